@@ -1,0 +1,3 @@
+from lextally.cli.main import main
+
+main()

@@ -1,0 +1,55 @@
+"""The `lextally` command."""
+
+import signal
+import sys
+from collections.abc import Sequence
+from typing import Annotated
+
+import typer
+
+from lextally import __version__
+from lextally.cli import classify, explore, nextword, relevance, serve, tune
+from lextally.cli.output import attach_terminal, printable
+from lextally.runtime.errors import InputError
+
+app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+train = typer.Typer(no_args_is_help=True, help="Train a classifier, a relevance grader or a next-word model.")
+for job in (classify, relevance, nextword):
+    train.add_typer(job.train)
+app.add_typer(train, name="train")
+for module in (explore, tune, classify, relevance, nextword, serve):
+    app.add_typer(module.commands)
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        print(f"lextally {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _lextally(
+    version: Annotated[bool, typer.Option("--version", callback=_print_version, help="Print the version.")] = False,
+) -> None:
+    """Explore text, classify it, grade search relevance and suggest the next word. Start with: lextally demo"""
+
+
+def run(arguments: Sequence[str]) -> None:
+    """Run one command, then exit. A user's mistake exits 2 with its message and no traceback."""
+    attach_terminal()
+    try:
+        app(list(arguments), prog_name="lextally")
+    except InputError as error:
+        message = str(error)
+    except OSError as error:
+        message = f"{error.filename}: {error.strerror}." if error.filename else f"{error.strerror or error}."
+    except MemoryError:
+        message = "Out of memory. Use part of the data with --sample, or a machine with more memory."
+    print(f"Error: {printable(message)}", file=sys.stderr)
+    sys.exit(2)
+
+
+def main() -> None:
+    # A polite kill unwinds like Ctrl-C, which clears temporary files.
+    signal.signal(signal.SIGTERM, lambda number, frame: sys.exit(128 + number))
+    run(sys.argv[1:])

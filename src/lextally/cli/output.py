@@ -1,0 +1,84 @@
+"""What the terminal shows: results on standard output, notices and progress on standard error."""
+
+import json
+import logging
+import re
+import sys
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import TypeVar
+
+from rich.cells import cell_len
+
+from lextally.runtime import notices
+from lextally.runtime.results import to_plain
+
+T = TypeVar("T")
+
+_CONTROLS = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+_NUMBER = re.compile(r"[-+]?[\d,.]*(e[-+]\d+)? ?(%|x|[mµ]?s|[KMG]B)?")
+
+
+def printable(text: str) -> str:
+    """Spell out control characters, so that users' text cannot move the cursor or recolour the terminal."""
+    return _CONTROLS.sub(lambda match: ascii(match[0])[1:-1], text)
+
+
+def say(line: str = "") -> None:
+    print(printable(line))
+
+
+def shorten(text: str, width: int = 70) -> str:
+    line = " ".join(text.split())
+    return line if len(line) <= width else line[: width - 1] + "…"
+
+
+def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    """Aligned plain columns, numbers to the right. Cells are never wrapped or read as markup."""
+    lines = [[printable(" ".join(str(cell).split())) for cell in row] for row in [header, *rows]]
+    columns = [(max(map(cell_len, c)), all(map(_NUMBER.fullmatch, c[1:]))) for c in zip(*lines, strict=True)]
+    for line in lines:
+        cells = []
+        for cell, (width, numeric) in zip(line, columns, strict=True):
+            gap = " " * (width - cell_len(cell))
+            cells.append(gap + cell if numeric else cell + gap)
+        print("  ".join(cells).rstrip())
+
+
+def emit(result: T, as_json: bool, show: Callable[[T], None]) -> None:
+    """Print a result as JSON, or through its readable form."""
+    if as_json:
+        print(json.dumps(to_plain(result), indent=2))
+    else:
+        show(result)
+
+
+class _Notices(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        print(printable(record.getMessage()), file=sys.stderr)
+
+
+_drawing = False
+
+
+@contextmanager
+def _bar(description: str, total: float | None) -> Iterator[notices.Advance]:
+    global _drawing
+    if _drawing or not sys.stderr.isatty():  # Only the outermost piece of work gets a bar.
+        yield lambda amount: None
+        return
+    from rich.console import Console
+    from rich.progress import Progress
+
+    _drawing = True
+    try:
+        with Progress(console=Console(stderr=True), transient=True, redirect_stdout=False) as bar:
+            task = bar.add_task(description, total=total)
+            yield lambda amount: bar.advance(task, amount)
+    finally:
+        _drawing = False
+
+
+def attach_terminal() -> None:
+    notices.logger.handlers = [_Notices()]
+    notices.draw_progress = _bar

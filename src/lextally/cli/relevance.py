@@ -1,0 +1,6 @@
+"""Commands of the relevance job."""
+
+import typer
+
+commands = typer.Typer()
+train = typer.Typer()

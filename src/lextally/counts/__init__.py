@@ -1,0 +1,1 @@
+"""N-gram tables, document-term counts and their weighting."""

@@ -1,0 +1,1 @@
+"""Learners, folds, metrics and pretrained vectors."""

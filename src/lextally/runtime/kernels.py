@@ -1,0 +1,77 @@
+"""The decorator for compiled hot loops, and the few machine instructions that Numba does not expose."""
+
+from collections.abc import Callable
+from functools import cache
+from typing import Any, TypeVar, cast
+
+import numba
+from llvmlite import ir
+from numba.core import event, types
+from numba.extending import intrinsic
+
+from lextally.runtime.notices import notice
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+
+def kernel(function: F) -> F:
+    """Compile on first use: serial, free of the GIL, and cached on disk wherever a folder is writable."""
+    options: dict[str, Any] = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
+    try:
+        return cast(F, numba.njit(cache=True, **options)(function))
+    except RuntimeError:
+        return cast(F, numba.njit(**options)(function))
+
+
+def inline(function: F) -> F:
+    """A helper for kernels in the same file; the disk cache would miss an edit to a helper in another."""
+    return cast(F, numba.njit(inline="always", error_model="numpy")(function))
+
+
+@cache
+def _announce() -> None:
+    notice("Compiling for this machine. This happens once for each kind of job; later runs start at once.")
+
+
+class _Announcer(event.Listener):
+    def on_start(self, started: Any) -> None:
+        if started.data["dispatcher"].py_func.__module__.startswith("lextally."):
+            _announce()
+
+    def on_end(self, ended: Any) -> None:
+        pass
+
+
+event.register("numba:compile", _Announcer())
+
+
+def element_address(context: Any, builder: Any, array_type: Any, array: Any, index: Any) -> Any:
+    """LLVM pointer to `array.flat[index]`, for intrinsics."""
+    return builder.gep(context.make_array(array_type)(context, builder, array).data, [index])
+
+
+@intrinsic
+def _load_eight(typing_context: Any, data: Any, index: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        address = element_address(context, builder, data, *args)
+        return builder.load(builder.bitcast(address, ir.IntType(64).as_pointer()), align=1)
+
+    return types.uint64(data, types.int64), generate
+
+
+@intrinsic
+def _prefetch(typing_context: Any, data: Any, index: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        byte_pointer, integer = ir.IntType(8).as_pointer(), ir.IntType(32)
+        function_type = ir.FunctionType(ir.VoidType(), [byte_pointer, integer, integer, integer])
+        function = builder.module.declare_intrinsic("llvm.prefetch", [byte_pointer], function_type)
+        address = builder.bitcast(element_address(context, builder, data, *args), byte_pointer)
+        builder.call(function, [address, integer(0), integer(3), integer(1)])
+
+    return types.void(data, types.int64), generate
+
+
+# The eight bytes from `data[index]` on, as one little-endian uint64. Never bounds-checked: pad the array.
+load_eight: Callable[[Any, Any], Any] = _load_eight
+# Start fetching `data.flat[index]` into the cache. Any index is safe.
+prefetch: Callable[[Any, Any], None] = _prefetch

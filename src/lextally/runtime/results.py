@@ -1,0 +1,34 @@
+"""Result objects as plain JSON values, for `--json`, the HTTP API and `to_dict`."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import fields, is_dataclass
+from pathlib import PurePath
+from typing import Any
+
+# Marks a field that pages and files need but JSON leaves out: `field(repr=False, metadata=NOT_IN_JSON)`.
+NOT_IN_JSON = {"json": False}
+
+
+def to_plain(value: Any) -> Any:
+    """Dataclasses become dicts, arrays become lists, and an undefined number becomes None."""
+    if isinstance(value, float):
+        return float(value) if math.isfinite(value) else None
+    if value is None or isinstance(value, str | int):
+        return value
+    if is_dataclass(value):
+        return {f.name: to_plain(getattr(value, f.name)) for f in fields(value) if f.metadata.get("json", True)}
+    if isinstance(value, Mapping):
+        return {str(key): to_plain(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [to_plain(item) for item in value]
+    if isinstance(value, PurePath):
+        return str(value)
+    return to_plain(value.tolist())
+
+
+class Result:
+    """Base of the frozen dataclasses that jobs return."""
+
+    def to_dict(self) -> dict[str, Any]:
+        return to_plain(self)

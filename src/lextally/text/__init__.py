@@ -1,0 +1,1 @@
+"""Cleaning and tokenising: texts in, token ids out."""
