@@ -1,0 +1,188 @@
+"""Word vectors from GloVe and word2vec text files, pooled into one row per text."""
+
+import gzip
+import hashlib
+import zlib
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property, lru_cache
+from itertools import chain, islice
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import polars as pl
+
+from lextally.runtime.errors import InputError
+from lextally.runtime.kernels import kernel
+from lextally.runtime.notices import notice
+
+if TYPE_CHECKING:
+    from lextally.io.modelfile import SavedModel
+    from lextally.text.tokenizer import Tokenizer
+
+
+@dataclass(frozen=True)
+class _Table:
+    rows: dict[str, int]
+    vectors: np.ndarray
+    digest: str  # Of the words and numbers, so a compressed copy of the file has the same one.
+
+
+def _is_number(field: bytes) -> bool:
+    try:
+        float(field)
+    except ValueError:
+        return False
+    return True
+
+
+def _parse(lines: list[tuple[int, bytes]], size: int, path: Path) -> tuple[list[str], np.ndarray]:
+    words, numbers = [], []
+    for number, line in lines:
+        word, _, rest = line.partition(b" ")
+        if rest.count(b" ") != size - 1 or b"\t" in word:
+            fields = line.split()
+            # Some of GloVe's words hold spaces, such as ". . .".
+            if len(fields) <= size or any(map(_is_number, fields[1:-size][-1:])):
+                raise InputError(f"Line {number} of {path} has {len(fields) - 1} numbers where {size} are expected.")
+            word, rest = b" ".join(fields[:-size]), b" ".join(fields[-size:])
+        words.append(word.decode(errors="replace"))
+        numbers.append(rest)
+    schema = {str(column): pl.Float32 for column in range(size)}
+    block = b"\n".join(numbers)
+    values = pl.read_csv(
+        block,
+        has_header=False,
+        separator=" ",
+        quote_char=None,
+        schema=schema,
+        ignore_errors=True,
+        encoding="utf8-lossy",
+    ).to_numpy(order="c")
+    if len(bad := np.flatnonzero(~np.isfinite(values).all(axis=1))):
+        raise InputError(f"Line {lines[bad[0]][0]} of {path} holds something other than a word and its numbers.")
+    return words, values
+
+
+def _read_lines(file: Iterable[bytes], path: Path) -> _Table:
+    stripped = ((number, line.removeprefix(b"\xef\xbb\xbf").rstrip()) for number, line in enumerate(file, 1))
+    lines = (entry for entry in stripped if entry[1])
+    head = list(islice(lines, 2))
+    first = head[0][1].split() if head else []
+    has_header = len(first) == 2 and all(map(bytes.isdigit, first))  # word2vec starts with "words size".
+    size, head = (int(first[1]), head[1:]) if has_header else (len(first) - 1, head)
+    if size < 1 or not head or b"\0" in head[0][1] or not _is_number(head[0][1].split()[-1]):
+        raise InputError(f"{path} is not a GloVe or word2vec text file, in which each line is a word and its numbers.")
+    words, blocks, digest, entries = [], [], hashlib.sha256(), chain(head, lines)
+    while block := list(islice(entries, 20_000)):
+        block_words, values = _parse(block, size, path)
+        words += block_words
+        blocks.append(values)
+        digest.update("\n".join(block_words).encode() + values.tobytes())
+    rows: dict[str, int] = {}
+    # An exact spelling wins; failing that, lower-cased text finds "London". The earlier line is the commoner word.
+    for spellings in (words, map(str.lower, words)):
+        for row, word in enumerate(spellings):
+            rows.setdefault(word, row)
+    return _Table(rows, np.concatenate(blocks), digest.hexdigest())
+
+
+@lru_cache(maxsize=1)
+def _read_version(path: Path, changed: int, size: int) -> _Table:
+    try:
+        with gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb") as file:
+            return _read_lines(file, path)
+    except (EOFError, gzip.BadGzipFile, zlib.error) as error:
+        raise InputError(f"{path} cannot be unpacked: {error}") from error
+
+
+def _read(path: Path) -> _Table:
+    if not path.is_file():
+        raise InputError(f"There is no vectors file at {path}.")
+    return _read_version(path, path.stat().st_mtime_ns, path.stat().st_size)
+
+
+@kernel
+def _pool(rows: np.ndarray, offsets: np.ndarray, vectors: np.ndarray, idf: np.ndarray, out: np.ndarray) -> None:
+    size = vectors.shape[1]
+    for text in range(len(offsets) - 1):
+        for token in range(offsets[text], offsets[text + 1]):
+            row = rows[token]
+            if row >= 0:
+                for at in range(size):
+                    out[text, 0, at] += vectors[row, at]
+                for at in range(size):
+                    out[text, 1, at] += idf[row] * vectors[row, at]
+
+
+@dataclass(frozen=True, eq=False)
+class WordVectors:
+    """A text's row is the mean of its words' vectors, followed by their TF-IDF-weighted mean."""
+
+    source: str
+    digest: str
+    tokenizer: "Tokenizer"
+    texts: int  # How many texts the weights were fitted to...
+    seen: np.ndarray  # ...the rows of the file that they used...
+    frequencies: np.ndarray  # ...and in how many of them.
+
+    @classmethod
+    def open(cls, source: str, tokenizer: "Tokenizer") -> "WordVectors":
+        path, nothing = Path(source).expanduser().absolute(), np.zeros(0, np.int32)
+        return cls(str(path), _read(path).digest, tokenizer.without("stems"), 0, nothing, nothing)
+
+    @classmethod
+    def from_saved(cls, saved: "SavedModel", meta: dict[str, Any], tokenizer: "Tokenizer") -> "WordVectors":
+        seen, frequencies = saved.array("vectors.seen", np.int32), saved.array("vectors.frequencies", np.int32)
+        saved.require(len(seen) == len(frequencies) and bool((frequencies > 0).all()), "the weights of word vectors")
+        source, digest = str(meta["source"]), str(meta["digest"])
+        return cls(source, digest, tokenizer.without("stems"), abs(int(meta["texts"])), seen, frequencies)
+
+    def to_saved(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
+        meta = {"kind": "vectors", "source": self.source, "digest": self.digest, "texts": self.texts}
+        return meta, {"vectors.seen": self.seen, "vectors.frequencies": self.frequencies}
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return WordVectors, (self.source, self.digest, self.tokenizer, self.texts, self.seen, self.frequencies)
+
+    @cached_property
+    def _table(self) -> _Table:
+        path = Path(self.source)
+        found = next((place.absolute() for place in (path, Path(path.name)) if place.is_file()), None)
+        if found is None:
+            raise InputError(
+                f"This model needs the word vectors {path}. Put them back, or put {path.name} in the working folder."
+            )
+        if (table := _read(found)).digest != self.digest:
+            raise InputError(
+                f"{found} is not the vectors file that this model was trained with. Restore it, or retrain."
+            )
+        return table
+
+    @cached_property
+    def _idf(self) -> np.ndarray:
+        frequencies = np.zeros(len(self._table.vectors))
+        np.put(frequencies, self.seen, self.frequencies, mode="clip")
+        return (np.log((1 + self.texts) / (1 + frequencies)) + 1).astype(np.float32)
+
+    def _look_up(self, texts: Sequence[str]) -> tuple[np.ndarray, np.ndarray]:
+        tokens, rows = self.tokenizer(list(texts)), self._table.rows
+        found = [rows.get(word, rows.get(word.lower(), -1)) for word in tokens.vocabulary.words]
+        return np.array(found, np.int32)[tokens.ids], tokens.offsets
+
+    def fit(self, texts: Sequence[str]) -> "WordVectors":
+        rows, offsets = self._look_up(texts)
+        known = rows >= 0
+        if known.sum() < len(rows) / 10:
+            notice(f"Only {known.mean():.0%} of the words have a vector in {self.source}. Is it in another language?")
+        pairs = np.unique((np.repeat(np.arange(len(texts)), np.diff(offsets)) << 32 | rows)[known])
+        seen, frequencies = np.unique(pairs.astype(np.int32), return_counts=True)
+        return replace(self, texts=len(texts), seen=seen, frequencies=frequencies.astype(np.int32))
+
+    def __call__(self, texts: Sequence[str]) -> np.ndarray:
+        vectors = self._table.vectors
+        halves = np.zeros((len(texts), 2, vectors.shape[1]), np.float32)
+        _pool(*self._look_up(texts), vectors, self._idf, halves)
+        halves /= np.maximum(np.linalg.norm(halves, axis=2, keepdims=True) * np.float32(2**0.5), 1e-12)
+        return halves.reshape(len(texts), 2 * vectors.shape[1])
