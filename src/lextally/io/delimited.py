@@ -1,0 +1,165 @@
+"""CSV and TSV. One vectorised pass finds rows, lines and faults; Polars then reads the well-formed block."""
+
+from collections.abc import Iterator
+from functools import cached_property
+
+import numpy as np
+import polars as pl
+
+from lextally.io.layout import Layout
+from lextally.io.quoting import repair_quotes
+from lextally.io.stream import LineStream
+from lextally.io.table import Table
+from lextally.runtime.errors import InputError
+from lextally.runtime.notices import notice
+
+_QUOTE, _LINE_FEED, _RETURN = b'"\n\r'
+
+
+class _Marks:
+    """The quotes, separators and line feeds of a block that ends with a line feed."""
+
+    def __init__(self, block: bytes, separator: str) -> None:
+        self.block, self.separator = block, ord(separator)
+        self.data = data = np.frombuffer(block, np.uint8)
+        found = data == _QUOTE
+        found |= data == _LINE_FEED
+        found |= data == self.separator
+        self.at = np.flatnonzero(found)
+        self.kind = data[self.at]
+        self.inside = np.logical_xor.accumulate(self.kind == _QUOTE)
+
+    def well_formed(self) -> bool:
+        """Every quote starts a cell, ends one, or is doubled."""
+        quotes = self.at[self.kind == _QUOTE]
+        borders = [_QUOTE, _LINE_FEED, self.separator]
+        after = quotes[1::2] + 1
+        after += self.data[after] == _RETURN
+        ends = np.where(
+            self.data[after - 1] == _RETURN, self.data[after] == _LINE_FEED, np.isin(self.data[after], borders)
+        )
+        may_hide_rows = self.separator == ord("\t") and self.inside[self.kind == self.separator].any()
+        return bool(np.isin(self.data[quotes[::2] - 1], borders).all() and ends.all() and not may_hide_rows)
+
+    @cached_property
+    def row_ends(self) -> np.ndarray:
+        """Which marks end a row."""
+        return np.flatnonzero((self.kind == _LINE_FEED) & ~self.inside)
+
+    def per_row(self, counted: np.ndarray) -> np.ndarray:
+        return np.diff(np.cumsum(counted, dtype=np.int32)[self.row_ends], prepend=0)
+
+    def row_bytes(self, row: int) -> slice:
+        return slice(self.at[self.row_ends[row - 1]] + 1 if row else 0, self.at[self.row_ends[row]])
+
+
+class DelimitedParser:
+    def __init__(self, layout: Layout) -> None:
+        self.separator, self.names = layout.separator, layout.header.names
+        self._told: set[str] = set()
+
+    def tables(self, stream: LineStream, chunk_bytes: int) -> Iterator[Table]:
+        size = chunk_bytes
+        yield Table(pl.DataFrame(schema=dict.fromkeys(self.names, pl.String)), stream.name, np.arange(0), "line")
+        while block := stream.peek(size):
+            marks, used = self._whole_rows(stream, block)
+            if not used:  # One row is longer than the chunk.
+                size = 2 * len(block)
+                continue
+            line_counts = marks.per_row(marks.kind == _LINE_FEED)
+            table = self._table(stream, marks, line_counts)
+            stream.skip(used, int(line_counts.sum()))
+            size = chunk_bytes
+            yield table
+
+    def _whole_rows(self, stream: LineStream, block: bytes) -> tuple[_Marks, int]:
+        """The marks of the block made well-formed, and how many of its bytes are whole rows."""
+        final = stream.ends_within(len(block))
+        marks = _Marks(block if block.endswith(b"\n") else block + b"\n", self.separator)
+        if marks.well_formed():
+            if not marks.inside[-1]:
+                return marks, len(block)
+            if len(marks.row_ends) and not final:
+                return marks, int(marks.at[marks.row_ends[-1]]) + 1
+        repaired = repair_quotes(marks.block, self.separator, final, len(self.names))
+        if repaired.unclosed is not None:
+            place = stream.place(repaired.unclosed)
+            self._tell_once("quote", f"A quote on {place} has no partner. Such quotes are read as part of the text.")
+        return _Marks(repaired.block, self.separator), min(repaired.used, len(block))
+
+    def _table(self, stream: LineStream, marks: _Marks, line_counts: np.ndarray) -> Table:
+        lines = stream.line + np.cumsum(line_counts) - line_counts
+        between_cells = (marks.kind == marks.separator) & ~marks.inside
+        fields = marks.per_row(between_cells) + 1
+        self._check_extra_fields(marks, between_cells, fields, lines, stream.name)
+        block = marks.block[: marks.at[marks.row_ends[-1]] + 1]
+        # A header of our own, or Polars would take a first cell such as `x^2` for the start of a zlib stream.
+        header = self.separator.join(f'"{position}"' for position in range(len(self.names))).encode() + b"\n"
+        try:
+            frame = pl.read_csv(
+                header + block, separator=self.separator, infer_schema=False, truncate_ragged_lines=True
+            )
+        except pl.exceptions.PolarsError:
+            stream.decode(block)
+            raise
+        blank = _blank_rows(frame)
+        frame = frame.fill_null("")
+        frame.columns = self.names
+        table = Table(frame, stream.name, lines, "line")
+        if len(short := np.flatnonzero((fields < len(self.names)) & ~blank)):
+            found = f"has {fields[short[0]]} of {len(self.names)} fields"
+            self._tell_once("short", f"The row on {table.place(short[0])} {found}. Missing fields are read as empty.")
+        if len(self.names) > 1:
+            self._check_long_cells(marks, table, np.flatnonzero(line_counts > 1), line_counts)
+        return table.take(~blank) if blank.any() else table
+
+    def _check_extra_fields(
+        self, marks: _Marks, between_cells: np.ndarray, fields: np.ndarray, lines: np.ndarray, name: str
+    ) -> None:
+        """Fields past the last column must be empty."""
+        width = len(self.names)
+        if not len(wide := np.flatnonzero(fields > width)):
+            return
+        starts = marks.at[between_cells][(np.cumsum(fields - 1) - (fields - 1))[wide] + width - 1]
+        stops = marks.at[marks.row_ends[wide]]
+        for at in np.flatnonzero(stops - starts > fields[wide] - width + (marks.data[stops - 1] == _RETURN)):
+            if marks.block[starts[at] : stops[at]].strip(self.separator.encode() + b' "\r'):
+                raise InputError(
+                    f"Line {lines[wide[at]]} of {name} has {fields[wide[at]]} fields, but the table has {width}. "
+                    f"Put double quotes around a text that holds {self.separator!r}, or name the extra column."
+                )
+
+    def _check_long_cells(self, marks: _Marks, table: Table, rows: np.ndarray, line_counts: np.ndarray) -> None:
+        """Two stray quotes can pair up into a valid cell. Say so if each of its lines looks like one of the rows."""
+        if not len(rows):
+            return
+        separators = marks.per_row(marks.kind == marks.separator)
+        first, last = table.frame.to_series(0), table.frame.to_series(-1)
+        for row in rows[separators[rows] == line_counts[rows] * (len(self.names) - 1)][:20].tolist():
+            lines = [line.split(self.separator) for line in marks.block[marks.row_bytes(row)].decode().split("\n")]
+            ending, start = lines[0][-1].strip(), lines[1][0]
+            if all(len(line) == len(self.names) for line in lines) and (
+                (ending and ending in last) or (start and start in first)
+            ):
+                self._tell_once(
+                    "merge",
+                    f"Quotes join {len(lines)} lines into one row on {table.place(row)}, though each looks like a row. "
+                    'If the quotes are part of the text, write them as "" inside a quoted cell.',
+                )
+
+    def _tell_once(self, fault: str, message: str) -> None:
+        if fault not in self._told:
+            self._told.add(fault)
+            notice(message)
+
+
+def _blank_rows(frame: pl.DataFrame) -> np.ndarray:
+    """Rows of nothing but separators and spaces. `""` is an empty text, which Polars tells from an absent one."""
+    if frame.width == 1:
+        return frame.to_series().is_null().to_numpy()
+    blank = np.ones(frame.height, bool)
+    for column in frame:
+        blank &= column.str.contains(r"^[\s\x1a]+$").fill_null(True).to_numpy()
+        if not blank.any():
+            break
+    return blank
