@@ -1,0 +1,128 @@
+"""Texts to a sparse matrix."""
+
+from dataclasses import replace
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator, TransformerMixin
+from sklearn.utils.validation import check_is_fitted
+
+from lextally.counts import weighting as weights
+from lextally.counts.features import Features, check_ngrams
+from lextally.io.table import as_texts
+from lextally.learn.matrix import Matrix
+from lextally.runtime.errors import InputError, check_choice
+from lextally.runtime.threads import use_threads
+from lextally.text.cleaning import Cleaning
+from lextally.text.markup import LINK_STEPS
+from lextally.text.tokenizer import Tokenizer
+
+
+class TakesText(BaseEstimator):
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.string = True
+        tags.input_tags.two_d_array = False
+        return tags
+
+
+class Vectorizer(TransformerMixin, TakesText):
+    """Word or character n-grams as a SciPy CSR matrix, with columns in alphabetical order.
+
+    `analyzer` is "word", "char_wb" or "char". `weighting` is "counts", "binary", "tfidf" or "bm25"; `sublinear_tf`
+    and `norm` shape TF-IDF. By default text is lower-cased and punctuation separates words.
+    `cleaning=Cleaning(tokens="sklearn")` gives exactly CountVectorizer's vocabulary and counts.
+    """
+
+    def __init__(
+        self,
+        *,
+        analyzer: str = "word",
+        ngram_range: tuple[int, int] = (1, 1),
+        min_df: float = 1,
+        max_df: float = 1.0,
+        max_features: int | None = None,
+        weighting: str = "counts",
+        sublinear_tf: bool = False,
+        norm: str | None = "l2",
+        stop_words: Any = None,
+        cleaning: Cleaning | str | None = None,
+        threads: int | None = None,
+    ) -> None:
+        self.analyzer = analyzer
+        self.ngram_range = ngram_range
+        self.min_df = min_df
+        self.max_df = max_df
+        self.max_features = max_features
+        self.weighting = weighting
+        self.sublinear_tf = sublinear_tf
+        self.norm = norm
+        self.stop_words = stop_words
+        self.cleaning = cleaning
+        self.threads = threads
+
+    def _tokenizer(self) -> Tokenizer:
+        cleaning = Cleaning.of(self.cleaning)
+        if self.stop_words is not None:
+            cleaning = replace(cleaning, stop_words=self.stop_words)
+        if self.analyzer == "word":
+            return Tokenizer.of(cleaning, ("case",) if cleaning.tokens == "whitespace" else ("case", "punctuation"))
+        tokenizer = Tokenizer.of(cleaning)
+        if self.analyzer == "char_wb":
+            return replace(tokenizer, rule="sklearn whitespace" if cleaning.tokens == "sklearn" else "whitespace")
+        if tokenizer.replacements or tokenizer.without("html", "case", *LINK_STEPS).steps:
+            raise InputError('analyzer="char" has no words to clean. Use "char_wb", or only the raw-text steps.')
+        return replace(tokenizer, rule="characters")
+
+    def fit(self, texts: Any, y: Any = None) -> Self:
+        self._fit_counts(texts)
+        return self
+
+    def fit_transform(self, texts: Any, y: Any = None) -> Any:
+        return self._weigh(self._fit_counts(texts))
+
+    def _fit_counts(self, texts: Any) -> Matrix:
+        check_choice("analyzer", self.analyzer, ("word", "char_wb", "char"))
+        check_choice("weighting", self.weighting, ("counts", "binary", "tfidf", "bm25"))
+        check_choice("norm", self.norm, weights.NORMS)
+        limits = weights.Limits(self.min_df, self.max_df, self.max_features)
+        ngrams, self.tokenizer_ = check_ngrams(self.ngram_range), self._tokenizer()
+        with use_threads(self.threads):
+            features, counts = Features.fit(self.tokenizer_(as_texts(texts)), ngrams, self.analyzer)
+            if not limits.keeps_all:
+                totals = counts.column_totals() if self.max_features else None
+                keep = limits.keep(counts.document_frequency(), len(counts), totals)
+                if keep.any():
+                    features, counts = features.keep(keep), counts.keep_columns(keep)
+            if not features.width or not (limits.keeps_all or keep.any()):
+                raise limits.emptied(len(counts), features.width > 0)
+        self.features_ = features
+        if self.weighting in ("tfidf", "bm25"):
+            rarity = weights.idf if self.weighting == "tfidf" else weights.bm25_idf
+            self.idf_ = rarity(counts.document_frequency(), len(counts))
+            self.mean_length_ = counts.values.sum(dtype=np.int64) / len(counts)
+        return counts
+
+    def transform(self, texts: Any) -> Any:
+        check_is_fitted(self, "features_")
+        with use_threads(self.threads):
+            return self._weigh(self.features_.count(self.tokenizer_(as_texts(texts))))
+
+    def _weigh(self, counts: Matrix) -> Any:
+        with use_threads(self.threads):
+            if self.weighting == "binary":
+                counts.values[:] = 1
+            elif self.weighting == "tfidf":
+                counts = weights.weigh(counts, self.idf_, weights.LOG if self.sublinear_tf else weights.RAW, self.norm)
+            elif self.weighting == "bm25":
+                counts = weights.weigh(counts, self.idf_, weights.SATURATED, mean_length=self.mean_length_)
+        return counts.to_scipy()
+
+    def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
+        check_is_fitted(self, "features_")
+        with use_threads(self.threads):
+            return np.fromiter(self.features_.names(), object, self.features_.width)
+
+    @property
+    def vocabulary_(self) -> dict[str, int]:
+        return {name: column for column, name in enumerate(self.features_.names())}

@@ -1,0 +1,137 @@
+"""Word or character n-grams as the columns of a document-term matrix, in alphabetical order."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from lextally.counts.ngrams import NgramTable
+from lextally.counts.tally import product, tally
+from lextally.io.modelfile import SavedModel
+from lextally.learn.matrix import Matrix
+from lextally.runtime.errors import InputError
+from lextally.text.tokens import Tokens
+from lextally.text.vocabulary import Vocabulary
+
+MAX_NGRAM = 12
+
+
+def check_ngrams(ngrams: Any) -> tuple[int, int]:
+    """A pair of lengths, from `(1, 2)`, `"1-2"` or `2`."""
+    parts = ngrams if isinstance(ngrams, tuple | list) else str(ngrams).split("-")
+    if len(parts) in (1, 2) and all(str(part).strip().isdecimal() for part in parts):
+        low, high = int(parts[0]), int(parts[-1])
+        if 1 <= low <= high <= MAX_NGRAM:
+            return low, high
+    raise InputError(f"The n-gram range {ngrams!r} must be like 1-2: shortest first, and from 1 to {MAX_NGRAM}.")
+
+
+def word_counts(tokens: Tokens) -> Matrix:
+    """Documents by the words of their own vocabulary."""
+    size = len(tokens.vocabulary)
+    return tally([tokens.ids], tokens.offsets, np.arange(size, dtype=np.int32), size)
+
+
+@dataclass(frozen=True, eq=False)
+class Features:
+    """`unit` is "word", "char_wb" (characters within each token) or "char" (each token is a character)."""
+
+    unit: str
+    table: NgramTable
+    chosen: np.ndarray  # Which nodes are features; the others are only their prefixes.
+
+    @cached_property
+    def columns(self) -> np.ndarray:
+        return self.table.alphabetical(self.chosen)
+
+    @cached_property
+    def width(self) -> int:
+        return int(np.count_nonzero(self.chosen))
+
+    @cached_property
+    def nodes(self) -> np.ndarray:
+        """The node behind each column."""
+        nodes = np.empty(self.width + 1, np.int32)
+        nodes[self.columns] = np.arange(len(self.table), dtype=np.int32)
+        return nodes[:-1]
+
+    @classmethod
+    def fit(cls, tokens: Tokens, ngrams: tuple[int, int] = (1, 1), unit: str = "word") -> tuple["Features", Matrix]:
+        """Every n-gram of these documents, and their counts."""
+        low, high = ngrams
+        source = tokens.spellings() if unit == "char_wb" else tokens
+        table, nodes = NgramTable.fit(source, high)
+        chosen = np.arange(len(table)) >= table.levels[low - 1]
+        if unit == "char_wb":  # A word too short for any n-gram counts whole.
+            for length in range(3, low):
+                chosen[nodes[length - 1][source.offsets[:-1][source.lengths == length]]] = True
+        features = cls(unit, table, chosen)
+        return features, features._count(tokens, source, nodes)
+
+    def count(self, tokens: Tokens) -> Matrix:
+        """The counts of these features in new documents."""
+        source = tokens.spellings() if self.unit == "char_wb" else tokens
+        return self._count(tokens, source, self.table.find(source))
+
+    def _count(self, tokens: Tokens, source: Tokens, nodes: Sequence[np.ndarray] | np.ndarray) -> Matrix:
+        counts = tally(nodes, source.offsets, self.columns, self.width)
+        return product(word_counts(tokens), counts) if self.unit == "char_wb" else counts
+
+    def keep(self, columns: np.ndarray) -> "Features":
+        """Only the features where this mask is true."""
+        if columns.all():
+            return self
+        wanted = np.append(columns, False)[self.columns]
+        table, kept = self.table.prune(wanted)
+        return replace(self, table=table, chosen=wanted[kept])
+
+    @classmethod
+    def union(cls, parts: Sequence["Features"]) -> tuple["Features", list[np.ndarray]]:
+        """The features of all parts, and the new column of each part's columns."""
+        table, places = NgramTable.union([part.table for part in parts])
+        nodes = [place[part.nodes] for part, place in zip(parts, places, strict=True)]
+        chosen = np.zeros(len(table), bool)
+        chosen[np.concatenate(nodes)] = True
+        merged = cls(parts[0].unit, table, chosen)
+        return merged, [merged.columns[part] for part in nodes]
+
+    def names(self, columns: np.ndarray | None = None) -> list[str]:
+        return self.table.names(self.nodes if columns is None else self.nodes[columns], spaced=self.unit == "word")
+
+    def to_saved(self, name: str) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
+        table = self.table
+        longer = slice(table.levels[1], None)
+        arrays = {
+            "words": table.vocabulary.data,
+            "steps": np.diff(
+                table.parent[longer], prepend=np.int32(0)
+            ),  # Parents rise slowly, so their steps pack well.
+            "last": table.last[longer],
+            "chosen": np.packbits(self.chosen),
+        }
+        return {"unit": self.unit, "levels": list(table.levels)}, {f"{name}.{k}": v for k, v in arrays.items()}
+
+    @classmethod
+    def from_saved(cls, saved: SavedModel, name: str, meta: dict[str, Any]) -> "Features":
+        vocabulary = Vocabulary.from_bytes(saved.array(f"{name}.words", np.uint8))
+        size, levels = len(vocabulary), tuple(map(int, meta["levels"]))
+        steps, lasts = saved.array(f"{name}.steps", np.int32), saved.array(f"{name}.last", np.int32)
+        chosen = np.unpackbits(saved.array(f"{name}.chosen", np.uint8)).view(bool)[: size + len(lasts)]
+        saved.require(
+            meta["unit"] in ("word", "char_wb", "char")
+            and 2 <= len(levels) <= MAX_NGRAM + 1
+            and levels[:2] == (0, size)
+            and list(levels) == sorted(levels)
+            and levels[-1] == size + len(steps) == size + len(lasts) == len(chosen)
+            and bool((steps >= 0).all() and (lasts >= 0).all() and (lasts < size).all()),
+            "its n-gram table is inconsistent",
+        )
+        parent = np.concatenate([np.full(size, -1), np.cumsum(steps, dtype=np.int64)])
+        for before, start, stop in zip(levels, levels[1:], levels[2:], strict=False):
+            saved.require(
+                start == stop or before <= parent[start] <= parent[stop - 1] < start, "an n-gram has no prefix"
+            )
+        last = np.concatenate([np.arange(size, dtype=np.int32), lasts])
+        return cls(meta["unit"], NgramTable(vocabulary, parent.astype(np.int32), last, levels), chosen)

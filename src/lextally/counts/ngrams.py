@@ -1,0 +1,209 @@
+"""A trie of n-grams over tokens, which may be words or characters."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import pairwise
+
+import numpy as np
+
+from lextally.counts.pairs import rank_pairs
+from lextally.learn.matrix import renumber, row_spans
+from lextally.runtime.kernels import kernel
+from lextally.runtime.threads import map_threads, spans
+from lextally.text.tokens import Tokens
+from lextally.text.vocabulary import PADDING, Vocabulary
+
+
+@kernel
+def _walk(
+    ids: np.ndarray, offsets: np.ndarray, known: np.ndarray, children: np.ndarray, last: np.ndarray, nodes: np.ndarray
+) -> None:
+    for document in range(len(offsets) - 1):
+        start, stop = offsets[document], offsets[document + 1]
+        for position in range(start, stop):
+            nodes[0, position] = known[ids[position]]
+        for depth in range(1, len(nodes)):
+            for position in range(start, stop):
+                parent = nodes[depth - 1, position]
+                word = nodes[0, position + depth] if position + depth < stop else -1
+                found = -1
+                if parent | word >= 0:
+                    low = children[parent]
+                    size = children[parent + 1] - low
+                    while size > 1:  # A binary search with no branch to mispredict.
+                        half = size >> 1
+                        low += half * (last[np.uint64(low + half)] <= word)
+                        size -= half
+                    if size and last[low] == word:
+                        found = low
+                nodes[depth, position] = found
+
+
+@kernel
+def _number_depth_first(parent: np.ndarray, chosen: np.ndarray, sizes: np.ndarray, columns: np.ndarray) -> None:
+    for node in range(len(parent) - 1, -1, -1):
+        sizes[node] += chosen[node]
+        if parent[node] >= 0:
+            sizes[parent[node]] += sizes[node]
+    free = 0
+    for node in range(len(parent)):  # From here on, `sizes` holds the next free number below each node that is done.
+        size = sizes[node]
+        if parent[node] < 0:
+            number = free
+            free += size
+        else:
+            number = sizes[parent[node]]
+            sizes[parent[node]] += size
+        columns[node] = number if chosen[node] else -1
+        sizes[node] = number + chosen[node]
+
+
+@kernel
+def _spell(
+    nodes: np.ndarray,
+    parent: np.ndarray,
+    last: np.ndarray,
+    data: np.ndarray,
+    bounds: np.ndarray,
+    spaced: bool,
+    ends: np.ndarray,
+    out: np.ndarray,
+) -> None:
+    """Write each n-gram backwards from its end. With no room to write in, measure it instead."""
+    for i in range(len(nodes)):
+        node = nodes[i]
+        at = ends[i] - 1
+        while node >= 0:
+            start, stop = bounds[last[node]], bounds[last[node] + 1] - 1
+            at -= stop - start
+            node = parent[node]
+            gap = spaced and node >= 0
+            if len(out):
+                for step in range(stop - start):
+                    out[np.uint64(at + step)] = data[np.uint64(start + step)]
+                if gap:
+                    out[at - 1] = 32
+            at -= gap
+        if not len(out):
+            ends[i] = -at
+
+
+@dataclass(frozen=True, eq=False)
+class NgramTable:
+    """Nodes are numbered by length, then alphabetically, so the first are the vocabulary's own words.
+
+    A node is its `parent` (-1 for a single word) followed by the word `last`. Those of length `n` start at
+    `levels[n - 1]`.
+    """
+
+    vocabulary: Vocabulary
+    parent: np.ndarray
+    last: np.ndarray
+    levels: tuple[int, ...]
+
+    def __len__(self) -> int:
+        return len(self.parent)
+
+    @property
+    def order(self) -> int:
+        return len(self.levels) - 1
+
+    @classmethod
+    def fit(cls, tokens: Tokens, order: int) -> tuple["NgramTable", list[np.ndarray]]:
+        """The table, and for each length the node that starts at each position (-1 where the document ends first)."""
+        tokens = tokens.sorted()
+        size = len(tokens.vocabulary)
+        parents, lasts = [np.full(size, -1, np.int32)], [np.arange(size, dtype=np.int32)]
+        nodes, levels = [tokens.ids], [0, size]
+        if order > 1:
+            inside = tokens.ids.copy()
+            inside[tokens.offsets[tokens.offsets < len(inside)]] = -1
+        for depth in range(1, order):
+            ranks, parent, last = rank_pairs(nodes[-1], inside[depth:], levels[-1])
+            nodes.append(ranks)
+            parents.append(parent)
+            lasts.append(last)
+            levels.append(levels[-1] + len(last))
+        return cls(tokens.vocabulary, np.concatenate(parents), np.concatenate(lasts), tuple(levels)), nodes
+
+    @classmethod
+    def union(cls, tables: Sequence["NgramTable"]) -> tuple["NgramTable", list[np.ndarray]]:
+        """One table with the n-grams of all, and where each one's nodes went. The order of merging leaves no trace."""
+        words = [Tokens(t.last[: t.levels[1]], np.array([0, t.levels[1]]), t.vocabulary) for t in tables]
+        merged = Tokens.concatenate(words).sorted()
+        places = [np.empty(len(table), np.int32) for table in tables]
+        for place, (start, stop) in zip(places, pairwise(merged.offsets), strict=True):
+            place[: stop - start] = merged.ids[start:stop]
+        size = len(merged.vocabulary)
+        parents, lasts, levels = [np.full(size, -1, np.int32)], [np.arange(size, dtype=np.int32)], [0, size]
+        for depth in range(1, tables[0].order):
+            parts = [(t, place, slice(*t.levels[depth : depth + 2])) for t, place in zip(tables, places, strict=True)]
+            ranks, parent, last = rank_pairs(
+                np.concatenate([place[table.parent[level]] for table, place, level in parts]),
+                np.concatenate([place[table.last[level]] for table, place, level in parts]),
+                levels[-1],
+            )
+            for _, place, level in parts:
+                place[level], ranks = np.split(ranks, [level.stop - level.start])
+            parents.append(parent)
+            lasts.append(last)
+            levels.append(levels[-1] + len(last))
+        return cls(merged.vocabulary, np.concatenate(parents), np.concatenate(lasts), tuple(levels)), places
+
+    @cached_property
+    def _children(self) -> np.ndarray:
+        # Parents are sorted, so a node's children are one run.
+        return np.cumsum(np.bincount(self.parent + 1, minlength=self.levels[-2] + 1))
+
+    def find(self, tokens: Tokens) -> np.ndarray:
+        """As `fit` gives them, the nodes at each position of new text; -1 for n-grams that the table lacks."""
+        known, children = self.vocabulary.find(tokens.vocabulary), self._children
+        nodes = np.empty((self.order, len(tokens.ids)), np.int32)
+        map_threads(
+            lambda rows: _walk(
+                tokens.ids, tokens.offsets[rows.start : rows.stop + 1], known, children, self.last, nodes
+            ),
+            row_spans(tokens.offsets, 20_000),
+        )
+        return nodes
+
+    def alphabetical(self, chosen: np.ndarray) -> np.ndarray:
+        """Number the chosen nodes in the order of their names; the others get -1."""
+        columns = np.empty(len(self), np.int32)
+        _number_depth_first(self.parent, chosen, np.zeros(len(self), np.int32), columns)
+        return columns
+
+    def prune(self, wanted: np.ndarray) -> tuple["NgramTable", np.ndarray]:
+        """The table of the wanted nodes and those they are spelt with, and the mask of the nodes that it kept."""
+        kept = wanted.copy()
+        for start, stop in reversed(list(pairwise(self.levels[1:]))):
+            nodes = start + np.flatnonzero(kept[start:stop])
+            kept[self.parent[nodes]] = kept[self.last[nodes]] = True
+        place = np.append(renumber(kept), np.int32(-1))
+        levels = tuple(int(np.count_nonzero(kept[:level])) for level in self.levels)
+        vocabulary = self.vocabulary.take(np.flatnonzero(kept[: self.levels[1]]))
+        return NgramTable(vocabulary, place[self.parent[kept]], place[self.last[kept]], levels), kept
+
+    def names(self, nodes: np.ndarray, spaced: bool = True) -> list[str]:
+        nodes = nodes.astype(np.int32, copy=False)
+        trie = self.parent, self.last, self.vocabulary.padded, self.vocabulary.bounds
+
+        def spell(part: np.ndarray) -> list[str]:
+            ends = np.zeros(len(part), np.int64)
+            _spell(part, *trie, spaced, ends, np.empty(0, np.uint8))
+            np.cumsum(ends, out=ends)
+            out = np.zeros(ends[-1] + PADDING, np.uint8)
+            _spell(part, *trie, spaced, ends, out)
+            return str(out[: ends[-1] - 1].data, "utf-8", "replace").split("\0")
+
+        def spell_span(span: slice) -> list[str]:
+            names: list[str] = []
+            for start in range(span.start, span.stop, 8192):  # Small parts: one emoji widens a whole Python string.
+                names += spell(nodes[start : min(start + 8192, span.stop)])
+            return names
+
+        first, *others = map_threads(spell_span, spans(len(nodes), 50_000))
+        for names in others:
+            first += names
+        return first

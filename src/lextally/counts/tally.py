@@ -1,0 +1,124 @@
+"""From n-grams at positions to counts per document."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from lextally.learn.matrix import Matrix
+from lextally.runtime.kernels import inline, kernel
+
+
+@inline
+def _add(
+    column: int, count: int, start: int, at: int, seen: np.ndarray, mask: Any, indices: np.ndarray, values: np.ndarray
+) -> int:
+    """Add to the row that began at `start`. `seen` hashes columns to entries; older rows' entries count as empty."""
+    slot = np.uint64(column) * np.uint64(0x9E3779B97F4A7C15) >> np.uint64(32)
+    while True:
+        slot &= mask
+        entry = seen[slot]
+        if entry < start:
+            seen[slot] = at
+            indices[np.uint64(at)] = column
+            values[np.uint64(at)] = count
+            return at + 1
+        if indices[np.uint64(entry)] == column:
+            values[np.uint64(entry)] += count
+            return at
+        slot += np.uint64(1)
+
+
+@inline
+def _mask(items: int, seen: np.ndarray) -> Any:
+    # Short rows keep to a corner of the table, which then stays in the fastest cache.
+    size = 2048
+    while size < 8 * items and size < len(seen):
+        size *= 2
+    return np.uint64(min(size, len(seen)) - 1)
+
+
+@kernel
+def _tally_positions(
+    nodes: np.ndarray,
+    offsets: np.ndarray,
+    columns: np.ndarray,
+    seen: np.ndarray,
+    ends: np.ndarray,
+    indices: np.ndarray,
+    values: np.ndarray,
+    at: int,
+) -> None:
+    for row in range(len(ends)):
+        # Looking the columns up in a loop of their own lets the cache misses overlap.
+        start = stop = at
+        for depth in range(len(nodes)):
+            for position in range(np.uint64(offsets[row]), np.uint64(offsets[row + 1])):
+                node = nodes[depth, position]
+                column = columns[np.uint32(node)] if node >= 0 else -1
+                indices[np.uint64(stop)] = column
+                stop += column >= 0
+        mask = _mask(stop - start, seen)
+        for entry in range(start, stop):
+            at = _add(indices[np.uint64(entry)], 1, start, at, seen, mask, indices, values)
+        ends[row] = at
+
+
+@kernel
+def _tally_parts(
+    indptr: np.ndarray,
+    words: np.ndarray,
+    counts: np.ndarray,
+    part_indptr: np.ndarray,
+    part_indices: np.ndarray,
+    part_counts: np.ndarray,
+    room: np.ndarray,
+    seen: np.ndarray,
+    ends: np.ndarray,
+    indices: np.ndarray,
+    values: np.ndarray,
+) -> None:
+    at = room[0]
+    for row in range(len(ends)):
+        start, mask = at, _mask(room[row + 1] - room[row], seen)
+        for entry in range(indptr[row], indptr[row + 1]):
+            word, count = words[entry], counts[entry]
+            for part in range(np.uint64(part_indptr[word]), np.uint64(part_indptr[word + 1])):
+                at = _add(part_indices[part], count * part_counts[part], start, at, seen, mask, indices, values)
+        ends[row] = at
+
+
+def _table(items: int, width: int) -> np.ndarray:
+    return np.full(1 << (4 * min(items, width)).bit_length(), -1, np.int64)
+
+
+def _longest(offsets: np.ndarray) -> int:
+    return int(offsets[-1] if len(offsets) <= 2 else np.diff(offsets).max())
+
+
+def tally(nodes: Sequence[np.ndarray] | np.ndarray, offsets: np.ndarray, columns: np.ndarray, width: int) -> Matrix:
+    """Count each document's nodes (a row of them for each n-gram length) under their columns. Column -1 is skipped."""
+    stacked = nodes if isinstance(nodes, np.ndarray) else nodes[0][None] if len(nodes) == 1 else np.stack(nodes)
+    room = offsets * len(stacked) + np.arange(len(offsets))  # The kernel writes one entry ahead.
+    longest = _longest(room)
+
+    def fill(rows: slice, *out: np.ndarray) -> None:
+        _tally_positions(stacked, offsets[rows.start :], columns, _table(longest, width), *out, int(room[rows.start]))
+
+    return Matrix.build(room, width, np.int32, fill)
+
+
+def product(words: Matrix, parts: Matrix) -> Matrix:
+    """Documents by words, times words by parts: the character n-grams of a word are found once, not at each use."""
+    sizes = np.diff(parts.indptr).astype(np.int32)[words.indices]
+    room = np.concatenate([[0], np.cumsum(sizes, dtype=np.int64)])[words.indptr]
+    longest = _longest(room)
+
+    def fill(rows: slice, *out: np.ndarray) -> None:
+        left, right = (
+            (words.indptr[rows.start :], words.indices, words.values),
+            (parts.indptr, parts.indices, parts.values),
+        )
+        _tally_parts(*left, *right, room[rows.start :], _table(longest, parts.width), *out)
+
+    return Matrix.build(room, parts.width, np.int32, fill)

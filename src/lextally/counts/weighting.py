@@ -1,0 +1,122 @@
+"""Which features to keep, and what a count is worth."""
+
+from dataclasses import dataclass
+from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+
+from lextally.learn.matrix import Matrix, row_spans
+from lextally.runtime.errors import InputError
+from lextally.runtime.kernels import kernel
+from lextally.runtime.threads import map_threads
+
+RAW, BINARY, LOG, SATURATED = range(4)
+NORMS = {None: 0, "l1": 1, "l2": 2}
+BM25_K1, BM25_B = 1.2, 0.75
+_LOGS = (1 + np.log(np.arange(256).clip(1))).astype(np.float32)
+
+
+@dataclass(frozen=True)
+class Limits:
+    """Bounds on the rows that a feature occurs in. As in scikit-learn, an int is a count and a float is a share."""
+
+    min_df: float = 1
+    max_df: float = 1.0
+    max_features: int | None = None
+
+    def __post_init__(self) -> None:
+        for name, bound in (("min_df", self.min_df), ("max_df", self.max_df)):
+            if not (bound >= 0 if isinstance(bound, Integral) else isinstance(bound, Real) and 0 <= bound <= 1):
+                raise InputError(f"{name} must be a whole number of rows or a share from 0 to 1, not {bound!r}.")
+        if self.max_features is not None and not (isinstance(self.max_features, Integral) and self.max_features > 0):
+            raise InputError(f"max_features must be a whole number above 0, not {self.max_features!r}.")
+
+    @property
+    def keeps_all(self) -> bool:
+        return repr(self) == repr(Limits())  # max_df=1 is one row, but max_df=1.0 is all of them.
+
+    def keep(self, frequency: np.ndarray, rows: int, totals: np.ndarray | None = None) -> np.ndarray:
+        """The mask of features within the limits. `max_features` ranks by `totals`, and ties go alphabetically."""
+        low, high = (bound if isinstance(bound, Integral) else bound * rows for bound in (self.min_df, self.max_df))
+        keep = (frequency >= max(low, 1)) & (frequency <= high)
+        if self.max_features is not None and keep.sum() > self.max_features:
+            ranked = np.argsort(-((frequency if totals is None else totals) * keep), kind="stable")
+            keep[ranked[self.max_features :]] = False
+        return keep
+
+    def emptied(self, rows: int, had_features: bool) -> InputError:
+        """The error for an empty vocabulary, naming the setting that emptied it."""
+        if not had_features:
+            return InputError(
+                "No text has a feature left. The texts are blank, or the cleaning (stop words, punctuation) or the "
+                "n-gram range leaves nothing of them."
+            )
+        default = Limits()
+        names = [name for name in ("min_df", "max_df") if repr(getattr(self, name)) != repr(getattr(default, name))]
+        settings = " with ".join(f"{name}={getattr(self, name)}" for name in names or ["min_df"])
+        return InputError(f"{settings} leaves no feature in {rows:,} rows. Lower min_df or raise max_df.")
+
+
+def idf(frequency: np.ndarray, rows: int) -> np.ndarray:
+    """Smoothed inverse document frequency, as in scikit-learn."""
+    return np.log(np.float32(1 + rows) / (1 + frequency.astype(np.float32))) + np.float32(1)
+
+
+def bm25_idf(frequency: np.ndarray, rows: int) -> np.ndarray:
+    """Lucene's form, which stays above zero for a word in most documents."""
+    return np.log1p((rows - frequency + 0.5) / (frequency + 0.5)).astype(np.float32)
+
+
+@kernel
+def _weigh(
+    indptr: np.ndarray,
+    indices: np.ndarray,
+    counts: np.ndarray,
+    tf: int,
+    mean_length: float,
+    scale: np.ndarray,
+    norm: int,
+    size: float,
+    out: np.ndarray,
+) -> None:
+    for row in range(len(indptr) - 1):
+        start, stop = np.uint64(indptr[row]), np.uint64(indptr[row + 1])
+        damping = total = 0.0
+        if tf == SATURATED:
+            for entry in range(start, stop):
+                damping += counts[entry]
+            damping = BM25_K1 * (1 - BM25_B + BM25_B * damping / mean_length)
+        for entry in range(start, stop):
+            count = counts[entry]
+            if tf == LOG:
+                value = _LOGS[np.uint32(count)] if count < 256 else np.float32(1 + np.log(count))
+            elif tf == SATURATED:
+                value = np.float32(count * (BM25_K1 + 1) / (count + damping))
+            else:
+                value = np.float32(count if tf == RAW else 1)
+            value *= scale[np.uint32(indices[entry])]
+            out[entry] = value
+            total += value * value if norm == 2 else value
+        if norm and total > 0:
+            factor = np.float32(size / (np.sqrt(total) if norm == 2 else total))
+            for entry in range(start, stop):
+                out[entry] *= factor
+
+
+def weigh(
+    counts: Matrix,
+    scale: np.ndarray,
+    tf: int = RAW,
+    norm: str | None = None,
+    size: float = 1.0,
+    mean_length: float = 1.0,
+) -> Matrix:
+    """Each count through `tf`, times its column's `scale`; then each row brought to `size` under `norm`.
+
+    TF-IDF is `weigh(counts, idf(...), LOG, "l2")`, and BM25 is `weigh(counts, bm25_idf(...), SATURATED, mean_length=)`.
+    """
+    out = np.empty(len(counts.values), np.float32)
+    rest: tuple[Any, ...] = counts.indices, counts.values, tf, float(mean_length), scale, NORMS[norm], float(size), out
+    map_threads(lambda rows: _weigh(counts.indptr[rows.start : rows.stop + 1], *rest), row_spans(counts.indptr))
+    return counts.with_values(out)

@@ -1,0 +1,156 @@
+"""Honest folds: stratified, seeded, and never parting copies of a text or rows of one group."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from lextally.runtime.errors import InputError
+from lextally.runtime.kernels import inline, kernel
+
+ALWAYS_TRAINED = -1  # The fold of a row that is never held out.
+
+
+@inline
+def _mix(value: Any) -> Any:
+    value = (value ^ (value >> np.uint64(32))) * np.uint64(0x9E3779B97F4A7C15)
+    return (value ^ (value >> np.uint64(29))) * np.uint64(0xBF58476D1CE4E5B9)
+
+
+@kernel
+def _fold_in(
+    items: np.ndarray, offsets: np.ndarray, item_hashes: np.ndarray, counts: np.ndarray, hashes: np.ndarray
+) -> None:
+    for row in range(len(hashes)):
+        start = state = _mix(hashes[row] + np.uint64(1))
+        for attempt in range(2):  # A row with no item that counts, such as one emoji, is hashed by all its items.
+            for position in range(np.uint64(offsets[row]), np.uint64(offsets[row + 1])):
+                item = np.uint32(items[position])
+                mixed = (state ^ (state >> np.uint64(29))) * np.uint64(0x9E3779B97F4A7C15) + item_hashes[item]
+                state = mixed if counts[item] | attempt else state
+            if state != start:
+                break
+        hashes[row] = _mix(state)
+
+
+_BYTE_HASHES = np.arange(256, dtype=np.uint64) * np.uint64(0xD6E8FEB86659FD93)
+
+
+def row_hashes(fields: Sequence[Any]) -> np.ndarray:
+    """A uint64 per row from the `Tokens` of each of its fields, the same in every process and release.
+
+    Rows with the same words hash alike, whatever their spacing and punctuation: to a model they are copies.
+    """
+    hashes = np.zeros(len(fields[0]), np.uint64)
+    for tokens in fields:
+        vocabulary = tokens.vocabulary
+        words = np.zeros(len(vocabulary), np.uint64)
+        _fold_in(vocabulary.data.astype(np.int32), vocabulary.bounds, _BYTE_HASHES, _BYTE_HASHES > 0, words)
+        _fold_in(tokens.ids, tokens.offsets, words, vocabulary.is_word, hashes)
+    return hashes
+
+
+def link(*keys: np.ndarray) -> np.ndarray:
+    """A group number per row, such that rows sharing any of the keys, directly or through other rows, share it."""
+    codes = [np.unique(key, return_inverse=True)[1] for key in keys]
+    if len(codes) == 1 or not len(codes[0]):
+        return codes[0]
+    from scipy.sparse import coo_array
+    from scipy.sparse.csgraph import connected_components
+
+    starts = np.cumsum([0, *(code.max() + 1 for code in codes)])
+    others = np.concatenate([code + start for code, start in zip(codes[1:], starts[1:], strict=False)])
+    edges = np.ones(len(others), bool), (np.tile(codes[0], len(codes) - 1), others)
+    components = connected_components(coo_array(edges, shape=(starts[-1],) * 2), directed=False)[1]
+    return np.unique(components[codes[0]], return_inverse=True)[1]
+
+
+def _positions(strata: np.ndarray, groups: np.ndarray, seed: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Each row's group, each group's size, and the groups shuffled and then lined up by stratum."""
+    _, first, group, sizes = np.unique(groups, return_index=True, return_inverse=True, return_counts=True)
+    shuffled = np.random.default_rng(seed).permutation(len(sizes))
+    return group, sizes, shuffled[np.argsort(strata[first[shuffled]], kind="stable")]
+
+
+def assign_folds(strata: np.ndarray, groups: np.ndarray, n_folds: int, seed: int = 0) -> np.ndarray:
+    """A fold for each row. Groups are dealt out in turn, stratum by stratum; large ones go to the emptiest fold."""
+    group, sizes, order = _positions(strata, groups, seed)
+    large = sizes > max(len(groups) // (50 * n_folds), 5)
+    folds = np.empty(len(sizes), np.int64)
+    small = order[~large[order]]
+    folds[small] = np.arange(len(small)) % n_folds
+    filled = np.bincount(folds[small], sizes[small], n_folds)
+    for index in sorted(order[large[order]], key=lambda index: -sizes[index]):
+        folds[index] = np.argmin(filled)
+        filled[folds[index]] += sizes[index]
+    return folds[group]
+
+
+def hold_out(strata: np.ndarray, groups: np.ndarray, share: float, seed: int = 0) -> np.ndarray:
+    """Fold 0 for about this share of each stratum's groups, and ALWAYS_TRAINED for the rest."""
+    group, sizes, order = _positions(strata, groups, seed)
+    held = np.empty(len(sizes), bool)
+    held[order] = np.diff(np.floor(np.arange(len(order) + 1) * share + 0.5)) > 0
+    return np.where(held[group], 0, ALWAYS_TRAINED)
+
+
+def hold_out_latest(times: np.ndarray, groups: np.ndarray, share: float) -> np.ndarray:
+    """Fold 0 for the newest rows. One whose copy or group is among the older rows stays with it, in training."""
+    cut = np.sort(times)[min(int(len(times) * (1 - share)), len(times) - 1)]
+    old = times < cut if cut > times.min() else times <= cut
+    return np.where(np.isin(groups, groups[old]), ALWAYS_TRAINED, 0)
+
+
+def read_times(table: Any, name: str) -> np.ndarray:
+    """A column of numbers or of year-first dates, as sortable values."""
+    import polars as pl
+
+    cells = table.column(name).str.strip_chars()
+    numbers = cells.cast(pl.Float64, strict=False)
+    if not numbers.has_nulls() and numbers.is_finite().all():
+        return numbers.to_numpy()
+    parts = cells.str.extract_groups(
+        r"^(\d{4})[-/.](\d\d?)(?:[-/.](\d\d?)(?:[T ](\d\d?):(\d\d)(?::(\d\d(?:\.\d+)?))? ?(?:Z|UTC|([-+]\d\d):?(\d\d)?)?)?)?$"
+    ).struct.unnest()
+    year, month, day, hour, minute, second, zone, zone_minutes = parts.cast(pl.Float64).to_numpy().T
+    if np.isnan(year).any():
+        row = int(np.isnan(year).argmax())
+        raise InputError(
+            f"{cells[row]!r} on {table.place(row)} is not a number or a year-first date. Write the column "
+            f"{table.resolve(name)!r} like 2024-02-01 or 2024-02-01 13:30: a date like 01/02/2024 has two readings."
+        )
+    days = ((year - 1970) * 12 + month - 1).astype("datetime64[M]").astype("datetime64[D]").astype(float)
+    day, hour, minute, second, zone, zone_minutes = np.nan_to_num([day, hour, minute, second, zone, zone_minutes])
+    return (((days + day) * 24 + hour - zone) * 60 + minute - np.copysign(zone_minutes, zone)) * 60 + second
+
+
+@dataclass(frozen=True)
+class Validation:
+    """How the user wants rows held out. `group` and `latest` name columns."""
+
+    holdout: float | None = None
+    group: str | None = None
+    latest: str | None = None
+    seed: int = 0
+
+    def __post_init__(self) -> None:
+        if self.holdout is not None and not 0 < self.holdout < 1:
+            raise InputError(f"holdout is the share of rows to hold out, between 0 and 1, not {self.holdout}.")
+
+    def groups(self, table: Any, hashes: np.ndarray) -> np.ndarray:
+        """Rows that must stay together: copies, and those that share a value of the group column."""
+        if self.group is None:
+            return link(hashes)
+        cells = table.column(self.group).str.strip_chars()
+        codes = cells.rank("dense").to_numpy().astype(np.int64)
+        return link(hashes, np.where((cells == "").to_numpy(), -1 - np.arange(len(codes)), codes))
+
+    def folds(self, table: Any, strata: np.ndarray, hashes: np.ndarray, n_folds: int) -> np.ndarray:
+        """The fold in which each row is held out: one of `n_folds`, unless the user asked for a single hold-out."""
+        groups = self.groups(table, hashes)
+        if self.latest is not None:
+            return hold_out_latest(read_times(table, self.latest), groups, self.holdout or 0.2)
+        if self.holdout is not None:
+            return hold_out(strata, groups, self.holdout, self.seed)
+        return assign_folds(strata, groups, n_folds, self.seed)

@@ -1,0 +1,54 @@
+"""What the user asks of cleaning: the names of steps, and word lists by name or by file."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from lextally.runtime.errors import InputError, check_choice
+
+# In the order in which they run. The user's replacements run after "contractions".
+STEPS = (
+    "html", "urls", "emails", "hashtags", "mentions", "case", "stretch", "contractions",
+    "numbers", "punctuation", "profanity", "stop-words", "lemmas", "stems",
+)  # fmt: skip
+TOKEN_RULES = ("words", "whitespace", "sklearn")
+
+WordList = str | Path | Iterable[str]
+
+
+@dataclass(frozen=True)
+class Cleaning:
+    """Cleaning steps to add to a job's own, as in `Cleaning("html,urls,lemmas")`.
+
+    `no-STEP` drops one of the job's steps and `none` drops them all. Giving `stop_words` or `profanity` turns that
+    step on: each is "english", a file with a word on each line, several of those joined by "+", or a list of words.
+    `replace` is a dict or a two-column table. `tokens` is "words", "whitespace" for text that is already tokenised,
+    or "sklearn" for CountVectorizer's tokens and stop list.
+    """
+
+    steps: str | Iterable[str] = ()
+    language: str = "en"
+    stop_words: WordList | None = None
+    replace: str | Path | Mapping[str, str] | None = None
+    profanity: WordList | None = None
+    tokens: str = "words"
+
+    def __post_init__(self) -> None:
+        check_choice("tokens", self.tokens, TOKEN_RULES)
+        names = self.steps.split(",") if isinstance(self.steps, str) else self.steps
+        steps = tuple(name.strip().lower().replace("_", "-") for name in names if name.strip())
+        for step in steps:
+            if step != "none" and step.removeprefix("no-") not in STEPS:
+                raise InputError(f"There is no cleaning step {step!r}. Choose from: {', '.join(STEPS)}.")
+        object.__setattr__(self, "steps", steps)
+
+    @classmethod
+    def of(cls, cleaning: "Cleaning | str | None") -> "Cleaning":
+        """Wherever a Cleaning is taken, so is its list of steps alone."""
+        return cleaning if isinstance(cleaning, Cleaning) else cls(cleaning or ())
+
+    def steps_over(self, default: Iterable[str]) -> tuple[str, ...]:
+        chosen = set() if "none" in self.steps else set(default)
+        lists = {"stop-words": self.stop_words, "profanity": self.profanity}
+        chosen.update(self.steps, (step for step, words in lists.items() if words is not None))
+        return tuple(step for step in STEPS if step in chosen and f"no-{step}" not in self.steps)

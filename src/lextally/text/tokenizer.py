@@ -1,0 +1,182 @@
+"""The one tokeniser, with its cleaning steps. Training, batches and single requests all go through it."""
+
+import re
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from lextally.runtime.threads import map_threads, spans
+from lextally.text import markup, words
+from lextally.text.cleaning import STEPS, Cleaning
+from lextally.text.phrases import Phrases
+from lextally.text.scanning import StrayNulError, scanner
+from lextally.text.tokens import Tokens
+from lextally.text.vocabulary import WordIndex
+from lextally.text.wordlists import load_replacements, load_words
+
+Texts = Any  # A list of str or a Polars string column. Naming Polars here would mean importing it.
+
+_BLOCK = 1 << 18  # Bytes scanned at a time: small enough to stay in the cache.
+_SPACES = re.compile(r"\s\s+")
+
+
+@dataclass(frozen=True)
+class Tokenizer:
+    """Holds its word lists themselves, not their file names, so a saved model is complete."""
+
+    steps: tuple[str, ...] = ("case",)
+    rule: str = "words"
+    language: str = "en"
+    stop_words: frozenset[str] = frozenset()
+    profanity: frozenset[str] = frozenset()
+    replacements: tuple[tuple[str, str], ...] = ()
+
+    @classmethod
+    def of(cls, cleaning: Cleaning | str | None, default: Iterable[str] = ("case",)) -> "Tokenizer":
+        """A job's default steps, changed as the user asked."""
+        asked = Cleaning.of(cleaning)
+        steps = asked.steps_over(default)
+
+        def listed(step: str, source: Any) -> frozenset[str]:
+            if step not in steps:
+                return frozenset()
+            return load_words(asked.language if source is None else source, step, asked.tokens)
+
+        lists = listed("stop-words", asked.stop_words), listed("profanity", asked.profanity)
+        return cls(steps, asked.tokens, asked.language, *lists, load_replacements(asked.replace or {}))
+
+    def to_meta(self) -> dict[str, Any]:
+        return {
+            "steps": list(self.steps),
+            "rule": self.rule,
+            "language": self.language,
+            "stop_words": sorted(self.stop_words),
+            "profanity": sorted(self.profanity),
+            "replacements": [list(pair) for pair in self.replacements],
+        }
+
+    @classmethod
+    def from_meta(cls, meta: dict[str, Any]) -> "Tokenizer":
+        steps = Cleaning(meta["steps"], tokens=meta["rule"]).steps_over(())
+        lists = frozenset(meta["stop_words"]), frozenset(meta["profanity"])
+        return cls(steps, meta["rule"], meta["language"], *lists, tuple((a, b) for a, b in meta["replacements"]))
+
+    def without(self, *steps: str) -> "Tokenizer":
+        return replace(self, steps=tuple(step for step in self.steps if step not in steps))
+
+    def __call__(self, texts: Texts) -> Tokens:
+        tokens = self._normalise(self._scan(texts))
+        return self.clean_words(tokens) if self._cleans_words else tokens
+
+    def _scan(self, texts: Texts) -> Tokens:
+        if len(texts) <= 1:
+            return self._scan_block(texts, lambda block: Tokens.scan(block, len(texts), self._scan_rule, self._lower))
+        sample = texts[:: len(texts) // 64 + 1]
+        rows = max(_BLOCK * len(sample) // (sum(len(text or "") for text in sample) + len(sample)), 1)
+        runs = map_threads(lambda span: self._scan_run(texts, span, rows), spans(len(texts), rows))
+        return Tokens.concatenate([block for run in runs for block in run])
+
+    def _scan_run(self, texts: Texts, span: slice, rows: int) -> list[Tokens]:
+        """One thread's share of the texts, in blocks that share a vocabulary."""
+        index = WordIndex(16_000, _BLOCK)
+        blocks = []
+        for start in range(span.start, span.stop, rows):
+            block = texts[start : min(start + rows, span.stop)]
+            text, starts, ends, stops = self._scan_block(
+                block, lambda data, count=len(block): scanner(self._scan_rule)(data, count, self._lower)
+            )
+            blocks.append((index.add(text, starts, ends), np.concatenate([[0], stops])))
+        vocabulary = index.vocabulary()
+        return [Tokens(ids, offsets, vocabulary) for ids, offsets in blocks]
+
+    def _scan_block(self, texts: Texts, scan: Callable[..., Any]) -> Any:
+        try:
+            return scan(self._encode(texts))
+        except StrayNulError:
+            return scan(self._encode([(text or "").replace("\0", "\x01") for text in texts]))
+
+    def _encode(self, texts: Texts) -> bytes:
+        """The raw-text steps, then UTF-8 with a NUL after each text."""
+        if "html" in self.steps:
+            texts = [markup.strip_html(text or "") for text in texts]
+        if self.rule == "characters":
+            texts = [_SPACES.sub(" ", text or "") for text in texts]
+        if not isinstance(texts, list) and hasattr(texts, "fill_null"):
+            block = (texts.fill_null("") + "\0").str.join("").cast(bytes).item()
+        else:
+            block = "\0".join([*texts, ""]).encode(errors="replace")
+        if self._links:
+            block = markup.mark_links(block, self._links)
+        if self._lower and self._as_sklearn and not block.isascii():
+            block = block.decode().lower().encode()
+        return block
+
+    def _normalise(self, tokens: Tokens) -> Tokens:
+        if self.rule == "sklearn":
+            return tokens.rewrite([word if len(word) > 1 else "" for word in tokens.vocabulary.words])
+        if self._as_sklearn or tokens.vocabulary.data.tobytes().isascii():
+            return tokens
+        lower, found = self._lower, tokens.vocabulary.words
+        return tokens.rewrite([word if word.isascii() else words.normalise(word, lower) for word in found])
+
+    def clean_words(self, tokens: Tokens) -> Tokens:
+        """The steps that work on tokens already cut: those from "stretch" on."""
+        steps = self.steps
+        if "stretch" in steps or "contractions" in steps:
+            tokens = tokens.rewrite([self._respell(word) for word in tokens.vocabulary.words])
+        if self.replacements:
+            tokens = self._phrases.replace(tokens)
+        new = tokens.vocabulary.words
+        if "numbers" in steps:
+            new = ["<number>" if word.isdecimal() else word for word in new]
+        if "punctuation" in steps:
+            kept = tokens.vocabulary.is_word.tolist()
+            new = [word if keep or word[0] + word[-1] == "<>" else "" for word, keep in zip(new, kept, strict=True)]
+        if dropped := self._dropped:
+            new = ["" if word.lower() in dropped else word for word in new]
+        if "lemmas" in steps:
+            new = list(map(words.lemmatiser(self.language), new))
+        if "stems" in steps:
+            new = words.stem(new, self.language)
+        return tokens.rewrite(new)
+
+    def _respell(self, word: str) -> str:
+        word = words.unstretch(word) if "stretch" in self.steps else word
+        return words.expand_contraction(word) if "contractions" in self.steps else word
+
+    @cached_property
+    def _phrases(self) -> Phrases:
+        # The table goes through the steps that the text has been through by then, so that the two still match.
+        earlier = replace(self, replacements=()).without(*STEPS[STEPS.index("numbers") :])
+        sides = earlier([side for pair in self.replacements for side in pair])
+        return Phrases((sides.document(row), sides.document(row + 1)) for row in range(0, len(sides), 2))
+
+    @cached_property
+    def _dropped(self) -> frozenset[str]:
+        lists = {"stop-words": self.stop_words, "profanity": self.profanity}
+        return frozenset().union(*(listed for step, listed in lists.items() if step in self.steps))
+
+    @cached_property
+    def _scan_rule(self) -> str:
+        keeps_punctuation = "punctuation" not in self.steps or self.replacements
+        return "words and punctuation" if self.rule == "words" and keeps_punctuation else self.rule
+
+    @cached_property
+    def _cleans_words(self) -> bool:
+        done = {"html", "case", *markup.LINK_STEPS, *(["punctuation"] if self.rule in ("words", "sklearn") else [])}
+        return bool(self.replacements) or not done.issuperset(self.steps)
+
+    @cached_property
+    def _links(self) -> tuple[str, ...]:
+        return tuple(step for step in markup.LINK_STEPS if step in self.steps)
+
+    @cached_property
+    def _lower(self) -> bool:
+        return "case" in self.steps
+
+    @cached_property
+    def _as_sklearn(self) -> bool:
+        return self.rule in ("sklearn", "sklearn whitespace", "characters")

@@ -1,0 +1,150 @@
+"""The core value: flat token ids, document offsets and a vocabulary."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from lextally.runtime.kernels import kernel
+from lextally.runtime.threads import map_threads, spans
+from lextally.text.scanning import scanner
+from lextally.text.vocabulary import Vocabulary, WordIndex
+
+START, END = "<s>", "</s>"
+_MARKS = Vocabulary.of([START, END])
+
+
+@kernel
+def _remap(ids: np.ndarray, mapping: np.ndarray, out: np.ndarray) -> None:
+    for i in range(len(ids)):
+        out[i] = mapping[np.uint32(ids[i])]
+
+
+def remap(ids: np.ndarray, mapping: np.ndarray) -> np.ndarray:
+    """`mapping[ids]`, on threads and without NumPy's 64-bit copy of the ids."""
+    out = np.empty_like(ids)
+    map_threads(lambda span: _remap(ids[span], mapping, out[span]), spans(len(ids), 500_000))
+    return out
+
+
+@kernel
+def _expand(
+    ids: np.ndarray,
+    offsets: np.ndarray,
+    part_ids: np.ndarray,
+    part_offsets: np.ndarray,
+    out_ids: np.ndarray,
+    out_offsets: np.ndarray,
+) -> None:
+    """Replace each id by its part. Called first with no room for ids, which only measures."""
+    at = 0
+    for document in range(len(offsets) - 1):
+        for position in range(offsets[document], offsets[document + 1]):
+            for source in range(part_offsets[ids[position]], part_offsets[ids[position] + 1]):
+                if len(out_ids):
+                    out_ids[at] = part_ids[source]
+                at += 1
+        out_offsets[document + 1] = at
+
+
+@kernel
+def _surround(ids: np.ndarray, offsets: np.ndarray, start: int, end: int, out: np.ndarray, bounds: np.ndarray) -> None:
+    at = 0
+    for document in range(len(offsets) - 1):
+        out[at] = start
+        for position in range(offsets[document], offsets[document + 1]):
+            at += 1
+            out[at] = ids[position]
+        out[at + 1] = end
+        at += 2
+        bounds[document + 1] = at
+
+
+@dataclass(frozen=True, eq=False)
+class Tokens:
+    """Document `d` is `ids[offsets[d]:offsets[d + 1]]`. The vocabulary may hold words that no document uses."""
+
+    ids: np.ndarray
+    offsets: np.ndarray
+    vocabulary: Vocabulary
+
+    def __len__(self) -> int:
+        return len(self.offsets) - 1
+
+    @property
+    def lengths(self) -> np.ndarray:
+        return np.diff(self.offsets)
+
+    def document(self, row: int) -> list[str]:
+        words = self.vocabulary.words
+        return [words[word] for word in self.ids[self.offsets[row] : self.offsets[row + 1]].tolist()]
+
+    @classmethod
+    def scan(cls, block: bytes, documents: int, rule: str, lower: bool = False) -> "Tokens":
+        """The tokens of one block, which has a NUL after each document."""
+        text, starts, ends, stops = scanner(rule)(block, documents, lower)
+        index = WordIndex(min(len(starts), documents + 8000), len(block))
+        offsets = np.zeros(documents + 1, np.int64)
+        offsets[1:] = stops
+        return cls(index.add(text, starts, ends), offsets, index.vocabulary())
+
+    @classmethod
+    def concatenate(cls, parts: Sequence["Tokens"]) -> "Tokens":
+        """The documents of all parts, in order, over one vocabulary."""
+        if len(parts) == 1:
+            return parts[0]
+        vocabularies = {id(part.vocabulary): part.vocabulary for part in parts}
+        index = WordIndex(sum(map(len, vocabularies.values())), sum(len(v.data) for v in vocabularies.values()))
+        mappings = {key: index.add(*vocabulary.spans()) for key, vocabulary in vocabularies.items()}
+        bounds = np.cumsum([0, *(len(part.ids) for part in parts)])
+        ids = np.empty(bounds[-1], np.int32)
+
+        def fill(span: slice) -> None:
+            for i in range(span.start, span.stop):
+                _remap(parts[i].ids, mappings[id(parts[i].vocabulary)], ids[bounds[i] : bounds[i + 1]])
+
+        map_threads(fill, spans(len(parts), 1 if len(ids) > 1_000_000 else len(parts)))
+        offsets = [part.offsets[1:] + bound for part, bound in zip(parts, bounds, strict=False)]
+        return cls(ids, np.concatenate([[0], *offsets]), index.vocabulary())
+
+    def substitute(self, parts: "Tokens") -> "Tokens":
+        """Put document `w` of `parts` in the place of every token whose id is `w`."""
+        if len(parts.ids) == len(parts) and parts.lengths.all():
+            return Tokens(remap(self.ids, parts.ids), self.offsets, parts.vocabulary)
+        offsets = np.zeros_like(self.offsets)
+        _expand(self.ids, self.offsets, parts.ids, parts.offsets, np.empty(0, np.int32), offsets)
+        ids = np.empty(offsets[-1], np.int32)
+        _expand(self.ids, self.offsets, parts.ids, parts.offsets, ids, offsets)
+        return Tokens(ids, offsets, parts.vocabulary)
+
+    def rewrite(self, words: list[str]) -> "Tokens":
+        """Give each word a new spelling. An empty one drops the word, and one with spaces splits it."""
+        if words == self.vocabulary.words:
+            return self
+        return self.substitute(Tokens.scan("\0".join([*words, ""]).encode(), len(words), "whitespace"))
+
+    def take(self, rows: np.ndarray) -> "Tokens":
+        """The documents at these positions, or where this mask is true, over the same vocabulary."""
+        picked = np.arange(len(self), dtype=np.int32)[rows]
+        return Tokens(picked, np.arange(len(picked) + 1), self.vocabulary).substitute(self)
+
+    def sorted(self) -> "Tokens":
+        """The same documents with ids in alphabetical order."""
+        order = self.vocabulary.alphabetical_order()
+        rank = np.empty(len(order), np.int32)
+        rank[order] = np.arange(len(order), dtype=np.int32)
+        return Tokens(remap(self.ids, rank), self.offsets, self.vocabulary.take(order))
+
+    def marked(self) -> "Tokens":
+        """Each document between a start and an end mark. Existing ids keep their meaning."""
+        index = WordIndex(len(self.vocabulary) + 2, int(self.vocabulary.bounds[-1]) + len(START + END))
+        index.add(*self.vocabulary.spans())
+        start, end = index.add(*_MARKS.spans()).tolist()
+        ids, offsets = np.empty(len(self.ids) + 2 * len(self), np.int32), np.zeros(len(self.offsets), np.int64)
+        _surround(self.ids, self.offsets, start, end, ids, offsets)
+        return Tokens(ids, offsets, index.vocabulary())
+
+    def spellings(self) -> "Tokens":
+        """One document per word of the vocabulary: its characters, with a space on each side."""
+        padded = (b" " + self.vocabulary.data.tobytes().replace(b"\0", b" \0 "))[:-1]
+        return Tokens.scan(padded, len(self.vocabulary), "characters")

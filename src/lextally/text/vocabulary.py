@@ -1,0 +1,232 @@
+"""Words as one block of bytes, and the exact hash index that numbers them."""
+
+import re
+from collections.abc import Iterable
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from lextally.runtime.kernels import inline, kernel, load_eight, prefetch
+
+PADDING = 16  # Spare bytes after any buffer of words, because keys are loaded eight bytes at a time.
+
+_INLINE = 12  # A word of up to this many bytes is its own key. A longer one is hashed, then compared in full.
+_LONG = np.uint64(0xFFFFFFFF)  # Never valid UTF-8, so no short word has it as the second half of its key.
+_MASKS = np.array([(1 << 8 * length) - 1 for length in range(9)], np.uint64)
+_MIX = np.uint64(0x9E3779B97F4A7C15)
+_HALF = np.uint64(32)
+_NOT_A_WORD = re.compile(r"<(?:/?s|url|email|hashtag|mention|number)>$|\W+$")
+
+
+@inline
+def _key(text: np.ndarray, start: int, length: int) -> tuple[Any, Any, Any]:
+    low = load_eight(text, start) & _MASKS[np.uint64(min(length, 8))]
+    high = load_eight(text, start + 8) & _MASKS[np.uint64(min(max(length - 8, 0), 4))]
+    if length > _INLINE:
+        high = _LONG
+        for at in range(start + 8, start + length, 8):
+            low *= _MIX
+            low ^= (low >> _HALF) ^ load_eight(text, min(at, start + length - 8))
+    mixed = (low + high * _MIX) * _MIX
+    return low, high, ((mixed ^ (mixed >> _HALF)) * _MIX) >> _HALF
+
+
+@kernel
+def _number(
+    slots: np.ndarray,
+    data: np.ndarray,
+    bounds: np.ndarray,
+    count: int,
+    room: int,
+    text: np.ndarray,
+    starts: np.ndarray,
+    ends: np.ndarray,
+    ids: np.ndarray,
+    first: int,
+) -> tuple[int, int]:
+    """Look up each span, adding new words until there are `room` of them. With no room, new words get -1.
+
+    A slot is two integers: the word's first eight bytes, then its next four beside its id plus one.
+    """
+    mask = np.uint64(len(slots) - 2)
+    one = np.uint64(1)
+    for i in range(first, len(ids)):
+        if count > 20_000 and i + 12 < len(ids):
+            prefetch(slots, _key(text, starts[i + 12], ends[i + 12] - starts[i + 12])[2] & mask)
+        start = starts[i]
+        length = ends[i] - start
+        low, high, slot = _key(text, start, length)
+        while True:
+            slot &= mask
+            entry = slots[slot + one]
+            word = np.int64(entry >> _HALF) - 1
+            if slots[slot] == low and entry & _LONG == high and word >= 0:
+                if high != _LONG:
+                    break
+                same = bounds[word + 1] - bounds[word] == length + 1
+                at = 0
+                while same and at < length:
+                    at = min(at, length - 8)
+                    same = load_eight(data, bounds[word] + at) == load_eight(text, start + at)
+                    at += 8
+                if same:
+                    break
+            elif word < 0:
+                if room == 0:
+                    break
+                end = bounds[count] + length
+                if count == room or end + PADDING >= len(data):
+                    return i, count
+                for at in range(length):
+                    data[end - length + at] = text[start + at]
+                data[end] = 0
+                word = np.int64(count)
+                count += 1
+                bounds[count] = end + 1
+                slots[slot] = low
+                slots[slot + one] = high | (np.uint64(count) << _HALF)
+                break
+            slot += one + one
+        ids[i] = word
+    return len(ids), count
+
+
+class WordIndex:
+    """Numbers words in the order in which they first appear."""
+
+    def __init__(self, room: int, size: int) -> None:
+        self._room = 1 << room.bit_length()
+        self._slots = np.zeros(4 * self._room, np.uint64)
+        self._data = np.empty(size + self._room + 2 * PADDING, np.uint8)
+        self._bounds = np.zeros(self._room + 1, np.int64)
+        self._count = 0
+
+    def add(self, text: np.ndarray, starts: np.ndarray, ends: np.ndarray) -> np.ndarray:
+        ids = np.empty(len(starts), np.int32)
+        done = 0
+        while True:
+            done, self._count = _number(
+                self._slots, self._data, self._bounds, self._count, self._room, text, starts, ends, ids, done
+            )
+            if done == len(ids):
+                return ids
+            self._grow(int(ends[done] - starts[done]))
+
+    def _grow(self, length: int) -> None:
+        if self._count < self._room:
+            self._data = np.resize(self._data, 2 * len(self._data) + length)
+        else:
+            larger = WordIndex(2 * self._room, 4 * int(self._bounds[-1]))
+            larger.add(*self.vocabulary().spans())
+            self.__dict__ = larger.__dict__
+
+    def find(self, text: np.ndarray, starts: np.ndarray, ends: np.ndarray) -> np.ndarray:
+        ids = np.empty(len(starts), np.int32)
+        _number(self._slots, self._data, self._bounds, self._count, 0, text, starts, ends, ids, 0)
+        return ids
+
+    def vocabulary(self) -> "Vocabulary":
+        return Vocabulary(self._data, self._bounds[: self._count + 1])
+
+
+@kernel
+def _gather(data: np.ndarray, bounds: np.ndarray, ids: np.ndarray, out: np.ndarray) -> None:
+    at = 0
+    for word in ids:
+        for byte in range(bounds[word], bounds[word + 1]):
+            out[at] = data[byte]
+            at += 1
+
+
+@kernel
+def _break_ties(data: np.ndarray, bounds: np.ndarray, keys: np.ndarray, order: np.ndarray) -> None:
+    """Shell-sort each run of words that share their first eight bytes."""
+    start = 0
+    for stop in range(1, len(order) + 1):
+        if stop < len(order) and keys[stop] == keys[start]:
+            continue
+        gap = stop - start
+        while gap > 1:
+            gap = max(gap * 5 // 11, 1)
+            for i in range(start + gap, stop):
+                word = order[i]
+                while i - gap >= start:
+                    a, b = bounds[order[i - gap]] + 8, bounds[word] + 8
+                    while data[a] == data[b] and data[a] != 0:
+                        a, b = a + 1, b + 1
+                    if data[a] <= data[b]:
+                        break
+                    order[i] = order[i - gap]
+                    i -= gap
+                order[i] = word
+        start = stop
+
+
+class Vocabulary:
+    """Distinct words. Word `i` is the UTF-8 at `padded[bounds[i]:]`, ended by a NUL."""
+
+    def __init__(self, padded: np.ndarray, bounds: np.ndarray) -> None:
+        self.padded = padded
+        self.bounds = bounds
+
+    @classmethod
+    def from_bytes(cls, data: np.ndarray) -> "Vocabulary":
+        """The inverse of `.data`."""
+        padded = np.concatenate([data, np.zeros(PADDING, np.uint8)])
+        return cls(padded, np.concatenate([[0], np.flatnonzero(data == 0) + 1]))
+
+    @classmethod
+    def of(cls, words: Iterable[str]) -> "Vocabulary":
+        return cls.from_bytes(np.frombuffer("\0".join([*words, ""]).encode(), np.uint8))
+
+    def __len__(self) -> int:
+        return len(self.bounds) - 1
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Vocabulary.from_bytes, (self.data,)
+
+    @property
+    def data(self) -> np.ndarray:
+        return self.padded[: self.bounds[-1]]
+
+    @cached_property
+    def words(self) -> list[str]:
+        return self.data.tobytes().decode(errors="replace").split("\0")[:-1]
+
+    @cached_property
+    def is_word(self) -> np.ndarray:
+        """False for punctuation, symbols and marks such as <url>."""
+        first = self.padded[self.bounds[:-1]]
+        answer = ((first | 32) - np.uint8(ord("a")) < 26) | (first - np.uint8(ord("0")) < 10)
+        doubtful = np.flatnonzero(~answer)
+        answer[doubtful] = [not _NOT_A_WORD.match(word) for word in self.take(doubtful).words]
+        return answer
+
+    def spans(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        return self.padded, self.bounds[:-1], self.bounds[1:] - 1
+
+    @cached_property
+    def _index(self) -> WordIndex:
+        index = WordIndex(len(self), len(self.data))
+        index.add(*self.spans())
+        return index
+
+    def find(self, other: "Vocabulary") -> np.ndarray:
+        """The id here of each word of `other`, or -1."""
+        return self._index.find(*other.spans())
+
+    def take(self, ids: np.ndarray) -> "Vocabulary":
+        bounds = np.zeros(len(ids) + 1, np.int64)
+        np.cumsum(np.diff(self.bounds)[ids], out=bounds[1:])
+        padded = np.zeros(bounds[-1] + PADDING, np.uint8)
+        _gather(self.padded, self.bounds, ids.astype(np.int64, copy=False), padded)
+        return Vocabulary(padded, bounds)
+
+    def alphabetical_order(self) -> np.ndarray:
+        """The ids in the order of `sorted(words)`."""
+        eights = np.ndarray(len(self.padded) - 7, "<u8", self.padded, strides=(1,))
+        keys = (eights[self.bounds[:-1]] & _MASKS[np.minimum(np.diff(self.bounds), 8)]).byteswap()
+        order = np.argsort(keys)
+        _break_ties(self.padded, self.bounds, keys[order], order)
+        return order

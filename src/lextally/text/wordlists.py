@@ -1,0 +1,51 @@
+"""Stop words, profanity and replacements, from the package or from the user's files."""
+
+from collections.abc import Mapping
+from pathlib import Path
+
+from lextally.runtime.errors import InputError
+from lextally.text.cleaning import WordList
+from lextally.text.words import normalise
+
+_PACKAGED = Path(__file__).parent / "lists"
+
+
+def _rows(path: str | Path) -> list[tuple[str, ...]]:
+    from lextally.io.reading import Reading, read_table
+
+    return read_table(path, Reading(no_header=True)).frame.rows()
+
+
+def _named(name: str, step: str, rule: str) -> list[str]:
+    if name.lower() in ("english", "en"):
+        if step == "stop-words" and rule == "sklearn":
+            from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS
+
+            return list(ENGLISH_STOP_WORDS)
+        return (_PACKAGED / f"{step}.txt").read_text(encoding="utf-8").split()
+    if Path(name).is_file():
+        return [word for row in _rows(name) for cell in row for word in cell.split(",")]
+    if "+" in name:
+        return [word for part in name.split("+") for word in _named(part, step, rule)]
+    raise InputError(
+        f"There is no {step} list for {name!r}. Give --{step} a file with a word on each line, or english."
+    )
+
+
+def load_words(source: WordList, step: str, rule: str) -> frozenset[str]:
+    words = _named(str(source), step, rule) if isinstance(source, str | Path) else source
+    return frozenset(normalise(word.strip(), lower=True) for word in words) - {""}
+
+
+def load_replacements(source: str | Path | Mapping[str, str]) -> tuple[tuple[str, str], ...]:
+    if isinstance(source, Mapping):
+        return tuple(source.items())
+    rows = _rows(source)
+    if any(len(row) != 2 for row in rows):
+        raise InputError(f"{source} must be a table (.csv, .tsv, .xlsx) of two columns: a phrase and its replacement.")
+    pairs = [(old, new) for old, new in rows]
+    headed = pairs and pairs[0][1].strip().lower() in ("to", "new", "replacement", "replace", "with", "correction")
+    return tuple(pairs[1:] if headed and pairs[0][0].strip().lower() in _HEADINGS else pairs)
+
+
+_HEADINGS = ("from", "old", "phrase", "word", "find", "original", "text", "replace", "wrong")

@@ -1,0 +1,79 @@
+"""Cleaning of single words. These run once per distinct word, however often it occurs."""
+
+import re
+import unicodedata
+from collections.abc import Callable
+from functools import cache, lru_cache
+
+from lextally.runtime.errors import InputError, import_extra
+from lextally.text.scanning import LINK_MARKS
+
+_WIDE_AND_LIGATED = [*range(0xFF01, 0xFF5F), *range(0xFB00, 0xFB07)]
+_PLAIN = str.maketrans(
+    {"’": "'", "ʼ": "'", "\u00ad": "", "\u2060": "", "\ufe0f": "", **LINK_MARKS}
+    | {chr(point): unicodedata.normalize("NFKC", chr(point)) for point in _WIDE_AND_LIGATED}
+)
+
+
+def normalise(word: str, lower: bool) -> str:
+    """One spelling for the ways in which Unicode can write the same word."""
+    word = word.translate(_PLAIN).rstrip("\u200c\u200d")
+    # Lower-casing İ leaves a second dot, which would part İSTANBUL from istanbul.
+    return unicodedata.normalize("NFC", word.lower().replace("i\u0307", "i") if lower else word)
+
+
+_STRETCH = re.compile(r"([^\W\d_]{1,3}?)\1{2,}", re.IGNORECASE)
+_NOT_STRETCHED = re.compile(r"[mdclxv]*iii|...", re.IGNORECASE)  # VIII, AAA
+
+
+def unstretch(word: str) -> str:
+    """Goooood becomes good, and ahahahah becomes ahah."""
+    return word if _NOT_STRETCHED.fullmatch(word) else _STRETCH.sub(r"\1\1", word)
+
+
+_IRREGULAR = {"won't": "will not", "can't": "can not", "shan't": "shall not", "ain't": "is not", "let's": "let us"}
+_ENDINGS = {"n't": "not", "'re": "are", "'ve": "have", "'ll": "will", "'d": "would", "'m": "am"}
+_BEFORE_IS = frozenset(["it", "he", "she", "that", "there", "here", "what", "who", "where", "when", "how"])
+
+
+def expand_contraction(word: str) -> str:
+    """English contractions, spelt out. A possessive stays."""
+    if "'" not in word:
+        return word
+    lower = word.lower()
+    if lower in _IRREGULAR:
+        return word[0] + _IRREGULAR[lower][1:]
+    if lower.endswith("'s") and lower[:-2] in _BEFORE_IS:
+        return f"{word[:-2]} is"
+    for ending, spelt in _ENDINGS.items():
+        if lower.endswith(ending):
+            return f"{expand_contraction(word[: -len(ending)])} {spelt}"
+    return word
+
+
+def stem(words: list[str], language: str) -> list[str]:
+    import Stemmer
+
+    try:
+        stemmer = Stemmer.Stemmer(language, 0)  # A new one each time: a stemmer is not thread-safe.
+    except KeyError:
+        raise InputError(f"There is no stemmer for the language {language!r}. Give a code such as en or de.") from None
+    return stemmer.stemWords(words)
+
+
+@cache
+def lemmatiser(language: str) -> Callable[[str], str]:
+    simplemma = import_extra("simplemma", "lemmas")
+    try:
+        simplemma.lemmatize("a", language)
+    except ValueError:
+        raise InputError(f"There are no lemmas for the language {language!r}. Give a code such as en or de.") from None
+
+    @lru_cache(100_000)
+    def lemmatise(word: str) -> str:
+        if not word.isalpha():
+            return word
+        lemma: str = simplemma.lemmatize(word, language)
+        return lemma.lower() if word.islower() else lemma
+
+    return lemmatise
