@@ -3,13 +3,19 @@
 import unicodedata
 from collections.abc import Callable
 from functools import cache
+from typing import Any
 
 import numpy as np
+from llvmlite import ir
+from numba.core import types
+from numba.cpython.unsafe.numbers import trailing_zeros
+from numba.extending import intrinsic
 
-from lextally.runtime.kernels import inline, kernel
-from lextally.text.vocabulary import PADDING
+from lextally.runtime.kernels import element_address, inline, kernel
 
-# The first three kinds need no look at their neighbours, so ASCII of those kinds is scanned without a branch.
+Scanned = tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]  # Text, token starts, token ends, document offsets.
+
+# A letter joins the letters beside it; a symbol stands alone; an accent is attached to whatever it follows.
 _SPACE, _ALONE, _LETTER, _ATTACHED, _APOSTROPHE, _SUFFIX, _END, _UNKNOWN = range(8)
 
 # Links are swapped for these characters before scanning. Unicode reserves them for such internal use.
@@ -62,60 +68,101 @@ def _decode(text: np.ndarray, at: int) -> tuple[int, int]:
     return point, width  # type: ignore[return-value]
 
 
+@intrinsic
+def _where(typing_context: Any, data: Any, index: Any, value: Any) -> Any:
+    """A bit for each of the 64 bytes from `data[index]` on that equals `value`."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        vector = ir.VectorType(ir.IntType(8), 64)
+        address = builder.bitcast(element_address(context, builder, data, *args[:2]), vector.as_pointer())
+        equal = builder.icmp_unsigned("==", builder.load(address, align=1), vector([value.literal_value] * 64))
+        return builder.bitcast(equal, ir.IntType(64))
+
+    return (types.int64(data, types.int64, value), generate) if isinstance(value, types.IntegerLiteral) else None
+
+
+@inline
+def _settle(text: np.ndarray, at: int, kinds: np.ndarray, marks: np.ndarray) -> int:
+    """Mark the bytes of a character that needs a closer look. Gives its code point if its kind is unknown, else 0."""
+    point, width = _decode(text, at)
+    kind = kinds[point]
+    previous = marks[at - 1] if at else _SPACE
+    if kind == _UNKNOWN:
+        return point
+    if kind == _ATTACHED:
+        kind = _LETTER if previous == _LETTER else _ATTACHED if previous in (_ALONE, _ATTACHED) else _SPACE
+    elif kind in (_APOSTROPHE, _SUFFIX):
+        doubled = point == 43 and text[at + 1] == 43
+        after, _ = _decode(text, at + width + doubled)
+        if kinds[after] == _UNKNOWN:
+            return after
+        # I'm; C++, C# and A+, but not 5+ or a+b.
+        followed = kinds[after] == _LETTER
+        inner = followed if kind == _APOSTROPHE else (doubled or not followed) and text[at - 1] > 57
+        kind = _LETTER if inner and previous == _LETTER else kinds[33]
+        width += doubled and kind == _LETTER
+    marks[at] = kind
+    for following in range(at + 1, at + width):
+        marks[following] = _ATTACHED if kind == _ALONE else kind
+    return 0
+
+
 @kernel
 def _scan(
     source: np.ndarray,
     lower: bool,
     kinds: np.ndarray,
     text: np.ndarray,
+    marks: np.ndarray,
     starts: np.ndarray,
     ends: np.ndarray,
     offsets: np.ndarray,
 ) -> tuple[int, int]:
-    """Token `t` is `text[starts[t]:ends[t + 1]]`. Gives (tokens, documents), or (-1, a code point of unknown kind)."""
+    """Gives (tokens, documents), or (-1, a code point of unknown kind)."""
     size = len(source)
-    shift = 32 if lower else 0
-    for i in range(size):
-        text[i] = source[i] + (shift if np.uint8(source[i] - 65) < 26 else 0)
-    text[size] = 0
-    symbol = kinds[33]
-    tokens = documents = at = previous = 0
-    while at < size:
-        byte = text[np.uint64(at)]
-        kind = np.int64(kinds[byte])
-        width = 1
-        if (byte >= 128) | (kind > _LETTER):
-            point, width = _decode(text, at)
-            kind = kinds[point]
-            if kind == _UNKNOWN:
-                return -1, point
-            if kind == _END:
-                if documents < len(offsets):
-                    offsets[documents] = tokens
-                documents += 1
-                kind = _SPACE
-            elif kind == _ATTACHED:
-                at += width
-                ends[tokens if previous != _SPACE else 0] = at
-                continue
-            elif kind > _ATTACHED:
-                after, _ = _decode(text, at + width)
-                doubled = kind == _SUFFIX and point == 43 and after == 43
-                if doubled:
-                    after, _ = _decode(text, at + 2)
-                if kinds[after] == _UNKNOWN:
-                    return -1, after
-                if kind == _APOSTROPHE:  # I'm
-                    inner = kinds[after] == _LETTER
-                else:  # C++, C#, A+; but not 5+ or a+b
-                    inner = (doubled or kinds[after] != _LETTER) and previous == _LETTER and text[at - 1] > 57
-                kind = _LETTER if inner and previous == _LETTER else symbol
-                width += doubled and kind == _LETTER
-        starts[np.uint64(tokens)] = at
-        tokens += (kind != _SPACE) & (kind + previous != 2 * _LETTER)
-        at += width
-        ends[np.uint64(tokens * (kind != _SPACE))] = at
-        previous = kind
+    shift = np.uint8(32 if lower else 0)
+    blank, symbol, letter = kinds[32], kinds[33], kinds[97]
+    for i in range(size):  # Plain ASCII is marked by comparisons alone, which the compiler vectorises.
+        byte = source[i]
+        text[i] = byte + (shift if np.uint8(byte - 65) < 26 else np.uint8(0))
+        is_letter = (np.uint8((byte | 32) - 97) < 26) | (np.uint8(byte - 48) < 10) | (byte == 95)
+        is_symbol = (np.uint8(byte - 33) < 94) & (byte != 39) & (byte != 43) & (byte != 35)
+        other = blank if (byte == 32) | (byte == 10) else np.uint8(_UNKNOWN)
+        marks[i] = letter if is_letter else symbol if is_symbol else other
+    for i in range(size, size + 64):
+        text[i] = marks[i] = 0
+    tokens = ended = documents = after_letter = after_token = 0
+    for base in range(0, size, 64):
+        pending = _where(marks, base, _UNKNOWN)
+        while pending:
+            at = base + trailing_zeros(pending)
+            pending &= pending - 1
+            if marks[at] == _UNKNOWN:
+                unknown = _settle(text, at, kinds, marks)
+                if unknown:
+                    return -1, unknown
+        letters, alone = _where(marks, base, _LETTER), _where(marks, base, _ALONE)
+        inside = letters | alone | _where(marks, base, _ATTACHED)
+        opens = alone | letters & ~(letters << 1 | after_letter)
+        closes = (inside << 1 | after_token) & (~inside | opens)
+        after_letter, after_token = letters >> 63 & 1, inside >> 63 & 1
+        first, pending = tokens, _where(marks, base, _END)
+        while opens:
+            starts[np.uint64(tokens)] = base + trailing_zeros(opens)
+            tokens += 1
+            opens &= opens - 1
+        while closes:
+            ends[np.uint64(ended)] = base + trailing_zeros(closes)
+            ended += 1
+            closes &= closes - 1
+        while pending:
+            at, before = base + trailing_zeros(pending), first
+            for token in range(first, tokens):
+                before += starts[np.uint64(token)] < at
+            documents += 1
+            if documents < len(offsets):
+                offsets[documents] = before
+            pending &= pending - 1
     return tokens, documents
 
 
@@ -131,20 +178,18 @@ class Scanner:
         page = range(point & ~255, (point | 255) + 1)
         self._kinds[page.start : page.stop] = [self._kind_of(chr(code)) for code in page]
 
-    def __call__(
-        self, block: bytes, documents: int, lower: bool
-    ) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
-        """Scan valid UTF-8 that has a NUL after each document: (text, token starts, token ends, documents' ends)."""
+    def __call__(self, block: bytes, documents: int, lower: bool) -> Scanned:
+        """Scan valid UTF-8 that has a NUL after each document."""
         source = np.frombuffer(block, np.uint8)
-        text = np.empty(len(block) + PADDING, np.uint8)
-        starts, ends = np.empty(len(block) + 1, np.int64), np.empty(len(block) + 1, np.int64)
-        offsets = np.empty(documents, np.int64)
+        text, marks = np.empty(len(block) + 64, np.uint8), np.empty(len(block) + 64, np.uint8)
+        starts, ends = np.empty(len(block), np.int64), np.empty(len(block), np.int64)
+        offsets = np.zeros(documents + 1, np.int64)
         while True:
-            tokens, found = _scan(source, lower, self._kinds, text, starts, ends, offsets)
+            tokens, found = _scan(source, lower, self._kinds, text, marks, starts, ends, offsets)
             if tokens >= 0:
                 if found != documents:
                     raise StrayNulError
-                return text, starts[:tokens], ends[1 : tokens + 1], offsets
+                return text, starts[:tokens], ends[:tokens], offsets
             self._learn(found)
 
 

@@ -1,20 +1,18 @@
 """The one tokeniser, with its cleaning steps. Training, batches and single requests all go through it."""
 
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
-
-import numpy as np
 
 from lextally.runtime.threads import map_threads, spans
 from lextally.text import markup, words
 from lextally.text.cleaning import STEPS, Cleaning
 from lextally.text.phrases import Phrases
-from lextally.text.scanning import StrayNulError, scanner
+from lextally.text.scanning import Scanned, StrayNulError, scanner
 from lextally.text.tokens import Tokens
-from lextally.text.vocabulary import WordIndex
+from lextally.text.vocabulary import Vocabulary, WordIndex
 from lextally.text.wordlists import load_replacements, load_words
 
 Texts = Any  # A list of str or a Polars string column. Naming Polars here would mean importing it.
@@ -68,35 +66,35 @@ class Tokenizer:
         return replace(self, steps=tuple(step for step in self.steps if step not in steps))
 
     def __call__(self, texts: Texts) -> Tokens:
-        tokens = self._normalise(self._scan(texts))
+        rows = len(texts)
+        if rows > 1:
+            sample = texts[:: rows // 64 + 1]
+            rows = max(_BLOCK * len(sample) // (sum(len(text or "") for text in sample) + len(sample)), 1)
+        if rows >= len(texts):
+            blocks = [Tokens.numbered(*self._scan(texts))]
+        else:
+            runs = map_threads(lambda span: self._scan_blocks(texts, span, rows), spans(len(texts), rows))
+            blocks = [block for run in runs for block in run]
+        tokens = Tokens.concatenate(blocks, None if self._as_sklearn else self._normalise)
+        if self.rule == "sklearn":
+            tokens = tokens.rewrite([word if len(word) > 1 else "" for word in tokens.vocabulary.words])
         return self.clean_words(tokens) if self._cleans_words else tokens
 
-    def _scan(self, texts: Texts) -> Tokens:
-        if len(texts) <= 1:
-            return self._scan_block(texts, lambda block: Tokens.scan(block, len(texts), self._scan_rule, self._lower))
-        sample = texts[:: len(texts) // 64 + 1]
-        rows = max(_BLOCK * len(sample) // (sum(len(text or "") for text in sample) + len(sample)), 1)
-        runs = map_threads(lambda span: self._scan_run(texts, span, rows), spans(len(texts), rows))
-        return Tokens.concatenate([block for run in runs for block in run])
-
-    def _scan_run(self, texts: Texts, span: slice, rows: int) -> list[Tokens]:
+    def _scan_blocks(self, texts: Texts, span: slice, rows: int) -> list[Tokens]:
         """One thread's share of the texts, in blocks that share a vocabulary."""
         index = WordIndex(16_000, _BLOCK)
         blocks = []
         for start in range(span.start, span.stop, rows):
-            block = texts[start : min(start + rows, span.stop)]
-            text, starts, ends, stops = self._scan_block(
-                block, lambda data, count=len(block): scanner(self._scan_rule)(data, count, self._lower)
-            )
-            blocks.append((index.add(text, starts, ends), np.concatenate([[0], stops])))
+            text, starts, ends, offsets = self._scan(texts[start : min(start + rows, span.stop)])
+            blocks.append((index.add(text, starts, ends), offsets))
         vocabulary = index.vocabulary()
         return [Tokens(ids, offsets, vocabulary) for ids, offsets in blocks]
 
-    def _scan_block(self, texts: Texts, scan: Callable[..., Any]) -> Any:
+    def _scan(self, texts: Texts) -> Scanned:
         try:
-            return scan(self._encode(texts))
+            return scanner(self._scan_rule)(self._encode(texts), len(texts), self._lower)
         except StrayNulError:
-            return scan(self._encode([(text or "").replace("\0", "\x01") for text in texts]))
+            return self._scan([(text or "").replace("\0", "\x01") for text in texts])
 
     def _encode(self, texts: Texts) -> bytes:
         """The raw-text steps, then UTF-8 with a NUL after each text."""
@@ -114,13 +112,8 @@ class Tokenizer:
             block = block.decode().lower().encode()
         return block
 
-    def _normalise(self, tokens: Tokens) -> Tokens:
-        if self.rule == "sklearn":
-            return tokens.rewrite([word if len(word) > 1 else "" for word in tokens.vocabulary.words])
-        if self._as_sklearn or tokens.vocabulary.data.tobytes().isascii():
-            return tokens
-        lower, found = self._lower, tokens.vocabulary.words
-        return tokens.rewrite([word if word.isascii() else words.normalise(word, lower) for word in found])
+    def _normalise(self, vocabulary: Vocabulary) -> Vocabulary:
+        return vocabulary.respell_unicode(lambda word: words.normalise(word, self._lower))
 
     def clean_words(self, tokens: Tokens) -> Tokens:
         """The steps that work on tokens already cut: those from "stretch" on."""

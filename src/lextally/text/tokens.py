@@ -1,6 +1,6 @@
 """The core value: flat token ids, document offsets and a vocabulary."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,6 +9,8 @@ from lextally.runtime.kernels import kernel
 from lextally.runtime.threads import map_threads, spans
 from lextally.text.scanning import scanner
 from lextally.text.vocabulary import Vocabulary, WordIndex
+
+Respell = Callable[[Vocabulary], Vocabulary]
 
 START, END = "<s>", "</s>"
 _MARKS = Vocabulary.of([START, END])
@@ -80,22 +82,24 @@ class Tokens:
         return [words[word] for word in self.ids[self.offsets[row] : self.offsets[row + 1]].tolist()]
 
     @classmethod
-    def scan(cls, block: bytes, documents: int, rule: str, lower: bool = False) -> "Tokens":
+    def scan(cls, block: bytes, documents: int, rule: str) -> "Tokens":
         """The tokens of one block, which has a NUL after each document."""
-        text, starts, ends, stops = scanner(rule)(block, documents, lower)
-        index = WordIndex(min(len(starts), documents + 8000), len(block))
-        offsets = np.zeros(documents + 1, np.int64)
-        offsets[1:] = stops
+        return cls.numbered(*scanner(rule)(block, documents, False))
+
+    @classmethod
+    def numbered(cls, text: np.ndarray, starts: np.ndarray, ends: np.ndarray, offsets: np.ndarray) -> "Tokens":
+        index = WordIndex(min(len(starts), len(offsets) + 8000), len(text))
         return cls(index.add(text, starts, ends), offsets, index.vocabulary())
 
     @classmethod
-    def concatenate(cls, parts: Sequence["Tokens"]) -> "Tokens":
-        """The documents of all parts, in order, over one vocabulary."""
-        if len(parts) == 1:
-            return parts[0]
+    def concatenate(cls, parts: Sequence["Tokens"], respell: Respell | None = None) -> "Tokens":
+        """The documents of all parts, in order, over one vocabulary. Words respelt alike become one."""
         vocabularies = {id(part.vocabulary): part.vocabulary for part in parts}
-        index = WordIndex(sum(map(len, vocabularies.values())), sum(len(v.data) for v in vocabularies.values()))
-        mappings = {key: index.add(*vocabulary.spans()) for key, vocabulary in vocabularies.items()}
+        spelt = {key: respell(words) if respell else words for key, words in vocabularies.items()}
+        if len(parts) == 1 and parts[0].vocabulary in spelt.values():
+            return parts[0]
+        index = WordIndex(sum(map(len, spelt.values())), sum(len(words.data) for words in spelt.values()))
+        mappings = {key: index.add(*words.spans()) for key, words in spelt.items()}
         bounds = np.cumsum([0, *(len(part.ids) for part in parts)])
         ids = np.empty(bounds[-1], np.int32)
 

@@ -1,7 +1,7 @@
 """Words as one block of bytes, and the exact hash index that numbers them."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from functools import cached_property
 from typing import Any
 
@@ -222,6 +222,21 @@ class Vocabulary:
         padded = np.zeros(bounds[-1] + PADDING, np.uint8)
         _gather(self.padded, self.bounds, ids.astype(np.int64, copy=False), padded)
         return Vocabulary(padded, bounds)
+
+    def respell_unicode(self, spelling: Callable[[str], str]) -> "Vocabulary":
+        """The words in the same order, those outside ASCII through `spelling`. Two may then be alike."""
+        if self.data.tobytes().isascii():
+            return self
+        ids = np.unique(np.searchsorted(self.bounds, np.flatnonzero(self.data >= 0xC0), "right") - 1)
+        old = self.take(ids).words
+        new = [spelling(word) or word for word in old]
+        if new == old:
+            return self
+        order = np.arange(len(self))
+        order[ids] = len(self) + np.arange(len(ids))
+        added = Vocabulary.of(new)
+        bounds = np.concatenate([self.bounds, self.bounds[-1] + added.bounds[1:]])
+        return Vocabulary(np.concatenate([self.data, added.padded]), bounds).take(order)
 
     def alphabetical_order(self) -> np.ndarray:
         """The ids in the order of `sorted(words)`."""
