@@ -1,0 +1,120 @@
+"""Linear SVM and logistic regression, by coordinate ascent on the dual, for many classes in one pass over a row."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from lextally.learn.matrix import Matrix, row_spans
+from lextally.learn.sweeps import COST, HINGE, LANES, LENGTH, SIGMOID, SOFTMAX, multiply, sweep
+from lextally.runtime.threads import map_threads
+
+# "logistic" is multinomial where the targets have several columns; "sigmoid" keeps each column a problem of its own.
+LOSSES = {"hinge": HINGE, "logistic": SOFTMAX, "sigmoid": SIGMOID}
+TOLERANCE = 0.02  # A row's mean distance from its optimum, in units of the margin or of probability.
+_TILE = 2 * LANES  # Classes solved together: one cache line for each feature.
+_NO_SCALES = np.empty((0, 1), np.float32)
+
+
+def _padded(columns: int) -> int:
+    return -(-columns // LANES) * LANES
+
+
+def _aligned_zeros(rows: int, columns: int) -> np.ndarray:
+    flat = np.zeros(rows * columns + 16, np.float32)
+    start = -flat.ctypes.data % 64 // 4
+    return flat[start : start + rows * columns].reshape(rows, columns)
+
+
+def _product(rows: Matrix, table: np.ndarray, power: int, start: np.ndarray | float) -> np.ndarray:
+    out = np.zeros((len(rows), _padded(table.shape[1])), np.float32)
+    out[:, : table.shape[1]] = start
+    arrays = rows.indices, rows.values, power, table
+    if len(rows) == 1:
+        multiply(rows.indptr, *arrays, out)
+    else:
+        map_threads(lambda span: multiply(rows.indptr[span.start :], *arrays, out[span]), row_spans(rows.indptr))
+    return out[:, : table.shape[1]]
+
+
+def linear_scores(rows: Matrix, table: np.ndarray) -> np.ndarray:
+    """Rows of float32 times a table whose last row is the intercept."""
+    return _product(rows, table, 1, table[-1])
+
+
+class _Tile:
+    """The dual problem of a few classes. It keeps its state, so a run with new costs starts from the last answer."""
+
+    def __init__(self, rows: Matrix, targets: np.ndarray, loss: int, scales: np.ndarray | None, bias: float) -> None:
+        self.rows, self.targets, self.loss, self.bias = rows, targets, loss, bias**2
+        self.classes = targets.shape[1]
+        width = _padded(self.classes)
+        self.table = _aligned_zeros(rows.width + 1, width)
+        self.state = _aligned_zeros(len(rows), 3 * width).reshape(len(rows), 3, width)
+        self.scales = _NO_SCALES
+        if scales is not None:
+            self.scales = _aligned_zeros(rows.width + 1, width)
+            np.square(scales, out=self.scales[:-1, : self.classes])
+        self.state[:, LENGTH] = _product(rows, self.scales, 2, self.bias)
+        self.random = np.random.default_rng(0)
+
+    def run(self, costs: np.ndarray, tolerance: float, max_passes: int) -> np.ndarray:
+        self.state[:, COST, : self.classes] = np.where(self.targets, costs, -costs)
+        order = np.flatnonzero(costs[:, 0] > 0)
+        errors, steps = np.zeros(len(self.rows), np.float32), np.empty(self.table.shape[1], np.float32)
+        arrays = self.rows.indptr, self.rows.indices, self.rows.values
+        rest = self.loss, self.classes, self.bias, self.scales, self.state, self.table, steps, errors
+        first = 0.0
+        for _ in range(max_passes):
+            self.random.shuffle(order)
+            sweep(*arrays, order, *rest)
+            # Against the rows inside the classes, so that a tile of rare classes is solved as well as any other.
+            first = first or max(np.count_nonzero(self.targets[order]), 1)
+            if errors.sum(dtype=np.float64) <= tolerance * first:
+                break
+        return self.table
+
+
+def fit_path(
+    rows: Matrix,
+    targets: np.ndarray,
+    stages: Sequence[np.ndarray],
+    visit: Callable[[int, slice, np.ndarray], Any],
+    *,
+    loss: str = "hinge",
+    scales: Callable[[slice], np.ndarray] | None = None,
+    bias: float = 1.0,
+    tolerance: float = TOLERANCE,
+    max_passes: int = 200,
+) -> None:
+    """Solve for each stage's costs in turn, each from the last answer, and call `visit(stage, classes, table)`.
+
+    A stage has a cost for each row, or for each row and class. No cost may fall, and 0 leaves a row out. `table` holds
+    the weights of the slice `classes`, then spare columns, and is only valid during the call. `scales(classes)` gives
+    a factor on each feature in each class; the weights apply to the rows as they are. `bias` is the constant feature.
+    """
+    count = targets.shape[1]
+    code = SIGMOID if loss == "logistic" and count == 1 else LOSSES[loss]
+    size = count if code == SOFTMAX else _TILE
+
+    def solve(start: int) -> None:
+        classes = slice(start, min(start + size, count))
+        tile = _Tile(rows, targets[:, classes], code, scales(classes) if scales else None, bias)
+        for stage, costs in enumerate(stages):
+            costs = costs[:, classes] if costs.ndim == 2 else costs[:, None]
+            visit(stage, classes, tile.run(costs.astype(np.float32), tolerance, max_passes))
+
+    map_threads(solve, range(0, count, size))
+
+
+def fit_linear(
+    rows: Matrix, targets: np.ndarray, cost: float, *, weights: np.ndarray | None = None, **options: Any
+) -> np.ndarray:
+    """The weights of each feature, and in a last row the intercepts, for each column of the boolean `targets`."""
+    result = np.empty((rows.width + 1, targets.shape[1]), np.float32)
+
+    def keep(stage: int, classes: slice, table: np.ndarray) -> None:
+        result[:, classes] = table[:, : classes.stop - classes.start]
+
+    fit_path(rows, targets, [cost * (np.ones(len(rows)) if weights is None else weights)], keep, **options)
+    return result
