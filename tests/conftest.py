@@ -1,5 +1,6 @@
 import json
 import os
+import shutil
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -25,6 +26,25 @@ def data(missing):
     if not folder.is_dir():
         missing("the public data sets are not in ../shared/data")
     return folder
+
+
+@pytest.fixture(scope="module")
+def browser(missing):
+    """Headless Chromium. It lasts for one module, as Playwright holds this thread's event loop while it runs."""
+    if not (chromium := shutil.which("chromium") or shutil.which("chromium-browser")):
+        missing("chromium is not installed")
+    from playwright.sync_api import sync_playwright
+
+    with sync_playwright() as playwright, playwright.chromium.launch(executable_path=chromium) as launched:
+        yield launched
+
+
+@pytest.fixture
+def new_page(browser):
+    """Open a tab that is closed after the test, for example `new_page(color_scheme="dark")`."""
+    yield browser.new_page
+    for context in browser.contexts:
+        context.close()
 
 
 @dataclass

@@ -1,0 +1,109 @@
+"""A result as one offline HTML page."""
+
+import html
+import math
+import re
+from functools import cache
+from importlib import import_module, resources
+from numbers import Integral, Real
+from pathlib import Path
+from typing import Any
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from lextally import __version__
+from lextally.io.atomic import atomic_path
+from lextally.report import charts
+from lextally.runtime.errors import InputError
+from lextally.runtime.sizes import format_size
+
+# Characters that a page cannot hold, or that would reorder the text around them.
+_UNPRINTABLE = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+_UNDEFINED = "–"
+_FIGURE = re.compile(r"|–|[-+−±]? ?[\d,.]+ ?(%|x|m?s|[KMG]B)?")
+
+
+class Report:
+    """The page for a result. It shows in a notebook, and `save` writes it as a single file."""
+
+    def __init__(self, result: Any) -> None:
+        if not isinstance(page := getattr(result, "page", None), str):
+            raise InputError(f"A {type(result).__name__} has no report. Pass a Profile, or what `evaluate` returned.")
+        self.html: str = import_module(f"lextally.report.{page}").render(result)
+
+    def save(self, path: str | Path) -> None:
+        with atomic_path(path) as temporary:
+            temporary.write_bytes(self.html.encode())
+
+    def _repr_html_(self) -> str:
+        # A frame keeps the page's styles and the notebook's apart.
+        return (
+            f'<iframe title="lextally report" sandbox="allow-scripts" srcdoc="{html.escape(self.html)}" '
+            'style="width: 100%; height: 720px; border: 0"></iframe>'
+        )
+
+
+def render_template(name: str, /, **context: Any) -> str:
+    """Fill a file of templates/. Every value is escaped, and a missing one is an error."""
+    page = _environment().get_template(name).render(context)
+    return _UNPRINTABLE.sub(lambda match: ascii(match[0])[1:-1], page)
+
+
+@cache
+def stylesheet() -> str:
+    return resources.files("lextally.report").joinpath("templates", "style.css").read_text("utf-8")
+
+
+def number(value: Any, digits: int | None = None) -> Any:
+    """1,234 or 0.521. An undefined number is a dash, and anything that is not a number passes through."""
+    if value is None or (isinstance(value, Real) and not math.isfinite(value)):
+        return _UNDEFINED
+    if not isinstance(value, Real) or isinstance(value, bool):
+        return value
+    size = abs(float(value))
+    if digits is None:
+        if 0 < size < 0.001:
+            return f"{value:.2g}"
+        digits = 0 if isinstance(value, Integral) or size >= 1000 else 1 if size >= 10 else 3
+    return f"{value:z,.{digits}f}" if digits or not isinstance(value, Integral) else f"{value:,}"
+
+
+def percent(share: float | None, digits: int = 1) -> str:
+    return _UNDEFINED if share is None or not math.isfinite(share) else f"{share:z,.{digits}%}"
+
+
+def _tick(label: Any) -> str:
+    """A label on an axis: as typed if it is text, and otherwise as short as a number can be."""
+    if not isinstance(label, Real) or isinstance(label, bool):
+        return str(label)
+    return f"{label:,.0f}" if abs(float(label)) >= 100 else f"{float(label):z.3g}"
+
+
+def _is_figure(cell: Any) -> bool:
+    return cell is None or isinstance(cell, Real) or _FIGURE.fullmatch(str(cell)) is not None
+
+
+def _anchor(title: str) -> str:
+    return "-".join(re.findall(r"\w+", title.lower()))
+
+
+def _section_links(content: str) -> list[tuple[str, str]]:
+    """The id and title of each section that the `section` macro wrote. Users' text is escaped and cannot match."""
+    found = re.findall(r'<section id="([^"]*)" data-nav="([^"]*)"', content)
+    return [(anchor, html.unescape(title)) for anchor, title in found]
+
+
+@cache
+def _environment() -> Environment:
+    environment = Environment(
+        loader=PackageLoader("lextally.report"),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters.update(number=number, percent=percent, size=format_size, tick=_tick, anchor=_anchor)
+    environment.tests.update(figure=_is_figure)
+    environment.globals.update(version=__version__, stylesheet=stylesheet, section_links=_section_links)
+    environment.globals.update(line_chart=charts.line_chart, heat_grid=charts.heat_grid, bar_sizes=charts.bar_sizes)
+    return environment
