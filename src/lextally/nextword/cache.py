@@ -1,0 +1,43 @@
+"""A bounded cache of the text so far: words, and the words that followed the last one or two, tend to come again."""
+
+import numpy as np
+
+from lextally.nextword.trie import HIT, REST, TOTAL
+from lextally.runtime.kernels import kernel
+
+WINDOW = 400  # Tokens.
+LISTS = 3  # Any earlier word; one that came after the last token; one that came after the last two.
+
+_FADING = (1 + np.arange(WINDOW) / 30.0) ** -0.7
+_RESTS = (20.0, 4.0, 2.0)
+
+
+@kernel
+def recall(
+    ids: np.ndarray,
+    positions: np.ndarray,
+    origins: np.ndarray,
+    start: int,
+    column: int,
+    masses: np.ndarray,
+    weights: np.ndarray,
+) -> None:
+    """Fill the cache's columns of `masses`, each position looking back no further than its origin.
+
+    `weights[distance - 1, list]` is left holding the weight of each earlier token, as seen from the last position.
+    """
+    for row in range(len(positions)):
+        position, origin = positions[row], origins[row]
+        for at in range(position - 1, max(position - 1 - WINDOW, origin), -1):
+            if ids[at] == start:
+                continue
+            distance = position - 1 - at
+            for level in range(LISTS):
+                if level and (at - level < origin or ids[at - level] != ids[position - level]):
+                    break
+                weights[distance, level] = _FADING[distance]
+                masses[row, column + level, TOTAL] += _FADING[distance]
+                if ids[at] == ids[position]:
+                    masses[row, column + level, HIT] += _FADING[distance]
+        for level in range(LISTS):
+            masses[row, column + level, REST] = _RESTS[level]

@@ -1,0 +1,109 @@
+"""Word classes by the exchange algorithm: move each word to the class that best explains its neighbours.
+
+The aim is the likelihood of a bigram model over classes (Kneser and Ney, 1993).
+"""
+
+from typing import Any
+
+import numpy as np
+
+from lextally.nextword.packing import Level
+from lextally.runtime.kernels import inline, kernel
+
+# The marks have a class each. Words too rare to place share one: a class fitted to one sighting only memorises it.
+START_CLASS, END_CLASS, RARE_CLASS, _FIRST_FREE = range(4)
+
+_LEAST_COUNT = 4
+_MOST_WORDS = 100_000
+_ROUNDS = 8
+
+
+@inline
+def _growth(total: Any, added: Any) -> Any:
+    """How much x log x grows from `total` to `total + added`, for each unit added, but for a constant.
+
+    It is the logarithm of a point between the two, read from the bits of a float so that loops over it vectorise.
+    """
+    point = np.float32(total + added * (np.float32(0.368) + np.float32(0.132) * total / (total + added)))
+    bits = np.int32(point.view(np.int32))
+    part = np.float32(np.int32(bits & 0x7FFFFF)) * np.float32(2.0**-23)
+    bend = part * (np.float32(1) - part) * (np.float32(0.4228) - np.float32(0.1565) * part)
+    return np.float32(np.int32(bits >> 23)) - np.float32(127) + part + bend
+
+
+@kernel
+def _exchange(
+    words: np.ndarray,
+    bounds: np.ndarray,
+    neighbours: np.ndarray,
+    counts: np.ndarray,
+    classes: np.ndarray,
+    pairs: np.ndarray,
+    sums: np.ndarray,
+    found: np.ndarray,
+    scores: np.ndarray,
+) -> None:
+    """One round over `words`.
+
+    A word has two lists of neighbours, before it and after it. Row `c` of `pairs` counts the classes that follow class
+    `c`, row `size + c` those that precede it, and the last two rows hold the totals of each kind.
+    """
+    size = len(scores)
+    for word in words:
+        used = 0
+        for side in range(2):
+            total = 0.0
+            for at in range(bounds[side, word], bounds[side, word + 1]):
+                row = np.uint64(side * size + classes[neighbours[side, at]])
+                found[used] = row
+                used += sums[row] == 0
+                sums[row] += counts[side, at]
+                total += counts[side, at]
+            found[used] = 2 * size + side
+            sums[2 * size + side] = total
+            used += total > 0
+        for sign in (-1, 1):  # Take the word out of its class, then put it into the best.
+            own = classes[word]
+            for i in range(used):
+                row = found[i]
+                pairs[row, own] = max(pairs[row, own] + sign * sums[row], 0)
+                if row < 2 * size:
+                    pairs[own + size * (row < size), row % size] = pairs[row, own]
+            if sign == 1:
+                break
+            for c in range(size):
+                scores[c] = 0
+            for i in range(used):
+                row, added = np.uint64(found[i]), sums[found[i]]
+                weight = added if row < 2 * size else -added
+                for c in range(np.uint64(size)):
+                    scores[c] += weight * _growth(pairs[row, c], added)
+            for c in range(_FIRST_FREE, size):
+                if scores[c] > scores[own]:
+                    own = c
+            classes[word] = own
+        for i in range(used):
+            sums[found[i]] = 0
+
+
+def cluster(bigrams: Level, occurrences: np.ndarray, start: int, end: int, size: int) -> np.ndarray:
+    """The class of each word, below `size`."""
+    by_count = np.argsort(-occurrences, kind="stable")[:_MOST_WORDS]
+    words = by_count[(occurrences[by_count] >= _LEAST_COUNT) & (by_count != start) & (by_count != end)]
+    classes = np.full(len(occurrences), RARE_CLASS, np.int32)
+    classes[[start, end]] = START_CLASS, END_CLASS
+    first, second = bigrams.contexts[bigrams.runs].astype(np.int32), bigrams.words
+    apart = first != second  # A word beside itself would count twice, and says little.
+    first, second, counts = first[apart], second[apart], bigrams.counts[apart].astype(np.float32)
+    by_second = np.argsort(second.astype(np.int64) * len(classes) + first)
+    neighbours, weights = np.stack([first[by_second], second]), np.stack([counts[by_second], counts])
+    bounds = np.stack([np.r_[0, np.bincount(side, minlength=len(classes)).cumsum()] for side in (second, first)])
+    # The commonest words start alone, and all others together.
+    classes[words] = np.minimum(_FIRST_FREE + np.arange(len(words)), size - 1)
+    follows = np.bincount(classes[first] * size + classes[second], counts, size * size).reshape(size, size)
+    pairs = np.vstack([follows, follows.T, follows.sum(axis=0), follows.sum(axis=1)]).astype(np.float32, order="C")
+    scratch = np.zeros(len(pairs), np.float32), np.zeros(len(pairs) + 1, np.int64), np.zeros(size, np.float32)
+    for done in range(_ROUNDS):
+        # Common words settle the classes, and they are cheap to move, so the early rounds are theirs alone.
+        _exchange(words[: max(len(words) >> max(_ROUNDS - 3 - done, 0), 4 * size)], bounds, neighbours, weights, classes, pairs, *scratch)
+    return classes

@@ -1,0 +1,119 @@
+"""How much to trust each list of possible next words.
+
+Every component of a model is a chain of lists, from its shortest context to its longest, and smoothing alone gives each
+list a weight. The gate then moves those weights to suit the moment: it is a small network that sees how much evidence
+each list holds and the classes of the last two words. Its output is a mixture, so the result is still a distribution.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from lextally.nextword.trie import REST, TOTAL
+from lextally.runtime.kernels import kernel
+
+FEATURES = 3  # For each list.
+
+_HIDDEN = 48
+_BATCH = 256
+_EPOCHS = 4
+_RATE = 0.01
+
+
+class Gate(NamedTuple):
+    inward: np.ndarray  # [feature, hidden]
+    hints: np.ndarray  # [hint, hidden]: added for each hint that holds. Row 0 always holds.
+    outward: np.ndarray  # [hidden, list]
+
+
+def closed_gate(lists: int) -> Gate:
+    """One that leaves the weights as they are."""
+    return Gate(*(np.zeros(shape, np.float32) for shape in [(FEATURES * lists, 0), (1, 0), (0, lists)]))
+
+
+@kernel
+def chain(masses: np.ndarray, shares: np.ndarray, backoff: float, weights: np.ndarray, features: np.ndarray) -> None:
+    """The weight that smoothing gives each list, and what the gate sees of it.
+
+    `shares` holds each component's share at its longest list, and is zero elsewhere. A list passes on the part that its
+    rest stands for, or the fixed part `backoff` if that is not zero.
+    """
+    for row in range(len(masses)):
+        left = 0.0
+        for column in range(masses.shape[1] - 1, -1, -1):
+            if shares[column] > 0:
+                left = shares[column]
+            total, rest = masses[row, column, TOTAL], masses[row, column, REST]
+            if total > 0:
+                own = total / (total + rest)
+                weights[row, column] = left * own
+                left *= backoff if backoff > 0 else 1 - own
+                features[row, FEATURES * column] = own
+                features[row, FEATURES * column + 1] = np.log(1 + total) / 4
+                features[row, FEATURES * column + 2] = np.log(1 + rest) / 4
+
+
+@kernel
+def apply_gate(gate: Gate, features: np.ndarray, hints: np.ndarray, hidden: np.ndarray, weights: np.ndarray) -> None:
+    """Move each row of weights, and make it add up to 1."""
+    inward, table, outward = gate
+    for row in range(len(weights)):
+        for unit in range(len(hidden)):
+            hidden[unit] = 0
+        for hint in range(hints.shape[1]):
+            for unit in range(len(hidden)):
+                hidden[unit] += table[hints[row, hint], unit]
+        for feature in range(len(inward)):
+            value = features[row, feature]
+            for unit in range(len(hidden)):
+                hidden[unit] += value * inward[feature, unit]
+        total = 0.0
+        for column in range(weights.shape[1]):
+            shift = 0.0
+            for unit in range(len(hidden)):
+                shift += max(hidden[unit], 0) * outward[unit, column]
+            weights[row, column] *= np.exp(min(max(shift, -30), 30))
+            total += weights[row, column]
+        for column in range(weights.shape[1]):
+            weights[row, column] /= total
+
+
+def fit_gate(features: np.ndarray, hints: np.ndarray, kinds: int, weights: np.ndarray, chances: np.ndarray) -> Gate:
+    """Maximise the likelihood of held-out words, by Adam. `chances` is what each list gave the word that came."""
+    from threadpoolctl import threadpool_limits
+
+    random = np.random.default_rng(0)
+    # A feature that never varies here, such as the size of the list of all words, is left out: it may differ later.
+    centre, varies = features.mean(axis=0, dtype=np.float64).astype(np.float32), np.ptp(features, axis=0) > 0
+    features, weights, chances = (features - centre) * varies, weights.astype(np.float32), chances.astype(np.float32)
+    inward = (random.normal(0, 0.3, (features.shape[1], _HIDDEN)) * varies[:, None]).astype(np.float32)
+    gate = Gate(inward, np.zeros((kinds, _HIDDEN), np.float32), np.zeros((_HIDDEN, weights.shape[1]), np.float32))
+    means, squares = ([np.zeros_like(part) for part in gate] for _ in range(2))
+    order = np.concatenate([random.permutation(len(features)) for _ in range(_EPOCHS)])
+    batches = np.array_split(order, len(order) // _BATCH + 1)
+    with threadpool_limits(1):  # The sums then have one order, whatever the machine's cores.
+        for step, rows in enumerate(batches, 1):
+            gradients = _gradients(gate, features[rows], hints[rows], weights[rows], chances[rows])
+            rate = _RATE * (1 - step / (len(batches) + 1)) * (1 - 0.99**step) ** 0.5 / (1 - 0.9**step)
+            for part, gradient, mean, square in zip(gate, gradients, means, squares, strict=True):
+                mean += 0.1 * (gradient - mean)
+                square += 0.01 * (gradient * gradient - square)
+                part += rate * mean / (np.sqrt(square) + _DAMPING)
+        gate.hints[0] -= centre @ gate.inward
+    return gate
+
+
+_DAMPING = 0.3
+
+
+def _gradients(gate: Gate, features: np.ndarray, hints: np.ndarray, weights: np.ndarray, chances: np.ndarray) -> Gate:
+    hidden = np.maximum(features @ gate.inward + gate.hints[hints].sum(axis=1), 0)
+    before = weights * np.exp(np.clip(hidden @ gate.outward, -30, 30))
+    before /= before.sum(axis=1, keepdims=True)
+    after = before * chances
+    error = after / (after.sum(axis=1, keepdims=True) + 1e-30) - before
+    back = error @ gate.outward.T * (hidden > 0)
+    cells = (hints[:, :, None] * _HIDDEN + np.arange(_HIDDEN)).ravel()
+    table = np.zeros(gate.hints.size, np.float32)
+    np.add.at(table, cells, np.repeat(back, hints.shape[1], axis=0).ravel())
+    return Gate(features.T @ back, table.reshape(gate.hints.shape), hidden.T @ error)

@@ -1,0 +1,158 @@
+"""From counts to a packed trie, and back to plain arrays for pruning and export."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from itertools import pairwise
+
+import numpy as np
+
+from lextally.nextword.bits import count_of, encode, rest_of, word_of
+from lextally.nextword.counting import FIRST, PARENT, Counts, Nodes, Plan
+from lextally.nextword.trie import Trie, index_trie, packed_size
+from lextally.runtime.cluster import Workers
+from lextally.runtime.kernels import inline, kernel
+
+# Bits kept of each count. With 4, counts up to 32 are exact and others within 3%. With 24, nothing that matters is lost.
+COARSE, FINE = 4, 24
+
+
+@inline
+def _put(data: np.ndarray, index: int, width: int, value: int) -> None:
+    bit = index * width
+    data[np.uint64(bit >> 6)] |= value << (bit & 63)
+    data[np.uint64((bit >> 6) + 1)] |= value >> 1 >> (63 - (bit & 63))
+
+
+@kernel
+def _write(
+    nodes: Nodes,
+    discounts: np.ndarray,
+    layout: tuple[int, ...],
+    node: int,
+    run: int,
+    entries: np.ndarray,
+    rests: np.ndarray,
+    firsts: np.ndarray,
+    parents: np.ndarray,
+) -> None:
+    """Pack whole runs of one order, as the nodes from `node` on and the runs from `run` on."""
+    words, counts, flags, dropped = nodes
+    word_bits, count_bits, rest_bits, precision = layout
+    done, rest = 0, 0.0
+    for i in range(len(words)):
+        count, at = np.int64(counts[i]), node + i
+        _put(entries, at, word_bits + count_bits, np.int64(words[i]) << count_bits | encode(count, precision))
+        firsts[np.uint64(at >> 6)] |= np.int64(flags[i] & FIRST) << (at & 63)
+        parents[np.uint64(at >> 6)] |= np.int64(flags[i] // PARENT) << (at & 63)
+        rest += discounts[np.uint64(min(count, 3))]
+        if i + 1 == len(words) or flags[i + 1] & FIRST:
+            fixed = max(int((rest + dropped[done]) * (1 << precision) + 0.5), 1)
+            _put(rests, run + done, rest_bits, min(encode(fixed, precision), (1 << rest_bits) - 1))
+            done, rest = done + 1, 0.0
+
+
+def _code_bits(largest: int, precision: int) -> int:
+    return max(int(encode.py_func(largest, precision)).bit_length(), 1)  # type: ignore[attr-defined]
+
+
+def trie_bytes(nodes: int, runs: int, layout: tuple[int, ...]) -> int:
+    return packed_size(nodes, layout[0] + layout[1]) + 2 * packed_size(nodes, 1) + packed_size(runs, layout[2])
+
+
+def pack(levels: Iterable[Iterable[Nodes]], nodes: int, runs: int, discounts: np.ndarray, layout: tuple[int, ...]) -> Trie:
+    """Pack each order from its pieces, which are read one at a time."""
+    sizes = [packed_size(nodes, layout[0] + layout[1]), packed_size(runs, layout[2]), *2 * [packed_size(nodes, 1)]]
+    entries, rests, firsts, parents = (np.zeros(size // 8, np.int64) for size in sizes)
+    node, run, bounds = 0, 0, [0]
+    for level, pieces in enumerate(levels):
+        for piece in pieces:
+            types = np.int32, np.int32, np.uint8, np.float64
+            typed = Nodes(*(np.require(part, dtype, "CW") for part, dtype in zip(piece, types, strict=True)))
+            _write(typed, discounts[level], layout, node, run, entries, rests, firsts, parents)
+            node, run = node + len(piece.words), run + len(piece.dropped)
+        bounds.append(node)
+    firsts[node // 64] |= np.int64(1) << np.int64(node % 64)
+    stored = {"entries": entries.view(np.uint8), "rests": rests.view(np.uint8), "firsts": firsts, "parents": parents}
+    return index_trie(stored | {"levels": np.array(bounds, np.int64)}, discounts, layout)
+
+
+def measure(counts: Counts, plan: Plan, precision: int) -> tuple[int, int, tuple[int, ...]]:
+    """The nodes, runs and layout of the trie that these counts make."""
+    rest_bits = _code_bits(min(counts.total, 2**36) << precision, precision)
+    layout = plan.size.bit_length(), _code_bits(counts.largest, precision), rest_bits, precision
+    return plan.size + int(counts.nodes[1:].sum()), counts.runs + 1, layout
+
+
+def pack_counts(counts: Counts, plan: Plan, discounts: np.ndarray, precision: int, workers: Workers) -> Trie:
+    def every_word() -> Iterator[Nodes]:
+        root = Nodes(np.arange(plan.size), np.zeros(plan.size, np.int32), np.zeros(plan.size, np.uint8), np.zeros(1))
+        for piece in counts.level(0, workers):
+            root.counts[piece.words], root.flags[piece.words] = piece.counts, piece.flags & PARENT
+        root.counts[plan.start] = 0  # It is context only.
+        root.flags[0] |= FIRST
+        yield root
+
+    nodes, runs, layout = measure(counts, plan, precision)
+    higher = [counts.level(level, workers) for level in range(1, len(discounts))]
+    return pack([every_word(), *higher], nodes, runs, discounts, layout)
+
+
+@kernel
+def _read(trie: Trie, words: np.ndarray, counts: np.ndarray, rests: np.ndarray) -> None:
+    for node in range(len(words)):
+        words[node], counts[node] = word_of(trie.entries, trie.layout, node), count_of(trie.entries, trie.layout, node)
+    for run in range(len(rests)):
+        rests[run] = rest_of(trie.rests, trie.layout, run)
+
+
+@dataclass(frozen=True)
+class Level:
+    """The n-grams of one order as plain arrays. Nodes and runs are numbered from 0 within the order."""
+
+    words: np.ndarray
+    counts: np.ndarray
+    runs: np.ndarray  # The run of each node.
+    contexts: np.ndarray  # For each run, its parent among the nodes of the order below.
+    rests: np.ndarray
+    discounts: np.ndarray
+
+    @property
+    def weights(self) -> np.ndarray:
+        return self.counts - self.discounts[np.minimum(self.counts, 3)]
+
+    @property
+    def divisors(self) -> np.ndarray:
+        return np.bincount(self.runs, self.weights, len(self.rests)) + self.rests
+
+
+def unpack(trie: Trie, order: int | None = None) -> list[Level]:
+    """The orders of a trie, up to `order`."""
+    bounds = trie.levels[: (order or trie.order) + 1].tolist()
+    firsts, parents = (
+        np.unpackbits(flags.view(np.uint8), count=bounds[-1], bitorder="little") for flags in (trie.firsts, trie.parents)
+    )
+    words, counts, rests = np.empty(bounds[-1], np.int32), np.empty(bounds[-1], np.int32), np.empty(firsts.sum())
+    _read(trie, words, counts, rests)
+    levels, contexts, run = [], np.zeros(1, np.int64), 0
+    for level, (start, stop) in enumerate(pairwise(bounds)):
+        runs = np.cumsum(firsts[start:stop], dtype=np.int32) - 1
+        own = rests[run : run + len(contexts)]
+        levels.append(Level(words[start:stop], counts[start:stop], runs, contexts, own, trie.discounts[level]))
+        contexts, run = np.flatnonzero(parents[start:stop]), run + len(contexts)
+    return levels
+
+
+def interpolate(levels: list[Level]) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]:
+    """For each order's n-grams: their suffixes in the order below, those suffixes' probabilities, and their own."""
+    size = len(levels[0].words)
+    keys, suffixes, probabilities = np.zeros(1, np.int64), np.zeros(1, np.int64), np.array([1 / (size - 1)])
+    for order, level in enumerate(levels, 1):
+        contexts = level.contexts[level.runs]
+        if order <= 2:
+            suffixes = level.words if order == 2 else np.zeros(size, np.int32)
+        else:
+            suffixes = np.searchsorted(keys, suffixes[contexts].astype(np.int64) * size + level.words).astype(np.int32)
+        keys = contexts * size + level.words
+        shorter = probabilities[suffixes]
+        probabilities = (level.weights + level.rests[level.runs] * shorter) / level.divisors[level.runs]
+        yield suffixes, shorter, probabilities

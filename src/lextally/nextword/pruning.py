@@ -1,0 +1,70 @@
+"""Keep the n-grams that help most: those whose loss would move their context's distribution furthest."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from lextally.nextword.counting import FIRST, PARENT, Nodes
+from lextally.nextword.packing import Level, interpolate, pack, trie_bytes, unpack
+from lextally.nextword.trie import Trie
+
+BYTES_PER_NODE = 60  # While it is unpacked and weighed.
+
+
+def _gains(levels: list[Level]) -> list[np.ndarray]:
+    """About how much log-likelihood each n-gram adds, and never less than a longer n-gram that needs it."""
+    gains, links = [], []
+    for level, (suffixes, shorter, own) in zip(levels, interpolate(levels), strict=True):
+        divisors = level.divisors[level.runs]
+        without = (level.rests[level.runs] + level.weights) / divisors * shorter
+        gains.append((divisors * (own * np.log(own / without) - own + without)).astype(np.float32))
+        links.append(suffixes)
+    for order in range(len(levels) - 1, 1, -1):
+        level = levels[order]
+        np.maximum.at(gains[order - 1], links[order], gains[order])
+        np.maximum.at(gains[order - 1], level.contexts[level.runs], gains[order])
+    gains[0][:] = np.inf
+    return gains
+
+
+class Pruner:
+    def __init__(self, trie: Trie, worth: float = 1.0) -> None:
+        """`worth` scales the gains, so that one threshold can serve tries that matter unequally."""
+        self._trie, self._levels = trie, unpack(trie)
+        self._gains = [gains * np.float32(worth) for gains in _gains(self._levels)]
+        best = [
+            np.maximum.reduceat(gains, np.flatnonzero(np.diff(level.runs, prepend=-1)))
+            for level, gains in zip(self._levels, self._gains, strict=True)
+        ]
+        self._node_gains, self._run_gains = np.sort(np.concatenate(self._gains)), np.sort(np.concatenate(best))
+
+    def _kept(self, threshold: float) -> tuple[int, int]:
+        nodes, runs = (len(gains) - int(gains.searchsorted(np.float32(threshold))) for gains in (self._node_gains, self._run_gains))
+        return nodes, runs
+
+    def size(self, threshold: float) -> int:
+        return trie_bytes(*self._kept(threshold), self._trie.layout)
+
+    def prune(self, threshold: float) -> Trie:
+        pieces, parents = [], np.zeros(0, np.int64)
+        for level, gains in zip(self._levels[::-1], self._gains[::-1], strict=True):
+            kept = gains >= np.float32(threshold)
+            flags = np.zeros(len(kept), np.uint8)
+            flags[parents] = PARENT
+            runs = level.runs[kept]
+            first = np.diff(runs, prepend=-1) > 0
+            # Packing adds the discounts of what is kept to this, which makes the new rest.
+            dropped = level.rests + np.bincount(level.runs, level.weights - level.counts * kept, len(level.rests))
+            flags = flags[kept] + first * np.uint8(FIRST)
+            pieces.append([Nodes(level.words[kept], level.counts[kept], flags, dropped[runs[first]])])
+            parents = level.contexts[runs[first]]
+        return pack(pieces[::-1], *self._kept(threshold), self._trie.discounts, self._trie.layout)
+
+
+def threshold_for(pruners: Sequence[Pruner], room: int) -> float:
+    """The lowest threshold at which the tries fit in `room` bytes together."""
+    low, high = -30.0, 30.0
+    for _ in range(30):
+        middle = (low + high) / 2
+        low, high = (low, middle) if sum(p.size(np.exp(middle)) for p in pruners) <= room else (middle, high)
+    return float(np.exp(high))

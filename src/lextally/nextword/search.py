@@ -1,0 +1,241 @@
+"""The exact k likeliest words of a mixture of lists, without scoring the vocabulary.
+
+This is the threshold algorithm (Fagin, Lotem and Naor, 2001). Each round takes from every list the words to which that
+list alone gives at least a cutoff, and scores them in full. No other word can score more than the sum of the largest
+value left in each list, so the search ends once k words beat that sum. The vocabulary is alphabetical, which makes the
+completions of a prefix a range of ids.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from lextally.nextword.bits import find, seek, weight_of, word_of
+from lextally.nextword.trie import BLOCK, Trie
+from lextally.runtime.kernels import inline, kernel
+
+_FIRST_CUTOFF = 0.01
+_NARROW = 3000  # Below this many wanted words, it is quicker to look at each than to go through the classes.
+_SLOTS = 2048  # For the cache's words: a power of two, well above its window.
+
+
+class Members(NamedTuple):
+    """The words of each class. There is a row for each way of classing words, and classes are numbered across rows."""
+
+    classes: np.ndarray  # [row, word]
+    shares: np.ndarray  # [row, word]: p(word | its class)
+    words: np.ndarray  # By class, likeliest first.
+    bounds: np.ndarray  # Of each class in `words`.
+    ranked_shares: np.ndarray
+    rows: np.ndarray  # The first class of each row, then the number of classes.
+
+
+class Lists(NamedTuple):
+    """The runs of one trie that apply, by length of context. A word gets its weight in a run times that run's scale."""
+
+    trie: Trie
+    spans: np.ndarray
+    scales: np.ndarray
+
+
+@kernel
+def spread(lists: Lists, out: np.ndarray) -> None:
+    """Add up the whole distribution, which is cheap when its words are classes."""
+    entries, layout, discounts = lists.trie.entries, lists.trie.layout, lists.trie.discounts
+    for level in range(len(lists.scales)):
+        scale = lists.scales[level]
+        for node in range(lists.spans[level, 0], lists.spans[level, 1]):
+            out[np.uint64(word_of(entries, layout, node))] += scale * weight_of(entries, layout, discounts, level, node)
+
+
+@inline
+def _note(word: int, seen: np.ndarray, found: np.ndarray, count: int) -> int:
+    if seen[word >> 3] >> (word & 7) & 1:
+        return count
+    seen[word >> 3] |= 1 << (word & 7)
+    found[count] = word
+    return count + 1
+
+
+@inline
+def _wanted(word: int, ranges: np.ndarray) -> bool:
+    inside = False
+    for i in range(len(ranges)):
+        inside |= (ranges[i, 0] <= word) & (word < ranges[i, 1])
+    return inside
+
+
+@kernel
+def _collect(
+    lists: Lists, ranges: np.ndarray, cutoff: float, seen: np.ndarray, found: np.ndarray, count: int
+) -> tuple[int, float, float]:
+    """Note the words that reach the cutoff in some run. Gives the count, and the sum and largest of the runs' next best."""
+    trie = lists.trie
+    entries, layout, discounts, peaks, summits = trie.entries, trie.layout, trie.discounts, trie.peaks, trie.summits
+    bound = largest = 0.0
+    for level in range(len(lists.scales)):
+        scale, start, end = lists.scales[level], lists.spans[level, 0], lists.spans[level, 1]
+        left = 0.0
+        for i in range(len(ranges)):
+            node, stop = seek(entries, layout, start, end, ranges[i, 0]), seek(entries, layout, start, end, ranges[i, 1])
+            while node < stop:
+                step = BLOCK * BLOCK
+                value = scale * summits[node // step]
+                if value >= cutoff or node % step or node + step > stop:
+                    step = BLOCK
+                    value = scale * peaks[node // step]
+                    if value >= cutoff or node % step or node + step > stop:
+                        step = 1
+                        value = scale * weight_of(entries, layout, discounts, level, node)
+                if value >= cutoff:
+                    count = _note(word_of(entries, layout, node), seen, found, count)
+                else:
+                    left = max(left, value)
+                node += step
+        bound, largest = bound + left, max(largest, left)
+    return count, bound, largest
+
+
+@kernel
+def _collect_members(
+    members: Members,
+    chances: np.ndarray,
+    cursors: np.ndarray,
+    ranges: np.ndarray,
+    cutoff: float,
+    seen: np.ndarray,
+    found: np.ndarray,
+    count: int,
+) -> tuple[int, float, float]:
+    """The same for classes, whose probabilities are `chances`."""
+    classes, shares, words, bounds, ranked_shares, rows = members
+    width = 0
+    for i in range(len(ranges)):
+        width += ranges[i, 1] - ranges[i, 0]
+    bound = largest = 0.0
+    for row in range(len(classes)):
+        left = 0.0
+        if width < _NARROW:
+            for i in range(len(ranges)):
+                for word in range(ranges[i, 0], min(ranges[i, 1], classes.shape[1])):
+                    value = chances[classes[row, word]] * shares[row, word]
+                    if value >= cutoff:
+                        count = _note(word, seen, found, count)
+                    else:
+                        left = max(left, value)
+        else:
+            for group in range(rows[row], rows[row + 1]):
+                while cursors[group] < bounds[group + 1]:
+                    value = chances[group] * ranked_shares[cursors[group]]
+                    if value < cutoff:
+                        left = max(left, value)
+                        break
+                    if _wanted(words[cursors[group]], ranges):
+                        count = _note(words[cursors[group]], seen, found, count)
+                    cursors[group] += 1
+        bound, largest = bound + left, max(largest, left)
+    return count, bound, largest
+
+
+@kernel
+def _score(lists: Lists, longest_only: bool, word: int) -> float:
+    entries, layout, discounts = lists.trie.entries, lists.trie.layout, lists.trie.discounts
+    score = 0.0
+    for level in range(len(lists.scales)):
+        node = find(entries, layout, lists.spans[level, 0], lists.spans[level, 1], word)
+        if node < 0:
+            break  # Nor is it after any longer context.
+        value = lists.scales[level] * weight_of(entries, layout, discounts, level, node)
+        score = value if longest_only else score + value
+    return score
+
+
+@inline
+def _slot(keys: np.ndarray, word: int) -> int:
+    slot = word * 0x9E3779B1 >> 12 & _SLOTS - 1
+    while keys[slot] != word + 1 and keys[slot] != 0:
+        slot = slot + 1 & _SLOTS - 1
+    return slot
+
+
+@kernel
+def _search(
+    general: Lists,
+    longest_only: bool,
+    floor: float,
+    personal: Lists,
+    members: Members,
+    chances: np.ndarray,
+    recent: np.ndarray,
+    recent_chances: np.ndarray,
+    allowed: np.ndarray,
+    ranges: np.ndarray,
+    scratch: tuple[np.ndarray, ...],
+    best: np.ndarray,
+    scores: np.ndarray,
+) -> int:
+    cursors, keys, values, seen, found = scratch
+    for i in range(len(recent)):
+        slot = _slot(keys, recent[i])
+        keys[slot] = recent[i] + 1
+        values[slot] += recent_chances[i]
+    k, filled, cutoff = len(best), 0, _FIRST_CUTOFF
+    while True:
+        count, bound, largest = _collect(general, ranges, cutoff, seen, found, np.int64(0))
+        count, more, large = _collect(personal, ranges, cutoff, seen, found, count)
+        bound, largest = bound + more, max(largest, large)
+        count, more, large = _collect_members(members, chances, cursors, ranges, cutoff, seen, found, count)
+        bound, largest, left = bound + more, max(largest, large), 0.0
+        for word in recent:
+            if _wanted(word, ranges):
+                value = values[_slot(keys, word)]
+                if value >= cutoff:
+                    count = _note(word, seen, found, count)
+                else:
+                    left = max(left, value)
+        bound, largest = bound + left + floor, max(largest, left)
+        for i in range(count):
+            word = np.int64(found[i])
+            if word < len(allowed) and not allowed[word]:
+                continue
+            score = _score(general, longest_only, word) + _score(personal, np.bool_(False), word)
+            score += values[_slot(keys, word)]
+            if word < members.classes.shape[1]:
+                score += floor
+                for row in range(len(members.classes)):
+                    score += chances[members.classes[row, word]] * members.shares[row, word]
+            at = filled
+            while at > 0 and (score > scores[at - 1] or (score == scores[at - 1] and word < best[at - 1])):
+                if at < k:
+                    best[at], scores[at] = best[at - 1], scores[at - 1]
+                at -= 1
+            if at < k:
+                best[at], scores[at] = word, score
+                filled = min(filled + 1, k)
+        if not largest > 0 or (filled == k and scores[k - 1] > bound * (1 + 1e-9)):
+            return filled
+        cutoff = largest * (min(0.7 * scores[k - 1] / bound, 1.0) if filled == k else 0.0)
+        cutoff = max(cutoff, largest / 8)
+
+
+class Mixture(NamedTuple):
+    """The distribution of the next word, in parts that add up."""
+
+    general: Lists
+    longest_only: bool  # Stupid back-off: only the longest context in which a word was seen counts.
+    floor: float  # What every word of the general vocabulary gets.
+    personal: Lists
+    members: Members
+    chances: np.ndarray  # Of each class.
+    recent: np.ndarray  # The cache's tokens, which may have ids past those of any trie.
+    recent_chances: np.ndarray
+
+
+def top_words(mixture: Mixture, allowed: np.ndarray, ranges: list[tuple[int, int]], k: int) -> list[tuple[int, float]]:
+    """The k likeliest allowed ids within the ranges, and their probabilities. Of equals, the lower id comes first."""
+    size = len(allowed) + len(mixture.recent)
+    cache = np.zeros(_SLOTS, np.int32), np.zeros(_SLOTS)
+    scratch = mixture.members.bounds.copy(), *cache, np.zeros(size // 8 + 1, np.uint8), np.empty(size, np.int32)
+    best, scores = np.empty(min(k, size), np.int64), np.empty(min(k, size))
+    filled = _search(*mixture, allowed, np.array(ranges, np.int64).reshape(-1, 2), scratch, best, scores)
+    return list(zip(best[:filled].tolist(), scores[:filled].tolist(), strict=True))
