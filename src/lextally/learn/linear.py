@@ -11,7 +11,7 @@ from lextally.runtime.threads import map_threads
 
 # "logistic" is multinomial where the targets have several columns; "sigmoid" keeps each column a problem of its own.
 LOSSES = {"hinge": HINGE, "logistic": SOFTMAX, "sigmoid": SIGMOID}
-TOLERANCE = 0.02  # A row's mean distance from its optimum, in units of the margin or of probability.
+TOLERANCE = 0.02  # The summed distance of rows from their optimum, in margins or probability, per row in a class.
 _TILE = 2 * LANES  # Classes solved together: one cache line for each feature.
 _NO_SCALES = np.empty((0, 1), np.float32)
 
@@ -46,7 +46,7 @@ class _Tile:
     """The dual problem of a few classes. It keeps its state, so a run with new costs starts from the last answer."""
 
     def __init__(self, rows: Matrix, targets: np.ndarray, loss: int, scales: np.ndarray | None, bias: float) -> None:
-        self.rows, self.targets, self.loss, self.bias = rows, targets, loss, bias**2
+        self.rows, self.targets, self.loss, self.bias = rows, targets, loss, float(bias) ** 2
         self.classes = targets.shape[1]
         width = _padded(self.classes)
         self.table = _aligned_zeros(rows.width + 1, width)

@@ -1,0 +1,82 @@
+"""Naive Bayes in three steps: count features by class, derive a linear table from the counts, and score with it."""
+
+import numpy as np
+
+from lextally.learn.matrix import Matrix
+from lextally.runtime.errors import InputError
+from lextally.runtime.kernels import kernel, prefetch
+
+VARIANTS = ("multinomial", "complement", "bernoulli")
+# alpha=0 is taken as the limit of ever smaller alphas: the class that has seen most of a text's words wins, and the
+# frequencies settle ties. Taken literally, it gives every class a probability of 0 for most texts.
+_LEAST_ALPHA = 1e-100
+
+
+def check_alpha(alpha: float) -> None:
+    if not 0 <= alpha <= 1e12:
+        raise InputError(f"alpha must be from 0 to 1e12, not {alpha}. Most texts want between 0.01 and 1.")
+
+
+@kernel
+def _add_rows(
+    indptr: np.ndarray,
+    indices: np.ndarray,
+    values: np.ndarray,
+    rows: np.ndarray,
+    classes: np.ndarray,
+    weights: np.ndarray,
+    totals: np.ndarray,
+) -> None:
+    last, width = len(indices) - 1, totals.shape[1]
+    for pair in range(len(rows)):
+        row, label = rows[pair], np.uint64(classes[pair])
+        for entry in range(indptr[row], indptr[row + 1]):
+            prefetch(totals, indices[np.uint64(min(entry + 12, last))] * width + classes[pair])
+            totals[np.uint32(indices[np.uint64(entry)]), label] += values[np.uint64(entry)] * weights[row]
+
+
+def class_totals(counts: Matrix, targets: np.ndarray, weights: np.ndarray | None = None) -> np.ndarray:
+    """Features by classes: the weighted sum of each feature over the rows that the boolean `targets` put in a class."""
+    totals = np.zeros((counts.width, targets.shape[1]))
+    rows, classes = np.divmod(np.flatnonzero(targets), targets.shape[1])
+    weights = np.ones(len(counts)) if weights is None else weights.astype(np.float64)
+    _add_rows(counts.indptr, counts.indices, counts.values, rows, classes, weights, totals)
+    return totals
+
+
+def _log_shares(totals: np.ndarray, alpha: float, out: np.ndarray) -> None:
+    np.add(totals, alpha, out=out)
+    out /= out.sum(axis=0)
+    np.log(out, out=out)
+
+
+def derive(totals: np.ndarray, sizes: np.ndarray, alpha: float, variant: str = "multinomial") -> np.ndarray:
+    """The weights of each feature in each class, and in a last row the intercepts. `sizes` counts each class's rows."""
+    alpha = max(alpha, _LEAST_ALPHA)
+    table = np.empty((len(totals) + 1, len(sizes)))
+    weights, intercepts = table[:-1], table[-1]
+    intercepts[:] = np.log(np.maximum(sizes / sizes.sum(), _LEAST_ALPHA))
+    if variant == "multinomial":
+        _log_shares(totals, alpha, weights)
+    elif variant == "complement":
+        _log_shares(np.maximum(totals.sum(axis=1, keepdims=True) - totals, 0), alpha, weights)
+        weights *= -1
+        intercepts[:] = 0
+    else:
+        absent = np.log(np.maximum(sizes - totals, 0) + alpha)
+        weights[:] = np.log(totals + alpha) - absent
+        intercepts += (absent - np.log(sizes + 2 * alpha)).sum(axis=0)
+    return table
+
+
+def log_ratios(inside: np.ndarray, everywhere: np.ndarray, alpha: float) -> np.ndarray:
+    """How much likelier each feature is in a class than outside it, from `class_totals` and the totals of all rows."""
+    ratios = inside.astype(np.float32)
+    outside = everywhere.astype(np.float32)[:, None] - ratios
+    np.maximum(outside, 0, out=outside)
+    for shares in (ratios, outside):
+        shares += np.float32(max(alpha, 1e-10))
+    sizes = outside.sum(axis=0, dtype=np.float64) / ratios.sum(axis=0, dtype=np.float64)
+    ratios /= outside
+    ratios *= sizes.astype(np.float32)
+    return np.log(ratios, out=ratios)
