@@ -1,6 +1,264 @@
 """Commands of the nextword job."""
 
+import time
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
 import typer
+
+from lextally.cli import options as opt
+from lextally.cli.output import emit, say, table
+from lextally.runtime.errors import InputError
+from lextally.runtime.sizes import format_size
+from lextally.runtime.threads import use_threads
+
+if TYPE_CHECKING:
+    from lextally.io.reading import Reading
+    from lextally.nextword.arpa import Export
+    from lextally.nextword.evaluation import NextWordEvaluation
+    from lextally.nextword.model import WordModel
+    from lextally.nextword.scoring import NextWordExplanation, Reason
 
 commands = typer.Typer()
 train = typer.Typer()
+
+Order = Annotated[int, typer.Option("--order", metavar="N", help="The longest n-gram, from 1 to 6.")]
+Method = Annotated[
+    str,
+    typer.Option(
+        "--method", metavar="M", help="mixture (n-grams, word classes and a cache), kneser-ney or stupid-backoff."
+    ),
+]
+MinCount = Annotated[
+    str | None,
+    typer.Option(
+        "--min-count", metavar="1,1,2", help="The least count to keep, by order. Default: 1,1,2 above 2 million tokens."
+    ),
+]
+Quantise = Annotated[bool, typer.Option(help="Round large counts to within 3%, which makes the file smaller.")]
+TuneOn = Annotated[
+    str | None, typer.Option("--tune-on", metavar="DATA", help="Fit the mixture on this, instead of on held-out lines.")
+]
+
+
+def _open(path: Path) -> "WordModel":
+    from lextally.io.modelfile import read_model
+    from lextally.nextword.model import WordModel
+
+    saved = read_model(path)
+    if saved.kind != WordModel.kind:
+        raise InputError(f"{path} is a {saved.kind} model. This needs one from `lextally train nextword`.")
+    return WordModel.from_saved(saved)
+
+
+def _show_training(summary: dict[str, Any]) -> None:
+    say(f"Read {summary['tokens']:,} tokens in {summary['rows']:,} lines; kept {sum(summary['ngrams']):,} n-grams.")
+    say(f"Saved {summary['model']} ({format_size(summary['size_bytes'])}) in {summary['seconds']:.1f} s.")
+
+
+@train.command("nextword")
+def train_nextword(
+    data: opt.ManyData,
+    output: opt.ModelOutput,
+    order: Order = 5,
+    method: Method = "mixture",
+    max_size: opt.MaxSize = None,
+    min_count: MinCount = None,
+    quantise: Quantise = True,
+    tune_on: TuneOn = None,
+    text: opt.Text = None,
+    encoding: opt.Encoding = None,
+    no_header: opt.NoHeader = False,
+    sample: opt.Sample = None,
+    clean: opt.Clean = None,
+    language: opt.Language = "en",
+    stop_words: opt.StopWords = None,
+    replace: opt.Replace = None,
+    profanity: opt.Profanity = None,
+    tokens: opt.TokenRule = "words",
+    threads: opt.Threads = None,
+    memory: opt.Memory = None,
+    scheduler: opt.Scheduler = None,
+    seed: opt.Seed = 0,
+    as_json: opt.Json = False,
+) -> None:
+    """Learn to suggest the next word, from plain text or a table's column.
+
+    Example: lextally train nextword blogs.txt news.txt --max-size 12MB -o keyboard.lxt
+    """
+    started = time.perf_counter()
+    from lextally.io.atomic import check_outputs
+    from lextally.io.reading import Reading
+    from lextally.nextword import training
+    from lextally.nextword.sources import Files
+
+    check_outputs([output], [*data, tune_on, stop_words, replace, *(profanity or "english").split("+")])
+    cleaning = opt.cleaning(clean, language, stop_words, replace, profanity, tokens)
+    settings = training.Settings(order, method, min_count, max_size, quantise, cleaning)
+    source = Files(data, Reading(encoding, no_header, sample, seed), text)
+    tuning = Files([tune_on], Reading(encoding, no_header), text) if tune_on else None
+    with use_threads(threads):
+        model = training.train(source, settings, tune_on=tuning, memory=memory, scheduler=scheduler)
+    model.save(output)
+    emit(model.info() | {"model": output, "seconds": time.perf_counter() - started}, as_json, _show_training)
+
+
+@commands.command()
+def suggest(
+    model: opt.Model,
+    text: Annotated[str, typer.Argument(metavar="TEXT", help="End it with a space to ask for the next word.")],
+    k: Annotated[int, typer.Option("-k", metavar="N", help="How many suggestions.")] = 3,
+    as_json: opt.Json = False,
+) -> None:
+    """Suggest the next word, or the rest of the last one.
+
+    Example: lextally suggest keyboard.lxt "thanks for the "
+    """
+
+    def show(result: dict[str, Any]) -> None:
+        if not result["suggestions"]:
+            return say("No word fits.")
+        table(["word", "probability"], [(item.word, f"{item.probability:.3g}") for item in result["suggestions"]])
+
+    emit({"text": text, "suggestions": _open(model).suggest(text, k)}, as_json, show)
+
+
+@commands.command()
+def adapt(
+    model: opt.Model,
+    output: opt.ModelOutput,
+    data: Annotated[
+        list[str] | None, typer.Argument(metavar="DATA...", help="Tables or text files to learn from.")
+    ] = None,
+    forget: Annotated[
+        list[str] | None, typer.Option("--forget", metavar="WORD", help="Never suggest this word. Repeatable.")
+    ] = None,
+    text: opt.Text = None,
+    encoding: opt.Encoding = None,
+    no_header: opt.NoHeader = False,
+    sample: opt.Sample = None,
+    seed: opt.Seed = 0,
+    as_json: opt.Json = False,
+) -> None:
+    """Teach a next-word model a domain or a writer. The new model holds the text that it learned.
+
+    Example: lextally adapt keyboard.lxt my_messages.txt -o mine.lxt
+    """
+    started = time.perf_counter()
+    from lextally.io.atomic import check_outputs
+    from lextally.io.reading import Reading
+    from lextally.nextword.sources import Files
+
+    if not data and not forget:
+        raise InputError("There is nothing to adapt to. Give files to learn from, or a word with --forget.")
+    check_outputs([output], [model, *(data or [])])
+    adapted = before = _open(model)
+    if data:
+        adapted = before.learn_chunks(Files(data, Reading(encoding, no_header, sample, seed), text).chunks(10**7))
+        if len(adapted.learned.stream) == len(before.learned.stream):
+            raise InputError("The text to learn from holds no words. Give it some lines of text.")
+    for word in forget or []:
+        adapted = adapted.forget(word)
+    adapted.save(output)
+
+    def show(summary: dict[str, Any]) -> None:
+        say(f"The model has learned {summary['learned_tokens']:,} tokens and {summary['learned_words']:,} new words.")
+        say(f"Saved {summary['model']} ({format_size(summary['size_bytes'])}) in {summary['seconds']:.1f} s.")
+
+    emit(adapted.info() | {"model": output, "seconds": time.perf_counter() - started}, as_json, show)
+
+
+@commands.command()
+def export(
+    model: opt.Model,
+    output: Annotated[Path, typer.Option("-o", "--output", metavar="OUT.arpa", help="Where to write the n-grams.")],
+    as_json: opt.Json = False,
+) -> None:
+    """Write a next-word model's n-grams as an ARPA file, for KenLM and others.
+
+    Example: lextally export keyboard.lxt -o keyboard.arpa
+    """
+    from lextally.io.atomic import check_outputs
+    from lextally.nextword.arpa import export_arpa
+
+    def show(result: "Export") -> None:
+        say(f"Wrote {sum(result.ngrams):,} n-grams to {result.path}.")
+        say(f"Left out, as the format has no place for them: {'; '.join(result.left_out)}.")
+
+    check_outputs([output], [model])
+    emit(export_arpa(_open(model), output), as_json, show)
+
+
+def evaluate(
+    model: "WordModel", source: str, reading: "Reading", columns: dict[str, Any], *, memory: str | None = None
+) -> "NextWordEvaluation":
+    from lextally.nextword import evaluation
+    from lextally.nextword.sources import Files
+
+    return evaluation.evaluate(
+        model, Files([str(source)], reading, columns.get("text"), model.about["text"]), memory=memory
+    )
+
+
+def show_evaluation(result: "NextWordEvaluation") -> None:
+    tested = f"; suggestions tested on {result.words_tested:,}" if result.words_tested < result.words else ""
+    say(f"{result.words:,} words in {result.rows:,} lines{tested}.")
+    perplexities = [("perplexity", result.perplexity), ("perplexity, known words", result.perplexity_known)]
+    rows = [
+        ("top-1 accuracy", f"{result.accuracy:.2%}"),
+        ("top-3 accuracy", f"{result.top_3:.2%}"),
+        ("keystrokes saved", f"{result.keystrokes_saved:.1%}"),
+        *((name, f"{value:,.1f}") for name, value in perplexities if value is not None),
+        ("unknown words", f"{result.unknown_rate:.2%}"),
+        ("latency, median", f"{result.latency_median * 1e6:,.0f} µs"),
+        ("latency, 99th percentile", f"{result.latency_p99 * 1e6:,.0f} µs"),
+        ("size", format_size(result.size_bytes)),
+    ]
+    table(["measure", "value"], rows)
+
+
+def explain(model: "WordModel", texts: list[str]) -> "NextWordExplanation":
+    from lextally.nextword import scoring
+
+    return scoring.explain(model, texts)
+
+
+def _show_reasons(title: str, reasons: "list[Reason]") -> None:
+    rows = [
+        [
+            r.word + " (unknown)" * (not r.known),
+            f"{r.probability:.3g}",
+            r.ngram,
+            *(f"{s:.0%}" for s in r.sources.values()),
+        ]
+        for r in reasons
+    ]
+    if rows:
+        say()
+        table([title, "probability", "longest n-gram", *(f"from {name}" for name in reasons[0].sources)], rows)
+
+
+def show_explanation(result: "NextWordExplanation") -> None:
+    for scored in result.texts:
+        say(f"{scored.text!r}: log10 probability {scored.log10_probability:.2f}, perplexity {scored.perplexity:,.1f}")
+        _show_reasons("token", scored.tokens)
+        _show_reasons("next word", scored.suggestions)
+        say()
+
+
+def demo(folder: Path) -> list[Path]:
+    """Score a model on every fifth sample message, then save one that has learned them all."""
+    import numpy as np
+
+    from lextally.io.reading import read_table
+    from lextally.nextword import evaluation, training
+    from lextally.nextword.sources import Texts
+    from lextally.report.page import Report
+    from lextally.samples import FOLDER
+
+    lines = read_table(FOLDER / "messages.txt").column("text")
+    held = np.arange(len(lines)) % 5 == 2
+    trial = training.train(Texts(lines.filter(~held)), training.Settings())
+    Report(evaluation.evaluate(trial, Texts(lines.filter(held)))).save(folder / "nextword.html")
+    training.train(Texts(lines), training.Settings()).save(folder / "nextword.lxt")
+    return [folder / "nextword.html"]

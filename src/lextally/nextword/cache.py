@@ -2,14 +2,14 @@
 
 import numpy as np
 
-from lextally.nextword.trie import HIT, REST, TOTAL
+from lextally.nextword.trie import HIT, TOTAL
 from lextally.runtime.kernels import kernel
 
 WINDOW = 400  # Tokens.
 LISTS = 3  # Any earlier word; one that came after the last token; one that came after the last two.
+RESTS = (20.0, 4.0, 2.0)
 
 _FADING = (1 + np.arange(WINDOW) / 30.0) ** -0.7
-_RESTS = (20.0, 4.0, 2.0)
 
 
 @kernel
@@ -39,5 +39,3 @@ def recall(
                 masses[row, column + level, TOTAL] += _FADING[distance]
                 if ids[at] == ids[position]:
                     masses[row, column + level, HIT] += _FADING[distance]
-        for level in range(LISTS):
-            masses[row, column + level, REST] = _RESTS[level]

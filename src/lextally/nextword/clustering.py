@@ -105,5 +105,13 @@ def cluster(bigrams: Level, occurrences: np.ndarray, start: int, end: int, size:
     scratch = np.zeros(len(pairs), np.float32), np.zeros(len(pairs) + 1, np.int64), np.zeros(size, np.float32)
     for done in range(_ROUNDS):
         # Common words settle the classes, and they are cheap to move, so the early rounds are theirs alone.
-        _exchange(words[: max(len(words) >> max(_ROUNDS - 3 - done, 0), 4 * size)], bounds, neighbours, weights, classes, pairs, *scratch)
+        _exchange(
+            words[: max(len(words) >> max(_ROUNDS - 3 - done, 0), 4 * size)],
+            bounds,
+            neighbours,
+            weights,
+            classes,
+            pairs,
+            *scratch,
+        )
     return classes

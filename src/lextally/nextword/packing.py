@@ -1,16 +1,19 @@
 """From counts to a packed trie, and back to plain arrays for pruning and export."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
 
 from lextally.nextword.bits import count_of, encode, rest_of, word_of
-from lextally.nextword.counting import FIRST, PARENT, Counts, Nodes, Plan
+from lextally.nextword.counting import FIRST, PARENT, Nodes, Plan, count_ngrams
+from lextally.nextword.smoothing import estimate_discounts
 from lextally.nextword.trie import Trie, index_trie, packed_size
 from lextally.runtime.cluster import Workers
 from lextally.runtime.kernels import inline, kernel
+from lextally.runtime.memory import check_fits
 
 # Bits kept of each count. With 4, counts up to 32 are exact and others within 3%. With 24, nothing that matters is lost.
 COARSE, FINE = 4, 24
@@ -59,7 +62,9 @@ def trie_bytes(nodes: int, runs: int, layout: tuple[int, ...]) -> int:
     return packed_size(nodes, layout[0] + layout[1]) + 2 * packed_size(nodes, 1) + packed_size(runs, layout[2])
 
 
-def pack(levels: Iterable[Iterable[Nodes]], nodes: int, runs: int, discounts: np.ndarray, layout: tuple[int, ...]) -> Trie:
+def pack(
+    levels: Iterable[Iterable[Nodes]], nodes: int, runs: int, discounts: np.ndarray, layout: tuple[int, ...]
+) -> Trie:
     """Pack each order from its pieces, which are read one at a time."""
     sizes = [packed_size(nodes, layout[0] + layout[1]), packed_size(runs, layout[2]), *2 * [packed_size(nodes, 1)]]
     entries, rests, firsts, parents = (np.zeros(size // 8, np.int64) for size in sizes)
@@ -76,25 +81,31 @@ def pack(levels: Iterable[Iterable[Nodes]], nodes: int, runs: int, discounts: np
     return index_trie(stored | {"levels": np.array(bounds, np.int64)}, discounts, layout)
 
 
-def measure(counts: Counts, plan: Plan, precision: int) -> tuple[int, int, tuple[int, ...]]:
-    """The nodes, runs and layout of the trie that these counts make."""
-    rest_bits = _code_bits(min(counts.total, 2**36) << precision, precision)
-    layout = plan.size.bit_length(), _code_bits(counts.largest, precision), rest_bits, precision
-    return plan.size + int(counts.nodes[1:].sum()), counts.runs + 1, layout
-
-
-def pack_counts(counts: Counts, plan: Plan, discounts: np.ndarray, precision: int, workers: Workers) -> Trie:
-    def every_word() -> Iterator[Nodes]:
-        root = Nodes(np.arange(plan.size), np.zeros(plan.size, np.int32), np.zeros(plan.size, np.uint8), np.zeros(1))
-        for piece in counts.level(0, workers):
-            root.counts[piece.words], root.flags[piece.words] = piece.counts, piece.flags & PARENT
-        root.counts[plan.start] = 0  # It is context only.
-        root.flags[0] |= FIRST
-        yield root
-
-    nodes, runs, layout = measure(counts, plan, precision)
+def build_trie(
+    shards: Sequence[Any],
+    occurrences: np.ndarray,
+    plan: Plan,
+    precision: int,
+    workers: Workers,
+    budget: int,
+    mapping: np.ndarray | None = None,
+) -> tuple[Trie, list[int]]:
+    """Count, discount and pack. Also gives the orders that needed fallback discounts."""
+    counts = count_ngrams(shards, occurrences.astype(np.int64), plan, workers, budget, mapping)
+    discounts, fell_back = estimate_discounts(counts.frequencies)
+    if not plan.kneser_ney:
+        discounts, fell_back = np.zeros_like(discounts), []
+    rest_bits = _code_bits(min(counts.total, 2**31) << precision, precision)
+    layout = (plan.size - 1).bit_length(), _code_bits(counts.largest, precision), rest_bits, precision
+    nodes, runs = plan.size + int(counts.nodes[1:].sum()), counts.runs + 1
+    check_fits(1.5 * trie_bytes(nodes, runs, layout), budget, "The finished model", "raise --min-count")
+    root = Nodes(np.arange(plan.size), np.zeros(plan.size, np.int32), np.zeros(plan.size, np.uint8), np.zeros(1))
+    for piece in counts.level(0, workers):
+        root.counts[piece.words], root.flags[piece.words] = piece.counts, piece.flags & PARENT
+    root.counts[plan.start] = 0  # It is context only.
+    root.flags[0] |= FIRST
     higher = [counts.level(level, workers) for level in range(1, len(discounts))]
-    return pack([every_word(), *higher], nodes, runs, discounts, layout)
+    return pack([[root], *higher], nodes, runs, discounts, layout), fell_back
 
 
 @kernel
@@ -129,7 +140,8 @@ def unpack(trie: Trie, order: int | None = None) -> list[Level]:
     """The orders of a trie, up to `order`."""
     bounds = trie.levels[: (order or trie.order) + 1].tolist()
     firsts, parents = (
-        np.unpackbits(flags.view(np.uint8), count=bounds[-1], bitorder="little") for flags in (trie.firsts, trie.parents)
+        np.unpackbits(flags.view(np.uint8), count=bounds[-1], bitorder="little")
+        for flags in (trie.firsts, trie.parents)
     )
     words, counts, rests = np.empty(bounds[-1], np.int32), np.empty(bounds[-1], np.int32), np.empty(firsts.sum())
     _read(trie, words, counts, rests)

@@ -39,7 +39,9 @@ class Pruner:
         self._node_gains, self._run_gains = np.sort(np.concatenate(self._gains)), np.sort(np.concatenate(best))
 
     def _kept(self, threshold: float) -> tuple[int, int]:
-        nodes, runs = (len(gains) - int(gains.searchsorted(np.float32(threshold))) for gains in (self._node_gains, self._run_gains))
+        nodes, runs = (
+            len(gains) - int(gains.searchsorted(np.float32(threshold))) for gains in (self._node_gains, self._run_gains)
+        )
         return nodes, runs
 
     def size(self, threshold: float) -> int:

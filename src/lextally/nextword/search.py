@@ -77,7 +77,10 @@ def _collect(
         scale, start, end = lists.scales[level], lists.spans[level, 0], lists.spans[level, 1]
         left = 0.0
         for i in range(len(ranges)):
-            node, stop = seek(entries, layout, start, end, ranges[i, 0]), seek(entries, layout, start, end, ranges[i, 1])
+            node, stop = (
+                seek(entries, layout, start, end, ranges[i, 0]),
+                seek(entries, layout, start, end, ranges[i, 1]),
+            )
             while node < stop:
                 step = BLOCK * BLOCK
                 value = scale * summits[node // step]
@@ -198,10 +201,11 @@ def _search(
             word = np.int64(found[i])
             if word < len(allowed) and not allowed[word]:
                 continue
-            score = _score(general, longest_only, word) + _score(personal, np.bool_(False), word)
-            score += values[_slot(keys, word)]
+            score = _score(general, longest_only, word)
+            floored = not longest_only or score == 0
+            score += _score(personal, np.bool_(False), word) + values[_slot(keys, word)]
             if word < members.classes.shape[1]:
-                score += floor
+                score += floor * floored
                 for row in range(len(members.classes)):
                     score += chances[members.classes[row, word]] * members.shares[row, word]
             at = filled
@@ -218,7 +222,7 @@ def _search(
         cutoff = max(cutoff, largest / 8)
 
 
-class Mixture(NamedTuple):
+class Parts(NamedTuple):
     """The distribution of the next word, in parts that add up."""
 
     general: Lists
@@ -231,11 +235,11 @@ class Mixture(NamedTuple):
     recent_chances: np.ndarray
 
 
-def top_words(mixture: Mixture, allowed: np.ndarray, ranges: list[tuple[int, int]], k: int) -> list[tuple[int, float]]:
+def top_words(parts: Parts, allowed: np.ndarray, ranges: list[tuple[int, int]], k: int) -> list[tuple[int, float]]:
     """The k likeliest allowed ids within the ranges, and their probabilities. Of equals, the lower id comes first."""
-    size = len(allowed) + len(mixture.recent)
+    size = len(allowed) + len(parts.recent)
     cache = np.zeros(_SLOTS, np.int32), np.zeros(_SLOTS)
-    scratch = mixture.members.bounds.copy(), *cache, np.zeros(size // 8 + 1, np.uint8), np.empty(size, np.int32)
+    scratch = parts.members.bounds.copy(), *cache, np.zeros(size // 8 + 1, np.uint8), np.empty(size, np.int32)
     best, scores = np.empty(min(k, size), np.int64), np.empty(min(k, size))
-    filled = _search(*mixture, allowed, np.array(ranges, np.int64).reshape(-1, 2), scratch, best, scores)
+    filled = _search(*parts, allowed, np.array(ranges, np.int64).reshape(-1, 2), scratch, best, scores)
     return list(zip(best[:filled].tolist(), scores[:filled].tolist(), strict=True))

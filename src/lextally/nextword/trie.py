@@ -49,6 +49,11 @@ class Trie(NamedTuple):
     def order(self) -> int:
         return len(self.discounts)
 
+    @property
+    def size(self) -> int:
+        """The number of words."""
+        return int(self.levels[1])
+
     def to_arrays(self, name: str) -> dict[str, np.ndarray]:
         arrays = {part: getattr(self, part) for part in [*_STORED, "discounts"]} | {"layout": np.array(self.layout)}
         return {f"{name}.{part}": array for part, array in arrays.items()}
@@ -147,7 +152,13 @@ def _run_start(firsts: np.ndarray, ranks: np.ndarray, run: int, at: int) -> int:
 
 @kernel
 def locate(
-    trie: Trie, ids: np.ndarray, positions: np.ndarray, column: int, spans: np.ndarray, masses: np.ndarray
+    trie: Trie,
+    symbols: np.ndarray,
+    ids: np.ndarray,
+    positions: np.ndarray,
+    column: int,
+    spans: np.ndarray,
+    masses: np.ndarray,
 ) -> None:
     """For each position and each length of context before it, the run of what may follow. Both outputs start as zeros.
 
@@ -160,7 +171,7 @@ def locate(
         for level in range(min(len(discounts), position + 1)):
             run, start, stop = 0, 0, trie.levels[1]
             for at in range(position - level, position):
-                node = find(entries, layout, start, stop, ids[at])
+                node = find(entries, layout, start, stop, symbols[min(ids[at], len(symbols) - 1)])
                 if node < 0 or not parents[node >> 6] >> (node & 63) & 1:
                     run = -1
                     break
@@ -178,6 +189,6 @@ def locate(
             spans[row, column + level, 0], spans[row, column + level, 1] = start, stop
             masses[row, column + level, TOTAL] = total
             masses[row, column + level, REST] = rest_of(trie.rests, layout, run)
-            node = find(entries, layout, start, stop, ids[position])
+            node = find(entries, layout, start, stop, symbols[min(ids[position], len(symbols) - 1)])
             if node >= 0:
                 masses[row, column + level, HIT] = weight_of(entries, layout, discounts, level, node)

@@ -18,63 +18,88 @@ _HIDDEN = 48
 _BATCH = 256
 _EPOCHS = 4
 _RATE = 0.01
+_DAMPING = 0.3
 
 
 class Gate(NamedTuple):
     inward: np.ndarray  # [feature, hidden]
     hints: np.ndarray  # [hint, hidden]: added for each hint that holds. Row 0 always holds.
-    outward: np.ndarray  # [hidden, list]
+    outward: np.ndarray  # [list, hidden]
 
 
-def closed_gate(lists: int) -> Gate:
-    """One that leaves the weights as they are."""
-    return Gate(*(np.zeros(shape, np.float32) for shape in [(FEATURES * lists, 0), (1, 0), (0, lists)]))
+def closed_gate(lists: int, kinds: int) -> Gate:
+    """One that only makes the weights add up to 1."""
+    return Gate(*(np.zeros(shape, np.float32) for shape in [(FEATURES * lists, 0), (1 + 2 * kinds, 0), (lists, 0)]))
+
+
+def gate_size(lists: int, kinds: int) -> int:
+    return 4 * _HIDDEN * sum(map(len, closed_gate(lists, kinds)))
 
 
 @kernel
-def chain(masses: np.ndarray, shares: np.ndarray, backoff: float, weights: np.ndarray, features: np.ndarray) -> None:
-    """The weight that smoothing gives each list, and what the gate sees of it.
+def chain(
+    masses: np.ndarray,
+    priors: np.ndarray,
+    backoff: float,
+    weights: np.ndarray,
+    features: np.ndarray,
+    ids: np.ndarray,
+    positions: np.ndarray,
+    classes: np.ndarray,
+    kinds: int,
+    hints: np.ndarray,
+) -> None:
+    """The weight that smoothing gives each list, and what the gate sees of the lists and of the last two words.
 
-    `shares` holds each component's share at its longest list, and is zero elsewhere. A list passes on the part that its
-    rest stands for, or the fixed part `backoff` if that is not zero.
+    A component's longest list starts with its share. Each list passes on the part that its rest stands for, or the
+    fixed part `backoff` if that is not zero.
     """
     for row in range(len(masses)):
+        masses[row, 0, TOTAL] = 1  # The floor keeps all that reaches it.
         left = 0.0
         for column in range(masses.shape[1] - 1, -1, -1):
-            if shares[column] > 0:
-                left = shares[column]
-            total, rest = masses[row, column, TOTAL], masses[row, column, REST]
+            if priors[column, 0] > 0:
+                left = priors[column, 0]
+            total, rest = masses[row, column, TOTAL], masses[row, column, REST] + priors[column, 1]
             if total > 0:
                 own = total / (total + rest)
                 weights[row, column] = left * own
                 left *= backoff if backoff > 0 else 1 - own
                 features[row, FEATURES * column] = own
-                features[row, FEATURES * column + 1] = np.log(1 + total) / 4
-                features[row, FEATURES * column + 2] = np.log(1 + rest) / 4
+                features[row, FEATURES * column + 1] = np.log(np.float32(1 + total)) / 4
+                features[row, FEATURES * column + 2] = np.log(np.float32(1 + rest)) / 4
+        for back in range(2):
+            word = ids[max(positions[row] - 1 - back, 0)]
+            hints[row, 1 + back] = 1 + back * kinds + classes[min(word, len(classes) - 1)]
 
 
 @kernel
-def apply_gate(gate: Gate, features: np.ndarray, hints: np.ndarray, hidden: np.ndarray, weights: np.ndarray) -> None:
-    """Move each row of weights, and make it add up to 1."""
-    inward, table, outward = gate
+def apply_gate(
+    inward: np.ndarray,
+    table: np.ndarray,
+    outward: np.ndarray,
+    features: np.ndarray,
+    hints: np.ndarray,
+    hidden: np.ndarray,
+    weights: np.ndarray,
+) -> None:
+    """Move the weights of the first lists, as many as the gate knows, and make those add up to 1."""
     for row in range(len(weights)):
         for unit in range(len(hidden)):
-            hidden[unit] = 0
-        for hint in range(hints.shape[1]):
-            for unit in range(len(hidden)):
-                hidden[unit] += table[hints[row, hint], unit]
+            hidden[unit] = table[hints[row, 0], unit] + table[hints[row, 1], unit] + table[hints[row, 2], unit]
         for feature in range(len(inward)):
             value = features[row, feature]
             for unit in range(len(hidden)):
                 hidden[unit] += value * inward[feature, unit]
         total = 0.0
-        for column in range(weights.shape[1]):
-            shift = 0.0
-            for unit in range(len(hidden)):
-                shift += max(hidden[unit], 0) * outward[unit, column]
-            weights[row, column] *= np.exp(min(max(shift, -30), 30))
-            total += weights[row, column]
-        for column in range(weights.shape[1]):
+        for column in range(len(outward)):
+            if weights[row, column] > 0:
+                shift = np.float32(0)
+                for unit in range(len(hidden)):
+                    shift += max(hidden[unit], np.float32(0)) * outward[column, unit]
+                weights[row, column] *= np.exp(min(max(shift, -30), 30))
+                total += weights[row, column]
+        for column in range(len(outward)):
             weights[row, column] /= total
 
 
@@ -87,7 +112,9 @@ def fit_gate(features: np.ndarray, hints: np.ndarray, kinds: int, weights: np.nd
     centre, varies = features.mean(axis=0, dtype=np.float64).astype(np.float32), np.ptp(features, axis=0) > 0
     features, weights, chances = (features - centre) * varies, weights.astype(np.float32), chances.astype(np.float32)
     inward = (random.normal(0, 0.3, (features.shape[1], _HIDDEN)) * varies[:, None]).astype(np.float32)
-    gate = Gate(inward, np.zeros((kinds, _HIDDEN), np.float32), np.zeros((_HIDDEN, weights.shape[1]), np.float32))
+    gate = Gate(
+        inward, np.zeros((1 + 2 * kinds, _HIDDEN), np.float32), np.zeros((weights.shape[1], _HIDDEN), np.float32)
+    )
     means, squares = ([np.zeros_like(part) for part in gate] for _ in range(2))
     order = np.concatenate([random.permutation(len(features)) for _ in range(_EPOCHS)])
     batches = np.array_split(order, len(order) // _BATCH + 1)
@@ -103,17 +130,14 @@ def fit_gate(features: np.ndarray, hints: np.ndarray, kinds: int, weights: np.nd
     return gate
 
 
-_DAMPING = 0.3
-
-
 def _gradients(gate: Gate, features: np.ndarray, hints: np.ndarray, weights: np.ndarray, chances: np.ndarray) -> Gate:
     hidden = np.maximum(features @ gate.inward + gate.hints[hints].sum(axis=1), 0)
-    before = weights * np.exp(np.clip(hidden @ gate.outward, -30, 30))
+    before = weights * np.exp(np.clip(hidden @ gate.outward.T, -30, 30))
     before /= before.sum(axis=1, keepdims=True)
     after = before * chances
     error = after / (after.sum(axis=1, keepdims=True) + 1e-30) - before
-    back = error @ gate.outward.T * (hidden > 0)
+    back = error @ gate.outward * (hidden > 0)
     cells = (hints[:, :, None] * _HIDDEN + np.arange(_HIDDEN)).ravel()
     table = np.zeros(gate.hints.size, np.float32)
     np.add.at(table, cells, np.repeat(back, hints.shape[1], axis=0).ravel())
-    return Gate(features.T @ back, table.reshape(gate.hints.shape), hidden.T @ error)
+    return Gate(features.T @ back, table.reshape(gate.hints.shape), error.T @ hidden)

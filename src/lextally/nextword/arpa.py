@@ -1,0 +1,84 @@
+"""The word n-grams in the ARPA text format, which KenLM and most speech and translation tools read."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+
+from lextally.io.atomic import atomic_path
+from lextally.nextword.model import WordModel
+from lextally.nextword.packing import Level, interpolate, unpack
+from lextally.nextword.smoothing import STUPID_BACKOFF
+from lextally.runtime.results import Result
+
+_ROWS = 500_000  # Written at a time.
+_NEVER = 1e-99
+
+
+@dataclass(frozen=True)
+class Export(Result):
+    path: str
+    ngrams: list[int]
+    left_out: list[str]
+
+
+def _left_out(model: WordModel) -> list[str]:
+    parts = {
+        "word classes": model.mixture.classes.tries,
+        "the cache of recent words": model.mixture.method == "mixture",
+        "what was learned or forgotten after training": len(model.learned.stream) or model.learned.forgotten,
+        "usual capitals": model.lexicon.spellings.data.tobytes() != model.lexicon.vocabulary.data.tobytes(),
+        "the list of blocked words": model.lexicon.tokenizer.profanity,
+        "the tokeniser and its cleaning steps": True,
+    }
+    return [name for name, present in parts.items() if present]
+
+
+def _weights(levels: list[Level], stupid: bool) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """For each order, the probability of each n-gram, and the weight with which it backs off as a context."""
+    for order, (level, (_, _, probabilities)) in enumerate(zip(levels, interpolate(levels), strict=True), 1):
+        backoffs = np.ones(len(level.words))
+        for above in levels[order : order + 1]:
+            backoffs[above.contexts] = STUPID_BACKOFF if stupid else above.rests / above.divisors
+        if stupid:
+            probabilities = np.where(
+                level.counts, level.counts / level.divisors[level.runs], STUPID_BACKOFF / (len(levels[0].words) - 1)
+            )
+        yield probabilities, backoffs
+
+
+def _spelt(levels: list[Level], nodes: np.ndarray, words: pl.Series) -> pl.Series:
+    columns = []
+    for level in reversed(levels):
+        columns.append(words.gather(level.words[nodes]))
+        nodes = level.contexts[level.runs[nodes]]
+    return pl.select(pl.concat_str(columns[::-1], separator=" ")).to_series()
+
+
+def export_arpa(model: WordModel, path: str | Path) -> Export:
+    levels = [level for level in unpack(model.mixture.words) if len(level.words)]
+    words, counts = pl.Series(model.lexicon.vocabulary.words), [len(level.words) for level in levels]
+    with atomic_path(path) as temporary, temporary.open("wb") as file:
+        file.write(("\\data\\\n" + "".join(f"ngram {n}={count}\n" for n, count in enumerate(counts, 1))).encode())
+        for order, (probabilities, backoffs) in enumerate(
+            _weights(levels, model.mixture.method == "stupid-backoff"), 1
+        ):
+            file.write(f"\n\\{order}-grams:\n".encode())
+            if order == 1:
+                probabilities = np.where(np.arange(len(words)) == model.mixture.start, _NEVER, probabilities)
+            for at in range(0, len(probabilities), _ROWS):
+                nodes = np.arange(at, min(at + _ROWS, len(probabilities)))
+                columns = {
+                    "probability": np.log10(np.minimum(probabilities[nodes], 1)),
+                    "ngram": _spelt(levels[:order], nodes, words),
+                }
+                frame = pl.DataFrame(columns | ({"backoff": np.log10(backoffs[nodes])} if order < len(levels) else {}))
+                file.write(
+                    frame.write_csv(
+                        include_header=False, separator="\t", quote_style="never", float_precision=6
+                    ).encode()
+                )
+        file.write(b"\n\\end\\\n")
+    return Export(str(path), counts, _left_out(model))

@@ -1,0 +1,113 @@
+"""What a model has learned from one writer or one domain, kept apart from what it was trained on.
+
+The learned text itself is kept, as word ids. That is what makes learning more, and forgetting, exact.
+"""
+
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from lextally.nextword.corpus import Census, make_lexicon, merge_censuses, take_census
+from lextally.nextword.counting import Plan
+from lextally.nextword.gate import Gate
+from lextally.nextword.lexicon import Lexicon
+from lextally.nextword.mixture import Mixture, Personal
+from lextally.nextword.packing import COARSE, build_trie
+from lextally.nextword.trie import Trie
+from lextally.runtime.cluster import LocalWorkers
+from lextally.runtime.errors import InputError
+from lextally.text.vocabulary import Vocabulary
+
+MAX_TOKENS = 5_000_000
+ORDER = 4
+
+_LEAST_TUNING = 5000  # Tokens of learned text, of which the last tenth is held out.
+_MOST_HELD = 20_000
+_BUDGET = 10**10  # The limit on tokens is what bounds memory.
+
+
+@dataclass(frozen=True, eq=False)
+class Learned:
+    """Ids from `len(general)` on stand for `own`: the writer's words that the general lexicon lacks."""
+
+    general: Lexicon
+    own: Lexicon
+    stream: np.ndarray = field(default_factory=lambda: np.zeros(0, np.int32))
+    forgotten: frozenset[str] = frozenset()
+    gate: Gate | None = None
+    tuned_at: int = 0  # The length of the stream when the gate was fitted.
+
+    @classmethod
+    def nothing(cls, general: Lexicon) -> "Learned":
+        return cls(general, Lexicon(general.tokenizer, Vocabulary.of([])))
+
+    def __len__(self) -> int:
+        return len(self.general) + len(self.own)
+
+    def find(self, words: Vocabulary) -> np.ndarray:
+        """The id of each word, or -1."""
+        found = self.general.vocabulary.find(words)
+        if len(self.own):
+            own = self.own.vocabulary.find(words)
+            found[own >= 0] = own[own >= 0] + len(self.general)
+        return found
+
+    @cached_property
+    def allowed(self) -> np.ndarray:
+        if not len(self.own) and not self.forgotten:
+            return self.general.allowed
+        allowed = np.concatenate([self.general.allowed, self.own.allowed])
+        found = self.find(Vocabulary.of(self.forgotten))
+        allowed[found[found >= 0]] = False
+        return allowed
+
+    def learn(self, lines: Any) -> "Learned":
+        tokens, census = take_census(lines, self.general.tokenizer)
+        if len(self.stream) + len(tokens.ids) > MAX_TOKENS:
+            raise InputError(
+                f"A model can learn up to {MAX_TOKENS:,} tokens. For more, train a new one on all of the text."
+            )
+        known = len(self.own)
+        earlier = Census(self.own.vocabulary, np.ones(known), self.own.spellings, np.ones(known), 0)
+        census = merge_censuses([earlier, census])
+        new = (self.general.vocabulary.find(census.words) < 0) & (census.counts > 0)
+        learned = self._with_own(make_lexicon(census, new, self.general.tokenizer))
+        stream = np.concatenate([learned.stream, self.general.stream(tokens, learned.find(tokens.vocabulary))])
+        # Writing a forgotten word again brings it back.
+        return replace(learned, stream=stream, forgotten=self.forgotten - set(tokens.vocabulary.words))
+
+    def forget(self, words: list[str]) -> "Learned":
+        gone = self.find(Vocabulary.of(words))
+        kept = np.setdiff1d(np.arange(len(self.own)), gone - len(self.general))
+        stream = np.where(np.isin(self.stream, gone), np.int32(self.general.marks[2]), self.stream)
+        # The writer's own words leave no trace. The general ones can only be blocked.
+        blocked = {word for word, found in zip(words, gone, strict=True) if 0 <= found < len(self.general)}
+        learned = replace(self, stream=stream, forgotten=self.forgotten | blocked)
+        return learned._with_own(Lexicon(self.own.tokenizer, self.own.spellings.take(kept)))
+
+    def _with_own(self, own: Lexicon) -> "Learned":
+        moved = len(self.general) + own.vocabulary.find(self.own.vocabulary)
+        stream, mine = self.stream.copy(), self.stream >= len(self.general)
+        stream[mine] = moved[stream[mine] - len(self.general)]
+        return replace(self, own=own, stream=stream)
+
+    def _count(self, stream: np.ndarray) -> Trie:
+        plan = Plan(len(self), self.general.marks[0], self.general.marks[1], (1,) * ORDER)
+        occurrences = np.bincount(stream, minlength=len(self))
+        return build_trie([stream], occurrences, plan, COARSE, LocalWorkers(_BUDGET), _BUDGET)[0]
+
+    def tuned(self, mixture: Mixture) -> "Learned":
+        """With a gate fitted on the latest lines, whenever the text has grown by half since the last was."""
+        size = len(self.stream)
+        if size < max(_LEAST_TUNING, 1.5 * self.tuned_at) or mixture.method == "stupid-backoff":
+            return self
+        starts = np.flatnonzero(self.stream[: size - min(size // 10, _MOST_HELD)] == self.general.marks[0])
+        if (cut := starts[-1]) < size // 2:
+            return self
+        trial = replace(mixture, personal=Personal(self._count(self.stream[:cut]), None))
+        return replace(self, gate=trial.tune(self.stream[cut : cut + 2 * _MOST_HELD]), tuned_at=size)
+
+    def added_to(self, mixture: Mixture) -> Mixture:
+        return replace(mixture, personal=Personal(self._count(self.stream), self.gate)) if len(self.stream) else mixture

@@ -1,0 +1,142 @@
+"""The words of a next-word model: their ids, their usual capitals, and which of them may be suggested.
+
+Ids are alphabetical, so the completions of a prefix are a range of ids. A text is a stream of ids in which each line
+stands between a start mark and an end mark.
+"""
+
+import unicodedata
+from bisect import bisect_left
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from lextally.runtime.kernels import kernel
+from lextally.text.cleaning import Cleaning
+from lextally.text.markup import LINK_STEPS
+from lextally.text.tokenizer import Tokenizer
+from lextally.text.tokens import END, START, Tokens
+from lextally.text.vocabulary import Vocabulary
+
+UNKNOWN = "<unk>"
+MARKS = Vocabulary.of([START, END, UNKNOWN])
+
+Range = tuple[int, int]
+
+_LAST_CHARACTER = "\U0010ffff"
+
+
+def make_tokenizer(cleaning: Cleaning | str | None) -> Tokenizer:
+    english = Cleaning.of(cleaning).language.lower() in ("en", "english")  # The only packaged list of profanity.
+    return Tokenizer.of(cleaning, (*LINK_STEPS, "case", *["profanity"] * english))
+
+
+def cutter(tokenizer: Tokenizer) -> Tokenizer:
+    """The steps that cut text into tokens. `clean_words` does the others."""
+    steps = tuple(step for step in tokenizer.steps if step in ("html", "case", *LINK_STEPS))
+    return replace(tokenizer, steps=steps, replacements=())
+
+
+def cleaner(tokenizer: Tokenizer) -> Tokenizer | None:
+    """The steps that change tokens, if any. Profanity stays in the text as context, and is only never suggested."""
+    tokenizer = tokenizer.without("profanity")
+    return None if tokenizer == cutter(tokenizer) else tokenizer
+
+
+def fold(spellings: Vocabulary, tokenizer: Tokenizer) -> Vocabulary:
+    """Words that were cut with their capitals, as the tokeniser would have given them. Two may then be alike."""
+    if "case" not in tokenizer.steps:
+        return spellings
+    lower = spellings.data.tobytes().decode().lower().replace("i\u0307", "i")
+    return Vocabulary.from_bytes(np.frombuffer(unicodedata.normalize("NFC", lower).encode(), np.uint8))
+
+
+@kernel
+def _mark(ids: np.ndarray, offsets: np.ndarray, mapping: np.ndarray, start: int, end: int, out: np.ndarray) -> int:
+    at = 0
+    for line in range(len(offsets) - 1):
+        began = at
+        out[at] = start
+        at += 1
+        for position in range(offsets[line], offsets[line + 1]):
+            word = mapping[np.uint32(ids[position])]
+            out[np.uint64(at)] = word
+            at += (word != start) & (word != end)
+        out[at] = end
+        at = at + 1 if at > began + 1 else began
+    return at
+
+
+def starting_with(words: list[str], prefix: str) -> Range:
+    low = bisect_left(words, prefix)
+    if low == len(words) or not words[low].startswith(prefix):
+        return low, low
+    return low, bisect_left(words, prefix + _LAST_CHARACTER, low)
+
+
+def one_typo_from(words: list[str], typed: str) -> Iterator[str]:
+    """Prefixes that differ by one letter added, dropped or changed, or two swapped. Only letters that occur are tried."""
+    for at in range(len(typed)):
+        head, tail = typed[:at], typed[at + 1 :]
+        low, high = starting_with(words, head)
+        if low == high:
+            return
+        yield head + tail
+        yield head + tail[:1] + typed[at] + tail[1:]
+        low += words[low] == head
+        while low < high and tail:  # Any change to the last letter is covered by dropping it.
+            stem = words[low][: at + 1]
+            yield stem + tail
+            yield stem + typed[at:]
+            low = bisect_left(words, stem + _LAST_CHARACTER, low + 1, high)
+
+
+@dataclass(frozen=True, eq=False)
+class Lexicon:
+    """`spellings` holds each word with its usual capitals, in the alphabetical order of the folded words."""
+
+    tokenizer: Tokenizer
+    spellings: Vocabulary
+
+    def __len__(self) -> int:
+        return len(self.spellings)
+
+    @cached_property
+    def vocabulary(self) -> Vocabulary:
+        return fold(self.spellings, self.tokenizer)
+
+    @cached_property
+    def marks(self) -> list[int]:
+        """The ids of the start mark, the end mark and the unknown word."""
+        return self.vocabulary.find(MARKS).tolist()
+
+    @cached_property
+    def blocked(self) -> frozenset[str]:
+        listed = self.tokenizer.profanity
+        return frozenset([UNKNOWN, *listed, *(f"{word}'s" for word in listed)])
+
+    @cached_property
+    def allowed(self) -> np.ndarray:
+        """True for the words that may be suggested."""
+        allowed = self.vocabulary.is_word.copy()
+        if "case" in self.tokenizer.steps:
+            found = self.vocabulary.find(Vocabulary.of(self.blocked))
+            allowed[found[found >= 0]] = False
+            return allowed
+        return allowed & np.array([word.lower() not in self.blocked for word in self.vocabulary.words], bool)
+
+    def spelling(self, word: int) -> str:
+        bounds = self.spellings.bounds
+        return self.spellings.padded[bounds[word] : bounds[word + 1] - 1].tobytes().decode()
+
+    def find(self, vocabulary: Vocabulary) -> np.ndarray:
+        """The id of each word, or that of the unknown word."""
+        found = self.vocabulary.find(vocabulary)
+        found[found < 0] = self.marks[2]
+        return found
+
+    def stream(self, tokens: Tokens, mapping: np.ndarray) -> np.ndarray:
+        """The lines as `mapping[ids]` between marks. Empty lines, and marks that the text itself holds, are left out."""
+        out = np.empty(len(tokens.ids) + 2 * len(tokens), np.int32)
+        return out[: _mark(tokens.ids, tokens.offsets, mapping, self.marks[0], self.marks[1], out)]
