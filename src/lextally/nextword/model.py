@@ -110,6 +110,17 @@ class WordModel:
             )
         return suggestions
 
+    def unfinished(self, text: str) -> int:
+        """How many characters at the end of the text a suggestion replaces."""
+        prefix = typed.prefix if (typed := self.read(text)) else ""
+        # Normalising may have changed the length: an accent can be typed as a character of its own.
+        lengths = (
+            n
+            for n in range(1, 3 * len(prefix) + 1)
+            if self._steps[0]([text[-n:] + _CURSOR]).document(0) == [prefix + _CURSOR]
+        )
+        return next(lengths, len(prefix))
+
     def top(self, typed: Typed, k: int) -> list[tuple[int, float]]:
         """`suggest`, as ids."""
         parts, allowed = self.predictor.parts(typed.ids), self.learned.allowed
