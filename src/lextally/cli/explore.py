@@ -1,6 +1,166 @@
-"""Commands of the explore job."""
+"""The explore command."""
+
+from collections import Counter
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
+from typer import Option
+
+from lextally.cli import options
+from lextally.cli.output import emit, say, shorten, table
+
+if TYPE_CHECKING:
+    from lextally.explore.summary import Summary
 
 commands = typer.Typer()
-train = typer.Typer()
+
+_SHOWN = 6  # Rows of a list, so that the summary fits one screen.
+
+Test = Annotated[str | None, Option("--test", metavar="DATA", help="A test file to check for overlap with the data.")]
+Topics = Annotated[int | None, Option("--topics", metavar="N", help="Also find N topics.")]
+Inspect = Annotated[
+    list[str] | None, Option("--inspect", metavar="TEXT", help="Show which tokens of this text are kept. Repeatable.")
+]
+Review = Annotated[Path | None, Option("--review", metavar="OUT.xlsx", help="Write the suspect labels as a sheet.")]
+WriteClean = Annotated[
+    Path | None,
+    Option("--write-clean", metavar="OUT", help="Write a copy without empty rows, duplicates and repeated fragments."),
+]
+
+
+@commands.command()
+def explore(
+    data: options.ManyData,
+    text: options.Text = None,
+    label: options.Label = None,
+    query: options.Query = None,
+    grade: options.Grade = None,
+    test: Test = None,
+    report: options.Report = None,
+    review: Review = None,
+    write_clean: WriteClean = None,
+    topics: Topics = None,
+    inspect: Inspect = None,
+    as_json: options.Json = False,
+    encoding: options.Encoding = None,
+    no_header: options.NoHeader = False,
+    sample: options.Sample = None,
+    clean: options.Clean = None,
+    language: options.Language = "en",
+    stop_words: options.StopWords = None,
+    replace: options.Replace = None,
+    profanity: options.Profanity = None,
+    tokens: options.TokenRule = "words",
+    threads: options.Threads = None,
+    memory: options.Memory = None,
+    scheduler: options.Scheduler = None,
+    seed: options.Seed = 0,
+) -> None:
+    """Show what is in a text data set and what is wrong with it.
+
+    Example: lextally explore tickets.csv --report tickets.html
+    """
+    from lextally.api.explore import Profile
+    from lextally.explore import outputs
+    from lextally.io.atomic import check_outputs
+    from lextally.runtime.notices import notice
+
+    inputs = [name for name in (*data, test, stop_words, replace, profanity) if name]
+    if write_clean:
+        outputs.check_clean(write_clean, sample, inputs)
+    if review:
+        outputs.check_review_name(review)
+    check_outputs([report, review, write_clean, write_clean and outputs.changes_path(write_clean)], inputs)
+    profile = Profile(
+        data[0] if len(data) == 1 else list(map(Path, data)),
+        text,
+        label,
+        query=query,
+        grade=grade,
+        test=test,
+        topics=topics,
+        inspect=inspect or (),
+        cleaning=options.cleaning(clean, language, stop_words, replace, profanity, tokens),
+        encoding=encoding,
+        no_header=no_header,
+        sample=sample,
+        memory=memory,
+        scheduler=scheduler,
+        threads=threads,
+        seed=seed,
+    )
+    extra: dict[str, Any] = {}
+    if report:
+        from lextally.report.page import Report
+
+        Report(profile).save(report)
+        notice(f"Wrote the report to {report}.")
+    if review:
+        profile.write_review(review)
+        notice(f"Wrote the suspect labels to {review}: {len(profile.suspect_labels):,} in all.")
+    if write_clean:
+        extra["changes"] = profile.write_clean(write_clean)
+        made = Counter(change.change for change in extra["changes"])
+        notice(
+            f"Wrote {write_clean}. Empty rows removed: {made['empty']:,}. Duplicates removed: {made['duplicate']:,}. "
+            f"Fragments collapsed: {made['fragment']:,}. Each change is in {outputs.changes_path(write_clean)}."
+        )
+    emit(profile.to_dict() | extra if as_json else profile, as_json, lambda _: show(profile, bool(report)))
+
+
+def show(summary: "Summary", has_report: bool) -> None:
+    from lextally.explore.findings import counted
+
+    words, length = summary.vocabulary, summary.lengths["words"].spread
+    say(
+        f"{counted(summary.rows, 'row', 'rows')}, {counted(words.words, 'word', 'words')}, {words.size:,} distinct. "
+        f"Words in a text: median {length.quartiles[1]:,g}, most {length.most:,}."
+    )
+    if top := summary.ngrams[0].top_content:
+        say(shorten("Top words: " + ", ".join(word.text for word in top[:10]), 100))
+    if len(summary.files) > 1:
+        files = [(shorten(Path(f.name).name, 40), f.lines, f.words, f.longest_line) for f in summary.files]
+        _list(["File", "Lines", "Words", "Longest line"], [(n, *(f"{v:,}" for v in rest)) for n, *rest in files])
+    _show_classes(summary)
+    if summary.topics:
+        topics = [(f"{t.share:.0%}", shorten(", ".join(word.text for word in t.words))) for t in summary.topics]
+        _list(["Texts", "Topic"], topics, len(topics))
+    for trace in summary.traces:
+        if trace.row is None:
+            fates = [(shorten(fate.token, 40), fate.kept_as or "", fate.dropped or "") for fate in trace.tokens]
+            _list(["Token", "Kept as", "Dropped as"], fates, len(fates))
+    _list(["Level", "Finding"], [(finding.level, finding.title) for finding in summary.findings], 10)
+    if not has_report:
+        say("\nAdd --report out.html for examples, advice and charts.")
+
+
+def _show_classes(summary: "Summary") -> None:
+    total = sum(summary.label_counts.values())
+    sizes = [(shorten(name, 32), f"{rows:,}", f"{rows / total:.1%}") for name, rows in summary.label_counts.items()]
+    if summary.classes:
+        telling = [shorten(", ".join(word.text for word in each.distinctive[:5]), 48) for each in summary.classes.each]
+        rows = [(*size, words) for size, words in zip(sizes, telling, strict=True)]
+        _list(["Class", "Rows", "Share", "Distinctive words"], rows)
+    elif summary.relevance:
+        queries, usual = summary.relevance.queries, summary.relevance.rows_per_query.quartiles[1]
+        say(f"Queries: {queries:,}. Rows for a query: median {usual:,g}.")
+        _list(["Grade", "Rows", "Share"], sizes)
+
+
+def _list(header: list[str], rows: list[Any], limit: int = _SHOWN) -> None:
+    if rows:
+        say()
+        table(header, rows[:limit])
+    if len(rows) > limit:
+        say(f"and {len(rows) - limit:,} more")
+
+
+def demo(folder: Path) -> list[Path]:
+    from lextally.api.explore import Profile
+    from lextally.report.page import Report
+    from lextally.samples import FOLDER
+
+    page = folder / "explore.html"
+    Report(Profile(FOLDER / "tickets.csv", "text", "label", test=FOLDER / "new_tickets.csv")).save(page)
+    return [page]

@@ -1,0 +1,116 @@
+"""What is in a text data set, and what is wrong with it."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from lextally.explore import outputs
+from lextally.explore.roles import Roles
+from lextally.explore.summary import Summary, summarise
+from lextally.explore.words import WordCutter
+from lextally.io.atomic import check_outputs
+from lextally.io.reading import Reading, read_table
+from lextally.io.table import Table, as_table, as_texts
+from lextally.io.writing import with_columns
+from lextally.runtime.errors import InputError
+from lextally.runtime.memory import memory_budget
+from lextally.runtime.threads import use_threads
+from lextally.text.cleaning import Cleaning
+
+
+class Profile(Summary):
+    """The findings and figures of `lextally explore`, as attributes. `lt.Report(profile)` is its page.
+
+    `data` is a table (pandas, Polars, Arrow, a dict), a list of texts, a path, or a list of `Path` objects. `label`
+    names a column, or is the labels themselves. `scheduler` is the address of a Dask scheduler, or a client.
+    """
+
+    def __init__(
+        self,
+        data: Any,
+        text: str | Sequence[str] | None = None,
+        label: Any = None,
+        *,
+        query: str | None = None,
+        grade: str | None = None,
+        test: Any = None,
+        topics: int | None = None,
+        inspect: str | Sequence[str] = (),
+        cleaning: Cleaning | str | None = None,
+        encoding: str | None = None,
+        no_header: bool = False,
+        sample: float | None = None,
+        memory: str | int | None = None,
+        scheduler: Any = None,
+        threads: int | None = None,
+        seed: int = 0,
+    ) -> None:
+        reading, paths, test_paths = Reading(encoding, no_header, sample, seed), _paths(data), _paths(test)
+        source: list[str] | Table = paths or as_table(data)
+        if label is not None and not isinstance(label, str | int):
+            source = _with_labels(source, label)
+            label = source.columns[-1]
+        if test is not None:
+            test = read_table(test_paths[0], replace(reading, sample=None)) if test_paths else as_table(test)
+        roles = Roles(_several(text), None if label is None else str(label), query, grade)
+        with use_threads(threads):
+            summary = summarise(
+                source,
+                roles,
+                WordCutter.of(cleaning),
+                reading,
+                test=test,
+                topics=topics,
+                inspect=_several(inspect),
+                budget=memory_budget(memory),
+                scheduler=scheduler,
+            )
+        vars(self).update(vars(summary), _inputs=paths + test_paths, _sample=sample)
+
+    _inputs: list[str]
+    _sample: float | None
+
+    def write_clean(self, path: str | Path) -> list[outputs.Change]:
+        """Write a copy without empty rows and duplicates, and with repeated fragments collapsed.
+
+        The changes are returned, and listed beside the copy: for clean.csv, in clean.changes.csv.
+        """
+        outputs.check_clean(Path(path), self._sample, self._inputs)
+        if self.checked_rows < self.rows:
+            raise InputError(
+                f"A clean copy needs all {self.rows:,} rows at once, and only {self.checked_rows:,} could be held. "
+                "Raise --memory and leave out --scheduler, or clean one file at a time."
+            )
+        return outputs.write_clean(self.kept, self.repeated_fragments, Path(path))
+
+    def write_review(self, path: str | Path) -> None:
+        """Write the suspect labels as an Excel sheet: the rows' own columns, then the suggested label."""
+        check_outputs([path], self._inputs)
+        outputs.write_review(self.kept, self.suspect_labels, path)
+
+    def _repr_html_(self) -> str:
+        from lextally.report.page import Report
+
+        return Report(self)._repr_html_()
+
+
+def _paths(data: Any) -> list[str]:
+    if isinstance(data, str | os.PathLike):
+        return [os.fspath(data)]
+    are_paths = isinstance(data, list | tuple) and all(isinstance(item, os.PathLike) for item in data)
+    return list(map(os.fspath, data)) if are_paths else []
+
+
+def _several(values: Any) -> tuple[str, ...]:
+    return () if values is None else tuple(map(str, [values] if isinstance(values, str | int) else values))
+
+
+def _with_labels(source: list[str] | Table, labels: Any) -> Table:
+    if not isinstance(source, Table):
+        raise InputError("With a file, label is the name of one of its columns.")
+    labels = as_texts(labels)
+    if len(labels) != len(source):
+        raise InputError(f"There are {len(source):,} texts but {len(labels):,} labels. Give one label for each text.")
+    return as_table(with_columns(source, {"label": labels}))

@@ -1,0 +1,102 @@
+"""Texts that something has gone wrong with: garbled by a wrong encoding, stuck on a fragment, or far too long."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from lextally.explore.rows import Rows
+from lextally.runtime.kernels import kernel, load_eight
+
+LEAST_REPEATS, _LEAST_BYTES = 30, 200  # Enough to spare a ruler of dashes or a long laugh.
+
+# What the later bytes of a UTF-8 character look like when they are read as Windows-1252 or Latin-1.
+_TAIL = r"[\x{80}-\x{bf}€‚ƒ„…†‡ˆ‰Š‹ŒŽ‘’“”•–—˜™š›œžŸ]"
+GARBLED = (
+    rf"\x{{fffd}}|[\x{{80}}-\x{{84}}\x{{86}}-\x{{9f}}]|â€|â„¢|ï»¿|ï¿½|ðŸ|‚Ä[ôúùìî]|Â[\x{{a0}}-\x{{bf}}]|Ã[\x{{a0}}-\x{{ba}}¼½¾¿]"
+    rf"|Ã{_TAIL}\w|\p{{Ll}}[ÄÅ]{_TAIL}|(?:[ÎÏÐÑ×ØÙ]{_TAIL}){{2}}|(?:[à-í]{_TAIL}{{2}}){{2}}"
+)
+
+
+@dataclass(frozen=True)
+class Repeat:
+    row: int
+    column: str
+    fragment: str
+    times: int
+
+
+def find_garbled(rows: Rows) -> list[int]:
+    return rows.numbers[rows.keys.str.contains(GARBLED).to_numpy()].tolist()
+
+
+def find_outliers(rows: Rows, quartiles: list[float]) -> list[int]:
+    """Rows beyond Tukey's outer fence on the logarithm of their characters, the longest first."""
+    low, _, high = quartiles
+    lengths = rows.texts.str.len_chars().to_numpy().astype(np.int64)
+    beyond = np.flatnonzero(rows.filled & (lengths > high * np.clip((high / max(low, 1)) ** 3, 5, 30)))
+    return rows.numbers[beyond[np.argsort(-lengths[beyond], kind="stable")]].tolist()
+
+
+@kernel
+def _next_run(text: np.ndarray, start: int, seen: np.ndarray) -> tuple[int, int, int]:
+    """The start, end and period of the next long repetition, or zeros. The text ends in eight spare bytes.
+
+    The distance back to the last sighting of the same eight bytes proposes a period.
+    """
+    size, checked, checked_period = len(text) - 8, 0, 0
+    for slot in range(len(seen)):
+        seen[slot] = -1
+    for at in range(start, size - 8):
+        eight = load_eight(text, at)
+        slot = eight * np.uint64(0x9E3779B97F4A7C15) >> np.uint64(52)
+        previous = seen[slot]
+        seen[slot] = at
+        period = at - previous
+        far = at + period * (LEAST_REPEATS // 2)
+        if previous < 0 or far >= size or load_eight(text, far) != eight or (at < checked and period == checked_period):
+            continue
+        first, end = previous, at
+        while end < size and text[end] == text[end - period]:
+            end += 1
+        while first > start and text[first - 1] == text[first - 1 + period]:
+            first -= 1
+        if end - first >= max(period * LEAST_REPEATS - period // 2, _LEAST_BYTES):
+            return first, end, period
+        checked, checked_period = end, period
+    return 0, 0, 0
+
+
+def collapse(text: str) -> tuple[str, list[tuple[str, int]]]:
+    """The text with one copy of each much-repeated fragment, and those fragments with their counts."""
+    data = text.encode()
+    padded, seen = np.frombuffer(data + bytes(8), np.uint8), np.empty(4096, np.int32)
+    pieces, found, done, end = [], [], 0, 0
+    while (run := _next_run(padded, end, seen))[2]:
+        start, end, period = run
+        while data[start] & 0xC0 == 0x80:  # The run may begin inside a character.
+            start += 1
+        fragment = data[start : start + period]
+        fragment = fragment[: (fragment * 2).find(fragment, 1)]
+        times, rest = divmod(end - start, len(fragment))
+        # In "ha, ha, ha" the last copy lacks only the separator.
+        times += rest > 0 and not any(map(str.isalnum, fragment[rest:].decode(errors="ignore") or "a"))
+        if fragment.strip():
+            pieces.append(data[done:start])
+            done = start + (times - 1) * len(fragment)
+            found.append((fragment.decode(errors="ignore").strip(), times))
+    return (b"".join([*pieces, data[done:]]).decode() if found else text), found
+
+
+def find_repeats(rows: Rows) -> list[Repeat]:
+    repeats = []
+    for name in rows.roles.text:
+        cells = rows.frame[name]
+        long = cells.str.len_bytes() >= _LEAST_BYTES
+        for row, text in zip(rows.numbers[long.to_numpy()].tolist(), cells.filter(long), strict=True):
+            repeats += [Repeat(row, name, fragment, times) for fragment, times in collapse(text)[1]]
+    return sorted(repeats, key=lambda repeat: (-repeat.times, repeat.row))
+
+
+def collapsed(cells: pl.Series, positions: list[int]) -> pl.Series:
+    return cells.clone().scatter(positions, [collapse(cells[at])[0] for at in positions]) if positions else cells

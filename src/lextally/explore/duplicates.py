@@ -1,0 +1,80 @@
+"""Copies, near copies, copies under different labels, and overlap with a test file."""
+
+from dataclasses import dataclass
+from itertools import pairwise
+
+import numpy as np
+import polars as pl
+
+from lextally.explore.roles import codes, joined
+from lextally.explore.rows import Example, Rows, first_alike
+from lextally.explore.similar import similar_rows
+from lextally.text.tokens import Tokens
+
+
+@dataclass(frozen=True)
+class Conflict:
+    rows: list[int]
+    labels: list[str]
+
+
+@dataclass(frozen=True)
+class Overlap:
+    """Rows are the test file's own."""
+
+    rows: int
+    exact_rows: list[int]
+    near_rows: list[int]  # Near copies that are not exact ones.
+    unseen_labels: list[str]
+    examples: list[Example]
+
+
+def as_groups(keys: np.ndarray, rows: np.ndarray) -> list[list[int]]:
+    """The rows that share a key with another, the largest group first."""
+    shared = np.flatnonzero(np.bincount(keys)[keys] > 1)
+    shared = shared[np.argsort(keys[shared], kind="stable")]
+    bounds, members = np.flatnonzero(np.diff(keys[shared], prepend=-1, append=-1)).tolist(), rows[shared].tolist()
+    return sorted((members[start:stop] for start, stop in pairwise(bounds)), key=lambda group: (-len(group), group[0]))
+
+
+def exact_groups(rows: Rows) -> list[list[int]]:
+    return as_groups(rows.originals[rows.filled], rows.numbers[rows.filled])
+
+
+def find_conflicts(rows: Rows) -> list[Conflict]:
+    at = np.flatnonzero(rows.labelled)
+    pairs = np.unique(rows.originals[at] * len(rows) + rows.classes[at])
+    at = at[np.bincount(pairs // max(len(rows), 1))[rows.originals[at]] > 1]
+    labels = dict(zip(rows.numbers[at].tolist(), rows.labels.gather(at), strict=True))
+    groups = as_groups(rows.originals[at], rows.numbers[at])
+    return [Conflict(group, [labels[row] for row in group]) for group in groups]
+
+
+def near_families(rows: Rows) -> np.ndarray:
+    """A number for each row, which its copies and near copies share."""
+    queries = rows.frame[rows.roles.query] if rows.roles.query else None
+    return _families(rows.tokens, rows.originals, queries)
+
+
+def _families(tokens: Tokens, originals: np.ndarray, queries: pl.Series | None) -> np.ndarray:
+    families = np.where(tokens.lengths > 0, similar_rows(tokens), originals)
+    if queries is None:
+        return families
+    # One product under two queries is two different rows.
+    return np.unique(families * len(tokens) + codes(queries), return_inverse=True)[1]
+
+
+def find_overlap(rows: Rows, test: Rows, label_counts: dict[str, int]) -> Overlap:
+    both = pl.concat([rows.frame[rows.roles.fields], test.frame[rows.roles.fields]])
+    originals = first_alike(joined(both, rows.roles.fields, "\0"))
+    queries = both[rows.roles.query] if rows.roles.query else None
+    families = _families(Tokens.concatenate([rows.tokens, test.tokens]), originals, queries)
+    first = first_alike(pl.Series(families))
+    sources = np.where(originals < len(rows), originals, first)[len(rows) :]
+    exact = test.filled & (originals[len(rows) :] < len(rows))
+    near = test.filled & (sources < len(rows)) & ~exact
+    shown = [*np.flatnonzero(exact)[:3].tolist(), *np.flatnonzero(near)[:3].tolist()]
+    notes = [f"{'Same as' if exact[at] else 'Close to'} {rows.place(sources[at])} of the data" for at in shown]
+    unseen = sorted(set(test.labels.filter(test.labelled)) - set(label_counts)) if rows.roles.label else []
+    examples = test.examples(test.numbers[shown].tolist(), notes)
+    return Overlap(len(test), test.numbers[exact].tolist(), test.numbers[near].tolist(), unseen, examples)

@@ -1,0 +1,274 @@
+"""What the numbers mean, in plain words, the most serious first."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from lextally.explore.damage import GARBLED
+from lextally.explore.rows import EXAMPLES, Example, Rows
+from lextally.explore.similar import SIMILARITY
+from lextally.explore.suspects import LEAST_CLASS
+from lextally.explore.words import HTML_TAG
+from lextally.io.names import fold
+from lextally.io.table import excerpt
+
+if TYPE_CHECKING:
+    from lextally.explore.summary import Summary
+
+LEVELS = ("serious", "warning", "note", "good")
+_CLEAN = "--write-clean OUT writes a copy"
+
+
+@dataclass(frozen=True)
+class Finding:
+    kind: str
+    level: str
+    title: str
+    detail: str
+    advice: str
+    examples: list[Example] = field(default_factory=list)
+
+
+def list_findings(summary: "Summary") -> list[Finding]:
+    checks = (_leaks, _overlap, _classes, _labels, _gaps, _copies, _damage, _markup)
+    findings = sorted((f for check in checks for f in check(summary)), key=lambda finding: LEVELS.index(finding.level))
+    checked = "The checks for empty rows, duplicates, damaged texts and faulty labels found nothing."
+    return findings or [Finding("none", "good", "No problems found", checked, "")]
+
+
+def counted(count: int, one: str, many: str) -> str:
+    return f"{count:,} {one if count == 1 else many}"
+
+
+def _level(count: int, total: int, warning: float, serious: float) -> str:
+    return "serious" if count >= serious * total else "warning" if count >= warning * total else "note"
+
+
+def _share(count: int, total: int) -> str:
+    return f"{count / total:.1%}" if count * 1000 >= total else "under 0.1%"
+
+
+def _among(summary: "Summary") -> str:
+    return f" in a sample of {summary.checked_rows:,}" if summary.checked_rows < summary.rows else ""
+
+
+def _names(names: list[str]) -> str:
+    return ", ".join(f"“{excerpt(name)}”" for name in names[:5]) + f" and {len(names) - 5:,} more" * (len(names) > 5)
+
+
+def _where(rows: Rows, mask: np.ndarray) -> list[Example]:
+    return rows.examples(rows.numbers[mask])
+
+
+def variants(summary: "Summary") -> list[tuple[int, int, int]]:
+    """For each group of near duplicates that are not all exact copies: two rows that differ, and the group's size."""
+    originals = np.zeros(summary.kept.numbers.max(initial=0) + 1, np.int64)
+    originals[summary.kept.numbers] = summary.kept.originals
+    pairs = (
+        (g[0], next((r for r in g if originals[r] != originals[g[0]]), -1), len(g)) for g in summary.near_duplicates
+    )
+    return [pair for pair in pairs if pair[1] >= 0]
+
+
+def _leaks(summary: "Summary") -> Iterator[Finding]:
+    rows, target = summary.kept, "grade" if summary.roles.grade else "label"
+    for leak in summary.leaks[:5]:
+        at = np.flatnonzero(rows.labelled)
+        at = at[np.unique(rows.classes[at], return_index=True)[1]][:EXAMPLES].tolist()
+        yield Finding(
+            "leak",
+            "serious",
+            f"The column {_names([leak.column])} gives the {target} away",
+            f"From its {leak.through} alone, the {target} is right in {leak.accuracy:.1%} of rows. Always guessing the "
+            f"commonest gets {leak.baseline:.1%}.",
+            "Keep it out of the features, unless it will be known for new texts. A score that uses it is inflated.",
+            rows.examples(rows.numbers[at], [excerpt(rows.frame[leak.column][position]) for position in at]),
+        )
+
+
+def _overlap(summary: "Summary") -> Iterator[Finding]:
+    if not (overlap := summary.test_overlap):
+        return
+    exact, near = len(overlap.exact_rows), len(overlap.near_rows)
+    if exact + near:
+        yield Finding(
+            "test_overlap",
+            _level(exact + near, overlap.rows, 0, 0.01),
+            f"{counted(exact + near, 'test row is', 'test rows are')} also in the data{_among(summary)}",
+            f"That is {_share(exact + near, overlap.rows)} of the test file: {exact:,} exact and {near:,} near copies. "
+            "A model can score on them from memory.",
+            "Remove them from the test file before you report a score. --json lists them under test_overlap.",
+            overlap.examples,
+        )
+    if unseen := overlap.unseen_labels:
+        title = f"{counted(len(unseen), 'label is', 'labels are')} only in the test file"
+        yield Finding("unseen_labels", "warning", title, f"{_names(unseen)}.", "Check the spelling, or add examples.")
+
+
+def _classes(summary: "Summary") -> Iterator[Finding]:
+    counts, balance, rows = summary.label_counts, summary.balance, summary.kept
+    if not balance:
+        return
+
+    def members(labels: list[str]) -> list[Example]:
+        return _where(rows, rows.labels.is_in(labels).to_numpy() & rows.filled)
+
+    small = [label for label, count in counts.items() if count < LEAST_CLASS]
+    if len(counts) == 1:
+        detail = f"Every labelled row is {_names(list(counts))}, so there is nothing to tell apart."
+        yield Finding("one_class", "serious", "There is only one class", detail, "Check --label, or add other classes.")
+    elif len(counts) > max(20, sum(counts.values()) / 2):
+        title = f"The label column has {len(counts):,} different values"
+        advice = "It looks like an id or free text. Name the real label with --label."
+        yield Finding("too_many_classes", "serious", title, "Most occur once.", advice, members(small))
+    elif small:
+        title = f"{counted(len(small), 'class has', 'classes have')} fewer than {LEAST_CLASS} rows"
+        detail = f"{_names(small)}. So few rows can be neither learned nor checked."
+        advice = "Look for typing mistakes. Merge the others into larger classes, or add examples."
+        yield Finding("small_classes", "warning", title, detail, advice, members(small))
+    if len(counts) > 1 and not balance.accuracy_is_fair:
+        yield Finding(
+            "imbalance",
+            "warning",
+            "The classes are uneven, so accuracy will mislead",
+            f"Always answering {_names(list(counts)[:1])} scores {balance.majority_share:.1%}. That class is "
+            f"{balance.imbalance:,.1f} times the size of the smallest, {_names(list(counts)[-1:])}.",
+            "Judge models by macro F1 and by each class's recall.",
+            members(list(counts)[-1:]),
+        )
+    spellings: dict[str, list[str]] = {}
+    for label in counts:
+        spellings.setdefault(fold(label.replace("_", " ")), []).append(label)
+    if alike := [label for group in spellings.values() if len(group) > 1 for label in group]:
+        title, advice = "Some labels differ only in case or spacing", "If they mean the same, spell them alike."
+        detail = f"{_names(alike)} count as different classes."
+        yield Finding(
+            "label_spelling", "warning", title, detail, advice, members(sorted(alike, key=counts.__getitem__)[:1])
+        )
+
+
+def _labels(summary: "Summary") -> Iterator[Finding]:
+    rows, target = summary.kept, "grades" if summary.roles.grade else "labels"
+    if conflicts := summary.conflicts:
+        pairs = [dict(zip(c.labels[::-1], c.rows[::-1], strict=True)).values() for c in conflicts[: EXAMPLES // 2]]
+        yield Finding(
+            "conflicts",
+            _level(sum(len(conflict.rows) for conflict in conflicts), len(rows), 0, 0.05),
+            f"{counted(len(conflicts), 'text has', 'texts have')} conflicting {target}{_among(summary)}",
+            f"The same text, byte for byte, stands under different {target}. No model can get all of them right.",
+            "Decide which is right. If both are, the classes overlap and need a clearer definition.",
+            rows.examples(row for pair in pairs for row in sorted(pair)[:2]),
+        )
+    if (suspects := summary.suspect_labels) and (check := summary.label_check):
+        yield Finding(
+            "suspect_labels",
+            _level(len(suspects), check.rows, 0.005, 0.1),
+            f"{counted(len(suspects), 'label looks', 'labels look')} wrong{_among(summary)}",
+            f"For {_share(len(suspects), check.rows)} of rows, a model that never saw the row finds another label far "
+            f"likelier. It agrees with {check.accuracy:.0%} of all labels, so some of these are its own mistakes.",
+            "Read them from the top and stop when they turn right. --review OUT.xlsx writes them as a sheet.",
+            rows.examples((s.row for s in suspects), (f"Suggested: {excerpt(s.suggested)}" for s in suspects)),
+        )
+
+
+def _gaps(summary: "Summary") -> Iterator[Finding]:
+    rows, total, roles = summary.kept, summary.rows, summary.roles
+    if not total:
+        yield Finding("no_rows", "serious", "There are no rows", "", "Check the file, and --sample if you gave it.")
+    if empty := summary.empty_texts:
+        title = f"{counted(empty, 'row has', 'rows have')} no text"
+        detail = f"That is {_share(empty, total)} of the rows. They are left out of the class counts and lengths."
+        advice = f"Find out whether the export lost them. {_CLEAN} without them."
+        yield Finding("empty", _level(empty, total, 0.005, 0.2), title, detail, advice, _where(rows, ~rows.filled)[:3])
+    if bare := summary.unlabelled_rows:
+        title = f"{counted(bare, 'text has', 'texts have')} no {'grade' if roles.grade else 'label'}"
+        detail, advice = f"That is {_share(bare, total)} of the rows.", "Fill them in, or predict them with a model."
+        examples = _where(rows, rows.filled & ~rows.labelled)
+        yield Finding("unlabelled", _level(bare, total, 0.005, 0.5), title, detail, advice, examples)
+    for column in summary.columns:
+        if len(roles.fields) > 1 and column.name in roles.fields and column.missing > empty:
+            yield Finding(
+                "missing_field",
+                _level(column.missing, total, 0.05, 2),
+                f"{_names([column.name])} is empty in {counted(column.missing, 'row', 'rows')}",
+                f"That is {_share(column.missing, total)} of the rows.",
+                "Keep the rows: the other fields still speak. Check that new data lacks it about as often.",
+                _where(rows, rows.filled & ~rows.frame[column.name].str.contains(r"\S").to_numpy())[:3],
+            )
+
+
+def _copies(summary: "Summary") -> Iterator[Finding]:
+    rows = summary.kept
+    split = "A random split puts copies on both sides and inflates the score."
+    if repeated := summary.repeated_rows:
+        groups = summary.exact_duplicates
+        yield Finding(
+            "duplicates",
+            _level(repeated, len(rows), 0.005, 0.2),
+            f"{counted(repeated, 'row repeats', 'rows repeat')} an earlier text{_among(summary)}",
+            f"That is {_share(repeated, len(rows))} of the rows, comparing byte for byte. {split}",
+            f"{_CLEAN} without them. lextally's own validation keeps copies in one fold.",
+            rows.examples((group[0] for group in groups), (f"{len(group):,} copies" for group in groups)),
+        )
+    if near := variants(summary):
+        involved = sum(size for _, _, size in near)
+        yield Finding(
+            "near_duplicates",
+            _level(involved, len(rows), 0.02, 0.4),
+            f"{counted(len(near), 'group of texts is', 'groups of texts are')} nearly the same{_among(summary)}",
+            f"They hold {involved:,} rows, which share at least {SIMILARITY:.0%} of their word trigrams. {split}",
+            "Keep each group on one side of any split. --json lists the groups under near_duplicates.",
+            rows.examples(
+                (row for pair in near for row in pair[:2]), (n for p in near for n in (f"Group of {p[2]:,}", ""))
+            ),
+        )
+
+
+def _damage(summary: "Summary") -> Iterator[Finding]:
+    rows = summary.kept
+    if repeats := summary.repeated_fragments:
+        damaged = len({repeat.row for repeat in repeats})
+        yield Finding(
+            "repeated_fragments",
+            _level(damaged, len(rows), 0, 0.05),
+            f"{counted(damaged, 'text is', 'texts are')} stuck on a repeated fragment{_among(summary)}",
+            f"The worst repeats it {repeats[0].times:,} times in a row, which distorts word counts and lengths.",
+            f"{_CLEAN} with each fragment kept once.",
+            rows.examples((r.row for r in repeats), (f"{_names([r.fragment])} {r.times:,} times" for r in repeats)),
+        )
+    if garbled := summary.garbled_rows:
+        yield Finding(
+            "garbled",
+            _level(len(garbled), len(rows), 0.001, 0.2),
+            f"{counted(len(garbled), 'text has', 'texts have')} garbled characters{_among(summary)}",
+            "Marks such as Ã© or â€™ are left when text is read in the wrong encoding and saved again.",
+            "Export the data again as UTF-8, or repair it with a tool such as ftfy. Check --encoding if you gave it.",
+            rows.examples(garbled, around=GARBLED),
+        )
+    if outliers := summary.outliers:
+        usual = summary.lengths["characters"].spread.quartiles[1]
+        sizes = [len(rows.texts[at]) for at in rows.locate(outliers[:EXAMPLES])]
+        yield Finding(
+            "outliers",
+            "note",
+            f"{counted(len(outliers), 'text is', 'texts are')} far longer than the rest{_among(summary)}",
+            f"The longest has {sizes[0]:,} characters, and the median is {usual:,.0f}.",
+            "Check that they are single texts, and not several that were run together.",
+            rows.examples(outliers, [f"{size:,} characters" for size in sizes]),
+        )
+
+
+def _markup(summary: "Summary") -> Iterator[Finding]:
+    rows = summary.kept
+    for column in summary.columns:
+        if column.html and column.name in summary.roles.fields:
+            yield Finding(
+                "html",
+                _level(column.html, summary.rows, 0.05, 2),
+                f"{_names([column.name])} holds HTML in {counted(column.html, 'row', 'rows')}",
+                "Tags and styles would count as words.",
+                "Train with --clean html, which keeps only the visible text.",
+                rows.examples(rows.numbers[rows.frame[column.name].str.contains(HTML_TAG).to_numpy()], around=HTML_TAG),
+            )

@@ -1,0 +1,98 @@
+"""The files that explore writes beside its report: a clean copy, and a sheet of labels to review."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+
+from lextally.explore.damage import Repeat, collapsed
+from lextally.explore.roles import joined
+from lextally.explore.rows import Rows, first_alike
+from lextally.explore.suspects import Suspect
+from lextally.io.atomic import atomic_path, check_outputs
+from lextally.io.names import format_suffix
+from lextally.io.table import Table, excerpt
+from lextally.io.writing import with_columns, write_table
+from lextally.runtime.errors import InputError
+from lextally.runtime.notices import notice
+
+_SHEET_CELL = 16_000  # Characters that always fit a cell of Excel's, which counts an emoji as two.
+
+
+@dataclass(frozen=True)
+class Change:
+    row: int
+    place: str
+    change: str  # "empty", "duplicate" or "fragment"
+    detail: str
+
+
+def changes_path(clean: Path) -> Path:
+    return clean.with_name(f"{Path(clean.name.removesuffix('.gz')).stem}.changes.csv")
+
+
+def check_clean(path: Path, sample: float | None, inputs: list[str]) -> None:
+    if sample is not None and sample < 1:
+        raise InputError("A clean copy of a sample would silently lack the other rows. Leave out --sample.")
+    if str(path) == "-":
+        raise InputError("--write-clean needs a file name, as the list of changes is written beside it.")
+    check_outputs([path], inputs)
+    check_outputs([changes_path(path)], inputs)
+
+
+def check_review_name(path: str | Path) -> None:
+    if Path(path).suffix.lower() != ".xlsx":
+        raise InputError(f"A review sheet is an Excel file, so that no text can run as a formula. End {path} in .xlsx.")
+
+
+def write_clean(rows: Rows, repeats: list[Repeat], path: Path) -> list[Change]:
+    """A row is a duplicate only if its label is the same too: a conflict is for a person to settle."""
+    frame, changes = rows.frame, []
+    for name in rows.roles.text:
+        damaged = sorted(set(rows.locate(repeat.row for repeat in repeats if repeat.column == name)))
+        frame = frame.with_columns(collapsed(frame[name], damaged))
+    originals = first_alike(joined(frame, rows.roles.fields, "\0") + "\0" + rows.labels)
+    kept = rows.filled & (originals == np.arange(len(rows)))
+    for at in np.flatnonzero(~kept).tolist():
+        what = (
+            ("duplicate", f"Removed: same as {rows.place(originals[at])}") if rows.filled[at] else ("empty", "Removed")
+        )
+        changes.append(Change(int(rows.numbers[at]), rows.place(at), *what))
+    for repeat, at in zip(repeats, rows.locate(repeat.row for repeat in repeats), strict=True):
+        if kept[at]:
+            detail = f"Kept one of {repeat.times:,} copies of {excerpt(repeat.fragment)!r} in {repeat.column}"
+            changes.append(Change(repeat.row, rows.place(at), "fragment", detail))
+    changes.sort(key=lambda change: change.row)
+    _write(frame.filter(kept), path)
+    schema = {"row": pl.Int64, "place": pl.String, "change": pl.String, "detail": pl.String}
+    write_table(pl.DataFrame([tuple(vars(c).values()) for c in changes], schema, orient="row"), changes_path(path))
+    return changes
+
+
+def _write(frame: pl.DataFrame, path: Path) -> None:
+    """A corpus goes back to plain lines, unless the name asks for a table."""
+    if format_suffix(path) not in (".txt", ""):
+        return write_table(frame, path)
+    if frame.width > 1 or frame.to_series().str.contains("\n", literal=True).any():
+        raise InputError(f"{path} cannot hold these rows as plain lines. End its name in .csv, .jsonl or .parquet.")
+    with atomic_path(path) as temporary, temporary.open("wb") as file:
+        zipped = path.suffix.lower() == ".gz"
+        frame.write_csv(
+            file, include_header=False, quote_style="never", compression="gzip" if zipped else "uncompressed"
+        )
+
+
+def write_review(rows: Rows, suspects: list[Suspect], path: str | Path) -> None:
+    check_review_name(path)
+    frame = rows.frame[rows.locate(suspect.row for suspect in suspects)] if suspects else rows.frame.clear()
+    if any((column.str.len_chars() > _SHEET_CELL).any() for column in frame):
+        notice(f"The review sheet shows only the first {_SHEET_CELL:,} characters of longer cells.")
+        frame = frame.select(pl.all().str.head(_SHEET_CELL))
+    added = {
+        "suggested": [suspect.suggested for suspect in suspects],
+        "confidence": [round(suspect.confidence, 3) for suspect in suspects],
+        "row": [suspect.row for suspect in suspects],
+        "place": [rows.place(at) for at in rows.locate(suspect.row for suspect in suspects)],
+    }
+    write_table(with_columns(Table(frame), added), path)

@@ -1,0 +1,133 @@
+"""Relevance tables: how the query and the fields overlap, grade by grade."""
+
+from dataclasses import dataclass, replace
+from itertools import combinations, pairwise
+
+import numpy as np
+import polars as pl
+
+from lextally.explore.distribution import Distribution, Spread
+from lextally.explore.rows import Rows
+from lextally.explore.tally import Tally
+from lextally.runtime.errors import InputError
+from lextally.text.tokenizer import Tokenizer
+from lextally.text.tokens import Tokens
+
+_MOST_GRADES, _BANDS = 8, 5  # Finer grades than that are put in bands.
+
+ByGrade = dict[str, float | None]
+
+
+@dataclass(frozen=True)
+class FieldPair:
+    """Means over the rows in which both fields have words."""
+
+    first: str
+    second: str
+    found: ByGrade  # The share of the first field's distinct words that the second has.
+    jaccard: ByGrade
+
+
+@dataclass(frozen=True)
+class FullMatch:
+    """The share of rows in which the field has every word of the query."""
+
+    field: str
+    before_cleaning: float
+    after_cleaning: float
+    before_by_grade: ByGrade
+    after_by_grade: ByGrade
+
+
+@dataclass(frozen=True)
+class Relevance:
+    queries: int
+    rows_per_query: Spread
+    rows_per_query_edges: list[int]
+    rows_per_query_histogram: list[int]
+    grades: list[str]  # As the figures by grade have them, lowest first.
+    grade_rows: list[int]
+    field_words: dict[str, ByGrade]
+    overlap: list[FieldPair]
+    full_matches: list[FullMatch]
+
+
+def in_grade_order(counts: dict[str, int]) -> dict[str, int]:
+    grades = pl.Series(list(counts), dtype=pl.String)
+    order = pl.DataFrame({"value": grades.cast(pl.Float64, strict=False), "name": grades}).sort(pl.all())
+    return {grade: counts[grade] for grade in order["name"]}
+
+
+def describe_pairs(rows: Rows, tally: Tally, grade_counts: dict[str, int]) -> Relevance:
+    names = rows.roles.fields
+    grades, band = _bands(rows, list(grade_counts))
+
+    def by_grade(values: np.ndarray, known: np.ndarray) -> ByGrade:
+        groups = (values[known & (band == at)] for at in range(len(grades)))
+        return {grade: float(group.mean()) if len(group) else None for grade, group in zip(grades, groups, strict=True)}
+
+    cells = pl.concat([rows.frame[name] for name in names])
+    lengths = rows.cutter(cells).lengths.reshape(len(names), -1)
+    typed = _WordSets(Tokenizer((), "whitespace")(cells), len(names))
+    cleaned = _WordSets(_stemmed(rows.cutter.cleaner(cells), rows.cutter.cleaner), len(names))
+    overlap = []
+    for a, b in combinations(range(len(names)), 2):
+        shared, first, second = cleaned.shared(a, b), cleaned.sizes[a], cleaned.sizes[b]
+        both = (first > 0) & (second > 0)
+        shares = (by_grade(shared / np.maximum(whole, 1), both) for whole in (first, first + second - shared))
+        overlap.append(FieldPair(names[a], names[b], *shares))
+    matches, everywhere = [], np.ones(len(rows), bool)
+    for field in range(1, len(names)):
+        before, after = (sets.holds_query(field) for sets in (typed, cleaned))
+        after |= before  # A query of stop words alone has nothing left to match.
+        overall = (float(full.sum() / max(len(rows), 1)) for full in (before, after))
+        matches.append(FullMatch(names[field], *overall, by_grade(before, everywhere), by_grade(after, everywhere)))
+    sizes = Distribution.of_values(tally.queries.filter(pl.col("query") != "")["rows"].to_numpy())
+    words = {name: by_grade(length, length > 0) for name, length in zip(names, lengths, strict=True)}
+    edges = sizes.edges()
+    graded = np.bincount(band[band >= 0], minlength=len(grades)).tolist()
+    return Relevance(sizes.size, sizes.spread(), edges, sizes.histogram(edges), grades, graded, words, overlap, matches)
+
+
+def _stemmed(tokens: Tokens, cleaner: Tokenizer) -> Tokens:
+    if not {"stems", "lemmas"}.isdisjoint(cleaner.steps):
+        return tokens
+    try:
+        return replace(cleaner, steps=("stems",), replacements=()).clean_words(tokens)
+    except InputError:  # The language has no stemmer, and the user did not ask for one.
+        return tokens
+
+
+def _bands(rows: Rows, grades: list[str]) -> tuple[list[str], np.ndarray]:
+    """The names of the grades or of their bands, and which one each row has: -1 for none."""
+    if not grades:
+        return ["all rows"], np.zeros(len(rows), np.int64)
+    values = rows.labels.cast(pl.Float64, strict=False).to_numpy()
+    known = np.isfinite(values)
+    if len(grades) > _MOST_GRADES and len(np.unique(values[known])) > _BANDS:
+        edges = np.linspace(values[known].min(), values[known].max(), _BANDS + 1)
+        names = [f"{low:g} to {high:g}" for low, high in pairwise(edges)]
+        return names, np.where(known, np.searchsorted(edges[1:-1], values, "right"), -1)
+    grades = grades[: 4 * _MOST_GRADES]
+    return grades, rows.labels.replace_strict(grades, range(len(grades)), default=-1, return_dtype=pl.Int64).to_numpy()
+
+
+class _WordSets:
+    """The distinct words of each cell, from tokens that hold one whole field after another."""
+
+    def __init__(self, tokens: Tokens, fields: int) -> None:
+        self._rows, self._width = len(tokens) // fields, max(len(tokens.vocabulary), 1)
+        keys = np.sort(np.repeat(np.arange(len(tokens)), tokens.lengths) * self._width + tokens.ids)
+        keys = keys[np.diff(keys, prepend=-1) > 0]
+        stride = max(self._rows, 1) * self._width
+        self._keys = np.split(keys % stride, np.searchsorted(keys, np.arange(1, fields) * stride))
+        self.sizes = [self._by_row(keys) for keys in self._keys]
+
+    def _by_row(self, keys: np.ndarray) -> np.ndarray:
+        return np.bincount(keys // self._width, minlength=self._rows)
+
+    def shared(self, a: int, b: int) -> np.ndarray:
+        return self._by_row(np.intersect1d(self._keys[a], self._keys[b], assume_unique=True))
+
+    def holds_query(self, field: int) -> np.ndarray:
+        return (self.shared(0, field) == self.sizes[0]) & (self.sizes[0] > 0)

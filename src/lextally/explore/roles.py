@@ -1,0 +1,86 @@
+"""Which column plays which part, and the texts and labels that follow from that."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+import polars as pl
+
+from lextally.io.columns import choose_label, choose_text
+from lextally.io.table import Table
+from lextally.runtime.errors import InputError
+from lextally.runtime.notices import notice
+
+
+@dataclass(frozen=True)
+class Roles:
+    text: tuple[str, ...] = ()
+    label: str | None = None
+    query: str | None = None
+    grade: str | None = None
+
+    def __post_init__(self) -> None:
+        if self.label and (self.query or self.grade):
+            raise InputError("Give --label for a labelled table, or --query and --grade for a relevance one, not both.")
+        if self.grade and not self.query:
+            raise InputError("--grade needs --query: name the column of queries that the grades refer to.")
+
+    @property
+    def target(self) -> str | None:
+        return self.label or self.grade
+
+    @property
+    def fields(self) -> list[str]:
+        """The columns that make one row a copy of another."""
+        return [self.query, *self.text] if self.query else list(self.text)
+
+    @property
+    def used(self) -> list[str]:
+        return [*self.fields, self.target] if self.target else self.fields
+
+    def chosen_in(self, table: Table) -> "Roles":
+        """The real names of the given columns, and a choice for those left out."""
+        label, query, grade = (name and table.resolve(name) for name in (self.label, self.query, self.grade))
+        text = choose_text(table, self.text, [label, query, grade])
+        if not label and not query and len(table.columns) > len(text):
+            try:
+                label = choose_label(table, None, text)
+            except InputError:
+                notice("No column is plainly the label, so the texts are explored alone. Name one with --label.")
+        roles = Roles(tuple(text), label, query, grade)
+        if twice := [name for name in roles.used if roles.used.count(name) > 1]:
+            raise InputError(f"The column {twice[0]!r} is given two roles. Give each role its own column.")
+        return roles
+
+    def align(self, table: Table) -> Table:
+        """Another file's table, with the columns in use spelt as the first file spells them."""
+        return replace(table, frame=table.frame.rename({table.resolve(name): name for name in self.used}))
+
+    def texts(self, frame: pl.DataFrame) -> pl.Series:
+        return joined(frame, self.text, "\n")
+
+    def labels(self, frame: pl.DataFrame) -> pl.Series:
+        """Each row's label or grade, or the empty string. The grades `2`, `2.0` and `2,0` are one."""
+        if not self.target:
+            return pl.repeat("", frame.height, dtype=pl.String, eager=True).alias("label")
+        cells = frame[self.target].str.strip_chars().alias("label")
+        if self.grade:
+            numbers = cells.str.replace(",", ".", literal=True).cast(pl.Float64, strict=False)
+            cells = numbers.cast(pl.String).str.strip_suffix(".0").fill_null(cells)
+        return cells
+
+
+def joined(frame: pl.DataFrame, names: Sequence[str], separator: str) -> pl.Series:
+    cells = frame[names[0]]
+    for name in names[1:]:
+        cells = cells + separator + frame[name]
+    return cells
+
+
+def is_blank(cells: pl.Series) -> np.ndarray:
+    return ~cells.str.contains(r"\S").to_numpy()
+
+
+def codes(cells: pl.Series) -> np.ndarray:
+    """A number for each cell, from 0, that is equal for equal cells and rises with their sort order."""
+    return cells.rank("dense").to_numpy().astype(np.int64) - 1

@@ -1,0 +1,101 @@
+"""The rows themselves, for the checks that need more than counts: all of them, or a sample when memory is short."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import islice, repeat
+from pathlib import PurePath
+
+import numpy as np
+import polars as pl
+
+from lextally.explore.roles import Roles, codes, is_blank, joined
+from lextally.explore.words import WordCutter
+from lextally.text.tokens import Tokens
+
+EXAMPLES = 6
+_QUOTED = 240  # Characters of an example.
+
+
+@dataclass(frozen=True)
+class Example:
+    row: int
+    place: str
+    text: str
+    label: str
+    note: str = ""
+
+
+@dataclass(frozen=True, eq=False)
+class Rows:
+    """A position is an index into these arrays. `numbers` turns it into the row's number in the whole data."""
+
+    frame: pl.DataFrame
+    numbers: np.ndarray
+    files: np.ndarray
+    lines: np.ndarray
+    sources: list[tuple[str, str]]  # Each file's name, and what it calls a row.
+    roles: Roles
+    cutter: WordCutter
+
+    def __len__(self) -> int:
+        return self.frame.height
+
+    @cached_property
+    def texts(self) -> pl.Series:
+        return self.roles.texts(self.frame)
+
+    @cached_property
+    def labels(self) -> pl.Series:
+        return self.roles.labels(self.frame)
+
+    @cached_property
+    def tokens(self) -> Tokens:
+        return self.cutter(self.texts)
+
+    @cached_property
+    def filled(self) -> np.ndarray:
+        return ~is_blank(self.texts)
+
+    @cached_property
+    def labelled(self) -> np.ndarray:
+        return self.filled & (self.labels != "").to_numpy()
+
+    @cached_property
+    def classes(self) -> np.ndarray:
+        return codes(self.labels)
+
+    @cached_property
+    def keys(self) -> pl.Series:
+        """What two rows must share, byte for byte, to be copies."""
+        return joined(self.frame, self.roles.fields, "\0")
+
+    @cached_property
+    def originals(self) -> np.ndarray:
+        """The position of the first row with the same text."""
+        return first_alike(self.keys)
+
+    def place(self, position: int) -> str:
+        name, unit = self.sources[self.files[position]]
+        return f"{unit} {self.lines[position]:,}" + (f" of {PurePath(name).name}" if len(self.sources) > 1 else "")
+
+    def locate(self, numbers: Iterable[int]) -> list[int]:
+        return np.searchsorted(self.numbers, list(numbers)).tolist()
+
+    def examples(
+        self, numbers: Iterable[int], notes: Iterable[str] = (), limit: int = EXAMPLES, around: str = "^"
+    ) -> list[Example]:
+        """The first few of the rows with these numbers. A long text is quoted from near the pattern `around`."""
+        examples = []
+        for at, note in zip(self.locate(islice(numbers, limit)), notes or repeat(""), strict=False):
+            text = " | ".join(filter(None, (self.frame[name][at] for name in self.roles.fields)))
+            found = len(text.encode()[: pl.Series([text]).str.find(around)[0] or 0].decode())
+            text = "…" + text[found - _QUOTED // 4 :] if found > _QUOTED // 2 else text
+            quoted = text if len(text) <= _QUOTED else text[: _QUOTED - 1] + "…"
+            examples.append(Example(int(self.numbers[at]), self.place(at), quoted, self.labels[at], note))
+        return examples
+
+
+def first_alike(cells: pl.Series) -> np.ndarray:
+    frame = cells.alias("cell").to_frame().with_row_index()
+    return frame.select(pl.col("index").first().over("cell")).to_series().to_numpy().astype(np.int64)

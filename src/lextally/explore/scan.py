@@ -1,0 +1,155 @@
+"""The passes over the data. It is read once, in chunks, which then wait in memory, on disk or on a cluster's workers."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from itertools import chain
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from lextally.explore.ngrams import Lexicon, Order, Phrase, count_ngrams
+from lextally.explore.roles import Roles, joined
+from lextally.explore.rows import Rows
+from lextally.explore.tally import Tally
+from lextally.explore.words import WordCutter
+from lextally.io.reading import Part, Reading, _drawn, split_source
+from lextally.io.table import Table
+from lextally.runtime.cluster import Workers
+from lextally.runtime.notices import progress
+from lextally.text.vocabulary import Vocabulary
+
+_CHUNK_BYTES = 4_000_000
+_ROW_BYTES = 30  # What a row costs beside its text, in bytes of text.
+_COST = {False: 25, True: 50}  # Bytes that the checks need for each byte of text, without and with labels.
+_MOST_FROM_A_CLUSTER = 50_000_000
+
+
+@dataclass(frozen=True, eq=False)
+class _Chunk:
+    file: int
+    table: Table
+    offsets: np.ndarray  # Of each row from the chunk's first, which --sample may have left out.
+    span: int  # Rows that were read for it.
+
+
+@dataclass(frozen=True)
+class _Source:
+    file: int
+    data: Part | Table
+    reading: Reading
+    chunk_bytes: int
+
+    def chunks(self) -> Iterator[_Chunk]:
+        row = self.data.first_row if isinstance(self.data, Part) else 0
+        for table in self._tables():
+            # Sampled here, by the reader's own rule, so that each row keeps its number in the whole file.
+            offsets = np.flatnonzero(_drawn(row, len(table), self.reading))
+            yield _Chunk(self.file, table.take(offsets), offsets, len(table))
+            row += len(table)
+
+    def _tables(self) -> Iterator[Table]:
+        if isinstance(self.data, Part):
+            return replace(self.data, reading=replace(self.reading, sample=None)).read_chunks(self.chunk_bytes)
+        table = self.data
+        step = max(len(table) * self.chunk_bytes // max(int(_weights(table.frame).sum()), 1), 1)
+        lines = np.arange(1, len(table) + 1) if table.lines is None else table.lines
+        starts = range(0, max(len(table), 1), step)
+        return (replace(table, frame=table.frame.slice(at, step), lines=lines[at : at + step]) for at in starts)
+
+
+@dataclass(frozen=True)
+class _Note:
+    """What the client needs to know of a chunk."""
+
+    file: int
+    source: tuple[str, str]
+    span: int
+    weight: int
+
+
+@dataclass(frozen=True)
+class Scan:
+    tally: Tally  # Its words run from the most frequent down, and have a column `stop`.
+    ngrams: list[Order]
+    collocations: list[Phrase]
+    rows: Rows
+
+
+def scan(
+    data: Sequence[str] | Table, roles: Roles, cutter: WordCutter, reading: Reading, workers: Workers, budget: int
+) -> Scan:
+    chunk_bytes = min(max(budget // 250, 20_000), _CHUNK_BYTES)
+    inputs: list[Part | Table] = [data] if isinstance(data, Table) else [Part(name, reading) for name in data]
+    sources = [_Source(file, source, reading, chunk_bytes) for file, source in enumerate(inputs)]
+    on_cluster = workers.remote and not isinstance(data, Table)
+    workers.check_files([] if isinstance(data, Table) else data)
+    chunks = chain.from_iterable(source.chunks() for source in sources)
+    first = next(chunks)
+    roles = roles.chosen_in(first.table)
+    items: Iterable[_Source | _Chunk] = chain([first], chunks)
+    if on_cluster and not isinstance(data, Table):
+        parts = [split_source(name, reading, chunk_bytes) for name in data]
+        items = [replace(source, data=part) for source, its in zip(sources, parts, strict=True) for part in its]
+    with progress("Counting words"):
+        held = workers.hold(_count, items, roles, cutter)
+        notes = [note for summary, _ in held for note in summary]
+        tallies, tokens, tables = ([piece for _, pieces in held for piece in pieces[kind::3]] for kind in range(3))
+        del held
+        tally = Tally.total(workers.map(_fetch, tallies), budget)
+        del tallies
+    words = tally.words.sort("count", "word", descending=[True, False])
+    words = words.with_columns(stop=cutter.is_stop(words["word"]))
+    with progress("Counting phrases"):
+        lexicon = Lexicon(Vocabulary.of(words["word"]), words["count"].to_numpy(), words["stop"].to_numpy())
+        ngrams, collocations = count_ngrams(workers, tokens, lexicon, budget)
+        del tokens
+    room = budget // _COST[bool(roles.label)]
+    room = min(room, _MOST_FROM_A_CLUSTER) if on_cluster else room
+    share = room / max(sum(note.weight for note in notes), 1)
+    kept = workers.map(_sample, tables, roles, share, reading.seed)
+    return Scan(replace(tally, words=words), ngrams, collocations, _gather(kept, notes, 2 * room, roles, cutter))
+
+
+def _weights(frame: pl.DataFrame) -> np.ndarray:
+    return sum((c.str.len_bytes().to_numpy() for c in frame), np.full(frame.height, _ROW_BYTES, np.int64))
+
+
+def _count(item: _Source | _Chunk, roles: Roles, cutter: WordCutter) -> tuple[list[_Note], list[Any]]:
+    notes: list[_Note] = []
+    pieces: list[Any] = []
+    for chunk in [item] if isinstance(item, _Chunk) else item.chunks():
+        table = roles.align(chunk.table)
+        notes.append(_Note(chunk.file, (table.name, table.unit), chunk.span, int(_weights(table.frame).sum())))
+        pieces += [*Tally.of(table.frame, chunk.file, roles, cutter), replace(chunk, table=table)]
+    return notes, pieces
+
+
+def _fetch(tally: Tally) -> Tally:
+    return tally
+
+
+def _sample(chunk: _Chunk, roles: Roles, share: float, seed: int) -> _Chunk:
+    """Rows are drawn by their text, so that copies are drawn together and their share in the sample is true."""
+    if share >= 1:
+        return chunk
+    drawn = joined(chunk.table.frame, roles.fields, "\0").hash(seed).to_numpy() < share * 2.0**64
+    table = chunk.table.take(drawn)
+    # A filtered column still holds on to the text of all the rows.
+    frame = pl.DataFrame({column.name: column.to_list() for column in table.frame}, table.frame.schema)
+    return replace(chunk, table=replace(table, frame=frame), offsets=chunk.offsets[drawn])
+
+
+def _gather(chunks: Iterable[_Chunk], notes: list[_Note], room: int, roles: Roles, cutter: WordCutter) -> Rows:
+    """`room` stops a sample that happens to hold a text with millions of copies."""
+    frames, arrays, start = [], [], 0
+    for chunk, note in zip(chunks, notes, strict=True):
+        weights = np.cumsum(_weights(chunk.table.frame))
+        fit = int(np.searchsorted(weights, room, "right"))
+        room -= int(weights[fit - 1]) if fit else 0
+        frames.append(chunk.table.frame.head(fit))
+        arrays.append((start + chunk.offsets[:fit], np.full(fit, note.file), np.asarray(chunk.table.lines)[:fit]))
+        start += note.span
+    frame = pl.concat(frames, how="diagonal", rechunk=True).fill_null("")
+    numbers, files, lines = map(np.concatenate, zip(*arrays, strict=True))
+    return Rows(frame, numbers, files, lines, list({note.file: note.source for note in notes}.values()), roles, cutter)

@@ -1,0 +1,99 @@
+"""The raw counts of a stretch of rows. They add up, so chunks, files and workers are one mechanism."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, fields
+
+import numpy as np
+import polars as pl
+
+from lextally.counts.features import word_counts
+from lextally.explore.roles import Roles, codes, is_blank
+from lextally.explore.words import HTML_TAG, WordCutter
+from lextally.runtime.memory import check_fits
+from lextally.text.tokens import Tokens
+
+MEASURES = ("words", "content_words", "characters")
+_SUMS = ("count", "rows", "missing", "html")  # Every other column is part of the key.
+_BYTES_PER_ENTRY = 160  # While two frames are being added up.
+
+
+@dataclass(frozen=True)
+class Tally:
+    words: pl.DataFrame  # word: count, rows
+    class_words: pl.DataFrame  # label, word: count
+    markup: pl.DataFrame  # word: count
+    lengths: pl.DataFrame  # file, label, empty, measure, length: rows
+    columns: pl.DataFrame  # column: rows, missing, html
+    gaps: pl.DataFrame  # columns (the names of those that a row lacks): rows
+    queries: pl.DataFrame  # query: rows
+
+    @classmethod
+    def of(cls, frame: pl.DataFrame, file: int, roles: Roles, cutter: WordCutter) -> tuple["Tally", Tokens]:
+        """The counts, and the words with one document for each cell of text."""
+        rows, width = frame.height, len(roles.text)
+        row_by_row = np.arange(rows * width).reshape(width, rows).T.ravel()
+        cells, markup = cutter.with_markup(pl.concat([frame[name] for name in roles.text]).gather(row_by_row))
+        tokens = Tokens(cells.ids, cells.offsets[::width].copy(), cells.vocabulary)
+        names, labels = pl.Series("word", tokens.vocabulary.words, pl.String), roles.labels(frame)
+        counts = word_counts(tokens)
+        words = pl.DataFrame({"word": names, "count": counts.column_totals(), "rows": counts.document_frequency()})
+        content = np.concatenate([[0], np.cumsum(~cutter.is_stop(names)[tokens.ids])])[tokens.offsets]
+        characters = sum(frame[name].str.len_chars().to_numpy().astype(np.int64) for name in roles.text)
+        lengths = pl.DataFrame(
+            {"label": labels, "empty": is_blank(roles.texts(frame))}
+            | dict(zip(MEASURES, (tokens.lengths, np.diff(content), characters), strict=True))
+        ).unpivot(MEASURES, index=["label", "empty"], variable_name="measure", value_name="length")
+        blanks = {name: is_blank(frame[name]) for name in frame.columns}
+        columns = [(c.name, rows, int(blanks[c.name].sum()), c.str.contains(HTML_TAG).sum()) for c in frame]
+        queries = frame[roles.query].str.strip_chars() if roles.query else labels.clear()
+        parts = (
+            words.filter(pl.col("rows") > 0),
+            _class_words(tokens, names, labels if roles.label else labels.clear()),
+            pl.DataFrame(list(markup.items()), {"word": pl.String, "count": pl.Int64}, orient="row"),
+            lengths.group_by(pl.all()).len("rows").with_columns(file=file),
+            pl.DataFrame(columns, ["column", "rows", "missing", "html"], orient="row"),
+            _gaps(blanks),
+            queries.alias("query").value_counts(name="rows"),
+        )
+        return cls(*(part.cast({name: pl.Int64 for name in _SUMS if name in part.columns}) for part in parts)), cells
+
+    @property
+    def entries(self) -> int:
+        return sum(getattr(self, field.name).height for field in fields(self))
+
+    @classmethod
+    def total(cls, tallies: Iterable["Tally"], budget: int) -> "Tally":
+        """Tallies wait until they outweigh the total so far, which keeps the work linear."""
+        waiting: list[Tally] = []
+        for tally in tallies:
+            waiting.append(tally)
+            if sum(part.entries for part in waiting) > 2 * waiting[0].entries:
+                waiting = [cls._added(waiting)]
+                needed = waiting[0].entries * _BYTES_PER_ENTRY
+                check_fits(needed, budget, "The vocabulary so far", "explore a share of the rows with --sample 0.1")
+        return cls._added(waiting)
+
+    @classmethod
+    def _added(cls, tallies: Sequence["Tally"]) -> "Tally":
+        if len(tallies) == 1:
+            return tallies[0]
+        frames = [pl.concat([getattr(tally, field.name) for tally in tallies]) for field in fields(cls)]
+        return cls(*(frame.group_by(pl.exclude(_SUMS), maintain_order=True).sum() for frame in frames))
+
+
+def _class_words(tokens: Tokens, names: pl.Series, labels: pl.Series) -> pl.DataFrame:
+    keys = np.repeat(codes(labels), tokens.lengths) * len(names) + tokens.ids if len(labels) else tokens.ids[:0]
+    keys, counts = np.unique(keys, return_counts=True)
+    label, word = np.divmod(keys, max(len(names), 1))
+    frame = pl.DataFrame({"label": labels.unique().sort().gather(label), "word": names.gather(word), "count": counts})
+    return frame.filter(pl.col("label") != "")
+
+
+def _gaps(blanks: dict[str, np.ndarray]) -> pl.DataFrame:
+    names = [name for name, blank in blanks.items() if blank.any()]
+    counted = []
+    if names:
+        patterns = pl.DataFrame([blanks[name] for name in names], orient="col").group_by(pl.all()).len("rows")
+        for *pattern, rows in patterns.iter_rows():
+            counted.append(("\0".join(name for name, blank in zip(names, pattern, strict=True) if blank), rows))
+    return pl.DataFrame(counted, {"columns": pl.String, "rows": pl.Int64}, orient="row").filter(pl.col("columns") != "")

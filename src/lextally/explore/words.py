@@ -1,0 +1,143 @@
+"""Texts as content words, with markup set apart, and an account of what became of each token."""
+
+import re
+from collections import Counter
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+import polars as pl
+
+from lextally.text import markup
+from lextally.text.cleaning import STEPS, Cleaning
+from lextally.text.tokenizer import Tokenizer
+from lextally.text.tokens import Tokens
+from lextally.text.wordlists import load_words
+
+DEFAULT_STEPS = ("html", "urls", "emails", "case", "punctuation")
+HTML_TAG = f"(?i){markup.TAG.pattern}"
+UNSPACED = r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}]"
+
+_COMMAND = r"\\[a-zA-Z]+"
+# A backslash alone proves nothing (C:\Users, and\or), so a text must show a plainer sign of LaTeX.
+_LATEX = (
+    r"\\(?:[a-zA-Z]+[{^]|[(\[]|(?:frac|sqrt|times|cdot|alpha|beta|gamma|[dD]elta|theta|lambda|mu|pi|sigma|[oO]mega"
+    r"|infty|leq|geq|neq|pm|circ|rightarrow|sum|int|sin|cos|log)(?:[^a-zA-Z\\]|$))|\$[^$]*\\[a-zA-Z][^$]*\$"
+)
+_MARKS = {"<url>": "link", "<email>": "email address", "<hashtag>": "hashtag", "<mention>": "mention"}
+_MARKS["<number>"] = "number"
+_DROPS = {"punctuation": "punctuation", "profanity": "blocked word", "stop-words": "stop word"}
+
+
+@dataclass(frozen=True)
+class Fate:
+    token: str
+    kept_as: str | None
+    dropped: str | None  # The reason.
+
+
+@dataclass(frozen=True)
+class Trace:
+    text: str
+    row: int | None
+    words: int
+    content_words: int
+    word_counts: dict[str, int]
+    tokens: list[Fate]
+
+
+@dataclass(frozen=True)
+class WordCutter:
+    """Stop words stay in the tokens, since the report counts both with and without them."""
+
+    cleaner: Tokenizer  # Every step, stop words included.
+
+    @classmethod
+    def of(cls, cleaning: Cleaning | str | None) -> "WordCutter":
+        asked = Cleaning.of(cleaning)
+        cleaner = Tokenizer.of(asked, DEFAULT_STEPS)
+        if "stop-words" not in cleaner.steps and "no-stop-words" not in asked.steps and asked.language == "en":
+            listed = load_words("english", "stop-words", asked.tokens)
+            cleaner = replace(cleaner, steps=asked.steps_over((*DEFAULT_STEPS, "stop-words")), stop_words=listed)
+        return cls(cleaner)
+
+    @cached_property
+    def _tokenizer(self) -> Tokenizer:
+        return self.cleaner.without("stop-words")
+
+    @cached_property
+    def stop_words(self) -> list[str]:
+        """The list as it is spelt after cleaning."""
+        listed = sorted(self.cleaner.stop_words) if "stop-words" in self.cleaner.steps else []
+        return self._tokenizer([*listed, ""]).vocabulary.words
+
+    def is_stop(self, words: pl.Series) -> np.ndarray:
+        return words.str.to_lowercase().is_in(self.stop_words).to_numpy()
+
+    def __call__(self, texts: pl.Series) -> Tokens:
+        return _without_marks(self._tokenizer(_split_latex(texts)[0]))[0]
+
+    def with_markup(self, texts: pl.Series) -> tuple[Tokens, Counter[str]]:
+        """The words, and how often each piece of markup occurs."""
+        prose, commands = _split_latex(texts)
+        tokens, marks = _without_marks(self._tokenizer(prose))
+        return tokens, commands + marks + (_html(texts) if "html" in self.cleaner.steps else Counter())
+
+    def trace(self, text: str, row: int | None = None) -> Trace:
+        texts = pl.Series([text.encode(errors="replace").decode()])
+        prose, commands = _split_latex(texts)
+        late = STEPS[STEPS.index("numbers") :]
+        cut = self.cleaner.without(*late)(prose)
+        kinds = Tokens(
+            np.arange(len(cut.vocabulary), dtype=np.int32), np.arange(len(cut.vocabulary) + 1), cut.vocabulary
+        )
+        reasons: dict[int, str] = {}
+        for step in (step for step in late if step in self.cleaner.steps):
+            kinds = replace(self.cleaner, steps=(step,), replacements=()).clean_words(kinds)
+            reasons = dict.fromkeys(np.flatnonzero(kinds.lengths == 0).tolist(), _DROPS.get(step, step)) | reasons
+        fates = []
+        for word in cut.ids.tolist():
+            result = " ".join(kinds.document(word))
+            reason = reasons.get(word) or _MARKS.get(result)
+            fates.append(Fate(cut.vocabulary.words[word], None if reason else result, reason))
+        kept = Counter(fate.kept_as for fate in fates if fate.kept_as)
+        fates += [Fate(command, None, "LaTeX command") for command in commands.elements()]
+        fates += [Fate(tag, None, "HTML") for tag in _html(texts).elements() if "html" in self.cleaner.steps]
+        return Trace(texts[0], row, len(self(texts).ids), kept.total(), dict(kept.most_common()), fates)
+
+
+def _occurrences(texts: pl.Series, pattern: str) -> pl.Series:
+    return texts.str.extract_all(pattern).explode().drop_nulls()
+
+
+def _split_latex(texts: pl.Series) -> tuple[pl.Series, Counter[str]]:
+    if not texts.str.contains("\\", literal=True).any():
+        return texts, Counter()
+    latex = texts.str.contains(_LATEX)
+    prose = texts.str.replace_all(_COMMAND, " ").zip_with(latex, texts)
+    return prose, Counter(_occurrences(texts.filter(latex), _COMMAND))
+
+
+def _html(texts: pl.Series) -> Counter[str]:
+    texts = texts.filter(texts.str.contains("[<&]"))
+    tags = "<" + _occurrences(texts, HTML_TAG).str.extract(r"(!--|[\w:!]+)").str.to_lowercase() + ">"
+    return Counter(tags) + Counter(_occurrences(texts, markup.ENTITY.pattern))
+
+
+def _without_marks(tokens: Tokens) -> tuple[Tokens, Counter[str]]:
+    words = tokens.vocabulary.words
+    marks = [word for word in np.flatnonzero(~tokens.vocabulary.is_word).tolist() if words[word] in _MARKS]
+    if not marks:
+        return tokens, Counter()
+    counts = Counter({words[word]: int(np.count_nonzero(tokens.ids == word)) for word in marks})
+    return tokens.rewrite(["" if word in _MARKS else word for word in words]), counts
+
+
+_GAP_IN_UNSPACED = re.compile(
+    r"(?<=[\u0e00-\u109f\u1780-\u17ff\u3040-\u9fff]) (?=[\u0e00-\u109f\u1780-\u17ff\u3040-\u9fff])"
+)
+
+
+def as_written(phrase: str) -> str:
+    """A phrase of tokens, without the spaces that Chinese, Japanese or Thai would not have."""
+    return _GAP_IN_UNSPACED.sub("", phrase)

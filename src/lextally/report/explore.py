@@ -1,0 +1,45 @@
+"""The page of `lextally explore`."""
+
+from pathlib import PurePath
+from typing import Any
+
+from jinja2.utils import htmlsafe_json_dumps
+from markupsafe import Markup
+
+from lextally.explore.context import find_contexts
+from lextally.explore.findings import variants
+from lextally.explore.summary import Summary
+from lextally.report.page import render_template
+
+MAX_BYTES = 1_900_000
+_SIZES = ((100, 3), (80, 2), (24, 2), (6, 1))  # Classes or topics shown and snippets for a word, until the page fits.
+_CONTEXTS = "<!--contexts-->"
+
+
+def clip(text: str, width: int = 40) -> str:
+    return text if len(text) <= width else text[: width - 1] + "…"
+
+
+class _Words:
+    """Makes the buttons for listed words, and remembers which need their contexts."""
+
+    def __init__(self) -> None:
+        self.numbers: dict[tuple[str, str | None], int] = {}
+
+    def __call__(self, text: str, label: str | None = None) -> Markup:
+        number = self.numbers.setdefault((text, label), len(self.numbers))
+        return Markup('<button data-word="{}">{}</button>').format(number, clip(text))
+
+
+def render(summary: Summary) -> str:
+    names = [PurePath(file.name).name for file in summary.files]
+    title = clip(", ".join(names), 60) if len(names) < 4 else f"{len(names):,} files"
+    shared: dict[str, Any] = {"s": summary, "name": title, "clip": clip, "variants": variants(summary)}
+    for most, snippets in _SIZES:
+        word = _Words()
+        page = render_template("explore.html", most=most, word=word, **shared)
+        contexts = find_contexts(summary.kept, list(word.numbers), snippets)
+        page = page.replace(_CONTEXTS, htmlsafe_json_dumps(contexts, ensure_ascii=False, separators=(",", ":")))
+        if len(page.encode()) <= MAX_BYTES:
+            break
+    return page
