@@ -1,6 +1,10 @@
 """From scores to probabilities that mean what they say."""
 
+from dataclasses import dataclass
+
 import numpy as np
+
+_TRUSTED_ROWS = 10  # With this many held-out rows, what they say counts as much as the default.
 
 
 def softmax(scores: np.ndarray) -> np.ndarray:
@@ -54,3 +58,55 @@ def fit_blend(scores: np.ndarray, y: np.ndarray, weights: np.ndarray | None = No
 def fit_temperature(scores: np.ndarray, y: np.ndarray) -> float:
     """The divisor that makes `softmax(scores / temperature)` likeliest for these held-out rows."""
     return float(1 / max(fit_blend(scores[None], y)[0], 1e-12))
+
+
+def sigmoid(logits: np.ndarray) -> np.ndarray:
+    return 1 / (1 + np.exp(-np.maximum(logits, -80)))
+
+
+def trust(rows: int) -> float:
+    """The share that a fit to this many held-out rows should have against a sensible default."""
+    return rows / (rows + _TRUSTED_ROWS)
+
+
+@dataclass(frozen=True)
+class Calibration:
+    """A class's log-odds against the best class fall with its gap in score: `slope * gap + bend * log(1 + gap / knee)`.
+
+    The slope alone is temperature scaling. The bend keeps some doubt at wide gaps, as noisy labels and Naive Bayes
+    need. The order of the classes never changes.
+    """
+
+    slope: float = 1.0
+    bend: float = 0.0
+    knee: float = 1.0
+
+    @classmethod
+    def fit(cls, scores: np.ndarray, y: np.ndarray, weights: np.ndarray | None = None) -> "Calibration":
+        if not len(y):
+            return cls()
+        gaps = scores.max(axis=1, keepdims=True) - scores
+        knee = float(np.partition(gaps, 1, axis=1)[:, 1].mean()) or 1.0
+        slope, bend = fit_blend(-np.stack([gaps, np.log1p(gaps / knee)]), y, weights).tolist()
+        share = trust(len(y))
+        return cls(share * slope, share * bend + (1 - share), knee)
+
+    def __call__(self, scores: np.ndarray) -> np.ndarray:
+        gaps = scores.max(axis=1, keepdims=True) - scores
+        shares = np.exp(gaps * -self.slope - self.bend * np.log1p(gaps / self.knee), dtype=np.float64)
+        return shares / shares.sum(axis=1, keepdims=True)
+
+
+def fit_sigmoid(scores: np.ndarray, truth: np.ndarray, weights: np.ndarray | None = None) -> tuple[np.ndarray, float]:
+    """Factors of 0 or more on held-out scores (members, rows), and an offset, that give the log-odds of `truth`."""
+    means = scores.mean(axis=1, keepdims=True)
+    pairs = np.zeros((len(scores) + 2, len(truth), 2), np.float32)
+    pairs[:-2, :, 1], pairs[-2, :, 1], pairs[-1, :, 1] = scores - means, 1, -1
+    *factors, up, down = fit_blend(pairs, truth.astype(np.intp), weights)
+    return np.array(factors), float(up - down - means[:, 0] @ factors)
+
+
+def best_f1(scores: np.ndarray, truth: np.ndarray) -> float:
+    """The F1 of the best threshold. On calibrated probabilities, the best threshold is half of it."""
+    found = np.cumsum(truth[np.argsort(-scores, kind="stable")])
+    return float((2 * found / (truth.sum() + np.arange(1, len(truth) + 1))).max(initial=0))

@@ -37,9 +37,9 @@ def _product(rows: Matrix, table: np.ndarray, power: int, start: np.ndarray | fl
     return out[:, : table.shape[1]]
 
 
-def linear_scores(rows: Matrix, table: np.ndarray) -> np.ndarray:
-    """Rows of float32 times a table whose last row is the intercept."""
-    return _product(rows, table, 1, table[-1])
+def linear_scores(rows: Matrix, table: np.ndarray, start: np.ndarray | None = None) -> np.ndarray:
+    """Rows of float32 times a table, added to `start` or else to the table's last row, which is the intercept."""
+    return _product(rows, table, 1, table[-1] if start is None else start)
 
 
 class _Tile:

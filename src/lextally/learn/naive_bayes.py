@@ -30,42 +30,65 @@ def _add_rows(
     last, width = len(indices) - 1, totals.shape[1]
     for pair in range(len(rows)):
         row, label = rows[pair], np.uint64(classes[pair])
+        if weights[row] == 0:
+            continue
         for entry in range(indptr[row], indptr[row + 1]):
             prefetch(totals, indices[np.uint64(min(entry + 12, last))] * width + classes[pair])
             totals[np.uint32(indices[np.uint64(entry)]), label] += values[np.uint64(entry)] * weights[row]
 
 
-def class_totals(counts: Matrix, targets: np.ndarray, weights: np.ndarray | None = None) -> np.ndarray:
-    """Features by classes: the weighted sum of each feature over the rows that the boolean `targets` put in a class."""
-    totals = np.zeros((counts.width, targets.shape[1]))
+def class_totals(
+    counts: Matrix, targets: np.ndarray, weights: np.ndarray | None = None, totals: np.ndarray | None = None
+) -> np.ndarray:
+    """Features by classes: the weighted sum of each feature over the rows that the boolean `targets` put in a class.
+
+    Given `totals`, it adds to them.
+    """
+    totals = np.zeros((counts.width, targets.shape[1])) if totals is None else totals
+    weights = np.ones(len(counts)) if weights is None else weights.astype(np.float64, copy=False)
     rows, classes = np.divmod(np.flatnonzero(targets), targets.shape[1])
-    weights = np.ones(len(counts)) if weights is None else weights.astype(np.float64)
     _add_rows(counts.indptr, counts.indices, counts.values, rows, classes, weights, totals)
     return totals
 
 
-def _log_shares(totals: np.ndarray, alpha: float, out: np.ndarray) -> None:
-    np.add(totals, alpha, out=out)
-    out /= out.sum(axis=0)
-    np.log(out, out=out)
+@kernel
+def _log_shares(totals: np.ndarray, alpha: float, log_sums: np.ndarray, out: np.ndarray) -> None:
+    small = np.log(np.arange(64) + alpha)  # Most totals are small whole numbers.
+    for feature in range(len(totals)):
+        for label in range(totals.shape[1]):
+            total = totals[feature, label]
+            whole = np.uint64(min(total, 63.0))
+            out[feature, label] = (small[whole] if whole == total else np.log(total + alpha)) - log_sums[label]
 
 
-def derive(totals: np.ndarray, sizes: np.ndarray, alpha: float, variant: str = "multinomial") -> np.ndarray:
-    """The weights of each feature in each class, and in a last row the intercepts. `sizes` counts each class's rows."""
-    alpha = max(alpha, _LEAST_ALPHA)
-    table = np.empty((len(totals) + 1, len(sizes)))
+def derive(
+    totals: np.ndarray,
+    sizes: np.ndarray,
+    alpha: float,
+    variant: str = "multinomial",
+    *,
+    width: int | None = None,
+    dtype: type = np.float64,
+) -> np.ndarray:
+    """The weights of each feature in each class, and in a last row the intercepts.
+
+    `sizes` counts each class's rows. `width` is the number of features, if some rows of `totals` are only padding.
+    """
+    alpha = max(float(alpha), _LEAST_ALPHA)
+    table: np.ndarray = np.empty((len(totals) + 1, len(sizes)), dtype)
     weights, intercepts = table[:-1], table[-1]
     intercepts[:] = np.log(np.maximum(sizes / sizes.sum(), _LEAST_ALPHA))
-    if variant == "multinomial":
-        _log_shares(totals, alpha, weights)
-    elif variant == "complement":
-        _log_shares(np.maximum(totals.sum(axis=1, keepdims=True) - totals, 0), alpha, weights)
-        weights *= -1
-        intercepts[:] = 0
-    else:
+    if variant == "bernoulli":
         absent = np.log(np.maximum(sizes - totals, 0) + alpha)
         weights[:] = np.log(totals + alpha) - absent
         intercepts += (absent - np.log(sizes + 2 * alpha)).sum(axis=0)
+        return table
+    if variant == "complement":
+        totals = np.maximum(totals.sum(axis=1, keepdims=True) - totals, 0)
+    _log_shares(totals, alpha, np.log(np.einsum("ij->j", totals) + alpha * (width or len(totals))), weights)
+    if variant == "complement":
+        weights *= -1
+        intercepts[:] = 0
     return table
 
 

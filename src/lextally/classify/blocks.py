@@ -1,0 +1,102 @@
+"""A classifier's features: blocks of columns, each drawn from one input column in one way."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+import polars as pl
+
+from lextally.classify.examples import Inputs
+from lextally.classify.recipe import Recipe
+from lextally.counts.features import Features
+from lextally.counts.weighting import BINARY, LOG, RAW, weigh
+from lextally.learn.matrix import Matrix
+from lextally.text.tokens import END, START, Tokens
+from lextally.text.vocabulary import Vocabulary
+
+WORDS, MARKED_WORDS, CHARACTERS, CATEGORY, LENGTH = KINDS = ("words", "marked", "characters", "category", "length")
+_TERM_WEIGHTS = {"counts": RAW, "binary": BINARY, "tfidf": LOG}
+# Character n-grams help where words are too few to go round. Past this many tokens they add little but time.
+_MOST_TOKENS_FOR_CHARACTERS = 2_000_000
+
+
+def _one_token_each(cells: Sequence[str]) -> Tokens:
+    column = pl.Series(cells, dtype=pl.String).str.replace_all("\0", " ", literal=True)
+    names = column.unique()
+    ids = column.cast(pl.Enum(names)).to_physical().to_numpy().astype(np.int32)
+    return Tokens(ids, np.arange(len(ids) + 1), Vocabulary.of([f"={name}" for name in names]))
+
+
+def _length_bands(tokens: Tokens) -> Tokens:
+    bands = np.frexp(tokens.lengths)[1].astype(np.int32)
+    names = [f"={2**band // 2}-{2**band - 1}" for band in range(bands.max(initial=0) + 1)]
+    return Tokens(bands, np.arange(len(bands) + 1), Vocabulary.of(names))
+
+
+def _source(kind: str, column: int, inputs: Inputs, tokens: Sequence[Tokens]) -> Tokens:
+    if kind == CATEGORY:
+        return _one_token_each(inputs.categories[column])
+    if kind == LENGTH:
+        return _length_bands(tokens[column])
+    return tokens[column].marked() if kind == MARKED_WORDS else tokens[column]
+
+
+@dataclass(frozen=True, eq=False)
+class Block:
+    """`column` is a place among the text columns, or for a category among the category columns."""
+
+    kind: str
+    column: int
+    features: Features
+    scale: np.ndarray | None = None  # Each feature's IDF, or 1. Set once training has seen the counts.
+
+    @classmethod
+    def fit(
+        cls, kind: str, column: int, inputs: Inputs, tokens: Sequence[Tokens], ngrams: tuple[int, int]
+    ) -> tuple["Block", Matrix]:
+        source = _source(kind, column, inputs, tokens)
+        if kind == CHARACTERS:
+            features, counts = Features.fit(source, (2, 5), "char_wb")
+        else:
+            features, counts = Features.fit(source, ngrams if kind in (WORDS, MARKED_WORDS) else (1, 1))
+        if kind == MARKED_WORDS:  # The bare marks are in every text, and would make an unknown text look known.
+            keep = np.ones(features.width, bool)
+            keep[features.count(Tokens(np.arange(2, dtype=np.int32), np.array([0, 2]), _MARKS)).indices] = False
+            features, counts = features.keep(keep), counts.keep_columns(keep)
+        return cls(kind, column, features), counts
+
+    @property
+    def is_text(self) -> bool:
+        return self.kind not in (CATEGORY, LENGTH)
+
+    @property
+    def size(self) -> float:
+        """The length of this block's part of a TF-IDF row."""
+        return 1.0 if self.is_text else 0.5
+
+    def source(self, inputs: Inputs, tokens: Sequence[Tokens]) -> Tokens:
+        return _source(self.kind, self.column, inputs, tokens)
+
+    def weigh(self, counts: Matrix, weighting: str, scale: np.ndarray | None = None) -> Matrix:
+        scale = self.scale if scale is None else scale
+        assert scale is not None
+        return weigh(counts, scale, _TERM_WEIGHTS[weighting], "l2" if weighting == "tfidf" else None, self.size)
+
+    def keep(self, columns: np.ndarray) -> "Block":
+        scale = None if self.scale is None else self.scale[columns]
+        return replace(self, features=self.features.keep(columns), scale=scale)
+
+
+_MARKS = Vocabulary.of([START, END])
+
+
+def count_blocks(inputs: Inputs, tokens: Sequence[Tokens], recipe: Recipe) -> list[tuple[Block, Matrix]]:
+    """The blocks that the recipe calls for, with their counts."""
+    kinds = [MARKED_WORDS if recipe.marks_ends else WORDS]
+    if recipe.method == "auto" and sum(len(field.ids) for field in tokens) <= _MOST_TOKENS_FOR_CHARACTERS:
+        kinds.append(CHARACTERS)
+    if recipe.length:
+        kinds.append(LENGTH)
+    places = [(kind, column) for kind in kinds for column in range(len(tokens))]
+    places += [(CATEGORY, column) for column in range(len(inputs.categories))]
+    return [Block.fit(kind, column, inputs, tokens, recipe.ngrams) for kind, column in places]

@@ -1,0 +1,179 @@
+"""Why a classifier answers as it does: the words behind one prediction, and each class's strongest words."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from lextally.classify.blocks import CATEGORY, CHARACTERS, LENGTH, MARKED_WORDS, Block
+from lextally.classify.examples import Inputs
+from lextally.classify.model import TextClassifier
+from lextally.learn.linear import linear_scores
+from lextally.runtime.errors import InputError
+from lextally.runtime.results import Result
+from lextally.text.tokenizer import Tokenizer
+from lextally.text.tokens import END, START, Tokens
+
+MEANING = "(meaning)"  # The part of a score that comes from an encoder or word vectors.
+_SURFACE = Tokenizer(steps=())
+_MOST_WORDS = 200_000
+
+
+@dataclass(frozen=True)
+class WordWeight:
+    word: str
+    weight: float
+
+
+@dataclass(frozen=True)
+class Explanation(Result):
+    """`bias` plus the weights of `words` is `score`. With one label to a row, scores are against the average class."""
+
+    text: str
+    prediction: str
+    confidence: float
+    no_known_words: bool
+    label: str  # The class that the score is for.
+    score: float
+    bias: float
+    words: list[WordWeight]
+    probabilities: dict[str, float] = field(repr=False)
+    pieces: list[tuple[str, float]] = field(repr=False)  # The text as typed, in parts with their weights.
+
+
+@dataclass(frozen=True)
+class ClassWords:
+    label: str
+    strongest_for: list[WordWeight]
+    strongest_against: list[WordWeight]
+
+
+@dataclass(frozen=True)
+class StrongestWords(Result):
+    classes: list[ClassWords]
+
+
+def _against_average(model: TextClassifier, weights: np.ndarray) -> np.ndarray:
+    return weights if model.columns.label_separator else weights - weights.mean(axis=-1, keepdims=True)
+
+
+def _credits(block: Block, source: Tokens, shares: np.ndarray) -> np.ndarray:
+    """What each token of one text earns, given what one occurrence of each feature is worth."""
+    if block.kind == CHARACTERS:
+        words = len(source.vocabulary)
+        parts = block.features.count(Tokens(np.arange(words, dtype=np.int32), np.arange(words + 1), source.vocabulary))
+        owners = np.repeat(np.arange(words), np.diff(parts.indptr))
+        return np.bincount(owners, parts.values * shares[parts.indices], words)[source.ids]
+    size, marks = len(source.ids), int(block.kind == MARKED_WORDS)
+    credits = np.zeros(size)
+    for depth, nodes in enumerate(block.features.table.find(source)):
+        starts = np.flatnonzero(nodes >= 0)
+        first, last = np.maximum(starts, marks), np.minimum(starts + depth, size - 1 - marks)
+        each = shares[block.features.columns[nodes[starts]]] / np.maximum(last - first + 1, 1)
+        for step in range(depth + 1):
+            inside = first + step <= last
+            credits += np.bincount((first + step)[inside], each[inside], size)
+    return credits
+
+
+def _parts(model: TextClassifier, inputs: Inputs, tokens: list[Tokens], label: int) -> Iterator[tuple[str, float]]:
+    for block, start in zip(model.blocks, model.starts, strict=False):
+        source = block.source(inputs, tokens)
+        counts = block.features.count(source)
+        weights = _against_average(model, model.table[start + counts.indices].astype(np.float64))[:, label]
+        shares = np.zeros(block.features.width + 1)  # The spare 0 is for column -1: n-grams that are not features.
+        shares[counts.indices] = block.weigh(counts, model.weighting).values * weights / counts.values
+        totals = np.bincount(source.ids, _credits(block, source, shares), len(source.vocabulary))
+        prefix = model.columns.category[block.column] if block.kind == CATEGORY else "length" * (block.kind == LENGTH)
+        words = source.vocabulary.words
+        yield from ((prefix + words[word], float(totals[word])) for word in np.flatnonzero(totals))
+    if model.embedding is not None:
+        weights = _against_average(model, model.table[model.starts[-1] : -1])[:, label]
+        yield MEANING, float(model.embed(inputs)[0] @ weights)
+
+
+def _pieces(
+    model: TextClassifier, text: str, tokens: list[Tokens], weights: dict[str, float]
+) -> list[tuple[str, float]]:
+    """The text as typed, with each word's weight shared among its occurrences."""
+    uses: dict[str, int] = defaultdict(int)
+    for field_tokens in tokens:
+        for word in field_tokens.document(0):
+            uses[word] += 1
+    surface = _SURFACE([text])
+    cleaned = model.tokenizer(surface.vocabulary.words)
+    worth = {
+        spelling: sum(weights.get(word, 0) / uses.get(word, 1) for word in cleaned.document(number))
+        for number, spelling in enumerate(surface.vocabulary.words)
+    }
+    plain, at, pieces = text.replace("’", "'"), 0, []
+    for word in surface.document(0):
+        if (start := plain.find(word, at, at + len(word) + 200)) >= 0:
+            pieces += [(text[at:start], 0.0), (text[start : start + len(word)], worth[word])]
+            at = start + len(word)
+    return [piece for piece in [*pieces, (text[at:], 0.0)] if piece[0]]
+
+
+def explain(model: TextClassifier, inputs: Inputs, label: str | None = None) -> Explanation:
+    """Explain one row's score for this class, or for the likeliest."""
+    if label is not None and label not in model.classes:
+        raise InputError(f"The model has no class {label!r}. Its classes are: {', '.join(model.classes[:30])}.")
+    tokens = model.tokenise(inputs)
+    answers = model.answer(inputs, tokens)
+    probabilities = answers.probabilities[0]
+    number = int(probabilities.argmax()) if label is None else model.classes.index(label)
+    weights: dict[str, float] = defaultdict(float)
+    for word, weight in _parts(model, inputs, tokens, number):
+        weights[word] += weight
+    text = inputs.joined()[0]
+    return Explanation(
+        text=text,
+        prediction=answers.names(model.classes, model.columns.label_separator)[0],
+        confidence=float(answers.confidence[0]),
+        no_known_words=bool(answers.unknown[0]),
+        label=model.classes[number],
+        score=float(_against_average(model, model.scores(inputs, tokens)[0][0])[number]),
+        bias=float(_against_average(model, model.table[-1])[number]),
+        words=[WordWeight(*pair) for pair in sorted(weights.items(), key=lambda pair: (-abs(pair[1]), pair[0]))],
+        probabilities={model.classes[at]: float(probabilities[at]) for at in np.argsort(-probabilities, kind="stable")},
+        pieces=_pieces(model, text, tokens, weights),
+    )
+
+
+def strongest_words(model: TextClassifier, count: int = 10) -> StrongestWords:
+    """For each class, the words that move its score most when they stand alone, their characters included."""
+    best: list[dict[str, float]] = [{} for _ in model.classes]
+    for block, start in zip(model.blocks, model.starts, strict=False):
+        if not block.is_text or block.kind == CHARACTERS:
+            continue
+        table, columns = block.features.table, block.features.columns
+        candidates = columns[: table.levels[1]][columns[: table.levels[1]] >= 0]
+        if not len(candidates):
+            candidates = np.arange(block.features.width)
+        candidates = candidates[np.argsort(np.asarray(block.scale)[candidates], kind="stable")[:_MOST_WORDS]]
+        weights = _against_average(model, model.table[start + candidates])
+        weights += _from_characters(model, block, block.features.names(candidates))
+        for found, column in zip(best, weights.T, strict=True):
+            order = np.argsort(column)
+            ends = np.concatenate([order[:count], order[-count:]])
+            found.update(zip(block.features.names(candidates[ends]), column[ends].tolist(), strict=True))
+    classes = []
+    for label, found in zip(model.classes, best, strict=True):
+        ranked = [
+            WordWeight(*pair)
+            for pair in sorted(found.items(), key=lambda pair: -pair[1])
+            if pair[0] not in (START, END)
+        ]
+        ranked_for = [word for word in ranked[:count] if word.weight > 0]
+        classes.append(ClassWords(label, ranked_for, [word for word in ranked[::-1][:count] if word.weight < 0]))
+    return StrongestWords(classes)
+
+
+def _from_characters(model: TextClassifier, words: Block, names: list[str]) -> np.ndarray | float:
+    for block, start in zip(model.blocks, model.starts, strict=False):
+        if block.kind == CHARACTERS and block.column == words.column:
+            tokens = Tokens.scan("\0".join([*names, ""]).encode(), len(names), "whitespace")
+            rows = block.weigh(block.features.count(tokens), model.weighting)
+            return _against_average(model, linear_scores(rows, model.table[start:], np.zeros(1)))
+    return 0.0

@@ -1,0 +1,134 @@
+"""The linear learners that a method blends, each run along a path of settings."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from lextally.classify.design import Design, Fold
+from lextally.learn.linear import fit_path, linear_scores
+from lextally.learn.matrix import Matrix
+from lextally.learn.naive_bayes import class_totals, derive, log_ratios
+
+Stage = tuple[float, np.ndarray]  # C or alpha, and each row's weight. From stage to stage, no cost may fall.
+Visit = Callable[[int, slice, np.ndarray], None]
+
+_DEFAULTS = {"svm": 1.0, "logistic": 20.0, "nbsvm": 0.3, "nb": 0.3}
+_RATIO_ALPHA = 0.05
+_TOLERANCE = 0.1  # Solving more exactly than this changes no accuracy.
+
+
+@dataclass(frozen=True)
+class Member:
+    """`view` is "all", "counts" (no embedding), "words" (nor characters) or "embedding". `values` are Cs or alphas."""
+
+    learner: str
+    view: str
+    values: tuple[float, ...]
+
+    def names(self) -> list[str]:
+        return [f"{self.learner} on {self.view}, {'alpha' if self.learner == 'nb' else 'C'}={v:g}" for v in self.values]
+
+    def solve(self, fold: Fold, stages: Sequence[Stage], visit: Visit) -> None:
+        """Call `visit(stage, classes, table)` with the weights of each stage, a slice of classes at a time."""
+        design, rows, energy = fold.design, fold.rows(self.view), fold.energy(self.view)
+        targets = design.labels.targets
+        if self.learner == "nb":
+            return self._solve_bayes(fold, rows, stages, visit)
+
+        def ratios(classes: slice) -> np.ndarray:
+            alpha = _RATIO_ALPHA if design.recipe.alpha is None else design.recipe.alpha
+            inside = class_totals(rows, targets[:, classes], fold.weights)
+            return log_ratios(inside, _everywhere(rows, fold.weights), alpha)
+
+        logistic = "sigmoid" if design.multi_label else "logistic"
+        fit_path(
+            rows,
+            targets,
+            [weights * (cost / energy) for cost, weights in stages],
+            visit,
+            loss=logistic if self.learner == "logistic" else "hinge",
+            scales=ratios if self.learner == "nbsvm" else None,
+            bias=energy**0.5,
+            tolerance=_TOLERANCE,
+        )
+
+    def _solve_bayes(self, fold: Fold, rows: Matrix, stages: Sequence[Stage], visit: Visit) -> None:
+        labels, summed = fold.design.labels, fold.design.summed
+        totals = np.concatenate(summed.totals) if summed else np.zeros((rows.width, len(labels.classes)))
+        counted = np.zeros(len(labels))
+        for stage, (alpha, weights) in enumerate(stages):
+            class_totals(rows, labels.targets, weights - counted, totals)
+            counted, sizes = weights, labels.sizes(weights) + (summed.sizes if summed else 0)
+            if fold.design.multi_label:
+                odds = np.log((sizes + 1) / (weights.sum() - sizes + 1), dtype=np.float32)
+                table = np.vstack([log_ratios(totals, _everywhere(rows, weights), alpha), odds])
+            else:
+                vocabulary = fold.scales if weights[fold.held].any() else fold.known
+                table = derive(totals, sizes, alpha, width=sum(map(np.count_nonzero, vocabulary)), dtype=np.float32)
+                table[:-1, sizes == 0] = table[-1, sizes == 0] * 100  # A class with no rows explains nothing.
+            visit(stage, slice(0, len(sizes)), table)
+
+    def score(self, fold: Fold, stages: Sequence[Stage] | None = None) -> np.ndarray:
+        """Stages by held-out rows by classes. By default there is a stage for each of the member's values."""
+        stages = stages or [(value, fold.weights) for value in self.values]
+        held = fold.held_rows(self.view)
+        scores = np.empty((len(stages), len(held), len(fold.design.labels.classes)), np.float32)
+
+        def visit(stage: int, classes: slice, table: np.ndarray) -> None:
+            scores[stage, :, classes] = linear_scores(held, table)[:, : classes.stop - classes.start]
+
+        self.solve(fold, stages, visit)
+        return scores
+
+    def weights(self, fold: Fold, factors: np.ndarray) -> np.ndarray:
+        """The sum of the tables of its values, each times its factor."""
+        stages = [(value, fold.weights) for value, factor in zip(self.values, factors, strict=True) if factor]
+        used, total = factors[factors != 0].astype(np.float32), self._empty_table(fold)
+
+        def visit(stage: int, classes: slice, table: np.ndarray) -> None:
+            total[:, classes] += used[stage] * table[:, : classes.stop - classes.start]
+
+        self.solve(fold, stages, visit)
+        return total
+
+    def score_then_finish(self, fold: Fold) -> tuple[np.ndarray, np.ndarray]:
+        """Held-out scores, and the table after going on to learn from the held rows too: two fits for little over one."""
+        held, total = fold.held_rows(self.view), [self._empty_table(fold)]
+        scores = np.empty((len(held), total[0].shape[1]), np.float32)
+
+        def visit(stage: int, classes: slice, table: np.ndarray) -> None:
+            if not stage:
+                scores[:, classes] = linear_scores(held, table)[:, : classes.stop - classes.start]
+            elif self.learner == "nb":
+                total[0] = table
+            else:
+                total[0][:, classes] = table[:, : classes.stop - classes.start]
+
+        self.solve(fold, [(self.values[0], fold.weights), (self.values[0], fold.design.labels.weights)], visit)
+        return scores, total[0]
+
+    def _empty_table(self, fold: Fold) -> np.ndarray:
+        columns = fold.columns(self.view)
+        height = fold.design.width + 1 if isinstance(columns, slice) else len(columns)
+        return np.zeros((height, len(fold.design.labels.classes)), np.float32)
+
+
+def _everywhere(rows: Matrix, weights: np.ndarray) -> np.ndarray:
+    return class_totals(rows, np.ones((len(rows), 1), bool), weights)[:, 0]
+
+
+def members_for(design: Design) -> list[Member]:
+    """The first member is the one to rely on when too few rows can be held out to choose."""
+    recipe = design.recipe
+
+    def member(learner: str, view: str, *values: float) -> Member:
+        given = recipe.alpha if learner == "nb" else recipe.C
+        return Member(learner, view, (values or (_DEFAULTS[learner],)) if given is None else (given,))
+
+    if recipe.method != "auto":
+        return [member(recipe.method, "all")]
+    members = [member("svm", "counts", 0.3, 3), member("nbsvm", "words"), member("nb", "counts", 0.005, 0.05)]
+    if design.embedded:
+        members += [member("svm", "all", 0.3, 3), member("logistic", "embedding", 5, 50)]
+    return members
