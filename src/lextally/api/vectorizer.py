@@ -1,6 +1,8 @@
 """Texts to a sparse matrix."""
 
+from contextlib import suppress
 from dataclasses import replace
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -16,6 +18,7 @@ from lextally.runtime.threads import use_threads
 from lextally.text.cleaning import Cleaning
 from lextally.text.markup import LINK_STEPS
 from lextally.text.tokenizer import Tokenizer
+from lextally.text.tokens import Tokens
 
 
 class TakesText(BaseEstimator):
@@ -26,7 +29,14 @@ class TakesText(BaseEstimator):
         return tags
 
 
-class Vectorizer(TransformerMixin, TakesText):
+def _tokens(tokenizer: Tokenizer, texts: Any) -> Tokens:
+    if isinstance(texts, list) and "html" not in tokenizer.steps and tokenizer.rule != "characters":
+        with suppress(TypeError, ValueError):  # Checking first that all are strings would add a tenth to the time.
+            return tokenizer(texts)
+    return tokenizer(as_texts(texts))
+
+
+class Vectorizer(TransformerMixin, TakesText, auto_wrap_output_keys=None):
     """Word or character n-grams as a SciPy CSR matrix, with columns in alphabetical order.
 
     `analyzer` is "word", "char_wb" or "char". `weighting` is "counts", "binary", "tfidf" or "bm25"; `sublinear_tf`
@@ -68,9 +78,12 @@ class Vectorizer(TransformerMixin, TakesText):
         if self.analyzer == "word":
             return Tokenizer.of(cleaning, ("case",) if cleaning.tokens == "whitespace" else ("case", "punctuation"))
         tokenizer = Tokenizer.of(cleaning)
+        cleans_words = tokenizer.replacements or tokenizer.without("html", "case", *LINK_STEPS).steps
         if self.analyzer == "char_wb":
+            if cleans_words:  # Split at spaces alone, "the," would pass a stop list.
+                return tokenizer
             return replace(tokenizer, rule="sklearn whitespace" if cleaning.tokens == "sklearn" else "whitespace")
-        if tokenizer.replacements or tokenizer.without("html", "case", *LINK_STEPS).steps:
+        if cleans_words:
             raise InputError('analyzer="char" has no words to clean. Use "char_wb", or only the raw-text steps.')
         return replace(tokenizer, rule="characters")
 
@@ -86,17 +99,19 @@ class Vectorizer(TransformerMixin, TakesText):
         check_choice("weighting", self.weighting, ("counts", "binary", "tfidf", "bm25"))
         check_choice("norm", self.norm, weights.NORMS)
         limits = weights.Limits(self.min_df, self.max_df, self.max_features)
-        ngrams, self.tokenizer_ = check_ngrams(self.ngram_range), self._tokenizer()
+        ngrams, tokenizer = check_ngrams(self.ngram_range), self._tokenizer()
         with use_threads(self.threads):
-            features, counts = Features.fit(self.tokenizer_(as_texts(texts)), ngrams, self.analyzer)
+            features, counts = Features.fit(_tokens(tokenizer, texts), ngrams, self.analyzer, spend=True)
+            if not features.width:
+                raise limits.emptied(len(counts), had_features=False)
             if not limits.keeps_all:
-                totals = counts.column_totals() if self.max_features else None
+                totals = counts.column_totals() if self.max_features and self.weighting != "binary" else None
                 keep = limits.keep(counts.document_frequency(), len(counts), totals)
-                if keep.any():
-                    features, counts = features.keep(keep), counts.keep_columns(keep)
-            if not features.width or not (limits.keeps_all or keep.any()):
-                raise limits.emptied(len(counts), features.width > 0)
-        self.features_ = features
+                if not keep.any():
+                    raise limits.emptied(len(counts), had_features=True)
+                features, counts = features.keep(keep), counts.keep_columns(keep)
+        self.tokenizer_, self.features_ = tokenizer, features
+        self.__dict__.pop("vocabulary_", None)
         if self.weighting in ("tfidf", "bm25"):
             rarity = weights.idf if self.weighting == "tfidf" else weights.bm25_idf
             self.idf_ = rarity(counts.document_frequency(), len(counts))
@@ -104,9 +119,10 @@ class Vectorizer(TransformerMixin, TakesText):
         return counts
 
     def transform(self, texts: Any) -> Any:
-        check_is_fitted(self, "features_")
+        if not hasattr(self, "features_"):  # The full check takes as long as counting a text.
+            check_is_fitted(self, "features_")
         with use_threads(self.threads):
-            return self._weigh(self.features_.count(self.tokenizer_(as_texts(texts))))
+            return self._weigh(self.features_.count(_tokens(self.tokenizer_, texts)))
 
     def _weigh(self, counts: Matrix) -> Any:
         with use_threads(self.threads):
@@ -123,6 +139,6 @@ class Vectorizer(TransformerMixin, TakesText):
         with use_threads(self.threads):
             return np.fromiter(self.features_.names(), object, self.features_.width)
 
-    @property
+    @cached_property
     def vocabulary_(self) -> dict[str, int]:
         return {name: column for column, name in enumerate(self.features_.names())}

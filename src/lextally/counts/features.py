@@ -58,9 +58,15 @@ class Features:
         return nodes[:-1]
 
     @classmethod
-    def fit(cls, tokens: Tokens, ngrams: tuple[int, int] = (1, 1), unit: str = "word") -> tuple["Features", Matrix]:
-        """Every n-gram of these documents, and their counts."""
+    def fit(
+        cls, tokens: Tokens, ngrams: tuple[int, int] = (1, 1), unit: str = "word", spend: bool = False
+    ) -> tuple["Features", Matrix]:
+        """Every n-gram of these documents, and their counts. With `spend`, the tokens may be overwritten."""
         low, high = ngrams
+        if high == 1 and unit != "char_wb":  # Words need no sorted copy of the ids: their ranks are their columns.
+            vocabulary, rank = tokens.vocabulary.sorted()
+            features = cls(unit, NgramTable.of_words(vocabulary), np.ones(len(rank), bool))
+            return features, tally([tokens.ids], tokens.offsets, rank, len(rank), spend)
         source = tokens.spellings() if unit == "char_wb" else tokens
         table, nodes = NgramTable.fit(source, high)
         chosen = np.arange(len(table)) >= table.levels[low - 1]
@@ -72,12 +78,19 @@ class Features:
 
     def count(self, tokens: Tokens) -> Matrix:
         """The counts of these features in new documents."""
+        if self.unit == "char_wb" and len(tokens) == 1 and len(tokens.ids) < 200:
+            # Few words repeat in one short text, so it is spelt out whole. The entries come in the same order.
+            words = tokens.document(0)
+            nodes = self.table.find(Tokens.spelt("\0".join([*words, ""]).encode(), len(words))).T.ravel()
+            return tally(nodes[None], np.array([0, len(nodes)]), self.columns, self.width)
         source = tokens.spellings() if self.unit == "char_wb" else tokens
         return self._count(tokens, source, self.table.find(source))
 
-    def _count(self, tokens: Tokens, source: Tokens, nodes: Sequence[np.ndarray] | np.ndarray) -> Matrix:
-        counts = tally(nodes, source.offsets, self.columns, self.width)
-        return product(word_counts(tokens), counts) if self.unit == "char_wb" else counts
+    def _count(self, tokens: Tokens, source: Tokens, nodes: np.ndarray) -> Matrix:
+        if self.unit != "char_wb":
+            return tally(nodes, source.offsets, self.columns, self.width)
+        by_position = nodes.T.ravel()[None]
+        return product(word_counts(tokens), tally(by_position, source.offsets * len(nodes), self.columns, self.width))
 
     def keep(self, columns: np.ndarray) -> "Features":
         """Only the features where this mask is true."""

@@ -9,13 +9,13 @@ import numpy as np
 
 from lextally.counts.pairs import rank_pairs
 from lextally.learn.matrix import renumber, row_spans
-from lextally.runtime.kernels import kernel
+from lextally.runtime.kernels import bare_kernel, copy_bytes
 from lextally.runtime.threads import map_threads, spans
-from lextally.text.tokens import Tokens
+from lextally.text.tokens import Tokens, remap
 from lextally.text.vocabulary import PADDING, Vocabulary
 
 
-@kernel
+@bare_kernel
 def _walk(
     ids: np.ndarray, offsets: np.ndarray, known: np.ndarray, children: np.ndarray, last: np.ndarray, nodes: np.ndarray
 ) -> None:
@@ -40,7 +40,7 @@ def _walk(
                 nodes[depth, position] = found
 
 
-@kernel
+@bare_kernel
 def _number_depth_first(parent: np.ndarray, chosen: np.ndarray, sizes: np.ndarray, columns: np.ndarray) -> None:
     for node in range(len(parent) - 1, -1, -1):
         sizes[node] += chosen[node]
@@ -59,7 +59,7 @@ def _number_depth_first(parent: np.ndarray, chosen: np.ndarray, sizes: np.ndarra
         sizes[node] = number + chosen[node]
 
 
-@kernel
+@bare_kernel
 def _spell(
     nodes: np.ndarray,
     parent: np.ndarray,
@@ -80,8 +80,7 @@ def _spell(
             node = parent[node]
             gap = spaced and node >= 0
             if len(out):
-                for step in range(stop - start):
-                    out[np.uint64(at + step)] = data[np.uint64(start + step)]
+                copy_bytes(data, start, stop - start, out, at)
                 if gap:
                     out[at - 1] = 32
             at -= gap
@@ -110,22 +109,28 @@ class NgramTable:
         return len(self.levels) - 1
 
     @classmethod
-    def fit(cls, tokens: Tokens, order: int) -> tuple["NgramTable", list[np.ndarray]]:
+    def of_words(cls, vocabulary: Vocabulary) -> "NgramTable":
+        """The table of single words, from a vocabulary in alphabetical order."""
+        size = len(vocabulary)
+        return cls(vocabulary, np.full(size, -1, np.int32), np.arange(size, dtype=np.int32), (0, size))
+
+    @classmethod
+    def fit(cls, tokens: Tokens, order: int) -> tuple["NgramTable", np.ndarray]:
         """The table, and for each length the node that starts at each position (-1 where the document ends first)."""
-        tokens = tokens.sorted()
-        size = len(tokens.vocabulary)
-        parents, lasts = [np.full(size, -1, np.int32)], [np.arange(size, dtype=np.int32)]
-        nodes, levels = [tokens.ids], [0, size]
+        vocabulary, rank = tokens.vocabulary.sorted()
+        nodes = np.empty((order, len(tokens.ids)), np.int32)
+        remap(tokens.ids, rank, nodes[0])
+        words = cls.of_words(vocabulary)
+        parents, lasts, levels = [words.parent], [words.last], list(words.levels)
         if order > 1:
-            inside = tokens.ids.copy()
+            inside = nodes[0].copy()
             inside[tokens.offsets[tokens.offsets < len(inside)]] = -1
         for depth in range(1, order):
-            ranks, parent, last = rank_pairs(nodes[-1], inside[depth:], levels[-1])
-            nodes.append(ranks)
+            _, parent, last = rank_pairs(nodes[depth - 1], inside[depth:], levels[-1], nodes[depth])
             parents.append(parent)
             lasts.append(last)
             levels.append(levels[-1] + len(last))
-        return cls(tokens.vocabulary, np.concatenate(parents), np.concatenate(lasts), tuple(levels)), nodes
+        return cls(vocabulary, np.concatenate(parents), np.concatenate(lasts), tuple(levels)), nodes
 
     @classmethod
     def union(cls, tables: Sequence["NgramTable"]) -> tuple["NgramTable", list[np.ndarray]]:
@@ -135,8 +140,8 @@ class NgramTable:
         places = [np.empty(len(table), np.int32) for table in tables]
         for place, (start, stop) in zip(places, pairwise(merged.offsets), strict=True):
             place[: stop - start] = merged.ids[start:stop]
-        size = len(merged.vocabulary)
-        parents, lasts, levels = [np.full(size, -1, np.int32)], [np.arange(size, dtype=np.int32)], [0, size]
+        single = cls.of_words(merged.vocabulary)
+        parents, lasts, levels = [single.parent], [single.last], list(single.levels)
         for depth in range(1, tables[0].order):
             parts = [(t, place, slice(*t.levels[depth : depth + 2])) for t, place in zip(tables, places, strict=True)]
             ranks, parent, last = rank_pairs(
@@ -158,14 +163,13 @@ class NgramTable:
 
     def find(self, tokens: Tokens) -> np.ndarray:
         """As `fit` gives them, the nodes at each position of new text; -1 for n-grams that the table lacks."""
-        known, children = self.vocabulary.find(tokens.vocabulary), self._children
-        nodes = np.empty((self.order, len(tokens.ids)), np.int32)
-        map_threads(
-            lambda rows: _walk(
-                tokens.ids, tokens.offsets[rows.start : rows.stop + 1], known, children, self.last, nodes
-            ),
-            row_spans(tokens.offsets, 20_000),
-        )
+        ids, offsets = tokens.ids, tokens.offsets
+        nodes = np.empty((len(self.levels) - 1, len(ids)), np.int32)
+        rest = self.vocabulary.find(tokens.vocabulary), self._children, self.last, nodes
+        if len(offsets) == 2 or len(ids) < 40_000:
+            _walk(ids, offsets, *rest)
+        else:
+            map_threads(lambda rows: _walk(ids, offsets[rows.start : rows.stop + 1], *rest), row_spans(offsets, 20_000))
         return nodes
 
     def alphabetical(self, chosen: np.ndarray) -> np.ndarray:

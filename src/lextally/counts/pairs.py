@@ -5,11 +5,11 @@ from itertools import pairwise
 import numpy as np
 
 from lextally.learn.matrix import row_spans
-from lextally.runtime.kernels import kernel, prefetch
+from lextally.runtime.kernels import bare_kernel, prefetch
 from lextally.runtime.threads import map_threads, spans
 
 
-@kernel
+@bare_kernel
 def _deal(
     first: np.ndarray,
     second: np.ndarray,
@@ -32,7 +32,7 @@ def _deal(
             places[bucket] += 1
 
 
-@kernel
+@bare_kernel
 def _count_distinct(keys: np.ndarray, position_bits: int) -> int:
     distinct = min(len(keys), 1)
     for i in range(1, len(keys)):
@@ -40,7 +40,7 @@ def _count_distinct(keys: np.ndarray, position_bits: int) -> int:
     return distinct
 
 
-@kernel
+@bare_kernel
 def _assign(
     keys: np.ndarray,
     bucket: int,
@@ -65,7 +65,9 @@ def _assign(
         seconds[np.uint64(rank)] = pair & second_mask
 
 
-def rank_pairs(first: np.ndarray, second: np.ndarray, base: int = 0) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def rank_pairs(
+    first: np.ndarray, second: np.ndarray, base: int = 0, out: np.ndarray | None = None
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Each pair's rank among the distinct pairs, from `base` on, and those pairs' two halves, sorted. All are int32.
 
     A pair with a negative half is skipped and gets -1, as do positions past the end of `second`.
@@ -98,7 +100,8 @@ def rank_pairs(first: np.ndarray, second: np.ndarray, base: int = 0) -> tuple[np
 
     distinct = map_threads(lambda share: [sort(bucket) for bucket in share], shares)
     starts = np.cumsum([0, *(count for share in distinct for count in share)]).tolist()
-    ranks = np.full(len(first), -1, np.int32)
+    ranks = np.empty(len(first), np.int32) if out is None else out
+    ranks.fill(-1)
     firsts, seconds = np.empty(starts[-1], np.int32), np.empty(starts[-1], np.int32)
 
     def assign(share: range) -> None:

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from lextally.learn.matrix import Matrix
-from lextally.runtime.kernels import inline, kernel
+from lextally.runtime.kernels import bare_kernel, inline
 
 
 @inline
@@ -18,14 +18,14 @@ def _add(
     while True:
         slot &= mask
         entry = seen[slot]
-        if entry < start:
-            seen[slot] = at
-            indices[np.uint64(at)] = column
-            values[np.uint64(at)] = count
-            return at + 1
-        if indices[np.uint64(entry)] == column:
-            values[np.uint64(entry)] += count
-            return at
+        new = entry < start
+        # Whether a column is new to its row cannot be predicted, so only a collision, which is rare, takes a branch.
+        place = np.uint64(at if new else entry)
+        indices[np.uint64(at)], values[np.uint64(at)] = column, 0
+        if indices[place] == column:
+            seen[slot] = place
+            values[place] += count
+            return at + new
         slot += np.uint64(1)
 
 
@@ -38,7 +38,7 @@ def _mask(items: int, seen: np.ndarray) -> Any:
     return np.uint64(min(size, len(seen)) - 1)
 
 
-@kernel
+@bare_kernel
 def _tally_positions(
     nodes: np.ndarray,
     offsets: np.ndarray,
@@ -48,7 +48,9 @@ def _tally_positions(
     indices: np.ndarray,
     values: np.ndarray,
     at: int,
-) -> None:
+) -> int:
+    for slot in range(len(seen)):
+        seen[slot] = -1
     for row in range(len(ends)):
         # Looking the columns up in a loop of their own lets the cache misses overlap.
         start = stop = at
@@ -62,9 +64,10 @@ def _tally_positions(
         for entry in range(start, stop):
             at = _add(indices[np.uint64(entry)], 1, start, at, seen, mask, indices, values)
         ends[row] = at
+    return at
 
 
-@kernel
+@bare_kernel
 def _tally_parts(
     indptr: np.ndarray,
     words: np.ndarray,
@@ -78,6 +81,8 @@ def _tally_parts(
     indices: np.ndarray,
     values: np.ndarray,
 ) -> None:
+    for slot in range(len(seen)):
+        seen[slot] = -1
     at = room[0]
     for row in range(len(ends)):
         start, mask = at, _mask(room[row + 1] - room[row], seen)
@@ -89,23 +94,33 @@ def _tally_parts(
 
 
 def _table(items: int, width: int) -> np.ndarray:
-    return np.full(1 << (4 * min(items, width)).bit_length(), -1, np.int64)
+    return np.empty(1 << (8 * min(items, width)).bit_length(), np.int64)
 
 
 def _longest(offsets: np.ndarray) -> int:
-    return int(offsets[-1] if len(offsets) <= 2 else np.diff(offsets).max())
+    return int(np.diff(offsets).max(initial=0))
 
 
-def tally(nodes: Sequence[np.ndarray] | np.ndarray, offsets: np.ndarray, columns: np.ndarray, width: int) -> Matrix:
-    """Count each document's nodes (a row of them for each n-gram length) under their columns. Column -1 is skipped."""
+def tally(
+    nodes: Sequence[np.ndarray] | np.ndarray, offsets: np.ndarray, columns: np.ndarray, width: int, spend: bool = False
+) -> Matrix:
+    """Count each document's nodes (a row of them for each n-gram length) under their columns. Column -1 is skipped.
+
+    With `spend`, a single row of nodes is overwritten by the result, which saves a third of the memory.
+    """
     stacked = nodes if isinstance(nodes, np.ndarray) else nodes[0][None] if len(nodes) == 1 else np.stack(nodes)
-    room = offsets * len(stacked) + np.arange(len(offsets))  # The kernel writes one entry ahead.
+    if len(offsets) == 2:  # Sharing out the work would take longer than counting one text.
+        size = stacked.size
+        indptr, indices, values = np.zeros(2, np.int64), np.empty(size, np.int32), np.empty(size, np.int32)
+        end = _tally_positions(stacked, offsets, columns, _table(size, width), indptr[1:], indices, values, 0)
+        return Matrix(indptr, indices[:end], values[:end], width)
+    room = offsets * len(stacked)
     longest = _longest(room)
 
     def fill(rows: slice, *out: np.ndarray) -> None:
         _tally_positions(stacked, offsets[rows.start :], columns, _table(longest, width), *out, int(room[rows.start]))
 
-    return Matrix.build(room, width, np.int32, fill)
+    return Matrix.build(room, width, np.int32, fill, stacked[0] if spend and len(stacked) == 1 else None)
 
 
 def product(words: Matrix, parts: Matrix) -> Matrix:

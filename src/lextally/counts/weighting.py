@@ -8,7 +8,7 @@ import numpy as np
 
 from lextally.learn.matrix import Matrix, row_spans
 from lextally.runtime.errors import InputError
-from lextally.runtime.kernels import kernel
+from lextally.runtime.kernels import bare_kernel
 from lextally.runtime.threads import map_threads
 
 RAW, BINARY, LOG, SATURATED = range(4)
@@ -68,7 +68,7 @@ def bm25_idf(frequency: np.ndarray, rows: int) -> np.ndarray:
     return np.log1p((rows - frequency + 0.5) / (frequency + 0.5)).astype(np.float32)
 
 
-@kernel
+@bare_kernel
 def _weigh(
     indptr: np.ndarray,
     indices: np.ndarray,
@@ -118,5 +118,8 @@ def weigh(
     """
     out = np.empty(len(counts.values), np.float32)
     rest: tuple[Any, ...] = counts.indices, counts.values, tf, float(mean_length), scale, NORMS[norm], float(size), out
-    map_threads(lambda rows: _weigh(counts.indptr[rows.start : rows.stop + 1], *rest), row_spans(counts.indptr))
+    if len(counts.indptr) == 2:
+        _weigh(counts.indptr, *rest)
+    else:
+        map_threads(lambda rows: _weigh(counts.indptr[rows.start : rows.stop + 1], *rest), row_spans(counts.indptr))
     return counts.with_values(out)

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from lextally.runtime.errors import InputError
-from lextally.runtime.kernels import inline, kernel
+from lextally.runtime.kernels import bare_kernel, inline
 
 ALWAYS_TRAINED = -1  # The fold of a row that is never held out.
 
@@ -18,7 +18,7 @@ def _mix(value: Any) -> Any:
     return (value ^ (value >> np.uint64(29))) * np.uint64(0xBF58476D1CE4E5B9)
 
 
-@kernel
+@bare_kernel
 def _fold_in(
     items: np.ndarray, offsets: np.ndarray, item_hashes: np.ndarray, counts: np.ndarray, hashes: np.ndarray
 ) -> None:

@@ -1,24 +1,28 @@
 """Sparse rows as three plain arrays. Kernels take them as they are, and nothing has to import SciPy."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import pairwise
 from typing import Any
 
 import numpy as np
 
-from lextally.runtime.kernels import kernel
+from lextally.runtime.kernels import bare_kernel
 from lextally.runtime.threads import map_threads, spans
+
+Fill = Callable[[slice, np.ndarray, np.ndarray, np.ndarray], None]
 
 
 def row_spans(indptr: np.ndarray, smallest: int = 100_000) -> list[slice]:
     """A slice of rows per thread, each with about the same number of entries."""
+    if len(indptr) <= 2:
+        return [slice(0, len(indptr) - 1)]
     parts = spans(int(indptr[-1]), smallest)
     inner = [int(np.searchsorted(indptr, part.start)) for part in parts[1:]]
     return [slice(start, stop) for start, stop in pairwise([0, *inner, len(indptr) - 1])]
 
 
-@kernel
+@bare_kernel
 def _copy_rows(
     indptr: np.ndarray,
     indices: np.ndarray,
@@ -36,7 +40,7 @@ def _copy_rows(
             out_values[target + step] = values[source + step]
 
 
-@kernel
+@bare_kernel
 def _move_columns(
     indptr: np.ndarray,
     indices: np.ndarray,
@@ -56,7 +60,7 @@ def _move_columns(
         ends[row] = at
 
 
-@kernel
+@bare_kernel
 def _add_by_column(indices: np.ndarray, values: np.ndarray, each_once: bool, totals: np.ndarray) -> None:
     for entry in range(len(indices)):
         totals[np.uint32(indices[entry])] += 1 if each_once else values[entry]
@@ -75,16 +79,14 @@ class Matrix:
         return len(self.indptr) - 1
 
     @classmethod
-    def build(
-        cls, room: np.ndarray, width: int, dtype: Any, fill: Callable[[slice, np.ndarray, np.ndarray, np.ndarray], None]
-    ) -> "Matrix":
+    def build(cls, room: np.ndarray, width: int, dtype: Any, fill: Fill, spare: np.ndarray | None = None) -> "Matrix":
         """Make a matrix of unknown size on threads, given a running total of the most that each row can need.
 
         `fill(rows, ends, indices, values)` packs those rows from `room[rows.start]` on, and notes where each ends.
-        Pages of the arrays that are never written are never paid for.
+        Pages of the arrays that are never written are never paid for. `spare` is an array to keep the indices in.
         """
         indptr = np.zeros(len(room), np.int64)
-        indices, values = np.empty(room[-1] + 1, np.int32), np.empty(room[-1] + 1, dtype)
+        indices, values = np.empty(room[-1], np.int32) if spare is None else spare, np.empty(room[-1], dtype)
         parts = row_spans(room)
         map_threads(lambda rows: fill(rows, indptr[1:][rows], indices, values), parts)
         for rows in parts[1:]:
@@ -114,7 +116,7 @@ class Matrix:
         return csr_matrix((self.values, self.indices, self.indptr), shape=(len(self), self.width))
 
     def with_values(self, values: np.ndarray) -> "Matrix":
-        return replace(self, values=values)
+        return Matrix(self.indptr, self.indices, values, self.width)
 
     def _copy_to(self, out: "Matrix", rows: np.ndarray, places: np.ndarray, shift: int) -> None:
         arrays = self.indptr, self.indices, self.values
@@ -149,13 +151,12 @@ class Matrix:
 
     def move_columns(self, columns: np.ndarray, width: int) -> "Matrix":
         """Column `c` becomes `columns[c]`, or is dropped where that is -1."""
-        room = self.indptr + np.arange(len(self) + 1)  # The kernel writes one entry ahead.
 
         def fill(rows: slice, ends: np.ndarray, indices: np.ndarray, values: np.ndarray) -> None:
             source = self.indptr[rows.start :], self.indices, self.values
-            _move_columns(*source, columns, ends, indices, values, int(room[rows.start]))
+            _move_columns(*source, columns, ends, indices, values, int(self.indptr[rows.start]))
 
-        return self.build(room, width, self.values.dtype, fill)
+        return self.build(self.indptr, width, self.values.dtype, fill)
 
     def keep_columns(self, keep: np.ndarray) -> "Matrix":
         return self if keep.all() else self.move_columns(renumber(keep), int(keep.sum()))

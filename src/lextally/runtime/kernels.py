@@ -6,7 +6,7 @@ from typing import Any, TypeVar, cast
 
 import numba
 from llvmlite import ir
-from numba.core import event, types
+from numba.core import cgutils, event, types
 from numba.extending import intrinsic
 
 from lextally.runtime.notices import notice
@@ -14,13 +14,18 @@ from lextally.runtime.notices import notice
 F = TypeVar("F", bound=Callable[..., Any])
 
 
-def kernel(function: F) -> F:
+def kernel(function: F, **options: Any) -> F:
     """Compile on first use: serial, free of the GIL, and cached on disk wherever a folder is writable."""
-    options: dict[str, Any] = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
+    options |= {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
     try:
         return cast(F, numba.njit(cache=True, **options)(function))
     except RuntimeError:
         return cast(F, numba.njit(**options)(function))
+
+
+def bare_kernel(function: F) -> F:
+    """A kernel that makes no arrays. Without reference counts it compiles sooner, and calls and loops cost less."""
+    return kernel(function, _nrt=False)
 
 
 def inline(function: F) -> F:
@@ -60,6 +65,15 @@ def _load_eight(typing_context: Any, data: Any, index: Any) -> Any:
 
 
 @intrinsic
+def _copy_bytes(typing_context: Any, source: Any, start: Any, size: Any, target: Any, at: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        origin = element_address(context, builder, source, *args[:2])
+        cgutils.raw_memcpy(builder, element_address(context, builder, target, *args[3:]), origin, args[2], 1)
+
+    return types.void(source, types.int64, types.int64, target, types.int64), generate
+
+
+@intrinsic
 def _prefetch(typing_context: Any, data: Any, index: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
         byte_pointer, integer = ir.IntType(8).as_pointer(), ir.IntType(32)
@@ -73,5 +87,7 @@ def _prefetch(typing_context: Any, data: Any, index: Any) -> Any:
 
 # The eight bytes from `data[index]` on, as one little-endian uint64. Never bounds-checked: pad the array.
 load_eight: Callable[[Any, Any], Any] = _load_eight
+# `target[at : at + size] = source[start : start + size]`, which Numba takes a second to compile. Not bounds-checked.
+copy_bytes: Callable[[Any, Any, Any, Any, Any], None] = _copy_bytes
 # Start fetching `data.flat[index]` into the cache. Any index is safe.
 prefetch: Callable[[Any, Any], None] = _prefetch

@@ -12,6 +12,11 @@ STEPS = (
     "numbers", "punctuation", "profanity", "stop-words", "lemmas", "stems",
 )  # fmt: skip
 TOKEN_RULES = ("words", "whitespace", "sklearn")
+# The languages that have a packaged stop list, and so may be given by name as well as by code.
+LANGUAGES = {
+    "en": "english", "de": "german", "es": "spanish", "fr": "french", "it": "italian", "nl": "dutch",
+    "pt": "portuguese", "ru": "russian",
+}  # fmt: skip
 
 WordList = str | Path | Iterable[str]
 
@@ -21,7 +26,7 @@ class Cleaning:
     """Cleaning steps to add to a job's own, as in `Cleaning("html,urls,lemmas")`.
 
     `no-STEP` drops one of the job's steps and `none` drops them all. Giving `stop_words` or `profanity` turns that
-    step on: each is "english", a file with a word on each line, several of those joined by "+", or a list of words.
+    step on: each is a language, a file with a word on each line, several of those joined by "+", or a list of words.
     `replace` is a dict or a two-column table. `tokens` is "words", "whitespace" for text that is already tokenised,
     or "sklearn" for CountVectorizer's tokens and stop list.
     """
@@ -41,6 +46,8 @@ class Cleaning:
             if step != "none" and step.removeprefix("no-") not in STEPS:
                 raise InputError(f"There is no cleaning step {step!r}. Choose from: {', '.join(STEPS)}.")
         object.__setattr__(self, "steps", steps)
+        language = self.language.strip().lower().replace("_", "-").partition("-")[0]  # pt-BR is Portuguese.
+        object.__setattr__(self, "language", {name: code for code, name in LANGUAGES.items()}.get(language, language))
 
     @classmethod
     def of(cls, cleaning: "Cleaning | str | None") -> "Cleaning":

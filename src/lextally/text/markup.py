@@ -6,7 +6,7 @@ from functools import cache
 
 import numpy as np
 
-from lextally.runtime.kernels import inline, kernel
+from lextally.runtime.kernels import bare_kernel, inline
 from lextally.text.scanning import LINK_MARKS
 
 _INLINE_TAGS = "a abbr b big cite code del em font i ins mark s small span strike strong sub sup tt u"
@@ -59,7 +59,7 @@ def _is_letter(byte: int) -> bool:
     return 97 <= byte | 32 <= 122
 
 
-@kernel
+@bare_kernel
 def _cut_at_suspects(text: np.ndarray, cuts: np.ndarray) -> int:
     """Cut around each run of non-space bytes that could hold a link. The text ends in a NUL."""
     count = at = 0

@@ -39,4 +39,7 @@ class Phrases:
                     ids[start + 1 : free] = added[""]
                     ids[start] = added.setdefault(self._replacements[phrase], len(words) + len(added))
                     break
-        return Tokens(ids, tokens.offsets, Vocabulary.of([])).rewrite([*spellings, *added])
+        # A word that stood only inside phrases must leave the vocabulary too.
+        used = np.bincount(ids, minlength=len(words) + len(added)).tolist()
+        new = [word if count else "" for word, count in zip([*spellings, *added], used, strict=True)]
+        return Tokens(ids, tokens.offsets, Vocabulary.of([])).rewrite(new)

@@ -11,7 +11,7 @@ from numba.core import types
 from numba.cpython.unsafe.numbers import trailing_zeros
 from numba.extending import intrinsic
 
-from lextally.runtime.kernels import element_address, inline, kernel
+from lextally.runtime.kernels import bare_kernel, element_address, inline
 
 Scanned = tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]  # Text, token starts, token ends, document offsets.
 
@@ -107,7 +107,7 @@ def _settle(text: np.ndarray, at: int, kinds: np.ndarray, marks: np.ndarray) -> 
     return 0
 
 
-@kernel
+@bare_kernel
 def _scan(
     source: np.ndarray,
     lower: bool,
@@ -170,13 +170,13 @@ class Scanner:
     def __init__(self, rule: str) -> None:
         self._kind_of = _RULES[rule]
         self._kinds = np.full(0x110000, _UNKNOWN, np.uint8)
-        self._learn(0)
-        self._kinds[0] = _END
+        self._kinds[:128] = [_END, *(self._kind_of(chr(point)) for point in range(1, 128))]
 
-    def _learn(self, point: int) -> None:
+    def _learn(self, block: bytes) -> None:
         # Classifying all of Unicode would take a second, so the table fills a page at a time, as pages are met.
-        page = range(point & ~255, (point | 255) + 1)
-        self._kinds[page.start : page.stop] = [self._kind_of(chr(code)) for code in page]
+        points = np.frombuffer(block.translate(None, bytes(range(128))).decode().encode("utf-32-le"), "<u4")
+        for page in set((points[self._kinds[points] == _UNKNOWN] & 0xFFFFC0).tolist()):
+            self._kinds[page : page + 64] = [self._kind_of(chr(point)) for point in range(page, page + 64)]
 
     def __call__(self, block: bytes, documents: int, lower: bool) -> Scanned:
         """Scan valid UTF-8 that has a NUL after each document."""
@@ -190,7 +190,7 @@ class Scanner:
                 if found != documents:
                     raise StrayNulError
                 return text, starts[:tokens], ends[:tokens], offsets
-            self._learn(found)
+            self._learn(block)
 
 
 class StrayNulError(Exception):

@@ -6,6 +6,8 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
+import numpy as np
+
 from lextally.runtime.threads import map_threads, spans
 from lextally.text import markup, words
 from lextally.text.cleaning import STEPS, Cleaning
@@ -71,24 +73,31 @@ class Tokenizer:
             sample = texts[:: rows // 64 + 1]
             rows = max(_BLOCK * len(sample) // (sum(len(text or "") for text in sample) + len(sample)), 1)
         if rows >= len(texts):
-            blocks = [Tokens.numbered(*self._scan(texts))]
+            shares = [Tokens.numbered(*self._scan(texts))]
         else:
-            runs = map_threads(lambda span: self._scan_blocks(texts, span, rows), spans(len(texts), rows))
-            blocks = [block for run in runs for block in run]
-        tokens = Tokens.concatenate(blocks, None if self._as_sklearn else self._normalise)
+            shares = map_threads(lambda span: self._scan_blocks(texts, span, rows), spans(len(texts), rows))
+        if len(shares) == 1 and (self._as_sklearn or shares[0].vocabulary.is_ascii):
+            tokens = shares[0]
+        else:
+            tokens = Tokens.concatenate(shares, None if self._as_sklearn else self._normalise, shares[0].ids.base)
         if self.rule == "sklearn":
             tokens = tokens.rewrite([word if len(word) > 1 else "" for word in tokens.vocabulary.words])
         return self.clean_words(tokens) if self._cleans_words else tokens
 
-    def _scan_blocks(self, texts: Texts, span: slice, rows: int) -> list[Tokens]:
-        """One thread's share of the texts, in blocks that share a vocabulary."""
-        index = WordIndex(16_000, _BLOCK)
-        blocks = []
-        for start in range(span.start, span.stop, rows):
-            text, starts, ends, offsets = self._scan(texts[start : min(start + rows, span.stop)])
-            blocks.append((index.add(text, starts, ends), offsets))
-        vocabulary = index.vocabulary()
-        return [Tokens(ids, offsets, vocabulary) for ids, offsets in blocks]
+    def _scan_blocks(self, texts: Texts, span: slice, rows: int) -> Tokens:
+        """One thread's share of the texts, so many rows at a time."""
+        index, starts = WordIndex(30_000, 2 * _BLOCK), range(span.start, span.stop, rows)
+        # Pages that are never written cost nothing, so the first share gets room for the others' ids too.
+        room = (len(starts) if span.start else len(texts) // rows + 1) * _BLOCK // 3
+        ids, offsets, count = np.empty(room, np.int32), [np.zeros(1, np.int64)], 0
+        for start in starts:
+            text, firsts, lasts, bounds = self._scan(texts[start : min(start + rows, span.stop)])
+            if count + bounds[-1] > len(ids):
+                ids = np.concatenate([ids[:count], np.empty(count + bounds[-1], np.int32)])
+            ids[count : count + bounds[-1]] = index.add(text, firsts, lasts)
+            offsets.append(bounds[1:] + count)
+            count += bounds[-1]
+        return Tokens(ids[:count], np.concatenate(offsets), index.vocabulary())
 
     def _scan(self, texts: Texts) -> Scanned:
         try:

@@ -2,10 +2,11 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
-from lextally.runtime.kernels import kernel
+from lextally.runtime.kernels import bare_kernel
 from lextally.runtime.threads import map_threads, spans
 from lextally.text.scanning import scanner
 from lextally.text.vocabulary import Vocabulary, WordIndex
@@ -16,20 +17,20 @@ START, END = "<s>", "</s>"
 _MARKS = Vocabulary.of([START, END])
 
 
-@kernel
+@bare_kernel
 def _remap(ids: np.ndarray, mapping: np.ndarray, out: np.ndarray) -> None:
     for i in range(len(ids)):
         out[i] = mapping[np.uint32(ids[i])]
 
 
-def remap(ids: np.ndarray, mapping: np.ndarray) -> np.ndarray:
+def remap(ids: np.ndarray, mapping: np.ndarray, into: np.ndarray | None = None) -> np.ndarray:
     """`mapping[ids]`, on threads and without NumPy's 64-bit copy of the ids."""
-    out = np.empty_like(ids)
+    out = np.empty_like(ids) if into is None else into
     map_threads(lambda span: _remap(ids[span], mapping, out[span]), spans(len(ids), 500_000))
     return out
 
 
-@kernel
+@bare_kernel
 def _expand(
     ids: np.ndarray,
     offsets: np.ndarray,
@@ -49,7 +50,7 @@ def _expand(
         out_offsets[document + 1] = at
 
 
-@kernel
+@bare_kernel
 def _surround(ids: np.ndarray, offsets: np.ndarray, start: int, end: int, out: np.ndarray, bounds: np.ndarray) -> None:
     at = 0
     for document in range(len(offsets) - 1):
@@ -92,8 +93,11 @@ class Tokens:
         return cls(index.add(text, starts, ends), offsets, index.vocabulary())
 
     @classmethod
-    def concatenate(cls, parts: Sequence["Tokens"], respell: Respell | None = None) -> "Tokens":
-        """The documents of all parts, in order, over one vocabulary. Words respelt alike become one."""
+    def concatenate(cls, parts: Sequence["Tokens"], respell: Respell | None = None, spare: Any = None) -> "Tokens":
+        """The documents of all parts, in order, over one vocabulary. Words respelt alike become one.
+
+        `spare` is an array that starts with the first part's ids. It takes the result if it is long enough.
+        """
         vocabularies = {id(part.vocabulary): part.vocabulary for part in parts}
         spelt = {key: respell(words) if respell else words for key, words in vocabularies.items()}
         if len(parts) == 1 and parts[0].vocabulary in spelt.values():
@@ -101,7 +105,7 @@ class Tokens:
         index = WordIndex(sum(map(len, spelt.values())), sum(len(words.data) for words in spelt.values()))
         mappings = {key: index.add(*words.spans()) for key, words in spelt.items()}
         bounds = np.cumsum([0, *(len(part.ids) for part in parts)])
-        ids = np.empty(bounds[-1], np.int32)
+        ids = np.empty(bounds[-1], np.int32) if spare is None or len(spare) < bounds[-1] else spare[: bounds[-1]]
 
         def fill(span: slice) -> None:
             for i in range(span.start, span.stop):
@@ -134,10 +138,8 @@ class Tokens:
 
     def sorted(self) -> "Tokens":
         """The same documents with ids in alphabetical order."""
-        order = self.vocabulary.alphabetical_order()
-        rank = np.empty(len(order), np.int32)
-        rank[order] = np.arange(len(order), dtype=np.int32)
-        return Tokens(remap(self.ids, rank), self.offsets, self.vocabulary.take(order))
+        vocabulary, rank = self.vocabulary.sorted()
+        return Tokens(remap(self.ids, rank), self.offsets, vocabulary)
 
     def marked(self) -> "Tokens":
         """Each document between a start and an end mark. Existing ids keep their meaning."""
@@ -150,5 +152,9 @@ class Tokens:
 
     def spellings(self) -> "Tokens":
         """One document per word of the vocabulary: its characters, with a space on each side."""
-        padded = (b" " + self.vocabulary.data.tobytes().replace(b"\0", b" \0 "))[:-1]
-        return Tokens.scan(padded, len(self.vocabulary), "characters")
+        return Tokens.spelt(self.vocabulary.data.tobytes(), len(self.vocabulary))
+
+    @classmethod
+    def spelt(cls, words: bytes, count: int) -> "Tokens":
+        """As `spellings`, for any words with a NUL after each."""
+        return cls.scan((b" " + words.replace(b"\0", b" \0 "))[:-1], count, "characters")

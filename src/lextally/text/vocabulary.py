@@ -7,32 +7,32 @@ from typing import Any
 
 import numpy as np
 
-from lextally.runtime.kernels import inline, kernel, load_eight, prefetch
+from lextally.runtime.kernels import bare_kernel, copy_bytes, inline, load_eight, prefetch
 
 PADDING = 16  # Spare bytes after any buffer of words, because keys are loaded eight bytes at a time.
 
 _INLINE = 12  # A word of up to this many bytes is its own key. A longer one is hashed, then compared in full.
 _LONG = np.uint64(0xFFFFFFFF)  # Never valid UTF-8, so no short word has it as the second half of its key.
-_MASKS = np.array([(1 << 8 * length) - 1 for length in range(9)], np.uint64)
+_MASKS = np.array([[(1 << 8 * n) - 1 >> skip & 2**64 - 1 for n in range(_INLINE + 1)] for skip in (0, 64)], np.uint64)
+_BATCH = np.uint64(64)
 _MIX = np.uint64(0x9E3779B97F4A7C15)
 _HALF = np.uint64(32)
 _NOT_A_WORD = re.compile(r"<(?:/?s|url|email|hashtag|mention|number)>$|\W+$")
 
 
 @inline
-def _key(text: np.ndarray, start: int, length: int) -> tuple[Any, Any, Any]:
-    low = load_eight(text, start) & _MASKS[np.uint64(min(length, 8))]
-    high = load_eight(text, start + 8) & _MASKS[np.uint64(min(max(length - 8, 0), 4))]
-    if length > _INLINE:
-        high = _LONG
-        for at in range(start + 8, start + length, 8):
-            low *= _MIX
-            low ^= (low >> _HALF) ^ load_eight(text, min(at, start + length - 8))
+def _halves(text: np.ndarray, start: int, length: int) -> tuple[Any, Any]:
+    size = np.uint64(length if length < _INLINE else _INLINE)
+    return load_eight(text, start) & _MASKS[0, size], load_eight(text, start + 8) & _MASKS[1, size]
+
+
+@inline
+def _slot(low: Any, high: Any) -> Any:
     mixed = (low + high * _MIX) * _MIX
-    return low, high, ((mixed ^ (mixed >> _HALF)) * _MIX) >> _HALF
+    return ((mixed ^ (mixed >> _HALF)) * _MIX) >> _HALF
 
 
-@kernel
+@bare_kernel
 def _number(
     slots: np.ndarray,
     data: np.ndarray,
@@ -51,12 +51,24 @@ def _number(
     """
     mask = np.uint64(len(slots) - 2)
     one = np.uint64(1)
-    for i in range(first, len(ids)):
-        if count > 20_000 and i + 12 < len(ids):
-            prefetch(slots, _key(text, starts[i + 12], ends[i + 12] - starts[i + 12])[2] & mask)
+    last = np.uint64(len(ids))
+    for i in range(np.uint64(first), last):
+        if (i - np.uint64(first)) % _BATCH == 0:  # Fetching a batch of slots together overlaps their cache misses.
+            for ahead in range(i, i + _BATCH if i + _BATCH < last else last):
+                low, high = _halves(text, starts[ahead], ends[ahead] - starts[ahead])
+                slot = _slot(low, high) & mask
+                ids[ahead] = slot
+                prefetch(slots, slot)
         start = starts[i]
         length = ends[i] - start
-        low, high, slot = _key(text, start, length)
+        low, high = _halves(text, start, length)
+        slot = np.uint64(ids[i])
+        if length > _INLINE:
+            high = _LONG
+            for at in range(start + 8, start + length, 8):
+                low *= _MIX
+                low ^= (low >> _HALF) ^ load_eight(text, at if at + 8 < ends[i] else ends[i] - 8)
+            slot = _slot(low, high)
         while True:
             slot &= mask
             entry = slots[slot + one]
@@ -67,7 +79,7 @@ def _number(
                 same = bounds[word + 1] - bounds[word] == length + 1
                 at = 0
                 while same and at < length:
-                    at = min(at, length - 8)
+                    at = at if at + 8 < length else length - 8
                     same = load_eight(data, bounds[word] + at) == load_eight(text, start + at)
                     at += 8
                 if same:
@@ -77,9 +89,8 @@ def _number(
                     break
                 end = bounds[count] + length
                 if count == room or end + PADDING >= len(data):
-                    return i, count
-                for at in range(length):
-                    data[end - length + at] = text[start + at]
+                    return np.int64(i), count
+                copy_bytes(text, start, length, data, end - length)
                 data[end] = 0
                 word = np.int64(count)
                 count += 1
@@ -117,7 +128,7 @@ class WordIndex:
         if self._count < self._room:
             self._data = np.resize(self._data, 2 * len(self._data) + length)
         else:
-            larger = WordIndex(2 * self._room, 4 * int(self._bounds[-1]))
+            larger = WordIndex(self._room, 4 * int(self._bounds[-1]))
             larger.add(*self.vocabulary().spans())
             self.__dict__ = larger.__dict__
 
@@ -130,16 +141,16 @@ class WordIndex:
         return Vocabulary(self._data, self._bounds[: self._count + 1])
 
 
-@kernel
+@bare_kernel
 def _gather(data: np.ndarray, bounds: np.ndarray, ids: np.ndarray, out: np.ndarray) -> None:
     at = 0
     for word in ids:
-        for byte in range(bounds[word], bounds[word + 1]):
-            out[at] = data[byte]
-            at += 1
+        start, size = bounds[word], bounds[word + 1] - bounds[word]
+        copy_bytes(data, start, size, out, at)
+        at += size
 
 
-@kernel
+@bare_kernel
 def _break_ties(data: np.ndarray, bounds: np.ndarray, keys: np.ndarray, order: np.ndarray) -> None:
     """Shell-sort each run of words that share their first eight bytes."""
     start = 0
@@ -190,6 +201,10 @@ class Vocabulary:
     def data(self) -> np.ndarray:
         return self.padded[: self.bounds[-1]]
 
+    @property
+    def is_ascii(self) -> bool:
+        return self.data.tobytes().isascii()
+
     @cached_property
     def words(self) -> list[str]:
         return self.data.tobytes().decode(errors="replace").split("\0")[:-1]
@@ -225,7 +240,7 @@ class Vocabulary:
 
     def respell_unicode(self, spelling: Callable[[str], str]) -> "Vocabulary":
         """The words in the same order, those outside ASCII through `spelling`. Two may then be alike."""
-        if self.data.tobytes().isascii():
+        if self.is_ascii:
             return self
         ids = np.unique(np.searchsorted(self.bounds, np.flatnonzero(self.data >= 0xC0), "right") - 1)
         old = self.take(ids).words
@@ -238,10 +253,17 @@ class Vocabulary:
         bounds = np.concatenate([self.bounds, self.bounds[-1] + added.bounds[1:]])
         return Vocabulary(np.concatenate([self.data, added.padded]), bounds).take(order)
 
+    def sorted(self) -> tuple["Vocabulary", np.ndarray]:
+        """The words in alphabetical order, and the new id of each."""
+        order = self.alphabetical_order()
+        rank = np.empty(len(order), np.int32)
+        rank[order] = np.arange(len(order), dtype=np.int32)
+        return self.take(order), rank
+
     def alphabetical_order(self) -> np.ndarray:
         """The ids in the order of `sorted(words)`."""
         eights = np.ndarray(len(self.padded) - 7, "<u8", self.padded, strides=(1,))
-        keys = (eights[self.bounds[:-1]] & _MASKS[np.minimum(np.diff(self.bounds), 8)]).byteswap()
+        keys = (eights[self.bounds[:-1]] & _MASKS[0, np.minimum(np.diff(self.bounds), 8)]).byteswap()
         order = np.argsort(keys)
         _break_ties(self.padded, self.bounds, keys[order], order)
         return order

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from lextally.runtime.errors import InputError
-from lextally.text.cleaning import WordList
+from lextally.text.cleaning import LANGUAGES, WordList
 from lextally.text.words import normalise
 
 _PACKAGED = Path(__file__).parent / "lists"
@@ -17,18 +17,20 @@ def _rows(path: str | Path) -> list[tuple[str, ...]]:
 
 
 def _named(name: str, step: str, rule: str) -> list[str]:
-    if name.lower() in ("english", "en"):
-        if step == "stop-words" and rule == "sklearn":
+    packaged = {path.stem: path for path in sorted((_PACKAGED / step).glob("*.txt"))}
+    if (language := LANGUAGES.get(name.lower(), name.lower())) in packaged:
+        if (step, rule, language) == ("stop-words", "sklearn", "english"):
             from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS
 
             return list(ENGLISH_STOP_WORDS)
-        return (_PACKAGED / f"{step}.txt").read_text(encoding="utf-8").split()
+        return packaged[language].read_text(encoding="utf-8").split()
     if Path(name).is_file():
         return [word for row in _rows(name) for cell in row for word in cell.split(",")]
     if "+" in name:
         return [word for part in name.split("+") for word in _named(part, step, rule)]
     raise InputError(
-        f"There is no {step} list for {name!r}. Give --{step} a file with a word on each line, or english."
+        f"There is no {step} list for {name!r}. Give --{step} a file with a word on each line, "
+        f"or one of: {', '.join(packaged)}."
     )
 
 

@@ -38,7 +38,7 @@ _BEFORE_IS = frozenset(["it", "he", "she", "that", "there", "here", "what", "who
 
 def expand_contraction(word: str) -> str:
     """English contractions, spelt out. A possessive stays."""
-    if "'" not in word:
+    if not 0 < word.count("'") <= 3:  # Shouldn't've has two; hundreds would overflow the stack.
         return word
     lower = word.lower()
     if lower in _IRREGULAR:
