@@ -5,12 +5,12 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from lextally.api.classifier import Classifier as Classifier
-    from lextally.api.classifier import compare as compare
+    from lextally.api.comparison import compare as compare
     from lextally.api.explore import Profile as Profile
     from lextally.api.learners import LinearSVM as LinearSVM
     from lextally.api.learners import LogisticRegression as LogisticRegression
     from lextally.api.learners import NaiveBayes as NaiveBayes
-    from lextally.api.loading import load as load
+    from lextally.api.models import load as load
     from lextally.api.nextword import NextWordModel as NextWordModel
     from lextally.api.relevance import PairFeatures as PairFeatures
     from lextally.api.relevance import RelevanceModel as RelevanceModel
@@ -37,8 +37,8 @@ _HOMES = {
     "RelevanceModel": "api.relevance",
     "Report": "report.page",
     "Vectorizer": "api.vectorizer",
-    "compare": "api.classifier",
-    "load": "api.loading",
+    "compare": "api.comparison",
+    "load": "api.models",
     "quadratic_kappa": "learn.ranking",
     "tune": "api.tuning",
 }

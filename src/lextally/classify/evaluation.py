@@ -1,7 +1,7 @@
 """Scoring a classifier. Tallies of chunks add up, so a file of any size is scored in the same memory."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, ClassVar
 
@@ -11,6 +11,7 @@ import polars as pl
 from lextally.classify.examples import Columns, Inputs, Labels, read_labels
 from lextally.classify.explanation import explain, strongest_words
 from lextally.classify.model import Answers, TextClassifier
+from lextally.io.chunks import Chunks
 from lextally.io.table import Table, excerpt
 from lextally.learn.folds import row_hashes
 from lextally.learn.metrics import wilson_interval
@@ -233,7 +234,14 @@ def _share(part: float, whole: float) -> float:
     return float(part / whole) if whole else 0.0
 
 
-def tally_table(table: Table, model: TextClassifier, columns: Columns) -> Tally:
+def evaluate_chunks(
+    model: TextClassifier, chunks: Chunks, text: Sequence[str] | None = None, label: str | None = None
+) -> Evaluation:
+    columns = model.columns.labelled_in(chunks.head, text, label)
+    return evaluate(model, chunks.map("Scoring", _tally_table, model, columns))
+
+
+def _tally_table(table: Table, model: TextClassifier, columns: Columns) -> Tally:
     return tally_rows(model, columns.inputs(table), table.labels(columns.label))
 
 

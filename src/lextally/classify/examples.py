@@ -65,13 +65,17 @@ class Columns:
         weight: str | None = None,
         label_separator: str | None = None,
         others: Sequence[str | None] = (),
+        given: str | None = None,
     ) -> "Columns":
-        """The columns that the user named, and for those left out, the ones that the table makes plain."""
+        """The columns that the user named, and for those left out, the ones that the table makes plain.
+
+        `given` is the name of labels that come apart from the table.
+        """
         categories = [table.resolve(name) for name in category or ()]
         taken = [*categories, weight, *others]
-        texts = choose_text(table, text, [*taken, label])
-        label = choose_label(table, label, [*taken, *texts])
-        if label in (*texts, *categories):
+        texts = choose_text(table, text, [*taken, label, given])
+        label = given or choose_label(table, label, [*taken, *texts])
+        if label in (*texts, *categories) and not given:
             raise InputError(f"{label!r} is the label, so the classifier may not read it too. Name another column.")
         return cls(texts, categories, label, weight and table.resolve(weight), label_separator or None)
 
@@ -81,13 +85,13 @@ class Columns:
             raise InputError(
                 f"The model reads {len(self.text)} text columns ({', '.join(self.text)}), not {len(text)}."
             )
-        named = text or (self.text if len(self.text) > 1 or _has(table, self.text[0]) else None)
+        named = text or (self.text if len(self.text) > 1 or has_column(table, self.text[0]) else None)
         texts = choose_text(table, named, [label or self.label, *self.category])
         return replace(self, text=texts, category=[table.resolve(name) for name in self.category])
 
     def labelled_in(self, table: Table, text: Sequence[str] | None = None, label: str | None = None) -> "Columns":
         found = self.found_in(table, text, label)
-        named = label or (self.label if _has(table, self.label) else None)
+        named = label or (self.label if has_column(table, self.label) else None)
         return replace(found, label=choose_label(table, named, [*found.text, *found.category]))
 
     def inputs(self, table: Table) -> Inputs:
@@ -102,7 +106,7 @@ class Columns:
         return weights
 
 
-def _has(table: Table, name: str) -> bool:
+def has_column(table: Table, name: str) -> bool:
     try:
         return bool(table.resolve(name))
     except InputError:

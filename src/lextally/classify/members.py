@@ -93,7 +93,7 @@ class Member:
         return total
 
     def score_then_finish(self, fold: Fold) -> tuple[np.ndarray, np.ndarray]:
-        """Held-out scores, and the table after going on to learn from the held rows too: two fits for little over one."""
+        """Held-out scores, and the table after also learning from the held rows: two fits for little over one."""
         held, total = fold.held_rows(self.view), [self._empty_table(fold)]
         scores = np.empty((len(held), total[0].shape[1]), np.float32)
 

@@ -1,7 +1,7 @@
 """A trained classifier: blocks of features, and one table of weights whatever was blended into it."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any, ClassVar
@@ -144,6 +144,10 @@ class TextClassifier:
             yield inputs
         else:
             yield from (inputs.take(slice(start, start + size)) for start in range(0, len(inputs), size))
+
+    def reading(self, table: Table, text: Sequence[str] | None = None) -> "TextClassifier":
+        """The same model with its columns settled for this table, so that every chunk of it is read alike."""
+        return replace(self, columns=self.columns.found_in(table, text))
 
     def predict_table(self, table: Table, top_k: int = 1, min_confidence: float = 0.0) -> dict[str, pl.Series]:
         options = self.classes, self.columns.label_separator, top_k, min_confidence

@@ -1,4 +1,4 @@
-"""Fitting a classifier into a file size. One coarseness rounds all weights, and features that round to 0 are dropped."""
+"""Fitting a classifier into a file size: one coarseness rounds all weights, and features left with none go."""
 
 from dataclasses import dataclass, replace
 

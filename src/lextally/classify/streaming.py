@@ -1,6 +1,6 @@
 """Naive Bayes from a file of any size. Each chunk becomes sums and a few whole rows, and chunks merge exactly."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -10,6 +10,7 @@ from lextally.classify.examples import LABEL_TYPES, Columns, Examples, Labels, c
 from lextally.classify.recipe import Recipe
 from lextally.classify.training import Run, Trained, calibration_share, draws, lowest_hashes
 from lextally.counts.features import Features
+from lextally.io.chunks import Chunks
 from lextally.io.table import Table
 from lextally.learn.folds import Validation
 from lextally.learn.matrix import Matrix
@@ -18,10 +19,10 @@ from lextally.runtime.memory import check_fits
 from lextally.text.tokenizer import Tokenizer
 
 
-def can_stream(recipe: Recipe, validation: Validation, multi_label: bool) -> bool:
+def can_stream(recipe: Recipe, validation: Validation, label_separator: str | None) -> bool:
     """TF-IDF, class weights, shrinking and the user's own folds each need every row at hand."""
     plain = recipe.weighting == "counts" and recipe.class_weight is None and recipe.max_size is None
-    return recipe.method == "nb" and plain and not multi_label and replace(validation, seed=0) == Validation()
+    return recipe.method == "nb" and plain and not label_separator and replace(validation, seed=0) == Validation()
 
 
 @dataclass(frozen=True, eq=False)
@@ -111,16 +112,14 @@ def _stack(parts: Sequence[Matrix], moves: Sequence[np.ndarray], width: int) -> 
     return Matrix(indptr, indices, np.concatenate([part.values for part in parts]), width)
 
 
-def train_streaming(
-    digests: Iterable[Digest], columns: Columns, tokenizer: Tokenizer, seed: int, budget: int
-) -> Trained:
+def train_streaming(chunks: Chunks, columns: Columns, tokenizer: Tokenizer, recipe: Recipe, seed: int) -> Trained:
     waiting: list[Digest] = []
-    for digest in digests:
+    for digest in chunks.map("Counting", Digest.of, columns, tokenizer, recipe, seed):
         waiting.append(digest)
         # Merging only once the newcomers outweigh the rest keeps the work in step with the size of the file.
         if len(waiting) > 1 and sum(part.weights for part in waiting[1:]) >= waiting[0].weights:
             remedy = "use --sample, shorter --ngrams, or --clean numbers,urls for a smaller vocabulary"
-            check_fits(16 * sum(part.weights for part in waiting), budget, "The vocabulary of this file", remedy)
+            check_fits(16 * sum(part.weights for part in waiting), chunks.budget, "The vocabulary of this file", remedy)
             waiting = [_merge(waiting, columns.label_type, seed)]
     whole = waiting[0] if len(waiting) == 1 else _merge(waiting, columns.label_type, seed)
     check_classes(columns, whole.design.labels.classes, whole.sizes, whole.design.rows, whole.total)

@@ -1,6 +1,301 @@
 """Commands of the classify job."""
 
+import time
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
 import typer
+
+from lextally.cli import options as opt
+from lextally.cli.output import emit, say, shorten, table
+from lextally.runtime.errors import InputError
+from lextally.runtime.sizes import format_size
+from lextally.runtime.threads import use_threads
+
+if TYPE_CHECKING:
+    from lextally.classify.comparison import Comparison
+    from lextally.classify.evaluation import Evaluation
+    from lextally.classify.explanation import Explanation, StrongestWords
+    from lextally.classify.model import TextClassifier
+    from lextally.io.reading import Reading
 
 commands = typer.Typer()
 train = typer.Typer()
+
+Method = Annotated[str, typer.Option("--method", metavar="M", help="auto, nb, svm, logistic or nbsvm.")]
+Weighting = Annotated[str | None, opt.option("Features", "--weighting", "W", "counts, binary or tfidf.")]
+Length = Annotated[bool, opt.option("Features", "--length", None, "Add each text's length as a feature.")]
+ClassWeight = Annotated[str | None, opt.option("Features", "--class-weight", "balanced", "Weigh rare classes up.")]
+
+_SHOWN_CLASSES, _SHOWN_MATRIX, _SHOWN_ROWS = 30, 12, 12
+
+
+@train.command("classifier")
+def train_classifier(
+    data: opt.Data,
+    output: opt.ModelOutput,
+    method: Method = "auto",
+    max_size: opt.MaxSize = None,
+    report: opt.Report = None,
+    text: opt.Text = None,
+    label: opt.Label = None,
+    category: opt.Category = None,
+    weight: opt.Weight = None,
+    label_separator: opt.LabelSeparator = None,
+    encoding: opt.Encoding = None,
+    no_header: opt.NoHeader = False,
+    sample: opt.Sample = None,
+    clean: opt.Clean = None,
+    language: opt.Language = "en",
+    stop_words: opt.StopWords = None,
+    replace: opt.Replace = None,
+    profanity: opt.Profanity = None,
+    tokens: opt.TokenRule = "words",
+    ngrams: opt.Ngrams = None,
+    min_df: opt.MinDf = None,
+    max_df: opt.MaxDf = None,
+    max_features: opt.MaxFeatures = None,
+    weighting: Weighting = None,
+    length: Length = False,
+    alpha: opt.Alpha = None,
+    cost: opt.Cost = None,
+    class_weight: ClassWeight = None,
+    encoder: opt.Encoder = None,
+    vectors: opt.Vectors = None,
+    holdout: opt.Holdout = None,
+    group: opt.Group = None,
+    latest: opt.Latest = None,
+    out_of_fold: opt.OutOfFold = None,
+    threads: opt.Threads = None,
+    memory: opt.Memory = None,
+    scheduler: opt.Scheduler = None,
+    seed: opt.Seed = 0,
+    as_json: opt.Json = False,
+) -> None:
+    """Learn to label texts, and print a held-out score.
+
+    Example: lextally train classifier tickets.csv --text text --label label -o tickets.lxt
+    """
+    started = time.perf_counter()
+    from lextally.classify.job import Job
+    from lextally.classify.recipe import Recipe
+    from lextally.io.atomic import check_outputs
+    from lextally.io.reading import Reading
+    from lextally.io.writing import write_table
+    from lextally.learn.folds import Validation
+    from lextally.text.tokenizer import Tokenizer
+
+    check_outputs(
+        [output, report, out_of_fold], [data, stop_words, replace, vectors, *(profanity or "english").split("+")]
+    )
+    limits = opt.row_bound("--min-df", min_df), opt.row_bound("--max-df", max_df or "1.0"), max_features
+    job = Job(
+        Recipe(method, ngrams, *limits, weighting, alpha, cost, class_weight, length, max_size),  # type: ignore[arg-type]
+        Tokenizer.of(opt.cleaning(clean, language, stop_words, replace, profanity, tokens)),
+        Validation(holdout, group, latest, seed),
+        {"text": text, "label": label, "category": category, "weight": weight, "label_separator": label_separator},
+        encoder,
+        vectors,
+        every_row=out_of_fold is not None,
+        report=report is not None,
+        memory=memory,
+        scheduler=scheduler,
+    )
+    with use_threads(threads):
+        trained, rows = job.train_file(data, Reading(encoding, no_header, sample, seed))
+    trained.model.save(output)
+    if rows is not None:
+        write_table(rows, out_of_fold)
+    if report and trained.evaluation is None:
+        raise InputError(f"Saved {output}, but no report: the rows are too few or too alike to hold any out.")
+    opt.save_report(trained.evaluation, report)
+    saved = {"model": output, "size_bytes": output.stat().st_size, "seconds": time.perf_counter() - started}
+    accuracy = trained.evaluation and trained.evaluation.accuracy
+    emit(trained.model.info() | saved | {"accuracy": accuracy}, as_json, _show_training)
+
+
+def _accuracy(accuracy: float, interval: Any, several: bool = False) -> str:
+    return f"{accuracy:.2%}{' exactly right' * several} (95% interval {interval[0]:.1%} to {interval[1]:.1%})"
+
+
+def _show_training(summary: dict[str, Any]) -> None:
+    say(
+        f"Learned {len(summary['classes']):,} classes from {summary['rows']:,} rows and {summary['features']:,} features."
+    )
+    if held := summary["held_out"]:
+        accuracy = _accuracy(held["accuracy"], held["accuracy_interval"], bool(summary["label_separator"]))
+        say(
+            f"Held-out accuracy: {accuracy} on {held['rows']:,} rows; the commonest answer gets {held['baseline']:.1%}."
+        )
+        say(f"Held-out macro-F1: {held['macro_f1']:.3f}.")
+        if held["min_confidence_for_95"]:
+            say(f"With --min-confidence {held['min_confidence_for_95']:g}, 95% of its answers were right.")
+    else:
+        say("No score: the rows are too few or too alike to hold any out.")
+    say(f"Saved {summary['model']} ({format_size(summary['size_bytes'])}) in {summary['seconds']:.1f} s.")
+
+
+@commands.command()
+def compare(
+    paths: Annotated[list[str], typer.Argument(metavar="MODEL MODEL... DATA", help="Classifiers, then the data.")],
+    output: Annotated[
+        Path | None, typer.Option("-o", "--output", metavar="OUT.csv", help="Write the rows where they differ.")
+    ] = None,
+    text: opt.Text = None,
+    label: opt.Label = None,
+    encoding: opt.Encoding = None,
+    no_header: opt.NoHeader = False,
+    sample: opt.Sample = None,
+    threads: opt.Threads = None,
+    seed: opt.Seed = 0,
+    as_json: opt.Json = False,
+) -> None:
+    """Show where classifiers differ and, given labels, whether one is really better.
+
+    Example: lextally compare old.lxt new.lxt test.csv
+    """
+    from lextally.api.models import open_model
+    from lextally.classify import comparison
+    from lextally.io.atomic import check_outputs
+    from lextally.io.reading import Reading, read_table
+    from lextally.io.writing import with_columns, write_table
+
+    *files, data = paths
+    if len(files) < 2:
+        raise InputError("Give two models or more, and then the data: lextally compare MODEL MODEL DATA")
+    check_outputs([output], paths)
+    names = [file if files.count(file) == 1 else f"{file} ({place})" for place, file in enumerate(files, 1)]
+    models = [open_model(file, ["classifier"]) for file in files]
+    rows = read_table(data, Reading(encoding, no_header, sample, seed))
+    with use_threads(threads):
+        result = comparison.compare(dict(zip(names, (m.reading(rows, text) for m in models), strict=True)), rows, label)
+    if output:
+        said = {name: [row.predictions[at] for row in result.differences] for at, name in enumerate(names)}
+        write_table(with_columns(rows.take([row.row for row in result.differences]), said), output)
+    emit(result, as_json, _show_comparison)
+
+
+def _show_comparison(result: "Comparison") -> None:
+    say(f"The models agree on {result.agreement:.2%} of {result.rows:,} rows.")
+    for model in result.models:
+        if model.accuracy is not None:
+            say(f"{model.model}: accuracy {_accuracy(model.accuracy, model.accuracy_interval)}")
+    for pair in result.pairs:
+        line = f"{pair.first} and {pair.second} agree on {pair.agreement:.2%}."
+        if pair.p_value is not None:
+            wins = pair.only_first_right or 0, pair.only_second_right or 0
+            better = pair.first if wins[0] > wins[1] else pair.second
+            verdict = f"{better} is better" if pair.p_value < 0.05 else "the difference may be chance"
+            line += f" Each alone is right on {wins[0]:,} and {wins[1]:,} rows: {verdict} (p = {pair.p_value:.2g})."
+        if pair.p_value is not None or len(result.pairs) > 1:
+            say(line)
+    if shown := result.differences[:_SHOWN_ROWS]:
+        say(f"\nThe first {len(shown)} of {len(result.differences):,} rows where they differ (-o writes them all):")
+        labelled = bool(result.labelled_rows)
+        table(
+            ["row", *["label"] * labelled, *(model.model for model in result.models), "text"],
+            [[row.row, *[row.label] * labelled, *row.predictions, shorten(row.text, 50)] for row in shown],
+        )
+
+
+def evaluate(
+    model: "TextClassifier", source: str, reading: "Reading", columns: dict[str, Any], *, memory: str | None = None
+) -> "Evaluation":
+    from lextally.classify.evaluation import evaluate_chunks
+    from lextally.io.chunks import Chunks
+
+    return evaluate_chunks(model, Chunks(source, reading, memory), columns.get("text"), columns.get("label"))
+
+
+def show_evaluation(result: "Evaluation") -> None:
+    accuracy = _accuracy(result.accuracy, result.accuracy_interval, result.calibration_error is None)
+    say(f"Accuracy: {accuracy} on {result.rows:,} rows; the commonest answer gets {result.baseline:.1%}.")
+    figures = [f"Macro-F1 {result.macro_f1:.3f}"]
+    figures += [f"top-3 accuracy {result.top_3_accuracy:.1%}"] if result.top_3_accuracy is not None else []
+    error = result.calibration_error
+    say(
+        ", ".join([*figures, f"micro-F1 {result.micro_f1:.3f}" if error is None else f"calibration error {error:.3f}"])
+        + "."
+    )
+    if result.rows_in_training:
+        seen = f"{'About ' * result.rows_in_training_estimated}{result.rows_in_training:,}"
+        say(f"{seen} of these rows were in the training data, which may flatter the score.")
+    if result.no_known_words:
+        say(f"{result.no_known_words:,} rows have no known word, and got the class priors.")
+    scores = result.per_class
+    say()
+    if len(scores) > _SHOWN_CLASSES:
+        say(f"The {_SHOWN_ROWS} weakest of {len(scores):,} classes (--json and --report have them all):")
+        scores = sorted(scores, key=lambda score: score.f1)[:_SHOWN_ROWS]
+    rows = [[shorten(s.label, 50), f"{s.rows:,}", *(f"{x:.3f}" for x in (s.precision, s.recall, s.f1))] for s in scores]
+    table(["class", "rows", "precision", "recall", "F1"], rows)
+    if result.confusion:
+        say()
+        _show_confusion(result.labels, result.confusion)
+    say()
+    rows = [
+        [f"{point.min_confidence:.2f}", f"{point.coverage:.1%}", f"{point.accuracy:.1%}"] for point in result.coverage
+    ]
+    table(["--min-confidence", "answered", "right"], rows)
+    if (sure := result.min_confidence_for_95) and sure.min_confidence:
+        say(f"For 95% right, use --min-confidence {sure.min_confidence:g}, which answers {sure.coverage:.1%} of rows.")
+
+
+def _show_confusion(labels: list[str], matrix: list[list[int]]) -> None:
+    if len(labels) <= _SHOWN_MATRIX:
+        rows = [[shorten(name, 24), *(f"{count:,}" for count in row)] for name, row in zip(labels, matrix, strict=True)]
+        return table(["true \\ predicted", *(shorten(name, max(80 // len(labels), 6)) for name in labels)], rows)
+    cells = [
+        (count, a, b)
+        for a, row in zip(labels, matrix, strict=True)
+        for b, count in zip(labels, row, strict=True)
+        if count and a != b
+    ]
+    worst = sorted(cells, key=lambda cell: -cell[0])[:_SHOWN_ROWS]
+    table(["true", "mistaken for", "rows"], [(shorten(a, 45), shorten(b, 45), f"{count:,}") for count, a, b in worst])
+
+
+def explain(model: "TextClassifier", texts: list[str], label: str | None = None) -> "Explanation | StrongestWords":
+    from lextally.classify import explanation
+    from lextally.classify.examples import Inputs
+
+    if not texts:
+        return explanation.strongest_words(model)
+    names, fields = [*model.columns.text, *model.columns.category], len(model.columns.text)
+    if len(texts) > len(names) > 1:
+        raise InputError(f"Give one quoted value for each of the model's columns: {', '.join(names)}.")
+    cells = [[cell] for cell in ([" ".join(texts)] if len(names) == 1 else texts + [""] * (len(names) - len(texts)))]
+    return explanation.explain(model, Inputs(cells[:fields], cells[fields:]), label)
+
+
+def show_explanation(result: Any) -> None:
+    if hasattr(result, "classes"):
+        for words in result.classes:
+            say(words.label)
+            say("  for:     " + ", ".join(word.word for word in words.strongest_for))
+            say("  against: " + ", ".join(word.word for word in words.strongest_against))
+        return
+    say(f"Prediction: {result.prediction or '(no label)'} ({result.confidence:.1%})")
+    say("Likeliest: " + ", ".join(f"{name} {share:.1%}" for name, share in list(result.probabilities.items())[:3]))
+    if result.no_known_words:
+        return say("The model knows none of these words, so these are the classes' shares of the training rows.")
+    shown, rest = result.words[:_SHOWN_ROWS], result.words[_SHOWN_ROWS:]
+    rows = [(shorten(word.word, 40), word.weight) for word in shown]
+    rows += [(f"({len(rest):,} other words)", sum(word.weight for word in rest))] if rest else []
+    say()
+    rows += [("(bias)", result.bias), ("(score)", result.score)]
+    table(["word", f"for {result.label}"], [(word, f"{weight:+.3f}") for word, weight in rows])
+
+
+def demo(folder: Path) -> list[Path]:
+    from lextally.classify.job import Job
+    from lextally.classify.recipe import Recipe
+    from lextally.io.reading import Reading
+    from lextally.samples import FOLDER
+    from lextally.text.tokenizer import Tokenizer
+
+    columns = {"text": "text", "label": "label"}
+    model = Job(Recipe(), Tokenizer.of(None), named=columns).train_file(FOLDER / "tickets.csv", Reading())[0].model
+    model.save(folder / "classifier.lxt")
+    opt.save_report(evaluate(model, str(FOLDER / "new_tickets.csv"), Reading(), {}), folder / "classifier.html")
+    return [folder / "classifier.html"]

@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from lextally import __version__
-from lextally.cli import classify, explore, nextword, relevance, serve, tune
+from lextally.cli import classify, explore, models, nextword, relevance, serve, tune
 from lextally.cli.output import attach_terminal, printable
 from lextally.runtime.errors import InputError
 
@@ -17,7 +17,7 @@ train = typer.Typer(no_args_is_help=True, help="Train a classifier, a relevance 
 for job in (classify, relevance, nextword):
     train.add_typer(job.train)
 app.add_typer(train, name="train")
-for module in (explore, tune, classify, relevance, nextword, serve):
+for module in (explore, tune, models, classify, relevance, nextword, serve):
     app.add_typer(module.commands)
 
 

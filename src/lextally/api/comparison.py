@@ -1,0 +1,31 @@
+"""`lt.compare`."""
+
+import os
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from lextally.api.classifier import Classifier
+from lextally.api.labelled import label_series
+from lextally.api.models import open_model
+from lextally.classify import comparison
+from lextally.io.table import as_table
+from lextally.runtime.errors import InputError
+
+
+def compare(models: Sequence[Any] | Mapping[str, Any], data: Any, labels: Any = None) -> comparison.Comparison:
+    """Compare fitted classifiers or their files on the same texts. A dict gives them names.
+
+    `labels` are the true labels or their column's name. By default, they are the models' label column if it is there.
+    """
+    named = models if isinstance(models, Mapping) else {f"model {n}": model for n, model in enumerate(models, 1)}
+    table, plain = as_table(data), {}
+    for name, model in named.items():
+        if not isinstance(model, Classifier | str | os.PathLike):
+            raise InputError(f"compare takes classifiers or their files, not a {type(model).__name__}.")
+        plain[name] = (
+            model.fitted.reading(table) if isinstance(model, Classifier) else open_model(model, ["classifier"])
+        )
+    if labels is None or isinstance(labels, str):
+        return comparison.compare(plain, table, labels)
+    separator = next((model.columns.label_separator for model in plain.values()), None)
+    return comparison.compare(plain, table, label_series(labels, len(table), separator)[0])

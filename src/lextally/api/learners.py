@@ -1,0 +1,156 @@
+"""Our learners for a matrix of features, with scikit-learn's protocol."""
+
+from typing import Any, Self
+
+import numpy as np
+from scipy.sparse import csr_matrix
+from scipy.special import log_softmax
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.utils.class_weight import compute_sample_weight
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import check_is_fitted, check_non_negative, validate_data
+
+from lextally.api.labelled import row_weights
+from lextally.classify.recipe import check_cost
+from lextally.learn.calibration import sigmoid, softmax
+from lextally.learn.linear import fit_linear, linear_scores
+from lextally.learn.matrix import Matrix
+from lextally.learn.naive_bayes import VARIANTS, check_alpha, class_totals, derive
+from lextally.runtime.errors import InputError, check_choice
+from lextally.runtime.threads import use_threads
+
+
+class _Learner(ClassifierMixin, BaseEstimator):
+    class_weight: Any
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        return tags
+
+    def _training_data(self, X: Any, y: Any, sample_weight: Any, reset: bool = True) -> tuple[Any, Any, np.ndarray]:
+        X, y = validate_data(self, X, y, accept_sparse="csr", reset=reset)
+        check_classification_targets(y)
+        weights = row_weights(sample_weight, len(y))
+        return csr_matrix(X), y, weights * compute_sample_weight(self.class_weight, y) if self.class_weight else weights
+
+    def _new_data(self, X: Any) -> Any:
+        check_is_fitted(self)
+        return csr_matrix(validate_data(self, X, accept_sparse="csr", reset=False))
+
+
+class NaiveBayes(_Learner):
+    """Naive Bayes with raw, uncalibrated probabilities.
+
+    `variant` is "multinomial", "complement" or "bernoulli". `alpha` is 1 for Laplace smoothing and less for Lidstone's.
+    With `alpha=0`, the class that has seen most of a text's words wins.
+    """
+
+    def __init__(self, alpha: float = 1.0, *, variant: str = "multinomial", class_weight: Any = None) -> None:
+        self.alpha = alpha
+        self.variant = variant
+        self.class_weight = class_weight
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.positive_only = tags.classifier_tags.poor_score = True
+        return tags
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        self.__dict__.pop("classes_", None)
+        return self.partial_fit(X, y, sample_weight=sample_weight)
+
+    def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:
+        """Also learn from these rows. They may bring new classes, so `classes` is optional."""
+        check_alpha(self.alpha)
+        check_choice("variant", self.variant, VARIANTS)
+        first = not hasattr(self, "classes_")
+        X, y, weights = self._training_data(X, y, sample_weight, reset=first)
+        known = np.unique(y if classes is None else np.concatenate([classes, y]))
+        known = known if first else np.union1d(self.classes_, known)
+        totals, sizes = np.zeros((X.shape[1], len(known))), np.zeros(len(known))
+        if not first:
+            places = np.searchsorted(known, self.classes_)
+            totals[:, places], sizes[places] = self.feature_count_.T, self.class_count_
+        targets = np.searchsorted(known, y)[:, None] == np.arange(len(known))
+        class_totals(Matrix.from_scipy(self._counts(X), np.float64), targets, weights, totals)
+        self.classes_, self.feature_count_, self.class_count_ = known, totals.T, sizes + weights @ targets
+        self._table = derive(totals, self.class_count_, self.alpha, self.variant)
+        self.coef_, self.intercept_ = self._table[:-1].T, self._table[-1]
+        return self
+
+    def _counts(self, X: Any) -> Any:
+        check_non_negative(X, "NaiveBayes (input X)")
+        return (X > 0).astype(np.float64) if self.variant == "bernoulli" else X
+
+    def predict_joint_log_proba(self, X: Any) -> np.ndarray:
+        scores = self._counts(self._new_data(X)) @ self._table[:-1] + self._table[-1]
+        return np.where(self.class_count_ > 0, scores, -np.inf)
+
+    def predict_log_proba(self, X: Any) -> np.ndarray:
+        return log_softmax(self.predict_joint_log_proba(X), axis=1)
+
+    def predict_proba(self, X: Any) -> np.ndarray:
+        return softmax(self.predict_joint_log_proba(X))
+
+    def predict(self, X: Any) -> np.ndarray:
+        best = self.predict_joint_log_proba(X).argmax(axis=1)
+        return self.classes_[best]
+
+
+class _Linear(_Learner):
+    _loss: str
+
+    def __init__(
+        self,
+        C: float = 1.0,
+        *,
+        class_weight: Any = None,
+        tol: float = 0.01,
+        max_iter: int = 1000,
+        threads: int | None = None,
+    ) -> None:
+        self.C = C
+        self.class_weight = class_weight
+        self.tol = tol
+        self.max_iter = max_iter
+        self.threads = threads
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        check_cost(self.C)
+        X, y, weights = self._training_data(X, y, sample_weight)
+        self.classes_, codes = np.unique(y, return_inverse=True)
+        if len(self.classes_) < 2:
+            raise InputError("The labels have one class only. A classifier needs rows of two classes or more.")
+        targets = codes[:, None] == np.arange(len(self.classes_) == 2, len(self.classes_))
+        options = {"loss": self._loss, "tolerance": self.tol, "max_passes": self.max_iter}
+        with use_threads(self.threads):
+            self._table = fit_linear(Matrix.from_scipy(X), targets, self.C, weights=weights, **options)
+        self.coef_, self.intercept_ = self._table[:-1].T, self._table[-1]
+        return self
+
+    def decision_function(self, X: Any) -> np.ndarray:
+        rows = Matrix.from_scipy(self._new_data(X))
+        with use_threads(self.threads):
+            scores = linear_scores(rows, self._table).astype(np.float64)
+        return scores[:, 0] if scores.shape[1] == 1 else scores
+
+    def predict(self, X: Any) -> np.ndarray:
+        scores = self.decision_function(X)
+        return self.classes_[(scores > 0).astype(int) if scores.ndim == 1 else scores.argmax(axis=1)]
+
+
+class LinearSVM(_Linear):
+    """One-against-the-rest SVM with the squared hinge loss: the objective of scikit-learn's LinearSVC."""
+
+    _loss = "hinge"
+
+
+class LogisticRegression(_Linear):
+    """Multinomial logistic regression. The intercept is regularised like any other weight."""
+
+    _loss = "logistic"
+
+    def predict_proba(self, X: Any) -> np.ndarray:
+        scores = self.decision_function(X)
+        return sigmoid(np.column_stack([-scores, scores])) if scores.ndim == 1 else softmax(scores)

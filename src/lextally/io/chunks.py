@@ -1,0 +1,47 @@
+"""Running a function over a source's chunks, in order, on this machine's threads or on a cluster."""
+
+from collections.abc import Callable, Iterator
+from itertools import chain, islice
+from pathlib import Path
+from typing import Any, TypeVar
+
+from lextally.io.reading import Part, Reading, read_chunks, split_source
+from lextally.runtime.cluster import open_workers
+from lextally.runtime.memory import memory_budget
+from lextally.runtime.notices import progress
+from lextally.runtime.threads import thread_count
+
+R = TypeVar("R")
+
+_LARGEST, _SMALLEST = 4_000_000, 100_000
+_MEMORY_PER_BYTE = 200  # Of a chunk, once it has become character n-grams and scores.
+_CHUNKS_IN_PART = 4
+
+
+class Chunks:
+    """`head` is the first chunk, from which to choose columns. The source is read once, as it may be a pipe."""
+
+    def __init__(
+        self, source: str | Path, reading: Reading, memory: str | int | None = None, scheduler: Any = None
+    ) -> None:
+        self.source, self.reading, self.scheduler = str(source), reading, scheduler
+        self.budget = memory_budget(memory)
+        self._size = min(max(self.budget // (_MEMORY_PER_BYTE * thread_count()), _SMALLEST), _LARGEST)
+        self._rest = read_chunks(source, reading, self._size)
+        self.head = next(self._rest)
+
+    def map(self, description: str, function: Callable[..., R], *shared: Any) -> Iterator[R]:
+        """`function(table, *shared)` for each chunk."""
+        with progress(description), open_workers(self.scheduler, self.budget) as workers:
+            if workers.remote:
+                workers.check_files([self.source])
+                parts = split_source(self.source, self.reading, _CHUNKS_IN_PART * self._size)
+                yield from chain.from_iterable(workers.map(_over_part, parts, self._size, function, *shared))
+            elif second := list(islice(self._rest, 1)):
+                yield from workers.map(function, chain([self.head], second, self._rest), *shared)
+            else:  # A lone chunk has all the threads to itself.
+                yield function(self.head, *shared)
+
+
+def _over_part(part: Part, size: int, function: Callable[..., R], *shared: Any) -> list[R]:
+    return [function(table, *shared) for table in part.read_chunks(size)]
