@@ -89,7 +89,7 @@ class Rows:
         examples = []
         for at, note in zip(self.locate(islice(numbers, limit)), notes or repeat(""), strict=False):
             text = " | ".join(filter(None, (self.frame[name][at] for name in self.roles.fields)))
-            found = len(text.encode()[: pl.Series([text]).str.find(around)[0] or 0].decode())
+            found = pl.Series([text]).str.find(around)[0] or 0
             text = "…" + text[found - _QUOTED // 4 :] if found > _QUOTED // 2 else text
             quoted = text if len(text) <= _QUOTED else text[: _QUOTED - 1] + "…"
             examples.append(Example(int(self.numbers[at]), self.place(at), quoted, self.labels[at], note))

@@ -1,4 +1,4 @@
-"""The passes over the data. It is read once, in chunks, which then wait in memory, on disk or on a cluster's workers."""
+"""The passes over the data. It is read once, in chunks, which then wait in memory, on disk or on a cluster."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace

@@ -109,7 +109,7 @@ def summarise(
     with progress("Looking for problems"):
         overlap = None if test is None else find_overlap(rows, _test_rows(test, rows), counts)
         families, copies = near_families(rows), exact_groups(rows)
-        suspects, check = find_suspects(rows, families, seed, budget) if roles.label else ([], None)
+        suspects, check = find_suspects(rows, seed, budget) if roles.label else ([], None)
         leaks = find_leaks(rows, seed)
         summary = Summary(
             rows=total,

@@ -50,7 +50,7 @@ class Tally:
             words.filter(pl.col("rows") > 0),
             _class_words(tokens, names, labels if roles.label else labels.clear()),
             pl.DataFrame(list(markup.items()), {"word": pl.String, "count": pl.Int64}, orient="row"),
-            lengths.group_by(pl.all()).len("rows").with_columns(file=file),
+            lengths.with_columns(file=file).group_by(pl.all()).len("rows"),
             pl.DataFrame(columns, ["column", "rows", "missing", "html"], orient="row"),
             _gaps(blanks),
             queries.alias("query").value_counts(name="rows"),
