@@ -3,16 +3,16 @@
 import numpy as np
 
 from lextally.nextword.trie import HIT, TOTAL
-from lextally.runtime.kernels import kernel
+from lextally.runtime.kernels import bare_kernel
 
-WINDOW = 400  # Tokens.
+WINDOW = 200  # Tokens.
 LISTS = 3  # Any earlier word; one that came after the last token; one that came after the last two.
 RESTS = (20.0, 4.0, 2.0)
 
 _FADING = (1 + np.arange(WINDOW) / 30.0) ** -0.7
 
 
-@kernel
+@bare_kernel
 def recall(
     ids: np.ndarray,
     positions: np.ndarray,

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import accumulate
 
 import numpy as np
 
@@ -31,8 +32,13 @@ class WordClasses:
         return cls(np.zeros((0, size), np.uint16), np.zeros(0, np.uint8), ())
 
     @cached_property
+    def firsts(self) -> list[int]:
+        """Where each row's classes start when all are numbered together, then their number."""
+        return list(accumulate((trie.size for trie in self.tries), initial=0))
+
+    @cached_property
     def members(self) -> Members:
-        rows = np.cumsum([0, *(trie.size for trie in self.tries)])
+        rows = np.array(self.firsts)
         classes = (self.classes + rows[:-1, None]).astype(np.int32)
         shares, words = np.zeros(classes.shape), np.zeros(classes.shape, np.int32)
         counts, likeliest = np.exp2(self.counts / _STEPS) * (self.counts > 0), np.argsort(~self.counts, kind="stable")

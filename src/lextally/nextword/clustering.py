@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from lextally.nextword.packing import Level
-from lextally.runtime.kernels import inline, kernel
+from lextally.runtime.kernels import bare_kernel, inline
 
 # The marks have a class each. Words too rare to place share one: a class fitted to one sighting only memorises it.
 START_CLASS, END_CLASS, RARE_CLASS, _FIRST_FREE = range(4)
@@ -31,7 +31,7 @@ def _growth(total: Any, added: Any) -> Any:
     return np.float32(np.int32(bits >> 23)) - np.float32(127) + part + bend
 
 
-@kernel
+@bare_kernel
 def _exchange(
     words: np.ndarray,
     bounds: np.ndarray,

@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from lextally.runtime.cluster import Workers
-from lextally.runtime.kernels import kernel, prefetch
+from lextally.runtime.kernels import bare_kernel, prefetch
 from lextally.runtime.memory import check_fits
 
 FIRST, PARENT = 1, 2
@@ -55,7 +55,7 @@ class Counts:
         return workers.map(Nodes._make, [piece[level] for piece in self.pieces])
 
 
-@kernel
+@bare_kernel
 def _scatter(
     ids: np.ndarray, start: int, end: int, range_of: np.ndarray, cursors: np.ndarray, records: np.ndarray
 ) -> None:
@@ -76,7 +76,7 @@ def _scatter(
                 at += word != end  # The end mark repeats to fill the record.
 
 
-@kernel
+@bare_kernel
 def _sort(records: np.ndarray, keys: np.ndarray, spare: np.ndarray, bins: np.ndarray, shared: np.ndarray) -> None:
     """Leave the sorted rows in the low halves of `keys`, and in `shared` how many words each has like the one before.
 
@@ -132,7 +132,7 @@ def _sort(records: np.ndarray, keys: np.ndarray, spare: np.ndarray, bins: np.nda
 _BEGAN, _DISTINCT, _HAS_CHILD, _DROPPED, _NODES, _RUNS = range(6)
 
 
-@kernel
+@bare_kernel
 def _tally(
     records: np.ndarray,
     keys: np.ndarray,

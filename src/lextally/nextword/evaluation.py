@@ -75,7 +75,7 @@ def _offered(model: WordModel, ids: np.ndarray, prefix: str = "") -> list[int]:
 
 
 def _typing(model: WordModel, contexts: list[np.ndarray], unknown_length: float) -> Iterator[tuple[float, float]]:
-    """For each word, its length and how many letters are typed before it is offered. That is infinite if it never is."""
+    """For each word, its length and how many letters are typed before it is offered. Never is infinite."""
     words = [*model.lexicon.vocabulary.words, *model.learned.own.vocabulary.words]
     for ids in contexts:
         word = words[ids[-1]]

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from lextally.nextword.trie import REST, TOTAL
-from lextally.runtime.kernels import kernel
+from lextally.runtime.kernels import bare_kernel
 
 FEATURES = 3  # For each list.
 
@@ -36,7 +36,7 @@ def gate_size(lists: int, kinds: int) -> int:
     return 4 * _HIDDEN * sum(map(len, closed_gate(lists, kinds)))
 
 
-@kernel
+@bare_kernel
 def chain(
     masses: np.ndarray,
     priors: np.ndarray,
@@ -73,7 +73,7 @@ def chain(
             hints[row, 1 + back] = 1 + back * kinds + classes[min(word, len(classes) - 1)]
 
 
-@kernel
+@bare_kernel
 def apply_gate(
     inward: np.ndarray,
     table: np.ndarray,

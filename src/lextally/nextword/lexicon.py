@@ -5,14 +5,12 @@ stands between a start mark and an end mark.
 """
 
 import unicodedata
-from bisect import bisect_left
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
-from lextally.runtime.kernels import kernel
+from lextally.runtime.kernels import bare_kernel
 from lextally.text.cleaning import Cleaning
 from lextally.text.markup import LINK_STEPS
 from lextally.text.tokenizer import Tokenizer
@@ -22,13 +20,9 @@ from lextally.text.vocabulary import Vocabulary
 UNKNOWN = "<unk>"
 MARKS = Vocabulary.of([START, END, UNKNOWN])
 
-Range = tuple[int, int]
-
-_LAST_CHARACTER = "\U0010ffff"
-
 
 def make_tokenizer(cleaning: Cleaning | str | None) -> Tokenizer:
-    english = Cleaning.of(cleaning).language.lower() in ("en", "english")  # The only packaged list of profanity.
+    english = Cleaning.of(cleaning).language == "en"  # The only packaged list of profanity.
     return Tokenizer.of(cleaning, (*LINK_STEPS, "case", *["profanity"] * english))
 
 
@@ -52,7 +46,12 @@ def fold(spellings: Vocabulary, tokenizer: Tokenizer) -> Vocabulary:
     return Vocabulary.from_bytes(np.frombuffer(unicodedata.normalize("NFC", lower).encode(), np.uint8))
 
 
-@kernel
+def word_at(vocabulary: Vocabulary, word: int) -> str:
+    """One word, without decoding all the others."""
+    return vocabulary.padded[vocabulary.bounds[word] : vocabulary.bounds[word + 1] - 1].tobytes().decode()
+
+
+@bare_kernel
 def _mark(ids: np.ndarray, offsets: np.ndarray, mapping: np.ndarray, start: int, end: int, out: np.ndarray) -> int:
     at = 0
     for line in range(len(offsets) - 1):
@@ -66,30 +65,6 @@ def _mark(ids: np.ndarray, offsets: np.ndarray, mapping: np.ndarray, start: int,
         out[at] = end
         at = at + 1 if at > began + 1 else began
     return at
-
-
-def starting_with(words: list[str], prefix: str) -> Range:
-    low = bisect_left(words, prefix)
-    if low == len(words) or not words[low].startswith(prefix):
-        return low, low
-    return low, bisect_left(words, prefix + _LAST_CHARACTER, low)
-
-
-def one_typo_from(words: list[str], typed: str) -> Iterator[str]:
-    """Prefixes that differ by one letter added, dropped or changed, or two swapped. Only letters that occur are tried."""
-    for at in range(len(typed)):
-        head, tail = typed[:at], typed[at + 1 :]
-        low, high = starting_with(words, head)
-        if low == high:
-            return
-        yield head + tail
-        yield head + tail[:1] + typed[at] + tail[1:]
-        low += words[low] == head
-        while low < high and tail:  # Any change to the last letter is covered by dropping it.
-            stem = words[low][: at + 1]
-            yield stem + tail
-            yield stem + typed[at:]
-            low = bisect_left(words, stem + _LAST_CHARACTER, low + 1, high)
 
 
 @dataclass(frozen=True, eq=False)
@@ -112,7 +87,7 @@ class Lexicon:
         return self.vocabulary.find(MARKS).tolist()
 
     @cached_property
-    def blocked(self) -> frozenset[str]:
+    def _blocked(self) -> frozenset[str]:
         listed = self.tokenizer.profanity
         return frozenset([UNKNOWN, *listed, *(f"{word}'s" for word in listed)])
 
@@ -121,14 +96,13 @@ class Lexicon:
         """True for the words that may be suggested."""
         allowed = self.vocabulary.is_word.copy()
         if "case" in self.tokenizer.steps:
-            found = self.vocabulary.find(Vocabulary.of(self.blocked))
+            found = self.vocabulary.find(Vocabulary.of(self._blocked))
             allowed[found[found >= 0]] = False
             return allowed
-        return allowed & np.array([word.lower() not in self.blocked for word in self.vocabulary.words], bool)
+        return allowed & np.array([not self.blocks(word) for word in self.vocabulary.words], bool)
 
-    def spelling(self, word: int) -> str:
-        bounds = self.spellings.bounds
-        return self.spellings.padded[bounds[word] : bounds[word + 1] - 1].tobytes().decode()
+    def blocks(self, word: str) -> bool:
+        return word.lower() in self._blocked
 
     def find(self, vocabulary: Vocabulary) -> np.ndarray:
         """The id of each word, or that of the unknown word."""
@@ -137,6 +111,6 @@ class Lexicon:
         return found
 
     def stream(self, tokens: Tokens, mapping: np.ndarray) -> np.ndarray:
-        """The lines as `mapping[ids]` between marks. Empty lines, and marks that the text itself holds, are left out."""
+        """The lines as `mapping[ids]` between marks. Empty lines, and marks in the text itself, are left out."""
         out = np.empty(len(tokens.ids) + 2 * len(tokens), np.int32)
         return out[: _mark(tokens.ids, tokens.offsets, mapping, self.marks[0], self.marks[1], out)]

@@ -7,14 +7,14 @@ those of each class trie; the cache's; and those of the personal trie. A plain m
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import accumulate, pairwise
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from lextally.nextword import cache
 from lextally.nextword.classes import WordClasses
 from lextally.nextword.gate import FEATURES, Gate, apply_gate, chain, closed_gate, fit_gate, gate_size
-from lextally.nextword.search import Lists, Parts, spread
+from lextally.nextword.search import spread
 from lextally.nextword.smoothing import STUPID_BACKOFF
 from lextally.nextword.trie import HIT, TOTAL, Trie, locate
 from lextally.runtime.threads import map_threads
@@ -25,6 +25,7 @@ _WORDS, _CLASSES, _CACHE = 0.55, 0.35, 0.1
 _PERSONAL, _PERSONAL_DOUBT = 1.0, (2000.0, 2.0, 1.0, 1.0)
 
 _BATCH = 20_000
+_FROM_THE_START = np.zeros(1, np.int64)
 
 
 class Personal(NamedTuple):
@@ -171,31 +172,23 @@ class Mixture:
         chances = self._chances(weighed, ids[positions])
         return fit_gate(weighed.features, weighed.hints, self.hint_kinds, weighed.weights, chances)
 
-    def parts(self, ids: np.ndarray) -> Parts:
-        """The distribution of the last of `ids`, given those before it."""
+    def parts(self, ids: np.ndarray) -> tuple[Any, ...]:
+        """The distribution of the last of `ids`, given those before it, as the search takes it."""
         weighed = self.weigh(ids, np.array([len(ids) - 1]), _FROM_THE_START)
         spans, scales = weighed.spans[0], weighed.weights[0] / np.maximum(weighed.masses[0, :, TOTAL], 1e-300)
-        lists = [Lists(trie, spans[at : at + trie.order], scales[at : at + trie.order]) for trie, _, at in self._tries]
-        members = self.classes.members
-        chances = np.zeros(members.rows[-1])
-        for row in range(len(self.classes.tries)):
-            spread(lists[1 + row], chances[members.rows[row] :])
-        personal = lists[-1] if self.personal else Lists(self.words, spans[:0], scales[:0])
-        recent, recent_chances = ids[:0], scales[:0]
-        if self.method == "mixture":
-            recent = ids[-2 : -2 - cache.WINDOW : -1].copy()
-            recent_chances = weighed.recent[: len(recent)] @ scales[self._cache_column : self.general_columns]
-        floor = scales[0] / (self.words.size - 1)
-        return Parts(
-            lists[0], self.method == "stupid-backoff", floor, personal, members, chances, recent, recent_chances
-        )
+        chances = np.zeros(self.classes.firsts[-1])
+        for (trie, _, column), first in zip(self._tries[1:], self.classes.firsts[:-1], strict=False):
+            spread(trie, spans, scales, column, first, chances)
+        return *self._searched, spans, scales, chances, ids, weighed.recent
 
-
-_FROM_THE_START = np.zeros(1, np.int64)
+    @cached_property
+    def _searched(self) -> tuple[Any, ...]:
+        tries = self.words, self.personal.trie if self.personal else self.words
+        return *tries, self.classes.members, (self._cache_column, self.general_columns), self.method == "stupid-backoff"
 
 
 def predicted(ids: np.ndarray, start: int) -> tuple[np.ndarray, np.ndarray]:
-    """The positions of a stream that a model predicts, which are all but the start marks, and where their lines start."""
+    """The positions that a model predicts, which are all but the start marks, and where their lines start."""
     starts = ids == start
     positions = np.flatnonzero(~starts)
     return positions, np.flatnonzero(starts)[np.cumsum(starts)[positions] - 1]

@@ -1,6 +1,6 @@
 """The next-word model. It never changes: learning and forgetting give a new model that shares the trained part."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property, reduce
 from pathlib import Path
@@ -11,15 +11,16 @@ import numpy as np
 from lextally.io.modelfile import SavedModel, save_model, saved_size
 from lextally.nextword import storage
 from lextally.nextword.learned import Learned
-from lextally.nextword.lexicon import Lexicon, Range, cleaner, cutter, one_typo_from, starting_with
+from lextally.nextword.lexicon import UNKNOWN, Lexicon, cleaner, cutter, word_at
 from lextally.nextword.mixture import Mixture
+from lextally.nextword.prefixes import Range, one_typo_from, starting_with
 from lextally.nextword.search import top_words
 from lextally.runtime.errors import InputError
 from lextally.text.tokenizer import Tokenizer
 from lextally.text.tokens import Tokens
 from lextally.text.vocabulary import Vocabulary
 
-TAIL = 2000  # Characters of the text that `suggest` reads.
+TAIL = 1000  # Characters of the text that `suggest` reads.
 
 # It is put after the text. If it joins the last token, that token is unfinished. It makes no hashtag of a lone #.
 _CURSOR = "0"
@@ -38,6 +39,15 @@ class Typed(NamedTuple):
     ids: np.ndarray  # The stream so far, then one place for the word to come.
     prefix: str  # What has been typed of that word.
     strangers: list[str]  # The text's tokens that the model lacks. Their ids follow the model's own.
+
+
+def _clean_all_but_last(tokens: Tokens, clean: Tokenizer) -> Tokens:
+    """The last token holds the cursor. It only keeps a place, so any word will do for it."""
+    before = len(tokens.ids) - 1
+    tokens = clean.clean_words(Tokens(tokens.ids[:before], np.minimum(tokens.offsets, before), tokens.vocabulary))
+    words = Vocabulary.of([*tokens.vocabulary.words, UNKNOWN])
+    offsets = np.append(tokens.offsets[:-1], len(tokens.ids) + 1)
+    return Tokens(np.append(tokens.ids, np.int32(len(words) - 1)), offsets, words)
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,23 +86,17 @@ class WordModel:
         if not isinstance(text, str):
             raise InputError(f"Expected the text typed so far, as one string, not {type(text).__name__}.")
         cut, clean = self._steps
-        lines = (text[-TAIL:] + _CURSOR).split("\n")
-        tokens = cut(lines)
-        last = tokens.vocabulary.words[tokens.ids[-1]] if len(tokens.ids) else ""
+        tokens = cut((text[-TAIL:] + _CURSOR).split("\n"))
+        last = word_at(tokens.vocabulary, tokens.ids[-1]) if len(tokens.ids) else ""
         if not last.endswith(_CURSOR):
             return None
-        if clean:  # Cleaning leaves the unfinished word alone, and an empty word keeps its place.
-            tokens = clean.clean_words(
-                replace(tokens, ids=tokens.ids[:-1], offsets=np.minimum(tokens.offsets, len(tokens.ids) - 1))
-            )
-            offsets = tokens.offsets + (np.arange(len(tokens) + 1) == len(tokens))
-            words = Vocabulary.of([*tokens.vocabulary.words, last := last])
-            tokens = Tokens(np.append(tokens.ids, np.int32(len(words) - 1)), offsets, words)
-        found, strangers = self.learned.find(tokens.vocabulary), []
-        for word, number in enumerate(found.tolist()):
-            if number < 0:
-                found[word] = len(self.learned) + len(strangers)
-                strangers.append(tokens.vocabulary.words[word])
+        if clean:
+            tokens = _clean_all_but_last(tokens, clean)
+        found = self.learned.find(tokens.vocabulary)
+        lacked = (found < 0).nonzero()[0].tolist()
+        for number, word in enumerate(lacked, len(self.learned.allowed)):
+            found[word] = number
+        strangers = [word_at(tokens.vocabulary, word) for word in lacked]
         return Typed(self.lexicon.stream(tokens, found)[:-1], last[:-1], strangers)
 
     def suggest(self, text: str, k: int = 3) -> list[Suggestion]:
@@ -114,44 +118,34 @@ class WordModel:
         """How many characters at the end of the text a suggestion replaces."""
         prefix = typed.prefix if (typed := self.read(text)) else ""
         # Normalising may have changed the length: an accent can be typed as a character of its own.
-        lengths = (
-            n
-            for n in range(1, 3 * len(prefix) + 1)
-            if self._steps[0]([text[-n:] + _CURSOR]).document(0) == [prefix + _CURSOR]
-        )
-        return next(lengths, len(prefix))
+        for length in range(len(prefix), 3 * len(prefix)):
+            if self._steps[0]([text[-length:] + _CURSOR]).document(0) == [prefix + _CURSOR]:
+                return length
+        return len(prefix)
 
     def top(self, typed: Typed, k: int) -> list[tuple[int, float]]:
         """`suggest`, as ids."""
         parts, allowed = self.predictor.parts(typed.ids), self.learned.allowed
-        ranges = self._completions(typed.prefix) if typed.prefix else [(0, len(allowed))]
+        ranges = self._ranges(starting_with, typed.prefix) if typed.prefix else [(0, len(allowed))]
         for number, word in enumerate(typed.strangers, len(allowed)):
-            if word.startswith(typed.prefix) and word[0].isalnum() and word.lower() not in self.lexicon.blocked:
+            if word.startswith(typed.prefix) and word[0].isalnum() and not self.lexicon.blocks(word):
                 ranges.append((number, number + 1))
         best = top_words(parts, allowed, ranges, k)
         if not best and len(typed.prefix) >= _SHORTEST_TYPO:
-            best = top_words(parts, allowed, self._corrections(typed.prefix), k)
+            best = top_words(parts, allowed, self._ranges(one_typo_from, typed.prefix), k)
         return best
 
-    @cached_property
-    def _word_lists(self) -> list[tuple[list[str], int]]:
-        """The alphabetical lists of words, and the first id of each."""
-        lists = [(self.lexicon.vocabulary.words, 0), (self.learned.own.vocabulary.words, len(self.lexicon))]
-        return [pair for pair in lists if pair[0]]
-
-    def _completions(self, prefix: str) -> list[Range]:
-        found = ((starting_with(words, prefix), first) for words, first in self._word_lists)
-        return [(first + low, first + high) for (low, high), first in found if low < high]
-
-    def _corrections(self, typed: str) -> list[Range]:
-        prefixes = {prefix for words, _ in self._word_lists for prefix in one_typo_from(words, typed)}
-        return [found for prefix in prefixes for found in self._completions(prefix)]
+    def _ranges(self, match: Callable[[Vocabulary, str], list[Range]], prefix: str) -> list[Range]:
+        ranges, own = match(self.lexicon.vocabulary, prefix), self.learned.own.vocabulary
+        if len(own):
+            ranges += [(len(self.lexicon) + low, len(self.lexicon) + high) for low, high in match(own, prefix)]
+        return ranges
 
     def spelling(self, word: int, typed: Typed | None = None, text: str = "") -> str:
         if word < len(self.lexicon):
-            return self.lexicon.spelling(word)
+            return word_at(self.lexicon.spellings, word)
         if typed is None or word < len(self.learned):
-            return self.learned.own.spelling(word - len(self.lexicon))
+            return word_at(self.learned.own.spellings, word - len(self.lexicon))
         stranger = typed.strangers[word - len(self.learned)]  # It is spelt as it was last typed.
         written = self._steps[0].without("case")([text[-TAIL:] + _CURSOR]).vocabulary.words
         return next((spelt for spelt in reversed(written) if spelt.lower() == stranger), stranger)

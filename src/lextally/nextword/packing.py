@@ -12,10 +12,10 @@ from lextally.nextword.counting import FIRST, PARENT, Nodes, Plan, count_ngrams
 from lextally.nextword.smoothing import estimate_discounts
 from lextally.nextword.trie import Trie, index_trie, packed_size
 from lextally.runtime.cluster import Workers
-from lextally.runtime.kernels import inline, kernel
+from lextally.runtime.kernels import bare_kernel, inline
 from lextally.runtime.memory import check_fits
 
-# Bits kept of each count. With 4, counts up to 32 are exact and others within 3%. With 24, nothing that matters is lost.
+# Bits kept of each count. With 4, counts up to 32 are exact and others within 3%. With 24, no loss can be seen.
 COARSE, FINE = 4, 24
 
 
@@ -26,7 +26,7 @@ def _put(data: np.ndarray, index: int, width: int, value: int) -> None:
     data[np.uint64((bit >> 6) + 1)] |= value >> 1 >> (63 - (bit & 63))
 
 
-@kernel
+@bare_kernel
 def _write(
     nodes: Nodes,
     discounts: np.ndarray,
@@ -108,7 +108,7 @@ def build_trie(
     return pack([[root], *higher], nodes, runs, discounts, layout), fell_back
 
 
-@kernel
+@bare_kernel
 def _read(trie: Trie, words: np.ndarray, counts: np.ndarray, rests: np.ndarray) -> None:
     for node in range(len(words)):
         words[node], counts[node] = word_of(trie.entries, trie.layout, node), count_of(trie.entries, trie.layout, node)

@@ -6,17 +6,18 @@ value left in each list, so the search ends once k words beat that sum. The voca
 completions of a prefix a range of ids.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from lextally.nextword.bits import find, seek, weight_of, word_of
+from lextally.nextword.prefixes import Range
 from lextally.nextword.trie import BLOCK, Trie
-from lextally.runtime.kernels import inline, kernel
+from lextally.runtime.kernels import bare_kernel, inline
 
 _FIRST_CUTOFF = 0.01
 _NARROW = 3000  # Below this many wanted words, it is quicker to look at each than to go through the classes.
-_SLOTS = 2048  # For the cache's words: a power of two, well above its window.
+_SLOTS = 512  # For the cache's words: a power of two, well above its window.
 
 
 class Members(NamedTuple):
@@ -38,14 +39,15 @@ class Lists(NamedTuple):
     scales: np.ndarray
 
 
-@kernel
-def spread(lists: Lists, out: np.ndarray) -> None:
-    """Add up the whole distribution, which is cheap when its words are classes."""
-    entries, layout, discounts = lists.trie.entries, lists.trie.layout, lists.trie.discounts
-    for level in range(len(lists.scales)):
-        scale = lists.scales[level]
-        for node in range(lists.spans[level, 0], lists.spans[level, 1]):
-            out[np.uint64(word_of(entries, layout, node))] += scale * weight_of(entries, layout, discounts, level, node)
+@bare_kernel
+def spread(trie: Trie, spans: np.ndarray, scales: np.ndarray, column: int, first: int, out: np.ndarray) -> None:
+    """Add up a trie's whole distribution from `out[first]` on, which is cheap when its words are classes."""
+    entries, layout, discounts = trie.entries, trie.layout, trie.discounts
+    for level in range(len(discounts)):
+        scale = scales[column + level]
+        for node in range(spans[column + level, 0], spans[column + level, 1]):
+            weight = weight_of(entries, layout, discounts, level, node)
+            out[np.uint64(first + word_of(entries, layout, node))] += scale * weight
 
 
 @inline
@@ -65,11 +67,11 @@ def _wanted(word: int, ranges: np.ndarray) -> bool:
     return inside
 
 
-@kernel
+@bare_kernel
 def _collect(
     lists: Lists, ranges: np.ndarray, cutoff: float, seen: np.ndarray, found: np.ndarray, count: int
 ) -> tuple[int, float, float]:
-    """Note the words that reach the cutoff in some run. Gives the count, and the sum and largest of the runs' next best."""
+    """Note the words that reach the cutoff in some run. Gives the count, and the sum and largest of what is left."""
     trie = lists.trie
     entries, layout, discounts, peaks, summits = trie.entries, trie.layout, trie.discounts, trie.peaks, trie.summits
     bound = largest = 0.0
@@ -99,7 +101,7 @@ def _collect(
     return count, bound, largest
 
 
-@kernel
+@bare_kernel
 def _collect_members(
     members: Members,
     chances: np.ndarray,
@@ -140,7 +142,7 @@ def _collect_members(
     return count, bound, largest
 
 
-@kernel
+@bare_kernel
 def _score(lists: Lists, longest_only: bool, word: int) -> float:
     entries, layout, discounts = lists.trie.entries, lists.trie.layout, lists.trie.discounts
     score = 0.0
@@ -161,16 +163,18 @@ def _slot(keys: np.ndarray, word: int) -> int:
     return slot
 
 
-@kernel
+@bare_kernel
 def _search(
-    general: Lists,
-    longest_only: bool,
-    floor: float,
-    personal: Lists,
+    words: Trie,
+    learned: Trie,
     members: Members,
+    columns: tuple[int, int],
+    longest_only: bool,
+    spans: np.ndarray,
+    scales: np.ndarray,
     chances: np.ndarray,
-    recent: np.ndarray,
-    recent_chances: np.ndarray,
+    ids: np.ndarray,
+    recalled: np.ndarray,
     allowed: np.ndarray,
     ranges: np.ndarray,
     scratch: tuple[np.ndarray, ...],
@@ -178,10 +182,16 @@ def _search(
     scores: np.ndarray,
 ) -> int:
     cursors, keys, values, seen, found = scratch
+    cache_column, learned_column = columns
+    floor, after = scales[0] / (words.levels[1] - 1), 1 + len(words.discounts)
+    general = Lists(words, spans[1:after], scales[1:after])
+    personal = Lists(learned, spans[learned_column:], scales[learned_column:])
+    recent = ids[max(len(ids) - 1 - len(recalled), 0) : len(ids) - 1]
     for i in range(len(recent)):
         slot = _slot(keys, recent[i])
         keys[slot] = recent[i] + 1
-        values[slot] += recent_chances[i]
+        for level in range(learned_column - cache_column):
+            values[slot] += recalled[len(recent) - 1 - i, level] * scales[cache_column + level]
     k, filled, cutoff = len(best), 0, _FIRST_CUTOFF
     while True:
         count, bound, largest = _collect(general, ranges, cutoff, seen, found, np.int64(0))
@@ -222,24 +232,15 @@ def _search(
         cutoff = max(cutoff, largest / 8)
 
 
-class Parts(NamedTuple):
-    """The distribution of the next word, in parts that add up."""
+def top_words(parts: tuple[Any, ...], allowed: np.ndarray, ranges: list[Range], k: int) -> list[tuple[int, float]]:
+    """The k likeliest allowed ids within the ranges, and their probabilities. Of equals, the lower id comes first.
 
-    general: Lists
-    longest_only: bool  # Stupid back-off: only the longest context in which a word was seen counts.
-    floor: float  # What every word of the general vocabulary gets.
-    personal: Lists
-    members: Members
-    chances: np.ndarray  # Of each class.
-    recent: np.ndarray  # The cache's tokens, which may have ids past those of any trie.
-    recent_chances: np.ndarray
-
-
-def top_words(parts: Parts, allowed: np.ndarray, ranges: list[tuple[int, int]], k: int) -> list[tuple[int, float]]:
-    """The k likeliest allowed ids within the ranges, and their probabilities. Of equals, the lower id comes first."""
-    size = len(allowed) + len(parts.recent)
+    `parts` is what `Mixture.parts` gives. Ids past `allowed` are allowed: they can only come from the cache, and
+    their ranges stand last, in order.
+    """
+    size = max(len(allowed), ranges[-1][1] if ranges else 0)
     cache = np.zeros(_SLOTS, np.int32), np.zeros(_SLOTS)
-    scratch = parts.members.bounds.copy(), *cache, np.zeros(size // 8 + 1, np.uint8), np.empty(size, np.int32)
+    scratch = parts[2].bounds.copy(), *cache, np.zeros(size // 8 + 1, np.uint8), np.empty(size, np.int32)
     best, scores = np.empty(min(k, size), np.int64), np.empty(min(k, size))
-    filled = _search(*parts, allowed, np.array(ranges, np.int64).reshape(-1, 2), scratch, best, scores)
+    filled = _search(*parts, allowed, np.array(ranges, np.int64), scratch, best, scores) if ranges else 0
     return list(zip(best[:filled].tolist(), scores[:filled].tolist(), strict=True))

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -138,9 +139,7 @@ class _Trainer:
             return WordClasses.none(words.size)
         sizes = [min(size, int(size * (self.tokens / _LARGE_CORPUS) ** 0.5) + 8) for size, _ in _CLASSINGS]
         with progress("Finding word classes"):
-            bigrams = unpack(words, 2)[1]
-            rows = map_threads(lambda size: cluster(bigrams, corpus.occurrences, start, end, size), sizes)
-            del bigrams
+            rows = map_threads(partial(cluster, unpack(words, 2)[1], corpus.occurrences, start, end), sizes)
             tries = []
             for row, size, (_, least) in zip(rows, sizes, _CLASSINGS, strict=True):
                 least = least if self.tokens > _LARGE_CORPUS else (1,) * len(least)

@@ -17,7 +17,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from lextally.nextword.bits import find, rest_of, weight_of, word_of
-from lextally.runtime.kernels import inline, kernel
+from lextally.runtime.kernels import bare_kernel, inline
 
 if TYPE_CHECKING:
     from lextally.io.modelfile import SavedModel
@@ -39,8 +39,9 @@ class Trie(NamedTuple):
     discounts: np.ndarray
     layout: tuple[int, ...]  # Bits for a word, a count and a rest; then the precision of the last two.
     # The index, which is made on loading.
-    first_ranks: np.ndarray
+    first_ranks: np.ndarray  # How many flags come before each 64.
     parent_ranks: np.ndarray
+    signposts: np.ndarray  # Where in `firsts` every 64th run starts.
     sums: np.ndarray  # The weight before each block of nodes.
     peaks: np.ndarray  # The largest weight in each block.
     summits: np.ndarray
@@ -64,7 +65,7 @@ def packed_size(count: int, width: int) -> int:
     return (count * width // 64 + 2) * 8
 
 
-@kernel
+@bare_kernel
 def _survey(
     entries: np.ndarray,
     layout: tuple[int, ...],
@@ -102,8 +103,9 @@ def index_trie(stored: dict[str, np.ndarray], discounts: np.ndarray, layout: tup
     if _survey(stored["entries"], layout, stored["levels"], discounts, sums, peaks) >= stored["levels"][1]:
         raise ValueError("an n-gram holds a word that is not in the vocabulary")
     ranks = _ranks(stored["firsts"]), _ranks(stored["parents"])
-    summits = peaks.reshape(-1, BLOCK).max(axis=1)
-    return Trie(*(stored[part] for part in _STORED), discounts, layout, *ranks, sums.cumsum(), peaks, summits)  # type: ignore[call-arg, arg-type]
+    signposts = np.minimum(ranks[0].searchsorted(np.arange(0, ranks[0][-1] + 64, 64), "right"), len(ranks[0]) - 1) - 1
+    index = *ranks, signposts, sums.cumsum(), peaks, peaks.reshape(-1, BLOCK).max(axis=1)
+    return Trie._make([*(stored[part] for part in _STORED), discounts, layout, *index])
 
 
 def load_trie(saved: "SavedModel", name: str, size: int) -> Trie:
@@ -136,10 +138,11 @@ def _ones(bits: Any) -> Any:
     return np.int64(x * np.uint64(0x0101010101010101) >> np.uint64(56))
 
 
-@kernel
-def _run_start(firsts: np.ndarray, ranks: np.ndarray, run: int, at: int) -> int:
-    """Where flag number `run` stands. It is known not to be before `firsts[at]`."""
-    size = len(firsts) - at if ranks[at + 1] <= run else 1
+@bare_kernel
+def _run_start(firsts: np.ndarray, ranks: np.ndarray, signposts: np.ndarray, run: int) -> int:
+    """Where flag number `run` stands."""
+    at = signposts[run >> 6]
+    size = signposts[(run >> 6) + 1] - at + 1
     while size > 1:
         half = size >> 1
         at += half * (ranks[np.uint64(at + half)] <= run)
@@ -150,7 +153,7 @@ def _run_start(firsts: np.ndarray, ranks: np.ndarray, run: int, at: int) -> int:
     return at * 64 + _ones(~bits & bits - 1)
 
 
-@kernel
+@bare_kernel
 def locate(
     trie: Trie,
     symbols: np.ndarray,
@@ -176,8 +179,8 @@ def locate(
                     run = -1
                     break
                 run = 1 + trie.parent_ranks[node >> 6] + _ones(parents[node >> 6] & (1 << (node & 63)) - 1)
-                start = _run_start(firsts, first_ranks, run, run >> 6)
-                stop = _run_start(firsts, first_ranks, run + 1, start >> 6)
+                start = _run_start(firsts, first_ranks, trie.signposts, run)
+                stop = _run_start(firsts, first_ranks, trie.signposts, run + 1)
             if run < 0:
                 break  # Pruning keeps the suffixes of what it keeps, so no longer context has a run either.
             left = min(-(-start // BLOCK) * BLOCK, stop)
