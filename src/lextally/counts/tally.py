@@ -114,7 +114,7 @@ def tally(
         indptr, indices, values = np.zeros(2, np.int64), np.empty(size, np.int32), np.empty(size, np.int32)
         end = _tally_positions(stacked, offsets, columns, _table(size, width), indptr[1:], indices, values, 0)
         return Matrix(indptr, indices[:end], values[:end], width)
-    room = offsets * len(stacked)
+    room = offsets * len(stacked) if len(stacked) > 1 else offsets
     longest = _longest(room)
 
     def fill(rows: slice, *out: np.ndarray) -> None:

@@ -111,7 +111,8 @@ def read_times(table: Any, name: str) -> np.ndarray:
     if not numbers.has_nulls() and numbers.is_finite().all():
         return numbers.to_numpy()
     parts = cells.str.extract_groups(
-        r"^(\d{4})[-/.](\d\d?)(?:[-/.](\d\d?)(?:[T ](\d\d?):(\d\d)(?::(\d\d(?:\.\d+)?))? ?(?:Z|UTC|([-+]\d\d):?(\d\d)?)?)?)?$"
+        r"^(\d{4})[-/.](1[0-2]|0?[1-9])(?:[-/.](3[01]|[12]\d|0?[1-9])"
+        r"(?:[T ](\d\d?):(\d\d)(?::(\d\d(?:\.\d+)?))? ?(?:Z|UTC|([-+]\d\d):?(\d\d)?)?)?)?$"
     ).struct.unnest()
     year, month, day, hour, minute, second, zone, zone_minutes = parts.cast(pl.Float64).to_numpy().T
     if np.isnan(year).any():

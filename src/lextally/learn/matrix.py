@@ -113,7 +113,11 @@ class Matrix:
     def to_scipy(self) -> Any:
         from scipy.sparse import csr_matrix
 
-        return csr_matrix((self.values, self.indices, self.indptr), shape=(len(self), self.width))
+        # Given the arrays, the constructor would copy those that are views of roomier ones.
+        matrix, index = csr_matrix((len(self), self.width)), np.int32 if len(self.indices) < 2**31 else np.int64
+        matrix.indptr, matrix.indices = self.indptr.astype(index), self.indices.astype(index, copy=False)
+        matrix.data = self.values
+        return matrix
 
     def with_values(self, values: np.ndarray) -> "Matrix":
         return Matrix(self.indptr, self.indices, values, self.width)

@@ -13,7 +13,8 @@ _INLINE_TAGS = "a abbr b big cite code del em font i ins mark s small span strik
 _OTHER_TAGS = (
     "article aside audio blockquote body br button caption center col colgroup dd div dl dt embed figcaption figure "
     "footer form h1 h2 h3 h4 h5 h6 head header hr html iframe img input label li link main meta nav noscript o:p "
-    "object ol option p param pre script section select source style svg table tbody td tfoot th thead title tr ul video"
+    "object ol option p param pre script section select source style svg table tbody td tfoot th thead title tr ul "
+    "video"
 )
 # Only real tag names count, and a tag needs an "=" among its attributes: `a<b and c>d` and `<me@example.org>` are text.
 _NAMES = "|".join(f"{_INLINE_TAGS} {_OTHER_TAGS}".split())
