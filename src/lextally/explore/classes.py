@@ -19,7 +19,7 @@ class ClassWords:
     label: str
     rows: int
     vocabulary: int
-    frequent: list[Phrase]  # Without stop words.
+    frequent: list[Phrase]  # This list and the next leave out stop words.
     distinctive: list[Phrase]  # Scored by the z-score of the log-odds against all other classes.
     exclusive_count: int
     exclusive: list[Phrase]
@@ -63,7 +63,7 @@ def describe_classes(tally: Tally, label_counts: dict[str, int]) -> Classes:
         label_counts.values(),
         np.bincount(label, minlength=len(labels)).tolist(),
         listed(~stop[word], count),
-        listed((z > 0) & (len(labels) > 1), z, scored=True),
+        listed((z > 0) & ~stop[word] & (len(labels) > 1), z, scored=True),
         np.bincount(label[alone], minlength=len(labels)).tolist(),
         listed(alone, count),
     )

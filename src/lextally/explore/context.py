@@ -71,7 +71,7 @@ def find_contexts(rows: Rows, phrases: Sequence[tuple[str, str | None]], each: i
             wanted[at, : 2 + len(words)] = classes.get(label, -1), len(words), *words
             links[at], heads[words[0]] = heads[words[0]], at
     # In a shuffled order, as files are often sorted by label.
-    searched = np.random.default_rng(0).permutation(np.flatnonzero(rows.originals == np.arange(len(rows))))
+    searched = np.random.default_rng(0).permutation(np.flatnonzero(rows.distinct))
     _find(rows.tokens.ids, rows.tokens.offsets, searched, rows.classes, heads, links, wanted, found)
     return [
         [_snippet(rows, row, cut.document(at)) for row in hits if row >= 0] for at, hits in enumerate(found.tolist())

@@ -33,7 +33,7 @@ def find_garbled(rows: Rows) -> list[int]:
 def find_outliers(rows: Rows, quartiles: list[float]) -> list[int]:
     """Rows beyond Tukey's outer fence on the logarithm of their characters, the longest first."""
     low, _, high = quartiles
-    lengths = rows.texts.str.len_chars().to_numpy().astype(np.int64)
+    lengths = rows.characters
     beyond = np.flatnonzero(rows.filled & (lengths > high * np.clip((high / max(low, 1)) ** 3, 5, 30)))
     return rows.numbers[beyond[np.argsort(-lengths[beyond], kind="stable")]].tolist()
 

@@ -218,7 +218,7 @@ def _copies(summary: "Summary") -> Iterator[Finding]:
             "near_duplicates",
             _level(involved, len(rows), 0.02, 0.4),
             f"{counted(len(near), 'group of texts is', 'groups of texts are')} nearly the same{_among(summary)}",
-            f"They hold {involved:,} rows, which share at least {SIMILARITY:.0%} of their word trigrams. {split}",
+            f"They hold {involved:,} rows, each with the same words as another or {SIMILARITY:.0%} of its trigrams. {split}",
             "Keep each group on one side of any split. --json lists the groups under near_duplicates.",
             rows.examples(
                 (row for pair in near for row in pair[:2]), (n for p in near for n in (f"Group of {p[2]:,}", ""))
@@ -243,13 +243,13 @@ def _damage(summary: "Summary") -> Iterator[Finding]:
             "garbled",
             _level(len(garbled), len(rows), 0.001, 0.2),
             f"{counted(len(garbled), 'text has', 'texts have')} garbled characters{_among(summary)}",
-            "Marks such as Ã© or â€™ are left when text is read in the wrong encoding and saved again.",
+            "Marks such as Ã©, â€™ or \ufffd are left when text is read in the wrong encoding and saved again.",
             "Export the data again as UTF-8, or repair it with a tool such as ftfy. Check --encoding if you gave it.",
             rows.examples(garbled, around=GARBLED),
         )
     if outliers := summary.outliers:
         usual = summary.lengths["characters"].spread.quartiles[1]
-        sizes = [len(rows.texts[at]) for at in rows.locate(outliers[:EXAMPLES])]
+        sizes = rows.characters[rows.locate(outliers[:EXAMPLES])].tolist()
         yield Finding(
             "outliers",
             "note",
@@ -267,7 +267,8 @@ def _markup(summary: "Summary") -> Iterator[Finding]:
             yield Finding(
                 "html",
                 _level(column.html, summary.rows, 0.05, 2),
-                f"{_names([column.name])} holds HTML in {counted(column.html, 'row', 'rows')}",
+                f"{counted(column.html, 'row has', 'rows have')} HTML"
+                + f" in {_names([column.name])}" * (len(summary.columns) > 1),
                 "Tags and styles would count as words.",
                 "Train with --clean html, which keeps only the visible text.",
                 rows.examples(rows.numbers[rows.frame[column.name].str.contains(HTML_TAG).to_numpy()], around=HTML_TAG),

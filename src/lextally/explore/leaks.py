@@ -24,7 +24,7 @@ class Leak:
 
 def find_leaks(rows: Rows, seed: int) -> list[Leak]:
     # Copies are left out: a column that merely follows the text would look as if it knew the label.
-    distinct = np.flatnonzero(rows.labelled & (rows.originals == np.arange(len(rows))))
+    distinct = np.flatnonzero(rows.labelled & rows.distinct)
     chosen = np.random.default_rng(seed).permutation(distinct)[:_MOST_ROWS]
     classes, names = rows.classes[chosen], rows.labels.gather(chosen).unique().sort()
     others = [name for name in rows.frame.columns if name not in rows.roles.used]

@@ -54,6 +54,10 @@ class Rows:
         return self.cutter(self.texts)
 
     @cached_property
+    def characters(self) -> np.ndarray:
+        return self.roles.characters(self.frame)
+
+    @cached_property
     def filled(self) -> np.ndarray:
         return ~is_blank(self.texts)
 
@@ -74,6 +78,11 @@ class Rows:
     def originals(self) -> np.ndarray:
         """The position of the first row with the same text."""
         return first_alike(self.keys)
+
+    @cached_property
+    def distinct(self) -> np.ndarray:
+        """True for the first row with each text."""
+        return self.filled & (self.originals == np.arange(len(self)))
 
     def place(self, position: int) -> str:
         name, unit = self.sources[self.files[position]]

@@ -167,7 +167,7 @@ def _test_rows(table: Table, rows: Rows) -> Rows:
 
 def _traces(rows: Rows) -> list[Trace]:
     """Three rows from across the data, short enough to read."""
-    lengths = rows.texts.str.len_chars().to_numpy()
+    lengths = rows.characters
     readable = np.flatnonzero(rows.filled & (lengths <= max(300, lengths[rows.filled].min(initial=5000))))
     chosen = readable[np.unique(np.arange(3) * len(readable) // 3)] if len(readable) else readable
     return [rows.cutter.trace(rows.texts[at], int(rows.numbers[at])) for at in chosen.tolist()]

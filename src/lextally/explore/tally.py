@@ -38,10 +38,9 @@ class Tally:
         counts = word_counts(tokens)
         words = pl.DataFrame({"word": names, "count": counts.column_totals(), "rows": counts.document_frequency()})
         content = np.concatenate([[0], np.cumsum(~cutter.is_stop(names)[tokens.ids])])[tokens.offsets]
-        characters = sum(frame[name].str.len_chars().to_numpy().astype(np.int64) for name in roles.text)
         lengths = pl.DataFrame(
             {"label": labels, "empty": is_blank(roles.texts(frame))}
-            | dict(zip(MEASURES, (tokens.lengths, np.diff(content), characters), strict=True))
+            | dict(zip(MEASURES, (tokens.lengths, np.diff(content), roles.characters(frame)), strict=True))
         ).unpivot(MEASURES, index=["label", "empty"], variable_name="measure", value_name="length")
         blanks = {name: is_blank(frame[name]) for name in frame.columns}
         columns = [(c.name, rows, int(blanks[c.name].sum()), c.str.contains(HTML_TAG).sum()) for c in frame]

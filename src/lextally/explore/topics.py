@@ -30,8 +30,7 @@ def find_topics(rows: Rows, wanted: int, unspaced: bool, seed: int) -> list[Topi
     from sklearn.exceptions import ConvergenceWarning
     from threadpoolctl import threadpool_limits
 
-    distinct = np.flatnonzero(rows.filled & (rows.originals == np.arange(len(rows))))
-    at = np.sort(np.random.default_rng(seed).permutation(distinct)[:TOPIC_ROWS])
+    at = np.sort(np.random.default_rng(seed).permutation(np.flatnonzero(rows.distinct))[:TOPIC_ROWS])
     words = rows.tokens.vocabulary.words
     stop = rows.cutter.is_stop(pl.Series(words, dtype=pl.String)).tolist()
     content = ["" if dropped or word.isdecimal() else word for word, dropped in zip(words, stop, strict=True)]

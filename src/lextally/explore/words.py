@@ -18,14 +18,15 @@ DEFAULT_STEPS = ("html", "urls", "emails", "case", "punctuation")
 HTML_TAG = f"(?i){markup.TAG.pattern}"
 UNSPACED = r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}]"
 
+_UNSPACED_LETTER = r"[\u0e00-\u109f\u1780-\u17ff\u3040-\u9fff]"  # Python's patterns know no scripts by name.
+_GAP_IN_UNSPACED = re.compile(f"(?<={_UNSPACED_LETTER}) (?={_UNSPACED_LETTER})")
 _COMMAND = r"\\[a-zA-Z]+"
 # A backslash alone proves nothing (C:\Users, and\or), so a text must show a plainer sign of LaTeX.
 _LATEX = (
     r"\\(?:[a-zA-Z]+[{^]|[(\[]|(?:frac|sqrt|times|cdot|alpha|beta|gamma|[dD]elta|theta|lambda|mu|pi|sigma|[oO]mega"
     r"|infty|leq|geq|neq|pm|circ|rightarrow|sum|int|sin|cos|log)(?:[^a-zA-Z\\]|$))|\$[^$]*\\[a-zA-Z][^$]*\$"
 )
-_MARKS = {"<url>": "link", "<email>": "email address", "<hashtag>": "hashtag", "<mention>": "mention"}
-_MARKS["<number>"] = "number"
+_MARKS = {"<url>": "link", "<email>": "email", "<hashtag>": "hashtag", "<mention>": "mention", "<number>": "number"}
 _DROPS = {"punctuation": "punctuation", "profanity": "blocked word", "stop-words": "stop word"}
 
 
@@ -63,7 +64,7 @@ class WordCutter:
 
     @cached_property
     def _tokenizer(self) -> Tokenizer:
-        return self.cleaner.without("stop-words")
+        return self.cleaner.without("html", "stop-words")
 
     @cached_property
     def stop_words(self) -> list[str]:
@@ -75,19 +76,23 @@ class WordCutter:
         return words.str.to_lowercase().is_in(self.stop_words).to_numpy()
 
     def __call__(self, texts: pl.Series) -> Tokens:
-        return _without_marks(self._tokenizer(_split_latex(texts)[0]))[0]
+        return self.with_markup(texts)[0]
 
     def with_markup(self, texts: pl.Series) -> tuple[Tokens, Counter[str]]:
         """The words, and how often each piece of markup occurs."""
-        prose, commands = _split_latex(texts)
+        prose, commands, tags = self._split_markup(texts)
         tokens, marks = _without_marks(self._tokenizer(prose))
-        return tokens, commands + marks + (_html(texts) if "html" in self.cleaner.steps else Counter())
+        return tokens, commands + tags + marks
+
+    def _split_markup(self, texts: pl.Series) -> tuple[pl.Series, Counter[str], Counter[str]]:
+        texts, tags = _split_html(texts) if "html" in self.cleaner.steps else (texts, Counter())
+        return *_split_latex(texts), tags
 
     def trace(self, text: str, row: int | None = None) -> Trace:
         texts = pl.Series([text.encode(errors="replace").decode()])
-        prose, commands = _split_latex(texts)
+        prose, commands, tags = self._split_markup(texts)
         late = STEPS[STEPS.index("numbers") :]
-        cut = self.cleaner.without(*late)(prose)
+        cut = self.cleaner.without("html", *late)(prose)
         kinds = Tokens(
             np.arange(len(cut.vocabulary), dtype=np.int32), np.arange(len(cut.vocabulary) + 1), cut.vocabulary
         )
@@ -102,7 +107,7 @@ class WordCutter:
             fates.append(Fate(cut.vocabulary.words[word], None if reason else result, reason))
         kept = Counter(fate.kept_as for fate in fates if fate.kept_as)
         fates += [Fate(command, None, "LaTeX command") for command in commands.elements()]
-        fates += [Fate(tag, None, "HTML") for tag in _html(texts).elements() if "html" in self.cleaner.steps]
+        fates += [Fate(tag, None, "HTML") for tag in tags.elements()]
         return Trace(texts[0], row, len(self(texts).ids), kept.total(), dict(kept.most_common()), fates)
 
 
@@ -118,10 +123,14 @@ def _split_latex(texts: pl.Series) -> tuple[pl.Series, Counter[str]]:
     return prose, Counter(_occurrences(texts.filter(latex), _COMMAND))
 
 
-def _html(texts: pl.Series) -> Counter[str]:
-    texts = texts.filter(texts.str.contains("[<&]"))
-    tags = "<" + _occurrences(texts, HTML_TAG).str.extract(r"(!--|[\w:!]+)").str.to_lowercase() + ">"
-    return Counter(tags) + Counter(_occurrences(texts, markup.ENTITY.pattern))
+def _split_html(texts: pl.Series) -> tuple[pl.Series, Counter[str]]:
+    at = texts.str.contains(f"{HTML_TAG}|{markup.ENTITY.pattern}").arg_true()
+    if at.is_empty():
+        return texts, Counter()
+    marked = texts.gather(at)
+    tags = "<" + _occurrences(marked, HTML_TAG).str.extract(r"(!--|[\w:!]+)").str.to_lowercase() + ">"
+    found = Counter(tags) + Counter(_occurrences(marked, markup.ENTITY.pattern))
+    return texts.clone().scatter(at, list(map(markup.strip_html, marked))), found
 
 
 def _without_marks(tokens: Tokens) -> tuple[Tokens, Counter[str]]:
@@ -131,11 +140,6 @@ def _without_marks(tokens: Tokens) -> tuple[Tokens, Counter[str]]:
         return tokens, Counter()
     counts = Counter({words[word]: int(np.count_nonzero(tokens.ids == word)) for word in marks})
     return tokens.rewrite(["" if word in _MARKS else word for word in words]), counts
-
-
-_GAP_IN_UNSPACED = re.compile(
-    r"(?<=[\u0e00-\u109f\u1780-\u17ff\u3040-\u9fff]) (?=[\u0e00-\u109f\u1780-\u17ff\u3040-\u9fff])"
-)
 
 
 def as_written(phrase: str) -> str:

@@ -1,10 +1,11 @@
 """The page of `lextally explore`."""
 
+import re
 from pathlib import PurePath
 from typing import Any
 
 from jinja2.utils import htmlsafe_json_dumps
-from markupsafe import Markup
+from markupsafe import Markup, escape
 
 from lextally.explore.context import find_contexts
 from lextally.explore.findings import variants
@@ -18,6 +19,11 @@ _CONTEXTS = "<!--contexts-->"
 
 def clip(text: str, width: int = 40) -> str:
     return text if len(text) <= width else text[: width - 1] + "…"
+
+
+def _with_code(advice: str) -> Markup:
+    """Set the options that a piece of advice names as code."""
+    return Markup(re.sub(r"--[a-z-]+(?: OUT(?:\.xlsx)?| html)?", r"<code>\g<0></code>", escape(advice)))
 
 
 class _Words:
@@ -37,7 +43,7 @@ def render(summary: Summary) -> str:
     shared: dict[str, Any] = {"s": summary, "name": title, "clip": clip, "variants": variants(summary)}
     for most, snippets in _SIZES:
         word = _Words()
-        page = render_template("explore.html", most=most, word=word, **shared)
+        page = render_template("explore.html", most=most, word=word, with_code=_with_code, **shared)
         contexts = find_contexts(summary.kept, list(word.numbers), snippets)
         page = page.replace(_CONTEXTS, htmlsafe_json_dumps(contexts, ensure_ascii=False, separators=(",", ":")))
         if len(page.encode()) <= MAX_BYTES:

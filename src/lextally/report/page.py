@@ -20,7 +20,7 @@ from lextally.runtime.sizes import format_size
 # Characters that a page cannot hold, or that would reorder the text around them.
 _UNPRINTABLE = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 _UNDEFINED = "–"
-_FIGURE = re.compile(r"|–|[-+−±]? ?[\d,.]+ ?(%|x|m?s|[KMG]B)?")
+_FIGURE = re.compile(r"|–|[-+−±]? ?[\d,.]+ ?(%|x|m?s|[KMG]B|bytes)?|[\d,.]+( / [\d,.]+)+")
 
 
 class Report:
