@@ -107,6 +107,13 @@ class Fold:
             scale = idf(frequency, rows) if tfidf else np.ones(len(frequency), np.float32)
             self.scales.append(scale if lenient else scale * self.known[at])
 
+    def check_vocabulary(self) -> None:
+        """Refuse limits that leave no feature of the texts."""
+        design = self.design
+        if not any(known.any() for block, known in zip(design.blocks, self.known, strict=True) if block.is_text):
+            had_features = any(block.is_text and block.features.width for block in design.blocks)
+            raise design.recipe.limits(design.min_df).emptied(design.rows, had_features)
+
     def _occurrences(self, at: int) -> np.ndarray:
         own = self.design.counts[at].column_totals() - self._held_counts[at].column_totals()
         return own + self.design.summed.occurrences[at] if self.design.summed else own

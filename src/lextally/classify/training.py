@@ -77,7 +77,7 @@ def train(
         weights = labels.weights * np.append(factors, 1)[labels.strata()]
         examples = replace(examples, labels=replace(labels, weights=weights))
     design = Design.of(examples, recipe).trimmed()
-    if (needed := _memory_needed(design)) > 200e6 or memory is not None:
+    if (needed := memory_needed(design)) > 200e6 or memory is not None:
         check_fits(needed, memory_budget(memory), "Training", "use --method nb, which streams, or --sample")
     if embedding is not None:
         texts = examples.inputs.joined()
@@ -89,7 +89,7 @@ def train(
     return run.train(lowest_hashes(examples.hashes), table, every_row, examples if report else None)
 
 
-def _memory_needed(design: Design) -> float:
+def memory_needed(design: Design) -> float:
     entries, classes = sum(len(counts.values) for counts in design.counts), len(design.labels.classes)
     held = min(design.rows * classes, _MOST_HELD_SCORES)
     return 24 * entries + 16 * design.width * classes + design.rows * classes + 40 * held
@@ -117,9 +117,7 @@ class Run:
         held = folds != ALWAYS_TRAINED
         labels = design.labels.take(held)
         everything = Fold(design, held if quick else np.zeros_like(held), lenient=quick)
-        if not any(known.any() for block, known in zip(design.blocks, everything.known, strict=True) if block.is_text):
-            had_features = any(block.is_text and block.features.width for block in design.blocks)
-            raise recipe.limits(design.min_df).emptied(design.rows, had_features)
+        everything.check_vocabulary()
         parts = [Fold(design, folds == number) for number in range(0 if quick else folds.max() + 1)]
         with progress("Training", (len(parts) + 1) * len(members)) as advance:
             if quick:
