@@ -29,6 +29,7 @@ _CODES = {dtype: code for code, dtype in _DTYPES.items()}
 # Every file starts alike after its eight bytes of length, so the checksum can cover every byte but its own.
 _START = re.compile(rb'\{"__metadata__":\{"lextally":"(\d{1,9}) ([0-9a-f]{8}) ')
 _ALIGNMENT = 64
+_WORTH_MAPPING = 32_000_000  # A smaller model is copied into memory, where overwriting its file cannot change it.
 
 
 def _layout(kind: str, meta: Mapping[str, Any], arrays: Mapping[str, np.ndarray]) -> tuple[bytes, list[np.ndarray]]:
@@ -82,7 +83,7 @@ class SavedModel:
         return name in self.arrays
 
     def array(self, name: str, dtype: DTypeLike, ndim: int = 1) -> np.ndarray:
-        """A view of the mapped file. Writing to it changes only this process's copy."""
+        """A view of the file's bytes. Writing to it changes only this process's copy."""
         self.require(self.has(name), f"it has no array {name}")
         array = self.arrays[name]
         self.require(array.dtype == dtype and array.ndim == ndim, f"its array {name} has the wrong type or shape")
@@ -124,6 +125,8 @@ def read_model(path: str | Path) -> SavedModel:
             )
         # Copy-on-write, because Numba would compile every kernel again for read-only arrays.
         data = memoryview(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_COPY))
+    if len(data) < _WORTH_MAPPING:
+        data = np.array(data).data
     if int(start[1]) > FORMAT:
         raise InputError(f"{name} has model format {int(start[1])}, newer than this version reads. Upgrade lextally.")
     if _checksum(first, start.span(2), [data[len(first) :]]) != start[2]:

@@ -118,7 +118,7 @@ def split_source(source: str | Path, reading: Reading, part_bytes: int) -> list[
         cuts: list[tuple[int, int, int | None]] = [(stream.offset, 0, stream.line)]  # Byte, row and line.
         if reading.sample is None and not isinstance(getattr(parse, "__self__", None), DelimitedParser):
             while cuts[-1][0] < size:
-                stream.restrict(cuts[-1][0] + max(part_bytes, 1) - 1, size, 1)
+                stream.restrict(min(cuts[-1][0] + max(part_bytes, 1), size) - 1, size, 1)
                 cuts.append((min(stream.offset + len(stream.peek(1)), size), 0, None))
         else:  # Only a pass from the start can tell a row's number, or whether a line break is inside a cell.
             row = 0

@@ -66,30 +66,37 @@ def link(*keys: np.ndarray) -> np.ndarray:
     return np.unique(components[codes[0]], return_inverse=True)[1]
 
 
-def _positions(strata: np.ndarray, groups: np.ndarray, seed: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Each row's group, each group's size, and the groups shuffled and then lined up by stratum."""
+def _positions(strata: np.ndarray, groups: np.ndarray, seed: int) -> tuple[np.ndarray, ...]:
+    """Each row's group, each group's size and stratum, and the groups shuffled and then lined up by stratum."""
     _, first, group, sizes = np.unique(groups, return_index=True, return_inverse=True, return_counts=True)
     shuffled = np.random.default_rng(seed).permutation(len(sizes))
-    return group, sizes, shuffled[np.argsort(strata[first[shuffled]], kind="stable")]
+    return group, sizes, strata[first], shuffled[np.argsort(strata[first[shuffled]], kind="stable")]
 
 
 def assign_folds(strata: np.ndarray, groups: np.ndarray, n_folds: int, seed: int = 0) -> np.ndarray:
-    """A fold for each row. Groups are dealt out in turn, stratum by stratum; large ones go to the emptiest fold."""
-    group, sizes, order = _positions(strata, groups, seed)
+    """A fold for each row. Groups are dealt out in turn by stratum; a large one goes where most is lacking."""
+    group, sizes, stratum, order = _positions(strata, groups, seed)
     large = sizes > max(len(groups) // (50 * n_folds), 5)
     folds = np.empty(len(sizes), np.int64)
     small = order[~large[order]]
     folds[small] = np.arange(len(small)) % n_folds
     filled = np.bincount(folds[small], sizes[small], n_folds)
+    of_stratum: dict[Any, np.ndarray] = {}
     for index in sorted(order[large[order]], key=lambda index: -sizes[index]):
-        folds[index] = np.argmin(filled)
-        filled[folds[index]] += sizes[index]
+        if stratum[index] not in of_stratum:
+            alike = small[stratum[small] == stratum[index]]
+            of_stratum[stratum[index]] = np.bincount(folds[alike], sizes[alike], n_folds).astype(float)
+        own = of_stratum[stratum[index]]
+        # The fold's share of the stratum plus its share of all rows: neither may run away.
+        folds[index] = fold = np.argmin(own / max(own.sum(), 1) + filled / max(filled.sum(), 1))
+        filled[fold] += sizes[index]
+        own[fold] += sizes[index]
     return folds[group]
 
 
 def hold_out(strata: np.ndarray, groups: np.ndarray, share: float, seed: int = 0) -> np.ndarray:
     """Fold 0 for about this share of each stratum's groups, and ALWAYS_TRAINED for the rest."""
-    group, sizes, order = _positions(strata, groups, seed)
+    group, sizes, _, order = _positions(strata, groups, seed)
     held = np.empty(len(sizes), bool)
     held[order] = np.diff(np.floor(np.arange(len(order) + 1) * share + 0.5)) > 0
     return np.where(held[group], 0, ALWAYS_TRAINED)

@@ -8,11 +8,11 @@ _UNITS = {"": 1, "k": 10**3, "m": 10**6, "g": 10**9, "t": 10**12}
 
 
 def parse_size(size: str | int) -> int:
-    """`2MB` is 2,000,000 bytes."""
-    match = re.fullmatch(r"\s*(\d+(?:\.\d+)?)\s*([kmgt]?)b?\s*", str(size).lower())
+    """`2MB` is 2,000,000 bytes, and `2MiB` is 2,097,152."""
+    match = re.fullmatch(r"\s*(\d+(?:\.\d+)?)\s*([kmgt]?)(i?)b?\s*", str(size).lower())
     if not match:
         raise InputError(f"{size!r} is not a size. Write it like 500KB, 2MB or 4GB.")
-    return int(float(match[1]) * _UNITS[match[2]])
+    return round(float(match[1]) * (1024 ** list(_UNITS).index(match[2]) if match[3] else _UNITS[match[2]]))
 
 
 def format_size(size: float) -> str:

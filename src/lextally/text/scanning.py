@@ -137,7 +137,11 @@ def _scan(
         while pending:
             at = base + trailing_zeros(pending)
             pending &= pending - 1
-            if marks[at] == _UNKNOWN:
+            lead = np.uint64(text[np.uint64(at)]) ^ np.uint64(0xC0)
+            if lead < 32 and kinds[lead << np.uint64(6) | text[np.uint64(at + 1)] & np.uint64(63)] == _LETTER:
+                marks[np.uint64(at)] = marks[np.uint64(at + 1)] = _LETTER  # Most of Cyrillic, Greek and Arabic.
+                pending &= pending - 1
+            elif marks[at] == _UNKNOWN:
                 unknown = _settle(text, at, kinds, marks)
                 if unknown:
                     return -1, unknown

@@ -122,7 +122,7 @@ class Tokenizer:
         return block
 
     def _normalise(self, vocabulary: Vocabulary) -> Vocabulary:
-        return vocabulary.respell_unicode(lambda word: words.normalise(word, self._lower))
+        return vocabulary.respell_unicode(lambda spelt: words.normalise(spelt, self._lower))
 
     def clean_words(self, tokens: Tokens) -> Tokens:
         """The steps that work on tokens already cut: those from "stretch" on."""

@@ -239,17 +239,19 @@ class Vocabulary:
         return Vocabulary(padded, bounds)
 
     def respell_unicode(self, spelling: Callable[[str], str]) -> "Vocabulary":
-        """The words in the same order, those outside ASCII through `spelling`. Two may then be alike."""
+        """The words in the same order, those outside ASCII through `spelling`, all at once. Two may then be alike."""
         if self.is_ascii:
             return self
-        ids = np.unique(np.searchsorted(self.bounds, np.flatnonzero(self.data >= 0xC0), "right") - 1)
-        old = self.take(ids).words
-        new = [spelling(word) or word for word in old]
-        if new == old:
+        ids = np.flatnonzero(np.maximum.reduceat(self.data, self.bounds[:-1]) >= 0x80)
+        taken = self.take(ids)
+        old = taken.data.tobytes().decode(errors="replace")
+        if (new := spelling(old)) == old:
             return self
+        if "\0\0" in f"\0{new}":  # A word of nothing but invisible characters keeps them.
+            new = "".join(f"{word or before}\0" for word, before in zip(new.split("\0"), taken.words, strict=False))
         order = np.arange(len(self))
         order[ids] = len(self) + np.arange(len(ids))
-        added = Vocabulary.of(new)
+        added = Vocabulary.from_bytes(np.frombuffer(new.encode(), np.uint8))
         bounds = np.concatenate([self.bounds, self.bounds[-1] + added.bounds[1:]])
         return Vocabulary(np.concatenate([self.data, added.padded]), bounds).take(order)
 

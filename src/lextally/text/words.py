@@ -9,17 +9,20 @@ from lextally.runtime.errors import InputError, import_extra
 from lextally.text.scanning import LINK_MARKS
 
 _WIDE_AND_LIGATED = [*range(0xFF01, 0xFF5F), *range(0xFB00, 0xFB07)]
-_PLAIN = str.maketrans(
-    {"’": "'", "ʼ": "'", "\u00ad": "", "\u2060": "", "\ufe0f": "", **LINK_MARKS}
-    | {chr(point): unicodedata.normalize("NFKC", chr(point)) for point in _WIDE_AND_LIGATED}
-)
+_PLAIN = {"’": "'", "ʼ": "'", "\u00ad": "", "\u2060": "", "\ufe0f": "", **LINK_MARKS} | {
+    chr(point): unicodedata.normalize("NFKC", chr(point)) for point in _WIDE_AND_LIGATED
+}
+_NOT_PLAIN = re.compile(f"[{''.join(_PLAIN)}]")
+_LAST_JOINERS = re.compile("(?<![\u200c\u200d])[\u200c\u200d]++(?![^\0])")
 
 
-def normalise(word: str, lower: bool) -> str:
-    """One spelling for the ways in which Unicode can write the same word."""
-    word = word.translate(_PLAIN).rstrip("\u200c\u200d")
+def normalise(words: str, lower: bool) -> str:
+    """One spelling for the ways in which Unicode can write a word, or several words with NULs between them."""
+    words = _NOT_PLAIN.sub(lambda match: _PLAIN[match[0]], words)
+    if "\u200c" in words or "\u200d" in words:
+        words = _LAST_JOINERS.sub("", words)
     # Lower-casing İ leaves a second dot, which would part İSTANBUL from istanbul.
-    return unicodedata.normalize("NFC", word.lower().replace("i\u0307", "i") if lower else word)
+    return unicodedata.normalize("NFC", words.lower().replace("i\u0307", "i") if lower else words)
 
 
 _STRETCH = re.compile(r"([^\W\d_]{1,3}?)\1{2,}", re.IGNORECASE)
