@@ -1,6 +1,123 @@
-"""Commands of the tune job."""
+"""The tune command."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from lextally.cli import options as opt
+from lextally.cli.classify import Length, Weighting
+from lextally.cli.output import emit, say, shorten, table
+from lextally.runtime.sizes import format_size
+from lextally.runtime.threads import use_threads
+
+if TYPE_CHECKING:
+    from lextally.classify.tuning import Tuning
+
 commands = typer.Typer()
-train = typer.Typer()
+
+GridFile = Annotated[Path | None, typer.Option("--grid", metavar="GRID.toml", help="The values to try.")]
+Output = Annotated[Path | None, typer.Option("-o", "--output", metavar="MODEL", help="Where to save the best model.")]
+Learner = Annotated[str | None, typer.Option("--method", metavar="M", help="Try only nb, svm, logistic or nbsvm.")]
+
+_SHOWN_TRIALS, _SHOWN_FAILURES = 15, 5
+
+
+@commands.command()
+def tune(
+    data: opt.Data,
+    grid: GridFile = None,
+    output: Output = None,
+    report: opt.Report = None,
+    method: Learner = None,
+    text: opt.Text = None,
+    label: opt.Label = None,
+    category: opt.Category = None,
+    weight: opt.Weight = None,
+    encoding: opt.Encoding = None,
+    no_header: opt.NoHeader = False,
+    sample: opt.Sample = None,
+    clean: opt.Clean = None,
+    language: opt.Language = "en",
+    stop_words: opt.StopWords = None,
+    replace: opt.Replace = None,
+    profanity: opt.Profanity = None,
+    tokens: opt.TokenRule = "words",
+    ngrams: opt.Ngrams = None,
+    min_df: opt.MinDf = None,
+    max_df: opt.MaxDf = None,
+    max_features: opt.MaxFeatures = None,
+    weighting: Weighting = None,
+    length: Length = False,
+    alpha: opt.Alpha = None,
+    cost: opt.Cost = None,
+    holdout: opt.Holdout = None,
+    group: opt.Group = None,
+    latest: opt.Latest = None,
+    threads: opt.Threads = None,
+    memory: opt.Memory = None,
+    scheduler: opt.Scheduler = None,
+    seed: opt.Seed = 0,
+    as_json: opt.Json = False,
+) -> None:
+    """Cross-validate a grid of classifier settings, rank them and refit the best. An option fixes its axis.
+
+    Example: lextally tune tickets.csv --grid grid.toml -o best.lxt --report tuning.html
+    """
+    from lextally.classify.grid import Grid
+    from lextally.classify.job import Job
+    from lextally.classify.recipe import Recipe
+    from lextally.classify.tuning import tune_file
+    from lextally.io.atomic import check_outputs
+    from lextally.io.reading import Reading
+    from lextally.learn.folds import Validation
+    from lextally.text.tokenizer import Tokenizer
+
+    fixed = {
+        "method": method,
+        "ngrams": ngrams,
+        "min_df": opt.row_bound("--min-df", min_df),
+        "max_df": opt.row_bound("--max-df", max_df),
+        "max_features": max_features,
+        "weighting": weighting,
+        "length": length or None,
+        "alpha": alpha,
+        "C": cost,
+    }
+    settings = Grid.of(grid, fixed, opt.cleaning(clean, language, stop_words, replace, profanity, tokens))
+    lists = [*settings.files(), *f"{stop_words or 'english'}+{profanity or 'english'}".split("+")]
+    check_outputs([output, report], [data, grid, replace, *lists])
+    named = {"text": text, "label": label, "category": category, "weight": weight}
+    validation = Validation(holdout, group, latest, seed)
+    job = Job(Recipe(), Tokenizer.of(settings.cleaning), validation, named, memory=memory, scheduler=scheduler)
+    with use_threads(threads):
+        result = tune_file(job, settings, data, Reading(encoding, no_header, sample, seed))
+    if output:
+        result.model.save(output)
+    opt.save_report(result, report)
+    saved = {"model": output, "size_bytes": output and output.stat().st_size}
+    emit(result.to_dict() | saved if as_json else {}, as_json, lambda _: _show(result, output))
+
+
+def _show(result: "Tuning", output: Path | None) -> None:
+    folds, held = len(result.best.scores), result.held_out
+    how = f"{folds} folds" if folds > 1 else "one hold-out"
+    say(f"Tried {len(result.trials):,} settings on {result.rows:,} rows ({how}) in {result.seconds:.1f} s.\n")
+    shown = [trial for trial in result.trials[:_SHOWN_TRIALS] if not trial.error]
+    axes = [axis for axis in result.axes if any(axis in trial.setting for trial in shown)]
+    rows = [
+        [rank, f"{t.mean:.2%}", *[f"{t.spread or 0:.2%}"] * (folds > 1), f"{1000 * t.seconds:,.0f} ms"]
+        + [shorten(t.shown(axis), 30) for axis in axes]
+        for rank, t in enumerate(shown, 1)
+    ]
+    table(["rank", "accuracy", *["spread"] * (folds > 1), "time", *axes], rows)
+    if len(result.trials) > _SHOWN_TRIALS:
+        say("--json and --report have them all.")
+    for error, trials in list(result.failures().items())[:_SHOWN_FAILURES]:
+        say(f"{trials:,} of them failed: {error}")
+    low, high = held["accuracy_interval"]
+    say(f"\nBest: {result.best.options}")
+    say(f"Held-out accuracy: {result.accuracy:.2%} (95% interval {low:.1%} to {high:.1%}) on {held['rows']:,} rows.")
+    say("Quote this figure: those rows had no say in the choice, whereas the top of a table is partly luck.")
+    if output:
+        say(f"Saved {output} ({format_size(output.stat().st_size)}), refitted on all rows.")
