@@ -208,7 +208,8 @@ def _copies(summary: "Summary") -> Iterator[Finding]:
             "duplicates",
             _level(repeated, len(rows), 0.005, 0.2),
             f"{counted(repeated, 'row repeats', 'rows repeat')} an earlier text{_among(summary)}",
-            f"That is {_share(repeated, len(rows))} of the rows, comparing byte for byte. {split}",
+            f"That is {_share(repeated, len(rows))} of the rows, comparing byte for byte, and one text occurs "
+            f"{len(groups[0]):,} times. {split}",
             f"{_CLEAN} without them. lextally's own validation keeps copies in one fold.",
             rows.examples((group[0] for group in groups), (f"{len(group):,} copies" for group in groups)),
         )

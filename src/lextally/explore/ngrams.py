@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from lextally.explore.distribution import Distribution
-from lextally.explore.words import as_written
+from lextally.explore.words import WordCutter
 from lextally.runtime.cluster import Workers
 from lextally.text.tokens import Tokens, remap
 from lextally.text.vocabulary import Vocabulary
@@ -49,6 +49,7 @@ class Lexicon:
     vocabulary: Vocabulary
     counts: np.ndarray
     is_stop: np.ndarray
+    cutter: WordCutter
 
     @property
     def bits(self) -> int:
@@ -56,7 +57,7 @@ class Lexicon:
 
     def phrases(self, parts: Sequence[Ranked], scored: bool = False) -> list[Phrase]:
         ids, counts, scores = _best(*map(np.concatenate, zip(*parts, strict=True)))
-        names = [as_written(" ".join(self.vocabulary.take(row).words)) for row in ids]
+        names = [self.cutter.as_written(" ".join(self.vocabulary.take(row).words)) for row in ids]
         return list(map(Phrase, names, counts.tolist(), scores.tolist() if scored else [None] * len(names)))
 
 
@@ -130,13 +131,13 @@ def _digest(ids: np.ndarray, counts: np.ndarray, lexicon: Lexicon) -> tuple[Coun
 
 
 def _collocations(ids: np.ndarray, counts: np.ndarray, lexicon: Lexicon) -> Ranked:
-    """Normalised pointwise mutual information, among pairs too frequent to be chance."""
+    """Pointwise mutual information times the log of the count: alone, it would put rare boilerplate first."""
     total = float(lexicon.counts.sum())
-    frequent = np.flatnonzero(counts >= max(3, total**0.5 / 50))
+    frequent = np.flatnonzero(counts >= 3)
     frequent = frequent[~lexicon.is_stop[ids[frequent]].any(axis=1) & (ids[frequent, 0] != ids[frequent, 1])]
     ids, counts = ids[frequent], counts[frequent]
     chance = (lexicon.counts[ids] / total).prod(axis=1)
-    scores = (np.log(counts / total / chance) / -np.log(counts / total)).round(6)
+    scores = (np.log(counts / total / chance) * np.log(counts)).round(6)
     return _best(ids[scores > 0], counts[scores > 0], scores[scores > 0])
 
 

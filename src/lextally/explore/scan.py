@@ -25,12 +25,23 @@ _COST = {False: 25, True: 50}  # Bytes that the checks need for each byte of tex
 _MOST_FROM_A_CLUSTER = 50_000_000
 
 
+@dataclass(frozen=True)
+class _Extent:
+    """What the client needs to know of a chunk."""
+
+    file: int
+    unit: str
+    rows: int  # Before --sample left any out.
+    last_line: int
+    follows: bool  # Its lines count from the end of the chunk before, as a worker cannot know where its part begins.
+    weight: int
+
+
 @dataclass(frozen=True, eq=False)
 class _Chunk:
-    file: int
     table: Table
-    offsets: np.ndarray  # Of each row from the chunk's first, which --sample may have left out.
-    span: int  # Rows that were read for it.
+    offsets: np.ndarray  # Of each row from the chunk's start.
+    extent: _Extent
 
 
 @dataclass(frozen=True)
@@ -41,12 +52,16 @@ class _Source:
     chunk_bytes: int
 
     def chunks(self) -> Iterator[_Chunk]:
-        row = self.data.first_row if isinstance(self.data, Part) else 0
+        row, follows = (self.data.first_row, not self.data.first_line) if isinstance(self.data, Part) else (0, False)
+        start = 0
         for table in self._tables():
+            lines = np.asarray(table.lines) - start
             # Sampled here, by the reader's own rule, so that each row keeps its number in the whole file.
             offsets = np.flatnonzero(_drawn(row, len(table), self.reading))
-            yield _Chunk(self.file, table.take(offsets), offsets, len(table))
-            row += len(table)
+            kept = replace(table, lines=lines).take(offsets)
+            last_line, weight = int(lines.max(initial=0)), int(_weights(kept.frame).sum())
+            yield _Chunk(kept, offsets, _Extent(self.file, table.unit, len(table), last_line, follows, weight))
+            row, start = row + len(table), start + last_line * follows
 
     def _tables(self) -> Iterator[Table]:
         if isinstance(self.data, Part):
@@ -56,16 +71,6 @@ class _Source:
         lines = np.arange(1, len(table) + 1) if table.lines is None else table.lines
         starts = range(0, max(len(table), 1), step)
         return (replace(table, frame=table.frame.slice(at, step), lines=lines[at : at + step]) for at in starts)
-
-
-@dataclass(frozen=True)
-class _Note:
-    """What the client needs to know of a chunk."""
-
-    file: int
-    source: tuple[str, str]
-    span: int
-    weight: int
 
 
 @dataclass(frozen=True)
@@ -80,20 +85,24 @@ def scan(
     data: Sequence[str] | Table, roles: Roles, cutter: WordCutter, reading: Reading, workers: Workers, budget: int
 ) -> Scan:
     chunk_bytes = min(max(budget // 250, 20_000), _CHUNK_BYTES)
-    inputs: list[Part | Table] = [data] if isinstance(data, Table) else [Part(name, reading) for name in data]
-    sources = [_Source(file, source, reading, chunk_bytes) for file, source in enumerate(inputs)]
-    on_cluster = workers.remote and not isinstance(data, Table)
-    workers.check_files([] if isinstance(data, Table) else data)
+    if isinstance(data, Table):
+        names, sources, paths = [data.name], [_Source(0, data, reading, chunk_bytes)], []
+    else:
+        names, paths = ["standard input" if path == "-" else path for path in data], list(data)
+        sources = [_Source(file, Part(path, reading), reading, chunk_bytes) for file, path in enumerate(paths)]
+    workers.check_files(paths)
     chunks = chain.from_iterable(source.chunks() for source in sources)
     first = next(chunks)
     roles = roles.chosen_in(first.table)
     items: Iterable[_Source | _Chunk] = chain([first], chunks)
-    if on_cluster and not isinstance(data, Table):
-        parts = [split_source(name, reading, chunk_bytes) for name in data]
+    room = budget // _COST[bool(roles.label)]
+    if workers.remote and paths:
+        parts = [split_source(path, reading, chunk_bytes) for path in paths]
         items = [replace(source, data=part) for source, its in zip(sources, parts, strict=True) for part in its]
+        room = min(room, _MOST_FROM_A_CLUSTER)
     with progress("Counting words"):
         held = workers.hold(_count, items, roles, cutter)
-        notes = [note for summary, _ in held for note in summary]
+        extents = [extent for summary, _ in held for extent in summary]
         tallies, tokens, tables = ([piece for _, pieces in held for piece in pieces[kind::3]] for kind in range(3))
         del held
         tally = Tally.total(workers.map(_fetch, tallies), budget)
@@ -101,28 +110,28 @@ def scan(
     words = tally.words.sort("count", "word", descending=[True, False])
     words = words.with_columns(stop=cutter.is_stop(words["word"]))
     with progress("Counting phrases"):
-        lexicon = Lexicon(Vocabulary.of(words["word"]), words["count"].to_numpy(), words["stop"].to_numpy())
+        lexicon = Lexicon(Vocabulary.of(words["word"]), words["count"].to_numpy(), words["stop"].to_numpy(), cutter)
         ngrams, collocations = count_ngrams(workers, tokens, lexicon, budget)
         del tokens
-    room = budget // _COST[bool(roles.label)]
-    room = min(room, _MOST_FROM_A_CLUSTER) if on_cluster else room
-    share = room / max(sum(note.weight for note in notes), 1)
-    kept = workers.map(_sample, tables, roles, share, reading.seed)
-    return Scan(replace(tally, words=words), ngrams, collocations, _gather(kept, notes, 2 * room, roles, cutter))
+    share = room / max(sum(extent.weight for extent in extents), 1)
+    kept = _gather(workers.map(_sample, tables, roles, share, reading.seed), 2 * room)
+    units = {extent.file: extent.unit for extent in extents}
+    rows = Rows(*kept, list(zip(names, units.values(), strict=True)), roles, cutter)
+    return Scan(replace(tally, words=words), ngrams, collocations, rows)
 
 
 def _weights(frame: pl.DataFrame) -> np.ndarray:
     return sum((c.str.len_bytes().to_numpy() for c in frame), np.full(frame.height, _ROW_BYTES, np.int64))
 
 
-def _count(item: _Source | _Chunk, roles: Roles, cutter: WordCutter) -> tuple[list[_Note], list[Any]]:
-    notes: list[_Note] = []
-    pieces: list[Any] = []
+def _count(item: _Source | _Chunk, roles: Roles, cutter: WordCutter) -> tuple[list[_Extent], list[Any]]:
+    """For each chunk, three pieces: its tally, its tokens and the chunk itself."""
+    extents, pieces = [], list[Any]()
     for chunk in [item] if isinstance(item, _Chunk) else item.chunks():
         table = roles.align(chunk.table)
-        notes.append(_Note(chunk.file, (table.name, table.unit), chunk.span, int(_weights(table.frame).sum())))
-        pieces += [*Tally.of(table.frame, chunk.file, roles, cutter), replace(chunk, table=table)]
-    return notes, pieces
+        extents.append(chunk.extent)
+        pieces += [*Tally.of(table.frame, chunk.extent.file, roles, cutter), replace(chunk, table=table)]
+    return extents, pieces
 
 
 def _fetch(tally: Tally) -> Tally:
@@ -140,16 +149,17 @@ def _sample(chunk: _Chunk, roles: Roles, share: float, seed: int) -> _Chunk:
     return replace(chunk, table=replace(table, frame=frame), offsets=chunk.offsets[drawn])
 
 
-def _gather(chunks: Iterable[_Chunk], notes: list[_Note], room: int, roles: Roles, cutter: WordCutter) -> Rows:
-    """`room` stops a sample that happens to hold a text with millions of copies."""
-    frames, arrays, start = [], [], 0
-    for chunk, note in zip(chunks, notes, strict=True):
-        weights = np.cumsum(_weights(chunk.table.frame))
+def _gather(chunks: Iterable[_Chunk], room: int) -> tuple[pl.DataFrame, np.ndarray, np.ndarray, np.ndarray]:
+    """The rows with their numbers, files and lines. `room` stops a sample that drew a text with millions of copies."""
+    frames, arrays, row, line = [], [], 0, 0
+    for chunk in chunks:
+        table, extent = chunk.table, chunk.extent
+        weights = np.cumsum(_weights(table.frame))
         fit = int(np.searchsorted(weights, room, "right"))
         room -= int(weights[fit - 1]) if fit else 0
-        frames.append(chunk.table.frame.head(fit))
-        arrays.append((start + chunk.offsets[:fit], np.full(fit, note.file), np.asarray(chunk.table.lines)[:fit]))
-        start += note.span
-    frame = pl.concat(frames, how="diagonal", rechunk=True).fill_null("")
+        line *= extent.follows
+        frames.append(table.frame.head(fit))
+        arrays.append((row + chunk.offsets[:fit], np.full(fit, extent.file), line + np.asarray(table.lines)[:fit]))
+        row, line = row + extent.rows, line + extent.last_line
     numbers, files, lines = map(np.concatenate, zip(*arrays, strict=True))
-    return Rows(frame, numbers, files, lines, list({note.file: note.source for note in notes}.values()), roles, cutter)
+    return pl.concat(frames, how="diagonal", rechunk=True).fill_null(""), numbers, files, lines

@@ -10,7 +10,6 @@ from lextally.counts.features import Features
 from lextally.counts.weighting import LOG, Limits, idf, weigh
 from lextally.explore.ngrams import Phrase
 from lextally.explore.rows import Example, Rows
-from lextally.explore.words import as_written
 from lextally.runtime.threads import thread_count
 
 MAX_TOPICS, TOPIC_ROWS = 100, 20_000
@@ -39,7 +38,7 @@ def find_topics(rows: Rows, wanted: int, unspaced: bool, seed: int) -> list[Topi
     keep = Limits(2, 0.5, 5000).keep(frequency, len(at))
     if not (wanted := min(wanted, len(at), int(keep.sum()))):
         return []
-    counts, names = counts.keep_columns(keep), features.names(np.flatnonzero(keep))
+    counts, names = counts.keep_columns(keep), list(map(rows.cutter.as_written, features.names(np.flatnonzero(keep))))
     matrix = weigh(counts, idf(frequency[keep], len(at)), LOG, "l2").to_scipy()
     model = NMF(wanted, init="nndsvda", tol=1e-3, random_state=seed)
     with threadpool_limits(thread_count()), warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
@@ -52,7 +51,7 @@ def find_topics(rows: Rows, wanted: int, unspaced: bool, seed: int) -> list[Topi
         members = np.flatnonzero(strongest == topic)
         if len(members):
             best = [word for word in np.argsort(-weights, kind="stable")[:_WORDS] if weights[word] > 0]
-            listed = [Phrase(as_written(names[w]), int(totals[w]), float(weights[w] / weights.sum())) for w in best]
+            listed = [Phrase(names[w], int(totals[w]), float(weights[w] / weights.sum())) for w in best]
             typical = members[np.argsort(-strengths[members, topic] * fullness[members], kind="stable")]
             topics.append(Topic(len(members) / len(at), listed, rows.examples(rows.numbers[at[typical]], limit=3)))
     return sorted(topics, key=lambda topic: -topic.share)

@@ -19,7 +19,7 @@ HTML_TAG = f"(?i){markup.TAG.pattern}"
 UNSPACED = r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}]"
 
 _UNSPACED_LETTER = r"[\u0e00-\u109f\u1780-\u17ff\u3040-\u9fff]"  # Python's patterns know no scripts by name.
-_GAP_IN_UNSPACED = re.compile(f"(?<={_UNSPACED_LETTER}) (?={_UNSPACED_LETTER})")
+_GAP_IN_UNSPACED = re.compile(f"(?<={_UNSPACED_LETTER}) | (?={_UNSPACED_LETTER})")
 _COMMAND = r"\\[a-zA-Z]+"
 # A backslash alone proves nothing (C:\Users, and\or), so a text must show a plainer sign of LaTeX.
 _LATEX = (
@@ -74,6 +74,10 @@ class WordCutter:
 
     def is_stop(self, words: pl.Series) -> np.ndarray:
         return words.str.to_lowercase().is_in(self.stop_words).to_numpy()
+
+    def as_written(self, phrase: str) -> str:
+        """A phrase of tokens, without the spaces that Chinese, Japanese or Thai would not have."""
+        return _GAP_IN_UNSPACED.sub("", phrase) if self.cleaner.rule == "words" else phrase
 
     def __call__(self, texts: pl.Series) -> Tokens:
         return self.with_markup(texts)[0]
@@ -140,8 +144,3 @@ def _without_marks(tokens: Tokens) -> tuple[Tokens, Counter[str]]:
         return tokens, Counter()
     counts = Counter({words[word]: int(np.count_nonzero(tokens.ids == word)) for word in marks})
     return tokens.rewrite(["" if word in _MARKS else word for word in words]), counts
-
-
-def as_written(phrase: str) -> str:
-    """A phrase of tokens, without the spaces that Chinese, Japanese or Thai would not have."""
-    return _GAP_IN_UNSPACED.sub("", phrase)

@@ -21,9 +21,14 @@ def clip(text: str, width: int = 40) -> str:
     return text if len(text) <= width else text[: width - 1] + "…"
 
 
+def _label(label: str) -> Markup:
+    """A class's name, which may wrap after an underscore."""
+    return Markup("_<wbr>").join(clip(label, 60).split("_"))
+
+
 def _with_code(advice: str) -> Markup:
     """Set the options that a piece of advice names as code."""
-    return Markup(re.sub(r"--[a-z-]+(?: OUT(?:\.xlsx)?| html)?", r"<code>\g<0></code>", escape(advice)))
+    return Markup(re.sub(r"--[a-z-]+(?: OUT(?:\.xlsx)?| html)?", r"<code>\g<0></code>", str(escape(advice))))
 
 
 class _Words:
@@ -43,7 +48,7 @@ def render(summary: Summary) -> str:
     shared: dict[str, Any] = {"s": summary, "name": title, "clip": clip, "variants": variants(summary)}
     for most, snippets in _SIZES:
         word = _Words()
-        page = render_template("explore.html", most=most, word=word, with_code=_with_code, **shared)
+        page = render_template("explore.html", most=most, word=word, with_code=_with_code, class_name=_label, **shared)
         contexts = find_contexts(summary.kept, list(word.numbers), snippets)
         page = page.replace(_CONTEXTS, htmlsafe_json_dumps(contexts, ensure_ascii=False, separators=(",", ":")))
         if len(page.encode()) <= MAX_BYTES:
