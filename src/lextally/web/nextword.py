@@ -1,0 +1,87 @@
+"""Suggestions. The server keeps no sessions: a visitor's own writing comes with each of their requests."""
+
+from collections import OrderedDict
+from dataclasses import dataclass
+from typing import Annotated
+
+from anyio import to_thread
+from fastapi import Depends
+from pydantic import Field
+
+from lextally.nextword.model import Suggestion, WordModel
+from lextally.web.limits import LEARNED_CHARACTERS, SUGGEST_BATCH_ROWS, Count, Text
+from lextally.web.routing import Body, Service, model_router
+from lextally.web.rows import SAMPLES
+
+_WRITERS_KEPT = 32
+
+
+class SuggestRequest(Body):
+    text: Text = Field(description="The text up to the cursor. End it with a space to ask for the next word.")
+    k: Count = 3
+    learned: str = Field("", max_length=LEARNED_CHARACTERS, description="Earlier writing to adapt this answer to.")
+
+
+class SuggestBatch(Body):
+    texts: list[Text] = Field(max_length=SUGGEST_BATCH_ROWS, fail_fast=True)
+    k: Count = 3
+
+
+@dataclass(frozen=True)
+class Offer:
+    """To accept a suggestion, put it in place of the last `replaces` characters (code points) of the text."""
+
+    suggestions: list[Suggestion]
+    replaces: int
+
+
+@dataclass(frozen=True)
+class Offers:
+    predictions: list[Offer]
+
+
+class Keyboard(Service):
+    kind = WordModel.kind
+
+    def __init__(self, model: WordModel) -> None:
+        self.model = model
+        # The key is the learned text itself, so only someone who already has that text can reach its model.
+        self._adapted: OrderedDict[str, WordModel] = OrderedDict()
+
+    def warm(self) -> None:
+        for model in (self.model, self._learn("\n".join(SAMPLES)), self._learn("a b c\n" * (LEARNED_CHARACTERS // 6))):
+            for text in (*SAMPLES, "th", "thzq"):
+                _offer(model, text, 3)
+
+    def _learn(self, text: str) -> WordModel:
+        model = self.model.learn(text)
+        model.suggest("")  # The first suggestion counts what was learned.
+        return model
+
+    async def adapted(self, learned: str) -> WordModel:
+        if learned not in self._adapted:
+            self._adapted[learned] = await to_thread.run_sync(self._learn, learned)
+        self._adapted.move_to_end(learned)
+        if len(self._adapted) > _WRITERS_KEPT:
+            self._adapted.popitem(last=False)
+        return self._adapted[learned]
+
+
+def _offer(model: WordModel, text: str, k: int) -> Offer:
+    return Offer(model.suggest(text, k), model.unfinished(text))
+
+
+router = model_router("Next word")
+Named = Annotated[Keyboard, Depends(Keyboard.named)]
+
+
+@router.post("/suggest")
+async def suggest(keyboard: Named, body: SuggestRequest) -> Offer:
+    """The likeliest next words or, if the text ends inside a word, its completions."""
+    return _offer(await keyboard.adapted(body.learned) if body.learned else keyboard.model, body.text, body.k)
+
+
+@router.post("/suggest/batch")
+def suggest_batch(keyboard: Named, body: SuggestBatch) -> Offers:
+    """Suggestions for each of many texts, in order."""
+    return Offers([_offer(keyboard.model, text, body.k) for text in body.texts])

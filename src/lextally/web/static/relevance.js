@@ -1,0 +1,88 @@
+// The relevance view. One query serves both the catalogue search and the product beside it.
+import { asker, bar, columnsOf, element, offerExamples } from "./common.js";
+
+const MOST_REASONS = 5;
+const fold = (name) => name.normalize("NFKC").trim().toLowerCase();
+const shown = (grade) => (typeof grade === "number" ? +grade.toFixed(2) : grade).toString();
+const chips = (words, kind) => element("span", `chips ${kind}`, ...words.flatMap((word) => [element("span", "", word), " "]));
+const line = (name, ...value) => element("div", "line", element("bdi", "", name), ...value);
+const readAs = (answer) => (fold(answer.mended_query) === fold(answer.query) ? "" : ` Read as “${answer.mended_query}”.`);
+
+function why(answer) {
+  const matches = answer.fields.filter((field) => field.matched.length);
+  const lines = matches.map((field) => line(`In ${field.name}`, chips(field.matched, "matched")));
+  if (answer.missing.length) lines.push(line("Missing", chips(answer.missing, "missing")));
+  const reasons = answer.reasons.slice(0, MOST_REASONS).filter((reason) => reason.effect);
+  const effects = reasons.map(({ feature, effect }) => {
+    const figure = element("span", "figure", `${effect < 0 ? "−" : "+"}${Math.abs(effect).toFixed(2)}`);
+    return line(feature.replaceAll("_", " "), bar(Math.abs(effect / reasons[0].effect), effect < 0), figure);
+  });
+  const heading = element("summary", "", "What moved the score");
+  return [element("div", "words", ...lines), element("details", "reasons", heading, ...effects)];
+}
+
+export function relevanceView(view) {
+  const find = (selector) => view.querySelector(selector);
+  const query = find(".query");
+  const fields = [...view.querySelectorAll("[data-column]")];
+  const grades = JSON.parse(find(".answer").dataset.grades);
+  let ownProduct = false; // A product that the visitor wrote is not replaced by the best result.
+
+  const askGrade = asker(view, "grade/explain", find(".answer"), (answer) => {
+    const scale = element("small", "", `on a scale from ${grades[0]} to ${grades.at(-1)}`);
+    const open = find(".reasons")?.open ?? false;
+    find(".verdict").replaceChildren(...(answer ? [shown(answer.prediction), " ", scale] : ["–"]));
+    find(".detail").textContent = answer ? `Score ${answer.score.toFixed(2)}.${readAs(answer)}` : "Give a query and a product.";
+    find(".why").replaceChildren(...(answer ? why(answer) : []));
+    if (answer) find(".reasons").open = open;
+  });
+
+  function grade() {
+    const ready = query.value.trim() && fields.some((field) => field.value.trim());
+    askGrade(ready && { query: query.value, text: columnsOf(fields) });
+  }
+
+  function press(pressed) {
+    for (const button of view.querySelectorAll(".results button")) button.ariaPressed = button === pressed;
+  }
+
+  function hitItem(hit) {
+    const cells = new Map(Object.entries(hit.fields).map(([name, value]) => [fold(name), value]));
+    const texts = fields.map((field) => cells.get(fold(field.dataset.column)) ?? "");
+    const about = element("span", "about", element("bdi", "title", texts[0]), element("bdi", "note", texts.slice(1).join(" ")));
+    const badge = element("span", shown(hit.prediction) === grades.at(-1) ? "grade top" : "grade", shown(hit.prediction));
+    const button = element("button", "", about, element("span", "figure", hit.score.toFixed(2)), badge);
+    button.addEventListener("click", (event) => {
+      fields.forEach((field, at) => (field.value = texts[at]));
+      ownProduct = false;
+      press(button);
+      grade();
+      if (event.isTrusted) find(".answer").scrollIntoView({ block: "nearest" });
+    });
+    return element("li", "", button);
+  }
+
+  const askRanking = asker(view, "rank", find(".results"), (answer) => {
+    const hits = answer?.hits ?? [];
+    const found = hits.length ? `Best first, with score and grade.${readAs(answer)}` : "No product has these words.";
+    find(".results > .note").textContent = answer ? found : "Type a query to rank the catalogue.";
+    find(".results ol").replaceChildren(...hits.map(hitItem));
+    if (!ownProduct) find(".results button")?.click();
+  });
+
+  function refresh() {
+    if (find(".results")) askRanking(query.value.trim() && { query: query.value });
+    grade();
+  }
+
+  query.addEventListener("input", refresh);
+  for (const field of fields) {
+    field.addEventListener("input", () => {
+      ownProduct = fields.some((each) => each.value.trim());
+      press(null);
+      grade();
+    });
+  }
+  offerExamples(view, query);
+  refresh();
+}
