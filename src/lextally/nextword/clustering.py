@@ -3,18 +3,21 @@
 The aim is the likelihood of a bigram model over classes (Kneser and Ney, 1993).
 """
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 from lextally.nextword.packing import Level
 from lextally.runtime.kernels import bare_kernel, inline
+from lextally.runtime.threads import map_threads
 
 # The marks have a class each. Words too rare to place share one: a class fitted to one sighting only memorises it.
 START_CLASS, END_CLASS, RARE_CLASS, _FIRST_FREE = range(4)
 
 _LEAST_COUNT = 4
 _MOST_WORDS = 100_000
+_MOST_BIGRAMS = 4_000_000
 _ROUNDS = 8
 
 
@@ -86,32 +89,37 @@ def _exchange(
             sums[found[i]] = 0
 
 
-def cluster(bigrams: Level, occurrences: np.ndarray, start: int, end: int, size: int) -> np.ndarray:
-    """The class of each word, below `size`."""
+def _neighbours(bigrams: Level, size: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """For each side and each word, the bounds of its list; the words in those lists; and their counts."""
+    at_least = np.bincount(np.minimum(bigrams.counts, 1000))[::-1].cumsum()[::-1]
+    used = np.flatnonzero(bigrams.counts >= np.count_nonzero(at_least > _MOST_BIGRAMS))
+    first, second = bigrams.contexts[bigrams.runs[used]].astype(np.int32), bigrams.words[used]
+    apart = first != second  # A word beside itself would count twice, and says little.
+    first, second, counts = first[apart], second[apart], bigrams.counts[used[apart]].astype(np.float32)
+    by_second = np.argsort(second.astype(np.int64) * size + first)
+    bounds = np.stack([np.r_[0, np.bincount(side, minlength=size).cumsum()] for side in (second, first)])
+    return bounds, np.stack([first[by_second], second]), np.stack([counts[by_second], counts])
+
+
+def cluster(bigrams: Level, occurrences: np.ndarray, start: int, end: int, sizes: Sequence[int]) -> list[np.ndarray]:
+    """For each number of classes, the class of each word."""
     by_count = np.argsort(-occurrences, kind="stable")[:_MOST_WORDS]
     words = by_count[(occurrences[by_count] >= _LEAST_COUNT) & (by_count != start) & (by_count != end)]
-    classes = np.full(len(occurrences), RARE_CLASS, np.int32)
-    classes[[start, end]] = START_CLASS, END_CLASS
-    first, second = bigrams.contexts[bigrams.runs].astype(np.int32), bigrams.words
-    apart = first != second  # A word beside itself would count twice, and says little.
-    first, second, counts = first[apart], second[apart], bigrams.counts[apart].astype(np.float32)
-    by_second = np.argsort(second.astype(np.int64) * len(classes) + first)
-    neighbours, weights = np.stack([first[by_second], second]), np.stack([counts[by_second], counts])
-    bounds = np.stack([np.r_[0, np.bincount(side, minlength=len(classes)).cumsum()] for side in (second, first)])
-    # The commonest words start alone, and all others together.
-    classes[words] = np.minimum(_FIRST_FREE + np.arange(len(words)), size - 1)
-    follows = np.bincount(classes[first] * size + classes[second], counts, size * size).reshape(size, size)
-    pairs = np.vstack([follows, follows.T, follows.sum(axis=0), follows.sum(axis=1)]).astype(np.float32, order="C")
-    scratch = np.zeros(len(pairs), np.float32), np.zeros(len(pairs) + 1, np.int64), np.zeros(size, np.float32)
-    for done in range(_ROUNDS):
-        # Common words settle the classes, and they are cheap to move, so the early rounds are theirs alone.
-        _exchange(
-            words[: max(len(words) >> max(_ROUNDS - 3 - done, 0), 4 * size)],
-            bounds,
-            neighbours,
-            weights,
-            classes,
-            pairs,
-            *scratch,
-        )
-    return classes
+    bounds, neighbours, counts = _neighbours(bigrams, len(occurrences))
+
+    def classify(size: int) -> np.ndarray:
+        classes = np.full(len(occurrences), RARE_CLASS, np.int32)
+        classes[[start, end]] = START_CLASS, END_CLASS
+        # The commonest words start alone, and all others together.
+        classes[words] = np.minimum(_FIRST_FREE + np.arange(len(words)), size - 1)
+        cells = np.repeat(classes, np.diff(bounds[1])) * size + classes[neighbours[1]]
+        follows = np.bincount(cells, counts[1], size * size).reshape(size, size)
+        pairs = np.vstack([follows, follows.T, follows.sum(axis=0), follows.sum(axis=1)]).astype(np.float32, order="C")
+        scratch = np.zeros(len(pairs), np.float32), np.zeros(len(pairs) + 1, np.int64), np.zeros(size, np.float32)
+        for done in range(_ROUNDS):
+            # Common words settle the classes, and they are cheap to move, so the early rounds are theirs alone.
+            moved = words[: max(len(words) >> max(_ROUNDS - 3 - done, 0), 4 * size)]
+            _exchange(moved, bounds, neighbours, counts, classes, pairs, *scratch)
+        return classes
+
+    return map_threads(classify, sizes)

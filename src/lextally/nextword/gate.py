@@ -104,13 +104,17 @@ def apply_gate(
 
 
 def fit_gate(features: np.ndarray, hints: np.ndarray, kinds: int, weights: np.ndarray, chances: np.ndarray) -> Gate:
-    """Maximise the likelihood of held-out words, by Adam. `chances` is what each list gave the word that came."""
+    """Maximise the likelihood of held-out words, by Adam. `chances` is what each list gave the word that came.
+
+    `features` is overwritten.
+    """
     from threadpoolctl import threadpool_limits
 
     random = np.random.default_rng(0)
     # A feature that never varies here, such as the size of the list of all words, is left out: it may differ later.
     centre, varies = features.mean(axis=0, dtype=np.float64).astype(np.float32), np.ptp(features, axis=0) > 0
-    features, weights, chances = (features - centre) * varies, weights.astype(np.float32), chances.astype(np.float32)
+    features -= centre
+    features *= varies
     inward = (random.normal(0, 0.3, (features.shape[1], _HIDDEN)) * varies[:, None]).astype(np.float32)
     gate = Gate(
         inward, np.zeros((1 + 2 * kinds, _HIDDEN), np.float32), np.zeros((weights.shape[1], _HIDDEN), np.float32)
@@ -135,7 +139,8 @@ def _gradients(gate: Gate, features: np.ndarray, hints: np.ndarray, weights: np.
     before = weights * np.exp(np.clip(hidden @ gate.outward.T, -30, 30))
     before /= before.sum(axis=1, keepdims=True)
     after = before * chances
-    error = after / (after.sum(axis=1, keepdims=True) + 1e-30) - before
+    likelihood = after.sum(axis=1, keepdims=True)
+    error = (after - before * likelihood) / (likelihood + 1e-30)  # Zero for a word that no list holds.
     back = error @ gate.outward * (hidden > 0)
     cells = (hints[:, :, None] * _HIDDEN + np.arange(_HIDDEN)).ravel()
     table = np.zeros(gate.hints.size, np.float32)

@@ -78,13 +78,13 @@ class Learned:
         # Writing a forgotten word again brings it back.
         return replace(learned, stream=stream, forgotten=self.forgotten - set(tokens.vocabulary.words))
 
-    def forget(self, words: list[str]) -> "Learned":
-        gone = self.find(Vocabulary.of(words))
-        kept = np.setdiff1d(np.arange(len(self.own)), gone - len(self.general))
-        stream = np.where(np.isin(self.stream, gone), np.int32(self.general.marks[2]), self.stream)
-        # The writer's own words leave no trace. The general ones can only be blocked.
-        blocked = {word for word, found in zip(words, gone, strict=True) if 0 <= found < len(self.general)}
-        learned = replace(self, stream=stream, forgotten=self.forgotten | blocked)
+    def forget(self, word: str) -> "Learned":
+        """One of the writer's own words leaves no trace. A general one can only be blocked."""
+        gone = int(self.find(Vocabulary.of([word]))[0])
+        learned = replace(self, stream=np.where(self.stream == gone, np.int32(self.general.marks[2]), self.stream))
+        if 0 <= gone < len(self.general):
+            return replace(learned, forgotten=self.forgotten | {word})
+        kept = np.flatnonzero(np.arange(len(self.general), len(self)) != gone)
         return learned._with_own(Lexicon(self.own.tokenizer, self.own.spellings.take(kept)))
 
     def _with_own(self, own: Lexicon) -> "Learned":

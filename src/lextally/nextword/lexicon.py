@@ -10,6 +10,7 @@ from functools import cached_property
 
 import numpy as np
 
+from lextally.runtime.errors import check_choice
 from lextally.runtime.kernels import bare_kernel
 from lextally.text.cleaning import Cleaning
 from lextally.text.markup import LINK_STEPS
@@ -22,6 +23,7 @@ MARKS = Vocabulary.of([START, END, UNKNOWN])
 
 
 def make_tokenizer(cleaning: Cleaning | str | None) -> Tokenizer:
+    check_choice("For the next word, tokens", Cleaning.of(cleaning).tokens, ("words", "whitespace"))
     english = Cleaning.of(cleaning).language == "en"  # The only packaged list of profanity.
     return Tokenizer.of(cleaning, (*LINK_STEPS, "case", *["profanity"] * english))
 

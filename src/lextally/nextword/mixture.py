@@ -22,7 +22,7 @@ from lextally.runtime.threads import map_threads
 # Each component's share before the gate has its say.
 _WORDS, _CLASSES, _CACHE = 0.55, 0.35, 0.1
 # A personal run counts as if its rest were this much larger, so that a few words do not outweigh a whole corpus.
-_PERSONAL, _PERSONAL_DOUBT = 1.0, (2000.0, 2.0, 1.0, 1.0)
+_PERSONAL, _PERSONAL_DOUBT = 0.7, (5000.0, 4.0, 1.0, 1.0)
 
 _BATCH = 20_000
 _FROM_THE_START = np.zeros(1, np.int64)
@@ -168,9 +168,17 @@ class Mixture:
         """The gate that this mixture lacks, fitted to a stream it has not counted: line by line, and as one text."""
         positions, origins = predicted(ids, self.start)
         positions, origins = np.tile(positions, 2), np.concatenate([origins, np.zeros_like(origins)])
-        weighed = self.weigh(ids, positions, origins)
-        chances = self._chances(weighed, ids[positions])
-        return fit_gate(weighed.features, weighed.hints, self.hint_kinds, weighed.weights, chances)
+
+        def batch(at: int) -> tuple[np.ndarray, ...]:
+            some = slice(at, at + _BATCH)
+            weighed = self.weigh(ids, positions[some], origins[some])
+            chances = self._chances(weighed, ids[positions[some]])
+            return weighed.features, weighed.hints, weighed.weights.astype(np.float32), chances.astype(np.float32)
+
+        features, hints, weights, chances = map(
+            np.concatenate, zip(*map_threads(batch, range(0, len(positions), _BATCH)), strict=True)
+        )
+        return fit_gate(features, hints, self.hint_kinds, weights, chances)
 
     def parts(self, ids: np.ndarray) -> tuple[Any, ...]:
         """The distribution of the last of `ids`, given those before it, as the search takes it."""

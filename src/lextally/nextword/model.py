@@ -41,6 +41,13 @@ class Typed(NamedTuple):
     strangers: list[str]  # The text's tokens that the model lacks. Their ids follow the model's own.
 
 
+def _as_written(word: str, written: str) -> str:
+    """A completion keeps the capitals that were typed."""
+    if len(written) > 1 and written.isupper():
+        return word.upper()
+    return word[0].title() + word[1:] if written[:1].isupper() and word.islower() else word
+
+
 def _clean_all_but_last(tokens: Tokens, clean: Tokenizer) -> Tokens:
     """The last token holds the cursor. It only keeps a place, so any word will do for it."""
     before = len(tokens.ids) - 1
@@ -105,14 +112,8 @@ class WordModel:
             raise InputError(f"k is the number of suggestions, at least 1, not {k!r}.")
         if (typed := self.read(text)) is None:
             return []
-        capital = typed.prefix and text[-len(typed.prefix) :][0].isupper()
-        suggestions = []
-        for word, probability in self.top(typed, k):
-            spelt = self.spelling(word, typed, text)
-            suggestions.append(
-                Suggestion(spelt[0].title() + spelt[1:] if capital and spelt.islower() else spelt, probability)
-            )
-        return suggestions
+        written = text[len(text) - len(typed.prefix) :] if "case" in self.lexicon.tokenizer.steps else ""
+        return [Suggestion(_as_written(self.spelling(word, typed, text), written), p) for word, p in self.top(typed, k)]
 
     def unfinished(self, text: str) -> int:
         """How many characters at the end of the text a suggestion replaces."""
@@ -160,10 +161,10 @@ class WordModel:
 
     def forget(self, word: str) -> "WordModel":
         """A model that no longer suggests this word, and has it nowhere in the text it learned."""
-        words = self.tokenise([word]).document(0)
-        if len(words) != 1:
-            raise InputError(f"{word!r} is {len(words)} tokens to this model. Give one word to forget.")
-        return replace(self, adaptation=self.learned.forget(words))
+        tokens = self.tokenise([word])
+        if len(tokens.ids) != 1 or not tokens.vocabulary.is_word[tokens.ids[0]]:
+            raise InputError(f"{word!r} is not one word to this model. Give one word to forget.")
+        return replace(self, adaptation=self.learned.forget(tokens.document(0)[0]))
 
     def _contents(self) -> tuple[str, dict[str, Any], dict[str, np.ndarray]]:
         return self.kind, *storage.contents(self.mixture, self.learned, self.about)

@@ -49,7 +49,7 @@ def _write(
         parents[np.uint64(at >> 6)] |= np.int64(flags[i] // PARENT) << (at & 63)
         rest += discounts[np.uint64(min(count, 3))]
         if i + 1 == len(words) or flags[i + 1] & FIRST:
-            fixed = max(int((rest + dropped[done]) * (1 << precision) + 0.5), 1)
+            fixed = max(int((rest + dropped[done]) * (1 << precision) + 0.5), int(rest > 0))
             _put(rests, run + done, rest_bits, min(encode(fixed, precision), (1 << rest_bits) - 1))
             done, rest = done + 1, 0.0
 

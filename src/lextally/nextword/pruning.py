@@ -17,7 +17,8 @@ def _gains(levels: list[Level]) -> list[np.ndarray]:
     for level, (suffixes, shorter, own) in zip(levels, interpolate(levels), strict=True):
         divisors = level.divisors[level.runs]
         without = (level.rests[level.runs] + level.weights) / divisors * shorter
-        gains.append((divisors * (own * np.log(own / without) - own + without)).astype(np.float32))
+        with np.errstate(invalid="ignore"):  # Stupid back-off leaves the marks no chance, but single words all stay.
+            gains.append((divisors * (own * np.log(own / without) - own + without)).astype(np.float32))
         links.append(suffixes)
     for order in range(len(levels) - 1, 1, -1):
         level = levels[order]

@@ -228,8 +228,8 @@ def _search(
                 filled = min(filled + 1, k)
         if not largest > 0 or (filled == k and scores[k - 1] > bound * (1 + 1e-9)):
             return filled
-        cutoff = largest * (min(0.7 * scores[k - 1] / bound, 1.0) if filled == k else 0.0)
-        cutoff = max(cutoff, largest / 8)
+        needed = 0.7 * scores[k - 1] / bound if filled == k else 0.0
+        cutoff = largest * (min(needed, 1.0) if needed > 0.125 else 0.125)
 
 
 def top_words(parts: tuple[Any, ...], allowed: np.ndarray, ranges: list[Range], k: int) -> list[tuple[int, float]]:

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -33,6 +32,7 @@ _LARGE_CORPUS = 2_000_000  # Above this, n-grams of three words or more that occ
 _MOST_TUNING = 200_000
 # Each way of classing words: the number of classes, and the least count of their n-grams in a large corpus.
 _CLASSINGS = ((128, (1, 1, 2, 4, 4)), (768, (1, 1, 3, 3)))
+_BYTES_PER_BIGRAM = 30  # While words are classed.
 _CLASS_WORTH = 0.3  # Of a class n-gram's gain, beside a word n-gram's.
 
 _VOCABULARY_SHARE = 0.25  # Of --max-size. Rare words are dropped to keep within it,
@@ -138,8 +138,11 @@ class _Trainer:
         if words.order < 2:
             return WordClasses.none(words.size)
         sizes = [min(size, int(size * (self.tokens / _LARGE_CORPUS) ** 0.5) + 8) for size, _ in _CLASSINGS]
+        check_fits(
+            _BYTES_PER_BIGRAM * int(words.levels[2]), self.budget, "Finding word classes", "use --method kneser-ney"
+        )
         with progress("Finding word classes"):
-            rows = map_threads(partial(cluster, unpack(words, 2)[1], corpus.occurrences, start, end), sizes)
+            rows = cluster(unpack(words, 2)[1], corpus.occurrences, start, end, sizes)
             tries = []
             for row, size, (_, least) in zip(rows, sizes, _CLASSINGS, strict=True):
                 least = least if self.tokens > _LARGE_CORPUS else (1,) * len(least)
@@ -158,9 +161,10 @@ class _Trainer:
             pruners = map_threads(lambda trie: Pruner(trie, 1 if trie is mixture.words else _CLASS_WORTH), tries)
             room = sum(pruner.size(-np.inf) for pruner in pruners) - excess
             if (short := sum(pruner.size(np.inf) for pruner in pruners) - room) > 0:
+                least = format_size(1.05 * (self.max_size + short))
                 raise InputError(
-                    f"--max-size {format_size(self.max_size)} is too small for the vocabulary: its {len(self.lexicon):,} "
-                    f"words need {format_size(1.05 * (self.max_size + short))}. Raise it, or drop rare words with --min-count."
+                    f"--max-size {format_size(self.max_size)} is too small for the vocabulary: {len(self.lexicon):,} "
+                    f"words need {least}. Raise it, or drop rare words with --min-count."
                 )
             threshold = threshold_for(pruners, room)
             words, *others = map_threads(lambda pruner: pruner.prune(threshold), pruners)

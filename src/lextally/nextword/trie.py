@@ -117,6 +117,7 @@ def load_trie(saved: "SavedModel", name: str, size: int) -> Trie:
     saved.require(shaped and np.all((discounts >= 0) & (discounts <= np.arange(4))), f"the discounts of {name}")
     saved.require(levels[0] == 0 and levels[1] == size and np.all(np.diff(levels) >= 0), f"the orders of {name}")
     saved.require(min(layout) > 0 and word_bits + count_bits <= 57 and max(layout) <= 32, f"the layout of {name}")
+    saved.require((1 << count_bits >> precision) + precision <= 60, f"the counts of {name}")
     nodes = int(levels[-1])
     flags = stored["firsts"].nbytes == stored["parents"].nbytes == packed_size(nodes, 1)
     saved.require(flags and len(stored["entries"]) == packed_size(nodes, word_bits + count_bits), f"the size of {name}")
