@@ -1,12 +1,15 @@
 """The decorator for compiled hot loops, and the few machine instructions that Numba does not expose."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from functools import cache
 from typing import Any, TypeVar, cast
 
 import numba
 from llvmlite import ir
 from numba.core import cgutils, event, types
+from numba.core.caching import FunctionCache
+from numba.core.runtime import rtsys
 from numba.extending import intrinsic
 
 from lextally.runtime.notices import notice
@@ -14,13 +17,21 @@ from lextally.runtime.notices import notice
 F = TypeVar("F", bound=Callable[..., Any])
 
 
+class _QuickCache(FunctionCache):
+    """Loads machine code without first importing the whole compiler, which would add half a second to each command."""
+
+    def load_overload(self, sig: Any, target_context: Any) -> Any:
+        rtsys.initialize(target_context)
+        with suppress(OSError):
+            return self._load_overload(sig, target_context)
+
+
 def kernel(function: F, **options: Any) -> F:
     """Compile on first use: serial, free of the GIL, and cached on disk wherever a folder is writable."""
-    options |= {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
-    try:
-        return cast(F, numba.njit(cache=True, **options)(function))
-    except RuntimeError:
-        return cast(F, numba.njit(**options)(function))
+    compiled = numba.njit(nogil=True, error_model="numpy", no_cfunc_wrapper=True, **options)(function)
+    with suppress(RuntimeError):
+        compiled._cache = _QuickCache(function)
+    return cast(F, compiled)
 
 
 def bare_kernel(function: F) -> F:

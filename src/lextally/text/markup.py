@@ -28,7 +28,7 @@ def strip_html(text: str) -> str:
     if "<" in text and TAG.search(text):
         from selectolax.lexbor import LexborHTMLParser
 
-        tree = LexborHTMLParser(_NOT_A_TAG.sub("&lt;", text).replace("\0", " "))
+        tree = LexborHTMLParser(_NOT_A_TAG.sub("&lt;", text).replace("\0", "\x01"))
         tree.strip_tags(["script", "style"])
         tree.unwrap_tags(_INLINE_TAGS.split())
         tree.merge_text_nodes()
