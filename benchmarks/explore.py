@@ -112,8 +112,8 @@ def near_duplicates():
         rows.append([name, f"{profile.rows:,}", *(f"{score:.3f}" for score in scores), seconds(elapsed)])
     return Table(
         "Near duplicates",
-        "Synthetic texts, each with a planted copy at word-trigram Jaccard 0.80-0.85 and a decoy at 0.45-0.58. The time "
-        "is the whole `Profile`.",
+        "Synthetic texts, each with a planted copy at word-trigram Jaccard 0.80-0.85 and a decoy at 0.45-0.58. The "
+        "time is the whole `Profile`.",
         ["Texts", "Rows", "Pair recall", "Pair precision", "Time"],
         rows,
     )

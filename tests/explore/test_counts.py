@@ -80,6 +80,11 @@ def test_stop_words_follow_the_cleaning():
     assert set(texts(profile.ngrams[0].top_content)) == {"have", "cat"}
 
 
+def test_stop_words_follow_the_language():
+    assert texts(lt.Profile(["der hund"], cleaning=lt.Cleaning(language="de")).ngrams[0].top_content) == ["hund"]
+    assert lt.Profile(["the koira"], cleaning=lt.Cleaning(language="fi")).vocabulary.stop_word_share == 0
+
+
 def test_class_words_worked_on_paper():
     classes = lt.Profile(["cat cat cat pet ball", "dog dog pet bone ball"], label=["cats", "dogs"]).classes
     cats, dogs = classes.each

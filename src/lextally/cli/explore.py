@@ -91,11 +91,7 @@ def explore(
         seed=seed,
     )
     extra: dict[str, Any] = {}
-    if report:
-        from lextally.report.page import Report
-
-        Report(profile).save(report)
-        notice(f"Wrote the report to {report}.")
+    options.save_report(profile, report)
     if review:
         profile.write_review(review)
         notice(f"Wrote the suspect labels to {review}: {len(profile.suspect_labels):,} in all.")
@@ -106,7 +102,7 @@ def explore(
             f"Wrote {write_clean}. Empty rows removed: {made['empty']:,}. Duplicates removed: {made['duplicate']:,}. "
             f"Fragments collapsed: {made['fragment']:,}. Each change is in {outputs.changes_path(write_clean)}."
         )
-    emit(profile.to_dict() | extra if as_json else profile, as_json, lambda _: show(profile, bool(report)))
+    emit(profile.to_dict() | extra if as_json and extra else profile, as_json, lambda _: show(profile, bool(report)))
 
 
 def show(summary: "Summary", has_report: bool) -> None:

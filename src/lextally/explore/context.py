@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from lextally.explore.rows import Rows
-from lextally.runtime.kernels import kernel
+from lextally.runtime.kernels import bare_kernel
 from lextally.text.tokenizer import Tokenizer
 
 _SIDE = 60  # Characters before and after.
@@ -21,7 +21,7 @@ class Snippet(NamedTuple):
     label: str
 
 
-@kernel
+@bare_kernel
 def _find(
     ids: np.ndarray,
     offsets: np.ndarray,

@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from lextally.explore.rows import Rows
-from lextally.runtime.kernels import kernel, load_eight
+from lextally.runtime.kernels import bare_kernel, load_eight
 
 LEAST_REPEATS, _LEAST_BYTES = 30, 200  # Enough to spare a ruler of dashes or a long laugh.
 
@@ -38,7 +38,7 @@ def find_outliers(rows: Rows, quartiles: list[float]) -> list[int]:
     return rows.numbers[beyond[np.argsort(-lengths[beyond], kind="stable")]].tolist()
 
 
-@kernel
+@bare_kernel
 def _next_run(text: np.ndarray, start: int, seen: np.ndarray) -> tuple[int, int, int]:
     """The start, end and period of the next long repetition, or zeros. The text ends in eight spare bytes.
 
@@ -80,7 +80,7 @@ def collapse(text: str) -> tuple[str, list[tuple[str, int]]]:
         fragment = fragment[: (fragment * 2).find(fragment, 1)]
         times, rest = divmod(end - start, len(fragment))
         # In "ha, ha, ha" the last copy lacks only the separator.
-        times += rest > 0 and not any(map(str.isalnum, fragment[rest:].decode(errors="ignore") or "a"))
+        times += rest > 0 and not fragment[rest:].strip(b" \t\r\n,;")
         if fragment.strip():
             pieces.append(data[done:start])
             done = start + (times - 1) * len(fragment)

@@ -214,16 +214,16 @@ def _copies(summary: "Summary") -> Iterator[Finding]:
             rows.examples((group[0] for group in groups), (f"{len(group):,} copies" for group in groups)),
         )
     if near := variants(summary):
+        notes = (note for _, _, size in near for note in (f"Group of {size:,}", ""))
         involved = sum(size for _, _, size in near)
         yield Finding(
             "near_duplicates",
             _level(involved, len(rows), 0.02, 0.4),
             f"{counted(len(near), 'group of texts is', 'groups of texts are')} nearly the same{_among(summary)}",
-            f"They hold {involved:,} rows, each with the same words as another or {SIMILARITY:.0%} of its trigrams. {split}",
+            f"They hold {involved:,} rows, each with the same words as another or {SIMILARITY:.0%} of its "
+            f"trigrams. {split}",
             "Keep each group on one side of any split. --json lists the groups under near_duplicates.",
-            rows.examples(
-                (row for pair in near for row in pair[:2]), (n for p in near for n in (f"Group of {p[2]:,}", ""))
-            ),
+            rows.examples((row for pair in near for row in pair[:2]), notes),
         )
 
 

@@ -80,7 +80,7 @@ def describe_pairs(rows: Rows, tally: Tally, grade_counts: dict[str, int]) -> Re
     for field in range(1, len(names)):
         before, after = (sets.holds_query(field) for sets in (typed, cleaned))
         after |= before  # A query of stop words alone has nothing left to match.
-        overall = (float(full.sum() / max(len(rows), 1)) for full in (before, after))
+        overall = before.sum() / max(len(rows), 1), after.sum() / max(len(rows), 1)
         matches.append(FullMatch(names[field], *overall, by_grade(before, everywhere), by_grade(after, everywhere)))
     sizes = Distribution.of_values(tally.queries.filter(pl.col("query") != "")["rows"].to_numpy())
     words = {name: by_grade(length, length > 0) for name, length in zip(names, lengths, strict=True)}

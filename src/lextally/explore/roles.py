@@ -60,7 +60,7 @@ class Roles:
         return joined(frame, self.text, "\n")
 
     def characters(self, frame: pl.DataFrame) -> np.ndarray:
-        return np.sum([frame[name].str.len_chars().to_numpy() for name in self.text], axis=0, dtype=np.int64)
+        return np.array([frame[name].str.len_chars().to_numpy() for name in self.text], np.int64).sum(axis=0)
 
     def labels(self, frame: pl.DataFrame) -> pl.Series:
         """Each row's label or grade, or the empty string. The grades `2`, `2.0` and `2,0` are one."""

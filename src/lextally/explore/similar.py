@@ -7,7 +7,7 @@ work is linear however many texts look alike.
 import numpy as np
 
 from lextally.learn.folds import row_hashes
-from lextally.runtime.kernels import inline, kernel
+from lextally.runtime.kernels import bare_kernel, inline
 from lextally.runtime.threads import map_threads, spans
 from lextally.text.tokens import Tokens
 
@@ -19,7 +19,7 @@ _HALF = np.uint64(32)
 _FACTORS = np.random.default_rng(0).integers(0, 2**32, _BANDS * _PER_BAND, np.uint32) | np.uint32(1)
 
 
-@kernel
+@bare_kernel
 def _shingle(ids: np.ndarray, offsets: np.ndarray, words: np.ndarray, out: np.ndarray) -> None:
     """A key for each trigram: its row, then its hash."""
     at = 0
@@ -32,9 +32,8 @@ def _shingle(ids: np.ndarray, offsets: np.ndarray, words: np.ndarray, out: np.nd
             at += 1
 
 
-@kernel
-def _sign(shingles: np.ndarray, bounds: np.ndarray, factors: np.ndarray, bands: np.ndarray) -> None:
-    least = np.empty_like(factors)
+@bare_kernel
+def _sign(shingles: np.ndarray, bounds: np.ndarray, factors: np.ndarray, least: np.ndarray, bands: np.ndarray) -> None:
     for row in range(len(bands)):
         for i in range(len(least)):
             least[i] = 0xFFFFFFFF
@@ -69,7 +68,7 @@ def _alike(shingles: np.ndarray, a: int, a_end: int, b: int, b_end: int) -> bool
     return shared >= needed
 
 
-@kernel
+@bare_kernel
 def _join(keys: np.ndarray, shingles: np.ndarray, bounds: np.ndarray, parents: np.ndarray) -> None:
     """Link each row to those just before it in its bucket that are alike. A key is a bucket, then a row."""
     for i in range(1, len(keys)):
@@ -87,7 +86,10 @@ def similar_rows(tokens: Tokens) -> np.ndarray:
     _, firsts, kinds = np.unique(row_hashes([tokens]), return_index=True, return_inverse=True)
     shingles, bounds = _trigram_sets(tokens.take(firsts))
     bands = np.empty((len(firsts), _BANDS), np.uint32)
-    map_threads(lambda rows: _sign(shingles, bounds[rows.start :], _FACTORS, bands[rows]), spans(len(bands), 20_000))
+    map_threads(
+        lambda rows: _sign(shingles, bounds[rows.start :], _FACTORS, _FACTORS.copy(), bands[rows]),
+        spans(len(bands), 20_000),
+    )
     parents, long_enough = np.arange(len(firsts)), np.flatnonzero(np.diff(bounds))
     for band in range(_BANDS):
         keys = bands[long_enough, band].astype(np.int64) << 31 | long_enough

@@ -16,7 +16,7 @@ from lextally.learn.folds import assign_folds, row_hashes
 from lextally.learn.linear import fit_linear, linear_scores
 from lextally.learn.matrix import Matrix
 from lextally.learn.naive_bayes import class_totals, derive
-from lextally.runtime.kernels import kernel
+from lextally.runtime.kernels import bare_kernel
 from lextally.runtime.threads import map_threads
 from lextally.text.tokens import Tokens
 
@@ -115,7 +115,7 @@ def _features(tokens: Tokens, ngrams: tuple[int, int], unit: str, width: int) ->
     return weighted.keep_columns(Limits(2, max_features=width).keep(frequency, len(counts)))
 
 
-@kernel
+@bare_kernel
 def _score_own_class(
     indptr: np.ndarray,
     indices: np.ndarray,

@@ -8,11 +8,11 @@ from functools import cached_property
 import numpy as np
 import polars as pl
 
+from lextally.runtime.errors import InputError
 from lextally.text import markup
 from lextally.text.cleaning import STEPS, Cleaning
 from lextally.text.tokenizer import Tokenizer
 from lextally.text.tokens import Tokens
-from lextally.text.wordlists import load_words
 
 DEFAULT_STEPS = ("html", "urls", "emails", "case", "punctuation")
 HTML_TAG = f"(?i){markup.TAG.pattern}"
@@ -56,11 +56,10 @@ class WordCutter:
     @classmethod
     def of(cls, cleaning: Cleaning | str | None) -> "WordCutter":
         asked = Cleaning.of(cleaning)
-        cleaner = Tokenizer.of(asked, DEFAULT_STEPS)
-        if "stop-words" not in cleaner.steps and "no-stop-words" not in asked.steps and asked.language == "en":
-            listed = load_words("english", "stop-words", asked.tokens)
-            cleaner = replace(cleaner, steps=asked.steps_over((*DEFAULT_STEPS, "stop-words")), stop_words=listed)
-        return cls(cleaner)
+        try:
+            return cls(Tokenizer.of(asked, (*DEFAULT_STEPS, "stop-words")))
+        except InputError:  # A language without a stop list is no mistake, unless the user asked for the list.
+            return cls(Tokenizer.of(asked, DEFAULT_STEPS))
 
     @cached_property
     def _tokenizer(self) -> Tokenizer:
