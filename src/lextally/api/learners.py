@@ -147,7 +147,7 @@ class LinearSVM(_Linear):
 
 
 class LogisticRegression(_Linear):
-    """Multinomial logistic regression. The intercept is regularised like any other weight."""
+    """Multinomial logistic regression: the objective of scikit-learn's LogisticRegression."""
 
     _loss = "logistic"
 

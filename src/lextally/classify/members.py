@@ -13,7 +13,7 @@ from lextally.learn.naive_bayes import class_totals, derive, log_ratios
 Stage = tuple[float, np.ndarray]  # C or alpha, and each row's weight. From stage to stage, no cost may fall.
 Visit = Callable[[int, slice, np.ndarray], None]
 
-_DEFAULTS = {"svm": 1.0, "logistic": 20.0, "nbsvm": 0.3, "nb": 0.3}
+_DEFAULTS = {"svm": 1.0, "logistic": 20.0, "nbsvm": 0.3, "nb": 0.1}
 _RATIO_ALPHA = 0.05
 _TOLERANCE = 0.1  # Solving more exactly than this changes no accuracy.
 
@@ -25,6 +25,7 @@ class Member:
     learner: str
     view: str
     values: tuple[float, ...]
+    exact: bool = False  # Along close values, a loose fit would stay at the answer to the value before.
 
     def names(self) -> list[str]:
         return [f"{self.learner} on {self.view}, {'alpha' if self.learner == 'nb' else 'C'}={v:g}" for v in self.values]
@@ -50,8 +51,13 @@ class Member:
             loss=logistic if self.learner == "logistic" else "hinge",
             scales=ratios if self.learner == "nbsvm" else None,
             bias=energy**0.5,
-            tolerance=_TOLERANCE,
+            tolerance=self._tolerance(design),
         )
+
+    def _tolerance(self, design: Design) -> float:
+        """Unnormalised counts converge slowly. On few rows, one changed answer shows, and exactness costs little."""
+        loose = not self.exact and design.recipe.weighting == "tfidf"
+        return _TOLERANCE if loose else min(max(design.rows / 1e6, 0.001), _TOLERANCE / 2)
 
     def _solve_bayes(self, fold: Fold, rows: Matrix, stages: Sequence[Stage], visit: Visit) -> None:
         labels, summed = fold.design.labels, fold.design.summed
@@ -128,7 +134,8 @@ def members_for(design: Design) -> list[Member]:
 
     if recipe.method != "auto":
         return [member(recipe.method, "all")]
-    members = [member("svm", "counts", 0.3, 3), member("nbsvm", "words"), member("nb", "counts", 0.005, 0.05)]
+    members = [member("svm", "counts", 0.3, 3), member("logistic", "counts"), member("nbsvm", "words")]
+    members.append(member("nb", "counts", 0.005, 0.05))
     if design.embedded:
         members += [member("svm", "all", 0.3, 3), member("logistic", "embedding", 5, 50)]
     return members

@@ -26,7 +26,7 @@ class Splits:
 
     The best setting's score is too high, as the same rows chose it. Choosing on the other folds' scores would not mend
     that: their models learned from this fold. So each part is scored under the setting that does best on the other
-    parts in fits that left out both. A fit without two parts serves each of them, which halves nested validation's cost.
+    parts in fits that left out both. A fit without two parts serves each of them, at half the usual cost of nesting.
     """
 
     codes: np.ndarray

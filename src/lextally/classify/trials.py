@@ -88,7 +88,7 @@ def score(task: tuple[Design, Fit], parts: np.ndarray, budget: int) -> Outcome:
         fold.check_vocabulary()
     except InputError as error:
         return Outcome(predicted, 0.0, [str(error)] * len(predicted))
-    scores = replace(members_for(design)[0], values=fit.values).score(fold)
+    scores = replace(members_for(design)[0], values=fit.values, exact=True).score(fold)
     predicted[:] = scores.argmax(axis=2)
     errors = [None if np.isfinite(stage).all() else "The weights overflowed. Use a lower C." for stage in scores]
     return Outcome(predicted, time.perf_counter() - started, errors)

@@ -46,7 +46,8 @@ class _Tile:
     """The dual problem of a few classes. It keeps its state, so a run with new costs starts from the last answer."""
 
     def __init__(self, rows: Matrix, targets: np.ndarray, loss: int, scales: np.ndarray | None, bias: float) -> None:
-        self.rows, self.targets, self.loss, self.bias = rows, targets, loss, float(bias) ** 2
+        self.rows, self.targets, self.loss = rows, targets, loss
+        self.bias = float(bias if loss == HINGE else bias / 2) ** 2  # For a free intercept it only sets the pace.
         self.classes = targets.shape[1]
         width = _padded(self.classes)
         self.table = _aligned_zeros(rows.width + 1, width)
@@ -56,6 +57,7 @@ class _Tile:
             self.scales = _aligned_zeros(rows.width + 1, width)
             np.square(scales, out=self.scales[:-1, : self.classes])
         self.state[:, LENGTH] = _product(rows, self.scales, 2, self.bias)
+        self.centre = np.zeros(width, np.float32)  # The penalty pulls the intercepts towards this.
         self.random = np.random.default_rng(0)
 
     def run(self, costs: np.ndarray, tolerance: float, max_passes: int) -> np.ndarray:
@@ -64,14 +66,20 @@ class _Tile:
         errors, steps = np.zeros(len(self.rows), np.float32), np.empty(self.table.shape[1], np.float32)
         arrays = self.rows.indptr, self.rows.indices, self.rows.values
         rest = self.loss, self.classes, self.bias, self.scales, self.state, self.table, steps, errors
-        first = 0.0
+        # Against the rows inside the classes, so that a tile of rare classes is solved as well as any other.
+        allowed = tolerance * max(np.count_nonzero(self.targets[order]), 1)
+        free = self.loss != HINGE and self.bias > 0 and len(order) > 0
+        # The pull on a free intercept, divided by this, is by how many rows its class is over- or under-predicted.
+        per_row = self.bias * float(costs[order].mean()) if free else 0.0
         for _ in range(max_passes):
             self.random.shuffle(order)
             sweep(*arrays, order, *rest)
-            # Against the rows inside the classes, so that a tile of rare classes is solved as well as any other.
-            first = first or max(np.count_nonzero(self.targets[order]), 1)
-            if errors.sum(dtype=np.float64) <= tolerance * first:
+            pull = self.table[-1] - self.centre
+            if errors.sum(dtype=np.float64) <= allowed and not (free and np.abs(pull).sum() > allowed * per_row):
                 break
+            if free:  # The method of multipliers: a centre that follows the intercepts ends up not pulling at all.
+                self.centre += pull
+                self.table[-1] += pull
         return self.table
 
 
@@ -92,6 +100,7 @@ def fit_path(
     A stage has a cost for each row, or for each row and class. No cost may fall, and 0 leaves a row out. `table` holds
     the weights of the slice `classes`, then spare columns, and is only valid during the call. `scales(classes)` gives
     a factor on each feature in each class; the weights apply to the rows as they are. `bias` is the constant feature.
+    As in scikit-learn, the hinge loss penalises the intercept and the logistic losses do not.
     """
     count = targets.shape[1]
     code = SIGMOID if loss == "logistic" and count == 1 else LOSSES[loss]
