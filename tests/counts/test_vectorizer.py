@@ -149,6 +149,11 @@ def test_every_container_gives_the_same_counts(container, cleaning):
     assert same(Vectorizer(cleaning=cleaning).fit_transform(CONTAINERS[container]([*TRAIN, None, "a\0b"])), expected)
 
 
+def test_a_nul_in_one_text_changes_no_other_text():
+    vectorizer = Vectorizer(analyzer="char", cleaning="html").fit(texts := ["<b>a\0b</b>", "c\0d"])
+    assert same(vectorizer.transform(texts[:1]), vectorizer.transform(texts)[0])
+
+
 def test_missing_values_are_empty_and_numbers_are_text():
     vectorizer = Vectorizer()
     assert vectorizer.fit_transform(["nan", float("nan"), 0, 7.0]).sum(axis=1).A1.tolist() == [1, 0, 1, 1]

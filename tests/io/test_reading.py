@@ -110,6 +110,17 @@ def test_a_workbook_with_a_title_blank_rows_and_mixed_cells(tmp_path):
     assert table.place(6).startswith("row 11 of")
 
 
+def test_a_cover_sheet_is_passed_over(tmp_path, caplog):
+    book = openpyxl.Workbook()
+    book.active.append(["Exported in May"])
+    sheet = book.create_sheet("Tickets")
+    for row in [["text", "label"], *ROWS]:
+        sheet.append(row)
+    book.save(tmp_path / "a.xlsx")
+    assert cells(read_table(tmp_path / "a.xlsx")) == ROWS
+    assert "Reading 'Tickets'" in caplog.text
+
+
 def test_a_folder_per_class(tmp_path):
     for name, text in {
         "b/2.txt": "two\r\nlines\r\n",

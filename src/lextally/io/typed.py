@@ -13,6 +13,8 @@ from lextally.io.table import Table
 from lextally.runtime.errors import InputError
 from lextally.runtime.notices import notice
 
+_COVER_ROWS = 5
+
 
 @contextmanager
 def _parquet(path: Path) -> Iterator[pl.LazyFrame]:
@@ -39,13 +41,19 @@ def parquet_table(path: Path, start: int, stop: int) -> Table:
 
 
 def workbook_table(path: Path, no_header: bool) -> Table:
-    """The first visible sheet that holds anything."""
+    """The first visible sheet that holds a table rather than a cover note, or else the first that holds anything."""
     import fastexcel
 
     try:
         book = fastexcel.read_excel(path)
         sheets = (book.load_sheet(name, header_row=None, skip_rows=0, dtypes="string") for name in book.sheet_names)
-        sheet = next((sheet for sheet in sheets if sheet.visible == "visible" and sheet.height and sheet.width), None)
+        sheet = None
+        for other in sheets:
+            if other.visible == "visible" and other.height and other.width:
+                if other.height > _COVER_ROWS or (other.height > 2 and other.width > 1):
+                    sheet = other
+                    break
+                sheet = sheet or other
         if sheet is None:
             raise InputError(f"{path} is empty.")
         frame = sheet.to_polars()
