@@ -36,7 +36,7 @@ def _tokens(tokenizer: Tokenizer, texts: Any) -> Tokens:
     return tokenizer(as_texts(texts))
 
 
-class Vectorizer(TransformerMixin, TakesText, auto_wrap_output_keys=None):
+class Vectorizer(TransformerMixin, TakesText, auto_wrap_output_keys=None):  # type: ignore[call-arg]
     """Word or character n-grams as a SciPy CSR matrix, with columns in alphabetical order.
 
     `analyzer` is "word", "char_wb" or "char". `weighting` is "counts", "binary", "tfidf" or "bm25"; `sublinear_tf`

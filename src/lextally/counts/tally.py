@@ -117,8 +117,9 @@ def tally(
     room = offsets * len(stacked) if len(stacked) > 1 else offsets
     longest = _longest(room)
 
-    def fill(rows: slice, *out: np.ndarray) -> None:
-        _tally_positions(stacked, offsets[rows.start :], columns, _table(longest, width), *out, int(room[rows.start]))
+    def fill(rows: slice, ends: np.ndarray, indices: np.ndarray, values: np.ndarray) -> None:
+        seen, start = _table(longest, width), int(room[rows.start])
+        _tally_positions(stacked, offsets[rows.start :], columns, seen, ends, indices, values, start)
 
     return Matrix.build(room, width, np.int32, fill, stacked[0] if spend and len(stacked) == 1 else None)
 

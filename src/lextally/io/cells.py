@@ -23,7 +23,9 @@ def cell_text(value: Any) -> str:
     if isinstance(value, bool | np.bool_):
         return str(value).lower()
     if isinstance(value, float | np.floating):
-        return "" if math.isnan(value) else str(int(value) if value.is_integer() and abs(value) < _EXACT else value)
+        return (
+            "" if math.isnan(value) else str(int(value) if value.is_integer() and -_EXACT < value < _EXACT else value)
+        )
     if isinstance(value, bytes):
         return value.decode(errors="replace")
     if isinstance(value, list | tuple) and not any(isinstance(item, list | tuple | dict) for item in value):

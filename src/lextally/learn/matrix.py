@@ -100,8 +100,8 @@ class Matrix:
     @classmethod
     def from_scipy(cls, matrix: Any, dtype: Any = np.float32) -> "Matrix":
         csr = matrix.tocsr()
-        arrays = ((csr.indptr, np.int64), (csr.indices, np.int32), (csr.data, dtype))
-        indptr, indices, values = (np.require(array, kind, "CW") for array, kind in arrays)
+        arrays: list[Any] = [(csr.indptr, np.int64), (csr.indices, np.int32), (csr.data, dtype)]
+        indptr, indices, values = (np.require(array, kind, ["C", "W"]) for array, kind in arrays)
         return cls(indptr, indices, values, csr.shape[1])
 
     @classmethod

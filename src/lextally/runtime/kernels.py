@@ -6,15 +6,18 @@ from functools import cache
 from typing import Any, TypeVar, cast
 
 import numba
+import numba.extending
 from llvmlite import ir
 from numba.core import cgutils, event, types
 from numba.core.caching import FunctionCache
 from numba.core.runtime import rtsys
-from numba.extending import intrinsic
 
 from lextally.runtime.notices import notice
 
 F = TypeVar("F", bound=Callable[..., Any])
+
+# Numba's own annotation keeps the typing context among the arguments, which callers never pass.
+intrinsic: Callable[[Callable[..., Any]], Callable[..., Any]] = numba.extending.intrinsic
 
 
 class _QuickCache(FunctionCache):
@@ -28,7 +31,8 @@ class _QuickCache(FunctionCache):
 
 def kernel(function: F, **options: Any) -> F:
     """Compile on first use: serial, free of the GIL, and cached on disk wherever a folder is writable."""
-    compiled = numba.njit(nogil=True, error_model="numpy", no_cfunc_wrapper=True, **options)(function)
+    options |= {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
+    compiled: Any = numba.njit(**options)(function)
     with suppress(RuntimeError):
         compiled._cache = _QuickCache(function)
     return cast(F, compiled)
@@ -67,7 +71,9 @@ def element_address(context: Any, builder: Any, array_type: Any, array: Any, ind
 
 
 @intrinsic
-def _load_eight(typing_context: Any, data: Any, index: Any) -> Any:
+def load_eight(typing_context: Any, data: Any, index: Any) -> Any:
+    """The eight bytes from `data[index]` on, as one little-endian uint64. Never bounds-checked: pad the array."""
+
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         address = element_address(context, builder, data, *args)
         return builder.load(builder.bitcast(address, ir.IntType(64).as_pointer()), align=1)
@@ -76,7 +82,9 @@ def _load_eight(typing_context: Any, data: Any, index: Any) -> Any:
 
 
 @intrinsic
-def _copy_bytes(typing_context: Any, source: Any, start: Any, size: Any, target: Any, at: Any) -> Any:
+def copy_bytes(typing_context: Any, source: Any, start: Any, size: Any, target: Any, at: Any) -> Any:
+    """`target[at : at + size] = source[start : start + size]`, but quick to compile. Never bounds-checked."""
+
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
         origin = element_address(context, builder, source, *args[:2])
         cgutils.raw_memcpy(builder, element_address(context, builder, target, *args[3:]), origin, args[2], 1)
@@ -85,7 +93,9 @@ def _copy_bytes(typing_context: Any, source: Any, start: Any, size: Any, target:
 
 
 @intrinsic
-def _prefetch(typing_context: Any, data: Any, index: Any) -> Any:
+def prefetch(typing_context: Any, data: Any, index: Any) -> Any:
+    """Start fetching `data.flat[index]` into the cache. Any index is safe."""
+
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
         byte_pointer, integer = ir.IntType(8).as_pointer(), ir.IntType(32)
         function_type = ir.FunctionType(ir.VoidType(), [byte_pointer, integer, integer, integer])
@@ -94,11 +104,3 @@ def _prefetch(typing_context: Any, data: Any, index: Any) -> Any:
         builder.call(function, [address, integer(0), integer(3), integer(1)])
 
     return types.void(data, types.int64), generate
-
-
-# The eight bytes from `data[index]` on, as one little-endian uint64. Never bounds-checked: pad the array.
-load_eight: Callable[[Any, Any], Any] = _load_eight
-# `target[at : at + size] = source[start : start + size]`, which Numba takes a second to compile. Not bounds-checked.
-copy_bytes: Callable[[Any, Any, Any, Any, Any], None] = _copy_bytes
-# Start fetching `data.flat[index]` into the cache. Any index is safe.
-prefetch: Callable[[Any, Any], None] = _prefetch

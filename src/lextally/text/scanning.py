@@ -9,9 +9,8 @@ import numpy as np
 from llvmlite import ir
 from numba.core import types
 from numba.cpython.unsafe.numbers import trailing_zeros
-from numba.extending import intrinsic
 
-from lextally.runtime.kernels import bare_kernel, element_address, inline
+from lextally.runtime.kernels import bare_kernel, element_address, inline, intrinsic
 
 Scanned = tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]  # Text, token starts, token ends, document offsets.
 

@@ -89,7 +89,7 @@ def _number(
                     break
                 end = bounds[count] + length
                 if count == room or end + PADDING >= len(data):
-                    return np.int64(i), count
+                    return np.int64(i), count  # type: ignore[return-value]
                 copy_bytes(text, start, length, data, end - length)
                 data[end] = 0
                 word = np.int64(count)
