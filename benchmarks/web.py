@@ -22,23 +22,20 @@ import lextally as lt
 from benchmarks.harness import Table, labelled, lines, megabytes, ratio, seconds
 
 CLIENTS = 32
-ROUNDS = 5
-REQUESTS = 1500  # Of each kind, in each round.
+ROUNDS = 3
+REQUESTS = 2500  # Of each kind, in each round.
 BATCH = 1000
 LARGE_BATCH = 100_000
 
 
 def train(data: Path, folder: Path) -> None:
-    from sklearn.feature_extraction.text import TfidfVectorizer
-    from sklearn.pipeline import make_pipeline
-    from sklearn.svm import LinearSVC
+    from benchmarks.peers import plain_svm
 
     texts, labels = labelled(data / "classify/jobs/train.csv.gz")
     lt.Classifier().fit(texts, labels).save(folder / "auto.lxt")
     lt.Classifier(method="svm").fit(texts, labels).save(folder / "svm.lxt")
     lt.NextWordModel().fit(lines(data / "text/hc/train.txt.gz")).save(folder / "keyboard.lxt")
-    peer = make_pipeline(TfidfVectorizer(ngram_range=(1, 2), sublinear_tf=True), LinearSVC()).fit(texts, labels)
-    (folder / "peer.pickle").write_bytes(pickle.dumps(peer))
+    (folder / "peer.pickle").write_bytes(pickle.dumps(plain_svm().fit(texts, labels)))
 
 
 def _serve(folder: Path, pipe) -> None:
@@ -149,19 +146,19 @@ async def _measure(data: Path, folder: Path, port: int, server: psutil.Process) 
     for name in ("auto", "svm"):
         predictions = [answer["prediction"] for answer in answers[f"classify, {name}"]]
         equal[f"classify, {name}"] = _equal(predictions, expected[name][:count])
+
+    def against_empty(costs: dict[str, float], name: str) -> tuple[str, str]:
+        return seconds(costs[name]), f"{costs[name] / costs['empty endpoint']:.2f}x"
+
     singles = Table(
         "Single requests over HTTP",
         f"The server's CPU time per request: the median of {ROUNDS} rounds of {REQUESTS:,} requests on loopback, under "
-        f"uvicorn with {'httptools' if find_spec('httptools') else 'h11'}. The empty endpoint is a FastAPI route of the "
+        f"uvicorn with {'httptools' if find_spec('httptools') else 'h11'}. The empty endpoint is a route of the "
         "same app that does nothing. `suggest` gets lines of `hc` cut at random places, and `classify` the `jobs` test "
         f"rows. No request failed. Resident memory was {megabytes(memory[0])} after the first round and "
         f"{megabytes(memory[-1])} after the last.",
         ["Call", f"{CLIENTS} clients", "Against empty", "1 client", "Against empty", "Answers equal to the library's"],
-        [
-            [name, seconds(cost), f"{cost / costs['empty endpoint']:.2f}x"]
-            + [seconds(alone[name]), f"{alone[name] / alone['empty endpoint']:.2f}x", equal[name]]
-            for name, cost in costs.items()
-        ],
+        [[name, *against_empty(costs, name), *against_empty(alone, name), equal[name]] for name in costs],
     )
 
     starts = list(islice(cycle(range(0, len(texts) - BATCH, BATCH)), ROUNDS * CLIENTS))
@@ -178,7 +175,7 @@ async def _measure(data: Path, folder: Path, port: int, server: psutil.Process) 
     waits, duration = await _typing_beside_a_batch(port, texts, typed)
     batches = Table(
         "Batches over HTTP",
-        f"The server's CPU time for {BATCH:,} `jobs` rows, with {CLIENTS} clients. scikit-learn's pipeline is a route of "
+        f"The server's CPU time for {BATCH:,} `jobs` rows, with {CLIENTS} clients. scikit-learn's pipeline runs in "
         f"the same app, and returns labels alone. While one batch of {LARGE_BATCH:,} rows took {seconds(duration)}, a "
         f"typist waited {seconds(np.median(waits))} for suggestions at the median and {seconds(max(waits))} at worst.",
         ["Model", "Accuracy", "CPU time", "Speed-up", "Answers equal to the library's"],

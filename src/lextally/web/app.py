@@ -8,9 +8,6 @@ from typing import Annotated, Any, Literal
 
 from anyio import CapacityLimiter
 from fastapi import APIRouter, Depends, FastAPI, HTTPException, Request, Response
-from fastapi.exceptions import RequestValidationError
-from fastapi.responses import JSONResponse
-from starlette.requests import ClientDisconnect
 
 from lextally import __version__
 from lextally.api.models import open_model
@@ -19,7 +16,7 @@ from lextally.runtime.errors import InputError
 from lextally.web import classifier, files, nextword, relevance
 from lextally.web.guard import LOOPBACK, Guard
 from lextally.web.page import render_page, static_files
-from lextally.web.routing import PREFIX, PROBLEMS, Service, describe
+from lextally.web.routing import MISTAKES, PREFIX, PROBLEMS, ModelCalls, Service, refuse
 
 ModelPath = str | os.PathLike[str]
 
@@ -53,10 +50,11 @@ def create_app(
         docs_url=None,
         redoc_url=None,
         telemetry={"logs": False},
-        exception_handlers=dict.fromkeys((InputError, RequestValidationError, ClientDisconnect), _refuse),
+        exception_handlers=dict.fromkeys(MISTAKES, refuse),
     )
-    for router in (_general, nextword.router, classifier.router, relevance.router, files.router):
-        app.router.routes += router.routes
+    calls = [*nextword.router.routes, *classifier.router.routes, *relevance.router.routes]
+    app.router.routes += [*_general.routes, *calls, *files.router.routes]
+    app.add_middleware(ModelCalls, routes=calls)
     app.add_middleware(Guard, hosts=[hosts] if isinstance(hosts, str) else list(hosts))
     app.state.services, app.state.large_jobs = services, CapacityLimiter(1)
     app.state.page, app.state.files = render_page(services, examples or {}), static_files()
@@ -91,11 +89,6 @@ def _service(model: Any, catalog: Table | None) -> Service:
     if model.kind == relevance.Judge.kind:
         return relevance.Judge(model, catalog)
     return classifier.Sorter(model) if model.kind == classifier.Sorter.kind else nextword.Keyboard(model)
-
-
-async def _refuse(request: Request, error: Exception) -> Response:
-    detail = describe(error.errors()) if isinstance(error, RequestValidationError) else str(error)
-    return JSONResponse({"detail": detail}, 422)
 
 
 @dataclass(frozen=True)

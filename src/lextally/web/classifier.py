@@ -1,6 +1,5 @@
 """Classifying one text or many, and the reasons for an answer."""
 
-import asyncio
 from dataclasses import dataclass
 from typing import Annotated, Any
 
@@ -17,6 +16,7 @@ from lextally.io.table import as_table
 from lextally.web.limits import Count, Text
 from lextally.web.routing import Body, Service, model_router
 from lextally.web.rows import BATCH, SAMPLES, Row, cells, columns, predictions_response
+from lextally.web.scheduling import Gatherer
 
 _SHORT_TEXT = 20_000  # Characters. A longer text would hold up typing, so it goes to a thread.
 
@@ -61,7 +61,7 @@ class Sorter(Service):
     def __init__(self, model: TextClassifier) -> None:
         self.model = model
         self.names = [*model.columns.text, *model.columns.category]
-        self._waiting: dict[asyncio.Future[Classification], Question] = {}
+        self._gatherer = Gatherer(self._answer)
 
     def warm(self) -> None:
         for text in SAMPLES:
@@ -76,25 +76,9 @@ class Sorter(Service):
         return Inputs(values[:texts], [[cell.strip() for cell in column] for column in values[texts:]])
 
     async def classify(self, row: list[str], k: int) -> Classification:
-        """Requests that arrive in one turn of the event loop share a call, most of whose cost is fixed. None waits."""
         if self.model.embedding or sum(map(len, row)) > _SHORT_TEXT:
             return (await to_thread.run_sync(self._answer, [(row, k)]))[0]
-        loop = asyncio.get_running_loop()
-        if not self._waiting:
-            loop.call_soon(self._answer_waiting)
-        future = loop.create_future()
-        self._waiting[future] = row, k
-        return await future
-
-    def _answer_waiting(self) -> None:
-        waiting = {future: question for future, question in self._waiting.items() if not future.cancelled()}
-        self._waiting = {}
-        try:
-            for future, answer in zip(waiting, self._answer(list(waiting.values())) if waiting else (), strict=True):
-                future.set_result(answer)
-        except Exception as error:
-            for future in waiting:
-                future.set_exception(error)
+        return await self._gatherer.ask((row, k))
 
     def _answer(self, questions: list[Question]) -> list[Classification]:
         rows, ks = zip(*questions, strict=True)

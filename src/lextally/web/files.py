@@ -23,7 +23,8 @@ from lextally.io.typed import parquet_spans
 from lextally.runtime.errors import InputError
 from lextally.runtime.notices import logger
 from lextally.web.limits import FILE_BYTES, UNPACKED_BYTES, limited_body, too_large
-from lextally.web.routing import PREFIX, PROBLEMS, Service, in_background
+from lextally.web.routing import PREFIX, PROBLEMS, Service
+from lextally.web.scheduling import in_background
 
 Format = Literal["csv", "tsv", "txt", "jsonl", "json", "parquet", "xlsx", "xls", "ods"]
 

@@ -12,6 +12,7 @@ from lextally.nextword.model import Suggestion, WordModel
 from lextally.web.limits import LEARNED_CHARACTERS, SUGGEST_BATCH_ROWS, Count, Text
 from lextally.web.routing import Body, Service, model_router
 from lextally.web.rows import SAMPLES
+from lextally.web.scheduling import Gatherer
 
 _WRITERS_KEPT = 32
 
@@ -45,6 +46,7 @@ class Keyboard(Service):
 
     def __init__(self, model: WordModel) -> None:
         self.model = model
+        self.gatherer = Gatherer(_offers)
         # The key is the learned text itself, so only someone who already has that text can reach its model.
         self._adapted: OrderedDict[str, WordModel] = OrderedDict()
 
@@ -71,6 +73,10 @@ def _offer(model: WordModel, text: str, k: int) -> Offer:
     return Offer(model.suggest(text, k), model.unfinished(text))
 
 
+def _offers(questions: list[tuple[WordModel, str, int]]) -> list[Offer]:
+    return [_offer(*question) for question in questions]
+
+
 router = model_router("Next word")
 Named = Annotated[Keyboard, Depends(Keyboard.named)]
 
@@ -78,7 +84,8 @@ Named = Annotated[Keyboard, Depends(Keyboard.named)]
 @router.post("/suggest")
 async def suggest(keyboard: Named, body: SuggestRequest) -> Offer:
     """The likeliest next words or, if the text ends inside a word, its completions."""
-    return _offer(await keyboard.adapted(body.learned) if body.learned else keyboard.model, body.text, body.k)
+    model = await keyboard.adapted(body.learned) if body.learned else keyboard.model
+    return await keyboard.gatherer.ask((model, body.text, body.k))
 
 
 @router.post("/suggest/batch")

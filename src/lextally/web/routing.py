@@ -1,30 +1,34 @@
 """How a request reaches a model: found by name, checked, answered on the right thread, and refused in plain words."""
 
 import inspect
-from collections.abc import Callable, Coroutine, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Annotated, Any, ClassVar, Self, TypeVar
+from typing import Annotated, Any, ClassVar, NamedTuple, Self
 
 from anyio import to_thread
 from fastapi import APIRouter, HTTPException, Path, Request, Response
-from fastapi.routing import APIRoute
+from fastapi.exceptions import RequestValidationError
+from fastapi.responses import JSONResponse
 from pydantic import BaseModel, ConfigDict, ValidationError
 from pydantic_core import to_json
+from starlette.requests import ClientDisconnect
+from starlette.types import ASGIApp, Receive, Scope, Send
 
 from lextally.io.table import excerpt
 from lextally.runtime.errors import InputError
 from lextally.runtime.results import to_plain
-from lextally.runtime.threads import thread_count, use_threads
 from lextally.web.limits import BODY_BYTES, limited_body
+from lextally.web.scheduling import in_background
 
-T = TypeVar("T")
+_MODELS = "/api/models/"
+_SMALL_BODY = 50_000  # Bytes. A request up to this size need not wait its turn behind large jobs.
 
-PREFIX = "/api/models/{model}"
-_SMALL_BODY = 50_000  # Up to here, a trip to a thread would cost more than the work.
+PREFIX = _MODELS + "{model}"
+MISTAKES = (InputError, ValidationError, RequestValidationError, ClientDisconnect)
 
 
 class Body(BaseModel):
-    model_config = ConfigDict(extra="forbid", strict=True)
+    model_config = ConfigDict(extra="forbid", strict=True, cache_strings="keys")
 
 
 @dataclass(frozen=True)
@@ -62,38 +66,56 @@ class Service:
         return service
 
 
-class ModelRoute(APIRoute):
-    """For an endpoint `(service, body)`. One that is not `async`, or gets a large body, runs in the background.
+def model_router(tag: str) -> APIRouter:
+    return APIRouter(prefix=PREFIX, tags=[tag], responses=PROBLEMS)
 
-    FastAPI describes these routes but does not run them: its general handler costs more than a suggestion does, and
-    would parse and write a large batch on the thread that serves typing.
+
+class _Call(NamedTuple):
+    endpoint: Callable[..., Any]
+    find: Callable[[Request, str], Service]
+    parse: Callable[[bytes], Body]
+    on_the_loop: bool
+
+    @classmethod
+    def of(cls, route: Any) -> "_Call":
+        parse = inspect.get_annotations(route.endpoint)["body"].model_validate_json
+        return cls(
+            route.endpoint, route.dependant.dependencies[0].call, parse, inspect.iscoroutinefunction(route.endpoint)
+        )
+
+    async def answer(self, request: Request, model: str) -> Response:
+        service = self.find(request, model)
+        raw = b"".join([piece async for piece in limited_body(request, BODY_BYTES)])
+        if self.on_the_loop:
+            return _json(await self.endpoint(service, self.parse(raw)))
+
+        def work() -> Response:
+            return _json(self.endpoint(service, self.parse(raw)))
+
+        return await (to_thread.run_sync(work) if len(raw) <= _SMALL_BODY else in_background(request, work))
+
+
+class ModelCalls:
+    """Runs the routes whose endpoints are `(service, body)`. FastAPI only describes them.
+
+    Its general handler costs more than a suggestion does, and would parse and write a large batch on the thread that
+    serves typing.
     """
 
-    def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
-        endpoint, find = self.endpoint, self.dependant.dependencies[0].call
-        parse = inspect.get_annotations(endpoint)["body"].model_validate_json
-        on_the_loop = inspect.iscoroutinefunction(endpoint)
-        assert find is not None
+    def __init__(self, app: ASGIApp, routes: Iterable[Any]) -> None:
+        self._app, self._calls = app, {route.path.removeprefix(f"{PREFIX}/"): _Call.of(route) for route in routes}
 
-        async def handle(request: Request) -> Response:
-            service = find(request, request.path_params["model"])
-            raw = b"".join([piece async for piece in limited_body(request, BODY_BYTES)])
-            if on_the_loop:
-                return _json(await endpoint(service, _parsed(parse, raw)))
-            work = lambda: _json(endpoint(service, _parsed(parse, raw)))  # noqa: E731
-            return await (to_thread.run_sync(work) if len(raw) <= _SMALL_BODY else in_background(request, work))
-
-        return handle
-
-
-def model_router(tag: str) -> APIRouter:
-    return APIRouter(prefix=PREFIX, tags=[tag], route_class=ModelRoute, responses=PROBLEMS)
-
-
-async def in_background(request: Request, work: Callable[[], T]) -> T:
-    """Large jobs take turns, which bounds their memory, and leave a core for typing."""
-    with use_threads(max(thread_count() - 1, 1)):
-        return await to_thread.run_sync(work, limiter=request.app.state.large_jobs)
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        path = scope["path"].removeprefix(scope.get("root_path", "")) if scope.get("method") == "POST" else ""
+        model, _, name = path.removeprefix(_MODELS).partition("/")
+        if not path.startswith(_MODELS) or name not in self._calls:
+            return await self._app(scope, receive, send)
+        request = Request(scope, receive)
+        try:
+            response = await self._calls[name].answer(request, model)
+        except (HTTPException, *MISTAKES) as error:
+            response = await refuse(request, error)
+        await response(scope, receive, send)
 
 
 def _json(answer: Any) -> Response:
@@ -102,16 +124,16 @@ def _json(answer: Any) -> Response:
     return Response(to_json(answer, inf_nan_mode="null", fallback=to_plain), media_type="application/json")
 
 
-def _parsed(parse: Callable[[bytes], T], raw: bytes) -> T:
-    try:
-        return parse(raw)
-    except ValidationError as error:
-        raise InputError(describe(error.errors(include_url=False, include_input=False))) from None
+async def refuse(request: Request, error: Exception) -> Response:
+    if isinstance(error, HTTPException):
+        return JSONResponse({"detail": error.detail}, error.status_code)
+    detail = _describe(error.errors()) if isinstance(error, ValidationError | RequestValidationError) else str(error)
+    return JSONResponse({"detail": detail}, 422)
 
 
-def describe(errors: Sequence[Mapping[str, Any]]) -> str:
-    """The first thing wrong with a request, without quoting its text."""
-    error = errors[0]
+def _describe(errors: Sequence[Mapping[str, Any]]) -> str:
+    """One thing wrong with a request, without quoting its text. Of a union's branches, the one that got furthest."""
+    error = max(errors, key=lambda error: len(error["loc"]))
     if error["type"] == "json_invalid":
         cause = error["ctx"]["error"]
         if "surrogate" in cause or "end of hex escape" in cause:

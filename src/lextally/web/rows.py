@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 import polars as pl
 from fastapi import Response
-from pydantic import Discriminator, Field, Tag
+from pydantic import Field, Tag
 
 from lextally.io.names import fold
 from lextally.io.table import excerpt
@@ -14,7 +14,7 @@ from lextally.web.limits import BATCH_ROWS, Text
 
 Row = Annotated[
     Annotated[Text, Tag("as text")] | Annotated[dict[str, Text], Tag("as columns")],
-    Discriminator(lambda row: "as columns" if isinstance(row, dict) else "as text"),
+    Field(union_mode="left_to_right"),
     Field(description="A text, or for a model that reads several columns, an object from column name to text."),
 ]
 BATCH = Field(max_length=BATCH_ROWS, fail_fast=True)

@@ -1,6 +1,7 @@
 """Running the app on a port."""
 
 import errno
+import gc
 import ipaddress
 import os
 import socket
@@ -21,7 +22,7 @@ _BACKLOG = 2048
 
 
 class Server:
-    """Claims its port at once, so that a taken one is reported before any model loads, but opens it only on `listen`."""
+    """Claims its port at once, to report a taken one before any model loads, but opens it only on `listen`."""
 
     def __init__(self, host: str, port: int) -> None:
         self._host, self._port = host, port
@@ -58,6 +59,7 @@ class Server:
             threading.Thread(target=webbrowser.open, args=[self.url], daemon=True).start()
 
     def run(self, app: ASGIApp) -> None:
+        gc.freeze()  # Each full collection would otherwise pause to walk the compiler's many objects.
         options = {"access_log": False, "server_header": False, "proxy_headers": False, "ws": "none"}
         config = uvicorn.Config(app, log_level="error", backlog=_BACKLOG, timeout_graceful_shutdown=10, **options)
         uvicorn.Server(config).run([self._socket])
