@@ -1,6 +1,271 @@
 """Commands of the relevance job."""
 
+import dataclasses
+import math
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
 import typer
+
+from lextally.cli import options
+from lextally.cli.output import emit, say, shorten, table
+from lextally.io.names import fold
+from lextally.runtime.errors import InputError
+from lextally.runtime.sizes import format_size
+from lextally.runtime.threads import use_threads
+
+if TYPE_CHECKING:
+    from lextally.io.reading import Reading
+    from lextally.relevance.catalog import Ranking
+    from lextally.relevance.evaluation import Evaluation
+    from lextally.relevance.explaining import Explanation
+    from lextally.relevance.judging import Judgement
+    from lextally.relevance.model import Grader
+    from lextally.relevance.training import Training
 
 commands = typer.Typer()
 train = typer.Typer()
+
+_SHOWN_QUERIES = 5
+Variance = Annotated[
+    str | None,
+    typer.Option(metavar="COL", help="The raters' variance: disputed rows count for less.", rich_help_panel="Columns"),
+]
+Position = Annotated[
+    str | None, typer.Option(metavar="COL", help="Each result's place in its list.", rich_help_panel="Columns")
+]
+
+
+@train.command("relevance")
+def train_relevance(
+    data: options.Data,
+    output: options.ModelOutput,
+    query: options.Query = None,
+    text: options.Text = None,
+    grade: options.Grade = None,
+    grades: options.Grades = None,
+    weight: options.Weight = None,
+    variance: Variance = None,
+    method: Annotated[str, typer.Option(metavar="M", help="auto, or baseline for TF-IDF and a linear model.")] = "auto",
+    encoder: options.Encoder = None,
+    vectors: options.Vectors = None,
+    encoding: options.Encoding = None,
+    no_header: options.NoHeader = False,
+    sample: options.Sample = None,
+    clean: options.Clean = None,
+    language: options.Language = "en",
+    stop_words: options.StopWords = None,
+    replace: options.Replace = None,
+    profanity: options.Profanity = None,
+    tokens: options.TokenRule = "words",
+    holdout: options.Holdout = None,
+    group: options.Group = None,
+    latest: options.Latest = None,
+    out_of_fold: options.OutOfFold = None,
+    report: options.Report = None,
+    threads: options.Threads = None,
+    seed: options.Seed = 0,
+    as_json: options.Json = False,
+) -> None:
+    """Learn to grade (query, product) pairs from rated ones.
+
+    Example: lextally train relevance ratings.csv --query query --text title --text description --grade grade -o search.lxt
+    """
+    from lextally.io.atomic import check_outputs
+    from lextally.io.reading import Reading, read_table
+    from lextally.io.writing import write_table
+    from lextally.learn.folds import Validation
+    from lextally.relevance import training
+    from lextally.relevance.ratings import Ratings
+
+    check_outputs([output, report, out_of_fold], [data, vectors, replace, stop_words, profanity])
+    cleaning = options.cleaning(clean, language, stop_words, replace, profanity, tokens)
+    settings = training.Settings(method, cleaning, encoder, vectors, Validation(holdout, group, latest, seed))
+    with use_threads(threads):
+        rows = read_table(data, Reading(encoding, no_header, sample, seed))
+        grader, result = training.train(Ratings.of(rows, query, text, grade, grades, weight, variance), settings)
+    grader.save(output)
+    if out_of_fold:
+        write_table(result.out_of_fold, out_of_fold)
+    _save_report(result, report)
+    emit(result, as_json, lambda result: _show_training(result, output))
+
+
+@commands.command()
+def rank(
+    model: options.Model,
+    catalog: Annotated[str, typer.Argument(metavar="CATALOG", help="A table of products, with the model's fields.")],
+    query: Annotated[list[str], typer.Argument(metavar="QUERY", help="What to search for.")],
+    k: Annotated[int, typer.Option("-k", metavar="N", help="How many results to show.")] = 10,
+    encoding: options.Encoding = None,
+    no_header: options.NoHeader = False,
+    threads: options.Threads = None,
+    as_json: options.Json = False,
+) -> None:
+    """Search a catalogue: BM25 finds candidates, and a relevance model orders them.
+
+    Example: lextally rank search.lxt catalog.csv "wireless mouse"
+    """
+    from lextally.io.reading import Reading, read_table
+    from lextally.relevance.catalog import Catalog
+
+    with use_threads(threads):
+        grader = _load(model)
+        ranking = Catalog(grader, read_table(catalog, Reading(encoding, no_header))).search(" ".join(query), k)
+    emit(ranking, as_json, lambda ranking: _show_ranking(ranking, grader.featurizer.names[1]))
+
+
+@commands.command()
+def judge(
+    model: options.Model,
+    results: Annotated[list[str], typer.Argument(metavar="RESULTS...", help="One or two engines' result lists.")],
+    position: Position = None,
+    query: options.Query = None,
+    text: options.Text = None,
+    depth: Annotated[int, typer.Option(metavar="N", help="How many results of each query count.")] = 10,
+    encoding: options.Encoding = None,
+    no_header: options.NoHeader = False,
+    report: options.Report = None,
+    threads: options.Threads = None,
+    as_json: options.Json = False,
+) -> None:
+    """Score search engines' result lists with a relevance model, and say which engine is better.
+
+    Example: lextally judge search.lxt results_a.csv results_b.csv --position position
+    """
+    from lextally.io.atomic import check_outputs
+    from lextally.io.reading import Reading, read_table
+    from lextally.relevance import judging
+
+    check_outputs([report], [model, *results])
+    with use_threads(threads):
+        grader, lists = _load(model), [read_table(source, Reading(encoding, no_header)) for source in results]
+        judgement = judging.judge(grader, lists, position, query, text, depth)
+    _save_report(judgement, report)
+    emit(judgement, as_json, _show_judgement)
+
+
+def evaluate(
+    model: "Grader", source: str, reading: "Reading", columns: dict[str, Any], *, memory: Any = None
+) -> "Evaluation":
+    """The file is read in chunks, so it needs no share of the memory budget."""
+    from lextally.io.reading import read_chunks
+    from lextally.relevance import evaluation
+
+    if columns.get("label"):
+        raise InputError("A relevance model is scored against --grade, not --label.")
+    return evaluation.evaluate(model, read_chunks(source, reading), columns)
+
+
+def explain(model: "Grader", texts: list[str]) -> "Explanation":
+    from lextally.relevance import explaining
+
+    if len(texts) < 2:
+        raise InputError(f"Give the query and then {', '.join(model.columns.text)}, each in quotes.")
+    return explaining.explain(model, texts[0], texts[1:])
+
+
+def demo(folder: Path) -> list[Path]:
+    from lextally.io.reading import read_table
+    from lextally.relevance import judging, training
+    from lextally.relevance.ratings import Ratings
+    from lextally.samples import FOLDER
+
+    def sample(name: str) -> Any:
+        return dataclasses.replace(read_table(FOLDER / name), name=name)
+
+    ratings = Ratings.of(sample("ratings.csv"), "query", ["title", "description"], "grade")
+    grader, result = training.train(ratings, training.Settings())
+    grader.save(folder / "relevance.lxt")
+    reports = [folder / "relevance.html", folder / "judgement.html"]
+    _save_report(result, reports[0])
+    _save_report(judging.judge(grader, [sample("results_a.csv"), sample("results_b.csv")], "position"), reports[1])
+    return reports
+
+
+def _load(path: Path) -> "Grader":
+    from lextally.io.modelfile import read_model
+    from lextally.relevance.model import Grader
+
+    return Grader.from_saved(read_model(path))
+
+
+def _save_report(result: Any, path: Path | None) -> None:
+    if path:
+        from lextally.report.page import Report
+
+        Report(result).save(path)
+
+
+def _figure(value: float, digits: int = 3) -> str:
+    return f"{value:z.{digits}f}" if math.isfinite(value) else "-"
+
+
+def show_evaluation(result: "Evaluation") -> None:
+    cases = result.cases()
+    parts = ({"all": result} if len(cases) != 1 and not hasattr(result, "held_out") else {}) | cases
+    table(
+        ["queries", "rows", "kappa", "if rounded", "accuracy", "RMSE", "correlation", "nDCG@10"],
+        (
+            [
+                *(name, f"{part.rows:,}", _figure(part.kappa), _figure(part.kappa_rounded), f"{part.accuracy:.1%}"),
+                *map(_figure, (part.rmse, part.correlation, part.ndcg)),
+            ]
+            for name, part in (parts or {"all": result}).items()
+        ),
+    )
+    for name, part in cases.items():
+        say(f"\nGrades for {name} queries (rated down, predicted across):")
+        table(["", *result.grades], ([grade, *row] for grade, row in zip(result.grades, part.confusion, strict=True)))
+    say("\nWorst queries:")
+    table(
+        ["query", "rows", "RMSE", "mean grade", "mean score"],
+        (
+            [shorten(q.query, 50), q.rows, _figure(q.rmse), _figure(q.mean_grade, 2), _figure(q.mean_score, 2)]
+            for q in result.worst_queries[:_SHOWN_QUERIES]
+        ),
+    )
+
+
+def _show_training(result: "Training", output: Path) -> None:
+    say(f"Trained on {result.training_rows:,} rows in {result.seconds:.1f} s. Scores from {result.held_out}:\n")
+    show_evaluation(result)
+    say(f"\nSaved {output} ({format_size(result.size_bytes)}).")
+
+
+def show_explanation(result: "Explanation") -> None:
+    known = "has rated rows in the training data" if result.seen_query else "is new to the model"
+    say(f"Grade {result.prediction} (score {result.score:.2f}). The query, read as {result.mended_query!r}, {known}.\n")
+    rows = ([field.name, ", ".join(field.matched) or "-", ", ".join(field.missing) or "-"] for field in result.fields)
+    table(["field", "matched", "missing"], rows)
+    say(f"\nFrom a base of {result.base:.2f}:")
+    reasons = [[f"{r.effect:+.3f}", "" if r.value is None else f"{r.value:.3g}", r.feature] for r in result.reasons]
+    table(["effect", "value", "feature"], [*reasons, [f"{result.other_effects:+.3f}", "", "all the others"]])
+
+
+def _show_ranking(ranking: "Ranking", field: str) -> None:
+    if not ranking.hits:
+        say(f"No product shares a word with {ranking.query!r}.")
+        return
+    say(f"The best of {ranking.candidates:,} candidates for {ranking.mended_query!r}:\n")
+    name = next(name for name in ranking.hits[0].fields if fold(name) == fold(field))
+    table(
+        ["rank", "grade", "score", "BM25 rank", "row", name],
+        (
+            [place, hit.prediction, _figure(hit.score, 2), hit.bm25_rank, hit.row + 1, shorten(hit.fields[name])]
+            for place, hit in enumerate(ranking.hits, 1)
+        ),
+    )
+
+
+def _show_judgement(result: "Judgement") -> None:
+    measure = f"nDCG@{result.depth}"
+    engines = ([e.name, f"{e.rows:,}", _figure(e.ndcg), _figure(e.mean_score, 2)] for e in result.engines)
+    table(["engine", "results", measure, "mean score"], engines)
+    if result.verdict:
+        say(f"\n{result.verdict.headline()}.\n{result.verdict.evidence()}")
+    worst = result.queries[: 2 * _SHOWN_QUERIES]
+    say(f"\n{measure} of the worst {len(worst)} of {len(result.queries):,} queries:")
+    header = ["query", *(Path(engine.name).name for engine in result.engines)]
+    table(header, ([shorten(query.query, 50), *map(_figure, query.ndcg)] for query in worst))
+    say(f"\n{result.note}")

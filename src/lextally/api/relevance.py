@@ -1,0 +1,219 @@
+"""Grading search relevance, and its features, as scikit-learn estimators."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import TransformerMixin
+from sklearn.utils.validation import check_is_fitted
+from threadpoolctl import threadpool_limits
+
+from lextally.api.vectorizer import TakesText
+from lextally.io.table import Table, as_table, as_texts
+from lextally.io.writing import with_columns
+from lextally.learn.embedding import Source, open_embedding
+from lextally.learn.folds import Validation
+from lextally.learn.matrix import Matrix
+from lextally.relevance import evaluation, explaining, judging, training
+from lextally.relevance.catalog import Catalog, Ranking
+from lextally.relevance.features import Described, Featurizer
+from lextally.relevance.lexicon import CLEANING
+from lextally.relevance.model import Grader
+from lextally.relevance.opinions import by_grade, by_grade_names, peer_bands
+from lextally.relevance.ratings import Columns, Ratings
+from lextally.relevance.scale import Scale, parse_names, read_grades
+from lextally.runtime.errors import InputError
+from lextally.runtime.threads import use_threads
+from lextally.text.cleaning import Cleaning
+from lextally.text.tokenizer import Tokenizer
+
+
+def _attach(table: Table, name: str, values: Any) -> tuple[Table, str | None]:
+    """The table with these values as a column, and its name. A string already names a column."""
+    if values is None or isinstance(values, str):
+        return table, values
+    column = as_table({name: as_texts(values)})
+    if len(column) != len(table):
+        raise InputError(f"There are {len(table):,} rows but {len(column):,} {name}s.")
+    frame = with_columns(table, {name: column.column(name)})
+    return replace(table, frame=frame), frame.columns[-1]
+
+
+class RelevanceModel(TakesText):
+    """Grades (query, product) pairs. `query` and `text` name columns; `grades` lists named grades, worst first.
+
+    Wherever grades or weights are taken, so is the name of a column that holds them. After `fit`, `training_` has
+    the cross-validated scores and, in `out_of_fold`, the ratings that the model disputes.
+    """
+
+    def __init__(
+        self,
+        query: str | None = None,
+        text: Sequence[str] | str | None = None,
+        *,
+        grades: Sequence[str] | str | None = None,
+        variance: str | None = None,
+        method: str = "auto",
+        cleaning: Cleaning | str | None = None,
+        encoder: Source = None,
+        vectors: Source = None,
+        holdout: float | None = None,
+        group: str | None = None,
+        latest: str | None = None,
+        seed: int = 0,
+        threads: int | None = None,
+    ) -> None:
+        self.query = query
+        self.text = text
+        self.grades = grades
+        self.variance = variance
+        self.method = method
+        self.cleaning = cleaning
+        self.encoder = encoder
+        self.vectors = vectors
+        self.holdout = holdout
+        self.group = group
+        self.latest = latest
+        self.seed = seed
+        self.threads = threads
+
+    @classmethod
+    def from_model(cls, model: Grader) -> Self:
+        columns = model.columns
+        shell = cls(columns.query, list(columns.text), grades=model.scale.words, method=model.about["method"])
+        shell.model_ = model
+        return shell
+
+    @property
+    def _grader(self) -> Grader:
+        check_is_fitted(self, "model_")
+        return self.model_
+
+    def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
+        validation = Validation(self.holdout, self.group, self.latest, self.seed)
+        settings = training.Settings(self.method, self.cleaning, self.encoder, self.vectors, validation)
+        table, grade = _attach(as_table(X), "grade", y)
+        table, weight = _attach(table, "weight", sample_weight)
+        ratings = Ratings.of(table, self.query, self.text, grade, self.grades, weight, self.variance)
+        if isinstance(name := getattr(y, "name", None), str) and name:  # So that `evaluate` finds it in a file.
+            ratings = replace(ratings, columns=replace(ratings.columns, grade=name))
+        with use_threads(self.threads):
+            self.model_, self.training_ = training.train(ratings, settings)
+        return self
+
+    def _predict(self, X: Any) -> dict[str, np.ndarray]:
+        with use_threads(self.threads):
+            return self._grader.predict_table(as_table(X))
+
+    def predict(self, X: Any) -> np.ndarray:
+        """Grades, written as they were in training."""
+        return self._predict(X)["prediction"]
+
+    def decision_function(self, X: Any) -> np.ndarray:
+        """Scores: the expected grade, before it is cut into steps. Use them to sort."""
+        return self._predict(X)["score"]
+
+    def evaluate(self, X: Any, y: Any = None) -> evaluation.Evaluation:
+        table, grade = _attach(as_table(X), "grade", y)
+        with use_threads(self.threads):
+            return evaluation.evaluate(self._grader, [table], {"grade": grade})
+
+    def score(self, X: Any, y: Any = None) -> float:
+        """Quadratic weighted kappa."""
+        return self.evaluate(X, y).kappa
+
+    def explain(self, query: Any, *fields: str) -> explaining.Explanation:
+        """Give the query and then its fields, or one row as a dict."""
+        if not isinstance(query, str):
+            columns, row = self._grader.columns, as_table([dict(query)])
+            return self.explain(*(row.column(name)[0] for name in (columns.query, *columns.text)))
+        return explaining.explain(self._grader, query, fields)
+
+    def index(self, catalog: Any) -> Catalog:
+        """Index a table of products once, for many calls of `rank`."""
+        with use_threads(self.threads):
+            return Catalog(self._grader, as_table(catalog))
+
+    def rank(self, query: str, catalog: Any, k: int = 10) -> Ranking:
+        """The best products of a table, or of an `index`."""
+        with use_threads(self.threads):
+            return (catalog if isinstance(catalog, Catalog) else self.index(catalog)).search(query, k)
+
+    def judge(self, *results: Any, position: str | None = None, depth: int = 10) -> judging.Judgement:
+        """Score the result lists of one or two search engines."""
+        with use_threads(self.threads):
+            return judging.judge(self._grader, list(map(as_table, results)), position, depth=depth)
+
+    def save(self, path: str | Path) -> None:
+        self._grader.save(path)
+
+
+class PairFeatures(TransformerMixin, TakesText):
+    """The grader's named features, as a float32 array.
+
+    Fitted with grades, it adds each row's likeness to the other rows of its query at each grade. `terms=True` adds
+    the query as a category, TF-IDF and crosses of words, and makes the result a SciPy CSR matrix.
+    """
+
+    def __init__(
+        self,
+        query: str | None = None,
+        text: Sequence[str] | str | None = None,
+        *,
+        grades: Sequence[str] | str | None = None,
+        terms: bool = False,
+        cleaning: Cleaning | str | None = None,
+        encoder: Source = None,
+        vectors: Source = None,
+        threads: int | None = None,
+    ) -> None:
+        self.query = query
+        self.text = text
+        self.grades = grades
+        self.terms = terms
+        self.cleaning = cleaning
+        self.encoder = encoder
+        self.vectors = vectors
+        self.threads = threads
+
+    def fit(self, X: Any, y: Any = None) -> Self:
+        self.fit_transform(X, y)
+        return self
+
+    def fit_transform(self, X: Any, y: Any = None) -> Any:
+        table, grade = _attach(as_table(X), "grade", y)
+        columns = Columns.choose(table, self.query, self.text, [grade and table.resolve(grade)])
+        tokenizer, names = Tokenizer.of(self.cleaning, CLEANING), parse_names(self.grades)
+        with use_threads(self.threads), threadpool_limits(1, "blas"):
+            embedding = open_embedding(encoder=self.encoder, vectors=self.vectors, tokenizer=tokenizer)
+            self.featurizer_, described = Featurizer.fit(table, columns, tokenizer, embedding)
+            self.scale_ = None
+            if grade and described.likeness:
+                rated = ~np.isnan(grades := read_grades(table, grade, names))
+                self.scale_, peers = Scale.of(grades[rated], names), len(self.featurizer_.peers or ())
+                self.bands_ = peer_bands(described.likeness, np.nan_to_num(grades), 1.0 * rated, peers, self.scale_)
+            return self._assemble(described)
+
+    def transform(self, X: Any) -> Any:
+        check_is_fitted(self, "featurizer_")
+        with use_threads(self.threads):
+            return self._assemble(self.featurizer_(as_table(X)))
+
+    def _assemble(self, described: Described) -> Any:
+        dense = described.measures
+        if self.scale_ and described.likeness:
+            dense = np.hstack([dense, by_grade(described.likeness, self.bands_, len(self.scale_.band_names))])
+        if not self.terms:
+            return dense
+        rows = Matrix.side_by_side([Matrix.from_dense(dense), described.terms]).to_scipy()
+        rows.sum_duplicates()
+        rows.eliminate_zeros()
+        return rows
+
+    def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
+        check_is_fitted(self, "featurizer_")
+        layout = self.featurizer_.layout()
+        graded = by_grade_names(layout.likeness.views, self.scale_) if self.scale_ and layout.likeness else []
+        return np.array(layout.names + graded + (self.featurizer_.term_names() if self.terms else []), object)

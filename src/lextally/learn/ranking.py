@@ -1,0 +1,65 @@
+"""Agreement between ordered grades, cut points that maximise it, and the quality of a ranking."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from lextally.runtime.errors import InputError
+from lextally.runtime.notices import notice
+
+NDCG_DEPTH = 10
+
+
+def kappa(true: np.ndarray, predicted: np.ndarray, weights: np.ndarray | None = None) -> float:
+    """Quadratic weighted kappa, from the grades' values: one that nobody gave still keeps its neighbours apart."""
+    if not len(true) or np.ptp(true) == np.ptp(predicted) == true[0] - predicted[0] == 0:
+        return math.nan
+    centre, other = np.average(true, weights=weights), np.average(predicted, weights=weights)
+    by_chance = np.average((true - centre) ** 2 + (predicted - other) ** 2, weights=weights) + (centre - other) ** 2
+    return float(1 - np.average((true - predicted) ** 2, weights=weights) / by_chance)
+
+
+def quadratic_kappa(true: Any, predicted: Any) -> float:
+    """Agreement of two lists of numeric grades: 1 is perfect and 0 is chance. NaN if all the grades are equal."""
+    try:
+        first, second = np.asarray(true, float), np.asarray(predicted, float)
+    except (TypeError, ValueError) as error:
+        raise InputError(f"Kappa needs grades as numbers ({error}). Number the names, worst first.") from None
+    if first.ndim != 1 or first.shape != second.shape or not len(first) or not np.isfinite([first, second]).all():
+        raise InputError("Kappa needs two lists of grades of the same length, with none missing.")
+    if math.isnan(agreement := kappa(first, second)):
+        notice("Kappa is undefined, because all the grades are equal.")
+    return agreement
+
+
+def correlation(first: np.ndarray, second: np.ndarray) -> float:
+    return float(np.corrcoef(first, second)[0, 1]) if len(first) and np.ptp(first) and np.ptp(second) else math.nan
+
+
+def midpoints(levels: np.ndarray) -> np.ndarray:
+    """The cut points of plain rounding."""
+    return (levels[1:] + levels[:-1]) / 2
+
+
+def fit_cuts(scores: np.ndarray, true: np.ndarray, levels: np.ndarray) -> np.ndarray:
+    """Scores at which one level gives way to the next, chosen for kappa.
+
+    For scores that estimate the expected grade, the best cuts are the midpoints drawn in towards the mean by a factor
+    of kappa itself. Solving for that one number is far steadier than searching for each cut.
+    """
+    centre, cuts = true.mean(), midpoints(levels)
+    for _ in range(6):
+        agreement = kappa(true, levels[np.searchsorted(cuts, scores)])
+        cuts = centre + (midpoints(levels) - centre) * (agreement if agreement > 0.2 else 0.2)
+    return cuts
+
+
+def dcg(groups: np.ndarray, gains: np.ndarray, order: np.ndarray, count: int, depth: int = NDCG_DEPTH) -> np.ndarray:
+    """The discounted cumulative gain of each of `count` groups, with low `order` first. Rows that tie share their places evenly."""
+    rows = np.lexsort((order, groups))
+    groups, order = groups[rows], order[rows]
+    places = np.arange(len(rows)) - np.searchsorted(groups, groups)
+    discounts = np.where(places < depth, 1 / np.log2(places + 2), 0)
+    ties = np.cumsum((places == 0) | (order != np.roll(order, 1))) - 1
+    return np.bincount(groups, gains[rows] * (np.bincount(ties, discounts) / np.bincount(ties))[ties], count)

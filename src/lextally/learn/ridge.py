@@ -1,0 +1,60 @@
+"""Ridge regression by coordinate ascent on the dual, for many subsets of the rows in one pass over each row."""
+
+import numpy as np
+
+from lextally.learn.matrix import Matrix
+from lextally.learn.sweeps import LANES
+from lextally.runtime.kernels import kernel
+
+
+@kernel
+def _sweep(
+    indptr: np.ndarray,
+    indices: np.ndarray,
+    values: np.ndarray,
+    order: np.ndarray,
+    gaps: np.ndarray,
+    costs: np.ndarray,
+    table: np.ndarray,
+    steps: np.ndarray,
+) -> float:
+    """`gaps` holds each target less its dual variable's share. Returns the sum of the squared errors left."""
+    lanes, left = np.uint64(len(steps)), 0.0
+    for row in order:
+        start, stop = np.uint64(indptr[row]), np.uint64(indptr[row + 1])
+        length = np.float32(0)
+        for lane in range(lanes):
+            steps[lane] = gaps[row, lane]
+        for entry in range(start, stop):
+            column, value = np.uint64(indices[entry]), values[entry]
+            length += value * value
+            for lane in range(lanes):
+                steps[lane] -= value * table[column, lane]
+        for lane in range(lanes):
+            cost = costs[row, lane]
+            error = steps[lane] / (1 + cost * length) * (cost > 0)
+            gaps[row, lane] -= error
+            steps[lane] = error * cost
+            left += error * error
+        for entry in range(start, stop):
+            column, value = np.uint64(indices[entry]), values[entry]
+            for lane in range(lanes):
+                table[column, lane] += value * steps[lane]
+    return left
+
+
+def fit_ridge(rows: Matrix, targets: np.ndarray, weights: np.ndarray, alpha: float, passes: int = 10) -> np.ndarray:
+    """A table for `linear_scores`, with a column for each column of row `weights`; a weight of 0 leaves a row out.
+
+    The intercept is the weighted mean of the targets.
+    """
+    costs = np.zeros((len(rows), -(-weights.shape[1] // LANES) * LANES), np.float32)
+    costs[:, : weights.shape[1]] = weights / alpha
+    means = (costs * targets[:, None]).sum(axis=0) / np.maximum(costs.sum(axis=0, dtype=float), 1e-30)
+    gaps = (targets[:, None] - means).astype(np.float32)
+    table, steps = np.zeros((rows.width + 1, costs.shape[1]), np.float32), np.empty(costs.shape[1], np.float32)
+    random = np.random.default_rng(0)
+    for _ in range(passes):
+        _sweep(rows.indptr, rows.indices, rows.values, random.permutation(len(rows)), gaps, costs, table, steps)
+    table[-1] = means
+    return table

@@ -1,0 +1,145 @@
+"""Boosted regression trees: grown by LightGBM, then kept as plain arrays.
+
+Predicting therefore needs neither LightGBM's import nor its model parser, which a damaged file can crash.
+"""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, fields
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from lextally.runtime.errors import InputError
+from lextally.runtime.kernels import kernel
+from lextally.runtime.threads import map_threads, spans
+
+if TYPE_CHECKING:
+    from lextally.io.modelfile import SavedModel
+
+_STEADY = {"objective": "l2", "deterministic": True, "force_col_wise": True, "num_threads": 1, "verbosity": -1}
+_TOGETHER = 16  # Rows that walk a tree side by side, so that the processor need not wait for each comparison.
+
+
+@kernel
+def _walk(
+    rows: np.ndarray,
+    roots: np.ndarray,
+    feature: np.ndarray,
+    threshold: np.ndarray,
+    children: np.ndarray,
+    value: np.ndarray,
+    nodes: np.ndarray,
+    out: np.ndarray,
+) -> None:
+    for start in range(0, len(rows), len(nodes)):
+        count = min(len(nodes), len(rows) - start)
+        for root in roots:
+            for i in range(count):
+                nodes[i] = root
+            moved = 1
+            while moved:
+                moved = 0
+                for i in range(count):
+                    node = nodes[i]
+                    right = rows[np.uint64(start + i), np.uint32(feature[node])] > threshold[node]
+                    nodes[i] = children[node, np.uint32(right)]
+                    moved |= nodes[i] != node
+            for i in range(count):
+                out[start + i] += value[nodes[i]]
+
+
+@dataclass(frozen=True, eq=False)
+class Trees:
+    """The nodes of all trees in one list. A leaf is its own child, and other children come after their parent."""
+
+    roots: np.ndarray
+    feature: np.ndarray
+    threshold: np.ndarray
+    children: np.ndarray
+    value: np.ndarray
+
+    @classmethod
+    def fit(cls, rows: np.ndarray, targets: np.ndarray, weights: np.ndarray, settings: dict[str, Any]) -> "Trees":
+        """`rows` is float32 and finite. `settings` are LightGBM's parameters."""
+        try:
+            import lightgbm
+        except OSError as error:
+            remedy = "apt install libgomp1 (Linux) or brew install libomp (macOS)"
+            raise InputError(f"LightGBM needs the system's OpenMP library ({error}). Run: {remedy}") from error
+        parameters = _STEADY | settings
+        booster = lightgbm.train(parameters, lightgbm.Dataset(rows, targets, weight=weights, params=parameters))
+        return cls._join([cls._parse(block) for block in booster.model_to_string().split("\nTree=")[1:]])
+
+    @classmethod
+    def _parse(cls, block: str) -> "Trees":
+        lines = dict(re.findall(r"^(\w+)=(.*)$", block, re.MULTILINE))
+
+        def read(name: str, dtype: Any = float) -> np.ndarray:
+            return np.array(lines[name].split(), dtype)
+
+        leaves, exact = read("leaf_value"), read("threshold")
+        children = np.column_stack([read("left_child", int), read("right_child", int)])
+        children = np.where(children < 0, len(exact) + ~children, children)
+        themselves = np.arange(len(exact), len(exact) + len(leaves)).repeat(2).reshape(-1, 2)
+        threshold = exact.astype(np.float32)  # Rounded down, so that every float32 falls on the same side.
+        threshold = np.where(threshold > exact, np.nextafter(threshold, np.float32(-np.inf)), threshold)
+        return cls(
+            np.zeros(1, np.int32),
+            np.concatenate([read("split_feature", np.int32), np.zeros(len(leaves), np.int32)]),
+            np.concatenate([threshold, np.zeros(len(leaves), np.float32)]),
+            np.concatenate([children, themselves]).astype(np.int32),
+            np.concatenate([read("internal_value"), leaves]).astype(np.float32),
+        )
+
+    @classmethod
+    def _join(cls, parts: Sequence["Trees"]) -> "Trees":
+        starts = np.cumsum([0, *(len(part.value) for part in parts[:-1])], dtype=np.int32)
+        return cls(
+            np.concatenate([part.roots + start for part, start in zip(parts, starts, strict=True)]),
+            np.concatenate([part.feature for part in parts]),
+            np.concatenate([part.threshold for part in parts]),
+            np.concatenate([part.children + start for part, start in zip(parts, starts, strict=True)]),
+            np.concatenate([part.value for part in parts]),
+        )
+
+    @classmethod
+    def average(cls, parts: Sequence["Trees"]) -> "Trees":
+        joined = cls._join(parts)
+        joined.value[:] /= len(parts)
+        return joined
+
+    def predict(self, rows: np.ndarray) -> np.ndarray:
+        out, arrays = np.zeros(len(rows)), (self.roots, self.feature, self.threshold, self.children, self.value)
+        rows = np.ascontiguousarray(rows, np.float32)
+        map_threads(lambda s: _walk(rows[s], *arrays, np.empty(_TOGETHER, np.uint32), out[s]), spans(len(rows), 200))
+        return out
+
+    def effects(self, row: np.ndarray) -> np.ndarray:
+        """How far each feature moved one row's prediction: every step down a tree is put down to the feature asked."""
+        effects, nodes = np.zeros(len(row)), self.roots
+        while len(nodes):
+            asked = self.feature[nodes]
+            below = self.children[nodes, (row[asked] > self.threshold[nodes]).astype(int)]
+            effects += np.bincount(asked, self.value[below] - self.value[nodes], len(row))
+            nodes = below[below != nodes]
+        return effects
+
+    def to_saved(self, name: str) -> dict[str, np.ndarray]:
+        return {f"{name}.{field.name}": getattr(self, field.name) for field in fields(self)}
+
+    @classmethod
+    def from_saved(cls, saved: "SavedModel", name: str, width: int) -> "Trees":
+        roots, feature = (saved.array(f"{name}.{part}", np.int32) for part in ("roots", "feature"))
+        threshold, value = (saved.array(f"{name}.{part}", np.float32) for part in ("threshold", "value"))
+        children, size = saved.array(f"{name}.children", np.int32, 2), len(value)
+        saved.require(
+            len(feature) == len(threshold) == size
+            and children.shape == (size, 2)
+            and ((roots >= 0) & (roots < size)).all()
+            and ((feature >= 0) & (feature < width)).all()
+            and ((children >= np.arange(size)[:, None]) & (children < size)).all()
+            and np.isfinite(value).all(),
+            "its trees are inconsistent",
+        )
+        return cls(roots, feature, threshold, children, value)

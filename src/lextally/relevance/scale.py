@@ -1,0 +1,123 @@
+"""The scale of grades: whole numbers, fractions or ordered names."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from lextally.io.cells import cell_text
+from lextally.io.names import fold
+from lextally.io.table import Table, excerpt
+from lextally.learn.ranking import midpoints
+from lextally.runtime.errors import InputError
+
+_MOST_WHOLE, _MOST_FRACTIONS, _MOST_BANDS = 11, 7, 5
+_LARGEST = 1e9
+
+
+def parse_names(grades: str | Sequence[Any] | None) -> tuple[str, ...] | None:
+    if grades is None:
+        return None
+    names = tuple(cell_text(name).strip() for name in (grades.split(",") if isinstance(grades, str) else grades))
+    if len(names) < 2 or len(set(map(fold, names)) - {""}) < len(names):
+        raise InputError(
+            f"--grades needs two or more different names, worst first, as in bad,fair,good; not {grades!r}."
+        )
+    return names
+
+
+def read_grades(table: Table, column: str, names: Sequence[str] | None) -> np.ndarray:
+    """Grades as numbers, with names counted from 1. An empty cell is NaN."""
+    if names is None:
+        try:
+            grades = table.numbers(column, allow_empty=True)
+        except InputError as error:
+            if table.labels(column).str.contains(r"^\p{L}").sum() > len(table) / 2:
+                raise InputError(
+                    f"{error} To train on named grades, list them, worst first: --grades bad,fair,good"
+                ) from None
+            raise
+        if len(huge := np.flatnonzero(np.abs(grades) > _LARGEST)):
+            raise InputError(f"On {table.place(huge[0])}, {column} is {grades[huge[0]]:g}, too large for a grade.")
+        return grades
+    cells, numbers = table.labels(column), {fold(name): float(at) for at, name in enumerate(names, 1)} | {"": np.nan}
+    found = {cell: numbers.get(fold(cell), 0.0) for cell in cells.unique()}
+    grades = cells.replace_strict(found, return_dtype=float).to_numpy(writable=True) if found else np.zeros(0)
+    if len(wrong := np.flatnonzero(grades == 0).tolist()):
+        raise InputError(
+            f"On {table.place(wrong[0])}, {cells.name} is {excerpt(cells[wrong[0]])!r}, "
+            f"which is not one of the grades: {', '.join(names)}."
+        )
+    return grades
+
+
+@dataclass(frozen=True)
+class Scale:
+    """Kappa and the confusion matrix count in `steps`. On a continuous scale, a prediction may fall between them."""
+
+    steps: tuple[float, ...]
+    low: float
+    high: float
+    continuous: bool = False
+    words: tuple[str, ...] | None = None
+
+    @classmethod
+    def of(cls, grades: np.ndarray, names: tuple[str, ...] | None) -> "Scale":
+        values = np.unique(grades)
+        if len(values) < 2:
+            raise InputError("All the grades are equal, so there is nothing to learn and kappa is undefined.")
+        low, high = float(values[0]), float(values[-1])
+        if names:
+            return cls(tuple(map(float, range(1, len(names) + 1))), 1.0, float(len(names)), words=names)
+        if len(values) <= (_MOST_FRACTIONS if (values % 1).any() else _MOST_WHOLE):
+            return cls(tuple(values.tolist()), low, high)
+        whole = 2 <= round(high) - round(low) < _MOST_WHOLE
+        steps = np.arange(round(low), round(high) + 1.0) if whole else np.linspace(low, high, 5)
+        return cls(tuple(steps.tolist()), low, high, continuous=True)
+
+    @cached_property
+    def levels(self) -> np.ndarray:
+        return np.array(self.steps)
+
+    @cached_property
+    def names(self) -> list[str]:
+        return list(self.words or (f"{step:g}" for step in self.steps))
+
+    def nearest(self, values: np.ndarray) -> np.ndarray:
+        """The number of the nearest step."""
+        return np.searchsorted(midpoints(self.levels), values, "right")
+
+    def on_steps(self, grades: np.ndarray) -> np.ndarray:
+        """Grades as kappa counts them."""
+        return self.levels[self.nearest(grades)] if self.continuous else grades
+
+    def predictions(self, scores: np.ndarray, steps: np.ndarray) -> np.ndarray:
+        """Grades as the training file wrote them."""
+        if self.continuous:
+            return scores.round(3 - int(np.log10(self.high - self.low)))
+        if self.words:
+            return np.array(self.words)[steps]
+        return self.levels.astype(float if (self.levels % 1).any() else int)[steps]
+
+    @cached_property
+    def _band_of_step(self) -> np.ndarray:
+        return np.arange(len(self.steps)) * min(len(self.steps), _MOST_BANDS) // len(self.steps)
+
+    def bands(self, grades: np.ndarray) -> np.ndarray:
+        """A long scale's steps in a few groups, so that each group has rows enough."""
+        return self._band_of_step[self.nearest(grades)]
+
+    @cached_property
+    def band_names(self) -> list[str]:
+        groups = [np.flatnonzero(self._band_of_step == band) for band in np.unique(self._band_of_step)]
+        return [" to ".join(dict.fromkeys([self.names[group[0]], self.names[group[-1]]])) for group in groups]
+
+    @classmethod
+    def from_meta(cls, meta: dict[str, Any]) -> "Scale":
+        steps, words = tuple(map(float, meta["steps"])), meta["words"] and tuple(map(str, meta["words"]))
+        scale = cls(steps, float(meta["low"]), float(meta["high"]), bool(meta["continuous"]), words)
+        if not (len(steps) == len(scale.names) > 1 and (np.diff(steps) > 0).all() and scale.low < scale.high):
+            raise ValueError("its grades are out of order")
+        return scale

@@ -1,0 +1,111 @@
+"""Fitting an expert. Whatever is derived from grades is derived again inside each fold."""
+
+from dataclasses import dataclass
+from itertools import combinations
+from typing import Any
+
+import numpy as np
+
+from lextally.learn.linear import linear_scores
+from lextally.learn.ranking import fit_cuts
+from lextally.learn.ridge import fit_ridge
+from lextally.learn.trees import Trees
+from lextally.relevance.expert import Expert, Stacker, Standard, linear_rows, tree_rows
+from lextally.relevance.features import Described
+from lextally.relevance.opinions import Opinions
+from lextally.relevance.peers import choose_peers
+from lextally.relevance.ratings import Ratings
+from lextally.runtime.notices import Advance
+from lextally.runtime.threads import map_threads
+
+FOLDS = 4
+_ALPHA, _PLAIN_ALPHA = 2.0, 0.3
+_BLEND_DOUBT = 100  # The blend stays near a plain sum until about this many rows say otherwise.
+# The folds that each ridge model goes without. The trees of fold f learn from guesses made without f and the row's own.
+_LEFT_OUT = [subset for size in range(3) for subset in combinations(range(FOLDS), size)]
+_LANES = np.array([[_LEFT_OUT.index(tuple(sorted({f, g}))) for g in range(FOLDS)] for f in range(FOLDS)])
+X = {}
+
+
+def _tree_settings(rows: int, seed: int) -> dict[str, Any]:
+    growth = float(np.clip(rows / 8000, 1, 16)) ** 0.5
+    return {
+        "num_iterations": round(100 * growth),
+        "learning_rate": 0.06,
+        "num_leaves": round(15 * growth),
+        "min_data_in_leaf": min(20, rows // 20 + 2),
+        "feature_fraction": 0.25,
+        "extra_trees": True,
+        "lambda_l2": 5,
+        "max_bin": 63,
+        "bin_construct_sample_cnt": 2000,
+        "seed": seed % 2**31,
+    } | X
+
+
+@dataclass(frozen=True, eq=False)
+class HeldOut:
+    """Each row's score and step, from regressors, a blend and cuts that never saw the row's fold."""
+
+    scores: np.ndarray
+    steps: np.ndarray
+
+
+def _fit_stacker(guess: np.ndarray, correction: np.ndarray, ratings: Ratings, rows: np.ndarray) -> Stacker:
+    grades, weights, scale = ratings.grades[rows], ratings.weights[rows], ratings.scale
+    centre = guess[rows].mean()
+    parts = np.column_stack([np.ones(len(grades)), guess[rows] - centre, correction[rows]])
+    square = parts.T @ (parts * weights[:, None])
+    square += np.diag(np.diag(square) * _BLEND_DOUBT / len(grades) + 1e-12)
+    shift, first, second = np.linalg.solve(square, parts.T @ (weights * (grades - guess[rows] - correction[rows])))
+    blend = np.array([shift - first * centre, 1 + first, 1 + second])
+    scores = Stacker(blend, blend[:0]).scores(guess[rows], correction[rows], scale)
+    return Stacker(blend, fit_cuts(scores, scale.on_steps(grades), scale.levels))
+
+
+def fit_expert(
+    described: Described,
+    ratings: Ratings,
+    folds: np.ndarray,
+    counted: np.ndarray,
+    seen: bool,
+    seed: int,
+    advance: Advance,
+) -> tuple[Expert, HeldOut]:
+    """`counted` marks the rows that stand for this expert's case when they are held out. They lie in several folds."""
+    grades, weights, likeness = ratings.grades, ratings.weights, described.likeness
+    standardise = Standard.fit(described, seen)
+    standard, measures = standardise(described), described.measures[:, standardise.columns]
+    rows, peer_rows = linear_rows(described, standard), choose_peers(described.batch.pairs)
+    subsets = np.column_stack([weights * ~np.isin(folds, left_out) for left_out in _LEFT_OUT])
+    table = fit_ridge(rows, grades, subsets, _ALPHA if likeness else _PLAIN_ALPHA)
+    ridges = linear_scores(rows, table)
+    guess, correction = np.zeros((2, len(grades)))
+
+    def fit_opinions(trusted: np.ndarray) -> Opinions | None:
+        return (
+            Opinions.fit(standard, likeness, peer_rows, grades, trusted, ratings.scale) if seen and likeness else None
+        )
+
+    def fit_fold(fold: int) -> Trees | None:
+        held, trees = folds == fold, None
+        opinions = fit_opinions(weights * ~held)
+        said = opinions(standard, likeness, ratings.scale) if opinions and likeness else None
+        linear, features = tree_rows(ridges[np.arange(len(grades)), _LANES[fold, folds]], said, measures)
+        guess[held] = linear[held]
+        if likeness:
+            settings = _tree_settings(len(grades), seed + fold)
+            trees = Trees.fit(features[~held], (grades - linear)[~held], weights[~held], settings)
+            correction[held] = trees.predict(features[held])
+        advance(1)
+        return trees
+
+    forests = [trees for trees in map_threads(fit_fold, range(FOLDS)) if trees]
+    held_out = HeldOut(np.zeros(len(grades)), np.zeros(len(grades), int))
+    for held in (folds == fold for fold in range(FOLDS)):
+        stacker = _fit_stacker(guess, correction, ratings, counted & ~held)
+        held_out.scores[held] = stacker.scores(guess[held], correction[held], ratings.scale)
+        held_out.steps[held] = stacker.steps(held_out.scores[held])
+    stacker = _fit_stacker(guess, correction, ratings, counted)
+    trees = Trees.average(forests) if forests else None
+    return Expert(standardise, table[:, :1].copy(), fit_opinions(weights), trees, stacker), held_out
