@@ -15,6 +15,7 @@ from lextally.classify.recipe import METHODS, Recipe
 from lextally.runtime.errors import InputError, check_choice
 from lextally.text.cleaning import LANGUAGES, Cleaning
 from lextally.text.tokenizer import Tokenizer
+from lextally.text.words import stem
 
 LEARNERS = tuple(method for method in METHODS if method != "auto")
 AXES = (
@@ -28,9 +29,9 @@ DEFAULT_GRID: dict[str, Any] = {
     "stop_words": [False, True],
     "ngrams": ["1", "1-2"],
     "min_df": [1, 2],
-    "svm": {"C": [0.03, 0.1, 0.3, 1, 3, 10]},
-    "logistic": {"C": [1, 3, 10, 30, 100]},
-    "nbsvm": {"C": [0.03, 0.1, 0.3, 1, 3]},
+    "svm": {"C": [0.03, 0.1, 0.3, 1, 3]},
+    "logistic": {"C": [1, 3, 10, 30]},
+    "nbsvm": {"C": [0.03, 0.1, 0.3, 1]},
     "nb": {"weighting": ["counts", "tfidf"], "alpha": [0.001, 0.003, 0.01, 0.03, 0.1, 0.3, 1]},
 }
 
@@ -72,8 +73,11 @@ class Grid:
             named = {*given, *(name for table in tables.values() for name in table), *["method"] * bool(tables)}
             if twice := named & {*pinned, *["stop_words"] * (cleaning.stop_words is not None)}:
                 raise InputError(f"{min(twice)} is set both by the grid and by an option. Leave out one of them.")
-        elif "stop-words" in cleaning.steps_over(()):
-            del given["stop_words"]
+        else:
+            if "stop-words" in cleaning.steps_over(()) or cleaning.language not in LANGUAGES:
+                del given["stop_words"]
+            if not _has_stemmer(cleaning.language):
+                del given["clean"]
         shared = given | pinned
         methods = pinned.get("method") or [*shared.get("method", ()), *tables]
         methods = methods or ["svm"] * ("C" in shared or "alpha" not in shared) + ["nb"] * ("alpha" in shared)
@@ -131,6 +135,13 @@ class Grid:
                 if values.get("stop_words") is True:
                     values["stop_words"] = language
                 yield values
+
+
+def _has_stemmer(language: str) -> bool:
+    try:
+        return bool(stem(["word"], language))
+    except InputError:
+        return False
 
 
 def _axes_of(method: str, shared: Axes, own: Axes, pinned: Axes) -> Axes:

@@ -56,8 +56,9 @@ class Member:
 
     def _tolerance(self, design: Design) -> float:
         """Unnormalised counts converge slowly. On few rows, one changed answer shows, and exactness costs little."""
-        loose = not self.exact and design.recipe.weighting == "tfidf"
-        return _TOLERANCE if loose else min(max(design.rows / 1e6, 0.001), _TOLERANCE / 2)
+        tfidf = design.recipe.weighting == "tfidf"
+        tight = min(max(design.rows / 1e6, 0.01 if tfidf else 0.002), _TOLERANCE / 2)
+        return _TOLERANCE if tfidf and not self.exact else tight
 
     def _solve_bayes(self, fold: Fold, rows: Matrix, stages: Sequence[Stage], visit: Visit) -> None:
         labels, summed = fold.design.labels, fold.design.summed

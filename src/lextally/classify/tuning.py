@@ -70,6 +70,16 @@ class Tuning(Result):
     folds: np.ndarray = field(repr=False, compare=False, metadata=NOT_IN_JSON)
     model: Any = field(repr=False, compare=False, metadata=NOT_IN_JSON)
 
+    def advice(self) -> str | None:
+        """What to try next, if the best C or alpha is at an end of its values."""
+        best, axis = self.best.setting, strength(self.best.setting["method"])
+        path = [trial for trial in self.trials if trial.setting | {axis: best[axis]} == best and not trial.error]
+        values = [trial.setting[axis] for trial in path]
+        if len(path) < 3 or path[1].mean == self.best.mean or min(values) < best[axis] < max(values):
+            return None
+        end, beyond = ("lowest", "lower") if best[axis] == min(values) else ("highest", "higher")
+        return f"The best {axis} is the {end} one tried. A grid with {beyond} values may do better."
+
     def failures(self) -> dict[str, int]:
         """Each error, and how many trials it stopped."""
         errors = [trial.error for trial in self.trials if trial.error]

@@ -117,6 +117,8 @@ def _show(result: "Tuning", output: Path | None) -> None:
         say(f"{trials:,} of them failed: {error}")
     low, high = held["accuracy_interval"]
     say(f"\nBest: {result.best.options}")
+    if advice := result.advice():
+        say(advice)
     say(f"Held-out accuracy: {result.accuracy:.2%} (95% interval {low:.1%} to {high:.1%}) on {held['rows']:,} rows.")
     say("Quote this figure: those rows had no say in the choice, whereas the top of a table is partly luck.")
     if output:

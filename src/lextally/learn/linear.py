@@ -69,17 +69,16 @@ class _Tile:
         # Against the rows inside the classes, so that a tile of rare classes is solved as well as any other.
         allowed = tolerance * max(np.count_nonzero(self.targets[order]), 1)
         free = self.loss != HINGE and self.bias > 0 and len(order) > 0
-        # The pull on a free intercept, divided by this, is by how many rows its class is over- or under-predicted.
+        # A free intercept's distance from its centre, over this, is by how many rows its class is mispredicted.
         per_row = self.bias * float(costs[order].mean()) if free else 0.0
         for _ in range(max_passes):
             self.random.shuffle(order)
             sweep(*arrays, order, *rest)
-            pull = self.table[-1] - self.centre
-            if errors.sum(dtype=np.float64) <= allowed and not (free and np.abs(pull).sum() > allowed * per_row):
+            solved = errors.sum(dtype=np.float64) <= allowed
+            if solved and not (free and np.abs(self.table[-1] - self.centre).sum() > allowed * per_row):
                 break
             if free:  # The method of multipliers: a centre that follows the intercepts ends up not pulling at all.
-                self.centre += pull
-                self.table[-1] += pull
+                self.centre, self.table[-1] = self.table[-1].copy(), 2 * self.table[-1] - self.centre
         return self.table
 
 
