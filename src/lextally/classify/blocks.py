@@ -16,8 +16,8 @@ from lextally.text.vocabulary import Vocabulary
 
 WORDS, MARKED_WORDS, CHARACTERS, CATEGORY, LENGTH = KINDS = ("words", "marked", "characters", "category", "length")
 _TERM_WEIGHTS = {"counts": RAW, "binary": BINARY, "tfidf": LOG}
-# Character n-grams help where words are too few to go round. Past this many tokens they add little but time.
-_MOST_TOKENS_FOR_CHARACTERS = 2_000_000
+# Character n-grams help most where words are too few to go round, so the more tokens there are, the fewer are used.
+_CHARACTERS_UP_TO = {2_000_000: (2, 5), 8_000_000: (5, 5)}
 
 
 def _one_token_each(cells: Sequence[str]) -> Tokens:
@@ -55,10 +55,7 @@ class Block:
         cls, kind: str, column: int, inputs: Inputs, tokens: Sequence[Tokens], ngrams: tuple[int, int]
     ) -> tuple["Block", Matrix]:
         source = _source(kind, column, inputs, tokens)
-        if kind == CHARACTERS:
-            features, counts = Features.fit(source, (2, 5), "char_wb")
-        else:
-            features, counts = Features.fit(source, ngrams if kind in (WORDS, MARKED_WORDS) else (1, 1))
+        features, counts = Features.fit(source, ngrams, "char_wb" if kind == CHARACTERS else "word")
         if kind == MARKED_WORDS:  # The bare marks are in every text, and would make an unknown text look known.
             keep = np.ones(features.width, bool)
             keep[features.count(Tokens(np.arange(2, dtype=np.int32), np.array([0, 2]), _MARKS)).indices] = False
@@ -93,10 +90,13 @@ _MARKS = Vocabulary.of([START, END])
 def count_blocks(inputs: Inputs, tokens: Sequence[Tokens], recipe: Recipe) -> list[tuple[Block, Matrix]]:
     """The blocks that the recipe calls for, with their counts."""
     kinds = [MARKED_WORDS if recipe.marks_ends else WORDS]
-    if recipe.method == "auto" and sum(len(field.ids) for field in tokens) <= _MOST_TOKENS_FOR_CHARACTERS:
+    size = sum(len(field.ids) for field in tokens)
+    lengths = next((lengths for most, lengths in _CHARACTERS_UP_TO.items() if size <= most), None)
+    if recipe.method == "auto" and lengths:
         kinds.append(CHARACTERS)
     if recipe.length:
         kinds.append(LENGTH)
     places = [(kind, column) for kind in kinds for column in range(len(tokens))]
     places += [(CATEGORY, column) for column in range(len(inputs.categories))]
-    return [Block.fit(kind, column, inputs, tokens, recipe.ngrams) for kind, column in places]
+    ngrams = {WORDS: recipe.ngrams, MARKED_WORDS: recipe.ngrams, CHARACTERS: lengths}
+    return [Block.fit(kind, column, inputs, tokens, ngrams.get(kind) or (1, 1)) for kind, column in places]

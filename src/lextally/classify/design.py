@@ -53,6 +53,10 @@ class Design:
     def width(self) -> int:
         return sum(counts.width for counts in self.counts) + (self.embedded.width if self.embedded else 0)
 
+    @property
+    def entries(self) -> int:
+        return sum(len(counts.values) for counts in self.counts)
+
     @cached_property
     def frequencies(self) -> list[np.ndarray]:
         own = [counts.document_frequency() for counts in self.counts]

@@ -79,6 +79,8 @@ def from_saved(saved: SavedModel) -> TextClassifier:
     else:
         table = saved.array("table", np.float32, 2)
     columns, tokenizer, classes = Columns(**meta["columns"]), Tokenizer.from_meta(meta["tokenizer"]), meta["classes"]
+    factors, knee = meta["calibration"]["factors"], meta["calibration"]["knee"]
+    saved.require(len(factors) == 4 and knee > 0 and 0 < meta["fingerprint_share"] <= 1, "a figure is out of range")
     thresholds = saved.array("thresholds", np.float64) if columns.label_separator else None
     model = TextClassifier(
         columns,
@@ -89,7 +91,7 @@ def from_saved(saved: SavedModel) -> TextClassifier:
         table,
         classes,
         saved.array("priors", np.float64),
-        Decision(Calibration(**{name: float(value) for name, value in meta["calibration"].items()}), thresholds),
+        Decision(Calibration(tuple(map(float, factors)), float(knee)), thresholds),
         saved.array("fingerprints", np.uint64),
         float(meta["fingerprint_share"]),
         steps,
@@ -108,7 +110,6 @@ def from_saved(saved: SavedModel) -> TextClassifier:
         "its weights and classes differ",
     )
     saved.require(model.weighting in WEIGHTINGS and columns.label_type in LABEL_TYPES, "it names an unknown setting")
-    saved.require(model.decision.calibration.knee > 0 and 0 < model.fingerprint_share <= 1, "a figure is out of range")
     return model
 
 

@@ -7,8 +7,9 @@ import numpy as np
 
 from lextally.classify.design import Design, Summed
 from lextally.classify.examples import LABEL_TYPES, Columns, Examples, Labels, check_classes
+from lextally.classify.holding import calibration_share, draws
 from lextally.classify.recipe import Recipe
-from lextally.classify.training import Run, Trained, calibration_share, draws, lowest_hashes
+from lextally.classify.training import Run, Trained, lowest_hashes
 from lextally.counts.features import Features
 from lextally.io.chunks import Chunks
 from lextally.io.table import Table

@@ -9,6 +9,7 @@ from lextally.classify.blending import Blend, cross_fitted
 from lextally.classify.design import Design, Fold
 from lextally.classify.evaluation import Evaluation, Tally
 from lextally.classify.examples import Columns, Examples, Labels, check_classes, class_weights
+from lextally.classify.holding import MOST_HELD_SCORES, choose_folds, draws
 from lextally.classify.members import Member, members_for
 from lextally.classify.model import Answers, TextClassifier
 from lextally.classify.recipe import Recipe
@@ -24,12 +25,7 @@ from lextally.runtime.notices import progress
 from lextally.runtime.threads import map_threads
 from lextally.text.tokenizer import Tokenizer
 
-FOLDS = 5
-FEW_ROWS = 2000  # Up to here, even a fixed method is cross-validated. Past it, about this many rows are held out.
 MOST_FINGERPRINTS = 200_000
-_ENOUGH_ROWS = 4000  # Held-out rows, to fit a blend and to score it within about a point.
-_ENOUGH_FOR_RARE_LABELS = 20_000
-_MOST_HELD_SCORES = 40_000_000  # Rows times classes.
 _CURVE = (1 / 16, 1 / 8, 1 / 4, 1 / 2, 1)
 
 
@@ -39,15 +35,6 @@ class Trained:
     held: np.ndarray  # The rows, among the examples, that were scored without being learned from.
     answers: Answers
     evaluation: Evaluation | None
-
-
-def draws(hashes: np.ndarray, seed: int) -> np.ndarray:
-    """A seeded number from 0 to 1 for each row, the same for copies, and the same whichever other rows there are."""
-    return (hashes ^ np.uint64(seed * 0x9E3779B97F4A7C15 % 2**64)) * np.uint64(0xD6E8FEB86659FD93) / 2.0**64
-
-
-def calibration_share(rows: int) -> float:
-    return 1.0 if rows <= FEW_ROWS else min(0.15, FEW_ROWS / rows)
 
 
 def lowest_hashes(hashes: np.ndarray) -> np.ndarray:
@@ -90,9 +77,9 @@ def train(
 
 
 def memory_needed(design: Design) -> float:
-    entries, classes = sum(len(counts.values) for counts in design.counts), len(design.labels.classes)
-    held = min(design.rows * classes, _MOST_HELD_SCORES)
-    return 24 * entries + 16 * design.width * classes + design.rows * classes + 40 * held
+    classes = len(design.labels.classes)
+    held = min(design.rows * classes, MOST_HELD_SCORES)
+    return 24 * design.entries + 16 * design.width * classes + design.rows * classes + 40 * held
 
 
 @dataclass(frozen=True, eq=False)
@@ -113,12 +100,12 @@ class Run:
     ) -> Trained:
         """With `report`, the evaluation also quotes mistakes from those examples, and has a learning curve."""
         design, recipe, members = self.design, self.design.recipe, members_for(self.design)
-        folds, quick = self._folds(table, every_row)
+        folds, quick = choose_folds(design, self.hashes, self.validation, table, every_row)
         held = folds != ALWAYS_TRAINED
         labels = design.labels.take(held)
         everything = Fold(design, held if quick else np.zeros_like(held), lenient=quick)
         everything.check_vocabulary()
-        parts = [Fold(design, folds == number) for number in range(0 if quick else folds.max() + 1)]
+        parts = [] if quick else [Fold(design, folds == number) for number in np.unique(folds[held])]
         with progress("Training", (len(parts) + 1) * len(members)) as advance:
             if quick:
                 scores, weights = members[0].score_then_finish(everything)
@@ -142,28 +129,6 @@ class Run:
                 blend = Blend.fit(scores, labels, False)
                 model = replace(model, decision=blend.decision)
         return self._scored(model, scores, blend, labels, held, report)
-
-    def _folds(self, table: Table | None, every_row: bool) -> tuple[np.ndarray, bool]:
-        """Each row's fold, and whether one small hold-out will do, which the final fit can start from."""
-        design, recipe, validation = self.design, self.design.recipe, self.validation
-        asked = every_row or replace(validation, seed=0) != Validation()
-        if recipe.method != "auto" and design.rows > FEW_ROWS and not asked and not design.multi_label:
-            held = draws(self.hashes, validation.seed) < calibration_share(design.rows)
-            usable = 0 < held.sum() < design.rows
-            quick = usable and recipe.limits().keeps_all and recipe.max_size is None
-            return np.where(held & usable, 0, ALWAYS_TRAINED), bool(quick)
-        folds = validation.folds(table, design.labels.strata(), self.hashes, FOLDS)
-        if not every_row:
-            enough = _ENOUGH_FOR_RARE_LABELS if design.multi_label else _ENOUGH_ROWS
-            folds[folds >= -(-enough * FOLDS // len(folds))] = ALWAYS_TRAINED
-            if not asked:
-                share = _MOST_HELD_SCORES / len(design.labels.classes) / max((folds >= 0).sum(), 1)
-                folds[draws(self.hashes, validation.seed + 1) > share] = ALWAYS_TRAINED
-        if (folds == folds[0]).all():  # All rows are copies, or of one group.
-            if asked:
-                raise InputError("No rows can be held out and leave others to train on. Check --group and --holdout.")
-            folds[:] = ALWAYS_TRAINED
-        return folds, False
 
     def _cross_validate(
         self, members: list[Member], parts: list[Fold], held: np.ndarray, curve: bool, advance: Any

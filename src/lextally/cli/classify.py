@@ -88,9 +88,13 @@ def train_classifier(
     check_outputs(
         [output, report, out_of_fold], [data, stop_words, replace, vectors, *(profanity or "english").split("+")]
     )
-    limits = opt.row_bound("--min-df", min_df), opt.row_bound("--max-df", max_df or "1.0"), max_features
+    limits: tuple[Any, Any, Any] = (
+        opt.row_bound("--min-df", min_df),
+        opt.row_bound("--max-df", max_df or "1.0"),
+        max_features,
+    )
     job = Job(
-        Recipe(method, ngrams, *limits, weighting, alpha, cost, class_weight, length, max_size),  # type: ignore[arg-type]
+        Recipe(method, ngrams, *limits, weighting, alpha, cost, class_weight, length, max_size),
         Tokenizer.of(opt.cleaning(clean, language, stop_words, replace, profanity, tokens)),
         Validation(holdout, group, latest, seed),
         {"text": text, "label": label, "category": category, "weight": weight, "label_separator": label_separator},

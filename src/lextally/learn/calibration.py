@@ -4,12 +4,31 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from lextally.runtime.kernels import kernel
+
 _TRUSTED_ROWS = 10  # With this many held-out rows, what they say counts as much as the default.
 
 
 def softmax(scores: np.ndarray) -> np.ndarray:
     shares = np.exp(scores - scores.max(axis=-1, keepdims=True))
     return shares / shares.sum(axis=-1, keepdims=True)
+
+
+def _step_within_bounds(curve: np.ndarray, slope: np.ndarray, factors: np.ndarray) -> np.ndarray:
+    """The step to the least of a quadratic that leaves no factor below 0, by the active-set method."""
+    step, free = np.zeros(len(factors)), factors > 0
+    for _ in range(4 * len(factors)):
+        move = np.zeros(len(factors))
+        move[free] = np.linalg.solve(curve[free][:, free], -(slope + curve @ step)[free])
+        room = np.where(move < 0, (factors + step) / np.maximum(-move, 1e-100), np.inf)
+        step += min(room.min(), 1) * move
+        if room.min() < 1:
+            free[room.argmin()] = False
+        elif (pull := np.where(free, 0, slope + curve @ step)).min() < -1e-9:
+            free[pull.argmin()] = True
+        else:
+            break
+    return step
 
 
 def fit_blend(scores: np.ndarray, y: np.ndarray, weights: np.ndarray | None = None) -> np.ndarray:
@@ -21,6 +40,7 @@ def fit_blend(scores: np.ndarray, y: np.ndarray, weights: np.ndarray | None = No
     weights = np.ones(rows) if weights is None else weights * (rows / max(weights.sum(), 1e-300))
     centred = scores - scores.mean(axis=2, keepdims=True)
     spread = np.sqrt(np.square(centred).mean(axis=(1, 2), dtype=np.float64)) + 1e-12
+    spread[spread < 1e-9] = np.inf  # A member that tells no class from another gets a factor of 0.
     centred /= spread[:, None, None].astype(centred.dtype)
     flat = centred.reshape(members, -1)
     wanted = centred[:, np.arange(rows), y] @ weights * (rows / (rows + 1))
@@ -34,16 +54,14 @@ def fit_blend(scores: np.ndarray, y: np.ndarray, weights: np.ndarray | None = No
 
     factors = np.full(members, 1 / members)
     value, shares = loss(factors)
-    for _ in range(50):  # Newton's method on the factors that are free to move.
+    for _ in range(50):  # Newton's method
         weighted = centred * (shares * weights[:, None].astype(shares.dtype))
         means = weighted.sum(axis=2, dtype=np.float64)
         slope = means.sum(axis=1) - wanted
         curve = weighted.reshape(members, -1) @ flat.T - means / np.maximum(weights, 1e-300) @ means.T
-        free = (factors > 0) | (slope < 0)
-        step = np.zeros(members)
-        step[free] = np.linalg.solve(curve[np.ix_(free, free)] + 1e-4 * rows * np.eye(free.sum()), slope[free])
+        step = _step_within_bounds(curve + 1e-4 * rows * np.eye(members), slope, factors)
         for length in 0.5 ** np.arange(12):
-            moved = np.maximum(factors - length * step, 0)
+            moved = np.maximum(factors + length * step, 0)
             new_value, new_shares = loss(moved)
             if new_value < value:
                 break
@@ -69,31 +87,49 @@ def trust(rows: int) -> float:
     return rows / (rows + _TRUSTED_ROWS)
 
 
+@kernel
+def _penalty_terms(scores: np.ndarray, knee: float, terms: np.ndarray) -> None:
+    for row in range(len(scores)):
+        best = second = -np.inf
+        for score in scores[row]:
+            best, second = max(best, score), max(second, min(best, score))
+        margin = best - second
+        bent = np.log1p(margin / knee)
+        for label in range(scores.shape[1]):
+            gap = best - scores[row, label]
+            if gap > 0:
+                terms[0, row, label], terms[1, row, label] = -margin, -bent
+                terms[2, row, label], terms[3, row, label] = margin - gap, bent - np.log1p(gap / knee)
+
+
+def _terms(scores: np.ndarray, knee: float) -> np.ndarray:
+    terms = np.zeros((4, *scores.shape), np.float32)
+    _penalty_terms(np.ascontiguousarray(scores, np.float32), knee, terms)
+    return terms
+
+
 @dataclass(frozen=True)
 class Calibration:
-    """A class's log-odds against the best class fall with its gap in score: `slope * gap + bend * log(1 + gap / knee)`.
+    """A class's log-odds fall with the margin between the two best classes, then with its own gap below them.
 
-    The slope alone is temperature scaling. The bend keeps some doubt at wide gaps, as noisy labels and Naive Bayes
-    need. The order of the classes never changes.
+    Each of the two has a straight term, as in temperature scaling, and a logarithm that bends at `knee`. The logarithm
+    keeps some doubt at wide gaps, as noisy labels and Naive Bayes need. The order of the classes never changes.
     """
 
-    slope: float = 1.0
-    bend: float = 0.0
+    factors: tuple[float, ...] = (0.0, 1.0, 0.0, 1.0)
     knee: float = 1.0
 
     @classmethod
     def fit(cls, scores: np.ndarray, y: np.ndarray, weights: np.ndarray | None = None) -> "Calibration":
         if not len(y):
             return cls()
-        gaps = scores.max(axis=1, keepdims=True) - scores
-        knee = float(np.partition(gaps, 1, axis=1)[:, 1].mean()) or 1.0
-        slope, bend = fit_blend(-np.stack([gaps, np.log1p(gaps / knee)]), y, weights).tolist()
+        knee = float(np.median(np.diff(np.sort(scores, axis=1)[:, -2:]))) / 8 or 1.0
         share = trust(len(y))
-        return cls(share * slope, share * bend + (1 - share), knee)
+        factors = share * fit_blend(_terms(scores, knee), y, weights) + (1 - share) * np.array(cls.factors)
+        return cls(tuple(factors.tolist()), knee)
 
     def __call__(self, scores: np.ndarray) -> np.ndarray:
-        gaps = scores.max(axis=1, keepdims=True) - scores
-        shares = np.exp(gaps * -self.slope - self.bend * np.log1p(gaps / self.knee), dtype=np.float64)
+        shares = np.exp(np.einsum("t,trc->rc", self.factors, _terms(scores, self.knee)))
         return shares / shares.sum(axis=1, keepdims=True)
 
 
