@@ -8,9 +8,11 @@ from typing import Any
 import numpy as np
 from llvmlite import ir
 from numba.core import types
-from numba.cpython.unsafe.numbers import trailing_zeros
+from numba.cpython.unsafe import numbers
 
 from lextally.runtime.kernels import bare_kernel, element_address, inline, intrinsic
+
+trailing_zeros: Any = numbers.trailing_zeros  # Its annotation counts an argument that callers never pass.
 
 Scanned = tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]  # Text, token starts, token ends, document offsets.
 
