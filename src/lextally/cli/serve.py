@@ -32,7 +32,7 @@ _DEMO: dict[str, tuple[Any, str, list[str]]] = {
         "classifier",
         ["I was charged twice for my order", "The parcel never arrived", "I forgot my password and the app crashes"],
     ),
-    "search": (relevance, "relevance", ["cordless drill", "running shoes", "coffee maker"]),
+    "search": (relevance, "relevance", ["wireless mouse", "running shoes", "expresso machine"]),
 }
 
 

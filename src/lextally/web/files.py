@@ -104,7 +104,7 @@ def _predict(model: Any, source: Path, reading: Reading, text: list[str] | None,
     try:
         if _unpacks_too_far(source):
             raise too_large("Once unpacked, the file", UNPACKED_BYTES)
-        rows = write_predictions(model, Chunks(source, reading), target, text=text)
+        rows = write_predictions(model, Chunks(source, reading), target, **({"text": text} if text else {}))
     except InputError as error:
         raise InputError(reworded(str(error))) from None
     return {"rows": rows, "notices": [reworded(notice)[:400] for notice in dict.fromkeys(notices)][:_MOST_NOTICES]}

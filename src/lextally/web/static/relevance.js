@@ -6,7 +6,8 @@ const fold = (name) => name.normalize("NFKC").trim().toLowerCase();
 const shown = (grade) => (typeof grade === "number" ? +grade.toFixed(2) : grade).toString();
 const chips = (words, kind) => element("span", `chips ${kind}`, ...words.flatMap((word) => [element("span", "", word), " "]));
 const line = (name, ...value) => element("div", "line", element("bdi", "", name), ...value);
-const readAs = (answer) => (fold(answer.mended_query) === fold(answer.query) ? "" : ` Read as “${answer.mended_query}”.`);
+const letters = (text) => fold(text).replace(/[^\p{L}\p{N}]/gu, "");
+const readAs = (answer) => (letters(answer.mended_query) === letters(answer.query) ? "" : ` Read as “${answer.mended_query}”.`);
 
 function why(answer) {
   const matches = answer.fields.filter((field) => field.matched.length);

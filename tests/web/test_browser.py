@@ -1,0 +1,249 @@
+"""The three views in headless Chromium, against `lextally serve --demo`."""
+
+import csv
+import re
+
+import pytest
+from playwright.sync_api import expect
+
+import lextally as lt
+from lextally.io.reading import read_table
+from lextally.relevance.catalog import Catalog
+from lextally.samples import FOLDER
+
+PHONE = {"viewport": {"width": 360, "height": 740}, "has_touch": True, "is_mobile": True}
+
+expect.set_options(timeout=20_000)
+
+
+@pytest.fixture(scope="module")
+def url(browser, serving):
+    with serving("--demo") as server:
+        yield server.url
+
+
+@pytest.fixture
+def visit(new_page, url):
+    """Open a view. Any script error, breach of the security policy or request elsewhere fails the test."""
+    faults = []
+
+    def open_view(name, address=url, **options):
+        page = new_page(**options)
+        page.on("pageerror", lambda error: faults.append(error))
+        page.on("console", lambda message: "Policy" in message.text and faults.append(message.text))
+        page.on("request", lambda request: address in request.url or faults.append(request.url))
+        page.goto(f"{address}#{name}")
+        return page.locator(".view:visible")
+
+    yield open_view
+    assert faults == []
+
+
+def words(models, text):
+    return [suggestion.word for suggestion in models["keyboard"].suggest(text)]
+
+
+def hold_replies(page, call, marker):
+    """Requests whose body ends its text with the marker wait in the list until the test lets them go."""
+    held = []
+    page.route(
+        f"**/{call}", lambda route: held.append(route) if f'{marker}"' in route.request.post_data else route.continue_()
+    )
+    return held
+
+
+def release(page, held):
+    with page.expect_event("requestfinished", lambda request: request == held[0].request):
+        held[0].continue_()
+    page.wait_for_timeout(200)
+
+
+def test_suggestions_follow_each_keystroke_and_tab_completes_the_word(visit, models):
+    view = visit("keyboard")
+    box, offered = view.locator("textarea"), view.locator(".suggestions button:enabled")
+    text = "Thanks for the up"
+    for length, key in enumerate(text, 1):
+        box.press_sequentially(key)
+        expect(offered).to_have_text(words(models, text[:length]))
+    assert words(models, text)[0] == "update"
+    box.press("Tab")
+    expect(box).to_have_value("Thanks for the update ")
+    expect(view.locator(".stats dd")).to_have_text(["4", "18%"])  # One key gave "date ", of 22 characters in all.
+    box.press(",")
+    expect(box).to_have_value("Thanks for the update,")
+
+
+def test_any_suggestion_can_be_taken_by_keyboard_or_mouse_and_focus_is_never_trapped(visit, models):
+    view = visit("keyboard")
+    box, offered, text = view.locator("textarea"), view.locator(".suggestions button"), "Thanks for the "
+    box.fill(text)
+    expect(offered).to_have_text(words(models, text))
+    box.press("ArrowDown")
+    box.press("Tab")
+    expect(box).to_have_value(text := f"{text}{words(models, text)[1]} ")
+    expect(offered).to_have_text(words(models, text))
+    offered.nth(2).click()
+    expect(box).to_have_value(text := f"{text}{words(models, text)[2]} ")
+    expect(box).to_be_focused()
+    expect(offered).to_have_text(words(models, text))
+    box.press("Escape")
+    box.press("Tab")
+    expect(offered.first).to_be_focused()
+    expect(box).to_have_value(text)
+
+
+def test_a_word_is_completed_in_the_middle_of_a_text(visit):
+    view = visit("keyboard")
+    box = view.locator("textarea")
+    box.fill("🙂 Thanks for the upd today")
+    for _ in " today":
+        box.press("ArrowLeft")
+    expect(view.locator(".suggestions button").first).to_have_text("update")
+    box.press("Tab")
+    expect(box).to_have_value("🙂 Thanks for the update today")
+
+
+def test_a_late_reply_never_overwrites_a_newer_one(visit, models):
+    view = visit("keyboard")
+    held, offered = hold_replies(view.page, "suggest", "the w"), view.locator(".suggestions button:enabled")
+    view.locator("textarea").fill("Thanks for the w")
+    view.locator("textarea").fill("Thanks for the up")
+    expect(offered).to_have_text(words(models, "Thanks for the up"))
+    release(view.page, held)
+    assert offered.all_inner_texts() == words(models, "Thanks for the up") != words(models, "Thanks for the w")
+
+
+def test_tab_ahead_of_its_reply_completes_the_text_as_it_stands(visit):
+    view = visit("keyboard")
+    held, box = hold_replies(view.page, "suggest", "the upd"), view.locator("textarea")
+    box.fill("Thanks for the ")
+    expect(view.locator(".suggestions button:enabled")).to_have_count(3)
+    box.fill("Thanks for the upd")
+    box.press("Tab")
+    view.page.wait_for_timeout(100)
+    release(view.page, held)
+    expect(box).to_have_value("Thanks for the update ")
+
+
+def test_composition_is_left_to_the_input_method(visit):
+    view = visit("keyboard")
+    box, ime = view.locator("textarea"), view.page.context.new_cdp_session(view.page)
+    box.fill("Thanks for the ")
+    ime.send("Input.imeSetComposition", {"text": "up", "selectionStart": 2, "selectionEnd": 2})
+    expect(view.locator(".suggestions button").first).to_have_text("update")
+    for key in ("Tab", "Enter"):
+        ime.send("Input.dispatchKeyEvent", {"type": "rawKeyDown", "key": key})
+        box.focus()
+        view.page.wait_for_timeout(100)
+        assert box.input_value() == "Thanks for the up"
+        box.fill("Thanks for the ")
+        ime.send("Input.imeSetComposition", {"text": "up", "selectionStart": 2, "selectionEnd": 2})
+    ime.send("Input.insertText", {"text": "東京"})
+    expect(box).to_have_value("Thanks for the 東京")
+
+
+def test_a_tap_accepts_while_a_phone_keyboard_is_composing(visit):
+    view = visit("keyboard", **PHONE)
+    box, ime = view.locator("textarea"), view.page.context.new_cdp_session(view.page)
+    box.fill("Thanks for the ")
+    ime.send("Input.imeSetComposition", {"text": "upd", "selectionStart": 3, "selectionEnd": 3})
+    expect(view.locator(".suggestions button").first).to_have_text("update")
+    view.locator(".suggestions button").first.tap()
+    expect(box).to_have_value("Thanks for the update ")
+    expect(box).to_be_focused()
+
+
+def test_adapting_stays_with_the_visitor_until_they_forget(visit, models):
+    writer, other = visit("keyboard"), visit("keyboard")
+    writer.locator("textarea").fill("We fly to Tashkent on Friday")
+    writer.locator("textarea").press("Enter")
+    expect(writer.locator(".learned li")).to_have_text(["We fly to Tashkent on Friday"])
+    writer.locator("textarea").fill("We fly to Ta")
+    expect(writer.locator(".suggestions button").first).to_have_text("Tashkent")
+    other.locator("textarea").fill("We fly to Ta")
+    writer.get_by_role("button", name="Forget all").click()
+    for view in (other, writer):
+        expect(view.locator(".suggestions button:enabled")).to_have_text(words(models, "We fly to Ta"))
+
+
+def test_the_classifier_shows_probabilities_and_deciding_words(visit, files):
+    view, model, text = visit("tickets"), lt.load(files["tickets"]), "<b>I was charged twice</b> for the parcel"
+    view.locator("textarea").fill(text)
+    expect(view.locator(".verdict")).to_contain_text("billing")
+    ranked = sorted(zip(model.predict_proba([text])[0], model.classes_, strict=True), reverse=True)
+    expect(view.locator(".classes button")).to_have_text([f"{label}{chance:.1%}" for chance, label in ranked])
+    expect(view.locator(".why .text")).to_have_text(text)
+    expect(view.locator(".why .text mark:not(.against)", has_text="charged")).to_be_visible()
+    view.get_by_role("button", name="delivery").press("Enter")
+    expect(view.locator(".why .text mark:not(.against)", has_text="parcel")).to_be_visible()
+    expect(view.locator(".why .text mark.against", has_text="charged")).to_be_visible()
+    expect(view.get_by_role("button", name="delivery")).to_be_focused()
+
+
+def test_a_dropped_file_comes_back_with_predictions(visit, files):
+    view, source = visit("tickets"), FOLDER / "new_tickets.csv"
+    dropped = view.page.evaluate_handle(
+        "text => { const data = new DataTransfer(); data.items.add(new File([text], 'May.v2.CSV')); return data }",
+        source.read_text(),
+    )
+    with view.page.expect_download() as download:
+        view.locator(".drop").dispatch_event("drop", {"dataTransfer": dropped})
+    assert download.value.suggested_filename == "May.v2-predictions.csv"
+    rows = list(csv.DictReader(download.value.path().read_text().splitlines()))
+    assert [row["prediction"] for row in rows] == list(
+        lt.load(files["tickets"]).predict(read_table(source).column("text"))
+    )
+    expect(view.locator(".outcome")).to_contain_text(f"Predicted {len(rows)} rows")
+
+
+def test_a_refused_file_is_tried_again_once_the_option_is_given(visit):
+    view, content = visit("tickets"), "text\nMy café order is late\n".encode("cp1252")
+    view.locator("[type=file]").set_input_files({"name": "a.csv", "mimeType": "text/csv", "buffer": content})
+    expect(view.get_by_role("alert")).to_contain_text("Line 2 of the file is not UTF-8")
+    view.get_by_label("Encoding").fill("cp1252")
+    with view.page.expect_download() as download:
+        view.get_by_label("Encoding").press("Enter")
+    assert "café" in download.value.path().read_text()
+
+
+def test_relevance_gives_the_grade_and_the_matched_and_missing_words(visit, models):
+    view, grader = visit("search"), models["search"]
+    view.get_by_label("title").fill("Oak desk with a lamp")
+    view.locator(".query").fill("brass lamp")
+    expect(view.locator(".matched span")).to_have_text(["lamp"])
+    expect(view.locator(".missing span")).to_have_text(["brass"])
+    grade = grader.predict_table(grader.table("brass lamp", ["Oak desk with a lamp"]))["prediction"][0]
+    expect(view.locator(".verdict")).to_have_text(re.compile(f"^{grade} "))
+
+
+def test_the_catalogue_is_ranked_and_a_result_can_be_explained(visit, models):
+    view = visit("search")
+    example = view.locator(".examples button").first
+    hits = Catalog(models["search"], read_table(FOLDER / "catalog.csv")).search(example.inner_text()).hits
+    example.click()
+    expect(view.locator(".results .title")).to_have_text([hit.fields["title"] for hit in hits])
+    view.locator(".results button").nth(1).click()
+    expect(view.get_by_label("title")).to_have_value(hits[1].fields["title"])
+    expect(view.locator(".detail")).to_contain_text(f"Score {hits[1].score:.2f}")
+
+
+def test_every_view_fits_a_phone(visit):
+    page = visit("", **PHONE).page
+    for name in ("search", "tickets", "keyboard"):
+        page.get_by_role("link", name=name).tap()
+        view = page.locator(f".view[data-model={name}]")
+        view.locator(".examples button").first.tap()
+        view.locator(".results li, .why mark, .suggestions button:enabled").first.wait_for()
+        assert page.evaluate("document.documentElement.scrollWidth") == 360
+
+
+def test_labels_and_names_are_shown_as_typed_and_a_lost_server_is_reported(visit, serving, tmp_path):
+    labels = ["<script>alert(1)</script>", "[red]", "=1+1"]
+    lt.Classifier(method="nb").fit(["apple", "pear", "plum"] * 3, labels * 3).save(path := tmp_path / "<i>a #1.lxt")
+    with serving(path) as server:
+        view = visit("", server.url)
+        view.locator("textarea").fill("apple")
+        expect(view.locator(".verdict")).to_contain_text(labels[0])
+        expect(view.page.get_by_role("navigation")).to_contain_text("<i>a #1")
+    view.locator("textarea").fill("pear")
+    expect(view.get_by_role("alert")).to_contain_text("The server does not answer")
