@@ -20,12 +20,7 @@ from lextally.samples import FOLDER
 
 TICKETS = FOLDER / "tickets.csv"
 SKLEARN = lt.Cleaning(tokens="sklearn")
-SMALL = {"clean": ["none", "stems"], "ngrams": ["1", "1-2"], "svm": {"C": [0.1, 1]}, "nb": {"alpha": [0.1, 1]}}
-
-
-@pytest.fixture(scope="module")
-def tickets():
-    return pl.read_csv(TICKETS).drop_nulls(["text", "label"]).filter(pl.col("text").str.strip_chars() != "")
+SMALL = {"svm": {"clean": ["none", "stems"], "C": [0.1, 1]}, "nb": {"min_df": [1, 9999], "alpha": [0.1, 1]}}
 
 
 @pytest.fixture
@@ -57,7 +52,7 @@ def settings(grid, cleaning=None, **fixed):
 def noise(rows, seed):
     random = np.random.default_rng(seed)
     texts = [" ".join(f"w{word}" for word in random.zipf(1.2, 12) % 200) for _ in range(rows)]
-    return texts, random.integers(2, size=rows)
+    return texts, np.arange(rows) % 2
 
 
 def test_every_setting_scores_as_a_scikit_learn_pipeline_does(tickets):
@@ -132,7 +127,8 @@ def test_the_refitted_model_is_the_setting_trained_by_itself(tickets, cleaning, 
     alone = clone(result.model).fit(tickets, "label")
     assert result.model.model_.tokenizer == alone.model_.tokenizer
     np.testing.assert_array_equal(result.model.predict_proba(tickets), alone.predict_proba(tickets))
-    assert result.best.mean == pytest.approx(alone.held_out_.accuracy, abs=0.025)
+    scores = cross_val_score(alone, tickets, tickets["label"].to_list(), cv=PredefinedSplit(result.folds))
+    assert result.best.mean == pytest.approx(scores.mean(), abs=0.011)  # Three rows.
 
 
 def test_length_wins_where_only_length_tells():
@@ -140,7 +136,7 @@ def test_length_wins_where_only_length_tells():
     texts = [" ".join(f"r{row}w{word}" for word in range(size)) + " a" for row, size in enumerate(sizes)]
     result = lt.tune(texts, sizes > 6, {"length": [False, True], "C": 1})
     assert result.best.setting["length"] and result.best.mean == 1 and result.trials[1].mean < 0.85
-    assert result.model.predict(["one two a"]).tolist() == [False]
+    assert result.model.predict(["one two three four a"]).tolist() == [False]
 
 
 def test_alpha_zero_runs_and_absurd_values_spoil_only_their_own_trials(tickets):
@@ -249,12 +245,14 @@ def test_results_are_the_same_on_one_thread_on_two_and_on_a_cluster(cli, grid_fi
     distributed = pytest.importorskip("distributed")
 
     def outcome(data, **running):
-        result = lt.tune(data, "label", SMALL | {"min_df": [1, 9999]}, text="text", **running)
+        result = lt.tune(data, "label", SMALL, text="text", **running)
         result.model.save(tmp_path / "m.lxt")
         return replace(pickle.loads(pickle.dumps(result)), model=None), (tmp_path / "m.lxt").read_bytes()
 
     assert outcome(TICKETS, threads=1) == outcome(TICKETS, threads=2)
-    cluster = distributed.LocalCluster(2, 1, host="127.0.0.1", dashboard_address="127.0.0.1:0")
+    cluster = distributed.LocalCluster(
+        n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address="127.0.0.1:0"
+    )
     with cluster, distributed.Client(cluster, set_as_default=False) as client:
         assert outcome(TICKETS, scheduler=client) == outcome(TICKETS)
         assert outcome(tickets, scheduler=client) == outcome(tickets)

@@ -175,7 +175,7 @@ class _Ledger:
 
     def _enter(self, path: list[int], held: Held, outcome: trials.Outcome) -> None:
         if held in self.splits.ranking:
-            self.predicted[np.ix_(path, self.splits.fits[held])] = outcome.predicted
+            self.predicted[np.ix_(np.array(path), self.splits.fits[held])] = outcome.predicted
             self.seconds[path] += outcome.seconds / len(path)
             for at, error in zip(path, outcome.errors, strict=True):
                 self.errors[at] = self.errors[at] or error

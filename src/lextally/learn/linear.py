@@ -65,9 +65,9 @@ class _Tile:
         order = np.flatnonzero(costs[:, 0] > 0)
         errors, steps = np.zeros(len(self.rows), np.float32), np.empty(self.table.shape[1], np.float32)
         arrays = self.rows.indptr, self.rows.indices, self.rows.values
-        rest = self.loss, self.classes, self.bias, self.scales, self.state, self.table, steps, errors
+        rest: tuple[Any, ...] = self.loss, self.classes, self.bias, self.scales, self.state, self.table, steps, errors
         # Against the rows inside the classes, so that a tile of rare classes is solved as well as any other.
-        allowed = tolerance * max(np.count_nonzero(self.targets[order]), 1)
+        allowed = tolerance * max(int(np.count_nonzero(self.targets[order])), 1)
         free = self.loss != HINGE and self.bias > 0 and len(order) > 0
         # A free intercept's distance from its centre, over this, is by how many rows its class is mispredicted.
         per_row = self.bias * float(costs[order].mean()) if free else 0.0
