@@ -1,6 +1,6 @@
 """The page for a grid search. Each cell of a heat map is the best mean accuracy among the settings that fit it."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from itertools import combinations
 from numbers import Real
@@ -41,8 +41,8 @@ def _map(title: str, trials: Sequence[Trial], down: Sequence[str], across: str) 
     rows, columns = [(axis, level) for axis in down for level in _levels(trials, axis)], _levels(trials, across)
     by_column = [[trial for trial in trials if trial.shown(across) == column] for column in columns]
     values = [[_best(t for t in some if t.shown(axis) == level) for some in by_column] for axis, level in rows]
-    name: Callable[..., str] = "{}: {}".format if len(down) > 1 else "{1}".format
-    return HeatMap(title, "" if len(down) > 1 else down[0], across, [name(*row) for row in rows], columns, values)
+    names = [f"{axis}: {level}" if len(down) > 1 else level for axis, level in rows]
+    return HeatMap(title, "" if len(down) > 1 else down[0], across, names, columns, values)
 
 
 def _varying(trials: Sequence[Trial], axes: Iterable[str]) -> list[str]:
@@ -51,7 +51,7 @@ def _varying(trials: Sequence[Trial], axes: Iterable[str]) -> list[str]:
 
 def _effect(trials: Sequence[Trial], axis: str) -> float:
     """What the worst value of an axis costs, with every other axis at its best."""
-    bests = [row[0] or 0.0 for row in _map("", trials, [axis], "method").values]
+    bests = [_best(t for t in trials if t.shown(axis) == level) or 0.0 for level in _levels(trials, axis)]
     return max(bests) - min(bests)
 
 
@@ -65,7 +65,17 @@ def render(result: Tuning) -> str:
         for method, trials in groups.items()
     ]
     winner = groups[result.best.setting["method"]]
-    telling = sorted(_varying(winner, features), key=lambda axis: -_effect(winner, axis))[:_PAIRED_AXES]
-    pairs = [_map(f"{down} and {across}", winner, [down], across) for down, across in combinations(telling, 2)]
-    overview = _map("Each choice, for each learner", ran, features, "method") if features and len(groups) > 1 else None
-    return render_template("tuning.html", result=result, overview=overview, learners=learners, pairs=pairs)
+    effects = {axis: _effect(winner, axis) for axis in _varying(winner, result.axes)}
+    effects |= {"method": _effect(ran, "method")} if len(groups) > 1 else {}
+    ranked = sorted(effects, key=lambda axis: -effects[axis])
+    telling = [axis for axis in ranked if axis in features][:_PAIRED_AXES]
+    return render_template(
+        "tuning.html",
+        result=result,
+        effects=[(axis, effects[axis], f"{100 * effects[axis]:.1f}") for axis in ranked],
+        overview=_map("Each choice, for each learner", ran, features, "method")
+        if features and len(groups) > 1
+        else None,
+        learners=learners,
+        pairs=[_map(f"{down} and {across}", winner, [down], across) for down, across in combinations(telling, 2)],
+    )
