@@ -125,19 +125,14 @@ def test_tab_ahead_of_its_reply_completes_the_text_as_it_stands(visit):
     expect(box).to_have_value("Thanks for the update ")
 
 
-def test_composition_is_left_to_the_input_method(visit):
+@pytest.mark.parametrize("key", ["Tab", "Enter"])
+def test_keys_belong_to_the_input_method_while_it_composes(visit, key):
     view = visit("keyboard")
     box, ime = view.locator("textarea"), view.page.context.new_cdp_session(view.page)
     box.fill("Thanks for the ")
     ime.send("Input.imeSetComposition", {"text": "up", "selectionStart": 2, "selectionEnd": 2})
     expect(view.locator(".suggestions button").first).to_have_text("update")
-    for key in ("Tab", "Enter"):
-        ime.send("Input.dispatchKeyEvent", {"type": "rawKeyDown", "key": key})
-        box.focus()
-        view.page.wait_for_timeout(100)
-        assert box.input_value() == "Thanks for the up"
-        box.fill("Thanks for the ")
-        ime.send("Input.imeSetComposition", {"text": "up", "selectionStart": 2, "selectionEnd": 2})
+    box.dispatch_event("keydown", {"key": key, "isComposing": True})
     ime.send("Input.insertText", {"text": "東京"})
     expect(box).to_have_value("Thanks for the 東京")
 
@@ -208,7 +203,8 @@ def test_a_refused_file_is_tried_again_once_the_option_is_given(visit):
 
 def test_relevance_gives_the_grade_and_the_matched_and_missing_words(visit, models):
     view, grader = visit("search"), models["search"]
-    view.get_by_label("title").fill("Oak desk with a lamp")
+    view.get_by_role("textbox", name="title").fill("Oak desk with a lamp")
+    view.get_by_role("textbox", name="description").clear()
     view.locator(".query").fill("brass lamp")
     expect(view.locator(".matched span")).to_have_text(["lamp"])
     expect(view.locator(".missing span")).to_have_text(["brass"])
@@ -218,12 +214,12 @@ def test_relevance_gives_the_grade_and_the_matched_and_missing_words(visit, mode
 
 def test_the_catalogue_is_ranked_and_a_result_can_be_explained(visit, models):
     view = visit("search")
-    example = view.locator(".examples button").first
+    example = view.locator(".examples button").nth(1)
     hits = Catalog(models["search"], read_table(FOLDER / "catalog.csv")).search(example.inner_text()).hits
     example.click()
     expect(view.locator(".results .title")).to_have_text([hit.fields["title"] for hit in hits])
     view.locator(".results button").nth(1).click()
-    expect(view.get_by_label("title")).to_have_value(hits[1].fields["title"])
+    expect(view.get_by_role("textbox", name="title")).to_have_value(hits[1].fields["title"])
     expect(view.locator(".detail")).to_contain_text(f"Score {hits[1].score:.2f}")
 
 

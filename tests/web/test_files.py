@@ -30,8 +30,10 @@ def send(client, tmp_path_factory, monkeypatch):
 
 @pytest.mark.parametrize(
     ("model", "sample", "suffix"),
-    [*product(["tickets"], ["new_tickets.csv"], ["csv", "tsv", "jsonl", "parquet", "xlsx", "csv.gz"])]
-    + [("search", "ratings.csv", "csv")],
+    [
+        *product(["tickets"], ["new_tickets.csv"], ["csv", "tsv", "jsonl", "parquet", "xlsx", "csv.gz"]),
+        ("search", "ratings.csv", "csv"),
+    ],
 )
 def test_a_file_comes_back_as_predict_writes_it(send, cli, files, tmp_path, model, sample, suffix):
     kind, rows = suffix.removesuffix(".gz"), read_table(FOLDER / sample).frame

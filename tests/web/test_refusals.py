@@ -81,8 +81,16 @@ def test_any_text_is_answered(ask, text, other):
 
 @pytest.mark.parametrize(
     ("host", "status"),
-    [("localhost:8000", 200), ("127.0.0.1", 200), ("[::1]:80", 200), ("LOCALHOST", 200)]
-    + [("other.test", 400), ("localhost.other.test", 400), ("127x0x0x1", 400), ("", 400)],
+    [
+        ("localhost:8000", 200),
+        ("127.0.0.1", 200),
+        ("[::1]:80", 200),
+        ("LOCALHOST", 200),
+        ("other.test", 400),
+        ("localhost.other.test", 400),
+        ("127x0x0x1", 400),
+        ("", 400),
+    ],
 )
 def test_only_loopback_hosts_are_answered(client, host, status):
     assert client.get("/api/health", headers={"host": host}).status_code == status

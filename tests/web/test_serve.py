@@ -61,7 +61,7 @@ def loaded():
 
 client = TestClient(create_app(sys.argv[1:], FOLDER / "catalog.csv"), base_url="http://localhost/api/models")
 before, lines = loaded(), (FOLDER / "messages.txt").read_text().splitlines()
-for text in ["", "Thanks for the updte", "ÉCOLE 東京 İ", "see http://a.test/b #tag", "stainles stel", " ".join(lines)[:9000]]:
+for text in ["", "Thanks for the updte", "ÉCOLE 東京 İ", "http://a.test #a", "wireles", " ".join(lines)[:9000]]:
     for call, body in {
         "keyboard/suggest": {"text": text, "learned": text},
         "tickets/classify": {"text": text},
@@ -72,7 +72,8 @@ for text in ["", "Thanks for the updte", "ÉCOLE 東京 İ", "see http://a.test/
     }.items():
         client.post(call, json=body).raise_for_status()
 client.post("tickets/classify/batch", json={"texts": lines * 100}).raise_for_status()
-client.post("search/grade/batch", json={"pairs": [{"query": line[:9], "text": line} for line in lines]}).raise_for_status()
+pairs = [{"query": line[:9], "text": line} for line in lines]
+client.post("search/grade/batch", json={"pairs": pairs}).raise_for_status()
 client.post("tickets/predict", content=(FOLDER / "tickets.csv").read_bytes()).raise_for_status()
 client.post("search/predict", content=(FOLDER / "ratings.csv").read_bytes()).raise_for_status()
 assert before and loaded() == before, sorted(name for name, _ in loaded() - before)
@@ -92,8 +93,12 @@ def test_a_taken_port_is_named(cli, files):
 
 @pytest.mark.parametrize(
     ("arguments", "message"),
-    [([], "--demo"), (["a.lxt", "--demo"], "not both"), (["absent.lxt"], "does not exist")]
-    + [([FOLDER / "tickets.csv"], "not a lextally model")],
+    [
+        ([], "--demo"),
+        (["a.lxt", "--demo"], "not both"),
+        (["absent.lxt"], "does not exist"),
+        ([FOLDER / "tickets.csv"], "not a lextally model"),
+    ],
 )
 def test_mistakes_on_the_command_line(cli, arguments, message):
     assert message in cli("serve", "--port", 0, *arguments, code=2).err

@@ -12,7 +12,7 @@ from lextally.cli import classify, nextword, relevance
 from lextally.cli import options as opt
 from lextally.cli.output import emit, say
 from lextally.runtime.errors import InputError
-from lextally.runtime.notices import notice
+from lextally.runtime.notices import logger, notice
 from lextally.runtime.threads import use_threads
 
 commands = typer.Typer()
@@ -37,9 +37,13 @@ _DEMO: dict[str, tuple[Any, str, list[str]]] = {
 
 
 def _demo_models(folder: Path) -> dict[str, Path]:
-    notice("Training three small models on the bundled samples...")
-    for job, _, _ in _DEMO.values():
-        job.demo(folder)
+    notice("Training three small models on the bundled samples. A first run also compiles, which takes a while...")
+    logger.disabled = True  # The jobs would point to reports that nobody gets to see.
+    try:
+        for job, _, _ in _DEMO.values():
+            job.demo(folder)
+    finally:
+        logger.disabled = False
     return {name: folder / f"{kind}.lxt" for name, (_, kind, _) in _DEMO.items()}
 
 

@@ -50,5 +50,6 @@ export function classifierView(view) {
 
   for (const field of fields) field.addEventListener("input", () => refresh());
   offerExamples(view, fields[0]);
+  fields[0].value ||= find(".examples button")?.value ?? "";
   refresh();
 }

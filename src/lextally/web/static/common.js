@@ -1,5 +1,7 @@
 // What the views share. Users' text reaches the page only as text nodes.
 
+const LONG_QUESTION = 30_000;
+
 export function element(tag, className, ...children) {
   const made = Object.assign(document.createElement(tag), { className });
   made.append(...children);
@@ -31,17 +33,19 @@ export function report(place, error) {
 }
 
 // Gives `ask(body)`, which shows the answer unless a newer question was asked meanwhile, and resolves to whether it
-// did. A failure, or asking with no body, shows null.
+// did. A failure, or asking with no body, shows null. Long questions go one at a time, so fast typing builds no queue.
 export function asker(view, call, place, show) {
   let newest = 0;
+  let reply = null;
   const whole = (key, value) => (typeof value === "string" ? value.toWellFormed() : value);
   return async (body) => {
     const mine = ++newest;
     let answer = null;
     let failure = null;
+    const options = { headers: { "content-type": "application/json" }, body: JSON.stringify(body, whole) };
+    if (options.body.length > LONG_QUESTION) await Promise.allSettled([reply]);
     try {
-      const options = { headers: { "content-type": "application/json" }, body: JSON.stringify(body, whole) };
-      if (body) answer = await (await post(address(view, call), options)).json();
+      if (body && mine === newest) answer = await (await (reply = post(address(view, call), options))).json();
     } catch (error) {
       failure = error;
     }

@@ -85,5 +85,6 @@ export function relevanceView(view) {
     });
   }
   offerExamples(view, query);
+  query.value ||= find(".examples button")?.value ?? "";
   refresh();
 }
