@@ -81,6 +81,13 @@ def test_a_wrong_label_is_found_even_when_it_is_repeated():
     assert {(suspect.label, suspect.suggested) for suspect in found} == {(labels[7], right)}
 
 
+def test_a_wrong_label_is_found_among_hundreds_of_classes():
+    random, labels = np.random.default_rng(0), np.arange(2400) % 300
+    texts = [" ".join(f"c{label}w{n}" for n in random.integers(0, 9, 6)) for label in labels]
+    labels[5] = 299
+    assert [(s.row, s.suggested) for s in lt.Profile(texts, label=labels).suspect_labels] == [(5, "5")]
+
+
 def test_random_labels_raise_no_suspects(corpus):
     texts = corpus(100, seed=2)
     profile = lt.Profile(texts * 5, label=np.tile(np.random.default_rng(0).integers(0, 2, 100), 5))
@@ -91,7 +98,7 @@ def test_random_labels_raise_no_suspects(corpus):
 def test_leaving_one_out_agrees_with_refitting():
     random = np.random.default_rng(0)
     dense, y = random.random((12, 6)) * (random.random((12, 6)) > 0.4), np.arange(12) % 3
-    scores = suspects._leave_one_out(Matrix.from_dense(dense), y[:, None] == np.arange(3), y)
+    scores = suspects._leave_one_out(Matrix.from_dense(dense), y, weights=14)
     for row in range(12):
         model = MultinomialNB(alpha=suspects._ALPHA).fit(np.delete(dense, row, 0), np.delete(y, row))
         assert scores[row] == pytest.approx(model.feature_log_prob_ @ dense[row], abs=1e-3)

@@ -164,7 +164,7 @@ def _labels(summary: "Summary") -> Iterator[Finding]:
     if (suspects := summary.suspect_labels) and (check := summary.label_check):
         yield Finding(
             "suspect_labels",
-            _level(len(suspects), check.rows, 0.005, 0.1),
+            _level(len(suspects), check.rows, 0.005, 0.1 if check.accuracy > 0.5 else 2),
             f"{counted(len(suspects), 'label looks', 'labels look')} wrong{_among(summary)}",
             f"For {_share(len(suspects), check.rows)} of rows, a model that never saw the row finds another label far "
             f"likelier. It agrees with {check.accuracy:.0%} of all labels, so some of these are its own mistakes.",

@@ -25,7 +25,10 @@ _ALPHA, _BAYES_SHARE = 0.02, 0.6
 _FOLDS, _COST, _TOLERANCE = 5, 10.0, 0.2
 _ODDS_PER_CLASS, _MOST_ODDS = 2, 20  # How many times likelier than the given label the suggested one must be.
 _WORDS_FOR_CHARACTERS = 300_000  # Character n-grams pay for their time only where words are few.
-_BYTES_PER_SCORE, _BYTES_PER_WEIGHT, _MOST_WEIGHTS = 64, 48, 20_000_000
+_CLASSES_FOR_LOGISTIC = 200  # With more, its time grows out of proportion and Naive Bayes judges alone.
+_LEAST_CONFIDENCE = 0.5  # In the suggested label, when Naive Bayes judges alone.
+_BYTES_PER_SCORE, _BYTES_PER_WEIGHT, _MOST_WEIGHTS = 64, 48, 10_000_000
+_BLOCK = 1_000_000  # Scores that are turned into probabilities at a time.
 
 
 @dataclass(frozen=True)
@@ -55,16 +58,17 @@ def find_suspects(rows: Rows, seed: int, budget: int) -> tuple[list[Suspect], La
     _, firsts, y = np.unique(rows.classes[at], return_index=True, return_inverse=True)
     if len(firsts) < 2:
         return [], None
-    width = max(min(budget // 2 // _BYTES_PER_WEIGHT, _MOST_WEIGHTS) // len(firsts), 100)
-    scores = _held_out_scores(rows.tokens.take(at), y, assign_folds(y, texts[at], _FOLDS, seed), width)
-    chances = softmax(scores)
-    best, confidence, given = chances.argmax(axis=1), chances.max(axis=1), chances[np.arange(len(y)), y]
-    fit = given * _resemblance(scores, y)
+    weights = min(budget // 2 // _BYTES_PER_WEIGHT, _MOST_WEIGHTS)
+    scores = _held_out_scores(rows.tokens.take(at), y, assign_folds(y, texts[at], _FOLDS, seed), weights)
+    best = scores.argmax(axis=1)
+    confidence, given, fit = _weigh_labels(scores, best, y)
+    odds = min(_ODDS_PER_CLASS * len(firsts), _MOST_ODDS)
+    least = _LEAST_CONFIDENCE if len(firsts) > _CLASSES_FOR_LOGISTIC else 0
 
     order = np.argsort(kinds[at])
     checked = usable[np.isin(kinds[usable], kinds[at])]
     judged = order[np.searchsorted(kinds[at][order], kinds[checked])]
-    doubted = np.flatnonzero((confidence > min(_ODDS_PER_CLASS * len(firsts), _MOST_ODDS) * given)[judged])
+    doubted = np.flatnonzero((confidence > np.maximum(odds * given, least))[judged])
     doubted = doubted[np.argsort(fit[judged[doubted]], kind="stable")]
     names, verdicts = rows.labels.gather(at[firsts]), judged[doubted]
     columns = rows.numbers[checked[doubted]].tolist(), names.gather(y[verdicts]), names.gather(best[verdicts])
@@ -77,42 +81,61 @@ def _in_large_classes(at: np.ndarray, classes: np.ndarray) -> np.ndarray:
     return at[np.bincount(classes[at])[classes[at]] >= LEAST_CLASS]
 
 
-def _resemblance(scores: np.ndarray, y: np.ndarray) -> np.ndarray:
-    """How often each row's label is taken for the classes that its text suggests.
+def _weigh_labels(scores: np.ndarray, best: np.ndarray, y: np.ndarray) -> np.ndarray:
+    """The probability of each row's best class and of its label, and how well the label fits.
 
-    A label that is merely a neighbour of the likely class is a less certain error than one that is far from it.
+    The fit allows for classes that are often taken for each other: a label that is merely a neighbour of the likely
+    class is a less certain error than one that is far from it.
     """
-    sharp, best = softmax(2 * scores), scores.argmax(axis=1)
-    taken_for = np.eye(scores.shape[1], dtype=np.float32)
-    np.add.at(taken_for, best, sharp)
+    classes = scores.shape[1]
+    blocks = np.array_split(np.arange(len(y)), scores.size // _BLOCK + 1)
+    taken_for = np.eye(classes, dtype=np.float32)
+    for block in blocks:
+        np.add.at(taken_for, best[block], softmax(2 * scores[block]))
     taken_for /= taken_for.sum(axis=1, keepdims=True)
-    return np.einsum("ij,ij->i", sharp, taken_for.T[y], dtype=np.float64)
+    out = np.empty((3, len(y)))
+    for block in blocks:
+        chances = softmax(scores[block])
+        given, sharp = chances[np.arange(len(block)), y[block]], np.square(chances)
+        resemblance = (sharp * taken_for[:, y[block]].T).sum(axis=1, dtype=np.float64) / sharp.sum(axis=1)
+        out[:, block] = chances.max(axis=1), given, given * resemblance
+    return out
 
 
-def _held_out_scores(tokens: Tokens, y: np.ndarray, folds: np.ndarray, width: int) -> np.ndarray:
-    targets = y[:, None] == np.arange(y.max() + 1)
-    words = both = _features(tokens, (1, 2), "word", width)
+def _held_out_scores(tokens: Tokens, y: np.ndarray, folds: np.ndarray, weights: int) -> np.ndarray:
+    """Calibrated log-probabilities, up to a constant for each row. A model holds `weights` numbers at most."""
+    classes = y.max() + 1
+    some = np.random.default_rng(0).permutation(len(y))[: max(250_000 // classes, 500)]
+    words = both = _features(tokens, (1, 2), "word")
     if len(tokens.ids) <= _WORDS_FOR_CHARACTERS:
-        both = Matrix.side_by_side([words, _features(tokens, (3, 4), "char_wb", width)])
+        both = Matrix.side_by_side([words, _features(tokens, (3, 4), "char_wb")])
         both = both.with_values(both.values * np.float32(0.5**0.5))
-    logistic = np.zeros(targets.shape, np.float32)
-
-    def score(fold: int) -> None:
-        table = fit_linear(words, targets, _COST, weights=folds != fold, loss="logistic", tolerance=_TOLERANCE)
-        logistic[folds == fold] = linear_scores(words.take(folds == fold), table)
-
-    map_threads(score, np.unique(folds).tolist())
-    some = np.random.default_rng(0).permutation(len(y))[: max(250_000 // targets.shape[1], 500)]
-    members = (_leave_one_out(both, targets, y), _BAYES_SHARE), (logistic, 1 - _BAYES_SHARE)
-    first, second = (scores * np.float32(share / fit_temperature(scores[some], y[some])) for scores, share in members)
-    return first + second
+    scores = _leave_one_out(both, y, weights)
+    scores /= fit_temperature(scores[some], y[some])
+    if classes <= _CLASSES_FOR_LOGISTIC:
+        commonest = Limits(max_features=max(weights // classes, 100)).keep(words.document_frequency(), len(y))
+        logistic = _cross_validated(words.keep_columns(commonest), y, folds)
+        scores *= _BAYES_SHARE
+        scores += logistic * ((1 - _BAYES_SHARE) / fit_temperature(logistic[some], y[some]))
+    return scores
 
 
-def _features(tokens: Tokens, ngrams: tuple[int, int], unit: str, width: int) -> Matrix:
+def _features(tokens: Tokens, ngrams: tuple[int, int], unit: str) -> Matrix:
     counts = Features.fit(tokens, ngrams, unit)[1]
     frequency = counts.document_frequency()
-    weighted = weigh(counts, idf(frequency, len(counts)), LOG, "l2")
-    return weighted.keep_columns(Limits(2, max_features=width).keep(frequency, len(counts)))
+    return weigh(counts, idf(frequency, len(counts)), LOG, "l2").keep_columns(frequency > 1)
+
+
+def _cross_validated(features: Matrix, y: np.ndarray, folds: np.ndarray) -> np.ndarray:
+    targets = y[:, None] == np.arange(y.max() + 1)
+    scores = np.zeros(targets.shape, np.float32)
+
+    def score(fold: int) -> None:
+        table = fit_linear(features, targets, _COST, weights=folds != fold, loss="logistic", tolerance=_TOLERANCE)
+        scores[folds == fold] = linear_scores(features.take(folds == fold), table)
+
+    map_threads(score, np.unique(folds).tolist())
+    return scores
 
 
 @bare_kernel
@@ -126,6 +149,8 @@ def _score_own_class(
     scores: np.ndarray,
 ) -> None:
     for row in range(len(y)):
+        if not 0 <= y[row] < len(sizes):
+            continue
         score = length = 0.0
         for entry in range(indptr[row], indptr[row + 1]):
             score += values[entry] * np.log(max(totals[indices[entry], y[row]] - values[entry], 0) + _ALPHA)
@@ -133,12 +158,18 @@ def _score_own_class(
         scores[row, y[row]] = score - length * np.log(sizes[y[row]] - length) if length else 0
 
 
-def _leave_one_out(features: Matrix, targets: np.ndarray, y: np.ndarray) -> np.ndarray:
-    """Naive Bayes scores, with each row taken out of its own class's totals."""
-    totals = class_totals(features, targets)
-    table = derive(totals, np.ones(targets.shape[1]), _ALPHA).astype(np.float32)
-    table[-1] = 0
-    scores = linear_scores(features, table).copy()
-    sizes = totals.sum(axis=0) + _ALPHA * features.width
-    _score_own_class(features.indptr, features.indices, features.values, y, totals, sizes, scores)
-    return scores
+def _leave_one_out(features: Matrix, y: np.ndarray, weights: int) -> np.ndarray:
+    """Naive Bayes scores, with each row taken out of its own class's totals. A few classes are scored at a time."""
+    classes, step = y.max() + 1, min(max(weights // (features.width + 1), 1), 128)
+    out = np.empty((len(y), classes), np.float32)
+
+    def score(start: int) -> None:
+        totals = class_totals(features, y[:, None] == np.arange(start, min(start + step, classes)))
+        table = derive(totals, np.ones(totals.shape[1]), _ALPHA).astype(np.float32)
+        table[-1] = 0
+        scores, sizes = linear_scores(features, table).copy(), totals.sum(axis=0) + _ALPHA * features.width
+        _score_own_class(features.indptr, features.indices, features.values, y - start, totals, sizes, scores)
+        out[:, start : start + step] = scores
+
+    map_threads(score, range(0, classes, step))
+    return out
