@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from lextally.api.learners import NaiveBayes as NaiveBayes
     from lextally.api.models import load as load
     from lextally.api.nextword import NextWordModel as NextWordModel
+    from lextally.api.reading import read as read
     from lextally.api.relevance import PairFeatures as PairFeatures
     from lextally.api.relevance import RelevanceModel as RelevanceModel
     from lextally.api.tuning import tune as tune
@@ -40,6 +41,7 @@ _HOMES = {
     "compare": "api.comparison",
     "load": "api.models",
     "quadratic_kappa": "learn.ranking",
+    "read": "api.reading",
     "tune": "api.tuning",
 }
 __all__ = list(_HOMES)

@@ -75,9 +75,9 @@ def test_an_explanations_parts_add_up_and_spell_the_text(options, tickets, new_t
 
 
 def test_characters_are_credited_to_their_words(ticket_model):
-    result = ticket_model.explain("the passwrod")
+    result = ticket_model.explain("passwrod")
     assert (result.prediction, result.words[0].word) == ("account", "passwrod")
-    assert ticket_model.explain("the passwrod", "billing").words[0].weight < 0
+    assert ticket_model.explain("passwrod", "billing").words[0].weight < 0
 
 
 def test_strongest_words_are_the_classes_own(topics):

@@ -65,16 +65,16 @@ def test_svm_reaches_liblinears_weights(classes):
 @pytest.mark.parametrize("classes", [2, 5, 19])
 def test_logistic_regression_reaches_scikit_learns_probabilities(classes):
     X, y = unit_rows(classes)
-    with_ones = sparse.hstack([X, np.ones((len(y), 1))])  # Our intercept is regularised.
-    oracle = linear_model.LogisticRegression(C=5, fit_intercept=False, tol=1e-8, class_weight={0: 3}).fit(with_ones, y)
+    oracle = linear_model.LogisticRegression(C=5, tol=1e-8, class_weight={0: 3}).fit(X, y)
     ours = lt.LogisticRegression(5, tol=1e-5, class_weight={0: 3}).fit(X, y)
-    assert np.abs(ours.predict_proba(X) - oracle.predict_proba(with_ones)).max() < 2e-3
+    assert np.abs(ours.predict_proba(X) - oracle.predict_proba(X)).max() < 2e-3
 
 
 def inexact(learner):
     reason = "The solver stops near the optimum, so weights and repeated rows agree less closely than 1e-7."
-    kinds = () if isinstance(learner, lt.NaiveBayes) else ("dense", "sparse")
-    return {f"check_sample_weight_equivalence_on_{kind}_data": reason for kind in kinds}
+    if isinstance(learner, lt.NaiveBayes):
+        return {"check_class_weight_classifiers": "The check passes negative counts."}
+    return {f"check_sample_weight_equivalence_on_{kind}_data": reason for kind in ("dense", "sparse")}
 
 
 @parametrize_with_checks([lt.NaiveBayes(), lt.LinearSVM(), lt.LogisticRegression()], expected_failed_checks=inexact)

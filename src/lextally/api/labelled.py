@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
@@ -17,6 +18,14 @@ from lextally.runtime.errors import InputError
 _SEVERAL = list, tuple, set, frozenset, np.ndarray, pl.Series
 
 
+def _as_text(labels: Any) -> pl.Series:
+    if isinstance(labels, list):
+        with suppress(TypeError, ValueError):  # Most labels are plain strings, which Polars takes at once.
+            return pl.Series(labels, dtype=pl.String).fill_null("")
+    texts = as_texts(labels)
+    return texts if isinstance(texts, pl.Series) else text_series("label", texts)
+
+
 def label_series(labels: Any, rows: int, separator: str | None) -> tuple[pl.Series, str, str | None]:
     """Labels as text, the type they came in, and the separator, which lists of labels are joined by."""
     if isinstance(labels, np.ndarray) and labels.ndim == 2 and labels.shape[1] > 1:
@@ -30,8 +39,7 @@ def label_series(labels: Any, rows: int, separator: str | None) -> tuple[pl.Seri
         if clash := next((name for row in names for name in row if separator in name), None):
             raise InputError(f"The label {clash!r} holds the separator {separator!r}. Set another label_separator.")
         first, values = next((value for row in lists for value in row), ""), [separator.join(row) for row in names]
-    texts = as_texts(values)
-    series = (texts if isinstance(texts, pl.Series) else text_series("label", texts)).str.strip_chars()
+    series = _as_text(values).str.strip_chars()
     if len(series) != rows:
         raise InputError(f"There are {rows:,} texts and {len(series):,} labels. Give each text its label.")
     kinds = {"bool": (bool, np.bool_), "int": (int, np.integer), "float": (float, np.floating)}

@@ -107,13 +107,11 @@ class _Linear(_Learner):
         *,
         class_weight: Any = None,
         tol: float = 0.01,
-        max_iter: int = 1000,
         threads: int | None = None,
     ) -> None:
         self.C = C
         self.class_weight = class_weight
         self.tol = tol
-        self.max_iter = max_iter
         self.threads = threads
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
@@ -123,7 +121,7 @@ class _Linear(_Learner):
         if len(self.classes_) < 2:
             raise InputError("The labels have one class only. A classifier needs rows of two classes or more.")
         targets = codes[:, None] == np.arange(len(self.classes_) == 2, len(self.classes_))
-        options = {"loss": self._loss, "tolerance": self.tol, "max_passes": self.max_iter}
+        options = {"loss": self._loss, "tolerance": self.tol, "max_passes": 1000}
         with use_threads(self.threads):
             self._table = fit_linear(Matrix.from_scipy(X), targets, self.C, weights=weights, **options)
         self.coef_, self.intercept_ = self._table[:-1].T, self._table[-1]

@@ -62,7 +62,9 @@ class Member:
 
     def _solve_bayes(self, fold: Fold, rows: Matrix, stages: Sequence[Stage], visit: Visit) -> None:
         labels, summed = fold.design.labels, fold.design.summed
-        totals = np.concatenate(summed.totals) if summed else np.zeros((rows.width, len(labels.classes)))
+        totals = np.zeros((rows.width, len(labels.classes)))
+        if summed:
+            np.multiply(np.concatenate(summed.totals), np.concatenate(fold.scales)[:, None], out=totals)
         counted = np.zeros(len(labels))
         for stage, (alpha, weights) in enumerate(stages):
             class_totals(rows, labels.targets, weights - counted, totals)
@@ -73,7 +75,8 @@ class Member:
             else:
                 vocabulary = fold.scales if weights[fold.held].any() else fold.known
                 table = derive(totals, sizes, alpha, width=sum(map(np.count_nonzero, vocabulary)), dtype=np.float32)
-                table[:-1, sizes == 0] = table[-1, sizes == 0] * 100  # A class with no rows explains nothing.
+                if not sizes.all():  # Smoothing alone would let a class with no rows win on rare words.
+                    table[:, sizes == 0] = table[:, sizes > 0].min(axis=1, keepdims=True) - 0.1
             visit(stage, slice(0, len(sizes)), table)
 
     def score(self, fold: Fold, stages: Sequence[Stage] | None = None) -> np.ndarray:

@@ -123,9 +123,7 @@ def _accuracy(accuracy: float, interval: Any, several: bool = False) -> str:
 
 
 def _show_training(summary: dict[str, Any]) -> None:
-    say(
-        f"Learned {len(summary['classes']):,} classes from {summary['rows']:,} rows and {summary['features']:,} features."
-    )
+    say(f"Learned {len(summary['classes']):,} classes from {summary['rows']:,} rows.")
     if held := summary["held_out"]:
         accuracy = _accuracy(held["accuracy"], held["accuracy_interval"], bool(summary["label_separator"]))
         say(

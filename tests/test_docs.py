@@ -1,0 +1,59 @@
+"""The README and the docs: their commands and code run, their links lead somewhere, and the reference is whole."""
+
+import re
+import shlex
+import shutil
+from pathlib import Path
+
+import pytest
+from typer.main import get_command
+
+import lextally as lt
+from lextally.cli.main import app
+from lextally.samples import FOLDER
+
+ROOT = Path(__file__).parents[1]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+REFERENCE = (ROOT / "docs" / "reference.md").read_text()
+
+
+def commands(group=None, prefix=""):
+    for name, command in (group or get_command(app)).commands.items():
+        yield from commands(command, f"{name} ") if hasattr(command, "commands") else [(prefix + name, command)]
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_a_pages_commands_and_code_run(page, cli, tmp_path, monkeypatch):
+    shutil.copytree(FOLDER, tmp_path, dirs_exist_ok=True, ignore=shutil.ignore_patterns("_*"))
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr("uvicorn.Server.run", lambda *arguments, **options: None)  # `serve` does all but wait.
+    names = {}
+    for language, block in re.findall(r"^```(sh|python)\n(.*?)^```", page.read_text(), re.MULTILINE | re.DOTALL):
+        if language == "python":
+            exec(compile(block, page.name, "exec"), names)
+        for line in block.replace("\\\n", " ").splitlines():
+            if language == "sh" and line.startswith("lextally "):
+                cli(*shlex.split(line, comments=True)[1:])
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_a_pages_links_lead_somewhere(page):
+    for path, anchor in re.findall(r"\]\((?!http)([^)#\s]*)#?([^)\s]*)\)", page.read_text()):
+        target = page.parent / path if path else page
+        assert target.exists(), path
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", target.read_text(), re.MULTILINE)
+            assert anchor in [re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings]
+
+
+def test_the_reference_has_every_command_option_and_name():
+    flags = set()
+    for name, command in commands():
+        assert f"`{name}" in REFERENCE
+        assert "Example" in command.help, name
+        flags.update(max(option.opts, key=len) for option in command.params if option.opts[0].startswith("-"))
+        flags.update(flag for option in command.params for flag in option.secondary_opts)
+    listed = set(re.findall(r"(?<![\w-])--?[A-Za-z][\w-]*", REFERENCE))
+    assert flags - listed == set()
+    assert listed - flags <= {"--help", "--version", "-o"}
+    assert [name for name in lt.__all__ if f"lt.{name}" not in REFERENCE] == []
