@@ -40,14 +40,14 @@ def client():
 
 
 def test_a_cluster_gives_the_same_model(client, corpus, lines, saved, cli, tmp_path):
-    assert saved(NextWordModel(scheduler=client, memory="4MB").fit(lines)) == saved(NextWordModel().fit(lines))
-    for name, options in {"here": [], "there": ["--scheduler", client.scheduler.address, "--memory", "2MB"]}.items():
+    assert saved(NextWordModel(scheduler=client, memory="12MB").fit(lines)) == saved(NextWordModel().fit(lines))
+    for name, options in {"here": [], "there": ["--scheduler", client.scheduler.address, "--memory", "3MB"]}.items():
         cli("train", "nextword", corpus, "--method", "kneser-ney", "--sample", 0.8, *options, "-o", tmp_path / name)
     assert (tmp_path / "here").read_bytes() == (tmp_path / "there").read_bytes()
 
 
 def test_a_worker_killed_midway_does_not_change_the_model(client, corpus, saved, monkeypatch, tmp_path):
-    expected, flag = saved(NextWordModel().fit(corpus)), tmp_path / "killed"
+    expected, flag = saved(NextWordModel(method="kneser-ney").fit(corpus)), tmp_path / "killed"
 
     def count_or_die(pieces, plan):
         try:
@@ -60,7 +60,7 @@ def test_a_worker_killed_midway_does_not_change_the_model(client, corpus, saved,
 
     monkeypatch.setattr(counting, "_count", count_or_die)
     before = set(client.nthreads())
-    assert saved(NextWordModel(scheduler=client, memory="2MB").fit(corpus)) == expected
+    assert saved(NextWordModel(method="kneser-ney", scheduler=client, memory="3MB").fit(corpus)) == expected
     assert len(before - set(client.nthreads())) == 1
 
 

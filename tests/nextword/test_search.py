@@ -42,17 +42,24 @@ def models(full, lines, unseen):
 
 
 @pytest.mark.parametrize("kind", KINDS)
-@given(text=TEXTS, k=st.sampled_from([1, 3, 10, 1000]))
-def test_top_k_equals_a_brute_force_ranking(models, distribution, kind, text, k):
-    model = models[kind]
-    chances, typed = distribution(model, text), model.read(text)
-    if kind != "stupid":
+def test_top_k_equals_a_brute_force_ranking(models, distribution, kind):
+    @given(TEXTS, st.sampled_from([1, 3, 10, 1000]))
+    def check(text, k):
+        check_ranking(models[kind], distribution(models[kind], text), text, k)
+
+    check()
+
+
+def check_ranking(model, chances, text, k):
+    typed = model.read(text)
+    if model.mixture.method != "stupid-backoff":
         assert chances.sum() == pytest.approx(1, abs=1e-9)
     words = [*model.lexicon.vocabulary.words, *model.learned.own.vocabulary.words, *typed.strangers]
+    blocked = model.learned.forgotten | model.lexicon.tokenizer.profanity
     fitting = {
         word: chance
         for word, chance in zip(words, chances, strict=True)
-        if word.isalpha() and word.startswith(typed.prefix) and word not in model.learned.forgotten and chance
+        if word.isalpha() and word.startswith(typed.prefix) and word not in blocked and chance
     }
     found = model.suggest(text, k)
     assert [item.probability for item in found] == pytest.approx(sorted(fitting.values(), reverse=True)[:k], rel=1e-9)

@@ -95,13 +95,13 @@ def test_ways_of_writing_one_word_are_one_word():
     assert words(model, "I don’")[0] == "don't"
     assert words(model, "big ist") == ["İSTANBUL"]
     assert words(model, "आधुनिक हि") == ["हिन्दी"]
-    assert [model.model_.unfinished(text) for text in (decomposed, "I don’", "at ", "at,", "")] == [5, 4, 0, 0, 0]
+    assert [model.model_.offer(text)[1] for text in (decomposed, "I don’", "at ", "at,", "")] == [5, 4, 0, 0, 0]
 
 
 def test_scripts_without_spaces_get_the_next_character():
     model = NextWordModel().fit(["我喜欢北京", "我喜欢上海", "他在北京"])
     assert words(model, "我在北")[0] == "京"
-    assert model.model_.unfinished("我在北") == 0
+    assert model.model_.offer("我在北")[1] == 0
 
 
 def test_control_characters_separate_words():

@@ -42,13 +42,10 @@ TuneOn = Annotated[
 
 
 def _open(path: Path) -> "WordModel":
-    from lextally.io.modelfile import read_model
-    from lextally.nextword.model import WordModel
+    from lextally.api.models import open_model
 
-    saved = read_model(path)
-    if saved.kind != WordModel.kind:
-        raise InputError(f"{path} is a {saved.kind} model. This needs one from `lextally train nextword`.")
-    return WordModel.from_saved(saved)
+    model: WordModel = open_model(path, ["nextword"])
+    return model
 
 
 def _show_training(summary: dict[str, Any]) -> None:

@@ -37,19 +37,8 @@ def gate_size(lists: int, kinds: int) -> int:
 
 
 @bare_kernel
-def chain(
-    masses: np.ndarray,
-    priors: np.ndarray,
-    backoff: float,
-    weights: np.ndarray,
-    features: np.ndarray,
-    ids: np.ndarray,
-    positions: np.ndarray,
-    classes: np.ndarray,
-    kinds: int,
-    hints: np.ndarray,
-) -> None:
-    """The weight that smoothing gives each list, and what the gate sees of the lists and of the last two words.
+def chain(masses: np.ndarray, priors: np.ndarray, backoff: float, weights: np.ndarray, features: np.ndarray) -> None:
+    """The weight that smoothing gives each list, and what the gate sees of it.
 
     A component's longest list starts with its share. Each list passes on the part that its rest stands for, or the
     fixed part `backoff` if that is not zero.
@@ -68,9 +57,16 @@ def chain(
                 features[row, FEATURES * column] = own
                 features[row, FEATURES * column + 1] = np.log(np.float32(1 + total)) / 4
                 features[row, FEATURES * column + 2] = np.log(np.float32(1 + rest)) / 4
+
+
+@bare_kernel
+def hint(ids: np.ndarray, positions: np.ndarray, start: int, classes: np.ndarray, kinds: int, out: np.ndarray) -> None:
+    """The rows of the gate's table that hold at each position: row 0, and one for each of the last two words."""
+    for row in range(len(positions)):
+        at = positions[row] - 1
         for back in range(2):
-            word = ids[max(positions[row] - 1 - back, 0)]
-            hints[row, 1 + back] = 1 + back * kinds + classes[min(word, len(classes) - 1)]
+            out[row, 1 + back] = 1 + back * kinds + classes[min(ids[at], len(classes) - 1)]
+            at -= at > 0 and ids[at] != start
 
 
 @bare_kernel

@@ -54,7 +54,9 @@ def word_at(vocabulary: Vocabulary, word: int) -> str:
 
 
 @bare_kernel
-def _mark(ids: np.ndarray, offsets: np.ndarray, mapping: np.ndarray, start: int, end: int, out: np.ndarray) -> int:
+def _mark(
+    ids: np.ndarray, offsets: np.ndarray, mapping: np.ndarray, start: int, end: int, least: int, out: np.ndarray
+) -> int:
     at = 0
     for line in range(len(offsets) - 1):
         began = at
@@ -65,7 +67,7 @@ def _mark(ids: np.ndarray, offsets: np.ndarray, mapping: np.ndarray, start: int,
             out[np.uint64(at)] = word
             at += (word != start) & (word != end)
         out[at] = end
-        at = at + 1 if at > began + 1 else began
+        at = at + 1 if at > began + least else began
     return at
 
 
@@ -112,7 +114,7 @@ class Lexicon:
         found[found < 0] = self.marks[2]
         return found
 
-    def stream(self, tokens: Tokens, mapping: np.ndarray) -> np.ndarray:
-        """The lines as `mapping[ids]` between marks. Empty lines, and marks in the text itself, are left out."""
+    def stream(self, tokens: Tokens, mapping: np.ndarray, least: int = 1) -> np.ndarray:
+        """Lines of at least so many tokens, as `mapping[ids]` between marks. Marks in the text itself are left out."""
         out = np.empty(len(tokens.ids) + 2 * len(tokens), np.int32)
-        return out[: _mark(tokens.ids, tokens.offsets, mapping, self.marks[0], self.marks[1], out)]
+        return out[: _mark(tokens.ids, tokens.offsets, mapping, self.marks[0], self.marks[1], least, out)]

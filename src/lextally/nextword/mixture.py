@@ -13,7 +13,7 @@ import numpy as np
 
 from lextally.nextword import cache
 from lextally.nextword.classes import WordClasses
-from lextally.nextword.gate import FEATURES, Gate, apply_gate, chain, closed_gate, fit_gate, gate_size
+from lextally.nextword.gate import FEATURES, Gate, apply_gate, chain, closed_gate, fit_gate, gate_size, hint
 from lextally.nextword.search import spread
 from lextally.nextword.smoothing import STUPID_BACKOFF
 from lextally.nextword.trie import HIT, TOTAL, Trie, locate
@@ -133,9 +133,8 @@ class Mixture:
         weights, features = np.zeros((rows, columns)), np.zeros((rows, FEATURES * columns), np.float32)
         hints = np.zeros((rows, 3), np.int64)
         backoff = STUPID_BACKOFF if self.method == "stupid-backoff" else 0.0
-        chain(
-            masses, self._priors, backoff, weights, features, ids, positions, self._hint_classes, self.hint_kinds, hints
-        )
+        chain(masses, self._priors, backoff, weights, features)
+        hint(ids, positions, self.start, self._hint_classes, self.hint_kinds, hints)
         for gate in self._gates:
             apply_gate(*gate, features, hints, np.empty(gate.hints.shape[1], np.float32), weights)
         return Weighed(spans, masses, weights, features, hints, recent)
@@ -143,10 +142,13 @@ class Mixture:
     def _chances(self, weighed: Weighed, targets: np.ndarray) -> np.ndarray:
         """What each list gives the word that came."""
         chances = weighed.masses[:, :, HIT] / np.maximum(weighed.masses[:, :, TOTAL], 1e-300)
-        chances[:, 0] = 1 / (self.words.size - 1)
+        chances[:, 0] = (targets != self.start) / (self.words.size - 1)
         for shares, (trie, _, column) in zip(self.classes.members.shares, self._tries[1:], strict=False):
             chances[:, column : column + trie.order] *= shares.take(targets, mode="clip")[:, None]
+        # An id that a trie lacks was looked up as the unknown word, whose chance is not its own.
         chances[targets >= self.words.size, : self._cache_column] = 0
+        if self.personal:
+            chances[targets >= self.personal.trie.size, self.general_columns :] = 0
         return chances
 
     def terms(self, weighed: Weighed, targets: np.ndarray) -> np.ndarray:

@@ -57,7 +57,7 @@ def _clean_all_but_last(tokens: Tokens, clean: Tokenizer) -> Tokens:
     return Tokens(np.append(tokens.ids, np.int32(len(words) - 1)), offsets, words)
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class WordModel:
     kind: ClassVar[str] = "nextword"
 
@@ -83,10 +83,10 @@ class WordModel:
         cut, clean = self._steps
         return clean.clean_words(cut(lines)) if clean else cut(lines)
 
-    def stream(self, tokens: Tokens) -> np.ndarray:
+    def stream(self, tokens: Tokens, least: int = 1) -> np.ndarray:
         """Lines as a stream of ids, in which words that the model lacks are the unknown word."""
         found = self.learned.find(tokens.vocabulary)
-        return self.lexicon.stream(tokens, np.where(found < 0, np.int32(self.mixture.unknown), found))
+        return self.lexicon.stream(tokens, np.where(found < 0, np.int32(self.mixture.unknown), found), least)
 
     def read(self, text: str) -> Typed | None:
         """None if the text ends inside a link."""
@@ -108,21 +108,29 @@ class WordModel:
 
     def suggest(self, text: str, k: int = 3) -> list[Suggestion]:
         """The k likeliest next words or, if the text ends inside a word, its likeliest completions."""
+        return self.offer(text, k)[0]
+
+    def offer(self, text: str, k: int = 3) -> tuple[list[Suggestion], int]:
+        """The suggestions, and how many characters at the end of the text each would replace."""
         if not isinstance(k, int | np.integer) or k < 1:
             raise InputError(f"k is the number of suggestions, at least 1, not {k!r}.")
         if (typed := self.read(text)) is None:
-            return []
-        written = text[len(text) - len(typed.prefix) :] if "case" in self.lexicon.tokenizer.steps else ""
-        return [Suggestion(_as_written(self.spelling(word, typed, text), written), p) for word, p in self.top(typed, k)]
+            return [], 0
+        length = self._written_length(text, typed.prefix)
+        written = text[-length:] if length and "case" in self.lexicon.tokenizer.steps else ""
+        found = ((self.spelling(word, typed, text), chance) for word, chance in self.top(typed, k))
+        return [Suggestion(_as_written(word, written) if written else word, chance) for word, chance in found], length
+
+    def _written_length(self, text: str, prefix: str) -> int:
+        """Normalising may have changed it: an accent can be typed as a character of its own."""
+        if not text[len(text) - len(prefix) :].lower().endswith(prefix):
+            for length in range(1, min(len(text), 3 * len(prefix)) + 1):
+                if self._steps[0]([text[-length:] + _CURSOR]).document(0) == [prefix + _CURSOR]:
+                    return length
+        return len(prefix)
 
     def unfinished(self, text: str) -> int:
-        """How many characters at the end of the text a suggestion replaces."""
-        prefix = typed.prefix if (typed := self.read(text)) else ""
-        # Normalising may have changed the length: an accent can be typed as a character of its own.
-        for length in range(len(prefix), 3 * len(prefix)):
-            if self._steps[0]([text[-length:] + _CURSOR]).document(0) == [prefix + _CURSOR]:
-                return length
-        return len(prefix)
+        return self.offer(text, 1)[1]
 
     def top(self, typed: Typed, k: int) -> list[tuple[int, float]]:
         """`suggest`, as ids."""

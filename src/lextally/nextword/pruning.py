@@ -1,4 +1,4 @@
-"""Keep the n-grams that help most: those whose loss would move their context's distribution furthest."""
+"""Keep the n-grams that help most: those without which the text would be least likely."""
 
 from collections.abc import Sequence
 
@@ -10,15 +10,22 @@ from lextally.nextword.trie import Trie
 
 BYTES_PER_NODE = 60  # While it is unpacked and weighed.
 
+_PER_WORD = 0.6
+_LEAST_GAIN = 0.01
+
 
 def _gains(levels: list[Level]) -> list[np.ndarray]:
-    """About how much log-likelihood each n-gram adds, and never less than a longer n-gram that needs it."""
+    """About how much log-likelihood each n-gram adds, and never less than a longer n-gram that needs it.
+
+    Measured on the training counts, the gain flatters n-grams that are rare or long. It is scaled down for both.
+    """
     gains, links = [], []
-    for level, (suffixes, shorter, own) in zip(levels, interpolate(levels), strict=True):
-        divisors = level.divisors[level.runs]
-        without = (level.rests[level.runs] + level.weights) / divisors * shorter
-        with np.errstate(invalid="ignore"):  # Stupid back-off leaves the marks no chance, but single words all stay.
-            gains.append((divisors * (own * np.log(own / without) - own + without)).astype(np.float32))
+    for order, (level, (suffixes, shorter, own)) in enumerate(zip(levels, interpolate(levels), strict=True)):
+        weights = level.weights
+        without = (level.rests[level.runs] + weights) / level.divisors[level.runs] * shorter
+        with np.errstate(invalid="ignore"):  # A mark may have no count, but single words all stay.
+            gain = weights * np.maximum(np.log(own / without), _LEAST_GAIN)
+            gains.append((gain * weights / level.counts * _PER_WORD**order).astype(np.float32))
         links.append(suffixes)
     for order in range(len(levels) - 1, 1, -1):
         level = levels[order]

@@ -9,6 +9,7 @@ import numpy as np
 from lextally.nextword.mixture import predicted
 from lextally.nextword.model import WordModel
 from lextally.nextword.trie import HIT
+from lextally.runtime.errors import InputError
 from lextally.runtime.results import Result
 from lextally.text.tokens import END, START
 
@@ -36,25 +37,12 @@ class NextWordExplanation(Result):
     texts: list[ScoredText]
 
 
-def _framed(model: WordModel, texts: Any) -> tuple[np.ndarray, np.ndarray]:
-    """The stream of the texts, in which even an empty one has its marks, and the text of each predicted position."""
-    start, end, unknown = model.lexicon.marks
-    tokens = model.tokenise(texts)
-    found = model.learned.find(tokens.vocabulary)
-    ids, rows = np.where(found < 0, unknown, found)[tokens.ids], np.repeat(np.arange(len(tokens)), tokens.lengths)
-    kept = (ids != start) & (ids != end)
-    lengths = np.bincount(rows[kept], minlength=len(tokens))
-    stream = np.full(lengths.sum() + 2 * len(tokens), end, np.int32)
-    stream[np.cumsum(lengths + 2) - lengths - 2] = start
-    stream[np.arange(kept.sum()) + 2 * rows[kept] + 1] = ids[kept]
-    return stream, np.repeat(np.arange(len(tokens)), lengths + 1)
-
-
 def log10_probabilities(model: WordModel, texts: Any) -> np.ndarray:
     """Of each text as one line, its end included."""
-    stream, rows = _framed(model, texts)
-    probabilities = model.predictor.probabilities(stream, *predicted(stream, model.mixture.start))
-    return np.bincount(rows, np.log10(probabilities), len(texts))
+    stream = model.stream(model.tokenise(texts), least=0)
+    positions, origins = predicted(stream, model.mixture.start)
+    rows = np.cumsum(stream == model.mixture.start)[positions] - 1
+    return np.bincount(rows, np.log10(model.predictor.probabilities(stream, positions, origins)), len(texts))
 
 
 def _reasons(model: WordModel, words: Sequence[str], ids: np.ndarray, positions: np.ndarray) -> list[Reason]:
@@ -72,7 +60,7 @@ def _reasons(model: WordModel, words: Sequence[str], ids: np.ndarray, positions:
 
 
 def _explain(model: WordModel, text: str) -> ScoredText:
-    stream, _ = _framed(model, [text])
+    stream = model.stream(model.tokenise([text]), least=0)
     words = [word for word in model.tokenise([text]).document(0) if word not in (START, END)]
     tokens = _reasons(model, [*words, END], stream, np.arange(1, len(stream)))
     total, suggestions = float(np.log10([token.probability for token in tokens]).sum()), []
@@ -85,4 +73,6 @@ def _explain(model: WordModel, text: str) -> ScoredText:
 
 def explain(model: WordModel, texts: Sequence[str]) -> NextWordExplanation:
     """Score each text token by token, and say what would come next."""
+    if not texts:
+        raise InputError('Give a next-word model some text to explain, as in "thanks for the".')
     return NextWordExplanation([_explain(model, text) for text in texts])

@@ -16,10 +16,10 @@ import weakref
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import IO, Any, TypeVar
 
 from lextally.runtime.errors import InputError, import_extra
 from lextally.runtime.threads import thread_count, use_threads
@@ -53,13 +53,18 @@ def _fetch(item: Any) -> Any:
     return item.load() if isinstance(item, _Piece) else item
 
 
+def _discard(file: IO[bytes]) -> None:
+    with suppress(OSError):  # On a full disk, closing tries the failed write again.
+        file.close()
+
+
 class _Spill:
     """A temporary file. It has no name, so it vanishes however the process ends."""
 
     def __init__(self) -> None:
         self._file = tempfile.TemporaryFile(prefix="lextally-")  # noqa: SIM115
         self._lock = threading.Lock()
-        weakref.finalize(self, self._file.close)
+        weakref.finalize(self, _discard, self._file)
 
     def write(self, buffers: Sequence[memoryview]) -> int:
         with self._lock:
