@@ -28,10 +28,10 @@ def check_ngrams(ngrams: Any) -> tuple[int, int]:
     raise InputError(f"The n-gram range {ngrams!r} must be like 1-2: shortest first, and from 1 to {MAX_NGRAM}.")
 
 
-def word_counts(tokens: Tokens) -> Matrix:
+def word_counts(tokens: Tokens, spend: bool = False) -> Matrix:
     """Documents by the words of their own vocabulary."""
     size = len(tokens.vocabulary)
-    return tally([tokens.ids], tokens.offsets, np.arange(size, dtype=np.int32), size)
+    return tally([tokens.ids], tokens.offsets, np.arange(size, dtype=np.int32), size, spend)
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,7 +74,9 @@ class Features:
             for length in range(3, low):
                 chosen[nodes[length - 1][source.offsets[:-1][source.lengths == length]]] = True
         features = cls(unit, table, chosen)
-        return features, features._count(tokens, source, nodes)
+        counts = features._tally(source, nodes)
+        del source, nodes  # The product below is the peak of memory.
+        return features, product(word_counts(tokens, spend), counts) if unit == "char_wb" else counts
 
     def count(self, tokens: Tokens) -> Matrix:
         """The counts of these features in new documents."""
@@ -84,13 +86,14 @@ class Features:
             nodes = self.table.find(Tokens.spelt("\0".join([*words, ""]).encode(), len(words))).T.ravel()
             return tally(nodes[None], np.array([0, len(nodes)]), self.columns, self.width)
         source = tokens.spellings() if self.unit == "char_wb" else tokens
-        return self._count(tokens, source, self.table.find(source))
+        counts = self._tally(source, self.table.find(source))
+        return product(word_counts(tokens), counts) if self.unit == "char_wb" else counts
 
-    def _count(self, tokens: Tokens, source: Tokens, nodes: np.ndarray) -> Matrix:
+    def _tally(self, source: Tokens, nodes: np.ndarray) -> Matrix:
         if self.unit != "char_wb":
             return tally(nodes, source.offsets, self.columns, self.width)
-        by_position = nodes.T.ravel()[None]
-        return product(word_counts(tokens), tally(by_position, source.offsets * len(nodes), self.columns, self.width))
+        by_position = nodes.T.flatten()[None]
+        return tally(by_position, source.offsets * len(nodes), self.columns, self.width, spend=True)
 
     def keep(self, columns: np.ndarray) -> "Features":
         """Only the features where this mask is true."""

@@ -129,6 +129,7 @@ def product(words: Matrix, parts: Matrix) -> Matrix:
     sizes = np.diff(parts.indptr).astype(np.int32)[words.indices]
     room = np.concatenate([[0], np.cumsum(sizes, dtype=np.int64)])[words.indptr]
     longest = _longest(room)
+    del sizes
 
     def fill(rows: slice, *out: np.ndarray) -> None:
         left, right = (
