@@ -6,6 +6,9 @@ its Kneser-Ney count (the number of distinct words seen before it). So ranges of
 be counted on any thread or worker, and their results only need joining end to end.
 """
 
+# Kernels cast integers to steer Numba, which mypy takes for changes of type.
+# mypy: disable-error-code="assignment, operator"
+
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
@@ -189,7 +192,7 @@ def _tally(
 
 def _split(ids: np.ndarray, mapping: np.ndarray | None, plan: Plan, range_of: np.ndarray) -> tuple[None, list[Any]]:
     """The records of one shard, by range."""
-    ids = np.require(ids if mapping is None else mapping[ids], np.int32, "CW")
+    ids = np.require(ids if mapping is None else mapping[ids], np.int32, ["C", "W"])
     range_of = np.require(range_of, requirements="W")
     width = len(plan.min_counts) + 1
     sizes = np.zeros(range_of[-1] + 1, np.int64)

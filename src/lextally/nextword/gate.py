@@ -5,7 +5,7 @@ list a weight. The gate then moves those weights to suit the moment: it is a sma
 each list holds and the classes of the last two words. Its output is a mixture, so the result is still a distribution.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -90,7 +90,7 @@ def apply_gate(
         total = 0.0
         for column in range(len(outward)):
             if weights[row, column] > 0:
-                shift = np.float32(0)
+                shift: Any = np.float32(0)
                 for unit in range(len(hidden)):
                     shift += max(hidden[unit], np.float32(0)) * outward[column, unit]
                 weights[row, column] *= np.exp(min(max(shift, -30), 30))

@@ -43,7 +43,7 @@ def _write(
     word_bits, count_bits, rest_bits, precision = layout
     done, rest = 0, 0.0
     for i in range(len(words)):
-        count, at = np.int64(counts[i]), node + i
+        count, at = int(counts[i]), node + i
         _put(entries, at, word_bits + count_bits, np.int64(words[i]) << count_bits | encode(count, precision))
         firsts[np.uint64(at >> 6)] |= np.int64(flags[i] & FIRST) << (at & 63)
         parents[np.uint64(at >> 6)] |= np.int64(flags[i] // PARENT) << (at & 63)
@@ -72,12 +72,17 @@ def pack(
     for level, pieces in enumerate(levels):
         for piece in pieces:
             types = np.int32, np.int32, np.uint8, np.float64
-            typed = Nodes(*(np.require(part, dtype, "CW") for part, dtype in zip(piece, types, strict=True)))
+            typed = Nodes(*(np.require(part, dtype, ["C", "W"]) for part, dtype in zip(piece, types, strict=True)))
             _write(typed, discounts[level], layout, node, run, entries, rests, firsts, parents)
             node, run = node + len(piece.words), run + len(piece.dropped)
         bounds.append(node)
     firsts[node // 64] |= np.int64(1) << np.int64(node % 64)
-    stored = {"entries": entries.view(np.uint8), "rests": rests.view(np.uint8), "firsts": firsts, "parents": parents}
+    stored: dict[str, Any] = {
+        "entries": entries.view(np.uint8),
+        "rests": rests.view(np.uint8),
+        "firsts": firsts,
+        "parents": parents,
+    }
     return index_trie(stored | {"levels": np.array(bounds, np.int64)}, discounts, layout)
 
 

@@ -1,5 +1,8 @@
 """The words that start with a prefix, or with one a typo away from it, as ranges of an alphabetical vocabulary."""
 
+# Kernels cast integers to steer Numba, which mypy takes for changes of type.
+# mypy: disable-error-code="arg-type, assignment"
+
 import numpy as np
 
 from lextally.runtime.kernels import bare_kernel, inline

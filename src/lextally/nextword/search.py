@@ -6,6 +6,9 @@ value left in each list, so the search ends once k words beat that sum. The voca
 completions of a prefix a range of ids.
 """
 
+# Kernels cast integers to steer Numba, which mypy takes for changes of type.
+# mypy: disable-error-code="arg-type"
+
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -238,9 +241,11 @@ def top_words(parts: tuple[Any, ...], allowed: np.ndarray, ranges: list[Range], 
     `parts` is what `Mixture.parts` gives. Ids past `allowed` are allowed: they can only come from the cache, and
     their ranges stand last, in order.
     """
-    size = max(len(allowed), ranges[-1][1] if ranges else 0)
+    if not ranges:
+        return []
+    size = max(len(allowed), ranges[-1][1])
     cache = np.zeros(_SLOTS, np.int32), np.zeros(_SLOTS)
     scratch = parts[2].bounds.copy(), *cache, np.zeros(size // 8 + 1, np.uint8), np.empty(size, np.int32)
     best, scores = np.empty(min(k, size), np.int64), np.empty(min(k, size))
-    filled = _search(*parts, allowed, np.array(ranges, np.int64), scratch, best, scores) if ranges else 0
+    filled = _search(*parts, allowed, np.array(ranges, np.int64), scratch, best, scores)  # type: ignore[call-arg]
     return list(zip(best[:filled].tolist(), scores[:filled].tolist(), strict=True))
