@@ -20,7 +20,7 @@ COARSE, FINE = 4, 24
 
 
 @inline
-def _put(data: np.ndarray, index: int, width: int, value: int) -> None:
+def _put(data: np.ndarray, index: int, width: int, value: Any) -> None:
     bit = index * width
     data[np.uint64(bit >> 6)] |= value << (bit & 63)
     data[np.uint64((bit >> 6) + 1)] |= value >> 1 >> (63 - (bit & 63))
