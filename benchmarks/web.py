@@ -26,20 +26,24 @@ ROUNDS = 3
 REQUESTS = 2500  # Of each kind, in each round.
 BATCH = 1000
 LARGE_BATCH = 100_000
+PEERS = {"plain": "scikit-learn SVM on words", "tuned": "scikit-learn SVM on words and characters"}
 
 
 def train(data: Path, folder: Path) -> None:
-    from benchmarks.peers import plain_svm
+    from benchmarks.peers import plain_svm, tuned_svm
 
     texts, labels = labelled(data / "classify/jobs/train.csv.gz")
     lt.Classifier().fit(texts, labels).save(folder / "auto.lxt")
     lt.Classifier(method="svm").fit(texts, labels).save(folder / "svm.lxt")
     lt.NextWordModel().fit(lines(data / "text/hc/train.txt.gz")).save(folder / "keyboard.lxt")
-    (folder / "peer.pickle").write_bytes(pickle.dumps(plain_svm().fit(texts, labels)))
+    tuned = tuned_svm()
+    tuned.steps[-1] = "svm", tuned[-1].estimator.set_params(C=0.2)  # The search would change no prediction's cost.
+    peers = {"plain": plain_svm().fit(texts, labels), "tuned": tuned.fit(texts, labels)}
+    (folder / "peers.pickle").write_bytes(pickle.dumps(peers))
 
 
 def _serve(folder: Path, pipe) -> None:
-    """The app as `lextally serve` runs it, with the two baselines as its first routes."""
+    """The app as `lextally serve` runs it, with the baselines as its first routes."""
     from fastapi import APIRouter
     from pydantic import BaseModel
 
@@ -47,7 +51,7 @@ def _serve(folder: Path, pipe) -> None:
     from lextally.web.server import Server
 
     logging.getLogger("lextally").setLevel(logging.ERROR)
-    peer, baselines = pickle.loads((folder / "peer.pickle").read_bytes()), APIRouter()
+    peers, baselines = pickle.loads((folder / "peers.pickle").read_bytes()), APIRouter()
 
     class Texts(BaseModel):
         texts: list[str]
@@ -56,9 +60,9 @@ def _serve(folder: Path, pipe) -> None:
     async def empty() -> None:
         pass
 
-    @baselines.post("/peer")
-    def peer_batch(body: Texts) -> list[str]:
-        return peer.predict(body.texts).tolist()
+    @baselines.post("/peer/{name}")
+    def peer_batch(name: str, body: Texts) -> list[str]:
+        return peers[name].predict(body.texts).tolist()
 
     @baselines.post("/clock")
     async def clock() -> float:
@@ -124,8 +128,8 @@ def _equal(answers: Sequence, expected: Sequence) -> str:
 async def _measure(data: Path, folder: Path, port: int, server: psutil.Process) -> list[Table]:
     texts, labels = labelled(data / "classify/jobs/test.csv.gz")
     models = {name: lt.load(folder / f"{name}.lxt") for name in ("auto", "svm", "keyboard")}
-    expected = {name: list(models[name].predict(texts)) for name in ("auto", "svm")}
-    expected["peer"] = list(pickle.loads((folder / "peer.pickle").read_bytes()).predict(texts))
+    models |= pickle.loads((folder / "peers.pickle").read_bytes())
+    expected = {name: list(model.predict(texts)) for name, model in models.items() if name != "keyboard"}
     chance, count = random.Random(0), ROUNDS * REQUESTS
     typed = [
         line[: chance.randint(0, len(line))] for line in islice(cycle(lines(data / "text/hc/valid.txt.gz")), count)
@@ -153,8 +157,8 @@ async def _measure(data: Path, folder: Path, port: int, server: psutil.Process) 
     singles = Table(
         "Single requests over HTTP",
         f"The server's CPU time per request: the median of {ROUNDS} rounds of {REQUESTS:,} requests on loopback, under "
-        f"uvicorn with {'httptools' if find_spec('httptools') else 'h11'}. The empty endpoint is a route of the "
-        "same app that does nothing. `suggest` gets lines of `hc` cut at random places, and `classify` the `jobs` test "
+        f"uvicorn with {'httptools' if find_spec('httptools') else 'h11'}. The empty endpoint is a FastAPI route of the "
+        "same app. `suggest` gets lines of `hc` cut at random places, and `classify` the `jobs` test "
         f"rows. No request failed. Resident memory was {megabytes(memory[0])} after the first round and "
         f"{megabytes(memory[-1])} after the last.",
         ["Call", f"{CLIENTS} clients", "Against empty", "1 client", "Against empty", "Answers equal to the library's"],
@@ -162,23 +166,33 @@ async def _measure(data: Path, folder: Path, port: int, server: psutil.Process) 
     )
 
     starts = list(islice(cycle(range(0, len(texts) - BATCH, BATCH)), ROUNDS * CLIENTS))
-    paths = {"peer": "/peer"} | {name: f"/api/models/{name}/classify/batch" for name in ("auto", "svm")}
+    paths = {name: f"/peer/{name}" for name in PEERS}
+    paths |= {name: f"/api/models/{name}/classify/batch" for name in ("auto", "svm")}
     loads = {name: [_request(path, {"texts": texts[at : at + BATCH]}) for at in starts] for name, path in paths.items()}
     costs, answers = await _rounds(port, loads, CLIENTS)
     rows = []
     for name, cost in costs.items():
-        got = [row["prediction"] for part in answers[name] for row in part["predictions"]] if name != "peer" else []
+        got = [row["prediction"] for part in answers[name] for row in part["predictions"]] if name not in PEERS else []
         wanted = [label for at in starts for label in expected[name][at : at + BATCH]]
         accuracy = f"{np.mean(np.array(expected[name]) == labels):.2%}"
-        title = "scikit-learn, plain SVM" if name == "peer" else f"lextally, {name}"
-        rows.append([title, accuracy, seconds(cost), ratio(costs["peer"], cost), _equal(got, wanted) if got else ""])
+        gains = [ratio(costs[peer], cost) for peer in PEERS]
+        rows.append(
+            [PEERS.get(name, f"lextally, {name}"), accuracy, seconds(cost), *gains, _equal(got, wanted) if got else ""]
+        )
     waits, duration = await _typing_beside_a_batch(port, texts, typed)
     batches = Table(
         "Batches over HTTP",
-        f"The server's CPU time for {BATCH:,} `jobs` rows, with {CLIENTS} clients. scikit-learn's pipeline runs in "
-        f"the same app, and returns labels alone. While one batch of {LARGE_BATCH:,} rows took {seconds(duration)}, a "
+        f"The server's CPU time for {BATCH:,} `jobs` rows, with {CLIENTS} clients. scikit-learn's pipelines run in "
+        f"the same app, and return labels alone. While one batch of {LARGE_BATCH:,} rows took {seconds(duration)}, a "
         f"typist waited {seconds(np.median(waits))} for suggestions at the median and {seconds(max(waits))} at worst.",
-        ["Model", "Accuracy", "CPU time", "Speed-up", "Answers equal to the library's"],
+        [
+            "Model",
+            "Accuracy",
+            "CPU time",
+            "Speed-up on words",
+            "On words and characters",
+            "Answers equal to the library's",
+        ],
         rows,
     )
     return [singles, batches]

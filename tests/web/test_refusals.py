@@ -34,6 +34,10 @@ def test_a_wrong_value_is_named(ask):
     assert ask("tickets/classify/batch", 422, texts=["a", None]) == "texts.1: Input should be a valid string."
     assert ask("keyboard/suggest", 422, text="a", k=0).startswith("k: Input should be greater than or equal to 1")
     assert ask("keyboard/suggest", 422, text="a", model="other.lxt").startswith("model: Extra inputs")
+    assert ask("search/grade/batch", 422, pairs=[{"query": "a", "text": {"title": 1}}]).startswith(
+        "pairs.0.text.title:"
+    )
+    assert "1,001 faults" in ask("tickets/classify/batch", 422, **{str(row): "a text" for row in range(1000)})
 
 
 def test_an_unknown_model_or_the_wrong_kind(ask, client, files):

@@ -3,9 +3,11 @@
 from dataclasses import dataclass
 from typing import Annotated, Any
 
+import numpy as np
 import polars as pl
 from fastapi import Depends, HTTPException, Response
-from pydantic import Field
+from pydantic import Field, with_config
+from typing_extensions import TypedDict
 
 from lextally.io.table import Table, as_table
 from lextally.relevance import explaining
@@ -18,7 +20,8 @@ from lextally.web.rows import BATCH, SAMPLES, Row, cells, columns, predictions_r
 Query = Annotated[str, Field(max_length=QUERY_CHARACTERS)]
 
 
-class Pair(Body):
+@with_config(Body.model_config)
+class Pair(TypedDict):  # Making an object of each pair of a large batch would hold up typing.
     query: Query
     text: Row
 
@@ -53,6 +56,8 @@ class Judge(Service):
     def warm(self) -> None:
         pairs = [Pair(query=query, text=dict.fromkeys(self.names, text)) for query in SAMPLES for text in SAMPLES]
         self.grades(pairs)
+        if self.model.seen:  # Only a training query leads to this expert, and the model keeps none as text.
+            self.model.seen.scores(self.model.featurizer(self._table(pairs)), np.arange(len(pairs)), self.model.scale)
         for pair in pairs:
             explain_grade(self, pair)
         for query in SAMPLES if self.catalog is not None else ():
@@ -61,12 +66,12 @@ class Judge(Service):
     def info(self) -> dict[str, Any]:
         return super().info() | {"catalog_rows": None if self.catalog is None else len(self.catalog)}
 
+    def _table(self, pairs: list[Pair]) -> Table:
+        values = dict(zip(self.names, columns([pair["text"] for pair in pairs], self.names), strict=True))
+        return as_table({self.model.columns.query: [pair["query"] for pair in pairs], **values})
+
     def grades(self, pairs: list[Pair]) -> pl.DataFrame:
-        if not pairs:
-            return pl.DataFrame()
-        values = dict(zip(self.names, columns([pair.text for pair in pairs], self.names), strict=True))
-        table = as_table({self.model.columns.query: [pair.query for pair in pairs], **values})
-        return pl.DataFrame(self.model.predict_table(table))
+        return pl.DataFrame(self.model.predict_table(self._table(pairs)) if pairs else {})
 
 
 router = model_router("Relevance")
@@ -88,7 +93,7 @@ def grade_batch(judge: Named, body: GradeBatch) -> Response:
 @router.post("/grade/explain")
 def explain_grade(judge: Named, body: Pair) -> explaining.Explanation:
     """The grade, the query's matched and missing words, and the features that moved the score."""
-    return explaining.explain(judge.model, body.query, cells(body.text, judge.names))
+    return explaining.explain(judge.model, body["query"], cells(body["text"], judge.names))
 
 
 @router.post("/rank")

@@ -9,7 +9,7 @@ from anyio import to_thread
 from fastapi import APIRouter, HTTPException, Path, Request, Response
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse
-from pydantic import BaseModel, ConfigDict, ValidationError
+from pydantic import BaseModel, ConfigDict, TypeAdapter, ValidationError
 from pydantic_core import to_json
 from starlette.requests import ClientDisconnect
 from starlette.types import ASGIApp, Receive, Scope, Send
@@ -22,6 +22,7 @@ from lextally.web.scheduling import in_background
 
 _MODELS = "/api/models/"
 _SMALL_BODY = 50_000  # Bytes. A request up to this size need not wait its turn behind large jobs.
+_MOST_FAULTS = 100
 
 PREFIX = _MODELS + "{model}"
 MISTAKES = (InputError, ValidationError, RequestValidationError, ClientDisconnect)
@@ -73,12 +74,12 @@ def model_router(tag: str) -> APIRouter:
 class _Call(NamedTuple):
     endpoint: Callable[..., Any]
     find: Callable[[Request, str], Service]
-    parse: Callable[[bytes], Body]
+    parse: Callable[[bytes], Any]
     on_the_loop: bool
 
     @classmethod
     def of(cls, route: Any) -> "_Call":
-        parse = inspect.get_annotations(route.endpoint)["body"].model_validate_json
+        parse = TypeAdapter(inspect.get_annotations(route.endpoint)["body"]).validator.validate_json
         return cls(
             route.endpoint, route.dependant.dependencies[0].call, parse, inspect.iscoroutinefunction(route.endpoint)
         )
@@ -127,6 +128,8 @@ def _json(answer: Any) -> Response:
 async def refuse(request: Request, error: Exception) -> Response:
     if isinstance(error, HTTPException):
         return JSONResponse({"detail": error.detail}, error.status_code)
+    if isinstance(error, ValidationError) and error.error_count() > _MOST_FAULTS:  # Listing them would take seconds.
+        error = InputError(f"The body has {error.error_count():,} faults. /api/openapi.json describes its fields.")
     detail = _describe(error.errors()) if isinstance(error, ValidationError | RequestValidationError) else str(error)
     return JSONResponse({"detail": detail}, 422)
 

@@ -13,7 +13,7 @@ from lextally.runtime.errors import InputError
 from lextally.web.limits import BATCH_ROWS, Text
 
 Row = Annotated[
-    Annotated[Text, Tag("as text")] | Annotated[dict[str, Text], Tag("as columns")],
+    Annotated[Text, Tag("as text")] | Annotated[dict[str, Text], Field(fail_fast=True), Tag("as columns")],
     Field(union_mode="left_to_right"),
     Field(description="A text, or for a model that reads several columns, an object from column name to text."),
 ]
