@@ -19,7 +19,7 @@ from lextally.text.wordlists import load_replacements, load_words
 
 Texts = Any  # A list of str or a Polars string column. Naming Polars here would mean importing it.
 
-_BLOCK = 1 << 18  # Bytes scanned at a time: small enough to stay in the cache.
+_BLOCK = 1 << 17  # Bytes scanned at a time: small enough to stay in the cache.
 _SPACES = re.compile(r"\s\s+")
 
 
@@ -86,7 +86,7 @@ class Tokenizer:
 
     def _scan_blocks(self, texts: Texts, span: slice, rows: int) -> Tokens:
         """One thread's share of the texts, so many rows at a time."""
-        index, starts = WordIndex(30_000, 2 * _BLOCK), range(span.start, span.stop, rows)
+        index, starts = WordIndex(30_000, 200_000), range(span.start, span.stop, rows)
         # Pages that are never written cost nothing, so the first share gets room for the others' ids too.
         room = (len(starts) if span.start else len(texts) // rows + 1) * _BLOCK // 3
         ids, offsets, count = np.empty(room, np.int32), [np.zeros(1, np.int64)], 0
