@@ -207,7 +207,7 @@ class PairFeatures(TransformerMixin, TakesText):
             dense = np.hstack([dense, by_grade(described.likeness, self.bands_, len(self.scale_.band_names))])
         if not self.terms:
             return dense
-        rows = Matrix.side_by_side([Matrix.from_dense(dense), described.terms]).to_scipy()
+        rows = Matrix.side_by_side([Matrix.from_dense(dense), *described.blocks.values()]).to_scipy()
         rows.sum_duplicates()
         rows.eliminate_zeros()
         return rows

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from lextally.cli import options
+from lextally.cli import options as opt
 from lextally.cli.output import emit, say, shorten, table
 from lextally.io.names import fold
 from lextally.runtime.errors import InputError
@@ -27,49 +27,44 @@ commands = typer.Typer()
 train = typer.Typer()
 
 _SHOWN_QUERIES = 5
-Variance = Annotated[
-    str | None,
-    typer.Option(metavar="COL", help="The raters' variance: disputed rows count for less.", rich_help_panel="Columns"),
-]
-Position = Annotated[
-    str | None, typer.Option(metavar="COL", help="Each result's place in its list.", rich_help_panel="Columns")
-]
+Variance = Annotated[str | None, opt.option("Columns", "--variance", "COL", "Raters' variance, to weight rows by.")]
+Position = Annotated[str | None, opt.option("Columns", "--position", "COL", "Each result's place in its list.")]
 
 
 @train.command("relevance")
 def train_relevance(
-    data: options.Data,
-    output: options.ModelOutput,
-    query: options.Query = None,
-    text: options.Text = None,
-    grade: options.Grade = None,
-    grades: options.Grades = None,
-    weight: options.Weight = None,
+    data: opt.Data,
+    output: opt.ModelOutput,
+    query: opt.Query = None,
+    text: opt.Text = None,
+    grade: opt.Grade = None,
+    grades: opt.Grades = None,
+    weight: opt.Weight = None,
     variance: Variance = None,
     method: Annotated[str, typer.Option(metavar="M", help="auto, or baseline for TF-IDF and a linear model.")] = "auto",
-    encoder: options.Encoder = None,
-    vectors: options.Vectors = None,
-    encoding: options.Encoding = None,
-    no_header: options.NoHeader = False,
-    sample: options.Sample = None,
-    clean: options.Clean = None,
-    language: options.Language = "en",
-    stop_words: options.StopWords = None,
-    replace: options.Replace = None,
-    profanity: options.Profanity = None,
-    tokens: options.TokenRule = "words",
-    holdout: options.Holdout = None,
-    group: options.Group = None,
-    latest: options.Latest = None,
-    out_of_fold: options.OutOfFold = None,
-    report: options.Report = None,
-    threads: options.Threads = None,
-    seed: options.Seed = 0,
-    as_json: options.Json = False,
+    encoder: opt.Encoder = None,
+    vectors: opt.Vectors = None,
+    encoding: opt.Encoding = None,
+    no_header: opt.NoHeader = False,
+    sample: opt.Sample = None,
+    clean: opt.Clean = None,
+    language: opt.Language = "en",
+    stop_words: opt.StopWords = None,
+    replace: opt.Replace = None,
+    profanity: opt.Profanity = None,
+    tokens: opt.TokenRule = "words",
+    holdout: opt.Holdout = None,
+    group: opt.Group = None,
+    latest: opt.Latest = None,
+    out_of_fold: opt.OutOfFold = None,
+    report: opt.Report = None,
+    threads: opt.Threads = None,
+    seed: opt.Seed = 0,
+    as_json: opt.Json = False,
 ) -> None:
     """Learn to grade (query, product) pairs from rated ones.
 
-    Example: lextally train relevance ratings.csv --query query --text title --text description --grade grade -o search.lxt
+    Example: lextally train relevance ratings.csv --text title --text description --grade grade -o search.lxt
     """
     from lextally.io.atomic import check_outputs
     from lextally.io.reading import Reading, read_table
@@ -79,7 +74,7 @@ def train_relevance(
     from lextally.relevance.ratings import Ratings
 
     check_outputs([output, report, out_of_fold], [data, vectors, replace, stop_words, profanity])
-    cleaning = options.cleaning(clean, language, stop_words, replace, profanity, tokens)
+    cleaning = opt.cleaning(clean, language, stop_words, replace, profanity, tokens)
     settings = training.Settings(method, cleaning, encoder, vectors, Validation(holdout, group, latest, seed))
     with use_threads(threads):
         rows = read_table(data, Reading(encoding, no_header, sample, seed))
@@ -87,61 +82,66 @@ def train_relevance(
     grader.save(output)
     if out_of_fold:
         write_table(result.out_of_fold, out_of_fold)
-    _save_report(result, report)
+    opt.save_report(result, report)
     emit(result, as_json, lambda result: _show_training(result, output))
 
 
 @commands.command()
 def rank(
-    model: options.Model,
+    model: opt.Model,
     catalog: Annotated[str, typer.Argument(metavar="CATALOG", help="A table of products, with the model's fields.")],
     query: Annotated[list[str], typer.Argument(metavar="QUERY", help="What to search for.")],
     k: Annotated[int, typer.Option("-k", metavar="N", help="How many results to show.")] = 10,
-    encoding: options.Encoding = None,
-    no_header: options.NoHeader = False,
-    threads: options.Threads = None,
-    as_json: options.Json = False,
+    encoding: opt.Encoding = None,
+    no_header: opt.NoHeader = False,
+    threads: opt.Threads = None,
+    as_json: opt.Json = False,
 ) -> None:
     """Search a catalogue: BM25 finds candidates, and a relevance model orders them.
 
     Example: lextally rank search.lxt catalog.csv "wireless mouse"
     """
+    from lextally.api.models import open_model
     from lextally.io.reading import Reading, read_table
     from lextally.relevance.catalog import Catalog
 
     with use_threads(threads):
-        grader = _load(model)
+        grader = open_model(model, ["relevance"])
         ranking = Catalog(grader, read_table(catalog, Reading(encoding, no_header))).search(" ".join(query), k)
     emit(ranking, as_json, lambda ranking: _show_ranking(ranking, grader.featurizer.names[1]))
 
 
 @commands.command()
 def judge(
-    model: options.Model,
+    model: opt.Model,
     results: Annotated[list[str], typer.Argument(metavar="RESULTS...", help="One or two engines' result lists.")],
     position: Position = None,
-    query: options.Query = None,
-    text: options.Text = None,
+    query: opt.Query = None,
+    text: opt.Text = None,
     depth: Annotated[int, typer.Option(metavar="N", help="How many results of each query count.")] = 10,
-    encoding: options.Encoding = None,
-    no_header: options.NoHeader = False,
-    report: options.Report = None,
-    threads: options.Threads = None,
-    as_json: options.Json = False,
+    encoding: opt.Encoding = None,
+    no_header: opt.NoHeader = False,
+    report: opt.Report = None,
+    threads: opt.Threads = None,
+    as_json: opt.Json = False,
 ) -> None:
     """Score search engines' result lists with a relevance model, and say which engine is better.
 
     Example: lextally judge search.lxt results_a.csv results_b.csv --position position
     """
+    from lextally.api.models import open_model
     from lextally.io.atomic import check_outputs
     from lextally.io.reading import Reading, read_table
     from lextally.relevance import judging
 
     check_outputs([report], [model, *results])
     with use_threads(threads):
-        grader, lists = _load(model), [read_table(source, Reading(encoding, no_header)) for source in results]
+        grader, lists = (
+            open_model(model, ["relevance"]),
+            [read_table(source, Reading(encoding, no_header)) for source in results],
+        )
         judgement = judging.judge(grader, lists, position, query, text, depth)
-    _save_report(judgement, report)
+    opt.save_report(judgement, report)
     emit(judgement, as_json, _show_judgement)
 
 
@@ -169,6 +169,7 @@ def demo(folder: Path) -> list[Path]:
     from lextally.io.reading import read_table
     from lextally.relevance import judging, training
     from lextally.relevance.ratings import Ratings
+    from lextally.report.page import Report
     from lextally.samples import FOLDER
 
     def sample(name: str) -> Any:
@@ -178,23 +179,9 @@ def demo(folder: Path) -> list[Path]:
     grader, result = training.train(ratings, training.Settings())
     grader.save(folder / "relevance.lxt")
     reports = [folder / "relevance.html", folder / "judgement.html"]
-    _save_report(result, reports[0])
-    _save_report(judging.judge(grader, [sample("results_a.csv"), sample("results_b.csv")], "position"), reports[1])
+    Report(result).save(reports[0])
+    Report(judging.judge(grader, [sample("results_a.csv"), sample("results_b.csv")], "position")).save(reports[1])
     return reports
-
-
-def _load(path: Path) -> "Grader":
-    from lextally.io.modelfile import read_model
-    from lextally.relevance.model import Grader
-
-    return Grader.from_saved(read_model(path))
-
-
-def _save_report(result: Any, path: Path | None) -> None:
-    if path:
-        from lextally.report.page import Report
-
-        Report(result).save(path)
 
 
 def _figure(value: float, digits: int = 3) -> str:

@@ -42,21 +42,21 @@ def midpoints(levels: np.ndarray) -> np.ndarray:
     return (levels[1:] + levels[:-1]) / 2
 
 
-def fit_cuts(scores: np.ndarray, true: np.ndarray, levels: np.ndarray) -> np.ndarray:
+def fit_cuts(scores: np.ndarray, true: np.ndarray, levels: np.ndarray, weights: np.ndarray | None = None) -> np.ndarray:
     """Scores at which one level gives way to the next, chosen for kappa.
 
     For scores that estimate the expected grade, the best cuts are the midpoints drawn in towards the mean by a factor
     of kappa itself. Solving for that one number is far steadier than searching for each cut.
     """
-    centre, cuts = true.mean(), midpoints(levels)
+    centre, cuts = np.average(true, weights=weights), midpoints(levels)
     for _ in range(6):
-        agreement = kappa(true, levels[np.searchsorted(cuts, scores)])
+        agreement = kappa(true, levels[np.searchsorted(cuts, scores)], weights)
         cuts = centre + (midpoints(levels) - centre) * (agreement if agreement > 0.2 else 0.2)
     return cuts
 
 
 def dcg(groups: np.ndarray, gains: np.ndarray, order: np.ndarray, count: int, depth: int = NDCG_DEPTH) -> np.ndarray:
-    """The discounted cumulative gain of each of `count` groups, with low `order` first. Rows that tie share their places evenly."""
+    """Each group's discounted cumulative gain, with low `order` first. Rows that tie share their places evenly."""
     rows = np.lexsort((order, groups))
     groups, order = groups[rows], order[rows]
     places = np.arange(len(rows)) - np.searchsorted(groups, groups)

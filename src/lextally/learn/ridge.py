@@ -4,10 +4,10 @@ import numpy as np
 
 from lextally.learn.matrix import Matrix
 from lextally.learn.sweeps import LANES
-from lextally.runtime.kernels import kernel
+from lextally.runtime.kernels import bare_kernel
 
 
-@kernel
+@bare_kernel
 def _sweep(
     indptr: np.ndarray,
     indices: np.ndarray,
@@ -17,9 +17,9 @@ def _sweep(
     costs: np.ndarray,
     table: np.ndarray,
     steps: np.ndarray,
-) -> float:
-    """`gaps` holds each target less its dual variable's share. Returns the sum of the squared errors left."""
-    lanes, left = np.uint64(len(steps)), 0.0
+) -> None:
+    """`gaps` holds each target less the share of it that the row's dual variable stands for."""
+    lanes = np.uint64(len(steps))
     for row in order:
         start, stop = np.uint64(indptr[row]), np.uint64(indptr[row + 1])
         length = np.float32(0)
@@ -35,15 +35,13 @@ def _sweep(
             error = steps[lane] / (1 + cost * length) * (cost > 0)
             gaps[row, lane] -= error
             steps[lane] = error * cost
-            left += error * error
         for entry in range(start, stop):
             column, value = np.uint64(indices[entry]), values[entry]
             for lane in range(lanes):
                 table[column, lane] += value * steps[lane]
-    return left
 
 
-def fit_ridge(rows: Matrix, targets: np.ndarray, weights: np.ndarray, alpha: float, passes: int = 10) -> np.ndarray:
+def fit_ridge(rows: Matrix, targets: np.ndarray, weights: np.ndarray, alpha: float, passes: int = 6) -> np.ndarray:
     """A table for `linear_scores`, with a column for each column of row `weights`; a weight of 0 leaves a row out.
 
     The intercept is the weighted mean of the targets.

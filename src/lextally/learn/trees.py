@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from lextally.runtime.errors import InputError
-from lextally.runtime.kernels import kernel
+from lextally.runtime.kernels import bare_kernel
 from lextally.runtime.threads import map_threads, spans
 
 if TYPE_CHECKING:
@@ -21,7 +21,7 @@ _STEADY = {"objective": "l2", "deterministic": True, "force_col_wise": True, "nu
 _TOGETHER = 16  # Rows that walk a tree side by side, so that the processor need not wait for each comparison.
 
 
-@kernel
+@bare_kernel
 def _walk(
     rows: np.ndarray,
     roots: np.ndarray,

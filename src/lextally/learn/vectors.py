@@ -14,7 +14,7 @@ import numpy as np
 import polars as pl
 
 from lextally.runtime.errors import InputError
-from lextally.runtime.kernels import kernel
+from lextally.runtime.kernels import bare_kernel
 from lextally.runtime.notices import notice
 
 if TYPE_CHECKING:
@@ -103,7 +103,7 @@ def _read(path: Path) -> _Table:
     return _read_version(path, path.stat().st_mtime_ns, path.stat().st_size)
 
 
-@kernel
+@bare_kernel
 def _pool(rows: np.ndarray, offsets: np.ndarray, vectors: np.ndarray, idf: np.ndarray, out: np.ndarray) -> None:
     size = vectors.shape[1]
     for text in range(len(offsets) - 1):

@@ -37,15 +37,22 @@ class Standard:
         return ((described.measures.take(self.columns, axis=1) - self.centre) / self.spread).clip(-4, 4)
 
 
-def linear_rows(described: Described, standard: np.ndarray) -> Matrix:
-    return Matrix.side_by_side([described.terms, Matrix.from_dense(standard * _MEASURE_SIZE)])
+def linear_blocks(described: Described, standard: np.ndarray) -> list[Matrix]:
+    return [*described.blocks.values(), Matrix.from_dense(standard * _MEASURE_SIZE)]
+
+
+def ridge_parts(blocks: list[Matrix], table: np.ndarray) -> np.ndarray:
+    """Rows, by columns of the table, by what each block adds and then the whole guess."""
+    starts, intercept = np.cumsum([0, *(block.width for block in blocks)]), table[-1]
+    parts = [linear_scores(block, table[start:]) - intercept for block, start in zip(blocks, starts, strict=False)]
+    return np.stack([*parts, sum(parts, intercept)], axis=2)
 
 
 def tree_rows(ridge: np.ndarray, opinions: np.ndarray | None, measures: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The linear regressors' joint guess, and the features from which the trees learn to correct it."""
     if opinions is None:
-        return ridge.astype(float), np.hstack([measures, ridge[:, None]])
-    return (ridge + opinions[:, 0].astype(float)) / 2, np.hstack([measures, ridge[:, None], opinions])
+        return ridge[:, -1].astype(float), np.hstack([measures, ridge])
+    return (ridge[:, -1] + opinions[:, 0].astype(float)) / 2, np.hstack([measures, ridge, opinions])
 
 
 @dataclass(frozen=True, eq=False)
@@ -72,7 +79,7 @@ class Expert:
 
     def _inputs(self, described: Described, scale: Scale) -> tuple[np.ndarray, np.ndarray]:
         standard, likeness = self.standard(described), described.likeness
-        ridge = linear_scores(linear_rows(described, standard), self.ridge)[:, 0]
+        ridge = ridge_parts(linear_blocks(described, standard), self.ridge)[:, 0]
         opinions = self.opinions(standard, likeness, scale) if self.opinions and likeness else None
         return tree_rows(ridge, opinions, described.measures[:, self.standard.columns])
 
@@ -88,22 +95,22 @@ class Expert:
         return float(self.stacker.blend @ [1, guess, correction])
 
     def effects(self, described: Described, scale: Scale) -> list[tuple[str, float | None, float]]:
-        """For a batch of one row: each feature or group of terms, its value, and how far it moved the score."""
+        """For a batch of one row: each feature or block of terms, its value, and how far it moved the score."""
         _, linear, corrected = self.stacker.blend * [1, 0.5 if self.opinions else 1, 1]
-        weights, effects, start = self.ridge[:, 0], list[tuple[str, float | None, float]](), 0
-        for name, block in described.blocks.items():
-            effects.append((name, None, linear * float(block.values @ weights[start + block.indices])))
-            start += block.width
         row, standard = self._inputs(described, scale)[1][0], self.standard(described)[0]
+        measures, blocks = slice(len(standard)), slice(len(standard), len(standard) + len(described.blocks))
         moves = corrected * self.trees.effects(row) if self.trees else np.zeros(len(row))
-        moves[: len(standard)] += linear * standard * weights[start:-1] * _MEASURE_SIZE
-        names = [*(described.names[column] for column in self.standard.columns), "the linear model's guess"]
+        moves[measures] += linear * standard * self.ridge[-1 - len(standard) : -1, 0] * _MEASURE_SIZE
+        moves[blocks] += linear * row[blocks]
+        names = [described.names[column] for column in self.standard.columns]
+        names += [*described.blocks, "the measures together", "the linear model's guess"]
         if self.opinions and described.likeness:
             names += ["the guess from rated rows", "same query: grades of similar rows, against expectation"]
+            moves[measures] += linear * standard * self.opinions.prior[:-1]
+            moves[len(names) - 1] += linear * row[len(names) - 1]
             names += by_grade_names(described.likeness.views, scale)
-            moves[: len(standard)] += linear * standard * self.opinions.prior[:-1]
-            moves[len(standard) + 2] += linear * row[len(standard) + 2]
-        return effects + list(zip(names, row.tolist(), moves.tolist(), strict=True))
+        values = [None if name in described.blocks else value for name, value in zip(names, row.tolist(), strict=True)]
+        return list(zip(names, values, moves.tolist(), strict=True))
 
     def to_saved(self, name: str) -> dict[str, np.ndarray]:
         parts: dict[str, Any] = vars(self.standard) | vars(self.stacker) | {"ridge": self.ridge}
@@ -122,11 +129,11 @@ class Expert:
         saved.require(
             len(columns) == len(centre) == len(spread)
             and ((columns >= 0) & (columns < len(layout.names))).all()
-            and ridge.shape == (layout.terms.width + len(columns) + 1, 1)
+            and ridge.shape == (sum(block.width for block in layout.blocks.values()) + len(columns) + 1, 1)
             and (len(blend), len(cuts)) == (3, len(scale.steps) - 1),
             "its regressors are inconsistent",
         )
-        opinions, trees, width = None, None, len(columns) + 1
+        opinions, trees, width = None, None, len(columns) + len(layout.blocks) + 2
         if layout.likeness:
             if name == "seen":
                 opinions = Opinions.from_saved(saved, len(columns), peers, scale)

@@ -4,12 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-import polars as pl
-
-from lextally.relevance.lexicon import mend_queries, split_words, stem_words
 from lextally.relevance.model import Grader
 from lextally.runtime.results import Result
-from lextally.text.tokens import Tokens
 
 _REASONS = 10
 
@@ -47,22 +43,14 @@ class Explanation(Result):
     other_effects: float
 
 
-def _unstemmed(grader: Grader, query: str, used: Tokens) -> list[str]:
-    """The words behind the stems that were matched: the query as mended, or else as typed."""
-    tokenizer = grader.featurizer.tokenizer
-    typed = split_words(tokenizer, [pl.Series([query])])
-    mended = mend_queries(grader.featurizer.speller, typed)
-    return (mended if stem_words(tokenizer, mended).document(0) == used.document(0) else typed).document(0)
-
-
 def explain(grader: Grader, query: str, fields: Sequence[str]) -> Explanation:
     table = grader.table(query, fields)
     described, (query, *texts) = grader.featurizer(table), table.frame.row(0)
     graded, batch = grader.grade_described(described), described.batch
-    words = _unstemmed(grader, query, batch.pairs.query)
+    words = batch.pairs.spelt.document(0)
 
     def chosen(mask: Any) -> list[str]:
-        return list(dict.fromkeys(word for word, wanted in zip(words, mask, strict=False) if wanted))
+        return list(dict.fromkeys(word for word, wanted in zip(words, mask, strict=True) if wanted))
 
     found = {name: part.found for name, part in zip(grader.featurizer.names[1:], batch.alignments, strict=True)}
     expert, score = grader.experts(described)[0][0], float(graded.scores[0])

@@ -1,8 +1,6 @@
 """Everything that is learned from the training rows' texts alone, and the features that follow from it."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -13,12 +11,12 @@ from lextally.io.table import Table
 from lextally.learn.embedding import Embedding, load_embedding
 from lextally.learn.matrix import Matrix
 from lextally.relevance.lexicon import Lexicon, Pairs, Words, cut_columns, split_words
-from lextally.relevance.matching import Batch, measure
+from lextally.relevance.matching import Batch, Embedded, measure
 from lextally.relevance.overlap import count_shared, joined
 from lextally.relevance.peers import Likeness, Peers, choose_peers
 from lextally.relevance.ratings import Columns
 from lextally.relevance.spelling import Speller
-from lextally.relevance.terms import Crosses, match_blocks, plain_blocks
+from lextally.relevance.terms import Crosses, embedded_blocks, match_blocks, plain_blocks
 from lextally.text.markup import strip_html
 from lextally.text.tokenizer import Tokenizer
 from lextally.text.tokens import Tokens
@@ -34,27 +32,25 @@ class Described:
     blocks: dict[str, Matrix]
     likeness: Likeness | None
 
-    @cached_property
-    def terms(self) -> Matrix:
-        return Matrix.side_by_side(list(self.blocks.values()))
-
 
 def _agreement(query: Tokens, field: Tokens) -> float:
     counts = count_shared(query.ids, query.offsets, field.ids, field.offsets, len(query.vocabulary))
     return float(np.mean(counts[6] / np.maximum(counts[2] + counts[3], 1)))
 
 
-def _to_embed(cells: Sequence[pl.Series], tokenizer: Tokenizer) -> list[list[str]]:
-    """Only the query and the main field: a description would take five times as long."""
-    texts = [column.to_list() for column in cells[:2]]
-    return [list(map(strip_html, column)) for column in texts] if "html" in tokenizer.steps else texts
+def _readable(cells: pl.Series, tokenizer: Tokenizer) -> list[str]:
+    return list(map(strip_html, cells.to_list())) if "html" in tokenizer.steps else cells.to_list()
 
 
-def _embed(embedding: Embedding | None, cells: Sequence[pl.Series], tokenizer: Tokenizer) -> list[np.ndarray]:
+def _embed(embedding: Embedding | None, cells: list[pl.Series], pairs: Pairs, tokenizer: Tokenizer) -> Embedded | None:
     if embedding is None:
-        return []
-    # Rounded as the model file rounds them, so that a reloaded model gives the same scores.
-    return [embedding(texts).astype(np.float16).astype(np.float32) for texts in _to_embed(cells, tokenizer)]
+        return None
+    query, main = (embedding(_readable(column, tokenizer)) for column in cells[:2])
+    mended = embedding([" ".join(pairs.spelt.document(row)) for row in range(len(pairs))])
+    distinct, places = np.unique(pairs.spelt.ids, return_inverse=True)
+    words = embedding(pairs.spelt.vocabulary.take(distinct).words)[places]
+    # The main field is rounded as the model file rounds it, so that a reloaded model gives the same scores.
+    return Embedded(query, mended, main.astype(np.float16).astype(np.float32), words)
 
 
 @dataclass(frozen=True, eq=False)
@@ -83,8 +79,8 @@ class Featurizer:
         names[1:] = [columns.text[at] for at in order]
         cells, lexicon = [table.column(name) for name in names], Lexicon.fit(pairs)
         if embedding is not None:
-            embedding = embedding.fit(_to_embed(cells, tokenizer)[1])
-        batch = Batch(pairs, Words(lexicon, lexicon.vocabulary), _embed(embedding, cells, tokenizer))
+            embedding = embedding.fit(_readable(cells[1], tokenizer))
+        batch = Batch(pairs, Words(lexicon, lexicon.vocabulary), _embed(embedding, cells, pairs, tokenizer))
         featurizer = cls(
             tuple(names),
             tuple(float(field.lengths.mean()) for field in pairs.fields),
@@ -103,7 +99,7 @@ class Featurizer:
         cells = [table.column(name) for name in self.names]
         pairs = Pairs.of(self.tokenizer, self.speller, split_words(self.tokenizer, cells), len(cells))
         words = Words(self.lexicon, pairs.query.vocabulary)
-        return self._describe(Batch(pairs, words, _embed(self.embedding, cells, self.tokenizer)))
+        return self._describe(Batch(pairs, words, _embed(self.embedding, cells, pairs, self.tokenizer)))
 
     def _describe(self, batch: Batch) -> Described:
         blocks = dict(plain_blocks(batch, self.names, self.queries))
@@ -111,6 +107,7 @@ class Featurizer:
             return Described(batch, [], np.zeros((len(batch.pairs), 0), np.float32), blocks, None)
         blocks.update(match_blocks(batch, self.names, len(self.lexicon.vocabulary)))
         blocks[f"{self.names[0]} words with {self.names[1]} words"] = self.crosses(batch)
+        blocks.update(embedded_blocks(batch, self.names))
         names, values = zip(*measure(batch, self.names, self.mean_lengths), strict=True)
         measures = np.ascontiguousarray(np.array(values, np.float32).T)
         return Described(batch, list(names), measures, blocks, self.peers.compare(batch))
@@ -118,18 +115,19 @@ class Featurizer:
     def layout(self) -> Described:
         """A batch of no rows, for its names and widths. It needs no embedding."""
         empty = Tokens(np.zeros(0, np.int32), np.zeros(1, np.int64), self.lexicon.vocabulary.take(np.arange(1)))
-        pairs = Pairs(empty, [empty] * len(self.mean_lengths), self.queries[:0], self.queries[:0])
-        embedded = [self.peers.views["embedding"][:0]] * 2 if self.embedding and self.peers else []
+        pairs = Pairs(empty, [empty] * len(self.mean_lengths), self.queries[:0], self.queries[:0], empty)
+        embedded = Embedded(*[self.peers.views["embedding"][:0]] * 4) if self.embedding and self.peers else None
         return self._describe(Batch(pairs, Words(self.lexicon, empty.vocabulary), embedded))
 
     def term_names(self) -> list[str]:
-        """A name for each column of the blocks: the queries, then blocks of single words, then the crosses."""
+        """A name for each column of the blocks: the queries, single words, the crosses, and any embedding."""
         assert self.peers and self.crosses, "The baseline keeps no names."
         words, pairs = self.lexicon.vocabulary.words, self.peers.pairs
         queries = [" ".join(pairs.query.document(row)) for row in pairs.query_keys.searchsorted(self.queries).tolist()]
         crosses = [f"{words[key >> 32]} x {words[key & 0xFFFFFFFF]}" for key in self.crosses.keys.tolist()]
-        blocks = list(self.layout().blocks)
-        columns = [queries, *[words] * (len(blocks) - 2), crosses]
+        blocks = self.layout().blocks
+        dense = [range(block.width) for block in blocks.values()][-2:] if self.embedding else []
+        columns: list[Any] = [queries, *[words] * (len(blocks) - 2 - len(dense)), crosses, *dense]
         return [f"{block}: {name}" for block, names in zip(blocks, columns, strict=True) for name in names]
 
     def to_saved(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]:

@@ -23,6 +23,7 @@ from lextally.runtime.errors import InputError
 from lextally.text.tokenizer import Tokenizer
 from lextally.text.tokens import Tokens
 from lextally.text.vocabulary import Vocabulary
+from lextally.text.words import stem
 
 CLEANING = ("html", "case", "contractions", "punctuation", "stems")
 _TRIGRAM_BITS = 14
@@ -44,9 +45,11 @@ def split_words(tokenizer: Tokenizer, columns: Sequence[pl.Series]) -> Tokens:
 
 
 def stem_words(tokenizer: Tokenizer, tokens: Tokens) -> Tokens:
-    return (
-        Tokenizer(("stems",), language=tokenizer.language).clean_words(tokens) if "stems" in tokenizer.steps else tokens
-    )
+    """A stem for every token, in the same place."""
+    if "stems" not in tokenizer.steps:
+        return tokens
+    words = tokens.vocabulary.words
+    return tokens.rewrite([short or word for short, word in zip(stem(words, tokenizer.language), words, strict=True)])
 
 
 def mend_queries(speller: Speller, queries: Tokens) -> Tokens:
@@ -65,25 +68,27 @@ class Pairs:
     fields: list[Tokens]
     query_keys: np.ndarray
     keys: np.ndarray  # Equal for rows with the same query and fields.
+    spelt: Tokens  # The query's words before stemming.
 
     def __len__(self) -> int:
         return len(self.query)
 
     def take(self, rows: np.ndarray) -> "Pairs":
         fields = [field.take(rows) for field in self.fields]
-        return Pairs(self.query.take(rows), fields, self.query_keys[rows], self.keys[rows])
+        return Pairs(self.query.take(rows), fields, self.query_keys[rows], self.keys[rows], self.spelt.take(rows))
 
     @classmethod
     def of(cls, tokenizer: Tokenizer, speller: Speller, words: Tokens, columns: int) -> "Pairs":
         rows = len(words) // columns
         mended = mend_queries(speller, cut_columns(words, rows, 1)[0])
-        stems = stem_words(tokenizer, Tokens.concatenate([words, mended]))
+        words = Tokens.concatenate([words, mended])
+        stems = stem_words(tokenizer, words)
         typed, *fields, mended = cut_columns(stems, rows, columns + 1)
         # A word that the training products lack may be right after all: keep it where this row's product has it.
         whole, size = joined(fields), len(stems.vocabulary)
         before, after = (count_shared(q.ids, q.offsets, whole.ids, whole.offsets, size) for q in (typed, mended))
         chosen = np.where(before[4] * after[0] > after[4] * before[0], 0, columns * rows) + np.arange(rows)
-        return cls(stems.take(chosen), fields, row_hashes([mended]), row_hashes([mended, *fields]))
+        return cls(stems.take(chosen), fields, row_hashes([mended]), row_hashes([mended, *fields]), words.take(chosen))
 
 
 class Words:

@@ -1,6 +1,7 @@
 """Named measures of how well the texts of a row match. None of them looks at a grade."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from itertools import combinations
 
 import numpy as np
@@ -9,7 +10,7 @@ from lextally.counts.features import word_counts
 from lextally.counts.ngrams import NgramTable
 from lextally.counts.weighting import BM25_B, BM25_K1
 from lextally.relevance.lexicon import Pairs, Words
-from lextally.relevance.overlap import align, count_shared, dot_rows, owners, reduce_rows
+from lextally.relevance.overlap import align, count_shared, dot_rows, dot_runs, owners, reduce_rows
 from lextally.text.tokens import Tokens
 
 Measures = Iterator[tuple[str, np.ndarray]]
@@ -38,10 +39,20 @@ class Alignment:
         self.found = self.uses > 0
 
 
+@dataclass(frozen=True, eq=False)
+class Embedded:
+    """Pretrained vectors. Of the fields only the main one has them: a description would take five times as long."""
+
+    query: np.ndarray
+    mended: np.ndarray
+    main: np.ndarray
+    words: np.ndarray  # A row for each token of the queries.
+
+
 class Batch:
     """Rows to grade, with the work that several kinds of feature share. The main field comes first."""
 
-    def __init__(self, pairs: Pairs, words: Words, embedded: Sequence[np.ndarray]) -> None:
+    def __init__(self, pairs: Pairs, words: Words, embedded: Embedded | None) -> None:
         self.pairs, self.words, self.embedded = pairs, words, embedded
         self.query, *self.fields = (Text(tokens, words) for tokens in [pairs.query, *pairs.fields])
         self.alignments = [Alignment(pairs.query, field, words) for field in pairs.fields]
@@ -102,6 +113,20 @@ def _placement(query: Tokens, field: Tokens, words: Words, alignment: Alignment,
     yield "position of the last word", _share(np.append(places, -1)[offsets[1:] - 1] + 1, lengths) * (query.lengths > 0)
 
 
+def _meaning(batch: Batch, vectors: Embedded) -> Measures:
+    """How near in meaning each word of the query is to the main field, and how much of the query's meaning it holds."""
+    offsets, lengths, missing = batch.pairs.query.offsets, batch.pairs.query.lengths, ~batch.alignments[0].found
+    near, weight = (dot_runs(rows, vectors.words, offsets[:-1], offsets) for rows in (vectors.main, vectors.query))
+    weight = np.maximum(weight, 0) ** 2
+    total = reduce_rows(np.add, weight, offsets)
+    yield "least cosine of a word", reduce_rows(np.minimum, near, offsets)
+    yield "greatest cosine of a word", reduce_rows(np.maximum, near, offsets)
+    yield "mean cosine of a word", _share(reduce_rows(np.add, near * weight, offsets), total)
+    yield "cosine of the last word", np.append(near, 0)[offsets[1:] - 1] * (lengths > 0)
+    yield "share of meaning missing", _share(reduce_rows(np.add, weight * missing, offsets), total)
+    yield "distance of missing words", reduce_rows(np.add, weight * missing * (1 - near), offsets)
+
+
 def measure(batch: Batch, names: Sequence[str], mean_lengths: Sequence[float]) -> Measures:
     """`names` are those of the query's column and then of the fields."""
     texts, words, query = [batch.query, *batch.fields], batch.words, batch.pairs.query
@@ -110,6 +135,7 @@ def measure(batch: Batch, names: Sequence[str], mean_lengths: Sequence[float]) -
         yield f"{name}: words", text.tokens.lengths
         yield f"{name}: length", reduce_rows(np.add, words.lengths[text.tokens.ids], text.tokens.offsets)
         yield f"{name}: numbers", reduce_rows(np.add, words.is_number[text.tokens.ids], text.tokens.offsets)
+    yield f"{names[0]}: rarest word", reduce_rows(np.maximum, words.rarity[query.ids], query.offsets)
     yield from _ngram_overlap(batch, names, couples)
     for a, b in couples:
         yield f"{names[a]} and {names[b]}: word cosine", dot_rows(texts[a].tfidf, texts[b].tfidf)
@@ -129,5 +155,8 @@ def measure(batch: Batch, names: Sequence[str], mean_lengths: Sequence[float]) -
         likeness = np.max([alignment.likeness for alignment in batch.alignments], axis=0)
         for measures in (_coverage(query, words, batch.anywhere), _nearness(query, words, likeness)):
             yield from ((f"{names[0]} in any field: {what}", values) for what, values in measures)
-    for name, vectors in zip(names[1:], batch.embedded[1:], strict=False):
-        yield f"{names[0]} and {name}: embedding cosine", dot_rows(batch.embedded[0], vectors)
+    if vectors := batch.embedded:
+        yield f"{names[0]} and {names[1]}: embedding cosine", dot_rows(vectors.query, vectors.main)
+        yield f"{names[0]} and {names[1]}: embedding cosine, as mended", dot_rows(vectors.mended, vectors.main)
+        for what, values in _meaning(batch, vectors):
+            yield f"{names[0]} in {names[1]}, embedded: {what}", values

@@ -125,8 +125,6 @@ class Grader:
 
     @classmethod
     def from_saved(cls, saved: SavedModel) -> "Grader":
-        if saved.kind != cls.kind:
-            raise InputError(f"{saved.name} is a {saved.kind} model. Give one from `lextally train relevance`.")
         with saved.checking():
             featurizer, scale, named = (
                 Featurizer.from_saved(saved),

@@ -7,12 +7,12 @@ import numpy as np
 from lextally.io.modelfile import SavedModel
 from lextally.relevance.peers import Likeness
 from lextally.relevance.scale import Scale
-from lextally.runtime.kernels import kernel
+from lextally.runtime.kernels import bare_kernel
 
 _PRIOR_PENALTY = 300
 
 
-@kernel
+@bare_kernel
 def _tally_bands(
     firsts: np.ndarray,
     bounds: np.ndarray,
@@ -77,7 +77,7 @@ def peer_bands(likeness: Likeness, grades: np.ndarray, weights: np.ndarray, peer
     return np.where(trust > 0, scale.bands(means), -1).astype(np.int8)
 
 
-@kernel
+@bare_kernel
 def _sum_pulls(firsts: np.ndarray, bounds: np.ndarray, alike: np.ndarray, pulls: np.ndarray, out: np.ndarray) -> None:
     for row in range(len(firsts)):
         for at in range(bounds[row], bounds[row + 1]):

@@ -6,13 +6,13 @@ from typing import Any
 import numpy as np
 
 from lextally.learn.matrix import Matrix
-from lextally.runtime.kernels import inline, kernel
+from lextally.runtime.kernels import bare_kernel, inline
 from lextally.text.tokens import Tokens
 
 LONGEST_ALIGNED = 40  # Query words that are compared with every word of a field. Later ones only match exactly.
 
 
-@kernel
+@bare_kernel
 def _count_shared(
     first: np.ndarray,
     first_offsets: np.ndarray,
@@ -67,7 +67,7 @@ def _ones(bits: Any) -> Any:
     return np.int64((bits * np.uint64(0x0101010101010101)) >> np.uint64(56))
 
 
-@kernel
+@bare_kernel
 def _align(
     query: np.ndarray,
     query_offsets: np.ndarray,
@@ -111,7 +111,7 @@ def align(query: Tokens, field: Tokens, shapes: np.ndarray) -> tuple[np.ndarray,
     return out
 
 
-@kernel
+@bare_kernel
 def _dot_runs(
     indptr: np.ndarray,
     indices: np.ndarray,
@@ -138,7 +138,7 @@ def _dot_runs(
             spread[indices[entry]] = 0
 
 
-@kernel
+@bare_kernel
 def _dot_dense_runs(
     rows: np.ndarray, others: np.ndarray, firsts: np.ndarray, bounds: np.ndarray, out: np.ndarray
 ) -> None:
@@ -159,7 +159,7 @@ def _dot_dense_runs(
 
 
 def dot_runs(rows: Any, others: Any, firsts: np.ndarray, bounds: np.ndarray) -> np.ndarray:
-    """Row `r` times a run of the other rows, from `firsts[r]` on, as `out[bounds[r]:bounds[r + 1]]`. Sparse or dense."""
+    """Row `r` times a run of other rows, from `firsts[r]` on, as `out[bounds[r]:bounds[r + 1]]`; dense or not."""
     out = np.empty(bounds[-1], np.float32)
     if isinstance(rows, Matrix):
         ours, theirs = ((matrix.indptr, matrix.indices, matrix.values) for matrix in (rows, others))

@@ -21,14 +21,14 @@ _PATTERN_WORDS = 6
 _SIDES: tuple[Literal["left", "right"], ...] = ("left", "right")
 # Each view's weight in the kernel, and how often it is squared first. Chosen by cross-validation.
 _KERNEL = {
-    "words": (0.2, 0),
-    "characters": (0.3, 0),
-    "SVD": (0.15, 1),
-    "matches": (0.4, 2),
-    "other fields": (0.3, 0),
-    "embedding": (0.7, 2),
+    "words": (0.12, 0),
+    "characters": (0.18, 0),
+    "SVD": (0.1, 1),
+    "matches": (0.25, 2),
+    "other fields": (0.18, 0),
+    "embedding": (0.4, 2),
 }
-_SAME_QUERY = 0.25
+_SAME_QUERY = 0.15
 
 
 def _views(batch: Batch) -> dict[str, Any]:
@@ -40,7 +40,7 @@ def _views(batch: Batch) -> dict[str, Any]:
         rest = others[0].tfidf if len(others) == 1 else words.tfidf(word_counts(joined(batch.pairs.fields[1:])))
         views["other fields"] = words.in_lexicon(rest)
     if batch.embedded:
-        views["embedding"] = batch.embedded[1]
+        views["embedding"] = batch.embedded.main
     return views
 
 
@@ -147,7 +147,9 @@ class Peers:
                 "its rated rows are inconsistent",
             )
             texts.append(Tokens(ids, offsets, lexicon.vocabulary))
-        vectors = [saved.array("peers.embedding", np.float16, 2).astype(np.float32)] * 2 if embedded else []
-        saved.require(all(len(rows) == len(keys) for rows in vectors), "its embeddings are inconsistent")
-        pairs = Pairs(texts[0], texts[1:], queries, keys)
-        return cls(pairs, _views(Batch(pairs, Words(lexicon, lexicon.vocabulary), vectors)))
+        pairs = Pairs(texts[0], texts[1:], queries, keys, texts[0])
+        views = _views(Batch(pairs, Words(lexicon, lexicon.vocabulary), None))
+        if embedded:
+            views["embedding"] = saved.array("peers.embedding", np.float16, 2).astype(np.float32)
+            saved.require(len(views["embedding"]) == len(keys), "its embeddings are inconsistent")
+        return cls(pairs, views)

@@ -59,7 +59,8 @@ class Columns:
         if not fields and (fields := _hinted(table, "text", [*taken, query])):
             notice(f"Using {' and '.join(map(repr, fields))} as the text.")
         fields = fields or choose_text(table, None, [*taken, query])
-        if twice := [name for name in [query, *fields] if [*taken, query, *fields].count(name) > 1]:
+        named = [*taken, query, *fields]
+        if twice := [name for name in named if named.count(name) > 1]:
             raise InputError(f"The column {twice[0]!r} was given two jobs. Name a different column for each.")
         return cls(query, tuple(fields))
 

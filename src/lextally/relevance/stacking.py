@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from lextally.learn.linear import linear_scores
+from lextally.learn.matrix import Matrix
 from lextally.learn.ranking import fit_cuts
 from lextally.learn.ridge import fit_ridge
 from lextally.learn.trees import Trees
-from lextally.relevance.expert import Expert, Stacker, Standard, linear_rows, tree_rows
+from lextally.relevance.expert import Expert, Stacker, Standard, linear_blocks, ridge_parts, tree_rows
 from lextally.relevance.features import Described
 from lextally.relevance.opinions import Opinions
 from lextally.relevance.peers import choose_peers
@@ -19,28 +19,27 @@ from lextally.runtime.notices import Advance
 from lextally.runtime.threads import map_threads
 
 FOLDS = 4
-_ALPHA, _PLAIN_ALPHA = 2.0, 0.3
+_ALPHA, _PLAIN_ALPHA = 3.5, 0.3
 _BLEND_DOUBT = 100  # The blend stays near a plain sum until about this many rows say otherwise.
 # The folds that each ridge model goes without. The trees of fold f learn from guesses made without f and the row's own.
 _LEFT_OUT = [subset for size in range(3) for subset in combinations(range(FOLDS), size)]
 _LANES = np.array([[_LEFT_OUT.index(tuple(sorted({f, g}))) for g in range(FOLDS)] for f in range(FOLDS)])
-X = {}
 
 
 def _tree_settings(rows: int, seed: int) -> dict[str, Any]:
-    growth = float(np.clip(rows / 8000, 1, 16)) ** 0.5
+    growth = float(np.clip(rows / 8000, 1, 4))
     return {
-        "num_iterations": round(100 * growth),
+        "num_iterations": round(100 * growth**0.5),
         "learning_rate": 0.06,
         "num_leaves": round(15 * growth),
-        "min_data_in_leaf": min(20, rows // 20 + 2),
+        "min_data_in_leaf": min(10, rows // 20 + 2),
         "feature_fraction": 0.25,
         "extra_trees": True,
-        "lambda_l2": 5,
-        "max_bin": 63,
+        "lambda_l2": 30,
+        "max_bin": 31,
         "bin_construct_sample_cnt": 2000,
         "seed": seed % 2**31,
-    } | X
+    }
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,7 +59,7 @@ def _fit_stacker(guess: np.ndarray, correction: np.ndarray, ratings: Ratings, ro
     shift, first, second = np.linalg.solve(square, parts.T @ (weights * (grades - guess[rows] - correction[rows])))
     blend = np.array([shift - first * centre, 1 + first, 1 + second])
     scores = Stacker(blend, blend[:0]).scores(guess[rows], correction[rows], scale)
-    return Stacker(blend, fit_cuts(scores, scale.on_steps(grades), scale.levels))
+    return Stacker(blend, fit_cuts(scores, scale.on_steps(grades), scale.levels, weights))
 
 
 def fit_expert(
@@ -76,10 +75,10 @@ def fit_expert(
     grades, weights, likeness = ratings.grades, ratings.weights, described.likeness
     standardise = Standard.fit(described, seen)
     standard, measures = standardise(described), described.measures[:, standardise.columns]
-    rows, peer_rows = linear_rows(described, standard), choose_peers(described.batch.pairs)
+    blocks, peer_rows = linear_blocks(described, standard), choose_peers(described.batch.pairs)
     subsets = np.column_stack([weights * ~np.isin(folds, left_out) for left_out in _LEFT_OUT])
-    table = fit_ridge(rows, grades, subsets, _ALPHA if likeness else _PLAIN_ALPHA)
-    ridges = linear_scores(rows, table)
+    table = fit_ridge(Matrix.side_by_side(blocks), grades, subsets, _ALPHA if likeness else _PLAIN_ALPHA)
+    ridges = ridge_parts(blocks, table[:, : len(_LEFT_OUT)].copy())
     guess, correction = np.zeros((2, len(grades)))
 
     def fit_opinions(trusted: np.ndarray) -> Opinions | None:

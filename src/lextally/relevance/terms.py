@@ -16,6 +16,7 @@ from lextally.text.tokens import Tokens
 
 Blocks = Iterator[tuple[str, Matrix]]
 
+_DIMENSIONS = 384  # Of an embedding. Each one costs as much as a word in every row.
 _CROSSED_WORDS = 32  # Of each text. Crosses grow with the product of the two lengths.
 
 
@@ -63,8 +64,15 @@ def match_blocks(batch: Batch, names: Sequence[str], width: int) -> Blocks:
         yield f"word of {names[1]} {side} the match", _one_each(words, width, 0.25)
 
 
+def embedded_blocks(batch: Batch, names: Sequence[str]) -> Blocks:
+    if vectors := batch.embedded:
+        query, main = (rows[:, :_DIMENSIONS] * np.float32(0.7) for rows in (vectors.query, vectors.main))
+        yield f"meaning of {names[0]}", Matrix.from_dense(query)
+        yield f"gap in meaning between {names[0]} and {names[1]}", Matrix.from_dense(np.abs(query - main))
+
+
 def _cross(batch: Batch) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
-    """Every query word with every word of the main field: row bounds, the two words, and the product of their TF-IDF."""
+    """Each query word with each word of the main field: row bounds, the two words, and the product of their TF-IDF."""
     left, right = (batch.words.in_lexicon(text.tfidf) for text in (batch.query, batch.fields[0]))
     across = np.diff(right.indptr).clip(max=_CROSSED_WORDS)
     indptr = np.concatenate([[0], np.cumsum(np.diff(left.indptr).clip(max=_CROSSED_WORDS) * across)])

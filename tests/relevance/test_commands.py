@@ -1,0 +1,163 @@
+import numpy as np
+import polars as pl
+import pytest
+from scipy import stats
+from sklearn.metrics import dcg_score
+
+import lextally as lt
+from lextally.cli.relevance import demo
+from lextally.samples import FOLDER
+
+RATINGS, CATALOG = FOLDER / "ratings.csv", FOLDER / "catalog.csv"
+ENGINES = FOLDER / "results_a.csv", FOLDER / "results_b.csv"
+MARKUP = "<script>[red]$x^2$</script>"
+
+
+def test_train_finds_the_columns_and_writes_its_files(cli, tmp_path, grader_file):
+    model, disputed, page = (tmp_path / name for name in ("m.lxt", "disputed.csv", "report.html"))
+    outcome = cli("train", "relevance", RATINGS, "-o", model, "--out-of-fold", disputed, "--report", page, "--json")
+    assert "'title' and 'description'" in outcome.err
+    assert model.read_bytes() == grader_file.read_bytes()
+    result, rows = outcome.json, pl.read_csv(disputed)
+    assert (result["size_bytes"], result["rows"]) == (model.stat().st_size, len(rows))
+    assert result["kappa"] == pytest.approx(lt.quadratic_kappa(rows["grade"], rows["prediction"]))
+    assert rows["gap"].abs().is_sorted(descending=True)
+    assert f"{result['unseen']['kappa']:.3f}" in page.read_text()
+    assert cli("info", model, "--json").json["kappa_seen"] == result["seen"]["kappa"]
+
+
+def test_predict_keeps_every_row_in_order(cli, grader, grader_file, tmp_path):
+    rows = pl.DataFrame({"Query": ["yoga mat", "", "NA"], "TITLE ": ["Cork\nyoga mat", "", "x" * 200_000]})
+    rows.with_columns(description=pl.lit("")).write_csv(tmp_path / "new.csv")
+    cli("predict", grader_file, tmp_path / "new.csv", "-o", tmp_path / "out.csv")
+    written = pl.read_csv(tmp_path / "out.csv")
+    assert written.columns[-2:] == ["prediction", "score"]
+    assert written["prediction"].to_list() == grader.predict(tmp_path / "new.csv").tolist()
+
+
+def test_evaluate_parts_seen_from_unseen_and_takes_other_names(cli, grader_file, ratings, tmp_path):
+    new = ratings[:20].with_columns(query=pl.lit(MARKUP))
+    pl.concat([ratings[:30], new]).rename({"query": "q", "grade": "g"}).write_csv(tmp_path / "test.csv")
+    arguments = "evaluate", grader_file, tmp_path / "test.csv", "--query", "q", "--grade", "g"
+    result = cli(*arguments, "--json").json
+    assert (result["seen"]["rows"], result["unseen"]["rows"], result["trained_rows"]) == (30, 20, 30)
+    assert MARKUP in cli(*arguments, "--report", tmp_path / "r.html").out
+    assert "&lt;script&gt;[red]$x^2$" in (tmp_path / "r.html").read_text()
+
+
+def test_all_equal_grades_are_said_to_have_no_kappa(cli, grader_file, ratings, tmp_path):
+    ratings[:1].write_csv(tmp_path / "one.csv")
+    outcome = cli("evaluate", grader_file, tmp_path / "one.csv", "--json")
+    assert outcome.json["kappa"] is None
+    assert "undefined" in outcome.err
+
+
+def test_decimal_commas_and_names_give_the_clean_result(cli, ratings, tmp_path):
+    def scores(grades, *options):
+        ratings.with_columns(grade=grades).write_csv(tmp_path / "r.csv", separator=";")
+        return cli("train", "relevance", tmp_path / "r.csv", "-o", tmp_path / "m.lxt", "--json", *options).json["rmse"]
+
+    halves = (ratings["grade"] + 0.5).cast(str)
+    assert scores(halves.str.replace(".", ",", literal=True)) == scores(halves)
+    names = ratings["grade"].replace_strict({1: "Bad", 2: " poor", 3: "FAIR", 4: "good "})
+    assert scores(names, "--grades", "bad, poor,fair,good") == scores(ratings["grade"])
+
+
+@pytest.mark.parametrize(
+    ("grades", "options", "message"),
+    [
+        ("1 2 x 1", [], "line 4"),
+        ("1 2 inf 1", [], "line 4"),
+        ("bad good bad good", [], "--grades bad,fair,good"),
+        ("bad good god bad", ["--grades", "bad,good"], "line 4"),
+    ],
+)
+def test_a_grade_that_cannot_be_read_names_its_line(cli, tmp_path, grades, options, message):
+    (tmp_path / "r.csv").write_text("query,title,grade\n" + "".join(f"a,b,{grade}\n" for grade in grades.split()))
+    assert message in cli("train", "relevance", tmp_path / "r.csv", "-o", tmp_path / "m.lxt", *options, code=2).err
+    assert not (tmp_path / "m.lxt").exists()
+
+
+def test_unrated_rows_are_left_out_with_a_notice(cli, tmp_path):
+    (tmp_path / "r.csv").write_text(RATINGS.read_text() + "tent,Tent,,\n")
+    outcome = cli("train", "relevance", tmp_path / "r.csv", "-o", tmp_path / "m.lxt")
+    assert "without a grade are left out: 1, the first on line 169" in outcome.err
+    assert "Trained on 167 rows" in outcome.out
+
+
+@pytest.mark.parametrize("query", ["wireles mouse", "wireless trackball"])
+def test_explain_adds_up_to_the_score(cli, grader, grader_file, query):
+    result = cli("explain", grader_file, query, "Wireless keyboard", "--json").json
+    row = {"query": query, "title": "Wireless keyboard", "description": ""}
+    assert result["score"] == grader.decision_function([row])[0] == grader.explain(row).score
+    assert (result["fields"][0]["matched"], result["missing"]) == (["wireless"], query.split()[1:])
+    assert result["seen_query"] == query.endswith("mouse")
+    described = grader.model_.featurizer(grader.model_.table(query, [row["title"]]))
+    effects = grader.model_.experts(described)[0][0].effects(described, grader.model_.scale)
+    assert result["base"] + sum(effect for *_, effect in effects) == pytest.approx(result["score"], abs=1e-4)
+    assert result["reasons"][0]["feature"] in cli("explain", grader_file, query, "Wireless keyboard").out
+
+
+def test_explain_says_what_it_takes(cli, grader_file):
+    assert "title, description" in cli("explain", grader_file, code=2).err
+    assert "in quotes" in cli("explain", grader_file, "a", "b", "c", "d", code=2).err
+
+
+def test_rank_puts_the_product_before_its_accessories(cli, grader, grader_file):
+    hits = cli("rank", grader_file, CATALOG, "yoga matt", "-k", 4, "--json").json["hits"]
+    assert all(hit["fields"]["title"].startswith("Calmora") and "Mat" in hit["fields"]["title"] for hit in hits[:2])
+    pairs = [{"query": "yoga matt"} | hit["fields"] for hit in hits]
+    assert [hit["score"] for hit in hits] == sorted(grader.decision_function(pairs), reverse=True)
+    assert hits[0]["fields"]["title"] in cli("rank", grader_file, CATALOG, "yoga", "matt").out
+    assert "No product" in cli("rank", grader_file, CATALOG, "zzzz").out
+
+
+def test_an_index_finds_words_that_training_lacked(grader):
+    titles = [f"lamp {number}" for number in range(300)] + ["xylophone", "toy xylophone lamp"]
+    index = grader.index({"title": titles, "description": [""] * 302})
+    assert sorted((hit.bm25_rank, hit.row) for hit in grader.rank("xylofhone", index).hits) == [(1, 300), (2, 301)]
+    common = grader.rank("lamp", index, k=200)
+    assert common.candidates == 200
+    assert min(hit.bm25 for hit in common.hits) > 0
+    assert grader.rank("", index).hits == []
+
+
+def test_judge_equals_pooled_ndcg_and_a_paired_t_interval(cli, grader, grader_file):
+    result = cli("judge", grader_file, *ENGINES, "--position", "position", "--json").json
+    lists = [pl.read_csv(path).with_columns(gain=grader.decision_function(path) - 1) for path in ENGINES]
+    for query in result["queries"]:
+        rows = [frame.filter(query=query["query"]) for frame in lists]
+        pool = pl.concat(rows).unique("title")["gain"].to_list()
+        expected = [dcg_score([r["gain"]], [-r["position"]], k=10) / dcg_score([pool], [pool], k=10) for r in rows]
+        assert query["ndcg"] == pytest.approx(expected, abs=1e-5)
+    interval = stats.ttest_rel(*np.transpose([query["ndcg"] for query in result["queries"]])).confidence_interval()
+    assert result["verdict"]["interval"] == pytest.approx(tuple(interval))
+    assert result["verdict"]["better"] == str(ENGINES[1])
+    assert "the model's" in cli("judge", grader_file, ENGINES[0]).out
+
+
+def test_judge_ignores_row_order_and_finds_no_winner_between_equals(grader):
+    results = pl.read_csv(ENGINES[0])
+    other = results.filter(pl.col("query") != "yoga mat").reverse().with_columns(pl.col("query").str.to_uppercase())
+    judgement = grader.judge(results, other)
+    assert (judgement.verdict.better, judgement.verdict.wins, judgement.left_out) == (None, (0, 0), ["yoga mat"])
+
+
+def test_repeating_a_good_result_gains_nothing(grader):
+    results = pl.read_csv(ENGINES[1])
+    repeated = pl.concat([results, results.with_columns(position=pl.col("position") + 5)])
+    assert grader.judge(repeated).engines[0].ndcg == pytest.approx(grader.judge(results).engines[0].ndcg)
+
+
+def test_judge_refusals(cli, grader_file, tmp_path):
+    assert "one or two engines" in cli("judge", grader_file, *ENGINES, ENGINES[0], code=2).err
+    assert "--position" in cli("judge", grader_file, RATINGS, code=2).err
+    (tmp_path / "other.csv").write_text("query,position,title,description\nsofa,1,Sofa,\n")
+    assert "no query in common" in cli("judge", grader_file, ENGINES[0], tmp_path / "other.csv", code=2).err
+
+
+def test_demo(tmp_path):
+    scores, engines = (path.read_text() for path in demo(tmp_path))
+    assert "Worst queries" in scores
+    assert "Better: results_b.csv" in engines
+    assert lt.load(tmp_path / "relevance.lxt").explain("yoga mat", "Purple yoga mat").prediction >= 3
