@@ -48,8 +48,9 @@ def _classifier() -> Table:
         for count in (500_000, 5_000_000):
             measure("`evaluate`", count, "evaluate", folder / "auto1000000", data(count))
     method = (
-        f"Whole processes on synthetic rows of {WORDS_IN_ROW} words in {CLASSES} classes. The vocabulary keeps growing, "
-        "and Naive Bayes holds a count for each word and class. `predict` and `evaluate` use the model of 1,000,000 rows."
+        f"Whole processes on synthetic rows of {WORDS_IN_ROW} words in {CLASSES} classes. The vocabulary keeps "
+        "growing, and Naive Bayes holds a count for each word and class. `predict` and `evaluate` use the default "
+        "model of 1,000,000 rows."
     )
     return Table("Classifying many rows", method, ["command", "rows", "time", "peak memory"], rows)
 

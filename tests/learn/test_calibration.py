@@ -4,9 +4,9 @@ from scipy.optimize import minimize
 from scipy.special import log_softmax
 from scipy.stats import binomtest
 from sklearn.linear_model import LogisticRegression
-from sklearn.metrics import confusion_matrix, precision_recall_curve
+from sklearn.metrics import confusion_matrix, f1_score, precision_recall_curve
 
-from lextally.learn.calibration import Calibration, best_f1, fit_blend, fit_sigmoid, fit_temperature, softmax
+from lextally.learn.calibration import Calibration, f1_threshold, fit_blend, fit_sigmoid, fit_temperature, softmax
 from lextally.learn.metrics import confusion, wilson_interval
 
 
@@ -56,10 +56,17 @@ def test_sigmoid_equals_logistic_regression():
     assert [*factors, offset] == pytest.approx([*oracle.coef_[0], *oracle.intercept_], abs=0.03)
 
 
+def test_the_threshold_comes_close_to_the_best_f1():
+    random = np.random.default_rng(4)
+    truth = random.random(20_000) < 0.05
+    scores = random.normal(size=20_000) + 2 * truth
+    precision, recall, _ = precision_recall_curve(truth, scores)
+    best = (2 * precision * recall / (precision + recall + 1e-12)).max()
+    assert f1_score(truth, scores >= f1_threshold(scores, truth)) == pytest.approx(best, abs=0.01)
+
+
 def test_metrics_equal_their_oracles():
     random = np.random.default_rng(3)
-    true, said, scores = random.integers(4, size=200), random.integers(4, size=200), random.random(200)
-    precision, recall, _ = precision_recall_curve(true == 0, scores)
-    assert best_f1(scores, true == 0) == pytest.approx((2 * precision * recall / (precision + recall + 1e-12)).max())
+    true, said = random.integers(4, size=(2, 200))
     assert (confusion(true, said, 4) == confusion_matrix(true, said)).all()
     assert wilson_interval(17, 20) == pytest.approx(tuple(binomtest(17, 20).proportion_ci(method="wilson")), abs=1e-6)

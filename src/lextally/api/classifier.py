@@ -114,7 +114,7 @@ class Classifier(ClassifierMixin, TakesText):
         weights = self.class_weight
         weights = {cell_text(name): w for name, w in weights.items()} if isinstance(weights, Mapping) else weights
         limits = self.min_df, self.max_df, self.max_features
-        learner = self.weighting, self.alpha, self.C, weights, self.length, self.max_size
+        learner: tuple[Any, ...] = self.weighting, self.alpha, self.C, weights, self.length, self.max_size
         category = [self.category] if isinstance(self.category, str) else self.category
         named = {"text": self.text, "label": label, "category": category, "weight": self.weight}
         return Job(
@@ -134,7 +134,7 @@ class Classifier(ClassifierMixin, TakesText):
         job = self._job(y if by_name else None)
         with use_threads(self.threads):
             if isinstance(data, str | os.PathLike) and by_name and sample_weight is None and not self.out_of_fold:
-                return self._keep(job.train_file(data, Reading())[0])
+                return self._keep(job.train_file(os.fspath(data), Reading())[0])
             examples, table = read_examples(job, data, y, sample_weight)
             self._keep(trained := job.train(examples, table))
         if self.out_of_fold:
@@ -166,7 +166,7 @@ class Classifier(ClassifierMixin, TakesText):
             if chosen.ndim == 2
             else self.classes_[chosen]
         )
-        return np.where(confidence >= min_confidence, found, None)  # type: ignore[call-overload]
+        return np.where(confidence >= min_confidence, found, np.array(None))
 
     def predict_proba(self, data: Any) -> np.ndarray:
         """Rows by `classes_`."""
@@ -196,7 +196,9 @@ class Classifier(ClassifierMixin, TakesText):
                 inputs = self._inputs(data)
                 names = label_series(y, len(inputs), model.columns.label_separator)[0]
             elif isinstance(data, str | os.PathLike):
-                return evaluation.evaluate_chunks(model, Chunks(data, Reading(), self.memory, self.scheduler), None, y)
+                return evaluation.evaluate_chunks(
+                    model, Chunks(os.fspath(data), Reading(), self.memory, self.scheduler), None, y
+                )
             else:
                 columns = model.columns.labelled_in(table := as_table(data), None, y)
                 inputs, names = columns.inputs(table), table.labels(columns.label)

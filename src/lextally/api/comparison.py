@@ -23,7 +23,9 @@ def compare(models: Sequence[Any] | Mapping[str, Any], data: Any, labels: Any = 
         if not isinstance(model, Classifier | str | os.PathLike):
             raise InputError(f"compare takes classifiers or their files, not a {type(model).__name__}.")
         plain[name] = (
-            model.fitted.reading(table) if isinstance(model, Classifier) else open_model(model, ["classifier"])
+            model.fitted.reading(table)
+            if isinstance(model, Classifier)
+            else open_model(os.fspath(model), ["classifier"])
         )
     if labels is None or isinstance(labels, str):
         return comparison.compare(plain, table, labels)

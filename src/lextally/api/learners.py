@@ -22,6 +22,7 @@ from lextally.runtime.threads import use_threads
 
 class _Learner(ClassifierMixin, BaseEstimator):
     class_weight: Any
+    classes_: np.ndarray
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -45,6 +46,9 @@ class NaiveBayes(_Learner):
     `variant` is "multinomial", "complement" or "bernoulli". `alpha` is 1 for Laplace smoothing and less for Lidstone's.
     With `alpha=0`, the class that has seen most of a text's words wins.
     """
+
+    feature_count_: np.ndarray
+    class_count_: np.ndarray
 
     def __init__(self, alpha: float = 1.0, *, variant: str = "multinomial", class_weight: Any = None) -> None:
         self.alpha = alpha

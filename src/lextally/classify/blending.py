@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from lextally.classify.examples import Labels
-from lextally.learn.calibration import Calibration, best_f1, fit_blend, fit_sigmoid, sigmoid, trust
+from lextally.learn.calibration import Calibration, f1_threshold, fit_blend, fit_sigmoid, sigmoid, trust
 
 _MOST_CELLS = 1_500_000  # Rows times classes. A few factors need no more.
 
@@ -65,7 +65,7 @@ class Blend:
             share = trust(10 * int(min(truth.sum(), (~truth).sum())))
             gains[label] += share * (gain - gains[label])
             offsets[label] = share * offset
-            thresholds[label] += share * (best_f1(column, truth) / 2 - 0.5)
+            thresholds[label] = sigmoid(share * f1_threshold(column, truth) * gains[label] + offsets[label])
         return Blend(self.factors, gains, offsets, Decision(thresholds=thresholds))
 
 

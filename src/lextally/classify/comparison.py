@@ -88,7 +88,7 @@ def compare(models: Mapping[str, TextClassifier], table: Table, labels: pl.Serie
         return ModelScore(name, float(right[name].mean()), wilson_interval(int(right[name].sum()), len(right[name])))
 
     def pair(one: str, other: str) -> Pair:
-        agreement = (alike[one] == alike[other]).sum() / len(table)
+        agreement = float((alike[one] == alike[other]).to_numpy().mean())
         if not right:
             return Pair(one, other, agreement)
         wins, losses = int((right[one] & ~right[other]).sum()), int((right[other] & ~right[one]).sum())

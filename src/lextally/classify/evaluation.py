@@ -99,11 +99,12 @@ class Evaluation(Result):
         return figures | {"accuracy_interval": interval, "min_confidence_for_95": sure and sure.min_confidence}
 
     def marked(self, mistake: Mistake) -> list[tuple[str, float]]:
-        """The start of a mistake's text in pieces, weighted by how far each led to the prediction."""
+        """The start of a mistake's text in pieces, with weights on those that did most to decide the prediction."""
         label = None if self.model.columns.label_separator else mistake.prediction
-        pieces, room = [], 500
-        for piece, weight in explain(self.model, mistake.inputs, label).pieces:
-            pieces.append((piece if len(piece) <= room else piece[:room] + "…", weight))
+        whole, pieces, room = explain(self.model, mistake.inputs, label).pieces, [], 500
+        least = max((abs(weight) for _, weight in whole), default=0) / 4
+        for piece, weight in whole:
+            pieces.append((piece if len(piece) <= room else piece[:room] + "…", weight * (abs(weight) >= least)))
             if (room := room - len(piece)) < 0:
                 break
         return pieces

@@ -148,7 +148,8 @@ def strongest_words(model: TextClassifier, count: int = 10) -> StrongestWords:
         if not block.is_text or block.kind == CHARACTERS:
             continue
         table, columns = block.features.table, block.features.columns
-        candidates = columns[: table.levels[1]][columns[: table.levels[1]] >= 0]
+        single = columns[: table.levels[1]]
+        candidates = single[(single >= 0) & table.vocabulary.is_word]
         if not len(candidates):
             candidates = np.arange(block.features.width)
         candidates = candidates[np.argsort(np.asarray(block.scale)[candidates], kind="stable")[:_MOST_WORDS]]

@@ -14,7 +14,7 @@ Stage = tuple[float, np.ndarray]  # C or alpha, and each row's weight. From stag
 Visit = Callable[[int, slice, np.ndarray], None]
 
 _DEFAULTS = {"svm": 1.0, "logistic": 20.0, "nbsvm": 0.3, "nb": 0.1}
-_RATIO_ALPHA = 0.05
+_RATIO_ALPHA, _RARE_LABEL_ALPHA = 0.05, 5.0
 _TOLERANCE = 0.1  # Solving more exactly than this changes no accuracy.
 
 
@@ -38,9 +38,10 @@ class Member:
             return self._solve_bayes(fold, rows, stages, visit)
 
         def ratios(classes: slice) -> np.ndarray:
-            alpha = _RATIO_ALPHA if design.recipe.alpha is None else design.recipe.alpha
+            usual = _RARE_LABEL_ALPHA if design.multi_label else _RATIO_ALPHA
+            alpha = usual if design.recipe.alpha is None else design.recipe.alpha
             inside = class_totals(rows, targets[:, classes], fold.weights)
-            return log_ratios(inside, _everywhere(rows, fold.weights), alpha)
+            return log_ratios(inside, _everywhere(rows, fold.weights), alpha, by_size=design.multi_label)
 
         logistic = "sigmoid" if design.multi_label else "logistic"
         fit_path(
@@ -138,8 +139,11 @@ def members_for(design: Design) -> list[Member]:
 
     if recipe.method != "auto":
         return [member(recipe.method, "all")]
-    members = [member("svm", "counts", 0.3, 3), member("logistic", "counts"), member("nbsvm", "words")]
-    members.append(member("nb", "counts", 0.005, 0.05))
+    if design.multi_label:  # Each label is rare, and hangs on a few words.
+        members = [member("svm", "counts", 0.3, 3), member("nbsvm", "counts", 0.1, 0.3)]
+    else:
+        members = [member("svm", "counts", 0.3, 3), member("logistic", "counts"), member("nbsvm", "words")]
+        members.append(member("nb", "counts", 0.005, 0.05))
     if design.embedded:
         members += [member("svm", "all", 0.3, 3), member("logistic", "embedding", 5, 50)]
     return members

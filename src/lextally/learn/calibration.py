@@ -142,7 +142,13 @@ def fit_sigmoid(scores: np.ndarray, truth: np.ndarray, weights: np.ndarray | Non
     return np.array(factors), float(up - down - means[:, 0] @ factors)
 
 
-def best_f1(scores: np.ndarray, truth: np.ndarray) -> float:
-    """The F1 of the best threshold. On calibrated probabilities, the best threshold is half of it."""
-    found = np.cumsum(truth[np.argsort(-scores, kind="stable")])
-    return float((2 * found / (truth.sum() + np.arange(1, len(truth) + 1))).max(initial=0))
+def f1_threshold(scores: np.ndarray, truth: np.ndarray) -> float:
+    """The score from which to say yes, for the best F1: an average of the cuts whose F1 is within chance of the best.
+
+    The single best cut follows the noise of a rare label, and half the best F1 needs better calibration than we have.
+    """
+    order, positives = np.argsort(-scores, kind="stable"), truth.sum()
+    ranks = np.arange(1, len(truth) + 1)
+    f1 = 2 * np.cumsum(truth[order]) / (positives + ranks)
+    cuts = (scores[order] + scores[np.append(order[1:], order[-1])]) / 2
+    return float(np.average(cuts, weights=np.exp((f1 - f1.max()) * np.sqrt(positives + 1) / 0.3) / ranks))

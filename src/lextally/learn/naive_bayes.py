@@ -92,13 +92,18 @@ def derive(
     return table
 
 
-def log_ratios(inside: np.ndarray, everywhere: np.ndarray, alpha: float) -> np.ndarray:
-    """How much likelier each feature is in a class than outside it, from `class_totals` and the totals of all rows."""
-    ratios = inside.astype(np.float32)
+def log_ratios(inside: np.ndarray, everywhere: np.ndarray, alpha: float, *, by_size: bool = False) -> np.ndarray:
+    """How much likelier each feature is in a class than outside it, from `class_totals` and the totals of all rows.
+
+    `by_size` splits alpha between the class and the rest in proportion to their sizes. Added evenly, it would make
+    every rare feature look like a sign of a small class.
+    """
+    ratios, alpha = inside.astype(np.float32), max(alpha, 1e-10)
     outside = everywhere.astype(np.float32)[:, None] - ratios
     np.maximum(outside, 0, out=outside)
-    for shares in (ratios, outside):
-        shares += np.float32(max(alpha, 1e-10))
+    share = (inside.sum(axis=0) + 1) / (everywhere.sum() + 2) if by_size else None
+    ratios += np.float32(alpha if share is None else alpha * share)
+    outside += np.float32(alpha if share is None else alpha * (1 - share))
     sizes = outside.sum(axis=0, dtype=np.float64) / ratios.sum(axis=0, dtype=np.float64)
     ratios /= outside
     ratios *= sizes.astype(np.float32)
