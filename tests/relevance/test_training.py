@@ -194,7 +194,7 @@ def test_any_number_of_fields(ratings):
         ({"grade": None}, {}, "no row with a grade"),
         ({"title": pl.lit("")}, {}, "No text has a word"),
         ({"query": pl.lit("!")}, {}, "No query has a word"),
-        ({"query": pl.lit("a"), "title": pl.lit("b")}, {}, "at least 4 different rated rows"),
+        ({"query": pl.lit("a"), "title": pl.lit("b")}, {}, "at least 5 different rated rows"),
         ({"spread": -1}, {"variance": "spread"}, "row 1 .* below 0"),
         ({}, {"variance": "grade"}, "two jobs"),
         ({}, {"method": "svm"}, "Choose from: auto, baseline"),

@@ -18,7 +18,7 @@ from lextally.relevance.ratings import Ratings
 from lextally.runtime.notices import Advance
 from lextally.runtime.threads import map_threads
 
-FOLDS = 4
+FOLDS = 5  # Which makes sixteen ridge models: one cache line for each feature.
 _ALPHA, _PLAIN_ALPHA = 3.5, 0.3
 _BLEND_DOUBT = 100  # The blend stays near a plain sum until about this many rows say otherwise.
 # The folds that each ridge model goes without. The trees of fold f learn from guesses made without f and the row's own.
