@@ -14,30 +14,52 @@ from lextally.runtime.threads import map_threads, spans
 from lextally.text.tokens import Tokens, remap
 from lextally.text.vocabulary import PADDING, Vocabulary
 
+_SEARCHES = (256, 4)  # Room for searches under way: each has a position, a word, and the start and size of its range.
+
 
 @bare_kernel
 def _walk(
-    ids: np.ndarray, offsets: np.ndarray, known: np.ndarray, children: np.ndarray, last: np.ndarray, nodes: np.ndarray
+    ids: np.ndarray,
+    offsets: np.ndarray,
+    known: np.ndarray,
+    children: np.ndarray,
+    last: np.ndarray,
+    nodes: np.ndarray,
+    searches: np.ndarray,
 ) -> None:
-    for document in range(len(offsets) - 1):
-        start, stop = offsets[document], offsets[document + 1]
-        for position in range(start, stop):
-            nodes[0, position] = known[ids[position]]
-        for depth in range(1, len(nodes)):
-            for position in range(start, stop):
-                parent = nodes[depth - 1, position]
-                word = nodes[0, position + depth] if position + depth < stop else -1
-                found = -1
-                if parent | word >= 0:
-                    low = children[parent]
-                    size = children[parent + 1] - low
-                    while size > 1:  # A binary search with no branch to mispredict.
-                        half = size >> 1
-                        low += half * (last[np.uint64(low + half)] <= word)
-                        size -= half
-                    if size and last[low] == word:
-                        found = low
-                nodes[depth, position] = found
+    """Binary searches advance a tile at a time, one step each in turn, so that their cache misses overlap."""
+    first, end = offsets[0], offsets[-1]
+    for position in range(first, end):
+        nodes[0, position] = known[ids[position]]
+    for depth in range(1, len(nodes)):
+        found = nodes[depth]  # It first holds the word that each search is for.
+        for position in range(first, end - depth):
+            found[position] = nodes[0, position + depth]
+        for document in range(len(offsets) - 1):
+            for position in range(max(offsets[document], offsets[document + 1] - depth), offsets[document + 1]):
+                found[position] = -1
+        for tile in range(first, end, len(searches)):
+            count = np.uint64(0)
+            for at in range(np.uint64(tile), np.uint64(min(tile + len(searches), end))):
+                parent, word = nodes[depth - 1, at], found[at]
+                low, high = children[np.uint64(max(parent, 0))], children[np.uint64(max(parent, 0) + 1)]
+                searches[count, 0], searches[count, 1] = at, word
+                searches[count, 2], searches[count, 3] = low, high - low
+                count += np.uint64((parent | word >= 0) & (high > low))
+                found[at] = -1
+            while count:
+                left = np.uint64(0)
+                for search in range(count):
+                    place, word = searches[search, 0], searches[search, 1]
+                    low, size = searches[search, 2], searches[search, 3]
+                    half = size >> 1
+                    seen = last[np.uint64(low + half)]
+                    found[np.uint64(place)] = low + half if seen == word else -1
+                    low, size = (low + half + 1, size - half - 1) if seen < word else (low, half)
+                    searches[left, 0], searches[left, 1] = place, word
+                    searches[left, 2], searches[left, 3] = low, size
+                    left += np.uint64((seen != word) & (size > 0))
+                count = left
 
 
 @bare_kernel
@@ -159,7 +181,7 @@ class NgramTable:
     @cached_property
     def _children(self) -> np.ndarray:
         # Parents are sorted, so a node's children are one run.
-        return np.cumsum(np.bincount(self.parent + 1, minlength=self.levels[-2] + 1))
+        return np.cumsum(np.bincount(self.parent + 1, minlength=self.levels[-2] + 2))
 
     def find(self, tokens: Tokens) -> np.ndarray:
         """As `fit` gives them, the nodes at each position of new text; -1 for n-grams that the table lacks."""
@@ -167,9 +189,10 @@ class NgramTable:
         nodes = np.empty((len(self.levels) - 1, len(ids)), np.int32)
         rest = self.vocabulary.find(tokens.vocabulary), self._children, self.last, nodes
         if len(offsets) == 2 or len(ids) < 40_000:
-            _walk(ids, offsets, *rest)
+            _walk(ids, offsets, *rest, np.empty(_SEARCHES, np.int64))
         else:
-            map_threads(lambda rows: _walk(ids, offsets[rows.start : rows.stop + 1], *rest), row_spans(offsets, 20_000))
+            shares = [offsets[rows.start : rows.stop + 1] for rows in row_spans(offsets, 20_000)]
+            map_threads(lambda share: _walk(ids, share, *rest, np.empty(_SEARCHES, np.int64)), shares)
         return nodes
 
     def alphabetical(self, chosen: np.ndarray) -> np.ndarray:
