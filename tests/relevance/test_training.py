@@ -32,7 +32,7 @@ def test_learns_what_only_the_rated_rows_of_a_query_can_tell():
     query, brand = random.integers(30, size=900), random.integers(2, size=900)
     titles = [f"{['acme', 'zenith'][b]} {n}" for n, b in enumerate(brand)]
     rows = {"query": [f"thing {1000 + q}" for q in query], "title": titles}
-    result = model().fit(rows, 1 + 2 * (random.permutation(30)[query] % 2 ^ brand)).training_
+    result = model().fit(rows, 1 + 2 * (random.permutation(30)[query] % 2 ^ brand)).held_out_
     assert result.seen.kappa > 0.95
     assert result.unseen.kappa < 0.3
 
@@ -41,7 +41,7 @@ def test_learns_what_only_the_rated_rows_of_a_query_can_tell():
 def test_shuffled_grades_score_near_zero(searches, copies):
     rows = searches(1500 // copies)
     rows = pl.concat([rows.with_columns(rows["grade"].shuffle(seed=0))] * copies)
-    result = model().fit(rows, "grade").training_
+    result = model().fit(rows, "grade").held_out_
     assert abs(result.seen.kappa) < 0.12
     assert abs(result.unseen.kappa) < 0.12
 
@@ -50,7 +50,7 @@ def test_a_rows_held_out_score_hardly_moves_with_its_own_grade(searches):
     """Only the three numbers of the blend could carry it back, by way of the other folds' scores."""
     rows = searches(800).with_row_index()
     flipped = np.where(np.arange(800) == 0, 1 if rows["grade"][0] > 2 else 4, rows["grade"])
-    results = [model().fit(rows, grades).training_.out_of_fold for grades in (rows["grade"], flipped)]
+    results = [model().fit(rows, grades).held_out_.out_of_fold for grades in (rows["grade"], flipped)]
     before, after = (result.filter(pl.col("index") == "0")["score"][0] for result in results)
     assert after == pytest.approx(before, abs=0.01)
     assert results[1]["index"][0] == "0"  # And it is now the most disputed row.
@@ -86,8 +86,8 @@ def test_work_for_a_row_does_not_grow_with_its_query(searches):
     rows = searches(2000, queries=1)
     trained = model().fit(rows, "grade")
     assert trained.model_.featurizer(as_table(rows)).likeness.bounds[-1] == 2000 * MOST_PEERS
-    assert trained.training_.seen.kappa > 0.95
-    assert trained.training_.unseen is None
+    assert trained.held_out_.seen.kappa > 0.95
+    assert trained.held_out_.unseen is None
 
 
 @pytest.mark.parametrize("method", ["auto", "baseline"])
@@ -96,7 +96,7 @@ def test_saved_pickled_and_threaded_models_agree(ratings, tmp_path, method):
     trained.save(tmp_path / "m.lxt")
     rows = pl.concat([ratings, ratings.with_columns(query=pl.col("query") + " sale")])
     loaded, expected = lt.load(tmp_path / "m.lxt"), trained.decision_function(rows)
-    assert (tmp_path / "m.lxt").stat().st_size == trained.training_.size_bytes
+    assert (tmp_path / "m.lxt").stat().st_size == trained.held_out_.size_bytes
     with ThreadPoolExecutor(3) as pool:
         copies = [loaded, loaded, pickle.loads(pickle.dumps(loaded))]
         assert all((scores == expected).all() for scores in pool.map(lambda m: m.decision_function(rows), copies))
@@ -149,8 +149,8 @@ def test_fractional_grades_give_fractional_predictions(searches):
     grades = rows["grade"].to_numpy() + np.random.default_rng(0).uniform(-0.2, 0.2, 400)
     trained = model().fit(rows, grades)
     assert trained.predict(rows) == pytest.approx(trained.decision_function(rows), abs=0.001)
-    assert trained.training_.grades == ["1", "2", "3", "4"]
-    assert trained.training_.rmse < 0.2
+    assert trained.held_out_.grades == ["1", "2", "3", "4"]
+    assert trained.held_out_.rmse < 0.2
 
 
 @pytest.mark.parametrize("by", ["weight", "variance"])
@@ -166,10 +166,10 @@ def test_doubtful_rows_count_for_less(searches, by):
 
 def test_holdout_latest_and_group(searches):
     rows = searches(400).with_row_index("day")
-    assert model(holdout=0.25).fit(rows, "grade").training_.rows == 100
-    newest = model(latest="day").fit(rows, "grade").training_
+    assert model(holdout=0.25).fit(rows, "grade").held_out_.rows == 100
+    newest = model(latest="day").fit(rows, "grade").held_out_
     assert (newest.out_of_fold["day"].cast(int).min(), newest.training_rows) == (320, 400)
-    assert model(holdout=0.25, group="query").fit(rows, "grade").training_.seen is None
+    assert model(holdout=0.25, group="query").fit(rows, "grade").held_out_.seen is None
 
 
 def test_empty_and_odd_rows_get_a_grade(ratings):
@@ -182,7 +182,7 @@ def test_empty_and_odd_rows_get_a_grade(ratings):
 def test_any_number_of_fields(ratings):
     fields = {f"extra {n}": ratings["description"].shuffle(seed=n) for n in range(5)}
     assert (
-        lt.RelevanceModel("query", [*fields, "title"]).fit(ratings.with_columns(**fields), "grade").training_.kappa
+        lt.RelevanceModel("query", [*fields, "title"]).fit(ratings.with_columns(**fields), "grade").held_out_.kappa
         > 0.5
     )
 

@@ -44,7 +44,7 @@ def _attach(table: Table, name: str, values: Any) -> tuple[Table, str | None]:
 class RelevanceModel(TakesText):
     """Grades (query, product) pairs. `query` and `text` name columns; `grades` lists named grades, worst first.
 
-    Wherever grades or weights are taken, so is the name of a column that holds them. After `fit`, `training_` has
+    Wherever grades or weights are taken, so is the name of a column that holds them. After `fit`, `held_out_` has
     the cross-validated scores and, in `out_of_fold`, the ratings that the model disputes.
     """
 
@@ -100,7 +100,7 @@ class RelevanceModel(TakesText):
         if isinstance(name := getattr(y, "name", None), str) and name:  # So that `evaluate` finds it in a file.
             ratings = replace(ratings, columns=replace(ratings.columns, grade=name))
         with use_threads(self.threads):
-            self.model_, self.training_ = training.train(ratings, settings)
+            self.model_, self.held_out_ = training.train(ratings, settings)
         return self
 
     def _predict(self, X: Any) -> dict[str, np.ndarray]:
