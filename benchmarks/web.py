@@ -157,8 +157,8 @@ async def _measure(data: Path, folder: Path, port: int, server: psutil.Process) 
     singles = Table(
         "Single requests over HTTP",
         f"The server's CPU time per request: the median of {ROUNDS} rounds of {REQUESTS:,} requests on loopback, under "
-        f"uvicorn with {'httptools' if find_spec('httptools') else 'h11'}. The empty endpoint is a FastAPI route of the "
-        "same app. `suggest` gets lines of `hc` cut at random places, and `classify` the `jobs` test "
+        f"uvicorn with {'httptools' if find_spec('httptools') else 'h11'}. The empty endpoint is a FastAPI route "
+        "of the same app. `suggest` gets lines of `hc` cut at random places, and `classify` the `jobs` test "
         f"rows. No request failed. Resident memory was {megabytes(memory[0])} after the first round and "
         f"{megabytes(memory[-1])} after the last.",
         ["Call", f"{CLIENTS} clients", "Against empty", "1 client", "Against empty", "Answers equal to the library's"],
