@@ -59,7 +59,10 @@ def distribution():
         ids = np.tile(typed.ids, (size, 1))
         ids[:, -1] = np.arange(size)
         origins = np.arange(size) * len(typed.ids)
-        return model.predictor.probabilities(ids.ravel(), origins + len(typed.ids) - 1, origins)
+        chances = model.predictor.probabilities(ids.ravel(), origins + len(typed.ids) - 1, origins)
+        # Any other token is scored as the unknown word, which has its own id here.
+        recalled = np.isin(ids[:, -1], typed.ids[:-1]) & (model.mixture.method == "mixture")
+        return chances * (recalled | (ids[:, -1] < len(model.learned)))
 
     return after
 

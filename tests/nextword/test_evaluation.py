@@ -40,6 +40,12 @@ def test_a_long_text_is_sampled_alike_whatever_the_memory(full, lines, monkeypat
     assert chunked.perplexity == pytest.approx(whole.perplexity)
 
 
+def test_only_the_same_unknown_word_counts_as_a_repeat(full):
+    model = NextWordModel.from_model(full)
+    first, other, again = (token.probability for token in model.explain("zork quux zork").texts[0].tokens[:3])
+    assert max(first, other) < 0.001 < again
+
+
 def test_a_text_without_words_is_refused(full):
     with pytest.raises(InputError, match="no words"):
         NextWordModel.from_model(full).evaluate(["", "!"])

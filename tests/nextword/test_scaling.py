@@ -49,16 +49,16 @@ def test_a_cluster_gives_the_same_model(client, corpus, lines, saved, cli, tmp_p
 def test_a_worker_killed_midway_does_not_change_the_model(client, corpus, saved, monkeypatch, tmp_path):
     expected, flag = saved(NextWordModel(method="kneser-ney").fit(corpus)), tmp_path / "killed"
 
-    def count_or_die(pieces, plan):
+    def count_or_die(*arguments):
         try:
             flag.touch(exist_ok=False)
         except FileExistsError:
-            from lextally.nextword.counting import _count
+            from lextally.nextword.counting import _count_in_turn
 
-            return _count(pieces, plan)
+            return _count_in_turn(*arguments)
         os.kill(os.getpid(), signal.SIGKILL)  # This worker holds tokens and records that the other needs.
 
-    monkeypatch.setattr(counting, "_count", count_or_die)
+    monkeypatch.setattr(counting, "_count_in_turn", count_or_die)
     before = set(client.nthreads())
     assert saved(NextWordModel(method="kneser-ney", scheduler=client, memory="3MB").fit(corpus)) == expected
     assert len(before - set(client.nthreads())) == 1
@@ -80,7 +80,7 @@ def assert_intact(tmp_path):
 @pytest.mark.parametrize("sign", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL], ids=lambda sign: sign.name)
 def test_an_interrupt_leaves_the_old_model_and_no_files(corpus, tmp_path, sign):
     with start(
-        tmp_path, "-", "--memory", "1MB", preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)
+        tmp_path, "-", "--memory", "8MB", preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)
     ) as process:
         process.stdin.write(corpus.read_bytes() * 40)  # It returns once most has been read, and so spilled.
         process.send_signal(sign)

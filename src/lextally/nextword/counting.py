@@ -9,7 +9,9 @@ be counted on any thread or worker, and their results only need joining end to e
 # Kernels cast integers to steer Numba, which mypy takes for changes of type.
 # mypy: disable-error-code="assignment, operator"
 
+import threading
 from collections.abc import Iterator, Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass
 from itertools import pairwise
 from typing import Any, NamedTuple
@@ -24,6 +26,7 @@ FIRST, PARENT = 1, 2
 
 _CACHED_RECORDS = 150_000  # A range this small is sorted inside the processor's cache.
 _MOST_RANGES = 400
+_LARGE_RANGE = threading.Lock()
 
 
 class Nodes(NamedTuple):
@@ -223,6 +226,12 @@ def _count(pieces: list[np.ndarray], plan: Plan) -> tuple[Any, list[Nodes]]:
     return (frequencies[:, :5], state[:order, _NODES:], largest), levels
 
 
+def _count_in_turn(pieces: list[np.ndarray], plan: Plan, share: int) -> tuple[Any, list[Nodes]]:
+    """A common word makes a range larger than a thread's share of memory. A process counts one such at a time."""
+    with _LARGE_RANGE if sum(map(len, pieces)) > share else nullcontext():
+        return _count(pieces, plan)
+
+
 def record_bytes(order: int) -> int:
     """Memory for each record while a range is counted: the record, a copy or its n-grams, and the sort keys."""
     return 8 * (order + 1) + 17
@@ -255,7 +264,8 @@ def count_ngrams(
     split = [pieces for _, pieces in workers.hold(_split, shards, mapping, plan, range_of)]
     ranges = [list(pieces) for pieces in zip(*split, strict=True)]
     del split
-    counted = workers.hold(_count, (ranges.pop(0) for _ in range(len(ranges))), plan)
+    share = budget // (2 * record_bytes(len(plan.min_counts)) * workers.threads)
+    counted = workers.hold(_count_in_turn, (ranges.pop(0) for _ in range(len(ranges))), plan, share)
     frequencies, sizes, largest = zip(*(summary for summary, _ in counted), strict=True)
     nodes, runs = np.sum(sizes, axis=0).T
     pieces = [levels for _, levels in counted]

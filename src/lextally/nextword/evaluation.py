@@ -78,10 +78,10 @@ def _typing(model: WordModel, contexts: list[np.ndarray], unknown_length: float)
     """For each word, its length and how many letters are typed before it is offered. Never is infinite."""
     words = [*model.lexicon.vocabulary.words, *model.learned.own.vocabulary.words]
     for ids in contexts:
-        word = words[ids[-1]]
-        if ids[-1] == model.mixture.unknown:
+        if not model.knows(ids[-1]):
             yield unknown_length, np.inf
         else:
+            word = words[ids[-1]]
             yield len(word), next((n for n in range(len(word)) if ids[-1] in _offered(model, ids, word[:n])), np.inf)
 
 
@@ -89,7 +89,8 @@ def _latencies(model: WordModel, contexts: list[np.ndarray]) -> list[float]:
     marks, times = model.lexicon.marks, []
     model.suggest("a")  # The first call also builds indexes.
     for ids in contexts:
-        text = "".join(f"{model.spelling(word)} " for word in ids[:-1].tolist() if word not in marks)
+        words = [word for word in ids[:-1].tolist() if word not in marks]
+        text = "".join(f"{model.spelling(word) if word < len(model.learned) else word} " for word in words)
         started = time.perf_counter()
         model.suggest(text, SHOWN)
         times.append(time.perf_counter() - started)
@@ -100,8 +101,7 @@ def evaluate(
     model: WordModel, source: Source, *, across_lines: bool = False, memory: str | int | None = None
 ) -> NextWordEvaluation:
     """With `across_lines` the lines are one text, and the cache remembers earlier ones."""
-    started, (start, _, unknown) = time.perf_counter(), model.lexicon.marks
-    is_word = np.concatenate([model.lexicon.vocabulary.is_word, model.learned.own.vocabulary.is_word])
+    started, (start, end, _) = time.perf_counter(), model.lexicon.marks
     sample, strangers, earlier = _Sample(), Counter[str](), np.zeros(0, np.int32)
     rows, logs, counts = 0, np.zeros(2), np.zeros(2, np.int64)  # Known tokens, then unknown.
     with progress("Scoring"):
@@ -112,15 +112,14 @@ def evaluate(
             positions, origins = (places + len(earlier) for places in predicted(new, start))
             if across_lines:
                 origins, earlier = np.zeros_like(origins), stream[-cache.WINDOW - cache.LISTS :]
-            strange = stream[positions] == unknown
+            strange = ~model.knows(stream[positions])
             logs += np.bincount(strange, np.log(model.predictor.probabilities(stream, positions, origins)), 2)
             counts += np.bincount(strange, minlength=2)
             rows += len(new) - len(positions)
-            found = model.learned.find(tokens.vocabulary)
-            lacked = ((found < 0) | (found == unknown)) & tokens.vocabulary.is_word
-            asked = is_word[stream[positions]]
-            # Every unknown token has one id, so the tokens themselves say which of those were words.
-            asked[strange] = lacked[tokens.ids[((found < 0) | (found == unknown))[tokens.ids]]]
+            found, is_word = model.learned.find(tokens.vocabulary), tokens.vocabulary.is_word
+            lacked = ~model.knows(found) & is_word
+            asked = stream[positions] != end  # The other positions are the tokens, but for marks in the text itself.
+            asked[asked] = is_word[tokens.ids[~np.isin(found, (start, end))[tokens.ids]]]
             sample.add(stream, positions[asked], origins[asked])
             times = np.bincount(tokens.ids, minlength=len(found))[lacked].tolist()
             strangers.update(dict(zip(tokens.vocabulary.take(np.flatnonzero(lacked)).words, times, strict=True)))
@@ -133,7 +132,7 @@ def evaluate(
         unknown_length = sum(len(word) * n for word, n in strangers.items()) / max(strangers.total(), 1)
         lengths, typed = np.array(list(_typing(model, sample.spread(_MOST_TYPED), unknown_length))).T
         latencies = _latencies(model, sample.spread(_MOST_TIMED))
-    missed = Counter(targets[~hits.any(axis=1) & (targets != unknown)].tolist()).most_common(_LISTED)
+    missed = Counter(targets[~hits.any(axis=1) & model.knows(targets)].tolist()).most_common(_LISTED)
     scored = model.mixture.method != "stupid-backoff"
     return NextWordEvaluation(
         rows=rows,

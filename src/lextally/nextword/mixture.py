@@ -143,12 +143,14 @@ class Mixture:
         """What each list gives the word that came."""
         chances = weighed.masses[:, :, HIT] / np.maximum(weighed.masses[:, :, TOTAL], 1e-300)
         chances[:, 0] = (targets != self.start) / (self.words.size - 1)
+        general = np.where(targets < self.words.size, targets, self.unknown)
         for shares, (trie, _, column) in zip(self.classes.members.shares, self._tries[1:], strict=False):
-            chances[:, column : column + trie.order] *= shares.take(targets, mode="clip")[:, None]
-        # An id that a trie lacks was looked up as the unknown word, whose chance is not its own.
-        chances[targets >= self.words.size, : self._cache_column] = 0
-        if self.personal:
-            chances[targets >= self.personal.trie.size, self.general_columns :] = 0
+            chances[:, column : column + trie.order] *= shares[general, None]
+        # A trie takes an id that it lacks for the unknown word. That is right only if no other list holds the word.
+        strange = targets >= (self.personal.trie if self.personal else self.words).size
+        recalled = strange & chances[:, self._cache_column : self.general_columns].any(axis=1)
+        chances[recalled | (~strange & (general != targets)), : self._cache_column] = 0
+        chances[recalled, self.general_columns :] = 0
         return chances
 
     def terms(self, weighed: Weighed, targets: np.ndarray) -> np.ndarray:

@@ -1,5 +1,6 @@
 """The next-word model. It never changes: learning and forgetting give a new model that shares the trained part."""
 
+import zlib
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property, reduce
@@ -84,9 +85,17 @@ class WordModel:
         return clean.clean_words(cut(lines)) if clean else cut(lines)
 
     def stream(self, tokens: Tokens, least: int = 1) -> np.ndarray:
-        """Lines as a stream of ids, in which words that the model lacks are the unknown word."""
-        found = self.learned.find(tokens.vocabulary)
-        return self.lexicon.stream(tokens, np.where(found < 0, np.int32(self.mixture.unknown), found), least)
+        """Lines as a stream of ids. Each token that the model lacks has an id of its own, past the model's.
+
+        Were they all the unknown word, the cache would take any two for a repeat, and flatter the model.
+        """
+        found, size = self.learned.find(tokens.vocabulary), len(self.learned)
+        lacked = np.flatnonzero(found < 0)
+        found[lacked] = [size + zlib.crc32(word.encode()) % 2**30 for word in tokens.vocabulary.take(lacked).words]
+        return self.lexicon.stream(tokens, found, least)
+
+    def knows(self, ids: np.ndarray) -> np.ndarray:
+        return (ids >= 0) & (ids < len(self.learned)) & (ids != self.mixture.unknown)
 
     def read(self, text: str) -> Typed | None:
         """None if the text ends inside a link."""

@@ -49,7 +49,7 @@ def _reasons(model: WordModel, words: Sequence[str], ids: np.ndarray, positions:
     mixture = model.predictor
     weighed = mixture.weigh(ids, positions, np.zeros_like(positions))
     lengths = np.count_nonzero(weighed.masses[:, 1 : 1 + mixture.words.order, HIT], axis=1).tolist()
-    known = (ids[positions] != mixture.unknown) & (ids[positions] < len(model.learned))
+    known = model.knows(ids[positions])
     reasons = []
     for row, terms in enumerate(mixture.terms(weighed, ids[positions])):
         sources = {name: float(terms[columns].sum() / terms.sum()) for name, columns in mixture.components.items()}
