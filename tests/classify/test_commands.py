@@ -51,6 +51,14 @@ def test_predict_takes_plain_lines_no_rows_top_k_and_a_threshold(cli, ticket_fil
     assert cli("predict", ticket_file, tmp_path / "none.csv").out == "id,text,prediction,confidence,no_known_words\n"
 
 
+def test_another_column_stands_in_for_the_text_only_if_it_is_text(cli, ticket_file, new_tickets, tmp_path):
+    new_tickets.rename({"text": "what they wrote"}).write_csv(tmp_path / "renamed.csv")
+    assert "Using column 'what they wrote'" in cli("predict", ticket_file, tmp_path / "renamed.csv").err
+    for kept in (["id", "label", "channel", "date"], ["label", "channel"]):
+        new_tickets.select(kept).write_csv(tmp_path / "none.csv")
+        assert "Name it with --text" in cli("predict", ticket_file, tmp_path / "none.csv", code=2).err
+
+
 def test_labels_that_look_missing_or_numeric_stay_text(cli, tmp_path):
     names = ["NA", "null", "None", "nan", "001", "01", "1"]
     rows = "".join(f"{name} x{name},{name}\n" for name in names * 3)

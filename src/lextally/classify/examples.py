@@ -86,7 +86,7 @@ class Columns:
                 f"The model reads {len(self.text)} text columns ({', '.join(self.text)}), not {len(text)}."
             )
         named = text or (self.text if len(self.text) > 1 or has_column(table, self.text[0]) else None)
-        texts = choose_text(table, named, [label or self.label, *self.category])
+        texts = choose_text(table, named, [label or self.label, *self.category], sure=True)
         return replace(self, text=texts, category=[table.resolve(name) for name in self.category])
 
     def labelled_in(self, table: Table, text: Sequence[str] | None = None, label: str | None = None) -> "Columns":

@@ -48,14 +48,19 @@ class _Content:
         return not self.is_id and self.distinct > 1 and repeats and self.words < 8 and not self.fractions
 
 
-def choose_text(table: Table, text: Sequence[str] | str | None, taken: Collection[str | None] = ()) -> list[str]:
-    """The real names of the given columns, or else the one column that plainly holds the text."""
+def choose_text(
+    table: Table, text: Sequence[str] | str | None, taken: Collection[str | None] = (), *, sure: bool = False
+) -> list[str]:
+    """The real names of the given columns, or else the one column that plainly holds the text.
+
+    With `sure`, a column is not taken merely because no other is better.
+    """
     if text:
         return list(dict.fromkeys(map(table.resolve, [text] if isinstance(text, str) else text)))
     free = _free(table, taken)
     if len(table.columns) == 1 and free:
         return free
-    named = _named(free, TEXT_NAMES[0]) or (free if len(free) == 1 else [])
+    named = _named(free, TEXT_NAMES[0]) or (free if len(free) == 1 and not sure else [])
     if not named:
         contents = [_Content.of(table.column(name)) for name in free if fold(name) not in LABEL_NAMES[0]]
         texts = [content for content in contents if content.like_text]
@@ -65,7 +70,7 @@ def choose_text(table: Table, text: Sequence[str] | str | None, taken: Collectio
             texts = [content for content in texts if content.words > longest / 3]
         worded = [content for content in contents if content.words and not content.is_id]
         fallback = _prefer(_prefer(worded, lambda c: _hints(c, TEXT_NAMES)), lambda c: not c.like_label)
-        named = [content.name for content in texts or fallback]
+        named = [content.name for content in (texts if texts or sure else fallback)]
     return [_only(table, named, "text")]
 
 
