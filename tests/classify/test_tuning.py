@@ -1,6 +1,9 @@
 import json
 import pickle
+import re
+import tomllib
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import polars as pl
@@ -194,6 +197,11 @@ def test_options_narrow_the_default_grid():
     assert {s["stop_words"] for s in settings(None, lt.Cleaning(language="de"))} == {"none", "german"}
 
 
+def test_the_manual_shows_the_default_grid():
+    page = (Path(__file__).parents[2] / "docs" / "tuning.md").read_text("utf-8")
+    assert tomllib.loads(re.findall(r"```toml\n(.*?)```", page, re.DOTALL)[0]) == DEFAULT_GRID
+
+
 def test_the_default_grid_leaves_out_cleaning_that_the_language_lacks():
     found = Grid.of(None, {}, lt.Cleaning(language="zh")).settings()
     assert found and not any(setting.error for setting in found)
@@ -242,7 +250,7 @@ def test_markup_in_a_grid_stays_text(tickets):
 
 
 def test_results_are_the_same_on_one_thread_on_two_and_on_a_cluster(cli, grid_file, tickets, tmp_path):
-    distributed = pytest.importorskip("distributed")
+    import distributed
 
     def outcome(data, **running):
         result = lt.tune(data, "label", SMALL, text="text", **running)

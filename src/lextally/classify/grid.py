@@ -28,7 +28,6 @@ DEFAULT_GRID: dict[str, Any] = {
     "clean": [NONE, "stems"],
     "stop_words": [False, True],
     "ngrams": ["1", "1-2"],
-    "min_df": [1, 2],
     "svm": {"C": [0.03, 0.1, 0.3, 1, 3]},
     "logistic": {"C": [1, 3, 10, 30]},
     "nbsvm": {"C": [0.03, 0.1, 0.3, 1]},
