@@ -97,8 +97,8 @@ class RelevanceModel(TakesText):
         table, grade = _attach(as_table(X), "grade", y)
         table, weight = _attach(table, "weight", sample_weight)
         ratings = Ratings.of(table, self.query, self.text, grade, self.grades, weight, self.variance)
-        if isinstance(name := getattr(y, "name", None), str) and name:  # So that `evaluate` finds it in a file.
-            ratings = replace(ratings, columns=replace(ratings.columns, grade=name))
+        if y is not None and not isinstance(y, str):  # The name under which `evaluate` looks for them in a file.
+            ratings = replace(ratings, columns=replace(ratings.columns, grade=str(getattr(y, "name", "") or "grade")))
         with use_threads(self.threads):
             self.model_, self.held_out_ = training.train(ratings, settings)
         return self

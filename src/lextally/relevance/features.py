@@ -17,6 +17,7 @@ from lextally.relevance.peers import Likeness, Peers, choose_peers
 from lextally.relevance.ratings import Columns
 from lextally.relevance.spelling import Speller
 from lextally.relevance.terms import Crosses, embedded_blocks, match_blocks, plain_blocks
+from lextally.runtime.errors import InputError
 from lextally.text.markup import strip_html
 from lextally.text.tokenizer import Tokenizer
 from lextally.text.tokens import Tokens
@@ -105,6 +106,8 @@ class Featurizer:
         blocks = dict(plain_blocks(batch, self.names, self.queries))
         if self.crosses is None or self.peers is None:
             return Described(batch, [], np.zeros((len(batch.pairs), 0), np.float32), blocks, None)
+        if batch.embedded and batch.embedded.main.shape[1] != self.peers.views["embedding"].shape[1]:
+            raise InputError("The embedding differs in size from the one that this model was trained with. Retrain.")
         blocks.update(match_blocks(batch, self.names, len(self.lexicon.vocabulary)))
         blocks[f"{self.names[0]} words with {self.names[1]} words"] = self.crosses(batch)
         blocks.update(embedded_blocks(batch, self.names))

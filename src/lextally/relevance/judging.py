@@ -47,9 +47,12 @@ class Verdict:
         return f"Better: {self.better}" if self.better else "Neither engine is clearly better"
 
     def evidence(self) -> str:
+        """Told from the side of the engine that is ahead."""
+        ahead, sign = ("second", -1) if self.difference < 0 else ("first", 1)
+        (low, high), (won, lost) = sorted(sign * end for end in self.interval), self.wins[::sign]
         return (
-            f"The first less the second is {self.difference:+z.3f} in nDCG (95% interval {self.interval[0]:+z.3f} to "
-            f"{self.interval[1]:+z.3f}). Queries won: {self.wins[0]:,} to {self.wins[1]:,}."
+            f"The {ahead} leads by {abs(self.difference):.3f} in nDCG (95% interval {low:z.3f} to {high:z.3f}). "
+            f"Queries won and lost: {won:,} and {lost:,}."
         )
 
 

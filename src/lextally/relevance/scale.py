@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+import polars as pl
 
 from lextally.io.cells import cell_text
 from lextally.io.names import fold
@@ -44,7 +45,7 @@ def read_grades(table: Table, column: str, names: Sequence[str] | None) -> np.nd
         return grades
     cells, numbers = table.labels(column), {fold(name): float(at) for at, name in enumerate(names, 1)} | {"": np.nan}
     found = {cell: numbers.get(fold(cell), 0.0) for cell in cells.unique()}
-    grades = cells.replace_strict(found, return_dtype=float).to_numpy(writable=True) if found else np.zeros(0)
+    grades = cells.replace_strict(found, return_dtype=pl.Float64).to_numpy(writable=True) if found else np.zeros(0)
     if len(wrong := np.flatnonzero(grades == 0).tolist()):
         raise InputError(
             f"On {table.place(wrong[0])}, {cells.name} is {excerpt(cells[wrong[0]])!r}, "
