@@ -165,6 +165,7 @@ def test_alpha_zero_runs_and_absurd_values_spoil_only_their_own_trials(tickets):
     [
         ("C = [1, 2", [], "not TOML"),
         ("gamma = [1]", [], "cannot be 'gamma'. Choose from: method"),
+        ("# nothing", [], "The grid is empty"),
         ("C = []", [], "no values for C"),
         ("C = 1\nc = 2", [], "names C twice"),
         ("svm = [1]", [], "svm takes a table"),

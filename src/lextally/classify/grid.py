@@ -66,6 +66,8 @@ class Grid:
     def of(cls, source: str | Path | Mapping[str, Any] | None, fixed: Mapping[str, Any], cleaning: Cleaning) -> "Grid":
         """`fixed` has the axes that the user set as options. They narrow the default grid, and add to any other."""
         given = _parse(DEFAULT_GRID if source is None else source if isinstance(source, Mapping) else _read(source))
+        if not given:
+            raise InputError("The grid is empty. Give it an axis, like C = [0.1, 1], or leave it out for the default.")
         tables = {name: given.pop(name) for name in list(given) if name in LEARNERS}
         pinned = _parse({name: [value] for name, value in fixed.items() if value is not None}, ())
         if source is not None:
