@@ -70,7 +70,7 @@ class Keyboard(Service):
 
 
 def _offer(model: WordModel, text: str, k: int) -> Offer:
-    return Offer(model.suggest(text, k), model.unfinished(text))
+    return Offer(*model.offer(text, k))
 
 
 def _offers(questions: list[tuple[WordModel, str, int]]) -> list[Offer]:
