@@ -106,7 +106,7 @@ def _show(result: "Tuning", output: Path | None) -> None:
     shown = [trial for trial in result.trials[:_SHOWN_TRIALS] if not trial.error]
     axes = [axis for axis in result.axes if any(axis in trial.setting for trial in shown)]
     rows = [
-        [rank, f"{t.mean:.2%}", *[f"{t.spread or 0:.2%}"] * (folds > 1), f"{1000 * t.seconds:,.0f} ms"]
+        [rank, f"{t.mean:.2%}", *[f"{t.spread or 0:.2%}"] * (folds > 1), f"{1000 * t.seconds:,.1f} ms"]
         + [shorten(t.shown(axis), 30) for axis in axes]
         for rank, t in enumerate(shown, 1)
     ]
