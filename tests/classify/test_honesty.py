@@ -80,3 +80,21 @@ def test_a_class_with_one_row_is_named(tickets, caplog):
 def test_real_data(name, least, data):
     model = lt.Classifier().fit(data / "classify" / name / "train.csv.gz")
     assert model.evaluate(data / "classify" / name / "test.csv.gz").accuracy > least
+
+
+def test_shrinking_does_not_let_the_blend_flatter_the_score():
+    """A model that barely shrinks scores as the whole one does, under a blend that the scored rows did not choose."""
+    gaps = []
+    for seed in range(6):
+        texts, labels = noise(100, seed)
+        whole, shrunk = (lt.Classifier(max_size=size).fit(texts, labels) for size in (None, "40KB"))
+        assert shrunk.model_.steps is not None
+        gaps.append(abs(shrunk.held_out_.accuracy - whole.held_out_.accuracy))
+    assert np.mean(gaps) < 0.01
+
+
+def test_a_shrunk_model_of_several_labels_is_scored_under_its_own_thresholds(tickets):
+    tags = tickets.select(pl.concat_list("label", "channel")).to_series()
+    whole, shrunk = (lt.Classifier(max_size=size).fit(tickets["text"], tags) for size in (None, "100KB"))
+    assert shrunk.held_out_.accuracy == pytest.approx(whole.held_out_.accuracy, abs=0.02)
+    assert shrunk.held_out_.macro_f1 == pytest.approx(whole.held_out_.macro_f1, abs=0.01)

@@ -10,11 +10,12 @@ import polars as pl
 from sklearn.base import ClassifierMixin
 from sklearn.utils.validation import check_is_fitted
 
-from lextally.api.labelled import is_column, label_series, read_examples
+from lextally.api.labelled import is_column, label_series, labels_in, read_examples, row_weights
 from lextally.api.models import write_predictions
 from lextally.api.vectorizer import TakesText
 from lextally.classify import evaluation, explanation
-from lextally.classify.examples import LABEL_TYPES, Inputs
+from lextally.classify.comparison import canonical
+from lextally.classify.examples import LABEL_TYPES, Inputs, as_learned
 from lextally.classify.job import Job, out_of_fold
 from lextally.classify.model import TextClassifier
 from lextally.classify.recipe import Recipe
@@ -24,6 +25,7 @@ from lextally.io.chunks import Chunks
 from lextally.io.reading import Reading
 from lextally.io.table import as_table, as_texts
 from lextally.learn.folds import Validation
+from lextally.runtime.errors import InputError
 from lextally.runtime.threads import use_threads
 from lextally.text.cleaning import Cleaning
 from lextally.text.tokenizer import Tokenizer
@@ -138,7 +140,10 @@ class Classifier(ClassifierMixin, TakesText):
             examples, table = read_examples(job, data, y, sample_weight)
             self._keep(trained := job.train(examples, table))
         if self.out_of_fold:
-            self.out_of_fold_ = pl.DataFrame(out_of_fold(trained, examples))
+            found = out_of_fold(trained, examples)
+            if examples.columns.label_type != "str" and not examples.columns.label_separator:
+                found["prediction"] = found["prediction"].replace_strict(trained.model.classes, self.classes_.tolist())
+            self.out_of_fold_ = pl.DataFrame(found)
         return self
 
     def _keep(self, trained: Trained) -> Self:
@@ -159,6 +164,8 @@ class Classifier(ClassifierMixin, TakesText):
         with use_threads(self.threads):
             if not min_confidence and model.decision.thresholds is None:
                 return self.classes_[model.best(inputs)]
+            if not 0 <= min_confidence <= 1:
+                raise InputError(f"min_confidence is a probability from 0 to 1, not {min_confidence}.")
             parts = [(a.chosen, a.confidence) for a in map(model.answer, model.batches(inputs))]
         chosen, confidence = map(np.concatenate, zip(*parts, strict=True))
         found = (
@@ -176,6 +183,8 @@ class Classifier(ClassifierMixin, TakesText):
 
     def predict_top(self, data: Any, k: int = 3) -> list[list[tuple[Any, float]]]:
         """Each row's k likeliest labels, with their probabilities."""
+        if k < 1:
+            raise InputError(f"k is the number of labels for each row, 1 or more, not {k}.")
         probabilities = self.predict_proba(data)
         ranked = np.argsort(-probabilities, axis=1, kind="stable")[:, :k]
         labels, shares = self.classes_[ranked].tolist(), np.take_along_axis(probabilities, ranked, 1).tolist()
@@ -189,28 +198,43 @@ class Classifier(ClassifierMixin, TakesText):
             chunks = Chunks(source, Reading(), self.memory, self.scheduler)
             return write_predictions(self.fitted, chunks, output, top_k=top_k, min_confidence=min_confidence)
 
+    def _labelled(self, data: Any, y: Any) -> tuple[Inputs, pl.Series]:
+        model = self.fitted
+        if y is None or isinstance(y, str):
+            columns = model.columns.labelled_in(table := as_table(data), model.classes, label=y)
+            inputs, y = columns.inputs(table), labels_in(data, table, columns.label)
+        else:
+            inputs = self._inputs(data)
+        return inputs, label_series(y, len(inputs), model.columns.label_separator)[0]
+
     def evaluate(self, data: Any, y: Any = None) -> evaluation.Evaluation:
         model = self.fitted
         with use_threads(self.threads):
-            if y is not None and not isinstance(y, str):
-                inputs = self._inputs(data)
-                names = label_series(y, len(inputs), model.columns.label_separator)[0]
-            elif isinstance(data, str | os.PathLike):
-                return evaluation.evaluate_chunks(
-                    model, Chunks(os.fspath(data), Reading(), self.memory, self.scheduler), None, y
-                )
-            else:
-                columns = model.columns.labelled_in(table := as_table(data), None, y)
-                inputs, names = columns.inputs(table), table.labels(columns.label)
-            return evaluation.evaluate(model, [evaluation.tally_rows(model, inputs, names)])
+            if isinstance(data, str | os.PathLike) and (y is None or isinstance(y, str)):
+                chunks = Chunks(os.fspath(data), Reading(), self.memory, self.scheduler)
+                return evaluation.evaluate_chunks(model, chunks, label=y)
+            return evaluation.evaluate(model, [evaluation.tally_rows(model, *self._labelled(data, y))])
 
     def score(self, data: Any, y: Any = None, sample_weight: Any = None) -> float:
         """Accuracy."""
-        return self.evaluate(data, y).accuracy if sample_weight is None else super().score(data, y, sample_weight)
+        if sample_weight is None:
+            return self.evaluate(data, y).accuracy
+        model, (inputs, names) = self.fitted, self._labelled(data, y)
+        separator = model.columns.label_separator
+        with use_threads(self.threads):
+            said = pl.concat(model.answer(batch).names(model.classes, separator) for batch in model.batches(inputs))
+        right = canonical(said, separator) == canonical(as_learned(names, model.classes), separator)
+        weights = row_weights(sample_weight, len(inputs)) * ((names != "").to_numpy() | bool(separator))
+        return float(np.average(right.to_numpy(), weights=row_weights(weights, len(inputs))))
 
-    def explain(self, text: str | Mapping[str, Any], label: Any = None) -> explanation.Explanation:
+    def explain(self, text: Any, label: Any = None) -> explanation.Explanation:
         """The words behind one text's or row's score, for its predicted class or for `label`."""
-        inputs = self._inputs([text])
+        if hasattr(text, "iloc") and text.ndim == 1 and len(text) > 1 and isinstance(text.index[0], str):
+            text = text.to_dict()  # A row of a pandas table.
+        lone = isinstance(text, str | bytes | Mapping) or not hasattr(text, "__len__")
+        inputs = self._inputs([text] if lone else text)
+        if len(inputs) != 1:
+            raise InputError(f"explain takes one text or row, not {len(inputs):,}.")
         return explanation.explain(self.fitted, inputs, None if label is None else cell_text(label))
 
     def strongest_words(self, count: int = 10) -> explanation.StrongestWords:

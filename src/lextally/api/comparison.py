@@ -17,16 +17,15 @@ def compare(models: Sequence[Any] | Mapping[str, Any], data: Any, labels: Any = 
 
     `labels` are the true labels or their column's name. By default, they are the models' label column if it is there.
     """
+    if isinstance(models, Classifier | str | os.PathLike):
+        raise InputError("compare takes a list of two models or more, and then the data.")
     named = models if isinstance(models, Mapping) else {f"model {n}": model for n, model in enumerate(models, 1)}
     table, plain = as_table(data), {}
     for name, model in named.items():
         if not isinstance(model, Classifier | str | os.PathLike):
             raise InputError(f"compare takes classifiers or their files, not a {type(model).__name__}.")
-        plain[name] = (
-            model.fitted.reading(table)
-            if isinstance(model, Classifier)
-            else open_model(os.fspath(model), ["classifier"])
-        )
+        opened = model.fitted if isinstance(model, Classifier) else open_model(os.fspath(model), ["classifier"])
+        plain[name] = opened.reading(table)
     if labels is None or isinstance(labels, str):
         return comparison.compare(plain, table, labels)
     separator = next((model.columns.label_separator for model in plain.values()), None)

@@ -1,9 +1,11 @@
 """Texts and labels as the library takes them: in any container, and labels of any type."""
 
 import os
-from collections.abc import Mapping
+import re
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from dataclasses import replace
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -12,10 +14,16 @@ import polars as pl
 from lextally.classify.examples import Columns, Examples, Inputs
 from lextally.classify.job import Job
 from lextally.io.cells import LIST_SEPARATOR, cell_text, text_series
-from lextally.io.table import Table, as_table, as_texts
+from lextally.io.table import Table, as_table, as_texts, named_columns
 from lextally.runtime.errors import InputError
 
 _SEVERAL = list, tuple, set, frozenset, np.ndarray, pl.Series
+_SPELLINGS = {
+    "bool": re.compile("true|false"),
+    "int": re.compile(r"-?\d+"),
+    "float": re.compile(r"-?\d+(\.\d+)?(e[-+]\d+)?"),
+}
+_MATRIX = "Give each row's labels as a list of names, rather than as a matrix of 0 and 1."
 
 
 def _as_text(labels: Any) -> pl.Series:
@@ -26,27 +34,67 @@ def _as_text(labels: Any) -> pl.Series:
     return texts if isinstance(texts, pl.Series) else text_series("label", texts)
 
 
+def _label_column(labels: Any) -> Any:
+    """The labels as something that can be read twice, with one item for each row."""
+    if hasattr(labels, "tocsr") or len(columns := named_columns(labels) or [("", labels)]) > 1:
+        raise InputError(_MATRIX)
+    values = columns[0][1]
+    if not isinstance(values, Iterable):
+        raise InputError(f"Expected a list or a column of labels, not {type(labels).__name__}.")
+    return values.to_pylist() if hasattr(values, "to_pylist") else values if hasattr(values, "__len__") else [*values]
+
+
+def _has_lists(values: Any) -> bool:
+    if isinstance(values, pl.Series):
+        return values.dtype.is_nested() or values.dtype == pl.Object
+    plain = getattr(getattr(values, "dtype", None), "kind", "O") != "O"
+    return not plain and any(issubclass(kind, _SEVERAL) for kind in set(map(type, values)))
+
+
+def _label_type(first: Any, names: Iterable[str]) -> str:
+    """The type of the first label, if all the labels can be read as that."""
+    if isinstance(first, bool | np.bool_):
+        kinds = ["bool"]
+    else:
+        kinds = ["int", "float"][isinstance(first, float | np.floating) :] if isinstance(first, Real) else []
+    return next((kind for kind in kinds if all(map(_SPELLINGS[kind].fullmatch, filter(None, names)))), "str")
+
+
 def label_series(labels: Any, rows: int, separator: str | None) -> tuple[pl.Series, str, str | None]:
     """Labels as text, the type they came in, and the separator, which lists of labels are joined by."""
-    if isinstance(labels, np.ndarray) and labels.ndim == 2 and labels.shape[1] > 1:
-        raise InputError("Give each row's labels as a list of names, rather than as a matrix of 0 and 1.")
-    labels = labels.ravel() if isinstance(labels, np.ndarray) else labels
-    values = labels.to_pylist() if hasattr(labels, "to_pylist") else labels
-    first = next((value for value in values if isinstance(value, _SEVERAL) or cell_text(value)), "")
-    if isinstance(first, _SEVERAL):
-        separator, lists = separator or LIST_SEPARATOR, [() if row is None else row for row in values]
+    cells = values = _label_column(labels)
+    if _has_lists(values):
+        separator, lists = separator or LIST_SEPARATOR, [row if isinstance(row, _SEVERAL) else [row] for row in values]
         names = [list(map(cell_text, row)) for row in lists]
-        if clash := next((name for row in names for name in row if separator in name), None):
+        distinct = {name for row in names for name in row}
+        if clash := min((name for name in distinct if separator in name), default=None):
             raise InputError(f"The label {clash!r} holds the separator {separator!r}. Set another label_separator.")
-        first, values = next((value for row in lists for value in row), ""), [separator.join(row) for row in names]
-    series = _as_text(values).str.strip_chars()
+        if distinct == {"0", "1"} and min(map(len, names)) > 1:
+            raise InputError(_MATRIX)
+        cells, values = [separator.join(row) for row in names], (value for row in lists for value in row)
+    series = _as_text(cells).str.strip_chars()
     if len(series) != rows:
         raise InputError(f"There are {rows:,} texts and {len(series):,} labels. Give each text its label.")
-    kinds = {"bool": (bool, np.bool_), "int": (int, np.integer), "float": (float, np.floating)}
-    kind = next((name for name, types in kinds.items() if isinstance(first, types)), "str")
-    pattern = {"bool": "true|false", "int": r"-?\d+", "float": r"-?[\d.]+(e[-+]\d+)?"}.get(kind)
-    mixed = pattern and not separator and not series.unique().str.contains(f"^({pattern})?$").all()
-    return series, "str" if mixed else kind, separator
+    first = next((value for value in values if cell_text(value)), "")
+    if isinstance(first, str):
+        return series, "str", separator
+    found = series.unique()
+    return (
+        series,
+        _label_type(first, (found.str.split(separator).explode() if separator else found).to_list()),
+        separator,
+    )
+
+
+def labels_in(data: Any, table: Table, name: str) -> Any:
+    """A table's column of labels as the caller has it, with its numbers or lists not yet made text."""
+    place = table.columns.index(table.resolve(name))
+    if columns := named_columns(data):
+        return columns[place][1]
+    if isinstance(data, list) and all(isinstance(row, Mapping) for row in data):
+        key = list(dict.fromkeys(key for row in data for key in row))[place]
+        return [row.get(key) for row in data]
+    return table.labels(name)
 
 
 def row_weights(sample_weight: Any, rows: int) -> np.ndarray:
@@ -72,14 +120,12 @@ def read_examples(job: Job, data: Any, y: Any, sample_weight: Any = None) -> tup
         if by_name or named["category"] or named["weight"] or job.validation.group or job.validation.latest:
             raise InputError("A list of texts has no other columns. Pass the labels themselves, or pass a table.")
     else:
-        table = as_table(data)
+        table = as_table(data := data.collect() if isinstance(data, pl.LazyFrame) else data)
         columns = job.columns(table) if by_name else job.columns(table, given=str(getattr(y, "name", "") or "label"))
         inputs = columns.inputs(table)
-    if by_name and table is not None:
-        names = table.labels(columns.label)
-    else:
-        names, kind, separator = label_series(y, len(inputs), named["label_separator"])
-        columns = replace(columns, label_type=kind, label_separator=separator)
+    y = labels_in(data, table, columns.label) if by_name and table is not None else y
+    names, kind, separator = label_series(y, len(inputs), named["label_separator"])
+    columns = replace(columns, label_type=kind, label_separator=separator)
     weights = None if table is None else columns.weights(table)
     if sample_weight is not None:
         weights = row_weights(sample_weight, len(inputs)) * (1 if weights is None else weights)

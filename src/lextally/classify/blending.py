@@ -41,8 +41,11 @@ class Blend:
         return table
 
     @classmethod
-    def fit(cls, scores: np.ndarray, labels: Labels, multi_label: bool) -> "Blend":
-        """`scores` is members by held-out rows by classes, and `labels` are those rows'."""
+    def fit(cls, scores: np.ndarray, labels: Labels, multi_label: bool, errors: np.ndarray | None = None) -> "Blend":
+        """`scores` is members by held-out rows by classes, and `labels` are those rows'.
+
+        `errors` is what shrinking adds to the blended scores. A calibration allows for it; thresholds stay.
+        """
         members, rows, classes = scores.shape
         some = np.arange(rows) % -(-max(rows * classes, 1) // _MOST_CELLS) == 0
         factors = np.eye(members)[0]
@@ -53,6 +56,8 @@ class Blend:
         blended = scores[0] if members == 1 else blend.scores(scores)
         if multi_label:
             return blend._with_thresholds(blended, labels)
+        if errors is not None:
+            blended = blended + errors
         return replace(
             blend, decision=Decision(Calibration.fit(blended[some], labels.codes[some], labels.weights[some]))
         )
@@ -77,13 +82,16 @@ def _factors(scores: np.ndarray, labels: Labels, multi_label: bool) -> np.ndarra
 
 
 def cross_fitted(
-    scores: np.ndarray, labels: Labels, halves: np.ndarray, multi_label: bool
+    scores: np.ndarray, labels: Labels, halves: np.ndarray, multi_label: bool, errors: np.ndarray | None = None
 ) -> tuple[np.ndarray, np.ndarray]:
     """Each half's probabilities and thresholds under a blend fitted to the other, so choosing cannot flatter them."""
     probabilities, thresholds = np.zeros(scores.shape[1:]), np.zeros(scores.shape[1:] if multi_label else 0)
     for half in (halves, ~halves):
-        blend = Blend.fit(scores[:, ~half], labels.take(~half), multi_label)
-        probabilities[half] = blend.decision.probabilities(blend.scores(scores[:, half]))
+        blend = Blend.fit(scores[:, ~half], labels.take(~half), multi_label, None if errors is None else errors[~half])
+        blended = blend.scores(scores[:, half])
+        if errors is not None:
+            blended += errors[half] * blend.gains
+        probabilities[half] = blend.decision.probabilities(blended)
         if multi_label:
             thresholds[half] = blend.decision.thresholds
     return probabilities, thresholds

@@ -7,7 +7,7 @@ from itertools import combinations
 import numpy as np
 import polars as pl
 
-from lextally.classify.examples import has_column
+from lextally.classify.examples import as_learned, has_column
 from lextally.classify.model import TextClassifier
 from lextally.io.table import Table
 from lextally.learn.metrics import wilson_interval
@@ -52,7 +52,8 @@ class Comparison(Result):
     differences: list[Difference] = field(repr=False)
 
 
-def _canonical(labels: pl.Series, separator: str | None) -> pl.Series:
+def canonical(labels: pl.Series, separator: str | None) -> pl.Series:
+    """Cells that are equal if they hold the same labels, in whatever order."""
     if not separator:
         return labels
     parts = labels.str.split(separator).list.eval(pl.element().str.strip_chars())
@@ -75,10 +76,10 @@ def compare(models: Mapping[str, TextClassifier], table: Table, labels: pl.Serie
     if isinstance(labels, str) or (labels is None and has_column(table, first.columns.label)):
         labels = table.labels(labels or first.columns.label)
     said = {name: model.predict_table(table)["prediction"] for name, model in models.items()}
-    alike = {name: _canonical(said[name], model.columns.label_separator) for name, model in models.items()}
+    alike = {name: canonical(said[name], model.columns.label_separator) for name, model in models.items()}
     right: dict[str, np.ndarray] = {}
     if labels is not None:
-        truth = _canonical(labels, first.columns.label_separator)
+        truth = canonical(as_learned(labels, first.classes), first.columns.label_separator)
         scored = (truth != "").to_numpy() | bool(first.columns.label_separator)
         right = {name: (column == truth).to_numpy()[scored] for name, column in alike.items() if scored.any()}
 

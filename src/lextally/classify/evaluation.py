@@ -8,11 +8,11 @@ from typing import Any, ClassVar
 import numpy as np
 import polars as pl
 
-from lextally.classify.examples import Columns, Inputs, Labels, read_labels
+from lextally.classify.examples import Columns, Inputs, Labels, as_learned, listed, read_labels
 from lextally.classify.explanation import explain, strongest_words
 from lextally.classify.model import Answers, TextClassifier
 from lextally.io.chunks import Chunks
-from lextally.io.table import Table, excerpt
+from lextally.io.table import Table
 from lextally.learn.folds import row_hashes
 from lextally.learn.metrics import wilson_interval
 from lextally.runtime.errors import InputError
@@ -238,7 +238,7 @@ def _share(part: float, whole: float) -> float:
 def evaluate_chunks(
     model: TextClassifier, chunks: Chunks, text: Sequence[str] | None = None, label: str | None = None
 ) -> Evaluation:
-    columns = model.columns.labelled_in(chunks.head, text, label)
+    columns = model.columns.labelled_in(chunks.head, model.classes, text, label)
     return evaluate(model, chunks.map("Scoring", _tally_table, model, columns))
 
 
@@ -248,7 +248,7 @@ def _tally_table(table: Table, model: TextClassifier, columns: Columns) -> Tally
 
 def tally_rows(model: TextClassifier, inputs: Inputs, names: pl.Series) -> Tally:
     """Rows without a label are left out, unless a row may have several."""
-    tallies, start = [], 0
+    tallies, start, names = [], 0, as_learned(names, model.classes)
     for batch in model.batches(inputs):
         read, separator = len(batch), model.columns.label_separator
         labels, places = Labels(*read_labels(names.slice(start, read), model.columns), np.ones(read)), np.arange(read)
@@ -266,12 +266,11 @@ def evaluate(model: TextClassifier, tallies: Iterable[Tally]) -> Evaluation:
     chunks = iter(tallies)
     total = sum(chunks, next(chunks))
     rows = int(total.bins[0].sum())
-    if not rows:
+    if not any(+total.answers):
         raise InputError("No row has a label to score against. To label rows, use `lextally predict`.")
     if rows < total.counts["read"]:
         notice(f"Left out {total.counts['read'] - rows:,} of {total.counts['read']:,} rows: no label.")
     evaluation = total.evaluation(model)
     if new := evaluation.labels[len(model.classes) :]:
-        listed = ", ".join(repr(excerpt(name)) for name in new[:5]) + f" and {len(new) - 5:,} more" * (len(new) > 5)
-        notice(f"The model never learned {listed}. Those rows count as mistakes.")
+        notice(f"The model never learned {listed(new)}. Those rows count as mistakes.")
     return evaluation

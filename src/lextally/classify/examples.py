@@ -1,5 +1,7 @@
 """From a table's columns to the tokenised, labelled rows that a classifier learns from."""
 
+import math
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -8,7 +10,9 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from lextally.io.cells import LIST_SEPARATOR
 from lextally.io.columns import choose_label, choose_text
+from lextally.io.names import fold
 from lextally.io.table import Table, excerpt
 from lextally.learn.folds import row_hashes
 from lextally.runtime.errors import InputError
@@ -20,6 +24,7 @@ MAX_CLASSES = 10_000
 # The library gives labels back as the type they came in.
 LABEL_TYPES: dict[str, Any] = {"str": str, "int": int, "float": float, "bool": "true".__eq__}
 _WEIGHT_STEP = 2.0**-20  # Multiples of this add up exactly, in whatever order the chunks of a file are merged.
+_HEAVIEST = 1e12
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,8 +76,9 @@ class Columns:
 
         `given` is the name of labels that come apart from the table.
         """
-        categories = [table.resolve(name) for name in category or ()]
-        taken = [*categories, weight, *others]
+        categories = list(dict.fromkeys(map(table.resolve, category or ())))
+        # Grouping the rows by their text or label does not make some other column the text or the label.
+        taken = [*categories, weight, *(name for name in others if name and fold(name) not in ("text", "label"))]
         texts = choose_text(table, text, [*taken, label, given])
         label = given or choose_label(table, label, [*taken, *texts])
         if label in (*texts, *categories) and not given:
@@ -81,18 +87,30 @@ class Columns:
 
     def found_in(self, table: Table, text: Sequence[str] | None = None, label: str | None = None) -> "Columns":
         """These columns in another table. A lone text column may have another name there, if that is plain."""
-        if text and len(text) != len(self.text):
-            raise InputError(
-                f"The model reads {len(self.text)} text columns ({', '.join(self.text)}), not {len(text)}."
-            )
         named = text or (self.text if len(self.text) > 1 or has_column(table, self.text[0]) else None)
         texts = choose_text(table, named, [label or self.label, *self.category], sure=True)
+        if len(texts) != len(self.text):
+            raise InputError(
+                f"The model reads {len(self.text)} text columns ({', '.join(self.text)}), not {len(texts)}."
+            )
         return replace(self, text=texts, category=[table.resolve(name) for name in self.category])
 
-    def labelled_in(self, table: Table, text: Sequence[str] | None = None, label: str | None = None) -> "Columns":
+    def labelled_in(
+        self, table: Table, classes: list[str], text: Sequence[str] | None = None, label: str | None = None
+    ) -> "Columns":
+        """The label column may have another name too, if it holds any of the `classes`."""
         found = self.found_in(table, text, label)
-        named = label or (self.label if has_column(table, self.label) else None)
-        return replace(found, label=choose_label(table, named, [*found.text, *found.category]))
+        if label or has_column(table, self.label):
+            return replace(found, label=table.resolve(label or self.label))
+
+        def has_classes(name: str) -> bool:
+            cells = as_learned(table.labels(name), classes).unique()
+            if self.label_separator:
+                cells = cells.str.split(self.label_separator).explode().str.strip_chars()
+            return cells.is_in(classes).any()
+
+        others = [name for name in table.columns if not has_classes(name)]
+        return replace(found, label=choose_label(table, None, [*found.text, *found.category, *others]))
 
     def inputs(self, table: Table) -> Inputs:
         return Inputs([table.column(name) for name in self.text], [table.labels(name) for name in self.category])
@@ -100,7 +118,11 @@ class Columns:
     def weights(self, table: Table) -> np.ndarray | None:
         if self.weight is None:
             return None
-        weights = table.numbers(self.weight)
+        # A row with no label is left out, so it needs no weight.
+        unlabelled = has_column(table, self.label) and not self.label_separator and table.labels(self.label) == ""
+        cells = table.labels(self.weight)
+        filled = cells.scatter(np.flatnonzero((cells == "") & unlabelled), "0")
+        weights = replace(table, frame=filled.to_frame()).numbers(self.weight)
         if (weights < 0).any():
             raise InputError(f"The weight on {table.place(int(weights.argmin()))} is below 0. Weights are 0 or more.")
         return weights
@@ -113,15 +135,29 @@ def has_column(table: Table, name: str) -> bool:
         return False
 
 
+def as_learned(labels: pl.Series, classes: list[str]) -> pl.Series:
+    """Labels in the spelling of the classes, where tools differ in how they write a value: True or true, 1.0 or 1."""
+
+    def value(name: str) -> str:
+        return name.lower() if name.lower() in ("true", "false") else re.sub(r"^(-?\d+)\.0$", r"\1", name)
+
+    names = labels.unique()
+    if not len(unknown := names.filter(~names.is_in([*classes, ""]))):
+        return labels
+    spellings = {value(name): name for name in classes}
+    changes = {name: spellings[value(name)] for name in unknown if value(name) in spellings}
+    return labels.replace(changes) if changes else labels
+
+
 def read_labels(labels: pl.Series, columns: Columns) -> tuple[list[str], np.ndarray, np.ndarray]:
     """The classes in order, and each label as a row number and a class number. An empty cell has no label."""
     rows = np.arange(len(labels))
     if columns.label_separator:
-        lists = labels.str.split(columns.label_separator)
-        rows, labels = np.repeat(rows, lists.list.len().to_numpy()), lists.explode().str.strip_chars()
+        lists = labels.str.split(columns.label_separator).list.eval(pl.element().str.strip_chars())
+        lists = lists.list.unique(maintain_order=True)
+        rows, labels = np.repeat(rows, lists.list.len().to_numpy()), lists.explode()
     names = labels.unique()
-    if len(names) > MAX_CLASSES + 1:
-        raise _not_labels(columns.label, len(names), f"The limit is {MAX_CLASSES:,} classes")
+    check_class_limit(columns, len(names) - ("" in names))
     try:
         classes = sorted(filter(None, names), key=LABEL_TYPES[columns.label_type])
     except ValueError:  # A model of numbered classes, scored on other labels.
@@ -130,6 +166,16 @@ def read_labels(labels: pl.Series, columns: Columns) -> tuple[list[str], np.ndar
     if len(classes) == len(names):
         return classes, rows, codes
     return classes, rows[codes < len(classes)], codes[codes < len(classes)]
+
+
+def check_class_limit(columns: Columns, classes: int) -> None:
+    if classes > MAX_CLASSES:
+        raise _not_labels(columns.label, classes, f"The limit is {MAX_CLASSES:,} classes")
+
+
+def check_not_ids(columns: Columns, sizes: np.ndarray) -> None:
+    if (sizes == 1).sum() > max(20, 0.8 * sizes.sum()):
+        raise _not_labels(columns.label, len(sizes), "Nearly every class would have one row")
 
 
 def _not_labels(column: str, classes: int, reason: str) -> InputError:
@@ -187,7 +233,17 @@ def class_weights(classes: list[str], sizes: np.ndarray, wanted: str | Mapping[s
     for name, weight in wanted.items():
         if name not in classes or not 0 <= weight < np.inf:
             raise InputError(f"class_weight has {name!r}: {weight}. It takes labels of the data, and weights from 0.")
-    return np.array([wanted.get(name, 1.0) for name in classes])
+    if not (weights := np.array([wanted.get(name, 1.0) for name in classes])).any():
+        raise InputError("class_weight is 0 for every class, which leaves nothing to learn from.")
+    return weights
+
+
+def weight_lift(total: float, rows: int) -> float:
+    """The power of two that brings a mean weight far below 1 to about 1.
+
+    Weights that add up to 1 would count as a single row, and regularisation would leave only the commonest class.
+    """
+    return 2.0 ** max(round(math.log2(rows / total)), 0) if rows else 1.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -203,14 +259,25 @@ class Examples:
     total: int
 
     @classmethod
-    def of_table(cls, table: Table, columns: Columns, tokenizer: Tokenizer) -> "Examples":
-        return cls.of(columns.inputs(table), table.labels(columns.label), columns.weights(table), columns, tokenizer)
+    def of_table(cls, table: Table, columns: Columns, tokenizer: Tokenizer, *, whole: bool = True) -> "Examples":
+        names, weights = table.labels(columns.label), columns.weights(table)
+        return cls.of(columns.inputs(table), names, weights, columns, tokenizer, whole=whole)
 
     @classmethod
     def of(
-        cls, inputs: Inputs, names: pl.Series, weights: np.ndarray | None, columns: Columns, tokenizer: Tokenizer
+        cls,
+        inputs: Inputs,
+        names: pl.Series,
+        weights: np.ndarray | None,
+        columns: Columns,
+        tokenizer: Tokenizer,
+        *,
+        whole: bool = True,
     ) -> "Examples":
+        """Unless these rows are the `whole` data, their weights still await `weight_lift`."""
         total = len(inputs)
+        if weights is not None and (weights > _HEAVIEST).any():
+            raise InputError(f"A row's weight is {weights.max():g}, over the limit of {_HEAVIEST:g}. Scale them down.")
         exact = np.ones(total) if weights is None else np.ceil(weights / _WEIGHT_STEP) * _WEIGHT_STEP
         labels = Labels(*read_labels(names, columns), exact)
         tokens = [tokenizer(texts) for texts in inputs.texts]
@@ -224,6 +291,8 @@ class Examples:
         if len(kept) < total:
             inputs, tokens, labels = inputs.take(kept), [field.take(kept) for field in tokens], labels.take(keep)
             labels = labels.among([name for name, size in zip(labels.classes, labels.sizes(), strict=True) if size])
+        if whole and weights is not None:
+            labels = replace(labels, weights=labels.weights * weight_lift(labels.weights.sum(), len(labels)))
         return cls(columns, tokenizer, inputs, tokens, labels, kept, total)
 
     @cached_property
@@ -241,9 +310,25 @@ def check_classes(columns: Columns, classes: list[str], sizes: np.ndarray, rows:
     if len(classes) < (1 if columns.label_separator else 2):
         found = f"only the class {excerpt(classes[0])!r}" if classes else "no labels"
         raise InputError(f"The column {columns.label!r} has {found}. A classifier needs rows of two classes or more.")
-    lone = [name for name, size in zip(classes, sizes.tolist(), strict=True) if size == 1]
-    if len(lone) > 20 and len(lone) > 0.8 * sizes.sum():
-        raise _not_labels(columns.label, len(classes), "Nearly every class would have one row")
-    if lone:
-        names = ", ".join(repr(excerpt(name)) for name in lone[:5]) + f" and {len(lone) - 5:,} more" * (len(lone) > 5)
-        notice(f"Only one row teaches {names}. It is learned, but the held-out score cannot show how well.")
+    check_not_ids(columns, sizes)
+    if lone := [name for name, size in zip(classes, sizes.tolist(), strict=True) if size == 1]:
+        notice(f"Only one row teaches {listed(lone)}. It is learned, but the held-out score cannot show how well.")
+    if separator := _unnamed_separator(classes):
+        joined = [name for name in classes if separator in name][:1]
+        notice(
+            f"{listed(joined)} is learned as one class. If it is several labels, use --label-separator '{separator}'."
+        )
+
+
+def _unnamed_separator(classes: list[str]) -> str | None:
+    """A mark that joins labels: some part comes both after the mark and without it, or lists were read as cells."""
+    for mark in "|;,":
+        parts = [[part.strip() for part in name.split(mark)] for name in classes]
+        first, later = {row[0] for row in parts}, {part for row in parts for part in row[1:]}
+        if later and (mark == LIST_SEPARATOR or first & later):
+            return mark
+    return None
+
+
+def listed(names: list[str]) -> str:
+    return ", ".join(repr(excerpt(name)) for name in names[:5]) + f" and {len(names) - 5:,} more" * (len(names) > 5)

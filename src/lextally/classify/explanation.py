@@ -115,10 +115,14 @@ def _pieces(
     return [piece for piece in [*pieces, (text[at:], 0.0)] if piece[0]]
 
 
-def explain(model: TextClassifier, inputs: Inputs, label: str | None = None) -> Explanation:
-    """Explain one row's score for this class, or for the likeliest."""
+def check_class(model: TextClassifier, label: str | None) -> None:
     if label is not None and label not in model.classes:
         raise InputError(f"The model has no class {label!r}. Its classes are: {', '.join(model.classes[:30])}.")
+
+
+def explain(model: TextClassifier, inputs: Inputs, label: str | None = None) -> Explanation:
+    """Explain one row's score for this class, or for the likeliest."""
+    check_class(model, label)
     tokens = model.tokenise(inputs)
     answers = model.answer(inputs, tokens)
     probabilities = answers.probabilities[0]

@@ -6,7 +6,17 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from lextally.classify.design import Design, Summed
-from lextally.classify.examples import LABEL_TYPES, Columns, Examples, Labels, check_classes
+from lextally.classify.examples import (
+    LABEL_TYPES,
+    Columns,
+    Examples,
+    Labels,
+    check_class_limit,
+    check_classes,
+    check_not_ids,
+    read_labels,
+    weight_lift,
+)
 from lextally.classify.holding import calibration_share, draws
 from lextally.classify.recipe import Recipe
 from lextally.classify.training import Run, Trained, lowest_hashes
@@ -38,7 +48,7 @@ class Digest:
 
     @classmethod
     def of(cls, table: Table, columns: Columns, tokenizer: Tokenizer, recipe: Recipe, seed: int) -> "Digest":
-        examples = Examples.of_table(table, columns, tokenizer)
+        examples = Examples.of_table(table, columns, tokenizer, whole=False)
         design = Design.of(examples, recipe)
         design = replace(
             design, summed=_nothing([counts.width for counts in design.counts], len(design.labels.classes))
@@ -113,10 +123,22 @@ def _stack(parts: Sequence[Matrix], moves: Sequence[np.ndarray], width: int) -> 
     return Matrix(indptr, indices, np.concatenate([part.values for part in parts]), width)
 
 
+def _lifted(design: Design) -> Design:
+    labels, summed = design.labels, design.summed
+    assert summed is not None
+    if (lift := weight_lift(labels.weights.sum() + summed.sizes.sum(), design.rows)) == 1:
+        return design
+    summed = replace(summed, sizes=summed.sizes * lift, totals=[totals * lift for totals in summed.totals])
+    return replace(design, labels=replace(labels, weights=labels.weights * lift), summed=summed)
+
+
 def train_streaming(chunks: Chunks, columns: Columns, tokenizer: Tokenizer, recipe: Recipe, seed: int) -> Trained:
+    if chunks.is_lone():  # Otherwise only the last chunk can show that classes have one row.
+        check_not_ids(columns, np.bincount(read_labels(chunks.head.labels(columns.label), columns)[2]))
     waiting: list[Digest] = []
     for digest in chunks.map("Counting", Digest.of, columns, tokenizer, recipe, seed):
         waiting.append(digest)
+        check_class_limit(columns, len({name for part in waiting for name in part.design.labels.classes}))
         # Merging only once the newcomers outweigh the rest keeps the work in step with the size of the file.
         if len(waiting) > 1 and sum(part.weights for part in waiting[1:]) >= waiting[0].weights:
             remedy = "use --sample, shorter --ngrams, or --clean numbers,urls for a smaller vocabulary"
@@ -124,6 +146,5 @@ def train_streaming(chunks: Chunks, columns: Columns, tokenizer: Tokenizer, reci
             waiting = [_merge(waiting, columns.label_type, seed)]
     whole = waiting[0] if len(waiting) == 1 else _merge(waiting, columns.label_type, seed)
     check_classes(columns, whole.design.labels.classes, whole.sizes, whole.design.rows, whole.total)
-    return Run(whole.design.trimmed(), columns, tokenizer, whole.hashes, Validation(seed=seed)).train(
-        whole.fingerprints
-    )
+    design = _lifted(whole.design).trimmed()
+    return Run(design, columns, tokenizer, whole.hashes, Validation(seed=seed)).train(whole.fingerprints)

@@ -121,14 +121,16 @@ class Run:
         about["members"] = {name: round(factor, 3) for name, factor in zip(names, blend.factors.tolist(), strict=True)}
         whole = self._model(everything, weights, blend, fingerprints, about)
         model = whole if quick else with_weights(whole, weights, everything.known)
+        errors = None
         if recipe.max_size is not None and size_of(model) + 1000 > recipe.max_size:
             model, coarseness = shrink(whole, Rounding(everything, weights), recipe.max_size)
             # Shrinking changes the scores, so each fold's model is shrunk alike, then scored and calibrated afresh.
-            scores = _gather([_shrunk_scores(members, fold, blend, coarseness) for fold in parts], parts, held)
-            if not design.multi_label:
-                blend = Blend.fit(scores, labels, False)
+            if parts:
+                shrunk = _gather([_shrunk_scores(members, fold, blend, coarseness) for fold in parts], parts, held)[0]
+                errors = ((shrunk - blend.scores(scores)) / blend.gains).astype(np.float32)
+                blend = Blend.fit(scores, labels, design.multi_label, errors)
                 model = replace(model, decision=blend.decision)
-        return self._scored(model, scores, blend, labels, held, report)
+        return self._scored(model, scores, errors, blend, labels, held, report)
 
     def _cross_validate(
         self, members: list[Member], parts: list[Fold], held: np.ndarray, curve: bool, advance: Any
@@ -172,6 +174,7 @@ class Run:
         self,
         model: TextClassifier,
         scores: np.ndarray,
+        errors: np.ndarray | None,
         blend: Blend,
         labels: Labels,
         held: np.ndarray,
@@ -180,9 +183,9 @@ class Run:
         multi_label = self.design.multi_label
         if len(scores) > 1 or multi_label:
             halves = draws(self.hashes[held], self.validation.seed + 2) < 0.5
-            probabilities, thresholds = cross_fitted(scores, labels, halves, multi_label)
+            probabilities, thresholds = cross_fitted(scores, labels, halves, multi_label, errors)
         else:  # Calibration alone cannot change which class wins.
-            probabilities = blend.decision.probabilities(scores[0])
+            probabilities = blend.decision.probabilities(scores[0] if errors is None else scores[0] + errors)
         answers = Answers.of(probabilities, thresholds if multi_label else None, np.zeros(len(labels), bool))
         if not len(labels):
             return Trained(replace(model, about=model.about | {"held_out": None}), held, answers, None)
@@ -197,8 +200,6 @@ class Run:
 
 def _gather(scores: list[np.ndarray], parts: list[Fold], held: np.ndarray) -> np.ndarray:
     """Each fold's scores, put back in the order of the rows."""
-    if not parts:
-        return np.zeros((1, 0, 1))
     order = np.argsort(np.concatenate([np.flatnonzero(fold.held[held]) for fold in parts]))
     return np.concatenate(scores, axis=1)[:, order]
 

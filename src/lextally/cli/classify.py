@@ -1,6 +1,7 @@
 """Commands of the classify job."""
 
 import time
+from contextlib import nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -81,7 +82,7 @@ def train_classifier(
     from lextally.classify.recipe import Recipe
     from lextally.io.atomic import check_outputs
     from lextally.io.reading import Reading
-    from lextally.io.writing import write_table
+    from lextally.io.writing import table_writer
     from lextally.learn.folds import Validation
     from lextally.text.tokenizer import Tokenizer
 
@@ -105,11 +106,12 @@ def train_classifier(
         memory=memory,
         scheduler=scheduler,
     )
-    with use_threads(threads):
+    # The writer opens first, so that a name it cannot write is refused before the training.
+    with use_threads(threads), table_writer(out_of_fold) if out_of_fold else nullcontext() as write:
         trained, rows = job.train_file(data, Reading(encoding, no_header, sample, seed))
-    trained.model.save(output)
-    if rows is not None:
-        write_table(rows, out_of_fold)
+        trained.model.save(output)
+        if write and rows is not None:
+            write(rows)
     if report and trained.evaluation is None:
         raise InputError(f"Saved {output}, but no report: the rows are too few or too alike to hold any out.")
     opt.save_report(trained.evaluation, report)
@@ -196,7 +198,7 @@ def _show_comparison(result: "Comparison") -> None:
         labelled = bool(result.labelled_rows)
         table(
             ["row", *["label"] * labelled, *(model.model for model in result.models), "text"],
-            [[row.row, *[row.label] * labelled, *row.predictions, shorten(row.text, 50)] for row in shown],
+            [[row.row + 1, *[row.label] * labelled, *row.predictions, shorten(row.text, 50)] for row in shown],
         )
 
 
@@ -206,6 +208,8 @@ def evaluate(
     from lextally.classify.evaluation import evaluate_chunks
     from lextally.io.chunks import Chunks
 
+    if columns.get("query") or columns.get("grade"):
+        raise InputError("--query and --grade are for relevance models. A classifier takes --text and --label.")
     return evaluate_chunks(model, Chunks(source, reading, memory), columns.get("text"), columns.get("label"))
 
 
@@ -262,12 +266,14 @@ def explain(model: "TextClassifier", texts: list[str], label: str | None = None)
     from lextally.classify.examples import Inputs
 
     if not texts:
-        return explanation.strongest_words(model)
+        explanation.check_class(model, label)
+        classes = explanation.strongest_words(model).classes
+        return explanation.StrongestWords([words for words in classes if label in (None, words.label)])
     names, fields = [*model.columns.text, *model.columns.category], len(model.columns.text)
     if len(texts) > len(names) > 1:
         raise InputError(f"Give one quoted value for each of the model's columns: {', '.join(names)}.")
     cells = [[cell] for cell in ([" ".join(texts)] if len(names) == 1 else texts + [""] * (len(names) - len(texts)))]
-    return explanation.explain(model, Inputs(cells[:fields], cells[fields:]), label)
+    return explanation.explain(model, Inputs(cells[:fields], [[cell.strip()] for (cell,) in cells[fields:]]), label)
 
 
 def show_explanation(result: Any) -> None:

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from lextally.io.reading import Part, Reading, read_chunks, split_source
+from lextally.io.table import Table
 from lextally.runtime.cluster import open_workers
 from lextally.runtime.memory import memory_budget
 from lextally.runtime.notices import progress
@@ -27,8 +28,14 @@ class Chunks:
         self.source, self.reading, self.scheduler = str(source), reading, scheduler
         self.budget = memory_budget(memory)
         self._size = min(max(self.budget // (_MEMORY_PER_BYTE * thread_count()), _SMALLEST), _LARGEST)
-        self._rest = read_chunks(source, reading, self._size)
+        self._rest: Iterator[Table] = read_chunks(source, reading, self._size)
         self.head = next(self._rest)
+
+    def is_lone(self) -> bool:
+        """Whether `head` is the whole source."""
+        second = list(islice(self._rest, 1))
+        self._rest = chain(second, self._rest)
+        return not second
 
     def map(self, description: str, function: Callable[..., R], *shared: Any) -> Iterator[R]:
         """`function(table, *shared)` for each chunk."""
@@ -37,10 +44,10 @@ class Chunks:
                 workers.check_files([self.source])
                 parts = split_source(self.source, self.reading, _CHUNKS_IN_PART * self._size)
                 yield from chain.from_iterable(workers.map(_over_part, parts, self._size, function, *shared))
-            elif second := list(islice(self._rest, 1)):
-                yield from workers.map(function, chain([self.head], second, self._rest), *shared)
-            else:  # A lone chunk has all the threads to itself.
+            elif self.is_lone():  # It has all the threads to itself.
                 yield function(self.head, *shared)
+            else:
+                yield from workers.map(function, chain([self.head], self._rest), *shared)
 
 
 def _over_part(part: Part, size: int, function: Callable[..., R], *shared: Any) -> list[R]:

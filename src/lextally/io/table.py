@@ -96,7 +96,7 @@ def as_table(data: Any) -> Table:
         data = data.collect()
     if isinstance(data, pl.DataFrame):
         return Table(text_frame(data))
-    if (columns := _columns(data)) is None:
+    if (columns := named_columns(data)) is None:
         if not isinstance(data, pl.Series) and not hasattr(data, "dtype") and not hasattr(data, "type"):
             data = _as_list(data)
             if data and all(isinstance(item, Mapping) for item in data):
@@ -111,7 +111,7 @@ def as_table(data: Any) -> Table:
 
 def as_texts(data: Any) -> list[str] | pl.Series:
     """One column of texts from any container. None and NaN are empty, and a list of str is returned as it is."""
-    if (columns := _columns(data)) is not None:
+    if (columns := named_columns(data)) is not None:
         if len(columns) != 1:
             raise InputError(f"Expected one column of texts, not a table of {len(columns)}. Pass just that column.")
         data = columns[0][1]
@@ -121,7 +121,7 @@ def as_texts(data: Any) -> list[str] | pl.Series:
     return values if set(map(type, values)) <= {str} else [str(cell_text(value)) for value in values]
 
 
-def _columns(data: Any) -> list[tuple[Any, Any]] | None:
+def named_columns(data: Any) -> list[tuple[Any, Any]] | None:
     """The named columns of anything with two dimensions; None for a single column."""
     if isinstance(data, Table):
         data = data.frame

@@ -145,6 +145,9 @@ class Validation:
     def __post_init__(self) -> None:
         if self.holdout is not None and not 0 < self.holdout < 1:
             raise InputError(f"holdout is the share of rows to hold out, between 0 and 1, not {self.holdout}.")
+        if not isinstance(self.seed, int | np.integer) or self.seed < 0:
+            raise InputError(f"seed is a whole number from 0, not {self.seed!r}.")
+        object.__setattr__(self, "seed", int(self.seed))
 
     def groups(self, table: Any, hashes: np.ndarray) -> np.ndarray:
         """Rows that must stay together: copies, and those that share a value of the group column."""
