@@ -12,7 +12,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from lextally.io.layout import MAX_COLUMNS
+from lextally.io.cells import MAX_COLUMNS
 from lextally.io.reading import Reading, read_chunks, read_table, split_source
 from lextally.io.stream import MAX_CELL_BYTES
 from lextally.runtime.errors import InputError

@@ -8,6 +8,9 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from lextally.runtime.errors import InputError
+
+MAX_COLUMNS = 16_384
 LIST_SEPARATOR = "|"
 _EXACT = 2.0**63  # Whole numbers below this are written without a point or an exponent.
 
@@ -58,9 +61,15 @@ def text_frame(frame: pl.DataFrame) -> pl.DataFrame:
     return pl.DataFrame([text_series(column.name, column) for column in frame])
 
 
+def check_keys(count: int) -> None:
+    if count > MAX_COLUMNS:
+        raise InputError(f"The records have more than {MAX_COLUMNS:,} columns. Give each record the same few keys.")
+
+
 def records_frame(records: list[Any]) -> pl.DataFrame:
     """One column for every key of any record, in order of first appearance."""
     keys = dict.fromkeys(key for record in records for key in record)
+    check_keys(len(keys))
     names = distinct_names(text_series("", keys))
     return pl.DataFrame(
         [text_series(name, [record.get(key) for record in records]) for name, key in zip(names, keys, strict=True)]
@@ -69,12 +78,11 @@ def records_frame(records: list[Any]) -> pl.DataFrame:
 
 def distinct_names(names: Iterable[str]) -> list[str]:
     """An unnamed column is named by its position, and a second `text` becomes `text_2`."""
-    chosen: dict[str, None] = {}
+    chosen: dict[str, int] = {}  # With the last number that a copy of each name took.
     for position, name in enumerate(names, 1):
         stem = candidate = name or str(position)
-        copy = 1
         while candidate in chosen:
-            copy += 1
-            candidate = f"{stem}_{copy}"
-        chosen[candidate] = None
+            chosen[stem] += 1
+            candidate = f"{stem}_{chosen[stem]}"
+        chosen[candidate] = 1
     return list(chosen)

@@ -7,7 +7,7 @@ from collections import Counter
 from dataclasses import dataclass
 from itertools import islice
 
-from lextally.io.cells import distinct_names
+from lextally.io.cells import MAX_COLUMNS, distinct_names
 from lextally.io.names import USUAL_NAMES, fold
 from lextally.io.quoting import repair_quotes
 from lextally.io.stream import MAX_CELL_BYTES
@@ -16,7 +16,6 @@ from lextally.runtime.errors import InputError
 from lextally.runtime.notices import notice
 
 HEAD_ROWS = 1000
-MAX_COLUMNS = 16_384
 _MAX_TITLE_ROWS = 20
 _NUMBER = re.compile(r"[-+]?[.,]?\d[\d.,:/ -]*(e[-+]?\d+)?%?", re.IGNORECASE)  # Dates and times count too.
 

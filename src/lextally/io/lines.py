@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from lextally.io.cells import records_frame
+from lextally.io.cells import check_keys, records_frame
 from lextally.io.stream import LineStream
 from lextally.io.table import Table
 from lextally.runtime.errors import InputError
@@ -61,6 +61,7 @@ class JsonLinesParser:
         frame = records_frame(records)
         found = {column.name: column for column in frame}
         self.names = list(dict.fromkeys([*self.names, *found]))
+        check_keys(len(self.names))
         empty = pl.repeat("", len(lines), dtype=pl.String, eager=True)
         frame = pl.DataFrame({name: found.get(name, empty) for name in self.names})
         return Table(frame, stream.name, stream.line + lines[: frame.height], "line")
