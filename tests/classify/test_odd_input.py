@@ -5,6 +5,7 @@ import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pytest
+from sklearn import naive_bayes
 
 import lextally as lt
 from lextally.classify import streaming
@@ -118,6 +119,19 @@ def test_explain_takes_a_row_of_any_table(ticket_model, new_tickets):
         assert ticket_model.explain(row) == expected
 
 
+def test_fitting_again_forgets_the_out_of_fold_rows():
+    model = svm(out_of_fold=True).fit(TEXTS, NUMBERS)
+    assert not hasattr(model.set_params(out_of_fold=False).fit(TEXTS, NUMBERS), "out_of_fold_")
+
+
+@pytest.mark.parametrize("variant", ["multinomial", "complement", "bernoulli"])
+def test_naive_bayes_has_scikit_learns_feature_probabilities(variant):
+    counts = lt.Vectorizer().fit_transform(TEXTS)
+    oracle = getattr(naive_bayes, f"{variant.title()}NB")().fit(counts, NUMBERS)
+    ours = lt.NaiveBayes(variant=variant).partial_fit(counts, NUMBERS, classes=set(NUMBERS))
+    assert ours.feature_log_prob_ == pytest.approx(oracle.feature_log_prob_)
+
+
 def test_a_numpy_seed_is_a_seed(tickets):
     assert len({svm(seed=seed).fit(tickets).held_out_.accuracy for seed in (3, np.int64(3))}) == 1
 
@@ -133,6 +147,7 @@ def test_a_numpy_seed_is_a_seed(tickets):
         (lambda model: svm(seed=None).fit(TEXTS, NUMBERS), "seed is a whole number"),
         (lambda model: svm().fit(TEXTS, TAGS).evaluate(TEXTS, [[]] * 6), "No row has a label"),
         (lambda model: model.predict(TEXTS, min_confidence=80), "from 0 to 1"),
+        (lambda model: model.predict_file(NEW, "-", min_confidence=80), "from 0 to 1"),
         (lambda model: model.predict_top(TEXTS, -1), "1 or more"),
         (lambda model: model.explain(TEXTS), "one text or row"),
         (lambda model: lt.compare(model, TEXTS), "two models or more"),

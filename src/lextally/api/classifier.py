@@ -17,7 +17,7 @@ from lextally.classify import evaluation, explanation
 from lextally.classify.comparison import canonical
 from lextally.classify.examples import LABEL_TYPES, Inputs, as_learned
 from lextally.classify.job import Job, out_of_fold
-from lextally.classify.model import TextClassifier
+from lextally.classify.model import TextClassifier, check_confidence
 from lextally.classify.recipe import Recipe
 from lextally.classify.training import Trained
 from lextally.io.cells import cell_text
@@ -149,6 +149,7 @@ class Classifier(ClassifierMixin, TakesText):
     def _keep(self, trained: Trained) -> Self:
         self._adopt(trained.model)
         self.held_out_ = trained.evaluation
+        self.__dict__.pop("out_of_fold_", None)
         return self
 
     def _inputs(self, data: Any) -> Inputs:
@@ -164,8 +165,7 @@ class Classifier(ClassifierMixin, TakesText):
         with use_threads(self.threads):
             if not min_confidence and model.decision.thresholds is None:
                 return self.classes_[model.best(inputs)]
-            if not 0 <= min_confidence <= 1:
-                raise InputError(f"min_confidence is a probability from 0 to 1, not {min_confidence}.")
+            check_confidence(min_confidence)
             parts = [(a.chosen, a.confidence) for a in map(model.answer, model.batches(inputs))]
         chosen, confidence = map(np.concatenate, zip(*parts, strict=True))
         found = (

@@ -26,14 +26,6 @@ _SPELLINGS = {
 _MATRIX = "Give each row's labels as a list of names, rather than as a matrix of 0 and 1."
 
 
-def _as_text(labels: Any) -> pl.Series:
-    if isinstance(labels, list):
-        with suppress(TypeError, ValueError):  # Most labels are plain strings, which Polars takes at once.
-            return pl.Series(labels, dtype=pl.String).fill_null("")
-    texts = as_texts(labels)
-    return texts if isinstance(texts, pl.Series) else text_series("label", texts)
-
-
 def _label_column(labels: Any) -> Any:
     """The labels as something that can be read twice, with one item for each row."""
     if hasattr(labels, "tocsr") or len(columns := named_columns(labels) or [("", labels)]) > 1:
@@ -41,14 +33,16 @@ def _label_column(labels: Any) -> Any:
     values = columns[0][1]
     if not isinstance(values, Iterable):
         raise InputError(f"Expected a list or a column of labels, not {type(labels).__name__}.")
-    return values.to_pylist() if hasattr(values, "to_pylist") else values if hasattr(values, "__len__") else [*values]
+    values = values.to_pylist() if hasattr(values, "to_pylist") else values if hasattr(values, "__len__") else [*values]
+    if isinstance(values, list) and values and isinstance(values[0], str):
+        with suppress(TypeError, ValueError):  # Most labels are plain strings, which Polars takes at once.
+            return pl.Series(values, dtype=pl.String)
+    return values
 
 
 def _has_lists(values: Any) -> bool:
-    if isinstance(values, pl.Series):
-        return values.dtype.is_nested() or values.dtype == pl.Object
-    plain = getattr(getattr(values, "dtype", None), "kind", "O") != "O"
-    return not plain and any(issubclass(kind, _SEVERAL) for kind in set(map(type, values)))
+    may_have = re.search("object|list|array", str(getattr(values, "dtype", "object")).lower())
+    return bool(may_have) and any(issubclass(kind, _SEVERAL) for kind in set(map(type, values)))
 
 
 def _label_type(first: Any, names: Iterable[str]) -> str:
@@ -72,10 +66,11 @@ def label_series(labels: Any, rows: int, separator: str | None) -> tuple[pl.Seri
         if distinct == {"0", "1"} and min(map(len, names)) > 1:
             raise InputError(_MATRIX)
         cells, values = [separator.join(row) for row in names], (value for row in lists for value in row)
-    series = _as_text(cells).str.strip_chars()
+    series = text_series("label", as_texts(cells)).str.strip_chars()
     if len(series) != rows:
         raise InputError(f"There are {rows:,} texts and {len(series):,} labels. Give each text its label.")
-    first = next((value for value in values if cell_text(value)), "")
+    only_text = isinstance(values, pl.Series) and values.dtype == pl.String
+    first = "" if only_text else next((value for value in values if cell_text(value)), "")
     if isinstance(first, str):
         return series, "str", separator
     found = series.unique()

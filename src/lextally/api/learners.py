@@ -12,7 +12,7 @@ from sklearn.utils.validation import check_is_fitted, check_non_negative, valida
 
 from lextally.api.labelled import row_weights
 from lextally.classify.recipe import check_cost
-from lextally.learn.calibration import sigmoid, softmax
+from lextally.learn.calibration import softmax
 from lextally.learn.linear import fit_linear, linear_scores
 from lextally.learn.matrix import Matrix
 from lextally.learn.naive_bayes import VARIANTS, check_alpha, class_totals, derive
@@ -70,7 +70,7 @@ class NaiveBayes(_Learner):
         check_choice("variant", self.variant, VARIANTS)
         first = not hasattr(self, "classes_")
         X, y, weights = self._training_data(X, y, sample_weight, reset=first)
-        known = np.unique(y if classes is None else np.concatenate([classes, y]))
+        known = np.unique(y if classes is None else np.concatenate([list(classes), y]))
         known = known if first else np.union1d(self.classes_, known)
         totals, sizes = np.zeros((X.shape[1], len(known))), np.zeros(len(known))
         if not first:
@@ -82,6 +82,11 @@ class NaiveBayes(_Learner):
         self._table = derive(totals, self.class_count_, self.alpha, self.variant)
         self.coef_, self.intercept_ = self._table[:-1].T, self._table[-1]
         return self
+
+    @property
+    def feature_log_prob_(self) -> np.ndarray:
+        """Classes by features, as scikit-learn has it for this variant."""
+        return self.coef_ - np.logaddexp(0, self.coef_) if self.variant == "bernoulli" else self.coef_
 
     def _counts(self, X: Any) -> Any:
         check_non_negative(X, "NaiveBayes (input X)")
@@ -153,6 +158,12 @@ class LogisticRegression(_Linear):
 
     _loss = "logistic"
 
-    def predict_proba(self, X: Any) -> np.ndarray:
+    def _class_scores(self, X: Any) -> np.ndarray:
         scores = self.decision_function(X)
-        return sigmoid(np.column_stack([-scores, scores])) if scores.ndim == 1 else softmax(scores)
+        return np.column_stack([np.zeros_like(scores), scores]) if scores.ndim == 1 else scores
+
+    def predict_log_proba(self, X: Any) -> np.ndarray:
+        return log_softmax(self._class_scores(X), axis=1)
+
+    def predict_proba(self, X: Any) -> np.ndarray:
+        return softmax(self._class_scores(X))

@@ -24,6 +24,11 @@ from lextally.text.tokens import Tokens
 _MOST_CELLS = 4_000_000  # Rows times classes in one batch.
 
 
+def check_confidence(least: float) -> None:
+    if not 0 <= least <= 1:
+        raise InputError(f"min_confidence is a probability from 0 to 1, not {least}.")
+
+
 @dataclass(frozen=True, eq=False)
 class Answers:
     """`chosen` is a class number for each row, or with several labels to a row, a mask of rows by classes."""
@@ -150,6 +155,7 @@ class TextClassifier:
         return replace(self, columns=self.columns.found_in(table, text))
 
     def predict_table(self, table: Table, top_k: int = 1, min_confidence: float = 0.0) -> dict[str, pl.Series]:
+        check_confidence(min_confidence)
         options = self.classes, self.columns.label_separator, top_k, min_confidence
         batches = self.batches(self.columns.found_in(table).inputs(table))
         parts = [self.answer(batch).columns(*options) for batch in batches]
