@@ -137,15 +137,15 @@ def whole_report(data):
         explore = partial(command, sys.executable, "-m", "lextally", "explore", "--report", page)
         explore(jobs)  # Fills the kernels' cache.
         for path, peer, work in cases:
-            elapsed, memory = min(explore(path) for _ in range(2))
+            elapsed = min(explore(path)[0] for _ in range(2))
             peer_time, _ = timed(work, repeats=2)
-            ours = [seconds(elapsed), megabytes(memory), megabytes(page.stat().st_size)]
+            ours = [seconds(elapsed), megabytes(page.stat().st_size)]
             rows.append([f"`{path.relative_to(data)}`", *ours, peer, seconds(peer_time), f"{elapsed / peer_time:.2f}"])
     return Table(
         "The whole report",
         "`lextally explore DATA --report OUT.html` as a process, start-up and reading included. The yardstick is timed "
         "on texts already in memory, without its imports.",
-        ["Data", "Time", "Peak memory", "Page", "Yardstick", "Its time", "Ours over its"],
+        ["Data", "Time", "Page", "Yardstick", "Its time", "Ours over its"],
         rows,
     )
 
