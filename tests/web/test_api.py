@@ -6,6 +6,7 @@ from dataclasses import asdict
 
 import httpx
 import pytest
+from fastapi import FastAPI
 
 import lextally as lt
 from lextally.classify.examples import Inputs
@@ -188,3 +189,13 @@ def test_the_factory_refuses_what_it_cannot_serve(files):
     ]:
         with pytest.raises(lt.InputError, match=message):
             create_app(*arguments)
+
+
+def test_the_app_can_be_mounted_under_a_prefix(app, connect):
+    outer = FastAPI()
+    outer.mount("/ml", app)
+    client = connect(outer)
+    assert client.get("/ml/static/app.js").status_code == 200
+    assert (
+        client.post("/ml/api/models/tickets/classify", content='{"text": "charged"}').json()["prediction"] == "billing"
+    )
