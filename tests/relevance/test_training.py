@@ -179,6 +179,16 @@ def test_empty_and_odd_rows_get_a_grade(ratings):
     assert len(trained.predict(ratings[:0])) == 0
 
 
+def test_the_order_of_the_fields_does_not_matter(grader, ratings):
+    other = lt.RelevanceModel("query", ["description", "title"]).fit(ratings, "grade")
+    assert (other.decision_function(ratings) == grader.decision_function(ratings)).all()
+
+
+def test_a_row_of_totals_is_not_scored(grader):
+    with pytest.raises(lt.InputError, match=r"row 1 .* far outside"):
+        grader.evaluate([{"query": "Total", "title": "", "description": ""}], [410])
+
+
 def test_any_number_of_fields(ratings):
     fields = {f"extra {n}": ratings["description"].shuffle(seed=n) for n in range(5)}
     assert (
@@ -197,6 +207,8 @@ def test_any_number_of_fields(ratings):
         ({"query": pl.lit("a"), "title": pl.lit("b")}, {}, "at least 5 different rated rows"),
         ({"spread": -1}, {"variance": "spread"}, "row 1 .* below 0"),
         ({}, {"variance": "grade"}, "two jobs"),
+        ({"grade": pl.col("grade").shift(1, fill_value=44)}, {}, "row 1 .* is 44, far outside the scale of 1 to 4"),
+        ({}, {"memory": "1MB"}, "Raise --memory"),
         ({}, {"method": "svm"}, "Choose from: auto, baseline"),
         ({}, {"grades": "good,Good"}, "different names"),
     ],

@@ -63,6 +63,7 @@ class RelevanceModel(TakesText):
         group: str | None = None,
         latest: str | None = None,
         seed: int = 0,
+        memory: str | int | None = None,
         threads: int | None = None,
     ) -> None:
         self.query = query
@@ -77,6 +78,7 @@ class RelevanceModel(TakesText):
         self.group = group
         self.latest = latest
         self.seed = seed
+        self.memory = memory
         self.threads = threads
 
     @classmethod
@@ -93,7 +95,7 @@ class RelevanceModel(TakesText):
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         validation = Validation(self.holdout, self.group, self.latest, self.seed)
-        settings = training.Settings(self.method, self.cleaning, self.encoder, self.vectors, validation)
+        settings = training.Settings(self.method, self.cleaning, self.encoder, self.vectors, validation, self.memory)
         table, grade = _attach(as_table(X), "grade", y)
         table, weight = _attach(table, "weight", sample_weight)
         ratings = Ratings.of(table, self.query, self.text, grade, self.grades, weight, self.variance)

@@ -59,6 +59,7 @@ def train_relevance(
     out_of_fold: opt.OutOfFold = None,
     report: opt.Report = None,
     threads: opt.Threads = None,
+    memory: opt.Memory = None,
     seed: opt.Seed = 0,
     as_json: opt.Json = False,
 ) -> None:
@@ -75,7 +76,7 @@ def train_relevance(
 
     check_outputs([output, report, out_of_fold], [data, vectors, replace, stop_words, profanity])
     cleaning = opt.cleaning(clean, language, stop_words, replace, profanity, tokens)
-    settings = training.Settings(method, cleaning, encoder, vectors, Validation(holdout, group, latest, seed))
+    settings = training.Settings(method, cleaning, encoder, vectors, Validation(holdout, group, latest, seed), memory)
     with use_threads(threads):
         rows = read_table(data, Reading(encoding, no_header, sample, seed))
         grader, result = training.train(Ratings.of(rows, query, text, grade, grades, weight, variance), settings)

@@ -11,7 +11,7 @@ from lextally.io.table import Table
 from lextally.learn.metrics import confusion
 from lextally.learn.ranking import correlation, dcg, kappa
 from lextally.relevance.model import Graded, Grader
-from lextally.relevance.scale import Scale, read_grades
+from lextally.relevance.scale import Scale, read_grades, refuse_strays
 from lextally.runtime.errors import InputError
 from lextally.runtime.notices import notice
 from lextally.runtime.results import Result
@@ -133,6 +133,7 @@ def evaluate(grader: Grader, tables: Iterable[Table], columns: Mapping[str, Any]
     parts, grades, queries, unrated = [], [], [], 0
     for table in tables:
         values = read_grades(table, columns.get("grade") or grader.columns.grade or "grade", grader.scale.words)
+        refuse_strays(table, values, grader.scale.low, grader.scale.high)
         rated = grader.renamed(table, columns.get("query"), columns.get("text")).take(~np.isnan(values))
         parts.append(grader.grade(rated))
         grades.append(values[~np.isnan(values)])

@@ -1,6 +1,6 @@
 """Everything that is learned from the training rows' texts alone, and the features that follow from it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -74,10 +74,11 @@ class Featurizer:
         names = [columns.query, *columns.text]
         words = split_words(tokenizer, [table.column(name) for name in names])
         query, *fields = cut_columns(words, len(table), len(names))
-        order = sorted(range(len(fields)), key=lambda field: -_agreement(query, fields[field]))
+        agreement = {name: _agreement(query, field) for name, field in zip(columns.text, fields, strict=True)}
+        if (text := tuple(sorted(agreement, key=lambda name: (-agreement[name], name)))) != columns.text:
+            return cls.fit(table, replace(columns, text=text), tokenizer, embedding, plain)  # One order, one model.
         speller = Speller.fit(joined(fields))
-        pairs = Pairs.of(tokenizer, speller, Tokens.concatenate([query, *(fields[at] for at in order)]), len(names))
-        names[1:] = [columns.text[at] for at in order]
+        pairs = Pairs.of(tokenizer, speller, words, len(names))
         cells, lexicon = [table.column(name) for name in names], Lexicon.fit(pairs)
         if embedding is not None:
             embedding = embedding.fit(_readable(cells[1], tokenizer))

@@ -9,7 +9,7 @@ import numpy as np
 from lextally.io.columns import choose_text
 from lextally.io.names import ID_NAMES, TEXT_NAMES, name_words
 from lextally.io.table import Table
-from lextally.relevance.scale import Scale, parse_names, read_grades
+from lextally.relevance.scale import Scale, parse_names, read_grades, refuse_lone_strays
 from lextally.runtime.errors import InputError
 from lextally.runtime.notices import notice
 
@@ -110,6 +110,8 @@ class Ratings:
         if not weights.all():
             notice(f"Rows with a weight of 0 are left out: {np.count_nonzero(weights == 0):,}.")
             table, grades, weights = table.take(weights > 0), grades[weights > 0], weights[weights > 0]
+        if names is None:
+            refuse_lone_strays(table, grades)
         scale, weights = Scale.of(grades, names), weights / weights.max()
         if variance is not None:  # A rating on which the raters differed counts for less.
             weights = weights / (1 + _not_negative(table, variance) / grades.var())

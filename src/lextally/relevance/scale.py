@@ -54,6 +54,23 @@ def read_grades(table: Table, column: str, names: Sequence[str] | None) -> np.nd
     return grades
 
 
+def refuse_strays(table: Table, grades: np.ndarray, low: float, high: float) -> None:
+    """A grade far off the scale, such as 44 for 4 or a row of totals, would swamp every squared error."""
+    if len(strays := np.flatnonzero(np.abs(grades - (low + high) / 2) > 2.5 * (high - low))):
+        raise InputError(
+            f"The grade on {table.place(strays[0])} is {grades[strays[0]]:g}, far outside the scale of {low:g} to "
+            f"{high:g}. Correct it, or remove the row."
+        )
+
+
+def refuse_lone_strays(table: Table, grades: np.ndarray) -> None:
+    """Before the scale is known, it is that of the grades used more than once, if nearly all rows have one."""
+    values, counts = np.unique(grades, return_counts=True)
+    usual = values[counts > 1]
+    if len(usual) > 1 and np.count_nonzero(counts == 1) <= min(len(grades) // 20, 3):
+        refuse_strays(table, grades, usual[0], usual[-1])
+
+
 @dataclass(frozen=True)
 class Scale:
     """Kappa and the confusion matrix count in `steps`. On a continuous scale, a prediction may fall between them."""

@@ -18,6 +18,7 @@ from lextally.relevance.model import Grader
 from lextally.relevance.ratings import Ratings
 from lextally.relevance.stacking import FOLDS, HeldOut, fit_expert
 from lextally.runtime.errors import InputError, check_choice
+from lextally.runtime.memory import check_fits, memory_budget
 from lextally.runtime.notices import progress
 from lextally.runtime.results import NOT_IN_JSON, to_plain
 from lextally.runtime.threads import map_threads
@@ -25,6 +26,8 @@ from lextally.text.cleaning import Cleaning
 from lextally.text.tokenizer import Tokenizer
 
 METHODS = ("auto", "baseline")
+# Peak memory: for each row, for each of its fields, for its embeddings, and for each byte of text.
+_ROW_BYTES, _FIELD_BYTES, _EMBEDDED_BYTES, _TEXT_BYTES = 8_000, 2_000, 30_000, 25
 
 
 @dataclass(frozen=True)
@@ -34,6 +37,7 @@ class Settings:
     encoder: Source = None
     vectors: Source = None
     validation: Validation = field(default_factory=Validation)
+    memory: str | int | None = None
 
     def __post_init__(self) -> None:
         check_choice("method", self.method, METHODS)
@@ -113,9 +117,18 @@ def _disputes(ratings: Ratings, held: HeldOut) -> pl.DataFrame:
     return frame[np.argsort(-np.abs(gaps), kind="stable")]
 
 
+def _check_memory(ratings: Ratings, settings: Settings) -> None:
+    table, embedded = ratings.table, settings.encoder is not None or settings.vectors is not None
+    text = sum(table.column(name).str.len_bytes().cast(pl.Int64).sum() for name in ratings.columns.text)
+    row = _ROW_BYTES + _FIELD_BYTES * len(ratings.columns.text) + _EMBEDDED_BYTES * embedded
+    needed = len(table) * row + _TEXT_BYTES * int(text)
+    check_fits(needed, memory_budget(settings.memory), f"Training on {len(table):,} rows", "use --sample")
+
+
 def train(ratings: Ratings, settings: Settings) -> tuple[Grader, Training]:
     """The grader is trained on every row, whatever was held out to score it."""
     start, validation, scored = time.perf_counter(), settings.validation, ratings
+    _check_memory(ratings, settings)
     tokenizer = Tokenizer.of(settings.cleaning, CLEANING)
     single = validation.holdout is not None or validation.latest is not None
     with threadpool_limits(1, "blas"):  # Its sums would depend on the number of threads.
