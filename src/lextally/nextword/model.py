@@ -138,9 +138,6 @@ class WordModel:
                     return length
         return len(prefix)
 
-    def unfinished(self, text: str) -> int:
-        return self.offer(text, 1)[1]
-
     def top(self, typed: Typed, k: int) -> list[tuple[int, float]]:
         """`suggest`, as ids."""
         parts, allowed = self.predictor.parts(typed.ids), self.learned.allowed
