@@ -3,8 +3,8 @@
 import csv
 import gzip
 import multiprocessing
-import os
 import subprocess
+import sys
 import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import ProcessPoolExecutor
@@ -56,16 +56,23 @@ def isolated(function: Callable[..., Any], *arguments: Any) -> Any:
         return pool.submit(function, *arguments).result()
 
 
+# A child's peak memory starts at its parent's, so a small process stands between.
+_WATCHER = """
+import resource, subprocess, sys, time
+start = time.perf_counter()
+subprocess.run(sys.argv[1:], stdout=subprocess.DEVNULL, check=True)
+print(time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss * 1024)
+"""
+
+
 def command(*arguments: object, **options: Any) -> tuple[float, int]:
     """Wall time and peak resident bytes of a whole process."""
-    start = time.perf_counter()
-    quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
-    process = subprocess.Popen([str(argument) for argument in arguments], **(quiet | options))
-    _, status, usage = os.wait4(process.pid, 0)
-    process.returncode = os.waitstatus_to_exitcode(status)
-    if process.returncode:
-        raise subprocess.CalledProcessError(process.returncode, process.args)
-    return time.perf_counter() - start, usage.ru_maxrss * 1024
+    watched = [sys.executable, "-c", _WATCHER, *map(str, arguments)]
+    done = subprocess.run(watched, capture_output=True, text=True, errors="replace", check=False, **options)
+    if done.returncode:
+        raise RuntimeError(done.stderr[-3000:])
+    wall, peak = done.stdout.split()
+    return float(wall), int(peak)
 
 
 def labelled(path: Path) -> tuple[list[str], list[str]]:

@@ -13,7 +13,7 @@ from lextally.explore.roles import Roles, joined
 from lextally.explore.rows import Rows
 from lextally.explore.tally import Tally
 from lextally.explore.words import WordCutter
-from lextally.io.reading import Part, Reading, _drawn, split_source
+from lextally.io.reading import Part, Reading, drawn, split_source
 from lextally.io.table import Table
 from lextally.runtime.cluster import Workers
 from lextally.runtime.notices import progress
@@ -57,7 +57,7 @@ class _Source:
         for table in self._tables():
             lines = np.asarray(table.lines) - start
             # Sampled here, by the reader's own rule, so that each row keeps its number in the whole file.
-            offsets = np.flatnonzero(_drawn(row, len(table), self.reading))
+            offsets = np.flatnonzero(drawn(row, len(table), self.reading))
             kept = replace(table, lines=lines).take(offsets)
             last_line, weight = int(lines.max(initial=0)), int(_weights(kept.frame).sum())
             yield _Chunk(kept, offsets, _Extent(self.file, table.unit, len(table), last_line, follows, weight))

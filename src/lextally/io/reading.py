@@ -61,7 +61,7 @@ class Part:
         row, any_rows = self.first_row, False
         for table in self._tables(max(chunk_bytes, 1)):
             _check_cells(table)
-            kept = table if self.reading.sample is None else table.take(_drawn(row, len(table), self.reading))
+            kept = table if self.reading.sample is None else table.take(drawn(row, len(table), self.reading))
             row += len(table)
             if len(kept):
                 any_rows = True
@@ -175,7 +175,7 @@ def _check_cells(table: Table) -> None:
             raise too_long(table.place(over.arg_true()[0]))
 
 
-def _drawn(first_row: int, count: int, reading: Reading) -> np.ndarray:
+def drawn(first_row: int, count: int, reading: Reading) -> np.ndarray:
     """Row n is in the sample if the seed's nth random number is low, so it does not matter where a chunk starts."""
     generator = np.random.PCG64(reading.seed).advance(first_row)
     return (generator.random_raw(count) >> np.uint64(11)) < (reading.sample or 1) * 2.0**53
