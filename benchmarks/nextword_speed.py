@@ -20,7 +20,7 @@ from lextally.samples import FOLDER
 
 TOKEN = re.compile(rf"{WORD.pattern}|[.,!?:;]")
 PLAIN = "--method", "kneser-ney"
-PRUNED = "--prune", 0, 0, 1
+PRUNED, SAME_PRUNING = ("--prune", 0, 0, 1), ("--min-count", "1,1,2")
 
 
 def tokens(text: str) -> list[str]:
@@ -59,7 +59,7 @@ def _building(texts: list[str], folder: Path) -> Table:
         ("KenLM, unpruned", "unpruned.bin", None, ()),
         ("KenLM, `--prune 0 0 1`", "pruned.bin", None, PRUNED),
         ("Kneser-Ney, unpruned", "unpruned.lxt", "unpruned.bin", (*PLAIN, "--min-count", 1)),
-        ("Kneser-Ney, the same pruning", "pruned.lxt", "pruned.bin", PLAIN),
+        ("Kneser-Ney, the same pruning", "pruned.lxt", "pruned.bin", (*PLAIN, *SAME_PRUNING)),
         ("default", "default.lxt", "unpruned.bin", ()),
     ]
     rows, times = [], {}

@@ -4,7 +4,7 @@ import tempfile
 from pathlib import Path
 
 from benchmarks.harness import Table, megabytes, ratio, seconds
-from benchmarks.nextword_speed import PLAIN, PRUNED, build_kenlm, build_ours, compile_kernels
+from benchmarks.nextword_speed import PLAIN, PRUNED, SAME_PRUNING, build_kenlm, build_ours, compile_kernels
 from benchmarks.synthetic import write_corpus
 from lextally.api.models import open_model
 
@@ -17,7 +17,7 @@ def run(data: Path) -> list[Table]:
         corpus, model, binary = (Path(name, file) for file in ("corpus.txt", "model.lxt", "model.bin"))
         compile_kernels(Path(name))
         for words in SIZES:
-            taken, peak = build_ours(write_corpus(corpus, words), model, *PLAIN, "--memory", "2GB")
+            taken, peak = build_ours(write_corpus(corpus, words), model, *PLAIN, *SAME_PRUNING, "--memory", "2GB")
             times.append(taken)
             facts = open_model(model).info()
             kept = f"{facts['vocabulary']:,}", f"{sum(facts['ngrams']):,}", megabytes(facts["size_bytes"])
