@@ -51,7 +51,8 @@ class Blend:
         factors = np.eye(members)[0]
         if members > 1 and rows:
             fitted = _factors(scores[:, some], labels.take(some), multi_label)
-            factors = trust(rows) * fitted + (1 - trust(rows)) * factors
+            # On many rows, a sliver of the first member would change no answer and cost a whole fit.
+            factors = trust(rows) * fitted + (1 - trust(rows)) * factors if rows < 1000 else fitted
         blend = cls(factors, np.ones(classes), np.zeros(classes), Decision())
         blended = scores[0] if members == 1 else blend.scores(scores)
         if multi_label:
