@@ -131,7 +131,7 @@ METHODS: dict[str, Sequence[Call]] = {
     "NextWordModel.explain †": [lambda s: s.keyboard.explain(TEXT)],
     "NextWordModel.forget †": [lambda s: copy(s.keyboard).forget("thanks")],
     "NextWordModel.learn": [lambda s: copy(s.keyboard).learn(s.texts)],
-    "NextWordModel.evaluate": [lambda s: s.keyboard.evaluate(s.texts)],
+    "NextWordModel.evaluate": [lambda s: s.keyboard.evaluate(s.texts[::10])],
     "NextWordModel.score_samples": [lambda s: s.keyboard.score_samples(s.texts)],
     "NextWordModel.export": [lambda s: s.keyboard.export(s.folder / "out.arpa")],
     "NextWordModel.save": [lambda s: s.keyboard.save(s.folder / "out.lxt")],
@@ -237,7 +237,8 @@ def run(data: Path) -> list[Table]:
     library = (
         "The first rows of jobs, homedepot and hc, with models trained on as many. Growth is the last time over the "
         "one before, for ten times the rows. Calls marked † take one text, so only the model grows. Quick calls are "
-        "the best of five. `score`, `decision_function` and `partial_fit` share the work of the rows shown. The "
+        "the best of five. `score`, `decision_function` and `partial_fit` share the work of the rows shown. "
+        "`NextWordModel.evaluate` takes a tenth of the rows. The "
         "peers are scikit-learn's classes of like name, and the plain SVM."
     )
     web = "One client on loopback. `serve` is the time until the port opens. `suggest/batch` takes half the rows."

@@ -93,8 +93,9 @@ class NaiveBayes(_Learner):
         return (X > 0).astype(np.float64) if self.variant == "bernoulli" else X
 
     def predict_joint_log_proba(self, X: Any) -> np.ndarray:
-        scores = self._counts(self._new_data(X)) @ self._table[:-1] + self._table[-1]
-        return np.where(self.class_count_ > 0, scores, -np.inf)
+        scores = self._counts(self._new_data(X)) @ self._table[:-1]
+        scores += np.where(self.class_count_ > 0, self._table[-1], -np.inf)
+        return scores
 
     def predict_log_proba(self, X: Any) -> np.ndarray:
         return log_softmax(self.predict_joint_log_proba(X), axis=1)

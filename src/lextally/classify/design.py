@@ -70,6 +70,11 @@ class Design:
             if self.width * classes > (_MOST_WEIGHTS if self.recipe.method == "nb" else _MANY_WEIGHTS):
                 at_least = np.cumsum(np.bincount(np.concatenate(self.frequencies))[::-1])[::-1]
                 least = max(2, int(np.count_nonzero(at_least * classes > _MOST_WEIGHTS)))
+            kept = [at for at, block in enumerate(self.blocks) if block.kind != CHARACTERS]
+            if len(kept) < len(self.blocks) and least > max(2, np.median(self.labels.sizes()) / 2):
+                # Character n-grams would crowd out the rare words by which small classes are known.
+                blocks, counts = [self.blocks[at] for at in kept], [self.counts[at] for at in kept]
+                return replace(self, blocks=blocks, counts=counts).trimmed()
         if not isinstance(least, Integral) or least <= 1:
             return self
         keeps = [frequency >= least if block.is_text else frequency > 0 for block, frequency in self._with_frequency()]

@@ -14,7 +14,7 @@ MOST_HELD_SCORES = 40_000_000  # Rows times classes.
 _FEW_ROWS = 2000  # Up to here, even a fixed method is cross-validated. Past it, about this many rows are held out.
 _ENOUGH_ROWS = 4000  # Held-out rows, to fit a blend and to score it within about a point.
 _ENOUGH_FOR_RARE_LABELS = 20_000
-_MANY_ENTRIES = 8_000_000  # Past this, each fold costs so much that half as many held-out rows must do.
+_MANY_ENTRIES = 8_000_000  # For each 100 classes. Past this, folds cost so much that half the held rows must do.
 
 
 def draws(hashes: np.ndarray, seed: int) -> np.ndarray:
@@ -38,7 +38,7 @@ def choose_folds(
         folds = validation.folds(table, design.labels.strata(), hashes, FOLDS)
     if not every_row and not small:
         enough = _ENOUGH_FOR_RARE_LABELS if design.multi_label else _ENOUGH_ROWS
-        enough //= 2 if design.entries > _MANY_ENTRIES else 1
+        enough //= 2 if design.entries * max(len(design.labels.classes) / 100, 1) > _MANY_ENTRIES else 1
         folds[folds >= -(-enough * FOLDS // len(folds))] = ALWAYS_TRAINED
         share = MOST_HELD_SCORES / len(design.labels.classes) / max((folds != ALWAYS_TRAINED).sum(), 1)
         folds[draws(hashes, validation.seed + 1) > share] = ALWAYS_TRAINED

@@ -8,13 +8,14 @@ import numpy as np
 from lextally.classify.design import Design, Fold
 from lextally.learn.linear import fit_path, linear_scores
 from lextally.learn.matrix import Matrix
-from lextally.learn.naive_bayes import class_totals, derive, log_ratios
+from lextally.learn.naive_bayes import add_rows, class_totals, derive, log_ratios
 
 Stage = tuple[float, np.ndarray]  # C or alpha, and each row's weight. From stage to stage, no cost may fall.
 Visit = Callable[[int, slice, np.ndarray], None]
 
 _DEFAULTS = {"svm": 1.0, "logistic": 20.0, "nbsvm": 0.3, "nb": 0.1}
 _RATIO_ALPHA, _RARE_LABEL_ALPHA = 0.05, 5.0
+_MOST_JOINT_CELLS = 100_000_000  # Rows times classes. The logistic learner alone keeps a state for them all at once.
 _TOLERANCE = 0.1  # Solving more exactly than this changes no accuracy.
 
 
@@ -33,9 +34,9 @@ class Member:
     def solve(self, fold: Fold, stages: Sequence[Stage], visit: Visit) -> None:
         """Call `visit(stage, classes, table)` with the weights of each stage, a slice of classes at a time."""
         design, rows, energy = fold.design, fold.rows(self.view), fold.energy(self.view)
-        targets = design.labels.targets
         if self.learner == "nb":
             return self._solve_bayes(fold, rows, stages, visit)
+        targets = design.labels.targets
 
         def ratios(classes: slice) -> np.ndarray:
             usual = _RARE_LABEL_ALPHA if design.multi_label else _RATIO_ALPHA
@@ -68,7 +69,7 @@ class Member:
             np.multiply(np.concatenate(summed.totals), np.concatenate(fold.scales)[:, None], out=totals)
         counted = np.zeros(len(labels))
         for stage, (alpha, weights) in enumerate(stages):
-            class_totals(rows, labels.targets, weights - counted, totals)
+            add_rows(rows, labels.rows, labels.codes, weights - counted, totals)
             counted, sizes = weights, labels.sizes(weights) + (summed.sizes if summed else 0)
             if fold.design.multi_label:
                 odds = np.log((sizes + 1) / (weights.sum() - sizes + 1), dtype=np.float32)
@@ -146,4 +147,6 @@ def members_for(design: Design) -> list[Member]:
         members.append(member("nb", "counts", 0.005, 0.05))
     if design.embedded:
         members += [member("svm", "all", 0.3, 3), member("logistic", "embedding", 5, 50)]
+    if design.rows * len(design.labels.classes) > _MOST_JOINT_CELLS:
+        members = [member for member in members if member.learner != "logistic"]
     return members

@@ -25,7 +25,7 @@ from lextally.io.chunks import Chunks
 from lextally.io.table import Table
 from lextally.learn.folds import Validation
 from lextally.learn.matrix import Matrix
-from lextally.learn.naive_bayes import class_totals
+from lextally.learn.naive_bayes import add_rows
 from lextally.runtime.memory import check_fits
 from lextally.text.tokenizer import Tokenizer
 
@@ -65,7 +65,7 @@ class Digest:
             counts = all_counts.take(~keep)
             summed.frequencies[at] += counts.document_frequency()
             summed.occurrences[at] += counts.column_totals()
-            class_totals(counts, labels.targets, labels.weights, summed.totals[at])
+            add_rows(counts, labels.rows, labels.codes, labels.weights, summed.totals[at])
         summed = replace(summed, rows=summed.rows + len(labels), sizes=summed.sizes + labels.sizes(labels.weights))
         kept = [counts.take(keep) for counts in design.counts]
         design = replace(design, counts=kept, labels=design.labels.take(keep), summed=summed)

@@ -79,7 +79,8 @@ def train(
 def memory_needed(design: Design) -> float:
     classes = len(design.labels.classes)
     held = min(design.rows * classes, MOST_HELD_SCORES)
-    return 24 * design.entries + 16 * design.width * classes + design.rows * classes + 40 * held
+    jointly = not design.multi_label and any(member.learner == "logistic" for member in members_for(design))
+    return 24 * design.entries + (16 * design.width + (18 if jointly else 1) * design.rows) * classes + 40 * held
 
 
 @dataclass(frozen=True, eq=False)

@@ -37,6 +37,12 @@ def _add_rows(
             totals[np.uint32(indices[np.uint64(entry)]), label] += values[np.uint64(entry)] * weights[row]
 
 
+def add_rows(counts: Matrix, rows: np.ndarray, classes: np.ndarray, weights: np.ndarray, totals: np.ndarray) -> None:
+    """Add each of `rows`, weighted, to the column of its class. This needs no table of rows by classes."""
+    pairs = rows.astype(np.int64), classes.astype(np.int64)
+    _add_rows(counts.indptr, counts.indices, counts.values, *pairs, weights.astype(np.float64, copy=False), totals)
+
+
 def class_totals(
     counts: Matrix, targets: np.ndarray, weights: np.ndarray | None = None, totals: np.ndarray | None = None
 ) -> np.ndarray:
@@ -45,9 +51,8 @@ def class_totals(
     Given `totals`, it adds to them.
     """
     totals = np.zeros((counts.width, targets.shape[1])) if totals is None else totals
-    weights = np.ones(len(counts)) if weights is None else weights.astype(np.float64, copy=False)
     rows, classes = np.divmod(np.flatnonzero(targets), targets.shape[1])
-    _add_rows(counts.indptr, counts.indices, counts.values, rows, classes, weights, totals)
+    add_rows(counts, rows, classes, np.ones(len(counts)) if weights is None else weights, totals)
     return totals
 
 
