@@ -52,7 +52,8 @@ class Blend:
         if members > 1 and rows:
             fitted = _factors(scores[:, some], labels.take(some), multi_label)
             # On many rows, a sliver of the first member would change no answer and cost a whole fit.
-            factors = trust(rows) * fitted + (1 - trust(rows)) * factors if rows < 1000 else fitted
+            share = 1.0 if rows >= 1000 and fitted.any() else trust(rows)
+            factors = share * fitted + (1 - share) * factors
         blend = cls(factors, np.ones(classes), np.zeros(classes), Decision())
         blended = scores[0] if members == 1 else blend.scores(scores)
         if multi_label:
