@@ -1,11 +1,12 @@
 """Grading search relevance, and its features, as scikit-learn estimators."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
+import polars as pl
 from sklearn.base import TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 from threadpoolctl import threadpool_limits
@@ -29,16 +30,31 @@ from lextally.runtime.threads import use_threads
 from lextally.text.cleaning import Cleaning
 from lextally.text.tokenizer import Tokenizer
 
+_TRUTHS = {"false": "0", "true": "1", "": ""}
+
 
 def _attach(table: Table, name: str, values: Any) -> tuple[Table, str | None]:
     """The table with these values as a column, and its name. A string already names a column."""
     if values is None or isinstance(values, str):
         return table, values
+    own_name = getattr(values, "name", None)
+    if str(getattr(values, "dtype", "")).lower() in ("bool", "boolean"):
+        values = np.asarray(as_table({name: values}).column(name).replace_strict(_TRUTHS))
     column = as_table({name: as_texts(values)})
     if len(column) != len(table):
         raise InputError(f"There are {len(table):,} rows but {len(column):,} {name}s.")
+    if name == "grade" and own_name in table.columns and table.column(own_name).equals(column.column(name)):
+        return table, own_name  # They came from the table, whose column must not pass for text.
     frame = with_columns(table, {name: column.column(name)})
     return replace(table, frame=frame), frame.columns[-1]
+
+
+def _ordered_names(y: Any) -> list[str] | None:
+    """The names of an ordered pandas category or a Polars enum."""
+    dtype = getattr(y, "dtype", None)
+    ordered = getattr(dtype, "ordered", isinstance(dtype, pl.Enum))
+    names = list(getattr(dtype, "categories", ())) if ordered else []
+    return names if any(isinstance(name, str) for name in names) else None
 
 
 class RelevanceModel(TakesText):
@@ -98,7 +114,8 @@ class RelevanceModel(TakesText):
         settings = training.Settings(self.method, self.cleaning, self.encoder, self.vectors, validation, self.memory)
         table, grade = _attach(as_table(X), "grade", y)
         table, weight = _attach(table, "weight", sample_weight)
-        ratings = Ratings.of(table, self.query, self.text, grade, self.grades, weight, self.variance)
+        names, apart = _ordered_names(y) if self.grades is None else self.grades, [self.group, self.latest]
+        ratings = Ratings.of(table, self.query, self.text, grade, names, weight, self.variance, apart)
         if y is not None and not isinstance(y, str):  # The name under which `evaluate` looks for them in a file.
             ratings = replace(ratings, columns=replace(ratings.columns, grade=str(getattr(y, "name", "") or "grade")))
         with use_threads(self.threads):
@@ -127,9 +144,12 @@ class RelevanceModel(TakesText):
         return self.evaluate(X, y).kappa
 
     def explain(self, query: Any, *fields: str) -> explaining.Explanation:
-        """Give the query and then its fields, or one row as a dict."""
+        """Give the query and then its fields, or one row: a dict, a pandas row or a table of one."""
         if not isinstance(query, str):
-            columns, row = self._grader.columns, as_table([dict(query)])
+            lone = isinstance(query, Mapping) or (hasattr(query, "iloc") and query.ndim == 1)
+            columns, row = self._grader.columns, as_table([dict(query)] if lone else query)
+            if len(row) != 1:
+                raise InputError(f"explain takes a query and its fields, or one row, not {len(row):,} rows.")
             return self.explain(*(row.column(name)[0] for name in (columns.query, *columns.text)))
         return explaining.explain(self._grader, query, fields)
 
@@ -140,6 +160,8 @@ class RelevanceModel(TakesText):
 
     def rank(self, query: str, catalog: Any, k: int = 10) -> Ranking:
         """The best products of a table, or of an `index`."""
+        if isinstance(catalog, Catalog) and catalog.grader is not self._grader:
+            catalog = catalog.table  # It was indexed for another model, or before this one was fitted again.
         with use_threads(self.threads):
             return (catalog if isinstance(catalog, Catalog) else self.index(catalog)).search(query, k)
 
@@ -187,7 +209,8 @@ class PairFeatures(TransformerMixin, TakesText):
     def fit_transform(self, X: Any, y: Any = None) -> Any:
         table, grade = _attach(as_table(X), "grade", y)
         columns = Columns.choose(table, self.query, self.text, [grade and table.resolve(grade)])
-        tokenizer, names = Tokenizer.of(self.cleaning, CLEANING), parse_names(self.grades)
+        names = parse_names(_ordered_names(y) if self.grades is None else self.grades)
+        tokenizer = Tokenizer.of(self.cleaning, CLEANING)
         with use_threads(self.threads), threadpool_limits(1, "blas"):
             embedding = open_embedding(encoder=self.encoder, vectors=self.vectors, tokenizer=tokenizer)
             self.featurizer_, described = Featurizer.fit(table, columns, tokenizer, embedding)

@@ -79,7 +79,8 @@ def train_relevance(
     settings = training.Settings(method, cleaning, encoder, vectors, Validation(holdout, group, latest, seed), memory)
     with use_threads(threads):
         rows = read_table(data, Reading(encoding, no_header, sample, seed))
-        grader, result = training.train(Ratings.of(rows, query, text, grade, grades, weight, variance), settings)
+        ratings = Ratings.of(rows, query, text, grade, grades, weight, variance, [group, latest])
+        grader, result = training.train(ratings, settings)
     grader.save(output)
     if out_of_fold:
         write_table(result.out_of_fold, out_of_fold)

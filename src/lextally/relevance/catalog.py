@@ -42,7 +42,7 @@ class Catalog:
     """An index of products. Build it once and search it many times, from any number of threads."""
 
     def __init__(self, grader: Grader, table: Table) -> None:
-        self._grader, self._table, self._tokenizer = grader, table, grader.featurizer.tokenizer
+        self.grader, self.table, self._tokenizer = grader, table, grader.featurizer.tokenizer
         cells = [table.column(name) for name in grader.columns.text]
         if not len(table):
             raise InputError(f"{table.name} has no products.")
@@ -54,7 +54,7 @@ class Catalog:
         self._postings = weigh(counts, rarity, SATURATED, mean_length=stems.lengths.mean()).to_scipy().tocsc()
 
     def __len__(self) -> int:
-        return len(self._table)
+        return len(self.table)
 
     def _retrieve(self, words: Tokens, count: int) -> tuple[np.ndarray, np.ndarray]:
         stems, postings, scores = stem_words(self._tokenizer, words), self._postings, np.zeros(len(self), np.float32)
@@ -69,13 +69,13 @@ class Catalog:
 
     def search(self, query: str, k: int = 10) -> Ranking:
         """The best `k` products. One that shares no word with the query is never a candidate."""
-        if k < 1:
-            raise InputError(f"k is the number of results, at least 1, not {k}.")
-        grader = self._grader
+        if not isinstance(k, int | np.integer) or k < 1:
+            raise InputError(f"k is the number of results, at least 1, not {k!r}.")
+        grader = self.grader
         typed = split_words(self._tokenizer, [asked := as_table({"query": [query]}).column("query")])
         mended = mend_queries(self._speller, typed)
         rows, bm25 = self._retrieve(Tokens.concatenate([typed, mended]), max(_CANDIDATES, k))
-        found = self._table.take(rows)
+        found = self.table.take(rows)
         pairs = {grader.columns.query: asked.new_from_index(0, len(rows))}
         graded = grader.predict_table(Table(pl.DataFrame(pairs | {n: found.column(n) for n in grader.columns.text})))
         predictions, scores = graded["prediction"].tolist(), graded["score"].tolist()

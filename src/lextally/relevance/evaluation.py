@@ -149,7 +149,8 @@ def evaluate(grader: Grader, tables: Iterable[Table], columns: Mapping[str, Any]
         notice(
             f"The model was trained on {result.trained_rows:,} of these {len(true):,} rows, which flatters its score."
         )
-    if not scale.continuous and (outside := np.count_nonzero((true < scale.low) | (true > scale.high))):
+    counted = scale.on_steps(true)
+    if not scale.continuous and (outside := np.count_nonzero((counted < scale.low) | (counted > scale.high))):
         notice(f"Grades outside the model's scale of {scale.names[0]} to {scale.names[-1]}: {outside:,}.")
     if np.isnan(result.kappa):
         notice("Kappa is undefined, because all the grades are equal.")

@@ -10,7 +10,7 @@ from lextally.io.names import fold
 from lextally.io.table import Table
 from lextally.learn.ranking import NDCG_DEPTH, dcg
 from lextally.relevance.model import Grader
-from lextally.relevance.ratings import choose_column
+from lextally.relevance.ratings import choose_column, refuse_blank_queries
 from lextally.runtime.errors import InputError
 from lextally.runtime.notices import notice
 from lextally.runtime.results import Result
@@ -94,9 +94,10 @@ def judge(
         raise InputError(f"depth is the number of results that count, at least 1, not {depth}.")
     if empty := [table.name for table in results if not len(table)]:
         raise InputError(f"{empty[0]} has no results.")
-    position = position or choose_column(results[0], "position", None)
-    positions = [table.numbers(position) for table in results]
+    positions = [table.numbers(choose_column(table, "position", position)) for table in results]
     tables = [grader.renamed(table, query, text) for table in results]
+    for table in tables:
+        refuse_blank_queries(table, grader.columns.query)
     typed = [table.column(grader.columns.query) for table in tables]
     folded = [{cell: fold(cell) for cell in column.unique(maintain_order=True)} for column in typed]
     spelling = {key: cell for names in folded[::-1] for cell, key in reversed(names.items())}

@@ -20,6 +20,8 @@ _NAMES = {
     "text": {"name", "brand"}.union(*TEXT_NAMES),
 }
 _BY_PRODUCTS = ID_NAMES | {"variance", "var", "std", "weight", "count"}
+# A column such as grade_name or rater_comment gives the grade away, and new rows lack it.
+_OF_THE_RATING = _NAMES["grade"] | {"rater", "judge", "annotator", "assessor"}
 
 
 def _hinted(table: Table, role: str, taken: Sequence[str | None]) -> list[str]:
@@ -29,7 +31,7 @@ def _hinted(table: Table, role: str, taken: Sequence[str | None]) -> list[str]:
 
 def choose_column(table: Table, role: str, given: str | None, taken: Sequence[str | None] = ()) -> str:
     """The real name of the given column, or else the one whose name makes its role plain."""
-    if given:
+    if given is not None:
         return table.resolve(given)
     found = _hinted(table, role, taken)
     found = [name for name in found if name_words(name) == [role]] or found
@@ -51,22 +53,41 @@ class Columns:
 
     @classmethod
     def choose(
-        cls, table: Table, query: str | None, text: Sequence[str] | str | None, taken: Sequence[str | None] = ()
+        cls,
+        table: Table,
+        query: str | None,
+        text: Sequence[str] | str | None,
+        taken: Sequence[str | None] = (),
+        apart: Sequence[str] = (),
     ) -> "Columns":
-        """The query and text columns. `taken` are the real names of those with another job, such as the grade."""
+        """The query and text columns. `taken` are the real names of those with another job, such as the grade.
+
+        Those `apart`, such as the group, are text only if the user says so.
+        """
         fields = choose_text(table, text) if text else []
         query = choose_column(table, "query", query, [*taken, *fields])
-        if not fields and (fields := _hinted(table, "text", [*taken, query])):
+        barred = [*taken, query, *apart, *(name for name in table.columns if _OF_THE_RATING & {*name_words(name)})]
+        if not fields and (fields := _hinted(table, "text", barred)):
             notice(f"Using {' and '.join(map(repr, fields))} as the text.")
-        fields = fields or choose_text(table, None, [*taken, query])
+        fields = fields or choose_text(table, None, barred)
         named = [*taken, query, *fields]
         if twice := [name for name in named if named.count(name) > 1]:
             raise InputError(f"The column {twice[0]!r} was given two jobs. Name a different column for each.")
         return cls(query, tuple(fields))
 
 
-def _not_negative(table: Table, column: str) -> np.ndarray:
-    values = table.numbers(column)
+def refuse_blank_queries(table: Table, column: str) -> None:
+    """A sheet with merged cells has each query on its first row only, and the rest would pass for one query."""
+    blank = (table.labels(column) == "").to_numpy()
+    if len(blank) / 2 <= blank.sum() < len(blank):
+        raise InputError(
+            f"The query is empty on {blank.sum():,} of {len(blank):,} rows, first on {table.place(blank.argmax())}. "
+            "Write each row's query in it."
+        )
+
+
+def _not_negative(table: Table, column: str, allow_empty: bool = False) -> np.ndarray:
+    values = table.numbers(column, allow_empty=allow_empty)
     if len(wrong := np.flatnonzero(values < 0)):
         raise InputError(f"On {table.place(wrong[0])}, {table.resolve(column)} is {values[wrong[0]]:g}, below 0.")
     return values
@@ -90,12 +111,14 @@ class Ratings:
         names: str | Sequence[Any] | None = None,
         weight: str | None = None,
         variance: str | None = None,
+        apart: Sequence[str | None] = (),
     ) -> "Ratings":
-        """`names` are those of the grades, worst first. The other arguments name columns."""
+        """`names` are those of the grades, worst first. The rest name columns; `apart`, those that folds go by."""
         others = [table.resolve(name) for name in (weight, variance) if name]
         named = [table.resolve(name) for name in [query, *(choose_text(table, text) if text else [])] if name]
         grade, names = choose_column(table, "grade", grade, others + named), parse_names(names)
-        columns = replace(Columns.choose(table, query, text, [grade, *others]), grade=grade)
+        folded_by = [table.resolve(name) for name in apart if name]
+        columns = replace(Columns.choose(table, query, text, [grade, *others], folded_by), grade=grade)
         grades = read_grades(table, grade, names)
         if (unrated := np.isnan(grades)).all():
             raise InputError(f"{table.name} has no row with a grade.")
@@ -104,6 +127,7 @@ class Ratings:
                 f"Rows without a grade are left out: {unrated.sum():,}, the first on {table.place(unrated.argmax())}."
             )
             table, grades = table.take(~unrated), grades[~unrated]
+        refuse_blank_queries(table, columns.query)
         weights = np.ones(len(table)) if weight is None else _not_negative(table, weight)
         if not weights.any():
             raise InputError("Every row has a weight of 0.")
@@ -114,7 +138,9 @@ class Ratings:
             refuse_lone_strays(table, grades)
         scale, weights = Scale.of(grades, names), weights / weights.max()
         if variance is not None:  # A rating on which the raters differed counts for less.
-            weights = weights / (1 + _not_negative(table, variance) / grades.var())
+            spread = _not_negative(table, variance, allow_empty=True)
+            known = spread[~np.isnan(spread)]  # One rater alone has no variance, and is given the usual one.
+            weights = weights / (1 + np.nan_to_num(spread, nan=known.sum() / max(len(known), 1)) / grades.var())
         return cls(table, columns, grades, (weights / weights.mean()).clip(1e-9), scale)
 
     def take(self, rows: np.ndarray) -> "Ratings":

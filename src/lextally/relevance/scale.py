@@ -108,15 +108,17 @@ class Scale:
         return np.searchsorted(midpoints(self.levels), values, "right")
 
     def on_steps(self, grades: np.ndarray) -> np.ndarray:
-        """Grades as kappa counts them."""
-        return self.levels[self.nearest(grades)] if self.continuous else grades
+        """Grades as kappa counts them. A step written with other digits, like 2.33 for 2.333, is still that step."""
+        steps = self.levels[self.nearest(grades)]
+        return np.where(self.continuous | (np.abs(grades - steps) < np.diff(self.levels).min() / 50), steps, grades)
 
     def predictions(self, scores: np.ndarray, steps: np.ndarray) -> np.ndarray:
         """Grades as the training file wrote them."""
         if self.continuous:
             return scores.round(3 - int(np.log10(self.high - self.low)))
         if self.words:
-            return np.array(self.words)[steps]
+            whole = all(word.isdecimal() and str(int(word)) == word for word in self.words)  # As in --grades 3,2,1.
+            return np.array([*map(int, self.words)] if whole else self.words)[steps]
         return self.levels.astype(float if (self.levels % 1).any() else int)[steps]
 
     @cached_property
