@@ -16,6 +16,7 @@ from lextally.nextword.model import Suggestion, WordModel
 from lextally.nextword.scoring import NextWordExplanation, explain, log10_probabilities
 from lextally.nextword.sources import Files, Source, Texts, table_lines, text_columns
 from lextally.nextword.training import Settings, train
+from lextally.runtime.errors import InputError
 from lextally.runtime.threads import use_threads
 from lextally.text.cleaning import Cleaning
 
@@ -70,6 +71,11 @@ class NextWordModel(TakesText):
         paths = [lines] if isinstance(lines, str | os.PathLike) else lines
         if isinstance(paths, list | tuple) and paths and (paths is not lines or isinstance(paths[0], os.PathLike)):
             return Files([os.fspath(path) for path in paths], text=text, usual=usual)
+        if isinstance(lines, list | tuple) and lines:
+            if isinstance(lines[0], list | tuple):
+                raise InputError('Each line must be one string. Join its tokens first: " ".join(tokens).')
+            if all(isinstance(line, str) and "." in line and os.path.isfile(line) for line in lines):
+                raise InputError(f"A list of strings is read as lines of text. For files, give Path({lines[0]!r}).")
         table = as_table(lines)
         return Texts(table_lines(table, text_columns(table, text, usual)), text)
 
@@ -87,8 +93,11 @@ class NextWordModel(TakesText):
         return self._fitted.suggest(text, k)
 
     def learn(self, texts: Any) -> Self:
-        """Also learn from a text, or from several."""
-        self.model_ = self._fitted.learn(texts if isinstance(texts, str) else as_texts(texts))
+        """Also learn from a text, or from anything else that `fit` takes. A string is text here, never a path."""
+        model = self._fitted
+        self.model_ = (
+            model.learn(texts) if isinstance(texts, str) else model.learn_from(self._source(texts, model.about["text"]))
+        )
         return self
 
     def forget(self, word: str) -> Self:

@@ -151,7 +151,7 @@ def adapt(
     check_outputs([output], [model, *(data or [])])
     adapted = before = _open(model)
     if data:
-        adapted = before.learn_chunks(Files(data, Reading(encoding, no_header, sample, seed), text).chunks(10**7))
+        adapted = before.learn_from(Files(data, Reading(encoding, no_header, sample, seed), text, before.about["text"]))
         if len(adapted.learned.stream) == len(before.learned.stream):
             raise InputError("The text to learn from holds no words. Give it some lines of text.")
     for word in forget or []:
@@ -192,6 +192,8 @@ def evaluate(
     from lextally.nextword import evaluation
     from lextally.nextword.sources import Files
 
+    if other := next((name for name, column in columns.items() if column and name != "text"), None):
+        raise InputError(f"A next-word model is scored on text alone. Leave out --{other}.")
     return evaluation.evaluate(
         model, Files([str(source)], reading, columns.get("text"), model.about["text"]), memory=memory
     )
@@ -237,7 +239,8 @@ def _show_reasons(title: str, reasons: "list[Reason]") -> None:
 
 def show_explanation(result: "NextWordExplanation") -> None:
     for scored in result.texts:
-        say(f"{scored.text!r}: log10 probability {scored.log10_probability:.2f}, perplexity {scored.perplexity:,.1f}")
+        perplexity = "" if scored.perplexity is None else f", perplexity {scored.perplexity:,.1f}"
+        say(f"{scored.text!r}: log10 probability {scored.log10_probability:.2f}{perplexity}")
         _show_reasons("token", scored.tokens)
         _show_reasons("next word", scored.suggestions)
         say()

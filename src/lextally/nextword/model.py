@@ -16,6 +16,7 @@ from lextally.nextword.lexicon import UNKNOWN, Lexicon, cleaner, cutter, word_at
 from lextally.nextword.mixture import Mixture
 from lextally.nextword.prefixes import Range, one_typo_from, starting_with
 from lextally.nextword.search import top_words
+from lextally.nextword.sources import Source
 from lextally.runtime.errors import InputError
 from lextally.text.tokenizer import Tokenizer
 from lextally.text.tokens import Tokens
@@ -26,6 +27,7 @@ TAIL = 1000  # Characters of the text that `suggest` reads.
 # It is put after the text. If it joins the last token, that token is unfinished. It makes no hashtag of a lone #.
 _CURSOR = "0"
 _SHORTEST_TYPO = 3
+_LEARNED_BYTES = 10**7  # Of a file, at a time.
 
 
 @dataclass(frozen=True, slots=True)
@@ -44,7 +46,7 @@ class Typed(NamedTuple):
 
 def _as_written(word: str, written: str) -> str:
     """A completion keeps the capitals that were typed."""
-    if len(written) > 1 and written.isupper():
+    if written.isupper() and sum(map(str.isupper, written)) > 1:  # One capital, as in "I'", only starts a word.
         return word.upper()
     return word[0].title() + word[1:] if written[:1].isupper() and word.islower() else word
 
@@ -168,14 +170,17 @@ class WordModel:
     def learn(self, texts: str | Iterable[str]) -> "WordModel":
         """A model that also knows these texts. This one is left as it is."""
         lines = [line for text in ([texts] if isinstance(texts, str) else texts) for line in text.split("\n")]
-        return self.learn_chunks([lines])
+        return self._learn_chunks([lines])
 
-    def learn_chunks(self, chunks: Iterable[Any]) -> "WordModel":
+    def learn_from(self, source: Source) -> "WordModel":
+        return self._learn_chunks(source.chunks(_LEARNED_BYTES))
+
+    def _learn_chunks(self, chunks: Iterable[Any]) -> "WordModel":
         return replace(self, adaptation=reduce(Learned.learn, chunks, self.learned).tuned(self.mixture))
 
     def forget(self, word: str) -> "WordModel":
         """A model that no longer suggests this word, and has it nowhere in the text it learned."""
-        tokens = self.tokenise([word])
+        tokens = self.tokenise([word if isinstance(word, str) else ""])
         if len(tokens.ids) != 1 or not tokens.vocabulary.is_word[tokens.ids[0]]:
             raise InputError(f"{word!r} is not one word to this model. Give one word to forget.")
         return replace(self, adaptation=self.learned.forget(tokens.document(0)[0]))

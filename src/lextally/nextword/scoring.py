@@ -27,7 +27,7 @@ class Reason:
 class ScoredText:
     text: str
     log10_probability: float
-    perplexity: float
+    perplexity: float | None  # Stupid back-off has none.
     tokens: list[Reason]
     suggestions: list[Reason]
 
@@ -68,7 +68,8 @@ def _explain(model: WordModel, text: str) -> ScoredText:
         for word, _ in model.top(typed, 3):
             ids = np.append(typed.ids[:-1], np.int32(word))
             suggestions += _reasons(model, [model.spelling(word, typed, text)], ids, np.array([len(ids) - 1]))
-    return ScoredText(text, total, 10 ** (-total / len(tokens)), tokens, suggestions)
+    perplexity = None if model.mixture.method == "stupid-backoff" else 10 ** (-total / len(tokens))
+    return ScoredText(text, total, perplexity, tokens, suggestions)
 
 
 def explain(model: WordModel, texts: Sequence[str]) -> NextWordExplanation:

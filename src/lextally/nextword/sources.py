@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 
 from lextally.io.columns import choose_text
+from lextally.io.names import fold
 from lextally.io.reading import Part, Reading, read_chunks, split_source
 from lextally.io.table import Table
 
@@ -24,7 +25,7 @@ def text_columns(table: Table, text: Sequence[str] | None, usual: Sequence[str])
     """Those that were asked for, or else those that a model was trained on. Plain text has only the one."""
     if table.columns == ["text"]:
         return table.columns
-    return choose_text(table, text or (usual if set(usual) <= set(table.columns) else None))
+    return choose_text(table, text or (usual if {*map(fold, usual)} <= {*map(fold, table.columns)} else None))
 
 
 def table_lines(table: Table, columns: Sequence[str]) -> pl.Series:

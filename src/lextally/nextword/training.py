@@ -52,6 +52,7 @@ class Settings:
 
     def __post_init__(self) -> None:
         check_choice("order", self.order, range(1, MAX_ORDER + 1))
+        object.__setattr__(self, "order", int(self.order))
         check_choice("method", self.method, METHODS)
         self.min_counts(0)
         if self.max_size is not None:
