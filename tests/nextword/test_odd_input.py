@@ -1,3 +1,5 @@
+import gzip
+
 import polars as pl
 import pytest
 
@@ -51,3 +53,15 @@ def test_odd_arguments_work_or_are_refused():
     assert model.model_.info()["order"] == 3
     with pytest.raises(InputError, match="one word"):
         model.forget(["see", "you"])
+
+
+def test_an_arpa_file_named_gz_is_compressed(tmp_path):
+    model = NextWordModel().fit(CHAT["body"])
+    for name in "m.arpa", "m.arpa.gz":
+        model.export(tmp_path / name)
+    assert gzip.decompress((tmp_path / "m.arpa.gz").read_bytes()) == (tmp_path / "m.arpa").read_bytes()
+
+
+def test_an_empty_tuning_text_is_not_blamed_on_the_corpus():
+    with pytest.raises(InputError, match="text to tune on holds no words"):
+        NextWordModel().fit(CHAT["body"], tune_on=[""])

@@ -99,3 +99,23 @@ def test_an_index_ranks_with_the_model_that_is_asked(grader, ratings):
 def test_each_engine_may_have_its_own_name_for_the_position(grader):
     first, second = (pl.read_csv(FOLDER / f"results_{engine}.csv") for engine in "ab")
     assert grader.judge(first, second.rename({"position": "rank"})).verdict == grader.judge(first, second).verdict
+
+
+def test_copies_written_differently_are_held_out_together(ratings):
+    copies = [ratings.with_columns(pl.col("title") + size) for size in (" 16GB", " 16 GB")]
+    assert quick(holdout=0.3).fit(pl.concat(copies), "grade").held_out_.trained_rows == 0
+
+
+def test_predict_takes_other_column_names(cli, grader, grader_file, ratings, tmp_path):
+    ratings.rename({"query": "q", "title": "name"}).write_csv(data := tmp_path / "new.csv")
+    names = "--query", "q", "--text", "name", "--text", "description"
+    cli("predict", grader_file, data, *names, "-o", tmp_path / "out.csv")
+    written = pl.read_csv(tmp_path / "out.csv")
+    assert written.columns == ["q", "name", "description", "grade", "prediction", "score"]
+    assert written["score"].to_list() == pytest.approx(grader.decision_function(ratings))
+
+
+def test_training_names_its_model_in_json_as_the_other_jobs_do(cli, tmp_path):
+    path = tmp_path / "m.lxt"
+    result = cli("train", "relevance", FOLDER / "ratings.csv", "--method", "baseline", "-o", path, "--json").json
+    assert (result["kind"], result["model"], result["text"]) == ("relevance", str(path), ["title", "description"])

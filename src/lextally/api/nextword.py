@@ -74,7 +74,8 @@ class NextWordModel(TakesText):
         if isinstance(lines, list | tuple) and lines:
             if isinstance(lines[0], list | tuple):
                 raise InputError('Each line must be one string. Join its tokens first: " ".join(tokens).')
-            if all(isinstance(line, str) and "." in line and os.path.isfile(line) for line in lines):
+            # Path.is_file would raise on a long line.
+            if all(isinstance(line, str) and "." in line and os.path.isfile(line) for line in lines):  # noqa: PTH113
                 raise InputError(f"A list of strings is read as lines of text. For files, give Path({lines[0]!r}).")
         table = as_table(lines)
         return Texts(table_lines(table, text_columns(table, text, usual)), text)

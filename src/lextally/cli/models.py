@@ -77,6 +77,7 @@ def predict(
     top_k: TopK = 1,
     min_confidence: MinConfidence = 0.0,
     text: opt.Text = None,
+    query: opt.Query = None,
     encoding: opt.Encoding = None,
     no_header: opt.NoHeader = False,
     sample: opt.Sample = None,
@@ -98,11 +99,13 @@ def predict(
 
     check_outputs([output], [model, data])
     opened = open_model(model, ["classifier", "relevance"])
-    options = {"text": text, "top_k": top_k, "min_confidence": min_confidence}
+    options: dict[str, Any] = {"text": text, "top_k": top_k, "min_confidence": min_confidence}
     if opened.kind != "classifier":
-        if text or top_k > 1 or min_confidence:
-            raise InputError("--text, --top-k and --min-confidence are for classifiers. Leave them out.")
-        options = {}
+        if top_k > 1 or min_confidence:
+            raise InputError("--top-k and --min-confidence are for classifiers. Leave them out.")
+        options = {"text": text, "query": query}
+    elif query:
+        raise InputError("--query is for relevance models. Leave it out.")
     if as_json and output is None:
         raise InputError("--json prints a summary, so the rows need a file. For rows as JSON, use -o OUT.jsonl.")
     with use_threads(threads):

@@ -85,7 +85,7 @@ def train_relevance(
     if out_of_fold:
         write_table(result.out_of_fold, out_of_fold)
     opt.save_report(result, report)
-    emit(result, as_json, lambda result: _show_training(result, output))
+    emit(grader.info() | result.to_dict() | {"model": output}, as_json, lambda _: _show_training(result, output))
 
 
 @commands.command()

@@ -1,6 +1,8 @@
 """The word n-grams in the ARPA text format, which KenLM and most speech and translation tools read."""
 
+import gzip
 from collections.abc import Iterator
+from contextlib import nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -60,7 +62,12 @@ def _spelt(levels: list[Level], nodes: np.ndarray, words: pl.Series) -> pl.Serie
 def export_arpa(model: WordModel, path: str | Path) -> Export:
     levels = [level for level in unpack(model.mixture.words) if len(level.words)]
     words, counts = pl.Series(model.lexicon.vocabulary.words), [len(level.words) for level in levels]
-    with atomic_path(path) as temporary, temporary.open("wb") as file:
+    zipped = str(path).lower().endswith(".gz")
+    with (
+        atomic_path(path) as temporary,
+        temporary.open("wb") as raw,
+        gzip.GzipFile("", "wb", 3, raw, 0) if zipped else nullcontext(raw) as file,
+    ):
         file.write(("\\data\\\n" + "".join(f"ngram {n}={count}\n" for n, count in enumerate(counts, 1))).encode())
         for order, (probabilities, backoffs) in enumerate(
             _weights(levels, model.mixture.method == "stupid-backoff"), 1

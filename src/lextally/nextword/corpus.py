@@ -96,7 +96,9 @@ def _read(item: pl.Series | tuple[Part, list[str]], tokenizer: Tokenizer, size: 
     return None, [piece for lines in chunks for piece in take_census(lines, tokenizer)]
 
 
-def read_tokens(source: Source, tokenizer: Tokenizer, workers: Workers, budget: int) -> tuple[list[Any], Census]:
+def read_tokens(
+    source: Source, tokenizer: Tokenizer, workers: Workers, budget: int, what: str = "corpus"
+) -> tuple[list[Any], Census]:
     """References to the tokens of each chunk, and the census of them all."""
     size = chunk_size(budget, 1 if workers.remote else workers.threads)
     items: Iterable[Any] = source.chunks(size)
@@ -109,7 +111,7 @@ def read_tokens(source: Source, tokenizer: Tokenizer, workers: Workers, budget: 
     if not census.words.is_word[len(MARKS) :][census.counts[len(MARKS) :] > 0].any():
         sampled = isinstance(source, Files) and source.reading.sample is not None
         raise InputError(
-            f"The corpus holds no words. {'Raise --sample.' if sampled else 'Give it some lines of text.'}"
+            f"The {what} holds no words. {'Raise --sample.' if sampled else 'Give it some lines of text.'}"
         )
     return pieces[::2], census
 

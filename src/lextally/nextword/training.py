@@ -215,6 +215,6 @@ def train(
         corpus, tuning = Corpus.gather(number_tokens, chunks, workers, lexicon), None
         del chunks, census
         if tune_on is not None:
-            chunks, _ = read_tokens(tune_on, tokenizer, workers, budget)
+            chunks, _ = read_tokens(tune_on, tokenizer, workers, budget, "text to tune on")
             tuning = np.concatenate(list(workers.map(number_tokens, chunks, lexicon)))
         return _Trainer(settings, lexicon, corpus, about, workers, budget).train(tuning)

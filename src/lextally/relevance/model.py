@@ -94,8 +94,10 @@ class Grader:
 
         return Graded.concatenate(map_threads(grade_block, range(0, max(len(table), 1), _BLOCK_ROWS)))
 
-    def predict_table(self, table: Table) -> dict[str, np.ndarray]:
-        graded = self.grade(table)
+    def predict_table(
+        self, table: Table, query: str | None = None, text: Sequence[str] | None = None
+    ) -> dict[str, np.ndarray]:
+        graded = self.grade(self.renamed(table, query, text) if query or text else table)
         return {"prediction": self.scale.predictions(graded.scores, graded.steps), "score": graded.scores.round(6)}
 
     def info(self) -> dict[str, Any]:

@@ -10,12 +10,14 @@ from threadpoolctl import threadpool_limits
 
 from lextally.io.writing import with_columns
 from lextally.learn.embedding import Source, open_embedding
-from lextally.learn.folds import Validation, assign_folds, row_hashes
+from lextally.learn.folds import Validation, assign_folds
 from lextally.relevance.evaluation import Evaluation, Outcomes, evaluate_graded
 from lextally.relevance.features import Featurizer
-from lextally.relevance.lexicon import CLEANING
+from lextally.relevance.lexicon import CLEANING, Pairs, cut_columns, split_words
 from lextally.relevance.model import Grader
+from lextally.relevance.overlap import joined
 from lextally.relevance.ratings import Ratings
+from lextally.relevance.spelling import Speller
 from lextally.relevance.stacking import FOLDS, HeldOut, fit_expert
 from lextally.runtime.errors import InputError, check_choice
 from lextally.runtime.memory import check_fits, memory_budget
@@ -97,8 +99,11 @@ def _fit(ratings: Ratings, settings: Settings, tokenizer: Tokenizer) -> tuple[Gr
 
 def _hold_out(ratings: Ratings, settings: Settings, tokenizer: Tokenizer) -> tuple[Ratings, Evaluation, HeldOut]:
     """The score of a grader trained without the rows that the user asked to hold out."""
-    texts = [tokenizer(ratings.table.column(name)) for name in (ratings.columns.query, *ratings.columns.text)]
-    held = settings.validation.folds(ratings.table, row_hashes(texts[:1]), row_hashes(texts), FOLDS) == 0
+    cells = [ratings.table.column(name) for name in (ratings.columns.query, *ratings.columns.text)]
+    words = split_words(tokenizer, cells)
+    speller = Speller.fit(joined(cut_columns(words, len(ratings.table), len(cells))[1:]))
+    pairs = Pairs.of(tokenizer, speller, words, len(cells))  # Rows are copies if a grader would read them alike.
+    held = settings.validation.folds(ratings.table, pairs.query_keys, pairs.keys, FOLDS) == 0
     if held.all() or not held.any():
         raise InputError(f"That would hold out {held.sum():,} of {len(held):,} rows. Change --holdout or --latest.")
     rest = ratings.take(held)
