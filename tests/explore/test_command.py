@@ -11,6 +11,7 @@ import pytest
 
 import lextally as lt
 from lextally.cli.explore import demo
+from lextally.explore.context import find_contexts
 from lextally.samples import FOLDER
 
 TICKETS = FOLDER / "tickets.csv"
@@ -150,3 +151,62 @@ def test_mistakes_are_refused_and_nothing_is_written(cli, tmp_path, monkeypatch,
 
 def test_the_demo_writes_a_report_and_no_model(tmp_path):
     assert demo(tmp_path) == list(tmp_path.iterdir()) == [tmp_path / "explore.html"]
+
+
+def test_several_labels_to_a_row_count_under_each(cli, tmp_path):
+    rows = [["red apple", "fruit|red"], ["red apple", "red | fruit"], ["red car", "red"], ["a pear", "fruit|"]]
+    data = write(tmp_path / "tags.csv", [["text", "tags"], *rows, ["grey stone", ""]])
+    test = write(tmp_path / "test.csv", [["text", "tags"], ["blue plum", "fruit|blue"]])
+    options = data, "--text", "text", "--label", "tags", "--label-separator", "|"
+    found = json.loads(cli("explore", *options, "--test", test, "--json", "--report", tmp_path / "tags.html").out)
+    assert (found["label_counts"], found["unlabelled_rows"], found["conflicts"]) == ({"fruit": 3, "red": 3}, 1, [])
+    assert found["test_overlap"]["unseen_labels"] == ["blue"]
+    words = {each["label"]: {w["text"]: w["count"] for w in each["frequent"]} for each in found["classes"]["each"]}
+    assert words == {"fruit": {"red": 2, "apple": 2, "pear": 1}, "red": {"red": 3, "apple": 2, "car": 1}}
+    assert sum(found["lengths"]["words"]["histogram"]) == 5
+    assert sum(found["lengths"]["words"]["class_histograms"]["red"]) == 3
+    assert "3 · 75.0%" in (tmp_path / "tags.html").read_text()
+    kept = lt.Profile(data, "text", "tags", label_separator="|").kept
+    apple, car = find_contexts(kept, [("apple", "red"), ("car", "fruit")], 2)
+    assert ([snippet.label for snippet in apple], car) == (["fruit|red"], [])
+    assert "one label" in cli("explore", *options, "--review", tmp_path / "review.xlsx", code=2).err
+
+
+def test_named_grades_stand_in_the_given_order(cli, tmp_path):
+    grades = ["good", "Good ", "bad", "fair", "god"]
+    rows = [["query", "title", "grade"], *(["shoe", f"shoe {at}", grade] for at, grade in enumerate(grades))]
+    options = write(tmp_path / "named.csv", rows), "--query", "query", "--grade", "grade", "--json"
+    found = json.loads(cli("explore", *options, "--grades", "bad,fair,good").out)
+    assert list(found["label_counts"].items()) == [("bad", 1), ("fair", 1), ("good", 2), ("god", 1)]
+    assert found["relevance"]["grades"] == ["bad", "fair", "good", "god"]
+    (finding,) = (finding for finding in found["findings"] if finding["kind"] == "unknown_grades")
+    assert [example["row"] for example in finding["examples"]] == [4]
+    assert "5 grades have no place" in cli("explore", *options).out
+
+
+@pytest.mark.parametrize(
+    ("name", "options", "message"), [("clean.json", (), "Cannot write"), ("clean.csv", ("--memory", "1MB"), "sample")]
+)
+def test_a_clean_copy_that_cannot_be_made_is_refused_before_the_analysis(cli, tmp_path, name, options, message):
+    outputs = "--write-clean", tmp_path / name, "--report", tmp_path / "report.html"
+    assert message in cli("explore", TICKETS, *outputs, *options, code=2).err
+    assert list(tmp_path.iterdir()) == []
+
+
+def test_no_output_replaces_one_of_several_stop_lists(cli, tmp_path):
+    (words := tmp_path / "words.csv").write_text("parcel\n")
+    cli("explore", TICKETS, "--stop-words", f"english+{words}", "--write-clean", words, code=2)
+    assert words.read_text() == "parcel\n"
+
+
+def test_labels_taken_from_the_table_are_not_a_leak_of_themselves():
+    frame = pd.read_csv(TICKETS)[["text", "label"]]
+    profile = lt.Profile(frame, "text", frame["label"])
+    assert (profile.roles.label, profile.leaky_columns) == ("label", [])
+
+
+def test_misplaced_arguments_are_refused_with_the_remedy():
+    with pytest.raises(lt.InputError, match="label=labels"):
+        lt.Profile(["one text", "another"], ["a", "b"])
+    with pytest.raises(lt.InputError, match="one file or table"):
+        lt.Profile(TICKETS, test=[TICKETS, FOLDER / "new_tickets.csv"])

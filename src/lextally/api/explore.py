@@ -8,12 +8,14 @@ from typing import Any
 
 from lextally.explore import outputs
 from lextally.explore.roles import Roles
+from lextally.explore.scan import NEEDS_EVERY_ROW
 from lextally.explore.summary import Summary, summarise
 from lextally.explore.words import WordCutter
 from lextally.io.atomic import check_outputs
 from lextally.io.reading import Reading, read_table
 from lextally.io.table import Table, as_table, as_texts
 from lextally.io.writing import with_columns
+from lextally.relevance.scale import parse_names
 from lextally.runtime.errors import InputError
 from lextally.runtime.memory import memory_budget
 from lextally.runtime.threads import use_threads
@@ -25,6 +27,7 @@ class Profile(Summary):
 
     `data` is a table (pandas, Polars, Arrow, a dict), a list of texts, a path, or a list of `Path` objects. `label`
     names a column, or is the labels themselves. `scheduler` is the address of a Dask scheduler, or a client.
+    `every_row` refuses at once data that is too large to check whole, which `write_clean` needs.
     """
 
     def __init__(
@@ -35,6 +38,8 @@ class Profile(Summary):
         *,
         query: str | None = None,
         grade: str | None = None,
+        label_separator: str | None = None,
+        grades: str | Sequence[str] | None = None,
         test: Any = None,
         topics: int | None = None,
         inspect: str | Sequence[str] = (),
@@ -46,15 +51,20 @@ class Profile(Summary):
         scheduler: Any = None,
         threads: int | None = None,
         seed: int = 0,
+        every_row: bool = False,
     ) -> None:
         reading, paths, test_paths = Reading(encoding, no_header, sample, seed), _paths(data), _paths(test)
         source: list[str] | Table = paths or as_table(data)
+        if isinstance(source, Table) and len(_several(text)) == len(source) > len(source.columns) == 1:
+            raise InputError("The second argument names the text columns. Pass labels as Profile(texts, label=labels).")
         if label is not None and not isinstance(label, str | int):
-            source = _with_labels(source, label)
-            label = source.columns[-1]
+            source, label = _with_labels(source, label)
+        if len(test_paths) > 1:
+            raise InputError(f"test is one file or table, not {len(test_paths):,}. Join them into one table.")
         if test is not None:
             test = read_table(test_paths[0], replace(reading, sample=None)) if test_paths else as_table(test)
-        roles = Roles(_several(text), None if label is None else str(label), query, grade)
+        label = None if label is None else str(label)
+        roles = Roles(_several(text), label, query, grade, label_separator or None, parse_names(grades))
         with use_threads(threads):
             summary = summarise(
                 source,
@@ -66,6 +76,7 @@ class Profile(Summary):
                 inspect=_several(inspect),
                 budget=memory_budget(memory),
                 scheduler=scheduler,
+                every_row=every_row,
             )
         vars(self).update(vars(summary), _inputs=paths + test_paths, _sample=sample)
 
@@ -79,10 +90,7 @@ class Profile(Summary):
         """
         outputs.check_clean(Path(path), self._sample, self._inputs)
         if self.checked_rows < self.rows:
-            raise InputError(
-                f"A clean copy needs all {self.rows:,} rows at once, and only {self.checked_rows:,} could be held. "
-                "Raise --memory and leave out --scheduler, or clean one file at a time."
-            )
+            raise InputError(NEEDS_EVERY_ROW)
         return outputs.write_clean(self.kept, self.repeated_fragments, Path(path))
 
     def write_review(self, path: str | Path) -> None:
@@ -107,10 +115,15 @@ def _several(values: Any) -> tuple[str, ...]:
     return () if values is None else tuple(map(str, [values] if isinstance(values, str | int) else values))
 
 
-def _with_labels(source: list[str] | Table, labels: Any) -> Table:
+def _with_labels(source: list[str] | Table, labels: Any) -> tuple[Table, str]:
+    """The table and its column of labels. If they are taken from the table, a second copy would seem to be a leak."""
     if not isinstance(source, Table):
         raise InputError("With a file, label is the name of one of its columns.")
-    labels = as_texts(labels)
+    name, labels = str(getattr(labels, "name", "")), as_texts(labels)
     if len(labels) != len(source):
         raise InputError(f"There are {len(source):,} texts but {len(labels):,} labels. Give one label for each text.")
-    return as_table(with_columns(source, {"label": labels}))
+    table = as_table(with_columns(source, {"label": labels}))
+    added = table.frame[:, -1]
+    if same := [column.name for column in source.frame if column.name == name and column.equals(added)]:
+        return source, same[0]
+    return table, added.name

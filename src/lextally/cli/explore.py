@@ -36,6 +36,8 @@ def explore(
     label: options.Label = None,
     query: options.Query = None,
     grade: options.Grade = None,
+    label_separator: options.LabelSeparator = None,
+    grades: options.Grades = None,
     test: Test = None,
     report: options.Report = None,
     review: Review = None,
@@ -66,11 +68,11 @@ def explore(
     from lextally.io.atomic import check_outputs
     from lextally.runtime.notices import notice
 
-    inputs = [name for name in (*data, test, stop_words, replace, profanity) if name]
+    inputs = [name for name in (*data, test, replace, *f"{stop_words or ''}+{profanity or ''}".split("+")) if name]
     if write_clean:
         outputs.check_clean(write_clean, sample, inputs)
     if review:
-        outputs.check_review_name(review)
+        outputs.check_review(review, label_separator)
     check_outputs([report, review, write_clean, write_clean and outputs.changes_path(write_clean)], inputs)
     profile = Profile(
         data[0] if len(data) == 1 else list(map(Path, data)),
@@ -78,6 +80,9 @@ def explore(
         label,
         query=query,
         grade=grade,
+        label_separator=label_separator,
+        grades=grades,
+        every_row=write_clean is not None,
         test=test,
         topics=topics,
         inspect=inspect or (),
@@ -132,7 +137,7 @@ def show(summary: "Summary", has_report: bool) -> None:
 
 
 def _show_classes(summary: "Summary") -> None:
-    total = sum(summary.label_counts.values())
+    total = summary.labelled_rows
     sizes = [(shorten(name, 32), f"{rows:,}", f"{rows / total:.1%}") for name, rows in summary.label_counts.items()]
     if summary.classes:
         telling = [shorten(", ".join(word.text for word in each.distinctive[:5]), 48) for each in summary.classes.each]

@@ -27,13 +27,15 @@ def _find(
     offsets: np.ndarray,
     searched: np.ndarray,
     classes: np.ndarray,
+    members: np.ndarray,
     heads: np.ndarray,
     links: np.ndarray,
     wanted: np.ndarray,
     found: np.ndarray,
 ) -> None:
-    """Fill `found` with rows that hold each phrase. A row of `wanted` is a class (or -1), a length and the words.
+    """Fill `found` with rows that hold each phrase. A row of `wanted` is a label (or -1), a length and the words.
 
+    `members` says which of the rows' `classes` have each label.
     `heads` and `links` chain the phrases that start with each word; a phrase that has enough rows leaves its chain.
     """
     for row in searched:
@@ -41,7 +43,7 @@ def _find(
             previous, phrase = -1, heads[ids[position]]
             while phrase >= 0:
                 label, length = wanted[phrase, 0], wanted[phrase, 1]
-                matches = (label < 0 or label == classes[row]) and position + length <= offsets[row + 1]
+                matches = (label < 0 or members[label, classes[row]]) and position + length <= offsets[row + 1]
                 for step in range(1, length):
                     matches = matches and ids[position + step] == wanted[phrase, 2 + step]
                 slot = 0
@@ -62,17 +64,21 @@ def find_contexts(rows: Rows, phrases: Sequence[tuple[str, str | None]], each: i
     """Up to `each` snippets for each (phrase, label), from rows with that label unless it is None."""
     cut = Tokenizer((), rows.cutter.cleaner.rule)([phrase for phrase, _ in phrases] + [""])
     ids = rows.tokens.vocabulary.find(cut.vocabulary)[cut.ids]
-    classes = {label: code for code, label in enumerate(rows.labels.unique().sort())}
+    labels = {label: at for at, label in enumerate({label for _, label in phrases if label})}
+    cells = rows.roles.split(rows.labels.unique().sort())
+    members = np.zeros((len(labels), len(cells)), bool)
+    for label, at in labels.items():
+        members[at] = cells.list.contains(label).to_numpy()
     heads, links = np.full(len(rows.tokens.vocabulary), -1), np.full(len(phrases), -1)
     wanted, found = np.zeros((len(phrases), 2 + cut.lengths.max()), np.int64), np.full((len(phrases), each), -1)
     for at, (_, label) in enumerate(phrases):
         words = ids[cut.offsets[at] : cut.offsets[at + 1]]
         if len(words) and words.min() >= 0:
-            wanted[at, : 2 + len(words)] = classes.get(label, -1), len(words), *words
+            wanted[at, : 2 + len(words)] = labels.get(label or "", -1), len(words), *words
             links[at], heads[words[0]] = heads[words[0]], at
     # In a shuffled order, as files are often sorted by label.
     searched = np.random.default_rng(0).permutation(np.flatnonzero(rows.distinct))
-    _find(rows.tokens.ids, rows.tokens.offsets, searched, rows.classes, heads, links, wanted, found)
+    _find(rows.tokens.ids, rows.tokens.offsets, searched, rows.classes, members, heads, links, wanted, found)
     return [
         [_snippet(rows, row, cut.document(at)) for row in hits if row >= 0] for at, hits in enumerate(found.tolist())
     ]

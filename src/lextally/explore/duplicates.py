@@ -75,6 +75,7 @@ def find_overlap(rows: Rows, test: Rows, label_counts: dict[str, int]) -> Overla
     near = test.filled & (sources < len(rows)) & ~exact
     shown = [*np.flatnonzero(exact)[:3].tolist(), *np.flatnonzero(near)[:3].tolist()]
     notes = [f"{'Same as' if exact[at] else 'Close to'} {rows.place(sources[at])} of the data" for at in shown]
-    unseen = sorted(set(test.labels.filter(test.labelled)) - set(label_counts)) if rows.roles.label else []
+    cells = test.labels.filter(test.labelled).unique()
+    unseen = sorted(set().union(*rows.roles.split(cells).to_list()) - set(label_counts)) if rows.roles.label else []
     examples = test.examples(test.numbers[shown].tolist(), notes)
     return Overlap(len(test), test.numbers[exact].tolist(), test.numbers[near].tolist(), unseen, examples)

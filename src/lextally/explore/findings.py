@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 import numpy as np
+import polars as pl
 
 from lextally.explore.damage import GARBLED
 from lextally.explore.rows import EXAMPLES, Example, Rows
@@ -32,7 +33,7 @@ class Finding:
 
 
 def list_findings(summary: "Summary") -> list[Finding]:
-    checks = (_leaks, _overlap, _classes, _labels, _gaps, _copies, _damage, _markup)
+    checks = (_leaks, _overlap, _classes, _grades, _labels, _gaps, _copies, _damage, _markup)
     findings = sorted((f for check in checks for f in check(summary)), key=lambda finding: LEVELS.index(finding.level))
     checked = "The checks for empty rows, duplicates, damaged texts and faulty labels found nothing."
     return findings or [Finding("none", "good", "No problems found", checked, "")]
@@ -109,14 +110,16 @@ def _overlap(summary: "Summary") -> Iterator[Finding]:
 
 def _classes(summary: "Summary") -> Iterator[Finding]:
     counts, balance, rows = summary.label_counts, summary.balance, summary.kept
-    if not balance:
+    if not summary.roles.label or not counts:
         return
 
     def members(labels: list[str]) -> list[Example]:
-        return _where(rows, rows.labels.is_in(labels).to_numpy() & rows.filled)
+        cells = rows.labels.unique()
+        cells = cells.filter(rows.roles.split(cells).list.eval(pl.element().is_in(labels)).list.any())
+        return _where(rows, rows.labels.is_in(cells.implode()).to_numpy() & rows.filled)
 
     small = [label for label, count in counts.items() if count < LEAST_CLASS]
-    if len(counts) == 1:
+    if len(counts) == 1 and balance:
         detail = f"Every labelled row is {_names(list(counts))}, so there is nothing to tell apart."
         yield Finding("one_class", "serious", "There is only one class", detail, "Check --label, or add other classes.")
     elif len(counts) > max(20, sum(counts.values()) / 2):
@@ -128,7 +131,7 @@ def _classes(summary: "Summary") -> Iterator[Finding]:
         detail = f"{_names(small)}. So few rows can be neither learned nor checked."
         advice = "Look for typing mistakes. Merge the others into larger classes, or add examples."
         yield Finding("small_classes", "warning", title, detail, advice, members(small))
-    if len(counts) > 1 and not balance.accuracy_is_fair:
+    if len(counts) > 1 and balance and not balance.accuracy_is_fair:
         yield Finding(
             "imbalance",
             "warning",
@@ -146,6 +149,22 @@ def _classes(summary: "Summary") -> Iterator[Finding]:
         detail = f"{_names(alike)} count as different classes."
         yield Finding(
             "label_spelling", "warning", title, detail, advice, members(sorted(alike, key=counts.__getitem__)[:1])
+        )
+
+
+def _grades(summary: "Summary") -> Iterator[Finding]:
+    rows, names, found = summary.kept, summary.roles.grades, list(summary.label_counts)
+    if not summary.roles.grade:
+        return
+    numbers = pl.Series(found, dtype=pl.String).cast(pl.Float64, strict=False)
+    if odd := [grade for grade, n in zip(found, numbers, strict=True) if (grade not in names if names else n is None)]:
+        yield Finding(
+            "unknown_grades",
+            "warning",
+            f"{counted(len(odd), 'grade has', 'grades have')} no place on the scale",
+            f"{_names(odd)}. A grade is a number, or one of the names given with --grades.",
+            "Correct any typing mistakes, and list named grades with --grades, worst first.",
+            _where(rows, rows.labels.is_in(odd).to_numpy() & rows.filled),
         )
 
 
@@ -182,7 +201,7 @@ def _gaps(summary: "Summary") -> Iterator[Finding]:
         detail = f"That is {_share(empty, total)} of the rows. They are left out of the class counts and lengths."
         advice = f"Find out whether the export lost them. {_CLEAN} without them."
         yield Finding("empty", _level(empty, total, 0.005, 0.2), title, detail, advice, _where(rows, ~rows.filled)[:3])
-    if bare := summary.unlabelled_rows:
+    if (bare := summary.unlabelled_rows) and not roles.label_separator:  # There, having none is an answer.
         title = f"{counted(bare, 'text has', 'texts have')} no {'grade' if roles.grade else 'label'}"
         detail, advice = f"That is {_share(bare, total)} of the rows.", "Fill them in, or predict them with a model."
         examples = _where(rows, rows.filled & ~rows.labelled)

@@ -13,7 +13,7 @@ from lextally.explore.suspects import Suspect
 from lextally.io.atomic import atomic_path, check_outputs
 from lextally.io.names import format_suffix
 from lextally.io.table import Table, excerpt
-from lextally.io.writing import with_columns, write_table
+from lextally.io.writing import check_table_name, with_columns, write_table
 from lextally.runtime.errors import InputError
 from lextally.runtime.notices import notice
 
@@ -37,11 +37,14 @@ def check_clean(path: Path, sample: float | None, inputs: list[str]) -> None:
         raise InputError("A clean copy of a sample would silently lack the other rows. Leave out --sample.")
     if str(path) == "-":
         raise InputError("--write-clean needs a file name, as the list of changes is written beside it.")
+    check_table_name(path)
     check_outputs([path], inputs)
     check_outputs([changes_path(path)], inputs)
 
 
-def check_review_name(path: str | Path) -> None:
+def check_review(path: str | Path, label_separator: str | None) -> None:
+    if label_separator:
+        raise InputError("Suspect labels are found only where each row has one label. Leave out --review.")
     if Path(path).suffix.lower() != ".xlsx":
         raise InputError(f"A review sheet is an Excel file, so that no text can run as a formula. End {path} in .xlsx.")
 
@@ -84,7 +87,7 @@ def _write(frame: pl.DataFrame, path: Path) -> None:
 
 
 def write_review(rows: Rows, suspects: list[Suspect], path: str | Path) -> None:
-    check_review_name(path)
+    check_review(path, rows.roles.label_separator)
     frame = rows.frame[rows.locate(suspect.row for suspect in suspects)] if suspects else rows.frame.clear()
     if any((column.str.len_chars() > _SHEET_CELL).any() for column in frame):
         notice(f"The review sheet shows only the first {_SHEET_CELL:,} characters of longer cells.")

@@ -89,12 +89,14 @@ def describe_balance(counts: dict[str, int]) -> Balance | None:
     return Balance(share, largest / min(counts.values()), fair)
 
 
-def describe_lengths(tally: Tally, labels: list[str]) -> dict[str, Lengths]:
+def describe_lengths(tally: Tally, by_label: Tally, labels: list[str]) -> dict[str, Lengths]:
     filled, described = tally.lengths.filter(empty=False), {}
     for measure in MEASURES:
         overall = Distribution.of_lengths(filled, measure)
         edges = overall.edges()
-        grouped = filled.filter(measure=measure).sort("length").group_by("label").agg("length", "rows")
+        grouped = (
+            by_label.lengths.filter(empty=False, measure=measure).sort("length").group_by("label").agg("length", "rows")
+        )
         found = {label: Distribution(v.to_numpy(), n.to_numpy()) for label, v, n in zip(*grouped, strict=True)}
         spreads = {label: found[label].spread() for label in labels}
         histograms = {label: found[label].histogram(edges) for label in labels}

@@ -1,5 +1,6 @@
 """Relevance tables: how the query and the fields overlap, grade by grade."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import combinations, pairwise
 
@@ -52,10 +53,11 @@ class Relevance:
     full_matches: list[FullMatch]
 
 
-def in_grade_order(counts: dict[str, int]) -> dict[str, int]:
+def in_grade_order(counts: dict[str, int], names: Sequence[str] | None) -> dict[str, int]:
+    """The named grades as listed, then numbers from the lowest, then any other words."""
     grades = pl.Series(list(counts), dtype=pl.String)
     order = pl.DataFrame({"value": grades.cast(pl.Float64, strict=False), "name": grades}).sort(pl.all())
-    return {grade: counts[grade] for grade in order["name"]}
+    return {grade: counts[grade] for grade in [*(names or ()), *order["name"]] if grade in counts}
 
 
 def describe_pairs(rows: Rows, tally: Tally, grade_counts: dict[str, int]) -> Relevance:

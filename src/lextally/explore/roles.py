@@ -7,6 +7,7 @@ import numpy as np
 import polars as pl
 
 from lextally.io.columns import choose_label, choose_text
+from lextally.io.names import fold
 from lextally.io.table import Table
 from lextally.runtime.errors import InputError
 from lextally.runtime.notices import notice
@@ -18,12 +19,16 @@ class Roles:
     label: str | None = None
     query: str | None = None
     grade: str | None = None
+    label_separator: str | None = None
+    grades: tuple[str, ...] | None = None  # Their names, worst first.
 
     def __post_init__(self) -> None:
         if self.label and (self.query or self.grade):
             raise InputError("Give --label for a labelled table, or --query and --grade for a relevance one, not both.")
         if self.grade and not self.query:
             raise InputError("--grade needs --query: name the column of queries that the grades refer to.")
+        if self.grades and not self.grade:
+            raise InputError("--grades needs --grade: name the column that holds them.")
 
     @property
     def target(self) -> str | None:
@@ -47,7 +52,9 @@ class Roles:
                 label = choose_label(table, None, text)
             except InputError:
                 notice("No column is plainly the label, so the texts are explored alone. Name one with --label.")
-        roles = Roles(tuple(text), label, query, grade)
+        if self.label_separator and not label:
+            raise InputError("--label-separator needs --label: name the column that holds the labels.")
+        roles = replace(self, text=tuple(text), label=label, query=query, grade=grade)
         if twice := [name for name in roles.used if roles.used.count(name) > 1]:
             raise InputError(f"The column {twice[0]!r} is given two roles. Give each role its own column.")
         return roles
@@ -63,14 +70,29 @@ class Roles:
         return np.array([frame[name].str.len_chars().to_numpy() for name in self.text], np.int64).sum(axis=0)
 
     def labels(self, frame: pl.DataFrame) -> pl.Series:
-        """Each row's label or grade, or the empty string. The grades `2`, `2.0` and `2,0` are one."""
+        """Each row's label or grade, or the empty string. The grades `2`, `2.0` and `2,0` are one.
+
+        Several labels are sorted, so that `a|b` and `b | a` are one as well.
+        """
         if not self.target:
             return pl.repeat("", frame.height, dtype=pl.String, eager=True).alias("label")
         cells = frame[self.target].str.strip_chars().alias("label")
+        if self.label_separator:
+            return self.split(cells).list.join(self.label_separator)
+        if self.grades:
+            names = {fold(name): name for name in self.grades}
+            return cells.replace({cell: names.get(fold(cell), cell) for cell in ["", *cells.unique()]})
         if self.grade:
             numbers = cells.str.replace(",", ".", literal=True).cast(pl.Float64, strict=False)
             cells = numbers.cast(pl.String).str.strip_suffix(".0").fill_null(cells)
         return cells
+
+    def split(self, labels: pl.Series) -> pl.Series:
+        """A list of each row's distinct labels."""
+        if not self.label_separator:
+            return labels.to_frame().select(pl.concat_list(pl.all())).to_series()
+        part = pl.element().str.strip_chars()
+        return labels.str.split(self.label_separator).list.eval(part.filter(part != "").unique().sort())
 
 
 def joined(frame: pl.DataFrame, names: Sequence[str], separator: str) -> pl.Series:

@@ -16,6 +16,7 @@ from lextally.explore.words import WordCutter
 from lextally.io.reading import Part, Reading, drawn, split_source
 from lextally.io.table import Table
 from lextally.runtime.cluster import Workers
+from lextally.runtime.errors import InputError
 from lextally.runtime.notices import progress
 from lextally.text.vocabulary import Vocabulary
 
@@ -23,6 +24,11 @@ _CHUNK_BYTES = 4_000_000
 _ROW_BYTES = 30  # What a row costs beside its text, in bytes of text.
 _COST = {False: 25, True: 50}  # Bytes that the checks need for each byte of text, without and with labels.
 _MOST_FROM_A_CLUSTER = 50_000_000
+
+NEEDS_EVERY_ROW = (
+    "A clean copy needs all the rows at once, and only a sample of them can be held. "
+    "Raise --memory and leave out --scheduler, or clean one file at a time."
+)
 
 
 @dataclass(frozen=True)
@@ -82,7 +88,13 @@ class Scan:
 
 
 def scan(
-    data: Sequence[str] | Table, roles: Roles, cutter: WordCutter, reading: Reading, workers: Workers, budget: int
+    data: Sequence[str] | Table,
+    roles: Roles,
+    cutter: WordCutter,
+    reading: Reading,
+    workers: Workers,
+    budget: int,
+    every_row: bool,
 ) -> Scan:
     chunk_bytes = min(max(budget // 250, 20_000), _CHUNK_BYTES)
     if isinstance(data, Table):
@@ -103,6 +115,9 @@ def scan(
     with progress("Counting words"):
         held = workers.hold(_count, items, roles, cutter)
         extents = [extent for summary, _ in held for extent in summary]
+        share = room / max(sum(extent.weight for extent in extents), 1)
+        if every_row and share < 1:
+            raise InputError(NEEDS_EVERY_ROW)
         tallies, tokens, tables = ([piece for _, pieces in held for piece in pieces[kind::3]] for kind in range(3))
         del held
         tally = Tally.total(workers.map(_fetch, tallies), budget)
@@ -113,7 +128,6 @@ def scan(
         lexicon = Lexicon(Vocabulary.of(words["word"]), words["count"].to_numpy(), words["stop"].to_numpy(), cutter)
         ngrams, collocations = count_ngrams(workers, tokens, lexicon, budget)
         del tokens
-    share = room / max(sum(extent.weight for extent in extents), 1)
     kept = _gather(workers.map(_sample, tables, roles, share, reading.seed), 2 * room)
     units = {extent.file: extent.unit for extent in extents}
     rows = Rows(*kept, list(zip(names, units.values(), strict=True)), roles, cutter)

@@ -78,6 +78,10 @@ class Summary(Result):
     relevance: Relevance | None
     kept: Rows = field(metadata=NOT_IN_JSON)
 
+    @property
+    def labelled_rows(self) -> int:
+        return self.rows - self.empty_texts - self.unlabelled_rows if self.roles.target else 0
+
     def __repr__(self) -> str:
         findings = "".join(f"\n  {finding.level}: {finding.title}" for finding in self.findings)
         return f"Profile of {self.rows:,} rows and {self.vocabulary.words:,} words{findings}"
@@ -94,22 +98,25 @@ def summarise(
     inspect: Sequence[str],
     budget: int,
     scheduler: Any,
+    every_row: bool,
 ) -> Summary:
     if topics is not None and not 1 <= topics <= MAX_TOPICS:
         raise InputError(f"--topics is a number from 1 to {MAX_TOPICS}, not {topics}.")
     with open_workers(scheduler, budget) as workers:
-        scanned = scan(data, roles, cutter, reading, workers, budget)
+        scanned = scan(data, roles, cutter, reading, workers, budget, every_row)
     tally, rows, roles, seed = scanned.tally, scanned.rows, scanned.rows.roles, reading.seed
     files = overview.describe_files(tally, [name for name, _ in rows.sources])
     total, counts = sum(file.lines for file in files), overview.count_labels(tally)
     empty, unlabelled = total - sum(counts.values()), counts.pop("", 0)
-    counts = in_grade_order(counts) if roles.grade else counts
-    lengths = overview.describe_lengths(tally, list(counts) if roles.label else [])
+    by_label, one_label = tally.by_label(roles), roles.label and not roles.label_separator
+    counts = overview.count_labels(by_label) if roles.label_separator else counts
+    counts = in_grade_order(counts, roles.grades) if roles.grade else counts
+    lengths = overview.describe_lengths(tally, by_label, list(counts) if roles.label else [])
     vocabulary = describe_vocabulary(tally)
     with progress("Looking for problems"):
         overlap = None if test is None else find_overlap(rows, _test_rows(test, rows), counts)
         families, copies = near_families(rows), exact_groups(rows)
-        suspects, check = find_suspects(rows, seed, budget) if roles.label else ([], None)
+        suspects, check = find_suspects(rows, seed, budget) if one_label else ([], None)
         leaks = find_leaks(rows, seed)
         summary = Summary(
             rows=total,
@@ -121,14 +128,14 @@ def summarise(
             empty_texts=empty,
             unlabelled_rows=unlabelled if roles.target else 0,
             label_counts=counts,
-            balance=overview.describe_balance(counts) if roles.label else None,
+            balance=overview.describe_balance(counts) if one_label else None,
             files=files,
             columns=overview.describe_columns(tally, total),
             missing_together=overview.describe_gaps(tally),
             vocabulary=vocabulary,
             ngrams=scanned.ngrams,
             collocations=scanned.collocations,
-            classes=describe_classes(tally, counts) if roles.label and counts else None,
+            classes=describe_classes(by_label, counts) if roles.label and counts else None,
             lengths=lengths,
             outliers=find_outliers(rows, lengths["characters"].spread.quartiles),
             repeated_fragments=find_repeats(rows),
@@ -158,7 +165,7 @@ def _test_rows(table: Table, rows: Rows) -> Rows:
     try:
         table = roles.align(table)
     except InputError:
-        roles = replace(roles, label=None, grade=None)
+        roles = replace(roles, label=None, grade=None, grades=None)
         table = roles.align(table)
     numbers = np.arange(len(table))
     lines = numbers + 1 if table.lines is None else table.lines

@@ -1,7 +1,7 @@
 """The raw counts of a stretch of rows. They add up, so chunks, files and workers are one mechanism."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 
 import numpy as np
 import polars as pl
@@ -55,6 +55,16 @@ class Tally:
             queries.alias("query").value_counts(name="rows"),
         )
         return cls(*(part.cast({name: pl.Int64 for name in _SUMS if name in part.columns}) for part in parts)), cells
+
+    def by_label(self, roles: Roles) -> "Tally":
+        """The same counts, with a row of several labels counted under each of them."""
+        if not roles.label_separator:
+            return self
+        words, lengths = (
+            frame.with_columns(roles.split(frame["label"])).explode("label", empty_as_null=False)
+            for frame in (self.class_words, self.lengths)
+        )
+        return replace(self, class_words=words.group_by("label", "word").sum(), lengths=lengths)
 
     @property
     def entries(self) -> int:

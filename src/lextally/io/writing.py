@@ -58,6 +58,16 @@ def table_writer(target: str | Path | None) -> Iterator[Write]:
         yield append
 
 
+def check_table_name(target: str | Path) -> tuple[str, bool]:
+    """The suffix of a format that can be written, and whether the file is to be gzipped."""
+    suffix, zipped = format_suffix(target), str(target).lower().endswith(".gz")
+    if suffix in (".xls", ".xlsm", ".xlsb", ".ods", ".json") or (zipped and suffix in (".xlsx", ".parquet")):
+        raise InputError(
+            f"Cannot write {target}. End the name in .csv, .tsv, .jsonl (or their .gz), .parquet or .xlsx."
+        )
+    return suffix, zipped
+
+
 @contextmanager
 def _writer(target: str | Path | None) -> Iterator[Write]:
     if target is None or str(target) == "-":
@@ -65,11 +75,7 @@ def _writer(target: str | Path | None) -> Iterator[Write]:
         yield _TextWriter(_print, ".csv")
         sys.stdout.flush()
         return
-    suffix, zipped = format_suffix(target), str(target).lower().endswith(".gz")
-    if suffix in (".xls", ".xlsm", ".xlsb", ".ods", ".json") or (zipped and suffix in (".xlsx", ".parquet")):
-        raise InputError(
-            f"Cannot write {target}. End the name in .csv, .tsv, .jsonl (or their .gz), .parquet or .xlsx."
-        )
+    suffix, zipped = check_table_name(target)
     with atomic_path(target) as path:
         if suffix in (".xlsx", ".parquet"):
             with (_sheet_writer if suffix == ".xlsx" else _parquet_writer)(path) as write:
