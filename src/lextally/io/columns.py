@@ -71,7 +71,7 @@ def choose_text(
         worded = [content for content in contents if content.words and not content.is_id]
         fallback = _prefer(_prefer(worded, lambda c: _hints(c, TEXT_NAMES)), lambda c: not c.like_label)
         named = [content.name for content in (texts if texts or sure else fallback)]
-    return [_only(table, named, "text")]
+    return [only_column(table, named, "text")]
 
 
 def choose_label(table: Table, label: str | None, taken: Collection[str | None] = ()) -> str:
@@ -85,7 +85,7 @@ def choose_label(table: Table, label: str | None, taken: Collection[str | None] 
         labels = [c for c in contents if c.like_label or (_hints(c, LABEL_NAMES) and c.filled and not c.like_text)]
         labels = _prefer(labels, lambda content: _hints(content, LABEL_NAMES))
         named = [content.name for content in _prefer(labels, lambda content: content.distinct < content.filled)]
-    return _only(table, named, "label")
+    return only_column(table, named, "label")
 
 
 def _free(table: Table, taken: Collection[str | None]) -> list[str]:
@@ -106,7 +106,7 @@ def _prefer(contents: list[_Content], better: Callable[[_Content], bool]) -> lis
     return list(filter(better, contents)) or contents
 
 
-def _only(table: Table, candidates: list[str], role: str) -> str:
+def only_column(table: Table, candidates: list[str], role: str) -> str:
     if len(candidates) != 1:
         doubt = f"could be {' or '.join(candidates[:5])}" if candidates else "is not plain to see"
         raise InputError(

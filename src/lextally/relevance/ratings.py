@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from lextally.io.columns import choose_text
+from lextally.io.columns import choose_text, only_column
 from lextally.io.names import ID_NAMES, TEXT_NAMES, name_words
 from lextally.io.table import Table
 from lextally.relevance.scale import Scale, parse_names, read_grades, refuse_lone_strays
@@ -34,15 +34,7 @@ def choose_column(table: Table, role: str, given: str | None, taken: Sequence[st
     if given is not None:
         return table.resolve(given)
     found = _hinted(table, role, taken)
-    found = [name for name in found if name_words(name) == [role]] or found
-    if len(found) != 1:
-        doubt = f"could be {' or '.join(found[:5])}" if found else "is not plain to see"
-        raise InputError(
-            f"The {role} column of {table.name} {doubt}. Name it with --{role}. "
-            f"The columns are: {table.list_columns()}."
-        )
-    notice(f"Using column {found[0]!r} as the {role}.")
-    return found[0]
+    return only_column(table, [name for name in found if name_words(name) == [role]] or found, role)
 
 
 @dataclass(frozen=True)
