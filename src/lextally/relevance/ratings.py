@@ -72,8 +72,9 @@ def refuse_blank_queries(table: Table, column: str) -> None:
     """A sheet with merged cells has each query on its first row only, and the rest would pass for one query."""
     blank = (table.labels(column) == "").to_numpy()
     if len(blank) / 2 <= blank.sum() < len(blank):
+        first = table.place(int(blank.argmax()))
         raise InputError(
-            f"The query is empty on {blank.sum():,} of {len(blank):,} rows, first on {table.place(blank.argmax())}. "
+            f"The query is empty on {blank.sum():,} of {len(blank):,} rows, first on {first}. "
             "Write each row's query in it."
         )
 
