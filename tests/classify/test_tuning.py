@@ -268,3 +268,17 @@ def test_results_are_the_same_on_one_thread_on_two_and_on_a_cluster(cli, grid_fi
         command = "tune", TICKETS, "--grid", grid_file("C = 1"), "--scheduler", cluster.scheduler_address, "--json"
         assert cli(*command).json["accuracy"] == lt.tune(TICKETS, grid={"C": 1}).accuracy
         assert "no column" in cli(*command, "--label", "nope", code=2).err.lower()
+
+
+def test_the_winning_options_keep_the_cleaning_that_was_given():
+    grid = {"clean": ["stems"], "stop_words": [["the", "a"]], "alpha": [0.1]}
+    best = lt.tune(TICKETS, "label", grid, text="text", cleaning=lt.Cleaning("numbers", "fr")).best
+    assert best.options == (
+        "--method nb --clean numbers,stems --stop-words FILE --ngrams 1 --weighting counts --alpha 0.1 --language fr"
+    )
+
+
+@pytest.mark.parametrize(("keywords", "message"), [({"alpha": [0.1, 1]}, "pass grid="), ({"alpah": 1}, "A keyword")])
+def test_a_faulty_keyword_is_refused_as_a_keyword(keywords, message):
+    with pytest.raises(lt.InputError, match=message):
+        lt.tune(TICKETS, "label", **keywords)

@@ -69,6 +69,10 @@ class Grid:
         if not given:
             raise InputError("The grid is empty. Give it an axis, like C = [0.1, 1], or leave it out for the default.")
         tables = {name: given.pop(name) for name in list(given) if name in LEARNERS}
+        for name, value in fixed.items():
+            check_choice("A keyword", name := _SPELLINGS.get(name.lower(), name), AXES)
+            if isinstance(value, list | range | np.ndarray) and name not in ("ngrams", "clean", "stop_words"):
+                raise InputError(f"A keyword fixes one value. To try several, pass grid={{{name!r}: [...]}}.")
         pinned = _parse({name: [value] for name, value in fixed.items() if value is not None}, ())
         if source is not None:
             named = {*given, *(name for table in tables.values() for name in table), *["method"] * bool(tables)}

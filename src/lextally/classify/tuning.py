@@ -23,6 +23,7 @@ from lextally.runtime.errors import InputError
 from lextally.runtime.memory import check_fits, memory_budget
 from lextally.runtime.notices import progress
 from lextally.runtime.results import NOT_IN_JSON, Result
+from lextally.text.cleaning import Cleaning
 
 
 @dataclass(frozen=True)
@@ -35,6 +36,7 @@ class Trial:
     scores: list[float] = field(default_factory=list)
     seconds: float = field(default=0.0, compare=False)
     error: str | None = None
+    cleaning: Cleaning | None = field(default=None, repr=False, compare=False, metadata=NOT_IN_JSON)
 
     def shown(self, axis: str) -> str:
         value = self.setting.get(axis)
@@ -46,9 +48,16 @@ class Trial:
 
     @property
     def options(self) -> str:
-        """The setting as options of `lextally train classifier`."""
-        words = []
-        for axis, value in self.setting.items():
+        """The setting and all its cleaning, as options of `lextally train classifier`."""
+        words, values = [], dict(self.setting)
+        if self.cleaning:
+            plain = vars(Cleaning())
+            for name, value in vars(self.cleaning).items():
+                if name == "steps":
+                    values["clean"] = ",".join(dict.fromkeys(value)) or None
+                elif value != plain[name]:  # On the command line, a list of words has to be a file.
+                    values[name] = value if isinstance(value, str | Path) else "FILE"
+        for axis, value in values.items():
             if value is not None and value is not False and value != NONE:
                 words += [f"--{axis.replace('_', '-')}", *[str(value)] * (value is not True)]
         return shlex.join(words)
@@ -107,7 +116,7 @@ def tune(job: Job, grid: Grid, read: trials.Read, *files: str) -> Tuning:
         ledger = _Ledger(settings, splits)
         ledger.fill(workers, corpus, budget if workers.remote else budget // workers.threads)
         _check_any(ledger.errors)
-        found = ledger.results()
+        found = ledger.results(grid)
         order = sorted(range(len(found)), key=lambda at: (found[at].mean is None, -round(found[at].mean or 0, 12)))
         model, _ = _run(workers, trials.refit, corpus, settings[order[0]])
     held_out = splits.nested_score(ledger.hits, ledger.predicted, np.array([not error for error in ledger.errors]))
@@ -182,13 +191,18 @@ class _Ledger:
         ran = np.array([not error for error in outcome.errors])
         self.hits[held][path] = self.splits.hits(held, outcome.predicted) * ran[:, None]
 
-    def results(self) -> list[Trial]:
+    def results(self, grid: Grid) -> list[Trial]:
         rows = zip(self.settings, self.splits.accuracies(self.hits), self.seconds.tolist(), self.errors, strict=True)
         return [
             Trial(setting.values, error=error)
             if error
             else Trial(
-                setting.values, float(row.mean()), float(row.std()) if row[1:].size else None, row.tolist(), took
+                setting.values,
+                float(row.mean()),
+                float(row.std()) if row[1:].size else None,
+                row.tolist(),
+                took,
+                cleaning=grid.cleaning_for(setting.values),
             )
             for setting, row, took, error in rows
         ]
