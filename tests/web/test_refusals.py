@@ -128,3 +128,15 @@ def test_every_response_has_the_content_security_policy(client, path):
     policy = client.get(path).headers["content-security-policy"]
     assert "default-src 'none'" in policy
     assert "unsafe" not in policy
+
+
+def test_a_body_saved_with_a_byte_order_mark_is_read(client, ask):
+    body = '{"text": "I was charged twice"}'.encode("utf-8-sig")
+    answer = client.post("/api/models/tickets/classify", content=body).json()
+    assert answer == ask("tickets/classify", text="I was charged twice")
+
+
+def test_an_unknown_encoding_is_refused_in_the_words_of_the_api(client):
+    response = client.post("/api/models/tickets/predict?encoding=ansi1", content=b"text\nhello\n")
+    assert response.status_code == 422
+    assert response.json()["detail"].startswith("The encoding option ansi1 is unknown")

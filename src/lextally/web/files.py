@@ -70,14 +70,16 @@ async def predict(
         raise InputError(
             "The text option is for classifiers. Give the file the columns that the grader was trained on."
         )
-    reading, written = Reading(encoding, no_header), _WRITTEN_AS.get(format, format)
+    written = _WRITTEN_AS.get(format, format)
     folder = tempfile.TemporaryDirectory(prefix="lextally-")
     source, target = Path(folder.name, f"upload.{format}"), Path(folder.name, f"predictions.{written}")
     try:
         with source.open("wb") as file:
             async for piece in limited_body(request, FILE_BYTES):
                 file.write(piece)
-        summary = await in_background(request, lambda: _predict(service.model, source, reading, text, target))
+        summary = await in_background(
+            request, lambda: _predict(service.model, source, encoding, no_header, text, target)
+        )
     except BaseException:
         folder.cleanup()
         raise
@@ -94,7 +96,9 @@ async def predict(
     return StreamingResponse(contents(), headers=headers, media_type="application/octet-stream")
 
 
-def _predict(model: Any, source: Path, reading: Reading, text: list[str] | None, target: Path) -> dict[str, Any]:
+def _predict(
+    model: Any, source: Path, encoding: str | None, no_header: bool, text: list[str] | None, target: Path
+) -> dict[str, Any]:
     def reworded(message: str) -> str:
         message = re.sub(r"--(encoding|no-header|text)\b", r"the \1 option", message.replace(str(source), "the file"))
         return message[0].upper() + message[1:]
@@ -104,7 +108,8 @@ def _predict(model: Any, source: Path, reading: Reading, text: list[str] | None,
     try:
         if _unpacks_too_far(source):
             raise too_large("Once unpacked, the file", UNPACKED_BYTES)
-        rows = write_predictions(model, Chunks(source, reading), target, **({"text": text} if text else {}))
+        chunks = Chunks(source, Reading(encoding, no_header))
+        rows = write_predictions(model, chunks, target, **({"text": text} if text else {}))
     except InputError as error:
         raise InputError(reworded(str(error))) from None
     return {"rows": rows, "notices": [reworded(notice)[:400] for notice in dict.fromkeys(notices)][:_MOST_NOTICES]}

@@ -1,6 +1,7 @@
 """How a request reaches a model: found by name, checked, answered on the right thread, and refused in plain words."""
 
 import inspect
+from codecs import BOM_UTF8
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Annotated, Any, ClassVar, NamedTuple, Self
@@ -86,7 +87,7 @@ class _Call(NamedTuple):
 
     async def answer(self, request: Request, model: str) -> Response:
         service = self.find(request, model)
-        raw = b"".join([piece async for piece in limited_body(request, BODY_BYTES)])
+        raw = b"".join([piece async for piece in limited_body(request, BODY_BYTES)]).removeprefix(BOM_UTF8)
         if self.on_the_loop:
             return _json(await self.endpoint(service, self.parse(raw)))
 
