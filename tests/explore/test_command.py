@@ -208,5 +208,7 @@ def test_labels_taken_from_the_table_are_not_a_leak_of_themselves():
 def test_misplaced_arguments_are_refused_with_the_remedy():
     with pytest.raises(lt.InputError, match="label=labels"):
         lt.Profile(["one text", "another"], ["a", "b"])
+    with pytest.raises(lt.InputError, match="these name files"):
+        lt.Profile([str(TICKETS), str(FOLDER / "new_tickets.csv")])
     with pytest.raises(lt.InputError, match="one file or table"):
         lt.Profile(TICKETS, test=[TICKETS, FOLDER / "new_tickets.csv"])

@@ -67,8 +67,8 @@ def find_contexts(rows: Rows, phrases: Sequence[tuple[str, str | None]], each: i
     labels = {label: at for at, label in enumerate({label for _, label in phrases if label})}
     cells = rows.roles.split(rows.labels.unique().sort())
     members = np.zeros((len(labels), len(cells)), bool)
-    for label, at in labels.items():
-        members[at] = cells.list.contains(label).to_numpy()
+    for name, at in labels.items():
+        members[at] = cells.list.contains(name).to_numpy()
     heads, links = np.full(len(rows.tokens.vocabulary), -1), np.full(len(phrases), -1)
     wanted, found = np.zeros((len(phrases), 2 + cut.lengths.max()), np.int64), np.full((len(phrases), each), -1)
     for at, (_, label) in enumerate(phrases):
