@@ -107,7 +107,8 @@ class Profile(Summary):
 def _paths(data: Any) -> list[str]:
     if isinstance(data, str | os.PathLike):
         return [os.fspath(data)]
-    if isinstance(data, list | tuple) and data and all(isinstance(s, str) and os.path.isfile(s) for s in data):
+    # Path.is_file would raise for a long text.
+    if isinstance(data, list | tuple) and data and all(isinstance(s, str) and os.path.isfile(s) for s in data):  # noqa: PTH113
         raise InputError("A list of strings is read as texts, but these name files. Pass them as pathlib.Path objects.")
     are_paths = isinstance(data, list | tuple) and all(isinstance(item, os.PathLike) for item in data)
     return list(map(os.fspath, data)) if are_paths else []
