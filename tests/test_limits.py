@@ -125,3 +125,8 @@ def test_too_large_requests_leave_the_server_answering(cli, tmp_path):
                 assert (answer.status_code, len(answer.content) < 1000) == (status, True), answer.text[:300]
         finally:
             server.kill()
+
+
+def test_a_pile_of_marks_on_one_letter_is_cut_short():
+    code = r"import lextally as lt; print(*map(len, lt.Vectorizer().fit(['q' + '\u0301\u0316' * 10**6]).vocabulary_))"
+    assert capped("-c", code).stdout.split() == [b"201"]

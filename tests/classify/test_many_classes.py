@@ -37,3 +37,10 @@ def test_the_logistic_state_counts_against_the_memory_budget():
     texts, labels = [f"w{n % 50}" for n in range(200_000)], np.arange(200_000) % 5000
     with pytest.raises(lt.InputError, match="Training needs about"):
         lt.Classifier("logistic", memory="8GB").fit(texts, labels)
+
+
+def test_the_top_labels_are_those_that_sorting_gives(rows):
+    model, texts = lt.Classifier("nb").fit(*rows[:2]), [*rows[2][:50], "unknown, so many classes tie"]
+    probabilities = model.predict_proba(texts)
+    for top, shares in zip(model.predict_top(texts, 5), probabilities, strict=True):
+        assert top == [(model.classes_[at], shares[at]) for at in np.argsort(-shares, kind="stable")[:5]]

@@ -185,10 +185,12 @@ class Classifier(ClassifierMixin, TakesText):
         """Each row's k likeliest labels, with their probabilities."""
         if k < 1:
             raise InputError(f"k is the number of labels for each row, 1 or more, not {k}.")
-        probabilities = self.predict_proba(data)
-        ranked = np.argsort(-probabilities, axis=1, kind="stable")[:, :k]
-        labels, shares = self.classes_[ranked].tolist(), np.take_along_axis(probabilities, ranked, 1).tolist()
-        return [list(zip(*row, strict=True)) for row in zip(labels, shares, strict=True)]
+        model = self.fitted
+        with use_threads(self.threads):
+            parts = [model.answer(batch).top(k) for batch in model.batches(self._inputs(data))]
+        ranked, shares = map(np.concatenate, zip(*parts, strict=True))
+        rows = zip(self.classes_[ranked].tolist(), shares.tolist(), strict=True)
+        return [list(zip(*row, strict=True)) for row in rows]
 
     def predict_file(
         self, source: str | Path, output: str | Path, *, top_k: int = 1, min_confidence: float = 0.0

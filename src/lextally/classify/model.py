@@ -51,6 +51,18 @@ class Answers:
             return top
         return np.where(self.chosen.any(axis=1), np.where(self.chosen, self.probabilities, 1).min(axis=1), 1 - top)
 
+    def top(self, k: int) -> tuple[np.ndarray, np.ndarray]:
+        """Each row's k likeliest classes, and their probabilities."""
+        doubts = -self.probabilities
+        if not 0 < 20 * k < doubts.shape[1]:
+            ranked = np.argsort(doubts, axis=1, kind="stable")[:, :k]
+        else:  # A few passes cost less than sorting thousands of classes.
+            ranked = np.empty((len(doubts), k), np.intp)
+            for rank in range(k):
+                ranked[:, rank] = doubts.argmin(axis=1)
+                doubts[np.arange(len(doubts)), ranked[:, rank]] = np.inf
+        return ranked, np.take_along_axis(self.probabilities, ranked, 1)
+
     def names(self, classes: list[str], separator: str | None) -> pl.Series:
         if self.chosen.ndim == 1:
             return pl.Series(classes, dtype=pl.String).gather(self.chosen)
@@ -67,10 +79,10 @@ class Answers:
             "confidence": pl.Series(confidence.round(4)),
         }
         if top_k > 1:
-            ranked = np.argsort(-self.probabilities, axis=1, kind="stable")[:, :top_k]
-            for rank, column in enumerate(ranked.T, 1):
+            ranked, shares = self.top(top_k)
+            for rank, (column, share) in enumerate(zip(ranked.T, shares.T, strict=True), 1):
                 columns[f"label_{rank}"] = pl.Series(classes).gather(column)
-                columns[f"probability_{rank}"] = pl.Series(self.probabilities[np.arange(len(column)), column].round(4))
+                columns[f"probability_{rank}"] = pl.Series(share.round(4))
         return columns | {"no_known_words": pl.Series(self.unknown)}
 
 

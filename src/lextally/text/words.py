@@ -14,11 +14,13 @@ _PLAIN = {"’": "'", "ʼ": "'", "\u00ad": "", "\u2060": "", "\ufe0f": "", **LIN
 }
 _NOT_PLAIN = re.compile(f"[{''.join(_PLAIN)}]")
 _LAST_JOINERS = re.compile("(?<![\u200c\u200d])[\u200c\u200d]++(?![^\0])")
+# Unicode sorts the marks on a letter in quadratic time, so an absurd pile of them is cut short.
+_PILE = re.compile(r"([^\0-\x7f\w]{200})[^\0-\x7f\w]+")
 
 
 def normalise(words: str, lower: bool) -> str:
     """One spelling for the ways in which Unicode can write a word, or several words with NULs between them."""
-    words = _NOT_PLAIN.sub(lambda match: _PLAIN[match[0]], words)
+    words = _NOT_PLAIN.sub(lambda match: _PLAIN[match[0]], _PILE.sub(r"\1", words))
     if "\u200c" in words or "\u200d" in words:
         words = _LAST_JOINERS.sub("", words)
     # Lower-casing İ leaves a second dot, which would part İSTANBUL from istanbul.
