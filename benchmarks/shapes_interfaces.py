@@ -21,7 +21,7 @@ import lextally as lt
 from benchmarks import peers
 from benchmarks.harness import Table, command, ratio, seconds, timed
 
-SIZES = 100, 2000, 20_000
+SIZES = 100, 1000, 10_000
 TEXT, TYPED, QUERY, TITLE = "Five years of experience in sales", "thanks for the ", "angle bracket", "Steel angle"
 GRID = {"ngrams": ["1-2"], "svm": {"C": [0.1, 1]}}
 

@@ -56,9 +56,10 @@ def shapes(data: Path) -> dict[str, tuple[Callable[[int], Any], int, list[str]]]
     return {
         "Chinese, {:,} rows": (news.head, 10_000, ["explore", "auto", "svm", "nextword"]),
         "Cyrillic, {:,} rows": (cyrillic.head, 10_000, every),
-        "20 documents of {:,} characters": (long, 200_000, every),
-        "{:,} classes": (classes, 2000, ["explore", "svm", "nb"]),
-        "{:,} classes, blended": (classes, 300, ["auto"]),
+        "20 documents of {:,} characters": (long, 100_000, every),
+        "{:,} classes": (classes, 2000, ["explore", "nb"]),
+        "{:,} classes, one learner": (classes, 1000, ["svm"]),
+        "{:,} classes, a blend": (classes, 200, ["auto"]),
         "One query, {:,} rows": (one_query, 50_000, ["relevance"]),
         "Polars, {:,} rows": (jobs.head, 40_000, ["svm, from the table"]),
         "pandas, {:,} rows": (lambda rows: jobs.head(rows).to_pandas(), 40_000, ["svm, from the table"]),
