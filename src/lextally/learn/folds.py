@@ -6,8 +6,10 @@ from typing import Any
 
 import numpy as np
 
+from lextally.learn.matrix import row_spans
 from lextally.runtime.errors import InputError
 from lextally.runtime.kernels import bare_kernel, inline
+from lextally.runtime.threads import map_threads
 
 ALWAYS_TRAINED = -1  # The fold of a row that is never held out.
 
@@ -47,8 +49,16 @@ def row_hashes(fields: Sequence[Any]) -> np.ndarray:
         vocabulary = tokens.vocabulary
         words = np.zeros(len(vocabulary), np.uint64)
         _fold_in(vocabulary.data.astype(np.int32), vocabulary.bounds, _BYTE_HASHES, _BYTE_HASHES > 0, words)
-        _fold_in(tokens.ids, tokens.offsets, words, vocabulary.is_word, hashes)
+        _fold_field(tokens, words, hashes)
     return hashes
+
+
+def _fold_field(tokens: Any, words: np.ndarray, hashes: np.ndarray) -> None:
+    counts = tokens.vocabulary.is_word
+    map_threads(
+        lambda rows: _fold_in(tokens.ids, tokens.offsets[rows.start :], words, counts, hashes[rows]),
+        row_spans(tokens.offsets, 500_000),
+    )
 
 
 def link(*keys: np.ndarray) -> np.ndarray:

@@ -5,6 +5,7 @@ import numpy as np
 from lextally.learn.matrix import Matrix
 from lextally.runtime.errors import InputError
 from lextally.runtime.kernels import kernel, prefetch
+from lextally.runtime.threads import map_threads, spans
 
 VARIANTS = ("multinomial", "complement", "bernoulli")
 # alpha=0 is taken as the limit of ever smaller alphas: the class that has seen most of a text's words wins, and the
@@ -90,7 +91,8 @@ def derive(
         return table
     if variant == "complement":
         totals = np.maximum(totals.sum(axis=1, keepdims=True) - totals, 0)
-    _log_shares(totals, alpha, np.log(np.einsum("ij->j", totals) + alpha * (width or len(totals))), weights)
+    log_sums = np.log(np.einsum("ij->j", totals) + alpha * (width or len(totals)))
+    map_threads(lambda rows: _log_shares(totals[rows], alpha, log_sums, weights[rows]), spans(len(totals), 30_000))
     if variant == "complement":
         weights *= -1
         intercepts[:] = 0
