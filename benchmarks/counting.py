@@ -22,7 +22,9 @@ FEATURES: dict[str, dict[str, Any]] = {
 
 
 def _texts(data: Path, name: str) -> list[str]:
-    return lines(data / "text/hc/train.txt.gz") if name == "hc" else labelled(data / f"classify/{name}/train.csv.gz")[0]
+    if name.endswith("hc"):
+        return lines(data / "text/hc/train.txt.gz")[:: 1 if name == "hc" else 5]
+    return labelled(data / f"classify/{name}/train.csv.gz")[0]
 
 
 def _count(vectorizer: Any, texts: Any) -> tuple[Any, Any]:
@@ -43,7 +45,7 @@ def _measure(kind: Any, settings: dict[str, Any], data: Path, name: str) -> tupl
 def _data_sets(data: Path) -> Table:
     rows = []
     for features, settings in FEATURES.items():
-        for name in ("jobs", "newsgroups", "hc"):
+        for name in ("jobs", "newsgroups", "a fifth of hc" if "analyzer" in settings else "hc"):
             (ours, our_peak), (theirs, their_peak) = (
                 isolated(_measure, kind, settings, data, name) for kind in (Vectorizer, CountVectorizer)
             )

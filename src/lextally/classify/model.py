@@ -18,6 +18,7 @@ from lextally.learn.embedding import Embedding
 from lextally.learn.linear import linear_scores
 from lextally.learn.matrix import Matrix
 from lextally.runtime.errors import InputError
+from lextally.runtime.threads import map_threads, spans
 from lextally.text.tokenizer import Tokenizer
 from lextally.text.tokens import Tokens
 
@@ -138,11 +139,15 @@ class TextClassifier:
 
     def best(self, inputs: Inputs) -> np.ndarray:
         """Each row's class number, with no time spent on probabilities."""
-        parts = []
-        for batch in self.batches(inputs):
-            scores, unknown = self.scores(batch)
-            parts.append(np.where(unknown, self._commonest, scores.argmax(axis=1)))
-        return parts[0] if len(parts) == 1 else np.concatenate(parts)
+        if len(inputs) == 1:
+            return self._best(inputs)
+        # A thread that takes its rows from text to answer never waits for another's words to be merged with its own.
+        batches = [batch for rows in spans(len(inputs), 2000) for batch in self.batches(inputs.take(rows))]
+        return np.concatenate(map_threads(self._best, batches))
+
+    def _best(self, inputs: Inputs) -> np.ndarray:
+        scores, unknown = self.scores(inputs)
+        return np.where(unknown, self._commonest, scores.argmax(axis=1))
 
     @cached_property
     def _commonest(self) -> int:
