@@ -43,8 +43,7 @@ class JsonLinesParser:
     """Every chunk has the keys of the file's first lines, then any that have turned up since."""
 
     def __init__(self, stream: LineStream, head: bytes) -> None:
-        self.names: list[str] = []
-        self._table(stream, head)
+        self.names = records_frame([{key: None for record in _records(stream, head)[0] for key in record}]).columns
 
     def tables(self, stream: LineStream, chunk_bytes: int) -> Iterator[Table]:
         yield Table(pl.DataFrame(schema=dict.fromkeys(self.names, pl.String)), stream.name, np.arange(0), "line")
@@ -54,10 +53,7 @@ class JsonLinesParser:
             yield table
 
     def _table(self, stream: LineStream, block: bytes) -> Table:
-        texts = _split(stream, block)
-        filled = texts.str.contains(r"[^\s\x1a]")
-        lines = filled.arg_true().to_numpy().astype(np.int64)
-        records = [_record(text, stream, line) for text, line in zip(texts.filter(filled), lines.tolist(), strict=True)]
+        records, lines = _records(stream, block)
         frame = records_frame(records)
         found = {column.name: column for column in frame}
         self.names = list(dict.fromkeys([*self.names, *found]))
@@ -65,6 +61,14 @@ class JsonLinesParser:
         empty = pl.repeat("", len(lines), dtype=pl.String, eager=True)
         frame = pl.DataFrame({name: found.get(name, empty) for name in self.names})
         return Table(frame, stream.name, stream.line + lines[: frame.height], "line")
+
+
+def _records(stream: LineStream, block: bytes) -> tuple[list[Any], np.ndarray]:
+    """The objects of a block, and the line of each within it."""
+    texts = _split(stream, block)
+    filled = texts.str.contains(r"[^\s\x1a]")
+    lines = filled.arg_true().to_numpy().astype(np.int64)
+    return [_record(text, stream, line) for text, line in zip(texts.filter(filled), lines.tolist(), strict=True)], lines
 
 
 def _record(text: str, stream: LineStream, line: int) -> Any:
