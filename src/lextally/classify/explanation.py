@@ -13,7 +13,7 @@ from lextally.learn.linear import linear_scores
 from lextally.runtime.errors import InputError
 from lextally.runtime.results import Result
 from lextally.text.tokenizer import Tokenizer
-from lextally.text.tokens import END, START, Tokens
+from lextally.text.tokens import Tokens
 
 MEANING = "(meaning)"  # The part of a score that comes from an encoder or word vectors.
 _SURFACE = Tokenizer(steps=())
@@ -165,11 +165,7 @@ def strongest_words(model: TextClassifier, count: int = 10) -> StrongestWords:
             found.update(zip(block.features.names(candidates[ends]), column[ends].tolist(), strict=True))
     classes = []
     for label, found in zip(model.classes, best, strict=True):
-        ranked = [
-            WordWeight(*pair)
-            for pair in sorted(found.items(), key=lambda pair: -pair[1])
-            if pair[0] not in (START, END)
-        ]
+        ranked = [WordWeight(*pair) for pair in sorted(found.items(), key=lambda pair: -pair[1])]
         ranked_for = [word for word in ranked[:count] if word.weight > 0]
         classes.append(ClassWords(label, ranked_for, [word for word in ranked[::-1][:count] if word.weight < 0]))
     return StrongestWords(classes)
