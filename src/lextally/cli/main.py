@@ -10,7 +10,7 @@ import typer
 from lextally import __version__
 from lextally.cli import classify, explore, models, nextword, relevance, serve, tune
 from lextally.cli.output import attach_terminal, printable
-from lextally.runtime.errors import InputError
+from lextally.runtime.errors import InputError, spelling_flags
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 train = typer.Typer(no_args_is_help=True, help="Train a classifier, a relevance grader or a next-word model.")
@@ -38,7 +38,8 @@ def run(arguments: Sequence[str]) -> None:
     """Run one command, then exit. A user's mistake exits 2 with its message and no traceback."""
     attach_terminal()
     try:
-        app(list(arguments), prog_name="lextally")
+        with spelling_flags():
+            app(list(arguments), prog_name="lextally")
     except InputError as error:
         message = str(error)
     except OSError as error:

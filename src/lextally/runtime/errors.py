@@ -1,12 +1,39 @@
 """The one exception that means "the input is wrong", and helpers that word it."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
 from importlib import import_module
 from types import ModuleType
 
 
 class InputError(ValueError):
     """A user's mistake. The message names the cause and the remedy; the command line prints it and exits 2."""
+
+
+# A global and not a context variable, since messages are also worded on the threads of a pool.
+_spell_flags = False
+_FLAGS = {"ngram_range": "--ngrams", "cleaning": "--clean", "k": "-k", "output": "-o"}
+
+
+@contextmanager
+def spelling_flags(wanted: bool = True) -> Iterator[None]:
+    """Inside the block, messages name command-line flags instead of Python parameters."""
+    global _spell_flags
+    before, _spell_flags = _spell_flags, wanted
+    try:
+        yield
+    finally:
+        _spell_flags = before
+
+
+def option(name: str, value: object = None) -> str:
+    """An option as the user would type it: `--method nb` on the command line, and `method="nb"` in Python."""
+    if _spell_flags:
+        flag = _FLAGS.get(name, "--" + name.replace("_", "-"))
+        return flag if value is None or value is True else f"{flag} {value}"
+    if value is None:
+        return name
+    return f'{name}="{value}"' if isinstance(value, str) else f"{name}={value}"
 
 
 def check_choice(name: str, value: object, choices: Collection[object]) -> None:

@@ -27,6 +27,21 @@ def to_plain(value: Any) -> Any:
     return to_plain(value.tolist())
 
 
+def held_out_score(
+    *,
+    metric: str,
+    score: float | None,
+    interval: tuple[float, float] | None,
+    baseline: float | None,
+    rows: int | None,
+    method: str,
+    **figures: Any,
+) -> dict[str, Any]:
+    """What a model of any kind remembers of its held-out score. The job's own `figures` follow the common ones."""
+    common = {"metric": metric, "score": score, "interval": interval, "baseline": baseline, "rows": rows}
+    return to_plain(common | {"method": method} | figures)
+
+
 class Result:
     """Base of the frozen dataclasses that jobs return."""
 
