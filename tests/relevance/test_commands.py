@@ -92,8 +92,8 @@ def test_explain_adds_up_to_the_score(cli, grader, grader_file, query):
     assert result["score"] == grader.decision_function([row])[0] == grader.explain(row).score
     assert (result["fields"][0]["matched"], result["missing"]) == (["wireless"], query.split()[1:])
     assert result["seen_query"] == query.endswith("mouse")
-    described = grader.model_.featurizer(grader.model_.table(query, [row["title"]]))
-    effects = grader.model_.experts(described)[0][0].effects(described, grader.model_.scale)
+    features = grader.model_.featurizer(grader.model_.table(query, [row["title"]]))
+    effects = grader.model_.stacks(features)[0][0].effects(features, grader.model_.scale)
     assert result["base"] + sum(effect for *_, effect in effects) == pytest.approx(result["score"], abs=1e-4)
     assert result["reasons"][0]["feature"] in cli("explain", grader_file, query, "Wireless keyboard").out
 

@@ -88,8 +88,8 @@ def test_a_rows_own_grade_and_its_copies_do_not_reach_its_features(ratings):
 def test_likeness_to_the_rows_of_each_grade():
     rows = {"query": ["desk"] * 3 + ["lamp"], "title": ["oak desk", "pine bed", "tin box", "oak desk"]}
     row = named(lt.PairFeatures("query", "title").fit(rows, [3, 1, 1, 2]), "desk", "desk oak")
-    likeness = [row[f"same query, graded {grade}: greatest likeness of words"] for grade in (1, 2, 3)]
-    assert likeness == pytest.approx([0, -1, 1])
+    similarity = [row[f"same query, graded {grade}: greatest likeness of words"] for grade in (1, 2, 3)]
+    assert similarity == pytest.approx([0, -1, 1])
     assert row["same query: share graded 1"] == pytest.approx(2 / 3)
 
 

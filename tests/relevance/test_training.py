@@ -12,8 +12,8 @@ from sklearn.model_selection import GridSearchCV
 import lextally as lt
 from lextally.io.modelfile import read_model, save_model
 from lextally.io.table import as_table
-from lextally.relevance import opinions
-from lextally.relevance.peers import MOST_PEERS, choose_peers
+from lextally.relevance import gaussian_process
+from lextally.relevance.neighbours import MAX_NEIGHBOURS, choose_neighbours
 
 
 def model(**options):
@@ -57,14 +57,14 @@ def test_a_rows_held_out_score_hardly_moves_with_its_own_grade(searches):
 
 
 def test_the_process_equals_solving_without_the_row(grader, ratings):
-    described = grader.model_.featurizer(as_table(ratings))
-    likeness, rows = described.likeness, choose_peers(described.batch.pairs)
+    features = grader.model_.featurizer(as_table(ratings))
+    similarity, rows = features.similarity, choose_neighbours(features.batch.pairs)
     errors = np.random.default_rng(0).normal(size=len(rows))
-    foretold = opinions._solve(likeness, rows, errors, np.ones(len(rows)))[1]
-    size = np.diff(likeness.bounds)[rows[0]]
-    square = np.array([likeness.kernel[likeness.bounds[row] :][:size] for row in rows[:size]], float)
+    leave_one_out = gaussian_process._solve(similarity, rows, errors, np.ones(len(rows)))[1]
+    size = np.diff(similarity.bounds)[rows[0]]
+    square = np.array([similarity.kernel[similarity.bounds[row] :][:size] for row in rows[:size]], float)
     expected = square[0, 1:] @ np.linalg.solve(square[1:, 1:] + np.eye(size - 1), errors[1:size])
-    assert foretold[0] == pytest.approx(expected, abs=1e-5)
+    assert leave_one_out[0] == pytest.approx(expected, abs=1e-5)
 
 
 def test_a_row_alone_and_among_a_thousand(grader, ratings):
@@ -85,7 +85,7 @@ def test_one_thread_and_two_give_the_same_file(searches, tmp_path):
 def test_work_for_a_row_does_not_grow_with_its_query(searches):
     rows = searches(2000, queries=1)
     trained = model().fit(rows, "grade")
-    assert trained.model_.featurizer(as_table(rows)).likeness.bounds[-1] == 2000 * MOST_PEERS
+    assert trained.model_.featurizer(as_table(rows)).similarity.bounds[-1] == 2000 * MAX_NEIGHBOURS
     assert trained.held_out_.seen.kappa > 0.95
     assert trained.held_out_.unseen is None
 

@@ -19,10 +19,10 @@ from lextally.learn.folds import Validation
 from lextally.learn.matrix import Matrix
 from lextally.relevance import evaluation, explaining, judging, training
 from lextally.relevance.catalog import Catalog, Ranking
-from lextally.relevance.features import Described, Featurizer
-from lextally.relevance.lexicon import CLEANING
+from lextally.relevance.features import Features, Featurizer
+from lextally.relevance.gaussian_process import by_grade, by_grade_names, neighbour_bands
 from lextally.relevance.model import Grader
-from lextally.relevance.opinions import by_grade, by_grade_names, peer_bands
+from lextally.relevance.pairs import CLEANING
 from lextally.relevance.ratings import Columns, Ratings
 from lextally.relevance.scale import Scale, parse_names, read_grades
 from lextally.runtime.errors import InputError
@@ -213,26 +213,28 @@ class PairFeatures(TransformerMixin, TakesText):
         tokenizer = Tokenizer.of(self.cleaning, CLEANING)
         with use_threads(self.threads), threadpool_limits(1, "blas"):
             embedding = open_embedding(encoder=self.encoder, vectors=self.vectors, tokenizer=tokenizer)
-            self.featurizer_, described = Featurizer.fit(table, columns, tokenizer, embedding)
+            self.featurizer_, features = Featurizer.fit(table, columns, tokenizer, embedding)
             self.scale_ = None
-            if grade and described.likeness:
+            if grade and features.similarity:
                 rated = ~np.isnan(grades := read_grades(table, grade, names))
-                self.scale_, peers = Scale.of(grades[rated], names), len(self.featurizer_.peers or ())
-                self.bands_ = peer_bands(described.likeness, np.nan_to_num(grades), 1.0 * rated, peers, self.scale_)
-            return self._assemble(described)
+                self.scale_, neighbours = Scale.of(grades[rated], names), len(self.featurizer_.neighbours or ())
+                self.bands_ = neighbour_bands(
+                    features.similarity, np.nan_to_num(grades), 1.0 * rated, neighbours, self.scale_
+                )
+            return self._assemble(features)
 
     def transform(self, X: Any) -> Any:
         check_is_fitted(self, "featurizer_")
         with use_threads(self.threads):
             return self._assemble(self.featurizer_(as_table(X)))
 
-    def _assemble(self, described: Described) -> Any:
-        dense = described.measures
-        if self.scale_ and described.likeness:
-            dense = np.hstack([dense, by_grade(described.likeness, self.bands_, len(self.scale_.band_names))])
+    def _assemble(self, features: Features) -> Any:
+        dense = features.measures
+        if self.scale_ and features.similarity:
+            dense = np.hstack([dense, by_grade(features.similarity, self.bands_, len(self.scale_.band_names))])
         if not self.terms:
             return dense
-        rows = Matrix.side_by_side([Matrix.from_dense(dense), *described.blocks.values()]).to_scipy()
+        rows = Matrix.side_by_side([Matrix.from_dense(dense), *features.blocks.values()]).to_scipy()
         rows.sum_duplicates()
         rows.eliminate_zeros()
         return rows
@@ -240,5 +242,5 @@ class PairFeatures(TransformerMixin, TakesText):
     def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
         check_is_fitted(self, "featurizer_")
         layout = self.featurizer_.layout()
-        graded = by_grade_names(layout.likeness.views, self.scale_) if self.scale_ and layout.likeness else []
+        graded = by_grade_names(layout.similarity.views, self.scale_) if self.scale_ and layout.similarity else []
         return np.array(layout.names + graded + (self.featurizer_.term_names() if self.terms else []), object)

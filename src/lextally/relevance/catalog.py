@@ -9,9 +9,9 @@ import polars as pl
 from lextally.counts.features import word_counts
 from lextally.counts.weighting import SATURATED, bm25_idf, weigh
 from lextally.io.table import Table, as_table
-from lextally.relevance.lexicon import cut_columns, mend_queries, split_words, stem_words
 from lextally.relevance.model import Grader
 from lextally.relevance.overlap import joined
+from lextally.relevance.pairs import correct_queries, cut_columns, split_words, stem_words
 from lextally.relevance.spelling import Speller
 from lextally.runtime.errors import InputError
 from lextally.runtime.results import Result
@@ -50,8 +50,8 @@ class Catalog:
         self._speller = Speller.fit(words)  # The catalogue may hold words that the training rows lacked.
         stems = stem_words(self._tokenizer, words)
         counts, self._vocabulary = word_counts(stems), stems.vocabulary
-        rarity = bm25_idf(counts.document_frequency(), len(table))
-        self._postings = weigh(counts, rarity, SATURATED, mean_length=stems.lengths.mean()).to_scipy().tocsc()
+        idf = bm25_idf(counts.document_frequency(), len(table))
+        self._postings = weigh(counts, idf, SATURATED, mean_length=stems.lengths.mean()).to_scipy().tocsc()
 
     def __len__(self) -> int:
         return len(self.table)
@@ -73,8 +73,8 @@ class Catalog:
             raise InputError(f"k is the number of results, at least 1, not {k!r}.")
         grader = self.grader
         typed = split_words(self._tokenizer, [asked := as_table({"query": [query]}).column("query")])
-        mended = mend_queries(self._speller, typed)
-        rows, bm25 = self._retrieve(Tokens.concatenate([typed, mended]), max(_CANDIDATES, k))
+        corrected = correct_queries(self._speller, typed)
+        rows, bm25 = self._retrieve(Tokens.concatenate([typed, corrected]), max(_CANDIDATES, k))
         found = self.table.take(rows)
         pairs = {grader.columns.query: asked.new_from_index(0, len(rows))}
         graded = grader.predict_table(Table(pl.DataFrame(pairs | {n: found.column(n) for n in grader.columns.text})))
@@ -83,4 +83,4 @@ class Catalog:
             Hit(int(rows[at]), predictions[at], scores[at], float(bm25[at]), at + 1, found.frame.row(at, named=True))
             for at in np.argsort(-graded["score"], kind="stable")[:k].tolist()
         ]
-        return Ranking(asked[0], " ".join(mended.document(0)), len(rows), hits)
+        return Ranking(asked[0], " ".join(corrected.document(0)), len(rows), hits)

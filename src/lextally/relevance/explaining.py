@@ -45,18 +45,18 @@ class Explanation(Result):
 
 def explain(grader: Grader, query: str, fields: Sequence[str]) -> Explanation:
     table = grader.table(query, fields)
-    described, (query, *texts) = grader.featurizer(table), table.frame.row(0)
-    graded, batch = grader.grade_described(described), described.batch
-    words = batch.pairs.spelt.document(0)
+    features, (query, *texts) = grader.featurizer(table), table.frame.row(0)
+    graded, batch = grader.grade_features(features), features.batch
+    words = batch.pairs.unstemmed.document(0)
 
     def chosen(mask: Any) -> list[str]:
         return list(dict.fromkeys(word for word, wanted in zip(words, mask, strict=True) if wanted))
 
     found = {name: part.found for name, part in zip(grader.featurizer.names[1:], batch.alignments, strict=True)}
-    expert, score = grader.experts(described)[0][0], float(graded.scores[0])
-    reasons = [Reason(*effect) for effect in expert.effects(described, grader.scale) if effect[2]]
+    stack, score = grader.stacks(features)[0][0], float(graded.scores[0])
+    reasons = [Reason(*effect) for effect in stack.effects(features, grader.scale) if effect[2]]
     reasons.sort(key=lambda reason: -abs(reason.effect))
-    base = expert.base()
+    base = stack.base()
     return Explanation(
         query,
         " ".join(words),

@@ -9,10 +9,10 @@ import numpy as np
 
 from lextally.io.modelfile import SavedModel, save_model, saved_size
 from lextally.io.table import Table, as_table
-from lextally.relevance.expert import Expert
-from lextally.relevance.features import Described, Featurizer
+from lextally.relevance.features import Features, Featurizer
 from lextally.relevance.ratings import Columns
 from lextally.relevance.scale import Scale
+from lextally.relevance.stack import Stack
 from lextally.relevance.terms import find_keys
 from lextally.runtime.errors import InputError
 from lextally.runtime.threads import map_threads
@@ -41,8 +41,8 @@ class Grader:
     columns: Columns
     scale: Scale
     featurizer: Featurizer
-    unseen: Expert
-    seen: Expert | None  # None if hardly any training query had several rows.
+    unseen: Stack
+    seen: Stack | None  # None if hardly any training query had several rows.
     about: dict[str, Any]  # How it was trained, and how it scored then.
 
     def table(self, query: str, fields: Sequence[str]) -> Table:
@@ -67,30 +67,30 @@ class Grader:
         cells = {our: table.column(their) for our, their in zip(ours, theirs, strict=True)}
         return replace(table, frame=as_table(cells).frame)
 
-    def experts(self, described: Described) -> list[tuple[Expert, np.ndarray]]:
+    def stacks(self, features: Features) -> list[tuple[Stack, np.ndarray]]:
         """Each expert that is needed, with its rows."""
         if self.seen is None:
-            return [(self.unseen, np.arange(len(described.measures)))]
-        known = self._knows(described) if described.likeness is None else described.likeness.has_peers
+            return [(self.unseen, np.arange(len(features.measures)))]
+        known = self._knows(features) if features.similarity is None else features.similarity.has_neighbours
         return [
-            (expert, np.flatnonzero(rows)) for expert, rows in ((self.seen, known), (self.unseen, ~known)) if rows.any()
+            (stack, np.flatnonzero(rows)) for stack, rows in ((self.seen, known), (self.unseen, ~known)) if rows.any()
         ]
 
-    def _knows(self, described: Described) -> np.ndarray:
-        return find_keys(self.featurizer.queries, described.batch.pairs.query_keys) >= 0
+    def _knows(self, features: Features) -> np.ndarray:
+        return find_keys(self.featurizer.queries, features.batch.pairs.query_keys) >= 0
 
-    def grade_described(self, described: Described) -> Graded:
-        pairs = described.batch.pairs
+    def grade_features(self, features: Features) -> Graded:
+        pairs = features.batch.pairs
         scores, steps = np.zeros(len(pairs)), np.zeros(len(pairs), int)
-        for expert, rows in self.experts(described):
-            scores[rows] = expert.scores(described, rows, self.scale)
-            steps[rows] = expert.stacker.steps(scores[rows])
+        for stack, rows in self.stacks(features):
+            scores[rows] = stack.scores(features, rows, self.scale)
+            steps[rows] = stack.blend.steps(scores[rows])
         trained = find_keys(self.featurizer.trained, pairs.keys) >= 0
-        return Graded(scores, steps, pairs.query_keys, pairs.keys, self._knows(described), trained)
+        return Graded(scores, steps, pairs.query_keys, pairs.keys, self._knows(features), trained)
 
     def grade(self, table: Table) -> Graded:
         def grade_block(start: int) -> Graded:
-            return self.grade_described(self.featurizer(table.take(slice(start, start + _BLOCK_ROWS))))
+            return self.grade_features(self.featurizer(table.take(slice(start, start + _BLOCK_ROWS))))
 
         return Graded.concatenate(map_threads(grade_block, range(0, max(len(table), 1), _BLOCK_ROWS)))
 
@@ -135,7 +135,7 @@ class Grader:
             )
             columns = Columns(named["query"], tuple(named["text"]), named["grade"])
             saved.require(sorted([columns.query, *columns.text]) == sorted(featurizer.names), "its columns differ")
-            layout, peers = featurizer.layout(), len(featurizer.peers or ())
-            unseen = Expert.from_saved(saved, "unseen", layout, peers, scale)
-            seen = Expert.from_saved(saved, "seen", layout, peers, scale) if saved.has("seen.ridge") else None
+            layout, neighbours = featurizer.layout(), len(featurizer.neighbours or ())
+            unseen = Stack.from_saved(saved, "unseen", layout, neighbours, scale)
+            seen = Stack.from_saved(saved, "seen", layout, neighbours, scale) if saved.has("seen.ridge") else None
             return cls(columns, scale, featurizer, unseen, seen, dict(saved.meta["about"]))

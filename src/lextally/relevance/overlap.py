@@ -78,7 +78,7 @@ def _align(
     counts: np.ndarray,
     places: np.ndarray,
     uses: np.ndarray,
-    likeness: np.ndarray,
+    similarity: np.ndarray,
 ) -> None:
     for row in range(len(query_offsets) - 1):
         words = field[field_offsets[row] : field_offsets[row + 1]]
@@ -95,7 +95,7 @@ def _align(
                 for other in words:
                     shared = _ones(low & shapes[other, 0]) + _ones(high & shapes[other, 1])
                     best = max(best, np.float32(2 * shared) / np.float32(size + shapes[other, 2] + np.uint64(1)))
-            likeness[at] = best
+            similarity[at] = best
         for word in words:
             counts[word] = 0
 

@@ -12,7 +12,7 @@ from lextally.io.modelfile import SavedModel
 from lextally.text.tokens import Tokens
 from lextally.text.vocabulary import Vocabulary
 
-_SHORTEST_MENDED, _LONG_WORD, _LONGEST_MENDED = 4, 8, 30
+_SHORTEST_CORRECTED, _LONG_WORD, _LONGEST_CORRECTED = 4, 8, 30
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,7 +60,7 @@ class Speller:
         return int(self.pair_counts[at]) if at < len(self.pairs) and self.pairs[at] == key else 0
 
     def _respell(self, word: str) -> str:
-        if not word.isalpha() or not _SHORTEST_MENDED <= len(word) <= _LONGEST_MENDED:
+        if not word.isalpha() or not _SHORTEST_CORRECTED <= len(word) <= _LONGEST_CORRECTED:
             return word
         count = self._count(word)
         splits = [(word[:at], word[at:]) for at in range(1, len(word) - 1) if word[:at] in self._ids]
@@ -76,7 +76,7 @@ class Speller:
         nearest = process.extractOne(word, choices, scorer=distance.OSA.distance, score_cutoff=edits)
         return nearest[0] if nearest else word
 
-    def mend(self, queries: Sequence[list[str]]) -> list[str]:
+    def correct(self, queries: Sequence[list[str]]) -> list[str]:
         spelt = {word: self._respell(word) for word in {word for query in queries for word in query}}
         return [" ".join(self._join(query, spelt)) for query in queries]
 

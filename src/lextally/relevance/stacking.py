@@ -10,11 +10,11 @@ from lextally.learn.matrix import Matrix
 from lextally.learn.ranking import fit_cuts
 from lextally.learn.ridge import fit_ridge
 from lextally.learn.trees import Trees
-from lextally.relevance.expert import Expert, Stacker, Standard, linear_blocks, ridge_parts, tree_rows
-from lextally.relevance.features import Described
-from lextally.relevance.opinions import Opinions
-from lextally.relevance.peers import choose_peers
+from lextally.relevance.features import Features
+from lextally.relevance.gaussian_process import GaussianProcess
+from lextally.relevance.neighbours import choose_neighbours
 from lextally.relevance.ratings import Ratings
+from lextally.relevance.stack import Blend, Stack, Standardizer, linear_blocks, ridge_parts, tree_rows
 from lextally.runtime.notices import Advance
 from lextally.runtime.threads import map_threads
 
@@ -50,7 +50,7 @@ class HeldOut:
     steps: np.ndarray
 
 
-def _fit_stacker(guess: np.ndarray, correction: np.ndarray, ratings: Ratings, rows: np.ndarray) -> Stacker:
+def _fit_blend(guess: np.ndarray, correction: np.ndarray, ratings: Ratings, rows: np.ndarray) -> Blend:
     grades, weights, scale = ratings.grades[rows], ratings.weights[rows], ratings.scale
     centre = guess[rows].mean()
     parts = np.column_stack([np.ones(len(grades)), guess[rows] - centre, correction[rows]])
@@ -58,53 +58,55 @@ def _fit_stacker(guess: np.ndarray, correction: np.ndarray, ratings: Ratings, ro
     square += np.diag(np.diag(square) * _BLEND_DOUBT / len(grades) + 1e-12)
     shift, first, second = np.linalg.solve(square, parts.T @ (weights * (grades - guess[rows] - correction[rows])))
     blend = np.array([shift - first * centre, 1 + first, 1 + second])
-    scores = Stacker(blend, blend[:0]).scores(guess[rows], correction[rows], scale)
-    return Stacker(blend, fit_cuts(scores, scale.on_steps(grades), scale.levels, weights))
+    scores = Blend(blend, blend[:0]).scores(guess[rows], correction[rows], scale)
+    return Blend(blend, fit_cuts(scores, scale.on_steps(grades), scale.levels, weights))
 
 
-def fit_expert(
-    described: Described,
+def fit_stack(
+    features: Features,
     ratings: Ratings,
     folds: np.ndarray,
     counted: np.ndarray,
     seen: bool,
     seed: int,
     advance: Advance,
-) -> tuple[Expert, HeldOut]:
+) -> tuple[Stack, HeldOut]:
     """`counted` marks the rows that stand for this expert's case when they are held out. They lie in several folds."""
-    grades, weights, likeness = ratings.grades, ratings.weights, described.likeness
-    standardise = Standard.fit(described, seen)
-    standard, measures = standardise(described), described.measures[:, standardise.columns]
-    blocks, peer_rows = linear_blocks(described, standard), choose_peers(described.batch.pairs)
+    grades, weights, similarity = ratings.grades, ratings.weights, features.similarity
+    standardise = Standardizer.fit(features, seen)
+    standard, measures = standardise(features), features.measures[:, standardise.columns]
+    blocks, neighbour_rows = linear_blocks(features, standard), choose_neighbours(features.batch.pairs)
     subsets = np.column_stack([weights * ~np.isin(folds, left_out) for left_out in _LEFT_OUT])
-    table = fit_ridge(Matrix.side_by_side(blocks), grades, subsets, _ALPHA if likeness else _PLAIN_ALPHA)
+    table = fit_ridge(Matrix.side_by_side(blocks), grades, subsets, _ALPHA if similarity else _PLAIN_ALPHA)
     ridges = ridge_parts(blocks, table[:, : len(_LEFT_OUT)].copy())
     guess, correction = np.zeros((2, len(grades)))
 
-    def fit_opinions(trusted: np.ndarray) -> Opinions | None:
+    def fit_process(trusted: np.ndarray) -> GaussianProcess | None:
         return (
-            Opinions.fit(standard, likeness, peer_rows, grades, trusted, ratings.scale) if seen and likeness else None
+            GaussianProcess.fit(standard, similarity, neighbour_rows, grades, trusted, ratings.scale)
+            if seen and similarity
+            else None
         )
 
     def fit_fold(fold: int) -> Trees | None:
         held, trees = folds == fold, None
-        opinions = fit_opinions(weights * ~held)
-        said = opinions(standard, likeness, ratings.scale) if opinions and likeness else None
-        linear, features = tree_rows(ridges[np.arange(len(grades)), _LANES[fold, folds]], said, measures)
+        process = fit_process(weights * ~held)
+        said = process(standard, similarity, ratings.scale) if process and similarity else None
+        linear, inputs = tree_rows(ridges[np.arange(len(grades)), _LANES[fold, folds]], said, measures)
         guess[held] = linear[held]
-        if likeness:
+        if similarity:
             settings = _tree_settings(len(grades), seed + fold)
-            trees = Trees.fit(features[~held], (grades - linear)[~held], weights[~held], settings)
-            correction[held] = trees.predict(features[held])
+            trees = Trees.fit(inputs[~held], (grades - linear)[~held], weights[~held], settings)
+            correction[held] = trees.predict(inputs[held])
         advance(1)
         return trees
 
     forests = [trees for trees in map_threads(fit_fold, range(FOLDS)) if trees]
     held_out = HeldOut(np.zeros(len(grades)), np.zeros(len(grades), int))
     for held in (folds == fold for fold in range(FOLDS)):
-        stacker = _fit_stacker(guess, correction, ratings, counted & ~held)
-        held_out.scores[held] = stacker.scores(guess[held], correction[held], ratings.scale)
-        held_out.steps[held] = stacker.steps(held_out.scores[held])
-    stacker = _fit_stacker(guess, correction, ratings, counted)
+        blend = _fit_blend(guess, correction, ratings, counted & ~held)
+        held_out.scores[held] = blend.scores(guess[held], correction[held], ratings.scale)
+        held_out.steps[held] = blend.steps(held_out.scores[held])
+    blend = _fit_blend(guess, correction, ratings, counted)
     trees = Trees.average(forests) if forests else None
-    return Expert(standardise, table[:, :1].copy(), fit_opinions(weights), trees, stacker), held_out
+    return Stack(standardise, table[:, :1].copy(), fit_process(weights), trees, blend), held_out

@@ -41,7 +41,7 @@ def plain_blocks(batch: Batch, names: Sequence[str], queries: np.ndarray) -> Blo
     """The query as a category, then the TF-IDF of each text."""
     yield f"this {names[0]}", _one_each(find_keys(queries, batch.pairs.query_keys), len(queries), 0.5)
     for name, text in zip(names, [batch.query, *batch.fields], strict=True):
-        yield f"words of {name}", _scaled(batch.words.in_lexicon(text.tfidf), 0.3)
+        yield f"words of {name}", _scaled(batch.words.in_training_columns(text.tfidf), 0.3)
 
 
 def match_blocks(batch: Batch, names: Sequence[str], width: int) -> Blocks:
@@ -73,7 +73,7 @@ def embedded_blocks(batch: Batch, names: Sequence[str]) -> Blocks:
 
 def _cross(batch: Batch) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
     """Each query word with each word of the main field: row bounds, the two words, and the product of their TF-IDF."""
-    left, right = (batch.words.in_lexicon(text.tfidf) for text in (batch.query, batch.fields[0]))
+    left, right = (batch.words.in_training_columns(text.tfidf) for text in (batch.query, batch.fields[0]))
     across = np.diff(right.indptr).clip(max=_CROSSED_WORDS)
     indptr = np.concatenate([[0], np.cumsum(np.diff(left.indptr).clip(max=_CROSSED_WORDS) * across)])
     rows = owners(indptr)

@@ -13,12 +13,12 @@ from lextally.learn.embedding import Source, open_embedding
 from lextally.learn.folds import Validation, assign_folds
 from lextally.relevance.evaluation import Evaluation, Outcomes, evaluate_graded
 from lextally.relevance.features import Featurizer
-from lextally.relevance.lexicon import CLEANING, Pairs, cut_columns, split_words
 from lextally.relevance.model import Grader
 from lextally.relevance.overlap import joined
+from lextally.relevance.pairs import CLEANING, Pairs, cut_columns, split_words
 from lextally.relevance.ratings import Ratings
 from lextally.relevance.spelling import Speller
-from lextally.relevance.stacking import FOLDS, HeldOut, fit_expert
+from lextally.relevance.stacking import FOLDS, HeldOut, fit_stack
 from lextally.runtime.errors import InputError, check_choice
 from lextally.runtime.memory import check_fits, memory_budget
 from lextally.runtime.notices import progress
@@ -62,7 +62,7 @@ class Training(Evaluation):
     out_of_fold: pl.DataFrame = field(repr=False, metadata=NOT_IN_JSON)
 
 
-def _have_peers(queries: np.ndarray, folds: np.ndarray) -> np.ndarray:
+def _have_neighbours(queries: np.ndarray, folds: np.ndarray) -> np.ndarray:
     """The rows whose query has rows in another fold."""
     query = np.unique(queries, return_inverse=True)[1]
     return np.bincount(query)[query] > np.bincount(query * FOLDS + folds)[query * FOLDS + folds]
@@ -71,8 +71,8 @@ def _have_peers(queries: np.ndarray, folds: np.ndarray) -> np.ndarray:
 def _fit(ratings: Ratings, settings: Settings, tokenizer: Tokenizer) -> tuple[Grader, Evaluation, HeldOut]:
     table, validation = ratings.table, settings.validation
     embedding = open_embedding(encoder=settings.encoder, vectors=settings.vectors, tokenizer=tokenizer)
-    featurizer, described = Featurizer.fit(table, ratings.columns, tokenizer, embedding, settings.method == "baseline")
-    queries, keys = described.batch.pairs.query_keys, described.batch.pairs.keys
+    featurizer, features = Featurizer.fit(table, ratings.columns, tokenizer, embedding, settings.method == "baseline")
+    queries, keys = features.batch.pairs.query_keys, features.batch.pairs.keys
     by_row, by_query = validation.groups(table, keys), validation.groups(table, queries)
     if by_row.max() + 1 < FOLDS:
         unit = "groups" if validation.group else "different rated rows"
@@ -80,11 +80,11 @@ def _fit(ratings: Ratings, settings: Settings, tokenizer: Tokenizer) -> tuple[Gr
     row_folds = assign_folds(queries, by_row, FOLDS, validation.seed)
     apart = by_query.max() + 1 >= FOLDS  # With fewer queries, none can be held out.
     query_folds = assign_folds(np.zeros(len(table)), by_query, FOLDS, validation.seed) if apart else row_folds
-    known = _have_peers(queries, row_folds)
+    known = _have_neighbours(queries, row_folds)
     known &= bool(known.mean() >= 0.1 and len(np.unique(row_folds[known])) > 1)
     cases = [(query_folds, np.ones(len(table), bool), False), (row_folds, known, True)][: 1 + known.any()]
     with progress("Training", FOLDS * len(cases)) as advance:
-        fitted = map_threads(lambda case: fit_expert(described, ratings, *case, validation.seed, advance), cases)
+        fitted = map_threads(lambda case: fit_stack(features, ratings, *case, validation.seed, advance), cases)
     (unseen, cold), (seen, warm) = fitted[0], fitted[-1]
     best = HeldOut(np.where(known, warm.scores, cold.scores), np.where(known, warm.steps, cold.steps))
     overall, new = (Outcomes(ratings.scale, queries, ratings.grades, held.scores, held.steps) for held in (best, cold))

@@ -9,14 +9,15 @@ import numpy as np
 from lextally.counts.features import word_counts
 from lextally.io.modelfile import SavedModel
 from lextally.learn.matrix import Matrix
-from lextally.relevance.lexicon import Lexicon, Pairs, Words
 from lextally.relevance.matching import Batch
 from lextally.relevance.overlap import dot_runs, joined, owners
+from lextally.relevance.pairs import Pairs
 from lextally.relevance.terms import find_keys
+from lextally.relevance.wordstats import BatchWords, WordStats
 from lextally.runtime.threads import map_threads
 from lextally.text.tokens import Tokens
 
-MOST_PEERS = 64  # For one query. With this cap, the work for a row does not grow with the size of its query.
+MAX_NEIGHBOURS = 64  # For one query. With this cap, the work for a row does not grow with the size of its query.
 _PATTERN_WORDS = 6
 _SIDES: tuple[Literal["left", "right"], ...] = ("left", "right")
 # Each view's weight in the kernel, and how often it is squared first. Chosen by cross-validation.
@@ -34,11 +35,11 @@ _SAME_QUERY = 0.15
 def _views(batch: Batch) -> dict[str, Any]:
     """The ways of comparing two rows of a query. In each, a row has length 1 or 0."""
     words, (main, *others) = batch.words, batch.fields
-    views = {"words": words.in_lexicon(main.tfidf), "characters": main.letters, "SVD": main.topics}
+    views = {"words": words.in_training_columns(main.tfidf), "characters": main.letters, "SVD": main.svd}
     views["matches"] = _pattern(batch)
     if others:
         rest = others[0].tfidf if len(others) == 1 else words.tfidf(word_counts(joined(batch.pairs.fields[1:])))
-        views["other fields"] = words.in_lexicon(rest)
+        views["other fields"] = words.in_training_columns(rest)
     if batch.embedded:
         views["embedding"] = batch.embedded.main
     return views
@@ -51,7 +52,7 @@ def _pattern(batch: Batch) -> np.ndarray:
     places = np.arange(len(rows)) - query.offsets[rows]
     kept = places < _PATTERN_WORDS
     pattern = np.zeros((len(query), _PATTERN_WORDS, 2), np.float32)
-    angles = np.where(batch.alignments[0].likeness > 0.6, 0, np.where(batch.anywhere, np.pi / 3, np.pi / 2))[kept]
+    angles = np.where(batch.alignments[0].similarity > 0.6, 0, np.where(batch.anywhere, np.pi / 3, np.pi / 2))[kept]
     pattern[rows[kept], places[kept]] = np.column_stack([np.cos(angles), np.sin(angles)])
     return (
         pattern.reshape(len(query), 2 * _PATTERN_WORDS)
@@ -60,7 +61,7 @@ def _pattern(batch: Batch) -> np.ndarray:
 
 
 @dataclass(frozen=True, eq=False)
-class Likeness:
+class Similarities:
     """Row `r` against the peers from `firsts[r]` on is `values[:, bounds[r]:bounds[r + 1]]`, a line for each view."""
 
     views: list[str]
@@ -70,7 +71,7 @@ class Likeness:
     own: np.ndarray  # The peer that is the row itself, or -1.
 
     @property
-    def has_peers(self) -> np.ndarray:
+    def has_neighbours(self) -> np.ndarray:
         return np.diff(self.bounds) > (self.own >= 0)
 
     @cached_property
@@ -85,16 +86,16 @@ class Likeness:
         return total
 
 
-def choose_peers(pairs: Pairs) -> np.ndarray:
+def choose_neighbours(pairs: Pairs) -> np.ndarray:
     """Distinct rows, in order of query. A large query keeps those with the lowest hashes, which is a fair sample."""
     rows = np.unique(pairs.keys, return_index=True)[1]
     rows = rows[np.argsort(pairs.query_keys[rows], kind="stable")]
     queries = pairs.query_keys[rows]
-    return rows[np.arange(len(rows)) - queries.searchsorted(queries) < MOST_PEERS]
+    return rows[np.arange(len(rows)) - queries.searchsorted(queries) < MAX_NEIGHBOURS]
 
 
 @dataclass(frozen=True, eq=False)
-class Peers:
+class Neighbours:
     """The training rows that new rows are compared with."""
 
     pairs: Pairs
@@ -104,7 +105,7 @@ class Peers:
         return len(self.pairs)
 
     @classmethod
-    def of(cls, batch: Batch, rows: np.ndarray) -> "Peers":
+    def of(cls, batch: Batch, rows: np.ndarray) -> "Neighbours":
         views = {name: v.take(rows) if isinstance(v, Matrix) else v[rows] for name, v in _views(batch).items()}
         return cls(batch.pairs.take(rows), views)
 
@@ -113,12 +114,12 @@ class Peers:
         order = np.argsort(self.pairs.keys)
         return self.pairs.keys[order], np.append(order, -1)
 
-    def compare(self, batch: Batch) -> Likeness:
+    def compare(self, batch: Batch) -> Similarities:
         firsts, ends = (self.pairs.query_keys.searchsorted(batch.pairs.query_keys, side) for side in _SIDES)
         bounds, views = np.concatenate([[0], np.cumsum(ends - firsts)]), _views(batch)
         values = np.stack(map_threads(lambda name: dot_runs(views[name], self.views[name], firsts, bounds), views))
         keys, order = self._by_key
-        return Likeness(list(views), firsts, bounds, values, order[find_keys(keys, batch.pairs.keys)])
+        return Similarities(list(views), firsts, bounds, values, order[find_keys(keys, batch.pairs.keys)])
 
     def to_saved(self) -> dict[str, np.ndarray]:
         arrays = {"queries": self.pairs.query_keys, "keys": self.pairs.keys}
@@ -130,9 +131,9 @@ class Peers:
         return {f"peers.{name}": array for name, array in arrays.items()}
 
     @classmethod
-    def from_saved(cls, saved: SavedModel, lexicon: Lexicon, columns: int, embedded: bool) -> "Peers":
+    def from_saved(cls, saved: SavedModel, stats: WordStats, columns: int, embedded: bool) -> "Neighbours":
         queries, keys = saved.array("peers.queries", np.uint64), saved.array("peers.keys", np.uint64)
-        size, texts = len(lexicon.vocabulary), []
+        size, texts = len(stats.vocabulary), []
         saved.require(
             len(keys) == len(queries) > 0 and (queries[1:] >= queries[:-1]).all(), "its rows are out of order"
         )
@@ -146,9 +147,9 @@ class Peers:
                 and ((ids >= 0) & (ids < size)).all(),
                 "its rated rows are inconsistent",
             )
-            texts.append(Tokens(ids, offsets, lexicon.vocabulary))
+            texts.append(Tokens(ids, offsets, stats.vocabulary))
         pairs = Pairs(texts[0], texts[1:], queries, keys, texts[0])
-        views = _views(Batch(pairs, Words(lexicon, lexicon.vocabulary), None))
+        views = _views(Batch(pairs, BatchWords(stats, stats.vocabulary), None))
         if embedded:
             views["embedding"] = saved.array("peers.embedding", np.float16, 2).astype(np.float32)
             saved.require(len(views["embedding"]) == len(keys), "its embeddings are inconsistent")
