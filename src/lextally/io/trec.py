@@ -1,0 +1,103 @@
+"""TREC's two formats, which have no header and part their fields with any spaces or tabs.
+
+qrels:  QUERY  ITERATION  DOCUMENT  GRADE
+run:    QUERY  Q0  DOCUMENT  RANK  SCORE  NAME
+"""
+
+import os
+import re
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from lextally.io.atomic import atomic_path
+from lextally.io.lines import plain_tables
+from lextally.io.names import format_suffix
+from lextally.io.reading import Reading, read_table
+from lextally.io.stream import LineStream
+from lextally.io.table import Table, as_table
+from lextally.runtime.errors import InputError
+
+RUN_SUFFIXES = (".trec", ".run")
+_TABLE_SUFFIXES = (".csv", ".json", ".jsonl", ".ndjson", ".parquet", ".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
+_HEAD_BYTES, _BLOCK_BYTES = 4_000, 8_000_000
+
+
+@dataclass(frozen=True)
+class _Format:
+    name: str
+    fields: tuple[str, ...]
+    line: re.Pattern[str]
+
+
+_QRELS = _Format("qrels", ("query_id", "iteration", "doc_id", "grade"), re.compile(r"\S+ Q?[\d.]+ \S+ -?[\d.]+"))
+_RUN = _Format(
+    "run", ("query_id", "Q0", "doc_id", "rank", "score", "name"), re.compile(r"\S+ [Qq]?\d+ \S+ \d+ \S*\d \S+")
+)
+
+
+def read_trec_or_table(source: Any, reading: Reading | None = None) -> Table:
+    """Any table, or a TREC file as one.
+
+    Qrels have the columns `query_id`, `doc_id` and `grade`. A run has `query_id`, `doc_id` and `position`.
+    """
+    if not isinstance(source, str | os.PathLike):
+        return as_table(source)
+    path, reading = Path(source), reading or Reading()
+    if path.is_file() and format_suffix(path) not in _TABLE_SUFFIXES:
+        with path.open("rb") as file:
+            stream = LineStream(file, os.fspath(source), reading.encoding)
+            if found := _format_of(stream.decode(stream.peek(_HEAD_BYTES))):
+                table = _parse(stream, found)
+                return _in_order(table) if found is _RUN else replace(table, frame=table.frame.drop("iteration"))
+    return read_table(os.fspath(source), reading)
+
+
+def _format_of(head: str) -> _Format | None:
+    """The format that most lines follow, so that one ragged line is named and not taken for another kind of file."""
+    lines = [" ".join(line.split()) for line in head.splitlines() if line.strip()]
+    for candidate in (_QRELS, _RUN):
+        matches = [bool(candidate.line.fullmatch(line)) for line in lines]
+        has_header = bool(lines) and not any(map(str.isdigit, lines[0]))
+        if any(matches) and sum(matches) >= len(lines) / 2 and not has_header:
+            return candidate
+    return None
+
+
+def _parse(stream: LineStream, expected: _Format) -> Table:
+    lines = pl.concat([table.column("text") for table in plain_tables(stream, _BLOCK_BYTES)])
+    fields = lines.str.extract_all(r"[^\s\x1a]+")
+    counts = fields.list.len().to_numpy()
+    if len(ragged := np.flatnonzero((counts > 0) & (counts != len(expected.fields)))):
+        raise InputError(
+            f"Line {ragged[0] + 1} of {stream.name} has {counts[ragged[0]]} fields, and a line of a TREC "
+            f"{expected.name} file has {len(expected.fields)}: {' '.join(expected.fields)}."
+        )
+    fields = fields.filter(counts > 0)
+    frame = pl.DataFrame({name: fields.list.get(at) for at, name in enumerate(expected.fields)})
+    return Table(frame, stream.name, np.flatnonzero(counts) + 1, "line")
+
+
+def _in_order(run: Table) -> Table:
+    """As in trec_eval, the rank is ignored: the highest score comes first, and of equal ones the last document id."""
+    position = pl.struct("score", "doc_id").rank("ordinal", descending=True).over("query_id").cast(pl.String)
+    frame = run.frame.with_columns(score=run.numbers("score")).select("query_id", "doc_id", position=position)
+    return replace(run, frame=frame)
+
+
+def write_run(results: pl.DataFrame, target: str | Path) -> None:
+    """`results` has `query_id`, `doc_id`, `position` and `score`, with each query's rows together and best first."""
+    for name in ("query_id", "doc_id"):
+        if len(unfit := results.filter(~pl.col(name).str.contains(r"^\S+$"))):
+            raise InputError(
+                f"The id {unfit[name][0]!r} is empty or has a space, which a TREC run cannot hold. "
+                "Write a table instead, such as run.csv."
+            )
+    # Readers sort by score alone, so each is set a little below the one before it.
+    score = (pl.col("score").cast(pl.Float64).round(4) - pl.col("position") * 1e-5).round(5)
+    lines = results.select("query_id", pl.lit("Q0").alias("Q0"), "doc_id", "position", score, name=pl.lit("lextally"))
+    with atomic_path(target) as path:
+        path.write_bytes(lines.write_csv(include_header=False, separator=" ", quote_style="never").encode())
