@@ -2,17 +2,17 @@
 
 import os
 from collections.abc import Mapping, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
 import polars as pl
 from sklearn.base import ClassifierMixin
-from sklearn.utils.validation import check_is_fitted
 
+from lextally.api.base import ModelEstimator
 from lextally.api.labelled import is_column, label_series, labels_in, read_examples, row_weights
 from lextally.api.models import write_predictions
-from lextally.api.vectorizer import TakesText
 from lextally.classify import evaluation, explanation
 from lextally.classify.comparison import canonical
 from lextally.classify.examples import LABEL_TYPES, Inputs, as_learned
@@ -31,7 +31,7 @@ from lextally.text.cleaning import Cleaning
 from lextally.text.tokenizer import Tokenizer
 
 
-class Classifier(ClassifierMixin, TakesText):
+class Classifier(ClassifierMixin, ModelEstimator[TextClassifier]):
     """Labels texts, with calibrated probabilities and a reason for each answer.
 
     `method` is "auto", "nb", "svm", "logistic" or "nbsvm"; settings left as None are chosen by it. The data is a list
@@ -105,12 +105,6 @@ class Classifier(ClassifierMixin, TakesText):
     def _adopt(self, model: TextClassifier) -> None:
         self.model_, kind = model, model.columns.label_type
         self.classes_ = np.array(list(map(LABEL_TYPES[kind], model.classes)), object if kind == "str" else None)
-
-    @property
-    def fitted(self) -> TextClassifier:
-        if "model_" not in self.__dict__:  # Asked first, because scikit-learn's check takes longer than a prediction.
-            check_is_fitted(self)
-        return self.model_
 
     def _job(self, label: str | None) -> Job:
         weights = self.class_weight
@@ -198,7 +192,10 @@ class Classifier(ClassifierMixin, TakesText):
         """Write a file's rows with their predictions, in chunks, as `lextally predict` does. Returns the row count."""
         with use_threads(self.threads):
             chunks = Chunks(source, Reading(), self.memory, self.scheduler)
-            return write_predictions(self.fitted, chunks, output, top_k=top_k, min_confidence=min_confidence)
+            predict = partial(
+                self.fitted.reading(chunks.head).predict_table, top_k=top_k, min_confidence=min_confidence
+            )
+            return write_predictions(predict, chunks, output)
 
     def _labelled(self, data: Any, y: Any) -> tuple[Inputs, pl.Series]:
         model = self.fitted
@@ -241,6 +238,3 @@ class Classifier(ClassifierMixin, TakesText):
 
     def strongest_words(self, count: int = 10) -> explanation.StrongestWords:
         return explanation.strongest_words(self.fitted, count)
-
-    def save(self, path: str | Path) -> None:
-        self.fitted.save(path)

@@ -8,6 +8,7 @@ from lextally.api.classifier import Classifier
 from lextally.api.labelled import label_series
 from lextally.api.models import open_model
 from lextally.classify import comparison
+from lextally.classify.model import TextClassifier
 from lextally.io.table import as_table
 from lextally.runtime.errors import InputError
 
@@ -24,7 +25,7 @@ def compare(models: Sequence[Any] | Mapping[str, Any], data: Any, labels: Any = 
     for name, model in named.items():
         if not isinstance(model, Classifier | str | os.PathLike):
             raise InputError(f"compare takes classifiers or their files, not a {type(model).__name__}.")
-        opened = model.fitted if isinstance(model, Classifier) else open_model(os.fspath(model), ["classifier"])
+        opened = model.fitted if isinstance(model, Classifier) else open_model(os.fspath(model), TextClassifier)
         plain[name] = opened.reading(table)
     if labels is None or isinstance(labels, str):
         return comparison.compare(plain, table, labels)

@@ -11,7 +11,7 @@ from lextally.explore.roles import Roles
 from lextally.explore.scan import NEEDS_EVERY_ROW
 from lextally.explore.summary import Summary, summarise
 from lextally.explore.words import WordCutter
-from lextally.io.atomic import check_outputs
+from lextally.io.guard import check_outputs
 from lextally.io.reading import Reading, read_table
 from lextally.io.table import Table, as_table, as_texts
 from lextally.io.writing import with_columns

@@ -1,59 +1,110 @@
-"""Opening a saved model of any kind, and predicting a whole file with it. Nothing here imports scikit-learn."""
+"""The kinds of model: opening any of them, and predicting a whole file. Nothing here imports scikit-learn."""
 
-from collections.abc import Collection
-from importlib import import_module
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from pkgutil import resolve_name
+from typing import TYPE_CHECKING, Any, ClassVar, Protocol, Self, TypeVar, overload
 
-import polars as pl
-
-from lextally.io.atomic import check_outputs
-from lextally.io.chunks import Chunks
-from lextally.io.modelfile import read_model
-from lextally.io.table import Table
-from lextally.io.writing import table_writer, with_columns
+from lextally.io.guard import check_outputs
 from lextally.runtime.errors import InputError
 
-# For each kind of model: its plain class, and the estimator around it.
-_KINDS = {
-    "classifier": ("classify.model.TextClassifier", "api.classifier.Classifier"),
-    "relevance": ("relevance.model.Grader", "api.relevance.RelevanceModel"),
-    "nextword": ("nextword.model.WordModel", "api.nextword.NextWordModel"),
+if TYPE_CHECKING:
+    import polars as pl
+
+    from lextally.io.chunks import Chunks
+    from lextally.io.modelfile import SavedModel
+    from lextally.io.table import Table
+
+
+class Model(Protocol):
+    """A job's plain, trained model."""
+
+    kind: ClassVar[str]
+
+    @property
+    def about(self) -> dict[str, Any]:
+        """How it was trained (`settings`, `rows`) and how it scored (`held_out`)."""
+
+    def info(self) -> dict[str, Any]: ...
+
+    def save(self, path: str | Path) -> None: ...
+
+    @classmethod
+    def from_saved(cls, saved: "SavedModel") -> Self: ...
+
+
+@dataclass(frozen=True)
+class Kind:
+    """Where a kind of model has its part in each interface. They are names, so that a job imports only what it uses."""
+
+    model: str  # The plain `Model`.
+    estimator: str  # Its `ModelEstimator`, for the library.
+    commands: str  # A module with its `ModelCommands`, for the command line.
+    service: str  # Its `Service`, for the web app.
+
+
+KINDS = {
+    "classifier": Kind(
+        model="lextally.classify.model:TextClassifier",
+        estimator="lextally.api.classifier:Classifier",
+        commands="lextally.cli.classify",
+        service="lextally.web.classifier:Sorter",
+    ),
+    "relevance": Kind(
+        model="lextally.relevance.model:Grader",
+        estimator="lextally.api.relevance:RelevanceModel",
+        commands="lextally.cli.relevance",
+        service="lextally.web.relevance:Judge",
+    ),
+    "nextword": Kind(
+        model="lextally.nextword.model:WordModel",
+        estimator="lextally.api.nextword:NextWordModel",
+        commands="lextally.cli.nextword",
+        service="lextally.web.nextword:Keyboard",
+    ),
 }
 
-
-def _find(name: str) -> Any:
-    module, _, member = name.rpartition(".")
-    return getattr(import_module(f"lextally.{module}"), member)
+M = TypeVar("M", bound=Model)
+Predictor = Callable[["Table"], Mapping[str, Any]]  # The columns to add to some rows. A cluster must pickle it.
 
 
-def open_model(path: str | Path, kinds: Collection[str] = _KINDS) -> Any:
-    """The plain model in a file, which must be of one of these kinds."""
+@overload
+def open_model(path: str | Path) -> Model: ...
+@overload
+def open_model(path: str | Path, wanted: type[M]) -> M: ...
+def open_model(path: str | Path, wanted: type[Model] | None = None) -> Model:
+    """The plain model in a file, which must be of the `wanted` class if one is given."""
+    from lextally.io.modelfile import read_model
+
     saved = read_model(path)
-    if saved.kind not in _KINDS:
+    if saved.kind not in KINDS:
         raise InputError(f"{path} holds a kind of model that this version lacks: {saved.kind!r}. Upgrade lextally.")
-    if saved.kind not in kinds:
-        wanted = " or ".join(f"`lextally train {kind}`" for kind in kinds)
-        raise InputError(f"{path} is a {saved.kind} model. This needs one from {wanted}.")
-    return _find(_KINDS[saved.kind][0]).from_saved(saved)
+    if wanted is not None and saved.kind != wanted.kind:
+        raise InputError(f"{path} is a {saved.kind} model. This needs one from `lextally train {wanted.kind}`.")
+    return resolve_name(KINDS[saved.kind].model).from_saved(saved)
 
 
 def load(path: str | Path) -> Any:
     """Open a saved model as a fitted `Classifier`, `RelevanceModel` or `NextWordModel`."""
     model = open_model(path)
-    return _find(_KINDS[model.kind][1]).from_model(model)
+    return resolve_name(KINDS[model.kind].estimator).from_model(model)
 
 
-def _predicted(table: Table, model: Any, options: dict[str, Any]) -> pl.DataFrame:
-    return with_columns(table, model.predict_table(table, **options))
-
-
-def write_predictions(model: Any, chunks: Chunks, output: str | Path | None, **options: Any) -> int:
+def write_predictions(predict: Predictor, chunks: "Chunks", output: str | Path | None) -> int:
     """Write each row with its prediction, a chunk at a time, and return the number of rows."""
+    from lextally.io.writing import table_writer
+
     check_outputs([output], [chunks.source])
-    model, rows = model.reading(chunks.head, options.pop("text", None)) if model.kind == "classifier" else model, 0
+    rows = 0
     with table_writer(output) as write:
-        for frame in chunks.map("Predicting", _predicted, model, options):
+        for frame in chunks.map("Predicting", _predicted, predict):
             write(frame)
             rows += frame.height
     return rows
+
+
+def _predicted(table: "Table", predict: Predictor) -> "pl.DataFrame":
+    from lextally.io.writing import with_columns
+
+    return with_columns(table, predict(table))

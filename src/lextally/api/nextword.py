@@ -6,9 +6,8 @@ from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
-from sklearn.utils.validation import check_is_fitted
 
-from lextally.api.vectorizer import TakesText
+from lextally.api.base import ModelEstimator
 from lextally.io.table import as_table, as_texts
 from lextally.nextword.arpa import Export, export_arpa
 from lextally.nextword.evaluation import NextWordEvaluation, evaluate
@@ -21,7 +20,7 @@ from lextally.runtime.threads import use_threads
 from lextally.text.cleaning import Cleaning
 
 
-class NextWordModel(TakesText):
+class NextWordModel(ModelEstimator[WordModel]):
     """Suggests the next word, or the rest of the word being typed.
 
     `method` is "mixture" (n-grams, word classes and a cache), "kneser-ney" or "stupid-backoff". `min_count` is one
@@ -60,12 +59,6 @@ class NextWordModel(TakesText):
         estimator.model_ = model
         return estimator
 
-    @property
-    def _fitted(self) -> WordModel:
-        if "model_" not in self.__dict__:  # Asked first, because scikit-learn's check takes longer than a suggestion.
-            check_is_fitted(self)
-        return self.model_
-
     def _source(self, lines: Any, usual: Sequence[str] = ()) -> Source:
         text = [self.text] if isinstance(self.text, str) else self.text
         paths = [lines] if isinstance(lines, str | os.PathLike) else lines
@@ -91,11 +84,11 @@ class NextWordModel(TakesText):
 
     def suggest(self, text: str, k: int = 3) -> list[Suggestion]:
         """The k likeliest next words or, if the text ends inside a word, its likeliest completions."""
-        return self._fitted.suggest(text, k)
+        return self.fitted.suggest(text, k)
 
     def learn(self, texts: Any) -> Self:
         """Also learn from a text, or from anything else that `fit` takes. A string is text here, never a path."""
-        model = self._fitted
+        model = self.fitted
         self.model_ = (
             model.learn(texts) if isinstance(texts, str) else model.learn_from(self._source(texts, model.about["text"]))
         )
@@ -103,14 +96,14 @@ class NextWordModel(TakesText):
 
     def forget(self, word: str) -> Self:
         """Stop suggesting a word, and erase it from the texts given to `learn`."""
-        self.model_ = self._fitted.forget(word)
+        self.model_ = self.fitted.forget(word)
         return self
 
     def evaluate(self, lines: Any, y: Any = None, *, across_lines: bool = False) -> NextWordEvaluation:
         """With `across_lines` the lines are one text, and the cache remembers earlier ones."""
-        source = self._source(lines, self._fitted.about["text"])
+        source = self._source(lines, self.fitted.about["text"])
         with use_threads(self.threads):
-            return evaluate(self._fitted, source, across_lines=across_lines, memory=self.memory)
+            return evaluate(self.fitted, source, across_lines=across_lines, memory=self.memory)
 
     def score(self, lines: Any, y: Any = None) -> float:
         """Top-1 accuracy."""
@@ -119,14 +112,11 @@ class NextWordModel(TakesText):
     def score_samples(self, texts: Any) -> np.ndarray:
         """The log10 probability of each text as one line, its end included."""
         with use_threads(self.threads):
-            return log10_probabilities(self._fitted, as_texts(texts))
+            return log10_probabilities(self.fitted, as_texts(texts))
 
     def explain(self, texts: Any) -> NextWordExplanation:
-        return explain(self._fitted, [texts] if isinstance(texts, str) else list(as_texts(texts)))
+        return explain(self.fitted, [texts] if isinstance(texts, str) else list(as_texts(texts)))
 
     def export(self, path: str | Path) -> Export:
         """Write the word n-grams as an ARPA file. The result says what that leaves out."""
-        return export_arpa(self._fitted, path)
-
-    def save(self, path: str | Path) -> None:
-        self._fitted.save(path)
+        return export_arpa(self.fitted, path)

@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
@@ -11,7 +10,7 @@ from sklearn.base import TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 from threadpoolctl import threadpool_limits
 
-from lextally.api.vectorizer import TakesText
+from lextally.api.base import ModelEstimator, TakesText
 from lextally.io.table import Table, as_table, as_texts
 from lextally.io.writing import with_columns
 from lextally.learn.embedding import Source, open_embedding
@@ -57,7 +56,7 @@ def _ordered_names(y: Any) -> list[str] | None:
     return names if any(isinstance(name, str) for name in names) else None
 
 
-class RelevanceModel(TakesText):
+class RelevanceModel(ModelEstimator[Grader]):
     """Grades (query, product) pairs. `query` and `text` name columns; `grades` lists named grades, worst first.
 
     Wherever grades or weights are taken, so is the name of a column that holds them. After `fit`, `held_out_` has
@@ -104,11 +103,6 @@ class RelevanceModel(TakesText):
         shell.model_ = model
         return shell
 
-    @property
-    def _grader(self) -> Grader:
-        check_is_fitted(self, "model_")
-        return self.model_
-
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         validation = Validation(self.holdout, self.group, self.latest, self.seed)
         settings = training.Settings(self.method, self.cleaning, self.encoder, self.vectors, validation, self.memory)
@@ -124,7 +118,7 @@ class RelevanceModel(TakesText):
 
     def _predict(self, X: Any) -> dict[str, np.ndarray]:
         with use_threads(self.threads):
-            return self._grader.predict_table(as_table(X))
+            return self.fitted.predict_table(as_table(X))
 
     def predict(self, X: Any) -> np.ndarray:
         """Grades, written as they were in training."""
@@ -137,7 +131,7 @@ class RelevanceModel(TakesText):
     def evaluate(self, X: Any, y: Any = None) -> evaluation.Evaluation:
         table, grade = _attach(as_table(X), "grade", y)
         with use_threads(self.threads):
-            return evaluation.evaluate(self._grader, [table], {"grade": grade})
+            return evaluation.evaluate(self.fitted, [table], {"grade": grade})
 
     def score(self, X: Any, y: Any = None) -> float:
         """Quadratic weighted kappa."""
@@ -147,20 +141,20 @@ class RelevanceModel(TakesText):
         """Give the query and then its fields, or one row: a dict, a pandas row or a table of one."""
         if not isinstance(query, str):
             lone = isinstance(query, Mapping) or (hasattr(query, "iloc") and query.ndim == 1)
-            columns, row = self._grader.columns, as_table([dict(query)] if lone else query)
+            columns, row = self.fitted.columns, as_table([dict(query)] if lone else query)
             if len(row) != 1:
                 raise InputError(f"explain takes a query and its fields, or one row, not {len(row):,} rows.")
             return self.explain(*(row.column(name)[0] for name in (columns.query, *columns.text)))
-        return explaining.explain(self._grader, query, fields)
+        return explaining.explain(self.fitted, query, fields)
 
     def index(self, catalog: Any) -> Catalog:
         """Index a table of products once, for many calls of `rank`."""
         with use_threads(self.threads):
-            return Catalog(self._grader, as_table(catalog))
+            return Catalog(self.fitted, as_table(catalog))
 
     def rank(self, query: str, catalog: Any, k: int = 10) -> Ranking:
         """The best products of a table, or of an `index`."""
-        if isinstance(catalog, Catalog) and catalog.grader is not self._grader:
+        if isinstance(catalog, Catalog) and catalog.grader is not self.fitted:
             catalog = catalog.table  # It was indexed for another model, or before this one was fitted again.
         with use_threads(self.threads):
             return (catalog if isinstance(catalog, Catalog) else self.index(catalog)).search(query, k)
@@ -168,10 +162,7 @@ class RelevanceModel(TakesText):
     def judge(self, *results: Any, position: str | None = None, depth: int = 10) -> judging.Judgement:
         """Score the result lists of one or two search engines."""
         with use_threads(self.threads):
-            return judging.judge(self._grader, list(map(as_table, results)), position, depth=depth)
-
-    def save(self, path: str | Path) -> None:
-        self._grader.save(path)
+            return judging.judge(self.fitted, list(map(as_table, results)), position, depth=depth)
 
 
 class PairFeatures(TransformerMixin, TakesText):

@@ -6,9 +6,10 @@ from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
-from sklearn.base import BaseEstimator, TransformerMixin
+from sklearn.base import TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
+from lextally.api.base import TakesText
 from lextally.counts import weighting as weights
 from lextally.counts.features import Features, check_ngrams
 from lextally.io.table import as_texts
@@ -19,14 +20,6 @@ from lextally.text.cleaning import Cleaning
 from lextally.text.markup import LINK_STEPS
 from lextally.text.tokenizer import Tokenizer
 from lextally.text.tokens import Tokens
-
-
-class TakesText(BaseEstimator):
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.string = True
-        tags.input_tags.two_d_array = False
-        return tags
 
 
 def _tokens(tokenizer: Tokenizer, texts: Any) -> Tokens:

@@ -2,75 +2,64 @@
 
 import time
 from contextlib import nullcontext
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from lextally.cli import options as opt
-from lextally.cli.output import emit, say, shorten, table
+from lextally.cli.command import Only, command
+from lextally.cli.output import emit, save_report, say, shorten, table
 from lextally.runtime.errors import InputError
 from lextally.runtime.sizes import format_size
-from lextally.runtime.threads import use_threads
 
 if TYPE_CHECKING:
+    from lextally.api.models import Predictor
     from lextally.classify.comparison import Comparison
     from lextally.classify.evaluation import Evaluation
     from lextally.classify.explanation import Explanation, StrongestWords
     from lextally.classify.model import TextClassifier
     from lextally.io.reading import Reading
+    from lextally.io.table import Table
 
 commands = typer.Typer()
 train = typer.Typer()
 
 Method = Annotated[str, typer.Option("--method", metavar="M", help="auto, nb, svm, logistic or nbsvm.")]
-Weighting = Annotated[str | None, opt.option("Features", "--weighting", "W", "counts, binary or tfidf.")]
-Length = Annotated[bool, opt.option("Features", "--length", None, "Add each text's length as a feature.")]
-ClassWeight = Annotated[str | None, opt.option("Features", "--class-weight", "balanced", "Weigh rare classes up.")]
+ClassWeight = Annotated[str | None, opt.flag("Features", "--class-weight", "balanced", "Weigh rare classes up.")]
+TrainingColumns = Annotated[opt.ColumnOptions, Only("text", "label", "category", "weight", "label_separator")]
+Compared = Annotated[
+    list[str], opt.INPUT, typer.Argument(metavar="MODEL MODEL... DATA", help="Classifiers, then the data.")
+]
+Differences = Annotated[
+    Path | None,
+    opt.TABLE_OUTPUT,
+    typer.Option("-o", "--output", metavar="OUT.csv", help="Write the rows where they differ."),
+]
+
+SHARED_OPTIONS = frozenset({"text", "label", "top_k", "min_confidence"})
 
 _SHOWN_CLASSES, _SHOWN_MATRIX, _SHOWN_ROWS = 30, 12, 12
 
 
-@train.command("classifier")
+@command(train, "classifier")
 def train_classifier(
+    *,
     data: opt.Data,
     output: opt.ModelOutput,
     method: Method = "auto",
     max_size: opt.MaxSize = None,
     report: opt.Report = None,
-    text: opt.Text = None,
-    label: opt.Label = None,
-    category: opt.Category = None,
-    weight: opt.Weight = None,
-    label_separator: opt.LabelSeparator = None,
-    encoding: opt.Encoding = None,
-    no_header: opt.NoHeader = False,
-    sample: opt.Sample = None,
-    clean: opt.Clean = None,
-    language: opt.Language = "en",
-    stop_words: opt.StopWords = None,
-    replace: opt.Replace = None,
-    profanity: opt.Profanity = None,
-    tokens: opt.TokenRule = "words",
-    ngrams: opt.Ngrams = None,
-    min_df: opt.MinDf = None,
-    max_df: opt.MaxDf = None,
-    max_features: opt.MaxFeatures = None,
-    weighting: Weighting = None,
-    length: Length = False,
-    alpha: opt.Alpha = None,
-    cost: opt.Cost = None,
+    columns: TrainingColumns,
+    reading: opt.ReadingOptions,
+    cleaning: opt.CleaningOptions,
+    features: opt.FeatureOptions,
     class_weight: ClassWeight = None,
-    encoder: opt.Encoder = None,
-    vectors: opt.Vectors = None,
-    holdout: opt.Holdout = None,
-    group: opt.Group = None,
-    latest: opt.Latest = None,
+    embedding: opt.EmbeddingOptions,
+    validation: opt.ValidationOptions,
     out_of_fold: opt.OutOfFold = None,
-    threads: opt.Threads = None,
-    memory: opt.Memory = None,
-    scheduler: opt.Scheduler = None,
-    seed: opt.Seed = 0,
+    running: opt.RunningOptions,
     as_json: opt.Json = False,
 ) -> None:
     """Learn to label texts, and print a held-out score.
@@ -80,41 +69,29 @@ def train_classifier(
     started = time.perf_counter()
     from lextally.classify.job import Job
     from lextally.classify.recipe import Recipe
-    from lextally.io.atomic import check_outputs
-    from lextally.io.reading import Reading
     from lextally.io.writing import table_writer
-    from lextally.learn.folds import Validation
     from lextally.text.tokenizer import Tokenizer
 
-    check_outputs(
-        [output, report, out_of_fold], [data, stop_words, replace, vectors, *(profanity or "english").split("+")]
-    )
-    limits: tuple[Any, Any, Any] = (
-        opt.row_bound("--min-df", min_df),
-        opt.row_bound("--max-df", max_df or "1.0"),
-        max_features,
-    )
     job = Job(
-        Recipe(method, ngrams, *limits, weighting, alpha, cost, class_weight, length, max_size),
-        Tokenizer.of(opt.cleaning(clean, language, stop_words, replace, profanity, tokens)),
-        Validation(holdout, group, latest, seed),
-        {"text": text, "label": label, "category": category, "weight": weight, "label_separator": label_separator},
-        encoder,
-        vectors,
+        recipe=Recipe(method=method, class_weight=class_weight, max_size=max_size, **features.given()),
+        tokenizer=Tokenizer.of(cleaning.value()),
+        validation=validation.value(),
+        named={name: getattr(columns, name) for name in ("text", "label", "category", "weight", "label_separator")},
+        encoder=embedding.encoder,
+        vectors=embedding.vectors,
         every_row=out_of_fold is not None,
         report=report is not None,
-        memory=memory,
-        scheduler=scheduler,
+        memory=running.memory,
+        scheduler=running.scheduler,
     )
-    # The writer opens first, so that a name it cannot write is refused before the training.
-    with use_threads(threads), table_writer(out_of_fold) if out_of_fold else nullcontext() as write:
-        trained, rows = job.train_file(data, Reading(encoding, no_header, sample, seed))
+    with table_writer(out_of_fold) if out_of_fold else nullcontext() as write:
+        trained, rows = job.train_file(data, reading.value())
         trained.model.save(output)
         if write and rows is not None:
             write(rows)
     if report and trained.evaluation is None:
         raise InputError(f"Saved {output}, but no report: the rows are too few or too alike to hold any out.")
-    opt.save_report(trained.evaluation, report)
+    save_report(trained.evaluation, report)
     saved = {"model": output, "size_bytes": output.stat().st_size, "seconds": time.perf_counter() - started}
     accuracy = trained.evaluation and trained.evaluation.accuracy
     emit(trained.model.info() | saved | {"accuracy": accuracy}, as_json, _show_training)
@@ -139,19 +116,14 @@ def _show_training(summary: dict[str, Any]) -> None:
     say(f"Saved {summary['model']} ({format_size(summary['size_bytes'])}) in {summary['seconds']:.1f} s.")
 
 
-@commands.command()
+@command(commands)
 def compare(
-    paths: Annotated[list[str], typer.Argument(metavar="MODEL MODEL... DATA", help="Classifiers, then the data.")],
-    output: Annotated[
-        Path | None, typer.Option("-o", "--output", metavar="OUT.csv", help="Write the rows where they differ.")
-    ] = None,
-    text: opt.Text = None,
-    label: opt.Label = None,
-    encoding: opt.Encoding = None,
-    no_header: opt.NoHeader = False,
-    sample: opt.Sample = None,
-    threads: opt.Threads = None,
-    seed: opt.Seed = 0,
+    *,
+    paths: Compared,
+    output: Differences = None,
+    columns: Annotated[opt.ColumnOptions, Only("text", "label")],
+    reading: opt.ReadingOptions,
+    running: opt.Threads,
     as_json: opt.Json = False,
 ) -> None:
     """Show where classifiers differ and, given labels, whether one is really better.
@@ -160,19 +132,17 @@ def compare(
     """
     from lextally.api.models import open_model
     from lextally.classify import comparison
-    from lextally.io.atomic import check_outputs
-    from lextally.io.reading import Reading, read_table
+    from lextally.classify.model import TextClassifier
+    from lextally.io.reading import read_table
     from lextally.io.writing import with_columns, write_table
 
     *files, data = paths
     if len(files) < 2:
         raise InputError("Give two models or more, and then the data: lextally compare MODEL MODEL DATA")
-    check_outputs([output], paths)
     names = [file if files.count(file) == 1 else f"{file} ({place})" for place, file in enumerate(files, 1)]
-    models = [open_model(file, ["classifier"]) for file in files]
-    rows = read_table(data, Reading(encoding, no_header, sample, seed))
-    with use_threads(threads):
-        result = comparison.compare(dict(zip(names, (m.reading(rows, text) for m in models), strict=True)), rows, label)
+    rows = read_table(data, reading.value())
+    models = [open_model(file, TextClassifier).reading(rows, columns.text) for file in files]
+    result = comparison.compare(dict(zip(names, models, strict=True)), rows, columns.label)
     if output:
         said = {name: [row.predictions[at] for row in result.differences] for at, name in enumerate(names)}
         write_table(with_columns(rows.take([row.row for row in result.differences]), said), output)
@@ -203,14 +173,19 @@ def _show_comparison(result: "Comparison") -> None:
 
 
 def evaluate(
-    model: "TextClassifier", source: str, reading: "Reading", columns: dict[str, Any], *, memory: str | None = None
+    model: "TextClassifier", data: str, reading: "Reading", columns: opt.ColumnOptions, memory: str | None = None
 ) -> "Evaluation":
     from lextally.classify.evaluation import evaluate_chunks
     from lextally.io.chunks import Chunks
 
-    if columns.get("query") or columns.get("grade"):
-        raise InputError("--query and --grade are for relevance models. A classifier takes --text and --label.")
-    return evaluate_chunks(model, Chunks(source, reading, memory), columns.get("text"), columns.get("label"))
+    return evaluate_chunks(model, Chunks(data, reading, memory), columns.text, columns.label)
+
+
+def predictor(
+    model: "TextClassifier", head: "Table", columns: opt.ColumnOptions, answers: opt.AnswerOptions
+) -> "Predictor":
+    model = model.reading(head, columns.text)
+    return partial(model.predict_table, top_k=answers.top_k, min_confidence=answers.min_confidence)
 
 
 def show_evaluation(result: "Evaluation") -> None:
@@ -305,5 +280,7 @@ def demo(folder: Path) -> list[Path]:
     columns = {"text": "text", "label": "label"}
     model = Job(Recipe(), Tokenizer.of(None), named=columns).train_file(FOLDER / "tickets.csv", Reading())[0].model
     model.save(folder / "classifier.lxt")
-    opt.save_report(evaluate(model, str(FOLDER / "new_tickets.csv"), Reading(), {}), folder / "classifier.html")
+    save_report(
+        evaluate(model, str(FOLDER / "new_tickets.csv"), Reading(), opt.ColumnOptions()), folder / "classifier.html"
+    )
     return [folder / "classifier.html"]

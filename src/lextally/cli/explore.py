@@ -1,14 +1,16 @@
 """The explore command."""
 
 from collections import Counter
+from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 from typer import Option
 
-from lextally.cli import options
-from lextally.cli.output import emit, say, shorten, table
+from lextally.cli import options as opt
+from lextally.cli.command import Only, command
+from lextally.cli.output import emit, save_report, say, shorten, table
 
 if TYPE_CHECKING:
     from lextally.explore.summary import Summary
@@ -17,47 +19,38 @@ commands = typer.Typer()
 
 _SHOWN = 6  # Rows of a list, so that the summary fits one screen.
 
-Test = Annotated[str | None, Option("--test", metavar="DATA", help="A test file to check for overlap with the data.")]
+Test = Annotated[
+    str | None, opt.INPUT, Option("--test", metavar="DATA", help="A test file to check for overlap with the data.")
+]
 Topics = Annotated[int | None, Option("--topics", metavar="N", help="Also find N topics.")]
 Inspect = Annotated[
     list[str] | None, Option("--inspect", metavar="TEXT", help="Show which tokens of this text are kept. Repeatable.")
 ]
-Review = Annotated[Path | None, Option("--review", metavar="OUT.xlsx", help="Write the suspect labels as a sheet.")]
+Review = Annotated[
+    Path | None, opt.TABLE_OUTPUT, Option("--review", metavar="OUT.xlsx", help="Write the suspect labels as a sheet.")
+]
 WriteClean = Annotated[
     Path | None,
+    opt.TABLE_OUTPUT,
     Option("--write-clean", metavar="OUT", help="Write a copy without empty rows, duplicates and repeated fragments."),
 ]
 
 
-@commands.command()
+@command(commands)
 def explore(
-    data: options.ManyData,
-    text: options.Text = None,
-    label: options.Label = None,
-    query: options.Query = None,
-    grade: options.Grade = None,
-    label_separator: options.LabelSeparator = None,
-    grades: options.Grades = None,
+    *,
+    data: opt.ManyData,
     test: Test = None,
-    report: options.Report = None,
+    report: opt.Report = None,
     review: Review = None,
     write_clean: WriteClean = None,
     topics: Topics = None,
     inspect: Inspect = None,
-    as_json: options.Json = False,
-    encoding: options.Encoding = None,
-    no_header: options.NoHeader = False,
-    sample: options.Sample = None,
-    clean: options.Clean = None,
-    language: options.Language = "en",
-    stop_words: options.StopWords = None,
-    replace: options.Replace = None,
-    profanity: options.Profanity = None,
-    tokens: options.TokenRule = "words",
-    threads: options.Threads = None,
-    memory: options.Memory = None,
-    scheduler: options.Scheduler = None,
-    seed: options.Seed = 0,
+    columns: Annotated[opt.ColumnOptions, Only("text", "label", "query", "grade", "label_separator", "grades")],
+    reading: opt.ReadingOptions,
+    cleaning: opt.CleaningOptions,
+    running: opt.RunningOptions,
+    as_json: opt.Json = False,
 ) -> None:
     """Show what is in a text data set and what is wrong with it.
 
@@ -65,38 +58,32 @@ def explore(
     """
     from lextally.api.explore import Profile
     from lextally.explore import outputs
-    from lextally.io.atomic import check_outputs
     from lextally.runtime.notices import notice
 
-    inputs = [name for name in (*data, test, replace, *f"{stop_words or ''}+{profanity or ''}".split("+")) if name]
     if write_clean:
-        outputs.check_clean(write_clean, sample, inputs)
+        # The list of changes beside the copy is an output too.
+        inputs = [*data, *filter(None, [test, cleaning.replace])]
+        outputs.check_clean(write_clean, reading.sample, inputs)
     if review:
-        outputs.check_review(review, label_separator)
-    check_outputs([report, review, write_clean, write_clean and outputs.changes_path(write_clean)], inputs)
+        outputs.check_review(review, columns.label_separator)
     profile = Profile(
         data[0] if len(data) == 1 else list(map(Path, data)),
-        text,
-        label,
-        query=query,
-        grade=grade,
-        label_separator=label_separator,
-        grades=grades,
+        text=columns.text,
+        label=columns.label,
+        query=columns.query,
+        grade=columns.grade,
+        label_separator=columns.label_separator,
+        grades=columns.grades,
         every_row=write_clean is not None,
         test=test,
         topics=topics,
         inspect=inspect or (),
-        cleaning=options.cleaning(clean, language, stop_words, replace, profanity, tokens),
-        encoding=encoding,
-        no_header=no_header,
-        sample=sample,
-        memory=memory,
-        scheduler=scheduler,
-        threads=threads,
-        seed=seed,
+        cleaning=cleaning.value(),
+        **asdict(reading),
+        **asdict(running),
     )
     extra: dict[str, Any] = {}
-    options.save_report(profile, report)
+    save_report(profile, report)
     if review:
         profile.write_review(review)
         notice(f"Wrote the suspect labels to {review}: {len(profile.suspect_labels):,} in all.")

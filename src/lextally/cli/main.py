@@ -8,17 +8,20 @@ from typing import Annotated
 import typer
 
 from lextally import __version__
-from lextally.cli import classify, explore, models, nextword, relevance, serve, tune
+from lextally.api.models import KINDS
+from lextally.cli import explore, models, serve, tune
 from lextally.cli.output import attach_terminal, printable
 from lextally.runtime.errors import InputError, spelling_flags
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 train = typer.Typer(no_args_is_help=True, help="Train a classifier, a relevance grader or a next-word model.")
-for job in (classify, relevance, nextword):
-    train.add_typer(job.train)
 app.add_typer(train, name="train")
-for module in (explore, tune, models, classify, relevance, nextword, serve):
+for module in (explore, tune, models):
     app.add_typer(module.commands)
+for job in map(models.commands_of, KINDS):
+    train.add_typer(job.train)
+    app.add_typer(job.commands)
+app.add_typer(serve.commands)
 
 
 def _print_version(wanted: bool) -> None:

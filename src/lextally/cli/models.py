@@ -1,32 +1,34 @@
-"""Commands that take a model of any kind, and the demo. Each job's module has the part that is its own."""
+"""Commands that take a model of any kind, and the demo. Each kind's module has the part that is its own."""
 
 import time
 from pathlib import Path
-from typing import Annotated, Any
+from pkgutil import resolve_name
+from typing import TYPE_CHECKING, Annotated, Any, Protocol
 
 import typer
 
-from lextally.cli import classify, explore, nextword, relevance
+from lextally.api.models import KINDS, Predictor, open_model, write_predictions
+from lextally.cli import explore
 from lextally.cli import options as opt
-from lextally.cli.output import emit, say, shorten
+from lextally.cli.command import Only, command, refuse_others
+from lextally.cli.output import emit, save_report, say, shorten
 from lextally.runtime.errors import InputError
 from lextally.runtime.notices import notice
+from lextally.runtime.results import Result
 from lextally.runtime.sizes import format_size
-from lextally.runtime.threads import use_threads
+
+if TYPE_CHECKING:
+    from lextally.io.reading import Reading
+    from lextally.io.table import Table
 
 commands = typer.Typer()
 
-_JOBS: dict[str, Any] = {"classifier": classify, "relevance": relevance, "nextword": nextword}
-
 Output = Annotated[
     Path | None,
+    opt.TABLE_OUTPUT,
     typer.Option(
         "-o", "--output", metavar="OUT.csv", help=".csv, .tsv, .jsonl, .parquet or .xlsx. Default: print CSV."
     ),
-]
-TopK = Annotated[int, typer.Option("--top-k", "-k", min=1, metavar="N", help="Also write the N likeliest labels.")]
-MinConfidence = Annotated[
-    float, typer.Option("--min-confidence", min=0, max=1, metavar="P", help="Leave less confident predictions empty.")
 ]
 Words = Annotated[
     list[str] | None,
@@ -35,56 +37,71 @@ Words = Annotated[
 ForClass = Annotated[str | None, typer.Option("--class", metavar="LABEL", help="Explain this class's score instead.")]
 
 
-@commands.command()
+class ModelCommands(Protocol):
+    """What a kind's module of commands holds. `model` is always a model of that kind."""
+
+    commands: typer.Typer  # Its own commands...
+    train: typer.Typer  # ...and its subcommand of `train`.
+    SHARED_OPTIONS: frozenset[str]  # Those of `evaluate` and `predict` that it takes. Any other is refused.
+
+    def evaluate(
+        self, model: Any, data: str, reading: "Reading", columns: opt.ColumnOptions, memory: str | None
+    ) -> Result: ...
+
+    def show_evaluation(self, result: Any) -> None: ...
+
+    def predictor(
+        self, model: Any, head: "Table", columns: opt.ColumnOptions, answers: opt.AnswerOptions
+    ) -> Predictor: ...
+
+    def explain(self, model: Any, texts: list[str], **options: str) -> Result: ...
+
+    def show_explanation(self, result: Any) -> None: ...
+
+    def demo(self, folder: Path) -> list[Path]:
+        """Save a model trained on the bundled samples as `KIND.lxt`, and give the reports written beside it."""
+
+
+def commands_of(kind: str, *groups: object) -> ModelCommands:
+    """A kind's commands, once it is plain that every option given in these groups applies to it."""
+    module: ModelCommands = resolve_name(KINDS[kind].commands)
+    for group in groups:
+        refuse_others(group, module.SHARED_OPTIONS, f"a {kind} model")
+    return module
+
+
+@command(commands)
 def evaluate(
-    model: opt.Model,
+    *,
+    model: opt.ModelFile,
     data: opt.Data,
     report: opt.Report = None,
-    text: opt.Text = None,
-    label: opt.Label = None,
-    query: opt.Query = None,
-    grade: opt.Grade = None,
-    encoding: opt.Encoding = None,
-    no_header: opt.NoHeader = False,
-    sample: opt.Sample = None,
-    threads: opt.Threads = None,
-    memory: opt.Memory = None,
-    seed: opt.Seed = 0,
+    columns: Annotated[opt.ColumnOptions, Only("text", "label", "query", "grade")],
+    reading: opt.ReadingOptions,
+    running: opt.LocalRunning,
     as_json: opt.Json = False,
 ) -> None:
     """Score a model on data that it has not learned from.
 
     Example: lextally evaluate tickets.lxt new_tickets.csv --report report.html
     """
-    from lextally.api.models import open_model
-    from lextally.io.atomic import check_outputs
-    from lextally.io.reading import Reading
-
-    check_outputs([report], [model, data])
-    opened, columns = open_model(model), {"text": text, "label": label, "query": query, "grade": grade}
-    job = _JOBS[opened.kind]
-    with use_threads(threads):
-        result = job.evaluate(opened, data, Reading(encoding, no_header, sample, seed), columns, memory=memory)
+    opened = open_model(model)
+    job = commands_of(opened.kind, columns)
+    result = job.evaluate(opened, data, reading.value(), columns, running.memory)
+    save_report(result, report)
     emit(result, as_json, job.show_evaluation)
-    opt.save_report(result, report)
 
 
-@commands.command()
+@command(commands)
 def predict(
-    model: opt.Model,
+    *,
+    model: opt.ModelFile,
     data: opt.Data,
     output: Output = None,
-    top_k: TopK = 1,
-    min_confidence: MinConfidence = 0.0,
-    text: opt.Text = None,
-    query: opt.Query = None,
-    encoding: opt.Encoding = None,
-    no_header: opt.NoHeader = False,
-    sample: opt.Sample = None,
-    threads: opt.Threads = None,
-    memory: opt.Memory = None,
-    scheduler: opt.Scheduler = None,
-    seed: opt.Seed = 0,
+    answers: opt.AnswerOptions,
+    columns: Annotated[opt.ColumnOptions, Only("text", "query")],
+    reading: opt.ReadingOptions,
+    running: opt.RunningOptions,
     as_json: opt.Json = False,
 ) -> None:
     """Write each row with its predicted label or grade.
@@ -92,40 +109,30 @@ def predict(
     Example: lextally predict tickets.lxt new_tickets.csv -o labelled.csv
     """
     started = time.perf_counter()
-    from lextally.api.models import open_model, write_predictions
-    from lextally.io.atomic import check_outputs
     from lextally.io.chunks import Chunks
-    from lextally.io.reading import Reading
 
-    check_outputs([output], [model, data])
-    opened = open_model(model, ["classifier", "relevance"])
-    options: dict[str, Any] = {"text": text, "top_k": top_k, "min_confidence": min_confidence}
-    if opened.kind != "classifier":
-        if top_k > 1 or min_confidence:
-            raise InputError("--top-k and --min-confidence are for classifiers. Leave them out.")
-        options = {"text": text, "query": query}
-    elif query:
-        raise InputError("--query is for relevance models. Leave it out.")
     if as_json and output is None:
         raise InputError("--json prints a summary, so the rows need a file. For rows as JSON, use -o OUT.jsonl.")
-    with use_threads(threads):
-        chunks = Chunks(data, Reading(encoding, no_header, sample, seed), memory, scheduler)
-        rows = write_predictions(opened, chunks, output, **options)
+    opened = open_model(model)
+    job = commands_of(opened.kind, columns, answers)
+    chunks = Chunks(data, reading.value(), running.memory, running.scheduler)
+    rows = write_predictions(job.predictor(opened, chunks.head, columns, answers), chunks, output)
     if output is not None:
         summary = {"rows": rows, "output": output, "seconds": time.perf_counter() - started}
         emit(summary, as_json, lambda summary: notice(f"Wrote {rows:,} rows to {output}."))
 
 
-@commands.command()
-def explain(model: opt.Model, texts: Words = None, label: ForClass = None, as_json: opt.Json = False) -> None:
+@command(commands)
+def explain(model: opt.ModelFile, texts: Words = None, label: ForClass = None, as_json: opt.Json = False) -> None:
     """Say why a model answers as it does. Given no text, list each class's strongest words.
 
     Example: lextally explain tickets.lxt "I was charged twice"
     """
-    from lextally.api.models import open_model
-
-    opened = open_model(model) if label is None else open_model(model, ["classifier"])
-    job, options = _JOBS[opened.kind], {} if label is None else {"label": label}
+    opened = open_model(model)
+    job = commands_of(opened.kind)
+    if label is not None and "label" not in job.SHARED_OPTIONS:
+        raise InputError(f"--class does not apply to a {opened.kind} model. Leave it out.")
+    options = {} if label is None else {"label": label}
     emit(job.explain(opened, texts or [], **options), as_json, job.show_explanation)
 
 
@@ -137,13 +144,12 @@ def _readable(value: Any) -> str:
     return f"{value:.4g}" if isinstance(value, float) else f"{value:,}" if type(value) is int else str(value)
 
 
-@commands.command()
-def info(model: opt.Model, as_json: opt.Json = False) -> None:
+@command(commands)
+def info(model: opt.ModelFile, as_json: opt.Json = False) -> None:
     """Describe a saved model: its columns, its cleaning and how it scored.
 
     Example: lextally info tickets.lxt
     """
-    from lextally.api.models import open_model
 
     def show(facts: dict[str, Any]) -> None:
         facts = facts | {"size": format_size(facts.pop("size_bytes"))}
@@ -154,7 +160,7 @@ def info(model: opt.Model, as_json: opt.Json = False) -> None:
     emit(open_model(model).info() | {"size_bytes": model.stat().st_size}, as_json, show)
 
 
-@commands.command()
+@command(commands)
 def demo(
     folder: Annotated[
         Path | None, typer.Option("-o", "--output", metavar="FOLDER", help="Default: a new temporary folder.")
@@ -174,13 +180,11 @@ def demo(
     folder.mkdir(parents=True, exist_ok=True)
     if any(folder.iterdir()):
         raise InputError(f"{folder} is not empty, and the demo would overwrite files. Name a new folder.")
-    reports = []
-    jobs = {"Exploring the tickets": explore, "Training a classifier": classify}
-    for work, job in (
-        jobs | {"Training a relevance grader": relevance, "Training a next-word model": nextword}
-    ).items():
-        notice(f"{work}...")
-        reports += job.demo(folder)
+    notice("Exploring the tickets...")
+    reports = explore.demo(folder)
+    for kind in KINDS:
+        notice(f"Training a {kind} model...")
+        reports += commands_of(kind).demo(folder)
     for sample in FOLDER.glob("*.[ct][sx][vt]"):
         shutil.copyfile(sample, folder / sample.name)
 

@@ -1,19 +1,23 @@
 """Commands of the nextword job."""
 
 import time
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from lextally.cli import options as opt
+from lextally.cli.command import Writes, command
 from lextally.cli.output import emit, say, table
+from lextally.io.guard import ARPA
 from lextally.runtime.errors import InputError
 from lextally.runtime.sizes import format_size
-from lextally.runtime.threads import use_threads
 
 if TYPE_CHECKING:
+    from lextally.api.models import Predictor
     from lextally.io.reading import Reading
+    from lextally.io.table import Table
     from lextally.nextword.arpa import Export
     from lextally.nextword.evaluation import NextWordEvaluation
     from lextally.nextword.model import WordModel
@@ -37,15 +41,19 @@ MinCount = Annotated[
 ]
 Quantise = Annotated[bool, typer.Option(help="Round large counts to within 3%, which makes the file smaller.")]
 TuneOn = Annotated[
-    str | None, typer.Option("--tune-on", metavar="DATA", help="Fit the mixture on this, instead of on held-out lines.")
+    str | None,
+    opt.INPUT,
+    typer.Option("--tune-on", metavar="DATA", help="Fit the mixture on this, instead of on held-out lines."),
 ]
+
+SHARED_OPTIONS = frozenset({"text"})
 
 
 def _open(path: Path) -> "WordModel":
     from lextally.api.models import open_model
+    from lextally.nextword.model import WordModel
 
-    model: WordModel = open_model(path, ["nextword"])
-    return model
+    return open_model(path, WordModel)
 
 
 def _show_training(summary: dict[str, Any]) -> None:
@@ -53,8 +61,9 @@ def _show_training(summary: dict[str, Any]) -> None:
     say(f"Saved {summary['model']} ({format_size(summary['size_bytes'])}) in {summary['seconds']:.1f} s.")
 
 
-@train.command("nextword")
+@command(train, "nextword")
 def train_nextword(
+    *,
     data: opt.ManyData,
     output: opt.ModelOutput,
     order: Order = 5,
@@ -63,20 +72,10 @@ def train_nextword(
     min_count: MinCount = None,
     quantise: Quantise = True,
     tune_on: TuneOn = None,
-    text: opt.Text = None,
-    encoding: opt.Encoding = None,
-    no_header: opt.NoHeader = False,
-    sample: opt.Sample = None,
-    clean: opt.Clean = None,
-    language: opt.Language = "en",
-    stop_words: opt.StopWords = None,
-    replace: opt.Replace = None,
-    profanity: opt.Profanity = None,
-    tokens: opt.TokenRule = "words",
-    threads: opt.Threads = None,
-    memory: opt.Memory = None,
-    scheduler: opt.Scheduler = None,
-    seed: opt.Seed = 0,
+    columns: opt.TextColumns,
+    reading: opt.ReadingOptions,
+    cleaning: opt.CleaningOptions,
+    running: opt.RunningOptions,
     as_json: opt.Json = False,
 ) -> None:
     """Learn to suggest the next word, from plain text or a table's column.
@@ -84,25 +83,22 @@ def train_nextword(
     Example: lextally train nextword blogs.txt news.txt --max-size 12MB -o keyboard.lxt
     """
     started = time.perf_counter()
-    from lextally.io.atomic import check_outputs
-    from lextally.io.reading import Reading
     from lextally.nextword import training
     from lextally.nextword.sources import Files
 
-    check_outputs([output], [*data, tune_on, stop_words, replace, *(profanity or "english").split("+")])
-    cleaning = opt.cleaning(clean, language, stop_words, replace, profanity, tokens)
-    settings = training.Settings(order, method, min_count, max_size, quantise, cleaning)
-    source = Files(data, Reading(encoding, no_header, sample, seed), text)
-    tuning = Files([tune_on], Reading(encoding, no_header), text) if tune_on else None
-    with use_threads(threads):
-        model = training.train(source, settings, tune_on=tuning, memory=memory, scheduler=scheduler)
+    settings = training.Settings(
+        order=order, method=method, min_count=min_count, max_size=max_size, quantise=quantise, cleaning=cleaning.value()
+    )
+    source = Files(data, reading.value(), columns.text)
+    tuning = Files([tune_on], replace(reading.value(), sample=None), columns.text) if tune_on else None
+    model = training.train(source, settings, tune_on=tuning, memory=running.memory, scheduler=running.scheduler)
     model.save(output)
     emit(model.info() | {"model": output, "seconds": time.perf_counter() - started}, as_json, _show_training)
 
 
-@commands.command()
+@command(commands)
 def suggest(
-    model: opt.Model,
+    model: opt.ModelFile,
     text: Annotated[str, typer.Argument(metavar="TEXT", help="End it with a space to ask for the next word.")],
     k: Annotated[int, typer.Option("-k", metavar="N", help="How many suggestions.")] = 3,
     as_json: opt.Json = False,
@@ -120,21 +116,19 @@ def suggest(
     emit({"text": text, "suggestions": _open(model).suggest(text, k)}, as_json, show)
 
 
-@commands.command()
+@command(commands)
 def adapt(
-    model: opt.Model,
+    *,
+    model: opt.ModelFile,
     output: opt.ModelOutput,
     data: Annotated[
-        list[str] | None, typer.Argument(metavar="DATA...", help="Tables or text files to learn from.")
+        list[str] | None, opt.INPUT, typer.Argument(metavar="DATA...", help="Tables or text files to learn from.")
     ] = None,
     forget: Annotated[
         list[str] | None, typer.Option("--forget", metavar="WORD", help="Never suggest this word. Repeatable.")
     ] = None,
-    text: opt.Text = None,
-    encoding: opt.Encoding = None,
-    no_header: opt.NoHeader = False,
-    sample: opt.Sample = None,
-    seed: opt.Seed = 0,
+    columns: opt.TextColumns,
+    reading: opt.ReadingOptions,
     as_json: opt.Json = False,
 ) -> None:
     """Teach a next-word model a domain or a writer. The new model holds the text that it learned.
@@ -142,16 +136,13 @@ def adapt(
     Example: lextally adapt keyboard.lxt my_messages.txt -o mine.lxt
     """
     started = time.perf_counter()
-    from lextally.io.atomic import check_outputs
-    from lextally.io.reading import Reading
     from lextally.nextword.sources import Files
 
     if not data and not forget:
         raise InputError("There is nothing to adapt to. Give files to learn from, or a word with --forget.")
-    check_outputs([output], [model, *(data or [])])
     adapted = before = _open(model)
     if data:
-        adapted = before.learn_from(Files(data, Reading(encoding, no_header, sample, seed), text, before.about["text"]))
+        adapted = before.learn_from(Files(data, reading.value(), columns.text, before.about["text"]))
         if len(adapted.learned.stream) == len(before.learned.stream):
             raise InputError("The text to learn from holds no words. Give it some lines of text.")
     for word in forget or []:
@@ -165,38 +156,38 @@ def adapt(
     emit(adapted.info() | {"model": output, "seconds": time.perf_counter() - started}, as_json, show)
 
 
-@commands.command()
+@command(commands)
 def export(
-    model: opt.Model,
-    output: Annotated[Path, typer.Option("-o", "--output", metavar="OUT.arpa", help="Where to write the n-grams.")],
+    model: opt.ModelFile,
+    output: Annotated[
+        Path, Writes(ARPA.check), typer.Option("-o", "--output", metavar="OUT.arpa", help="Where to write the n-grams.")
+    ],
     as_json: opt.Json = False,
 ) -> None:
     """Write a next-word model's n-grams as an ARPA file, for KenLM and others.
 
     Example: lextally export keyboard.lxt -o keyboard.arpa
     """
-    from lextally.io.atomic import check_outputs
     from lextally.nextword.arpa import export_arpa
 
     def show(result: "Export") -> None:
         say(f"Wrote {sum(result.ngrams):,} n-grams to {result.path}.")
         say(f"Left out, as the format has no place for them: {'; '.join(result.left_out)}.")
 
-    check_outputs([output], [model])
     emit(export_arpa(_open(model), output), as_json, show)
 
 
 def evaluate(
-    model: "WordModel", source: str, reading: "Reading", columns: dict[str, Any], *, memory: str | None = None
+    model: "WordModel", data: str, reading: "Reading", columns: opt.ColumnOptions, memory: str | None = None
 ) -> "NextWordEvaluation":
     from lextally.nextword import evaluation
     from lextally.nextword.sources import Files
 
-    if other := next((name for name, column in columns.items() if column and name != "text"), None):
-        raise InputError(f"A next-word model is scored on text alone. Leave out --{other}.")
-    return evaluation.evaluate(
-        model, Files([str(source)], reading, columns.get("text"), model.about["text"]), memory=memory
-    )
+    return evaluation.evaluate(model, Files([data], reading, columns.text, model.about["text"]), memory=memory)
+
+
+def predictor(model: "WordModel", head: "Table", columns: opt.ColumnOptions, answers: opt.AnswerOptions) -> "Predictor":
+    raise InputError("This is a nextword model. This needs one from `lextally train classifier` or `relevance`.")
 
 
 def show_evaluation(result: "NextWordEvaluation") -> None:

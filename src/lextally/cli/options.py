@@ -1,103 +1,223 @@
-"""Options that several commands share, each defined once. A parameter's name is its name in the library."""
+"""Options that several commands share, each defined once. An option's name is its name in the library.
 
+Most travel in groups, which `command` spells out for Typer. Help must stay instant, so a group imports the value that
+it stands for only when asked for it.
+"""
+
+from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
+from lextally.cli.command import Only, Reads, Writes
+from lextally.io import guard
 from lextally.runtime.errors import InputError
-from lextally.runtime.notices import notice
+from lextally.text.cleaning import Cleaning
 
 if TYPE_CHECKING:
-    from lextally.text.cleaning import Cleaning
+    from lextally.io.reading import Reading
+    from lextally.learn.folds import Validation
 
 
-def option(panel: str, flag: str, metavar: str | None, text: str) -> Any:
-    return Option(flag, metavar=metavar, help=text, rich_help_panel=panel)
+def flag(panel: str, name: str, metavar: str | None, text: str, **limits: Any) -> Any:
+    return Option(name, metavar=metavar, help=text, rich_help_panel=panel, **limits)
 
+
+def _check_table(path: Path) -> None:
+    from lextally.io.writing import check_table_name
+
+    guard.check_spares_model(path)
+    check_table_name(path)
+
+
+# Every parameter that names a file carries one of these, by which `command` guards it.
+INPUT = Reads()
+MODEL_OUTPUT = Writes(guard.MODEL.check)
+REPORT_OUTPUT = Writes(guard.REPORT.check)
+TABLE_OUTPUT = Writes(_check_table)
 
 Data = Annotated[
-    str, Argument(metavar="DATA", help="A table, a text file, a folder per class, or - for standard input.")
+    str, INPUT, Argument(metavar="DATA", help="A table, a text file, a folder per class, or - for standard input.")
 ]
-ManyData = Annotated[list[str], Argument(metavar="DATA...", help="Tables or text files, or - for standard input.")]
-Model = Annotated[Path, Argument(metavar="MODEL", help="A saved model.")]
-ModelOutput = Annotated[Path, Option("-o", "--output", metavar="MODEL", help="Where to save the model.")]
+ManyData = Annotated[
+    list[str], INPUT, Argument(metavar="DATA...", help="Tables or text files, or - for standard input.")
+]
+ModelFile = Annotated[Path, INPUT, Argument(metavar="MODEL", help="A saved model.")]
+ModelOutput = Annotated[Path, MODEL_OUTPUT, Option("-o", "--output", metavar="MODEL", help="Where to save the model.")]
+Report = Annotated[
+    Path | None, REPORT_OUTPUT, Option("--report", metavar="OUT.html", help="Also write an offline HTML report.")
+]
+OutOfFold = Annotated[
+    Path | None, TABLE_OUTPUT, flag("Validation", "--out-of-fold", "OUT", "Write held-out predictions here.")
+]
 Json = Annotated[bool, Option("--json", help="Print the result as JSON.")]
-Report = Annotated[Path | None, Option("--report", metavar="OUT.html", help="Also write an offline HTML report.")]
 MaxSize = Annotated[str | None, Option("--max-size", metavar="SIZE", help="Shrink the model file to fit, e.g. 2MB.")]
-
-Text = Annotated[list[str] | None, option("Columns", "--text", "COL", "A text column. Repeat it for several.")]
-Label = Annotated[str | None, option("Columns", "--label", "COL", "The label column.")]
-Query = Annotated[str | None, option("Columns", "--query", "COL", "The query column.")]
-Grade = Annotated[str | None, option("Columns", "--grade", "COL", "The relevance grade column.")]
-Grades = Annotated[str | None, option("Columns", "--grades", "A,B,C", "Grade names, worst first.")]
-Weight = Annotated[str | None, option("Columns", "--weight", "COL", "A column of row weights.")]
-Category = Annotated[list[str] | None, option("Columns", "--category", "COL", "A column of categories. Repeatable.")]
-LabelSeparator = Annotated[str | None, option("Columns", "--label-separator", "SEP", "Joins a row's several labels.")]
-
-Encoding = Annotated[str | None, option("Reading", "--encoding", "NAME", "The file's encoding, if it is not UTF-8.")]
-NoHeader = Annotated[bool, option("Reading", "--no-header", None, "The first row is data; columns are 1, 2, ...")]
-Sample = Annotated[float | None, option("Reading", "--sample", "SHARE", "Use a seeded share of the rows, e.g. 0.01.")]
-
-Clean = Annotated[
-    str | None,
-    option(
-        "Cleaning",
-        "--clean",
-        "STEPS",
-        "Steps to add to the job's own: html, urls, emails, hashtags, mentions, stretch, contractions, case, numbers, "
-        "punctuation, stop-words, profanity, stems, lemmas. no-STEP drops one; none drops all.",
-    ),
-]
-Language = Annotated[str, option("Cleaning", "--language", "CODE", "The language of stems, lemmas and word lists.")]
-StopWords = Annotated[str | None, option("Cleaning", "--stop-words", "LIST", "Remove these: english, or a file.")]
-Replace = Annotated[str | None, option("Cleaning", "--replace", "FILE", "A two-column table: phrase, replacement.")]
-Profanity = Annotated[
-    str | None, option("Cleaning", "--profanity", "LIST", "Blocked words: english, a file, or english+FILE for both.")
-]
-TokenRule = Annotated[str, option("Cleaning", "--tokens", "RULE", "words, whitespace (already tokenised) or sklearn.")]
-
-Ngrams = Annotated[str | None, option("Features", "--ngrams", "1-2", "The shortest and longest word n-grams.")]
-MinDf = Annotated[str | None, option("Features", "--min-df", "N", "Drop features in fewer rows (a count or a share).")]
-MaxDf = Annotated[str | None, option("Features", "--max-df", "N", "Drop features in more rows (a count or a share).")]
-MaxFeatures = Annotated[int | None, option("Features", "--max-features", "N", "Keep the N most frequent features.")]
-Alpha = Annotated[float | None, option("Features", "--alpha", "A", "Naive Bayes smoothing.")]
-Cost = Annotated[float | None, option("Features", "--C", "C", "Inverse regularisation of the linear learners.")]
-Encoder = Annotated[
-    str | None, option("Features", "--encoder", "NAME", "An ONNX sentence encoder: hub name or folder.")
-]
-Vectors = Annotated[str | None, option("Features", "--vectors", "FILE", "Word vectors, as GloVe or word2vec text.")]
-
-Holdout = Annotated[float | None, option("Validation", "--holdout", "SHARE", "Score on this share of the rows.")]
-Group = Annotated[str | None, option("Validation", "--group", "COL", "Keep rows that share this value in one fold.")]
-Latest = Annotated[str | None, option("Validation", "--latest", "COL", "Hold out the newest rows by this column.")]
-OutOfFold = Annotated[Path | None, option("Validation", "--out-of-fold", "OUT", "Write held-out predictions here.")]
-
-Threads = Annotated[int | None, option("Running", "--threads", "N", "Threads to use. Default: every core.")]
-Memory = Annotated[str | None, option("Running", "--memory", "SIZE", "Memory budget, e.g. 4GB. Default: what is free.")]
-Scheduler = Annotated[str | None, option("Running", "--scheduler", "ADDRESS", "Run on this Dask cluster.")]
-Seed = Annotated[int, Option("--seed", min=0, metavar="N", help="Seeds folds and samples.", rich_help_panel="Running")]
+Seed = Annotated[int, flag("Running", "--seed", "N", "Seeds folds and samples.", min=0)]
 
 
-def cleaning(
-    clean: str | None, language: str, stop_words: str | None, replace: str | None, profanity: str | None, tokens: str
-) -> "Cleaning":
-    from lextally.text.cleaning import Cleaning
+@dataclass(frozen=True)
+class ColumnOptions:
+    text: Annotated[list[str] | None, flag("Columns", "--text", "COL", "A text column. Repeat it for several.")] = None
+    label: Annotated[str | None, flag("Columns", "--label", "COL", "The label column.")] = None
+    label_separator: Annotated[
+        str | None, flag("Columns", "--label-separator", "SEP", "Joins a row's several labels.")
+    ] = None
+    category: Annotated[
+        list[str] | None, flag("Columns", "--category", "COL", "A column of categories. Repeatable.")
+    ] = None
+    query: Annotated[str | None, flag("Columns", "--query", "COL", "The query column.")] = None
+    grade: Annotated[str | None, flag("Columns", "--grade", "COL", "The relevance grade column.")] = None
+    grades: Annotated[str | None, flag("Columns", "--grades", "A,B,C", "Grade names, worst first.")] = None
+    weight: Annotated[str | None, flag("Columns", "--weight", "COL", "A column of row weights.")] = None
+    variance: Annotated[str | None, flag("Columns", "--variance", "COL", "Raters' variance, to weight rows by.")] = None
+    position: Annotated[str | None, flag("Columns", "--position", "COL", "Each result's place in its list.")] = None
 
-    return Cleaning(clean or (), language, stop_words, replace, profanity, tokens)
+
+TextColumns = Annotated[ColumnOptions, Only("text")]
 
 
-def row_bound(option: str, value: str | None) -> float | None:
+@dataclass(frozen=True)
+class FormatOptions:
+    """How to read a file, for commands that need all of its rows."""
+
+    encoding: Annotated[
+        str | None, flag("Reading", "--encoding", "NAME", "The file's encoding, if it is not UTF-8.")
+    ] = None
+    no_header: Annotated[bool, flag("Reading", "--no-header", None, "The first row is data; columns are 1, 2, ...")] = (
+        False
+    )
+
+    def value(self) -> "Reading":
+        from lextally.io.reading import Reading
+
+        return Reading(**asdict(self))
+
+
+@dataclass(frozen=True)
+class ReadingOptions(FormatOptions):
+    sample: Annotated[
+        float | None, flag("Reading", "--sample", "SHARE", "Use a seeded share of the rows, e.g. 0.01.")
+    ] = None
+    seed: Seed = 0
+
+
+_STEPS_HELP = (
+    "Steps to add to the job's own: html, urls, emails, hashtags, mentions, stretch, contractions, case, numbers, "
+    "punctuation, stop-words, profanity, stems, lemmas. no-STEP drops one; none drops all."
+)
+
+
+@dataclass(frozen=True)
+class CleaningOptions:
+    steps: Annotated[str | None, flag("Cleaning", "--clean", "STEPS", _STEPS_HELP)] = None
+    language: Annotated[
+        str, flag("Cleaning", "--language", "CODE", "The language of stems, lemmas and word lists.")
+    ] = "en"
+    stop_words: Annotated[
+        str | None, INPUT, flag("Cleaning", "--stop-words", "LIST", "Remove these: english, or a file.")
+    ] = None
+    replace: Annotated[
+        str | None, INPUT, flag("Cleaning", "--replace", "FILE", "A two-column table: phrase, replacement.")
+    ] = None
+    profanity: Annotated[
+        str | None,
+        INPUT,
+        flag("Cleaning", "--profanity", "LIST", "Blocked words: english, a file, or english+FILE for both."),
+    ] = None
+    tokens: Annotated[
+        str, flag("Cleaning", "--tokens", "RULE", "words, whitespace (already tokenised) or sklearn.")
+    ] = "words"
+
+    def value(self) -> Cleaning:
+        return Cleaning(**asdict(self) | {"steps": self.steps or ()})
+
+
+@dataclass(frozen=True)
+class FeatureOptions:
+    """A classifier's features, and the strength of its learner."""
+
+    ngrams: Annotated[str | None, flag("Features", "--ngrams", "1-2", "The shortest and longest word n-grams.")] = None
+    min_df: Annotated[
+        str | None, flag("Features", "--min-df", "N", "Drop features in fewer rows (a count or a share).")
+    ] = None
+    max_df: Annotated[
+        str | None, flag("Features", "--max-df", "N", "Drop features in more rows (a count or a share).")
+    ] = None
+    max_features: Annotated[
+        int | None, flag("Features", "--max-features", "N", "Keep the N most frequent features.")
+    ] = None
+    weighting: Annotated[str | None, flag("Features", "--weighting", "W", "counts, binary or tfidf.")] = None
+    length: Annotated[bool, flag("Features", "--length", None, "Add each text's length as a feature.")] = False
+    alpha: Annotated[float | None, flag("Features", "--alpha", "A", "Naive Bayes smoothing.")] = None
+    C: Annotated[float | None, flag("Features", "--C", "C", "Inverse regularisation of the linear learners.")] = None
+
+    def given(self) -> dict[str, Any]:
+        """The options that the user set, as keywords."""
+        bounds = {"min_df": _row_bound("--min-df", self.min_df), "max_df": _row_bound("--max-df", self.max_df)}
+        values = asdict(self) | bounds
+        return {name: value for name, value in values.items() if value is not None and value is not False}
+
+
+def _row_bound(name: str, value: str | None) -> float | None:
     """`5` is five rows, and `0.5` or `1.0` is a share of them."""
+    if value is None:
+        return None
     try:
-        return None if value is None else int(value) if value.strip().isdecimal() else float(value)
+        return int(value) if value.strip().isdecimal() else float(value)
     except ValueError:
-        raise InputError(f"{option} is a number of rows, like 5, or a share, like 0.5, not {value!r}.") from None
+        raise InputError(f"{name} is a number of rows, like 5, or a share, like 0.5, not {value!r}.") from None
 
 
-def save_report(result: Any, path: Path | None) -> None:
-    if path is not None:
-        from lextally.report.page import Report
+@dataclass(frozen=True)
+class EmbeddingOptions:
+    encoder: Annotated[
+        str | None, INPUT, flag("Features", "--encoder", "NAME", "An ONNX sentence encoder: hub name or folder.")
+    ] = None
+    vectors: Annotated[
+        str | None, INPUT, flag("Features", "--vectors", "FILE", "Word vectors, as GloVe or word2vec text.")
+    ] = None
 
-        Report(result).save(path)
-        notice(f"Wrote the report to {path}.")
+
+@dataclass(frozen=True)
+class ValidationOptions:
+    holdout: Annotated[float | None, flag("Validation", "--holdout", "SHARE", "Score on this share of the rows.")] = (
+        None
+    )
+    group: Annotated[
+        str | None, flag("Validation", "--group", "COL", "Keep rows that share this value in one fold.")
+    ] = None
+    latest: Annotated[str | None, flag("Validation", "--latest", "COL", "Hold out the newest rows by this column.")] = (
+        None
+    )
+    seed: Seed = 0
+
+    def value(self) -> "Validation":
+        from lextally.learn.folds import Validation
+
+        return Validation(**asdict(self))
+
+
+@dataclass(frozen=True)
+class RunningOptions:
+    """`command` applies `threads` itself."""
+
+    threads: Annotated[int | None, flag("Running", "--threads", "N", "Threads to use. Default: every core.")] = None
+    memory: Annotated[
+        str | None, flag("Running", "--memory", "SIZE", "Memory budget, e.g. 4GB. Default: what is free.")
+    ] = None
+    scheduler: Annotated[str | None, flag("Running", "--scheduler", "ADDRESS", "Run on this Dask cluster.")] = None
+
+
+LocalRunning = Annotated[RunningOptions, Only("threads", "memory")]
+Threads = Annotated[RunningOptions, Only("threads")]
+
+
+@dataclass(frozen=True)
+class AnswerOptions:
+    """What `predict` may ask of a classifier."""
+
+    top_k: Annotated[int, Option("--top-k", "-k", min=1, metavar="N", help="Also write the N likeliest labels.")] = 1
+    min_confidence: Annotated[
+        float, Option("--min-confidence", min=0, max=1, metavar="P", help="Leave less confident predictions empty.")
+    ] = 0.0

@@ -6,6 +6,7 @@ import re
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from pathlib import Path
 from typing import TypeVar
 
 from rich.cells import cell_len
@@ -51,6 +52,15 @@ def emit(result: T, as_json: bool, show: Callable[[T], None]) -> None:
         print(json.dumps(to_plain(result), indent=2))
     else:
         show(result)
+
+
+def save_report(result: object, path: Path | None) -> None:
+    """Call it before printing: a reader such as `head` may close the pipe, which ends the command."""
+    if path is not None:
+        from lextally.report.page import Report
+
+        Report(result).save(path)
+        notices.notice(f"Wrote the report to {path}.")
 
 
 class _Notices(logging.Handler):

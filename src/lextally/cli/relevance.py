@@ -2,20 +2,23 @@
 
 import dataclasses
 import math
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from lextally.cli import options as opt
-from lextally.cli.output import emit, say, shorten, table
+from lextally.cli.command import Only, command
+from lextally.cli.output import emit, save_report, say, shorten, table
 from lextally.io.names import fold
 from lextally.runtime.errors import InputError
 from lextally.runtime.sizes import format_size
-from lextally.runtime.threads import use_threads
 
 if TYPE_CHECKING:
+    from lextally.api.models import Predictor
     from lextally.io.reading import Reading
+    from lextally.io.table import Table
     from lextally.relevance.catalog import Ranking
     from lextally.relevance.evaluation import Evaluation
     from lextally.relevance.explaining import Explanation
@@ -27,76 +30,71 @@ commands = typer.Typer()
 train = typer.Typer()
 
 _SHOWN_QUERIES = 5
-Variance = Annotated[str | None, opt.option("Columns", "--variance", "COL", "Raters' variance, to weight rows by.")]
-Position = Annotated[str | None, opt.option("Columns", "--position", "COL", "Each result's place in its list.")]
+SHARED_OPTIONS = frozenset({"query", "text", "grade"})
 
 
-@train.command("relevance")
+@command(train, "relevance")
 def train_relevance(
+    *,
     data: opt.Data,
     output: opt.ModelOutput,
-    query: opt.Query = None,
-    text: opt.Text = None,
-    grade: opt.Grade = None,
-    grades: opt.Grades = None,
-    weight: opt.Weight = None,
-    variance: Variance = None,
     method: Annotated[str, typer.Option(metavar="M", help="auto, or baseline for TF-IDF and a linear model.")] = "auto",
-    encoder: opt.Encoder = None,
-    vectors: opt.Vectors = None,
-    encoding: opt.Encoding = None,
-    no_header: opt.NoHeader = False,
-    sample: opt.Sample = None,
-    clean: opt.Clean = None,
-    language: opt.Language = "en",
-    stop_words: opt.StopWords = None,
-    replace: opt.Replace = None,
-    profanity: opt.Profanity = None,
-    tokens: opt.TokenRule = "words",
-    holdout: opt.Holdout = None,
-    group: opt.Group = None,
-    latest: opt.Latest = None,
-    out_of_fold: opt.OutOfFold = None,
     report: opt.Report = None,
-    threads: opt.Threads = None,
-    memory: opt.Memory = None,
-    seed: opt.Seed = 0,
+    columns: Annotated[opt.ColumnOptions, Only("query", "text", "grade", "grades", "weight", "variance")],
+    reading: opt.ReadingOptions,
+    cleaning: opt.CleaningOptions,
+    embedding: opt.EmbeddingOptions,
+    validation: opt.ValidationOptions,
+    out_of_fold: opt.OutOfFold = None,
+    running: opt.LocalRunning,
     as_json: opt.Json = False,
 ) -> None:
     """Learn to grade (query, product) pairs from rated ones.
 
     Example: lextally train relevance ratings.csv --text title --text description --grade grade -o search.lxt
     """
-    from lextally.io.atomic import check_outputs
-    from lextally.io.reading import Reading, read_table
+    from lextally.io.reading import read_table
     from lextally.io.writing import write_table
-    from lextally.learn.folds import Validation
     from lextally.relevance import training
     from lextally.relevance.ratings import Ratings
 
-    check_outputs([output, report, out_of_fold], [data, vectors, replace, stop_words, profanity])
-    cleaning = opt.cleaning(clean, language, stop_words, replace, profanity, tokens)
-    settings = training.Settings(method, cleaning, encoder, vectors, Validation(holdout, group, latest, seed), memory)
-    with use_threads(threads):
-        rows = read_table(data, Reading(encoding, no_header, sample, seed))
-        ratings = Ratings.of(rows, query, text, grade, grades, weight, variance, [group, latest])
-        grader, result = training.train(ratings, settings)
+    settings = training.Settings(
+        method=method,
+        cleaning=cleaning.value(),
+        encoder=embedding.encoder,
+        vectors=embedding.vectors,
+        validation=validation.value(),
+        memory=running.memory,
+    )
+    ratings = Ratings.of(
+        read_table(data, reading.value()),
+        columns.query,
+        columns.text,
+        columns.grade,
+        columns.grades,
+        columns.weight,
+        columns.variance,
+        [validation.group, validation.latest],
+    )
+    grader, result = training.train(ratings, settings)
     grader.save(output)
     if out_of_fold:
         write_table(result.out_of_fold, out_of_fold)
-    opt.save_report(result, report)
+    save_report(result, report)
     emit(grader.info() | result.to_dict() | {"model": output}, as_json, lambda _: _show_training(result, output))
 
 
-@commands.command()
+@command(commands)
 def rank(
-    model: opt.Model,
-    catalog: Annotated[str, typer.Argument(metavar="CATALOG", help="A table of products, with the model's fields.")],
+    *,
+    model: opt.ModelFile,
+    catalog: Annotated[
+        str, opt.INPUT, typer.Argument(metavar="CATALOG", help="A table of products, with the model's fields.")
+    ],
     query: Annotated[list[str], typer.Argument(metavar="QUERY", help="What to search for.")],
     k: Annotated[int, typer.Option("-k", metavar="N", help="How many results to show.")] = 10,
-    encoding: opt.Encoding = None,
-    no_header: opt.NoHeader = False,
-    threads: opt.Threads = None,
+    reading: opt.FormatOptions,
+    running: opt.Threads,
     as_json: opt.Json = False,
 ) -> None:
     """Search a catalogue: BM25 finds candidates, and a relevance model orders them.
@@ -104,27 +102,27 @@ def rank(
     Example: lextally rank search.lxt catalog.csv "wireless mouse"
     """
     from lextally.api.models import open_model
-    from lextally.io.reading import Reading, read_table
+    from lextally.io.reading import read_table
     from lextally.relevance.catalog import Catalog
+    from lextally.relevance.model import Grader
 
-    with use_threads(threads):
-        grader = open_model(model, ["relevance"])
-        ranking = Catalog(grader, read_table(catalog, Reading(encoding, no_header))).search(" ".join(query), k)
+    grader = open_model(model, Grader)
+    ranking = Catalog(grader, read_table(catalog, reading.value())).search(" ".join(query), k)
     emit(ranking, as_json, lambda ranking: _show_ranking(ranking, grader.featurizer.names[1]))
 
 
-@commands.command()
+@command(commands)
 def judge(
-    model: opt.Model,
-    results: Annotated[list[str], typer.Argument(metavar="RESULTS...", help="One or two engines' result lists.")],
-    position: Position = None,
-    query: opt.Query = None,
-    text: opt.Text = None,
+    *,
+    model: opt.ModelFile,
+    results: Annotated[
+        list[str], opt.INPUT, typer.Argument(metavar="RESULTS...", help="One or two engines' result lists.")
+    ],
+    columns: Annotated[opt.ColumnOptions, Only("query", "text", "position")],
     depth: Annotated[int, typer.Option(metavar="N", help="How many results of each query count.")] = 10,
-    encoding: opt.Encoding = None,
-    no_header: opt.NoHeader = False,
+    reading: opt.FormatOptions,
     report: opt.Report = None,
-    threads: opt.Threads = None,
+    running: opt.Threads,
     as_json: opt.Json = False,
 ) -> None:
     """Score search engines' result lists with a relevance model, and say which engine is better.
@@ -132,31 +130,29 @@ def judge(
     Example: lextally judge search.lxt results_a.csv results_b.csv --position position
     """
     from lextally.api.models import open_model
-    from lextally.io.atomic import check_outputs
-    from lextally.io.reading import Reading, read_table
+    from lextally.io.reading import read_table
     from lextally.relevance import judging
+    from lextally.relevance.model import Grader
 
-    check_outputs([report], [model, *results])
-    with use_threads(threads):
-        grader, lists = (
-            open_model(model, ["relevance"]),
-            [read_table(source, Reading(encoding, no_header)) for source in results],
-        )
-        judgement = judging.judge(grader, lists, position, query, text, depth)
-    opt.save_report(judgement, report)
+    grader = open_model(model, Grader)
+    lists = [read_table(source, reading.value()) for source in results]
+    judgement = judging.judge(grader, lists, columns.position, columns.query, columns.text, depth)
+    save_report(judgement, report)
     emit(judgement, as_json, _show_judgement)
 
 
 def evaluate(
-    model: "Grader", source: str, reading: "Reading", columns: dict[str, Any], *, memory: Any = None
+    model: "Grader", data: str, reading: "Reading", columns: opt.ColumnOptions, memory: str | None = None
 ) -> "Evaluation":
     """The file is read in chunks, so it needs no share of the memory budget."""
     from lextally.io.reading import read_chunks
     from lextally.relevance import evaluation
 
-    if columns.get("label"):
-        raise InputError("A relevance model is scored against --grade, not --label.")
-    return evaluation.evaluate(model, read_chunks(source, reading), columns)
+    return evaluation.evaluate(model, read_chunks(data, reading), dataclasses.asdict(columns))
+
+
+def predictor(model: "Grader", head: "Table", columns: opt.ColumnOptions, answers: opt.AnswerOptions) -> "Predictor":
+    return partial(model.predict_table, query=columns.query, text=columns.text)
 
 
 def explain(model: "Grader", texts: list[str]) -> "Explanation":

@@ -10,16 +10,18 @@ import typer
 
 from lextally.cli import classify, nextword, relevance
 from lextally.cli import options as opt
+from lextally.cli.command import command
 from lextally.cli.output import emit, say
-from lextally.runtime.errors import InputError
+from lextally.runtime.errors import InputError, spelling_flags
 from lextally.runtime.notices import logger, notice
-from lextally.runtime.threads import use_threads
 
 commands = typer.Typer()
 
-Models = Annotated[list[Path] | None, typer.Argument(metavar="MODEL...", help="Saved models of any kind.")]
+Models = Annotated[list[Path] | None, opt.INPUT, typer.Argument(metavar="MODEL...", help="Saved models of any kind.")]
 Demo = Annotated[bool, typer.Option("--demo", help="Serve three models trained on the bundled samples.")]
-Catalog = Annotated[str | None, typer.Option("--catalog", metavar="FILE", help="Products for a grader to search.")]
+Catalog = Annotated[
+    str | None, opt.INPUT, typer.Option("--catalog", metavar="FILE", help="Products for a grader to search.")
+]
 Host = Annotated[str, typer.Option("--host", metavar="ADDRESS", help="0.0.0.0 lets other machines in.")]
 Port = Annotated[int, typer.Option("--port", min=0, max=65535, metavar="N", help="0 takes any free port.")]
 Browser = Annotated[bool, typer.Option(help="Open the page in a browser, when run from a desktop terminal.")]
@@ -47,17 +49,17 @@ def _demo_models(folder: Path) -> dict[str, Path]:
     return {name: folder / f"{kind}.lxt" for name, (_, kind, _) in _DEMO.items()}
 
 
-@commands.command()
+@command(commands)
 def serve(
+    *,
     models: Models = None,
     demo: Demo = False,
     catalog: Catalog = None,
     host: Host = "127.0.0.1",
     port: Port = 8000,
     browser: Browser = True,
-    encoding: opt.Encoding = None,
-    no_header: opt.NoHeader = False,
-    threads: opt.Threads = None,
+    reading: opt.FormatOptions,
+    running: opt.Threads,
     as_json: opt.Json = False,
 ) -> None:
     """Try models in a web page, and call them over HTTP.
@@ -66,13 +68,13 @@ def serve(
     """
     if bool(models) == demo:
         raise InputError("Name the models to serve, or use --demo for the bundled samples, but not both.")
-    from lextally.io.reading import Reading, read_table
+    from lextally.io.reading import read_table
     from lextally.samples import FOLDER
     from lextally.web import create_app
     from lextally.web.server import Server
 
-    with closing(Server(host, port)) as server, use_threads(threads), ExitStack() as stack:
-        table = None if catalog is None else read_table(catalog, Reading(encoding, no_header))
+    with closing(Server(host, port)) as server, ExitStack() as stack:
+        table = None if catalog is None else read_table(catalog, reading.value())
         if demo:
             folder = stack.enter_context(tempfile.TemporaryDirectory(prefix="lextally-", ignore_cleanup_errors=True))
             examples = {name: texts for name, (_, _, texts) in _DEMO.items()}
@@ -88,5 +90,5 @@ def serve(
         sys.stdout.flush()
         if browser and sys.stdout.isatty():
             server.show()
-        with suppress(KeyboardInterrupt):
+        with suppress(KeyboardInterrupt), spelling_flags(False):
             server.run(app)

@@ -6,58 +6,39 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from lextally.cli import options as opt
-from lextally.cli.classify import Length, Weighting
-from lextally.cli.output import emit, say, shorten, table
+from lextally.cli.command import Only, command
+from lextally.cli.output import emit, save_report, say, shorten, table
+from lextally.io.guard import check_outputs
 from lextally.runtime.sizes import format_size
-from lextally.runtime.threads import use_threads
 
 if TYPE_CHECKING:
     from lextally.classify.tuning import Tuning
 
 commands = typer.Typer()
 
-GridFile = Annotated[Path | None, typer.Option("--grid", metavar="GRID.toml", help="The values to try.")]
-Output = Annotated[Path | None, typer.Option("-o", "--output", metavar="MODEL", help="Where to save the best model.")]
+GridFile = Annotated[Path | None, opt.INPUT, typer.Option("--grid", metavar="GRID.toml", help="The values to try.")]
+Output = Annotated[
+    Path | None, opt.MODEL_OUTPUT, typer.Option("-o", "--output", metavar="MODEL", help="Where to save the best model.")
+]
 Learner = Annotated[str | None, typer.Option("--method", metavar="M", help="Try only nb, svm, logistic or nbsvm.")]
 
 _SHOWN_TRIALS, _SHOWN_FAILURES = 15, 5
 
 
-@commands.command()
+@command(commands)
 def tune(
+    *,
     data: opt.Data,
     grid: GridFile = None,
     output: Output = None,
     report: opt.Report = None,
     method: Learner = None,
-    text: opt.Text = None,
-    label: opt.Label = None,
-    category: opt.Category = None,
-    weight: opt.Weight = None,
-    encoding: opt.Encoding = None,
-    no_header: opt.NoHeader = False,
-    sample: opt.Sample = None,
-    clean: opt.Clean = None,
-    language: opt.Language = "en",
-    stop_words: opt.StopWords = None,
-    replace: opt.Replace = None,
-    profanity: opt.Profanity = None,
-    tokens: opt.TokenRule = "words",
-    ngrams: opt.Ngrams = None,
-    min_df: opt.MinDf = None,
-    max_df: opt.MaxDf = None,
-    max_features: opt.MaxFeatures = None,
-    weighting: Weighting = None,
-    length: Length = False,
-    alpha: opt.Alpha = None,
-    cost: opt.Cost = None,
-    holdout: opt.Holdout = None,
-    group: opt.Group = None,
-    latest: opt.Latest = None,
-    threads: opt.Threads = None,
-    memory: opt.Memory = None,
-    scheduler: opt.Scheduler = None,
-    seed: opt.Seed = 0,
+    columns: Annotated[opt.ColumnOptions, Only("text", "label", "category", "weight")],
+    reading: opt.ReadingOptions,
+    cleaning: opt.CleaningOptions,
+    features: opt.FeatureOptions,
+    validation: opt.ValidationOptions,
+    running: opt.RunningOptions,
     as_json: opt.Json = False,
 ) -> None:
     """Cross-validate a grid of classifier settings, rank them and refit the best. An option fixes its axis.
@@ -68,33 +49,22 @@ def tune(
     from lextally.classify.job import Job
     from lextally.classify.recipe import Recipe
     from lextally.classify.tuning import tune_file
-    from lextally.io.atomic import check_outputs
-    from lextally.io.reading import Reading
-    from lextally.learn.folds import Validation
     from lextally.text.tokenizer import Tokenizer
 
-    fixed = {
-        "method": method,
-        "ngrams": ngrams,
-        "min_df": opt.row_bound("--min-df", min_df),
-        "max_df": opt.row_bound("--max-df", max_df),
-        "max_features": max_features,
-        "weighting": weighting,
-        "length": length or None,
-        "alpha": alpha,
-        "C": cost,
-    }
-    settings = Grid.of(grid, fixed, opt.cleaning(clean, language, stop_words, replace, profanity, tokens))
-    lists = [*settings.files(), *f"{stop_words or 'english'}+{profanity or 'english'}".split("+")]
-    check_outputs([output, report], [data, grid, replace, *lists])
-    named = {"text": text, "label": label, "category": category, "weight": weight}
-    validation = Validation(holdout, group, latest, seed)
-    job = Job(Recipe(), Tokenizer.of(settings.cleaning), validation, named, memory=memory, scheduler=scheduler)
-    with use_threads(threads):
-        result = tune_file(job, settings, data, Reading(encoding, no_header, sample, seed))
+    settings = Grid.of(grid, {"method": method, **features.given()}, cleaning.value())
+    check_outputs([output, report], settings.files())  # Only the grid knows the word lists that it names.
+    job = Job(
+        recipe=Recipe(),
+        tokenizer=Tokenizer.of(settings.cleaning),
+        validation=validation.value(),
+        named={name: getattr(columns, name) for name in ("text", "label", "category", "weight")},
+        memory=running.memory,
+        scheduler=running.scheduler,
+    )
+    result = tune_file(job, settings, data, reading.value())
     if output:
         result.model.save(output)
-    opt.save_report(result, report)
+    save_report(result, report)
     saved = {"model": output, "size_bytes": output and output.stat().st_size}
     emit(result.to_dict() | saved if as_json else {}, as_json, lambda _: _show(result, output))
 

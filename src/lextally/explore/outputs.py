@@ -10,7 +10,8 @@ from lextally.explore.damage import Repeat, collapsed
 from lextally.explore.roles import joined
 from lextally.explore.rows import Rows, first_alike
 from lextally.explore.suspects import Suspect
-from lextally.io.atomic import atomic_path, check_outputs
+from lextally.io.atomic import atomic_path
+from lextally.io.guard import check_outputs
 from lextally.io.names import format_suffix
 from lextally.io.table import Table, excerpt
 from lextally.io.writing import check_table_name, with_columns, write_table

@@ -14,6 +14,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from lextally.io.atomic import atomic_path
+from lextally.io.guard import MODEL
 from lextally.runtime.errors import InputError
 from lextally.runtime.results import to_plain
 
@@ -61,6 +62,12 @@ def saved_size(kind: str, meta: Mapping[str, Any], arrays: Mapping[str, np.ndarr
 
 
 def save_model(path: str | Path, kind: str, meta: Mapping[str, Any], arrays: Mapping[str, np.ndarray]) -> None:
+    MODEL.check(path)
+    if broken := [name for name, array in arrays.items() if array.dtype.kind == "f" and not np.isfinite(array).all()]:
+        raise InputError(
+            f"Training gave numbers that are not finite (in {broken[0]}), so the model was not saved. "
+            "Look for extreme weights or settings."
+        )
     header, ordered = _layout(kind, meta, arrays)
     buffers = [np.ascontiguousarray(a, a.dtype.newbyteorder("<")).reshape(-1).view(np.uint8).data for a in ordered]
     start = header.index(b" 00000000 ", 8) + 1

@@ -10,6 +10,7 @@ import numpy as np
 import polars as pl
 
 from lextally.io.atomic import atomic_path
+from lextally.io.guard import ARPA
 from lextally.nextword.model import WordModel
 from lextally.nextword.packing import Level, interpolate, unpack
 from lextally.nextword.smoothing import STUPID_BACKOFF
@@ -60,6 +61,7 @@ def _spelt(levels: list[Level], nodes: np.ndarray, words: pl.Series) -> pl.Serie
 
 
 def export_arpa(model: WordModel, path: str | Path) -> Export:
+    ARPA.check(path)
     levels = [level for level in unpack(model.mixture.words) if len(level.words)]
     words, counts = pl.Series(model.lexicon.vocabulary.words), [len(level.words) for level in levels]
     zipped = str(path).lower().endswith(".gz")

@@ -13,6 +13,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from lextally import __version__
 from lextally.io.atomic import atomic_path
+from lextally.io.guard import REPORT
 from lextally.report import charts
 from lextally.runtime.errors import InputError
 from lextally.runtime.sizes import format_size
@@ -32,6 +33,7 @@ class Report:
         self.html: str = import_module(f"lextally.report.{page}").render(result)
 
     def save(self, path: str | Path) -> None:
+        REPORT.check(path)
         with atomic_path(path) as temporary:
             temporary.write_bytes(self.html.encode())
 
