@@ -5,8 +5,8 @@ import pyarrow as pa
 import pytest
 
 from lextally.io.columns import choose_label, choose_text
+from lextally.io.containers import as_table
 from lextally.io.reading import read_table
-from lextally.io.table import as_table
 from lextally.runtime.errors import InputError
 
 COLUMNS = {"text": ["NA", None, "b"], "label": [1, 2, None]}

@@ -9,9 +9,9 @@ import polars as pl
 import pytest
 
 from lextally.io.atomic import atomic_path
+from lextally.io.containers import as_table
 from lextally.io.guard import check_outputs
 from lextally.io.reading import read_table
-from lextally.io.table import as_table
 from lextally.io.writing import table_writer, with_columns, write_table
 from lextally.runtime.errors import InputError
 

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from lextally.io.table import as_table
+from lextally.io.containers import as_table
 from lextally.learn.folds import ALWAYS_TRAINED, Validation, assign_folds, hold_out, link, read_times, row_hashes
 from lextally.runtime.errors import InputError
 from lextally.text.tokenizer import Tokenizer

@@ -1,7 +1,7 @@
 import polars as pl
 import pytest
 
-from lextally.io.table import as_table
+from lextally.io.containers import as_table
 from lextally.relevance.collection import Queries, join, published_grades
 from lextally.runtime.errors import InputError
 

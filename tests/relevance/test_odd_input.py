@@ -4,7 +4,7 @@ import polars as pl
 import pytest
 
 import lextally as lt
-from lextally.io.table import as_table
+from lextally.io.containers import as_table
 from lextally.relevance.ratings import Ratings
 from lextally.runtime.errors import InputError
 from lextally.samples import FOLDER

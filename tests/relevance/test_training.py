@@ -10,8 +10,8 @@ from sklearn.metrics import cohen_kappa_score, confusion_matrix, ndcg_score
 from sklearn.model_selection import GridSearchCV
 
 import lextally as lt
+from lextally.io.containers import as_table
 from lextally.io.modelfile import read_model, save_model
-from lextally.io.table import as_table
 from lextally.relevance import gaussian_process
 from lextally.relevance.neighbours import MAX_NEIGHBOURS, choose_neighbours
 

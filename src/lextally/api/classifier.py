@@ -22,8 +22,8 @@ from lextally.classify.recipe import Recipe
 from lextally.classify.training import Trained
 from lextally.io.cells import cell_text
 from lextally.io.chunks import Chunks
+from lextally.io.containers import as_table, as_texts
 from lextally.io.reading import Reading
-from lextally.io.table import as_table, as_texts
 from lextally.learn.folds import Validation
 from lextally.runtime.errors import InputError
 from lextally.runtime.threads import use_threads

@@ -9,7 +9,7 @@ from lextally.api.labelled import label_series
 from lextally.api.models import open_model
 from lextally.classify import comparison
 from lextally.classify.model import TextClassifier
-from lextally.io.table import as_table
+from lextally.io.containers import as_table
 from lextally.runtime.errors import InputError
 
 

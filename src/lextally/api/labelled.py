@@ -14,7 +14,8 @@ import polars as pl
 from lextally.classify.examples import Columns, Examples, Inputs
 from lextally.classify.job import Job
 from lextally.io.cells import LIST_SEPARATOR, cell_text, text_series
-from lextally.io.table import Table, as_table, as_texts, named_columns
+from lextally.io.containers import as_table, as_texts, named_columns
+from lextally.io.table import Table
 from lextally.runtime.errors import InputError
 
 _SEVERAL = list, tuple, set, frozenset, np.ndarray, pl.Series

@@ -8,7 +8,7 @@ from typing import Any, Self
 import numpy as np
 
 from lextally.api.base import ModelEstimator
-from lextally.io.table import as_table, as_texts
+from lextally.io.containers import as_table, as_texts
 from lextally.nextword.arpa import Export, export_arpa
 from lextally.nextword.evaluation import NextWordEvaluation, evaluate
 from lextally.nextword.model import Suggestion, WordModel

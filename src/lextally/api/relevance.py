@@ -11,7 +11,8 @@ from sklearn.utils.validation import check_is_fitted
 from threadpoolctl import threadpool_limits
 
 from lextally.api.base import ModelEstimator, TakesText
-from lextally.io.table import Table, as_table, as_texts
+from lextally.io.containers import as_table, as_texts
+from lextally.io.table import Table
 from lextally.io.writing import with_columns
 from lextally.learn.embedding import Source, open_embedding
 from lextally.learn.folds import Validation

@@ -12,7 +12,7 @@ from sklearn.utils.validation import check_is_fitted
 from lextally.api.base import TakesText
 from lextally.counts import weighting as weights
 from lextally.counts.features import Features, check_ngrams
-from lextally.io.table import as_texts
+from lextally.io.containers import as_texts
 from lextally.learn.matrix import Matrix
 from lextally.runtime.errors import InputError, check_choice
 from lextally.runtime.threads import use_threads

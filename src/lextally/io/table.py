@@ -1,14 +1,11 @@
-"""A table of text cells that knows where each row came from, and ways to make one from data in memory."""
+"""A table of text cells that knows where each row came from."""
 
-import os
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 import polars as pl
 
-from lextally.io.cells import cell_text, distinct_names, records_frame, text_frame, text_series
 from lextally.io.names import fold
 from lextally.runtime.errors import InputError
 
@@ -70,8 +67,13 @@ class Table:
             )
         return values.to_numpy(writable=True)
 
+    def row_name(self, row: int) -> str:
+        """How a person finds a row in an editor or a spreadsheet: `line 12`, or `row 12`. Results show this."""
+        return f"{self.unit} {row + 1 if self.lines is None else self.lines[row]}"
+
     def place(self, row: int) -> str:
-        return f"{self.unit} {row + 1 if self.lines is None else self.lines[row]} of {self.name}"
+        """The row's name with its file, for a message: `line 12 of tickets.csv`."""
+        return f"{self.row_name(row)} of {self.name}"
 
     def take(self, rows: Sequence[int] | np.ndarray | pl.Series | slice) -> "Table":
         """The rows with these numbers, or those where a mask is true."""
@@ -82,76 +84,3 @@ class Table:
 
 def excerpt(text: str) -> str:
     return text if len(text) <= 40 else text[:39] + "…"
-
-
-def as_table(data: Any) -> Table:
-    """Take a pandas, Polars or Arrow table, a dict of columns, a list of dicts, a list of texts, or a path."""
-    if isinstance(data, Table):
-        return data
-    if isinstance(data, str | os.PathLike):
-        from lextally.io.reading import read_table
-
-        return read_table(os.fspath(data))
-    if isinstance(data, pl.LazyFrame):
-        data = data.collect()
-    if isinstance(data, pl.DataFrame):
-        return Table(text_frame(data))
-    if (columns := named_columns(data)) is None:
-        if not isinstance(data, pl.Series) and not hasattr(data, "dtype") and not hasattr(data, "type"):
-            data = _as_list(data)
-            if data and all(isinstance(item, Mapping) for item in data):
-                return Table(records_frame(data))
-        columns = [("text", data)]
-    names = distinct_names(str(name) for name, _ in columns)
-    series = [text_series(name, _values(values)) for name, (_, values) in zip(names, columns, strict=True)]
-    if len({len(column) for column in series}) > 1:
-        raise InputError(f"The columns differ in length: {', '.join(f'{c.name} has {len(c):,}' for c in series)}.")
-    return Table(pl.DataFrame(series))
-
-
-def as_texts(data: Any) -> list[str] | pl.Series:
-    """One column of texts from any container. None and NaN are empty, and a list of str is returned as it is."""
-    if (columns := named_columns(data)) is not None:
-        if len(columns) != 1:
-            raise InputError(f"Expected one column of texts, not a table of {len(columns)}. Pass just that column.")
-        data = columns[0][1]
-    values = _values(data)
-    if isinstance(values, pl.Series):
-        return text_series(values.name, values)
-    return values if set(map(type, values)) <= {str} else [str(cell_text(value)) for value in values]
-
-
-def named_columns(data: Any) -> list[tuple[Any, Any]] | None:
-    """The named columns of anything with two dimensions; None for a single column."""
-    if isinstance(data, Table):
-        data = data.frame
-    if isinstance(data, pl.DataFrame):
-        return [(column.name, column) for column in data]
-    if isinstance(data, Mapping) or (hasattr(data, "iloc") and data.ndim == 2):
-        return list(data.items())
-    if hasattr(data, "column_names") and hasattr(data, "columns"):
-        return list(zip(data.column_names, data.columns, strict=True))
-    if isinstance(data, np.ndarray) and data.ndim == 2:
-        return list(enumerate(np.asarray(data).T, 1))
-    if hasattr(data, "tocsr"):
-        raise InputError("Expected texts, not a sparse matrix. Pass the texts themselves.")
-    return None
-
-
-def _values(column: Any) -> list[Any] | pl.Series:
-    """Columns that already lie in Arrow's layout are shared with Polars; others become Python values."""
-    if isinstance(column, pl.Series):
-        return column
-    if hasattr(column, "to_pylist") or getattr(getattr(column, "dtype", None), "storage", None) == "pyarrow":
-        return pl.Series(column)
-    if isinstance(getattr(column, "dtype", None), np.dtype) and column.dtype.kind in "biuf" and column.ndim == 1:
-        return pl.Series(np.asarray(column))
-    return _as_list(column)
-
-
-def _as_list(data: Any) -> list[Any]:
-    if isinstance(data, str | bytes):
-        raise InputError("Expected several texts, not a single string. Put it in a list.")
-    if not isinstance(data, Iterable):
-        raise InputError(f"Expected a list or a column of texts, not {type(data).__name__}.")
-    return data if isinstance(data, list) else data.tolist() if hasattr(data, "tolist") else list(data)

@@ -14,11 +14,12 @@ import numpy as np
 import polars as pl
 
 from lextally.io.atomic import atomic_path
+from lextally.io.containers import as_table
 from lextally.io.lines import plain_tables
 from lextally.io.names import format_suffix
 from lextally.io.reading import Reading, read_table
 from lextally.io.stream import LineStream
-from lextally.io.table import Table, as_table
+from lextally.io.table import Table
 from lextally.runtime.errors import InputError
 
 RUN_SUFFIXES = (".trec", ".run")

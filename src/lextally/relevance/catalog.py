@@ -8,7 +8,8 @@ import polars as pl
 
 from lextally.counts.features import word_counts
 from lextally.counts.weighting import SATURATED, bm25_idf, weigh
-from lextally.io.table import Table, as_table
+from lextally.io.containers import as_table
+from lextally.io.table import Table
 from lextally.relevance.model import Grader
 from lextally.relevance.overlap import joined
 from lextally.relevance.pairs import correct_queries, cut_columns, split_words, stem_words

@@ -7,8 +7,9 @@ from typing import Any, ClassVar
 
 import numpy as np
 
+from lextally.io.containers import as_table
 from lextally.io.modelfile import SavedModel, save_model, saved_size
-from lextally.io.table import Table, as_table
+from lextally.io.table import Table
 from lextally.relevance.features import Features, Featurizer
 from lextally.relevance.ratings import Columns
 from lextally.relevance.scale import Scale

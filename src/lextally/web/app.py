@@ -11,7 +11,8 @@ from fastapi import APIRouter, Depends, FastAPI, HTTPException, Request, Respons
 
 from lextally import __version__
 from lextally.api.models import open_model
-from lextally.io.table import Table, as_table
+from lextally.io.containers import as_table
+from lextally.io.table import Table
 from lextally.runtime.errors import InputError
 from lextally.web import classifier, files, nextword, relevance
 from lextally.web.guard import LOOPBACK, Guard

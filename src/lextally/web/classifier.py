@@ -12,7 +12,7 @@ from pydantic import Field
 from lextally.classify import explanation
 from lextally.classify.examples import Inputs
 from lextally.classify.model import TextClassifier
-from lextally.io.table import as_table
+from lextally.io.containers import as_table
 from lextally.web.limits import Count, Text
 from lextally.web.routing import Body, Service, model_router
 from lextally.web.rows import BATCH, SAMPLES, Row, cells, columns, predictions_response

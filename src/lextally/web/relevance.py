@@ -9,7 +9,8 @@ from fastapi import Depends, HTTPException, Response
 from pydantic import Field, with_config
 from typing_extensions import TypedDict
 
-from lextally.io.table import Table, as_table
+from lextally.io.containers import as_table
+from lextally.io.table import Table
 from lextally.relevance import explaining
 from lextally.relevance.catalog import Catalog, Ranking
 from lextally.relevance.model import Grader
