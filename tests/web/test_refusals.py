@@ -14,7 +14,7 @@ BATCHES = ["keyboard/suggest/batch", "tickets/classify/batch", "search/grade/bat
 def test_a_malformed_body_gets_a_plain_message(client, call):
     for body, message in [
         (b'{"text": "secret', "not valid JSON"),
-        (b"", "not valid JSON"),
+        (b"", "The body: Field required"),
         (b'{"text": "secret caf\xe9"}', "UTF-8"),
         (b"[" * 100_000, "not valid JSON"),
         (rb'{"text": "secret \ud83d"}', "lone surrogate"),
@@ -37,7 +37,7 @@ def test_a_wrong_value_is_named(ask):
     assert ask("search/grade/batch", 422, pairs=[{"query": "a", "text": {"title": 1}}]).startswith(
         "pairs.0.text.title:"
     )
-    assert "1,001 faults" in ask("tickets/classify/batch", 422, **{str(row): "a text" for row in range(1000)})
+    assert "1,000 fields" in ask("tickets/classify/batch", 422, **{str(row): "a text" for row in range(1000)})
 
 
 def test_an_unknown_model_or_the_wrong_kind(ask, client, files):
@@ -118,7 +118,12 @@ def test_a_deployment_names_its_hosts(files, connect):
     ],
 )
 def test_other_sites_have_no_access(client, headers, status):
-    response = client.post("/api/models/keyboard/suggest", json={"text": ""}, headers=headers)
+    """A page can post plain text unasked. For JSON, the browser first asks with OPTIONS."""
+    call = "/api/models/keyboard/suggest"
+    asked = client.options(call, headers=headers | {"access-control-request-method": "POST"})
+    assert asked.is_client_error
+    plain = {"content-type": "text/plain; x=application/json"}
+    response = client.post(call, content='{"text": ""}', headers=headers | plain)
     assert response.status_code == status
     assert not any(name.startswith("access-control") for name in response.headers)
 

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Annotated, Any, Literal
 
 from anyio import CapacityLimiter
-from fastapi import APIRouter, Depends, FastAPI, HTTPException, Request, Response
+from fastapi import APIRouter, Depends, FastAPI, HTTPException, Request, Response, params
 
 from lextally import __version__
 from lextally.api.models import open_model
@@ -17,7 +17,8 @@ from lextally.runtime.errors import InputError
 from lextally.web import classifier, files, nextword, relevance
 from lextally.web.guard import LOOPBACK, Guard
 from lextally.web.page import render_page, static_files
-from lextally.web.routing import MISTAKES, PREFIX, PROBLEMS, ModelCalls, Service, refuse
+from lextally.web.routing import MISTAKES, PREFIX, PROBLEMS, refuse
+from lextally.web.service import Service
 
 ModelPath = str | os.PathLike[str]
 
@@ -28,15 +29,16 @@ def create_app(
     *,
     hosts: str | Iterable[str] = LOOPBACK,
     examples: Mapping[str, Sequence[str]] | None = None,
+    dependencies: Sequence[params.Depends] = (),
 ) -> FastAPI:
     """An ASGI app with the page and the API, its models loaded and its kernels warm.
 
     `models` are files, named after their stems, or a dict from name to file or fitted estimator. `catalog` is a file or
     table of products for the graders to rank. `hosts` are the Host headers to accept, or "*" for any. `examples` gives
-    texts, by model name, for the page to offer.
+    texts, by model name, for the page to offer. `dependencies` run before every route, as in `FastAPI(...)`.
     """
     opened = {name: _opened(name, model) for name, model in _named(models).items()}
-    if catalog is not None and not any(model.kind == relevance.Judge.kind for model in opened.values()):
+    if catalog is not None and not any(model.kind == relevance.RelevanceService.kind for model in opened.values()):
         raise InputError("A catalogue needs a relevance model to rank it. Serve one too, or leave the catalogue out.")
     table = None if catalog is None else as_table(catalog)
     services = {name: _service(model, table) for name, model in opened.items()}
@@ -51,11 +53,11 @@ def create_app(
         docs_url=None,
         redoc_url=None,
         telemetry={"logs": False},
+        dependencies=dependencies,
         exception_handlers=dict.fromkeys(MISTAKES, refuse),
     )
-    calls = [*nextword.router.routes, *classifier.router.routes, *relevance.router.routes]
-    app.router.routes += [*_general.routes, *calls, *files.router.routes]
-    app.add_middleware(ModelCalls, routes=calls)
+    for router in (_general, nextword.router, classifier.router, relevance.router, files.router):
+        app.include_router(router)
     app.add_middleware(Guard, hosts=[hosts] if isinstance(hosts, str) else list(hosts))
     app.state.services, app.state.large_jobs = services, CapacityLimiter(1)
     app.state.page, app.state.files = render_page(services, examples or {}), static_files()
@@ -87,9 +89,11 @@ def _opened(name: str, model: Any) -> Any:
 
 
 def _service(model: Any, catalog: Table | None) -> Service:
-    if model.kind == relevance.Judge.kind:
-        return relevance.Judge(model, catalog)
-    return classifier.Sorter(model) if model.kind == classifier.Sorter.kind else nextword.Keyboard(model)
+    if model.kind == relevance.RelevanceService.kind:
+        return relevance.RelevanceService(model, catalog)
+    if model.kind == classifier.ClassifierService.kind:
+        return classifier.ClassifierService(model)
+    return nextword.NextWordService(model)
 
 
 @dataclass(frozen=True)

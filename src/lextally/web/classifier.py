@@ -1,9 +1,9 @@
 """Classifying one text or many, and the reasons for an answer."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Annotated, Any
+from typing import Annotated
 
-import numpy as np
 import polars as pl
 from anyio import to_thread
 from fastapi import Depends, Response
@@ -14,9 +14,10 @@ from lextally.classify.examples import Inputs
 from lextally.classify.model import TextClassifier
 from lextally.io.containers import as_table
 from lextally.web.limits import Count, Text
-from lextally.web.routing import Body, Service, model_router
-from lextally.web.rows import BATCH, SAMPLES, Row, cells, columns, predictions_response
-from lextally.web.scheduling import Gatherer
+from lextally.web.routing import Body, model_router
+from lextally.web.rows import BATCH, SAMPLES, Row, cells, columns, predictions_response, transposed
+from lextally.web.scheduling import IN_TURN, MicroBatcher
+from lextally.web.service import Service
 
 _SHORT_TEXT = 20_000  # Characters. A longer text would hold up typing, so it goes to a thread.
 
@@ -52,75 +53,94 @@ class Predictions:
     predictions: list[Prediction]
 
 
-Question = tuple[list[str], int]  # A row's cells, and how many classes to list.
+@dataclass(frozen=True)
+class _Question:
+    cells: list[str]
+    k: int
 
 
-class Sorter(Service):
+class ClassifierService(Service):
     kind = TextClassifier.kind
+    model: TextClassifier
 
     def __init__(self, model: TextClassifier) -> None:
         self.model = model
-        self.names = [*model.columns.text, *model.columns.category]
-        self._gatherer = Gatherer(self._answer)
+        self._names = [*model.columns.text, *model.columns.category]
+        self._batcher = MicroBatcher(self._answer)
 
     def warm(self) -> None:
         for text in SAMPLES:
-            self._answer([(cells(text, self.names), 1)])
-            explain_class(self, ExplainRequest(text=text, label=None))
-        many = SAMPLES * (2 if self.model.embedding else 500)
-        classify_batch(self, ClassifyBatch(texts=list(many)))
-        self.model.predict_table(as_table(dict.fromkeys(self.names, many)))
+            self._answer([_Question(cells(text, self._names), k=1)])
+            self.explain(text, label=None)
+        many = SAMPLES * (2 if self.model.embedding else 500)  # Enough rows to reach the threaded code.
+        self.predictions(many)
+        self.model.predict_table(as_table(dict.fromkeys(self._names, many)))
 
-    def inputs(self, values: list[list[str]]) -> Inputs:
-        texts = len(self.model.columns.text)
-        return Inputs(values[:texts], [[cell.strip() for cell in column] for column in values[texts:]])
+    async def classify(self, row: Row, k: int) -> Classification:
+        question = _Question(cells(row, self._names), k)
+        if self.model.embedding or sum(map(len, question.cells)) > _SHORT_TEXT:
+            (answer,) = await to_thread.run_sync(self._answer, [question])
+            return answer
+        return await self._batcher.ask(question)
 
-    async def classify(self, row: list[str], k: int) -> Classification:
-        if self.model.embedding or sum(map(len, row)) > _SHORT_TEXT:
-            return (await to_thread.run_sync(self._answer, [(row, k)]))[0]
-        return await self._gatherer.ask((row, k))
+    def predictions(self, rows: Sequence[Row]) -> pl.DataFrame:
+        if not rows:
+            return pl.DataFrame()
+        model = self.model
+        batches = model.batches(self._inputs(columns(rows, self._names)))
+        parts = [model.answer(batch).columns(model.classes, model.columns.label_separator) for batch in batches]
+        return pl.concat(map(pl.DataFrame, parts))
 
-    def _answer(self, questions: list[Question]) -> list[Classification]:
-        rows, ks = zip(*questions, strict=True)
-        answers = self.model.answer(self.inputs(list(map(list, zip(*rows, strict=True)))))
-        classes, probabilities = self.model.classes, answers.probabilities
-        ranked = np.argsort(-probabilities, axis=1, kind="stable")[:, : max(ks)]
-        tops = probabilities[np.arange(len(rows))[:, None], ranked].tolist()
+    def explain(self, row: Row, label: str | None) -> explanation.Explanation:
+        return explanation.explain(self.model, self._inputs(columns([row], self._names)), label)
+
+    def _inputs(self, values: list[list[str]]) -> Inputs:
+        text_columns = len(self.model.columns.text)
+        categories = [[cell.strip() for cell in column] for column in values[text_columns:]]
+        return Inputs(values[:text_columns], categories)
+
+    def _answer(self, questions: list[_Question]) -> list[Classification]:
+        classes = self.model.classes
+        answers = self.model.answer(self._inputs(transposed([question.cells for question in questions])))
         if answers.chosen.ndim == 1:  # A Polars column of the names would cost as much as the answer.
-            names: Any = [classes[number] for number in answers.chosen.tolist()]
+            names = [classes[number] for number in answers.chosen.tolist()]
         else:
-            names = answers.names(classes, self.model.columns.label_separator)
-        parts = zip(
-            names, answers.confidence.tolist(), answers.unknown.tolist(), ranked.tolist(), tops, ks, strict=True
-        )
+            names = answers.names(classes, self.model.columns.label_separator).to_list()
+        confidences = answers.confidence.tolist()
+        ranked, probabilities = answers.top(max(question.k for question in questions))
+
+        def likeliest(row: int, k: int) -> dict[str, float]:
+            labels = [classes[number] for number in ranked[row, :k].tolist()]
+            return dict(zip(labels, probabilities[row, :k].tolist(), strict=True))
+
         return [
-            Classification(name, confidence, unknown, {classes[n]: p for n, p in zip(order[:k], top, strict=False)})
-            for name, confidence, unknown, order, top, k in parts
+            Classification(
+                prediction=names[row],
+                confidence=confidences[row],
+                no_known_words=bool(answers.unknown[row]),
+                probabilities=likeliest(row, question.k),
+            )
+            for row, question in enumerate(questions)
         ]
 
 
 router = model_router("Classifier")
-Named = Annotated[Sorter, Depends(Sorter.named)]
+Named = Annotated[ClassifierService, Depends(ClassifierService.named)]
 
 
 @router.post("/classify")
-async def classify(sorter: Named, body: ClassifyRequest) -> Classification:
+async def classify(service: Named, body: ClassifyRequest) -> Classification:
     """The class of one text, and the probabilities of the likeliest classes."""
-    return await sorter.classify(cells(body.text, sorter.names), body.k)
+    return await service.classify(body.text, body.k)
 
 
-@router.post("/classify/batch", response_model=Predictions)
-def classify_batch(sorter: Named, body: ClassifyBatch) -> Response:
+@router.post("/classify/batch", response_model=Predictions, dependencies=IN_TURN)
+def classify_batch(service: Named, body: ClassifyBatch) -> Response:
     """The columns that `lextally predict` adds, for each of many texts, in order."""
-    if not body.texts:
-        return predictions_response(pl.DataFrame())
-    model = sorter.model
-    batches = model.batches(sorter.inputs(columns(body.texts, sorter.names)))
-    parts = [model.answer(batch).columns(model.classes, model.columns.label_separator) for batch in batches]
-    return predictions_response(pl.concat(map(pl.DataFrame, parts)))
+    return predictions_response(service.predictions(body.texts))
 
 
-@router.post("/classify/explain")
-def explain_class(sorter: Named, body: ExplainRequest) -> explanation.Explanation:
+@router.post("/classify/explain", dependencies=IN_TURN)
+def explain_class(service: Named, body: ExplainRequest) -> explanation.Explanation:
     """Every class's probability, and the words behind one class's score. `pieces` is the text with their weights."""
-    return explanation.explain(sorter.model, sorter.inputs(columns([body.text], sorter.names)), body.label)
+    return service.explain(body.text, body.label)

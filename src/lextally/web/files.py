@@ -13,6 +13,7 @@ from contextvars import ContextVar
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
+from anyio import to_thread
 from fastapi import APIRouter, Depends, HTTPException, Query, Request, Response
 from fastapi.responses import StreamingResponse
 
@@ -23,8 +24,9 @@ from lextally.io.typed import parquet_spans
 from lextally.runtime.errors import InputError
 from lextally.runtime.notices import logger
 from lextally.web.limits import FILE_BYTES, UNPACKED_BYTES, limited_body, too_large
-from lextally.web.routing import PREFIX, PROBLEMS, Service
-from lextally.web.scheduling import in_background
+from lextally.web.routing import PREFIX, PROBLEMS
+from lextally.web.scheduling import large_job
+from lextally.web.service import Service
 
 Format = Literal["csv", "tsv", "txt", "jsonl", "json", "parquet", "xlsx", "xls", "ods"]
 
@@ -77,9 +79,8 @@ async def predict(
         with source.open("wb") as file:
             async for piece in limited_body(request, FILE_BYTES):
                 file.write(piece)
-        summary = await in_background(
-            request, lambda: _predict(service.model, source, encoding, no_header, text, target)
-        )
+        async with large_job(request):
+            summary = await to_thread.run_sync(_predict, service.model, source, encoding, no_header, text, target)
     except BaseException:
         folder.cleanup()
         raise

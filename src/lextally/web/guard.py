@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable
 
+from starlette.datastructures import Headers
 from starlette.responses import JSONResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
@@ -21,15 +22,20 @@ _FOREIGN_HOST = (
     "This server does not answer to that host name. Open it as localhost, or name the host with "
     "`lextally serve --host` or `create_app(hosts=...)`."
 )
-_FOREIGN_PAGE = "Pages from other sites may not use this server."
+_FOREIGN_PAGE = (
+    "Pages from other sites may not use this server, unless its CORSMiddleware allows them and they send "
+    "application/json or application/octet-stream."
+)
+# A browser sends these types to another site only after a CORS preflight, which fails unless a deployer allows it.
+_PREFLIGHTED_TYPES = ("application/json", "application/octet-stream")
 
 
 class Guard:
-    """Refuses unknown hosts, which defeats DNS rebinding, and requests sent by other sites' pages."""
+    """Refuses unknown hosts, which defeats DNS rebinding, and requests forged by other sites' pages (CSRF)."""
 
     def __init__(self, app: ASGIApp, hosts: Iterable[str]) -> None:
-        names = (".*" if host == "*" else re.escape(f"[{host}]" if ":" in host else host) for host in hosts)
-        self._app, self._hosts = app, re.compile(rf"({'|'.join(names)})(:\d+)?".encode(), re.IGNORECASE)
+        self._app = app
+        self._hosts = re.compile(rf"({'|'.join(map(_host_pattern, hosts))})(:\d+)?", re.IGNORECASE)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
@@ -40,16 +46,28 @@ class Guard:
                 message["headers"] = [*message.get("headers", ()), *_HEADERS]
             await send(message)
 
-        headers, app = dict(scope["headers"]), self._app
-        if not self._hosts.fullmatch(headers.get(b"host", b"")):
-            app = JSONResponse({"detail": _FOREIGN_HOST}, 400)
-        elif scope["method"] not in ("GET", "HEAD") and _from_another_site(headers):
-            app = JSONResponse({"detail": _FOREIGN_PAGE}, 403)
-        await app(scope, receive, send_with_policy)
+        headers = Headers(scope=scope)
+        respond = self._app
+        if not self._hosts.fullmatch(headers.get("host", "")):
+            respond = JSONResponse({"detail": _FOREIGN_HOST}, 400)
+        elif scope["method"] not in ("GET", "HEAD") and _from_another_site(headers) and not _preflighted(headers):
+            respond = JSONResponse({"detail": _FOREIGN_PAGE}, 403)
+        await respond(scope, receive, send_with_policy)
 
 
-def _from_another_site(headers: dict[bytes, bytes]) -> bool:
+def _host_pattern(host: str) -> str:
+    if host == "*":
+        return ".*"
+    return re.escape(f"[{host}]" if ":" in host else host)  # An IPv6 address stands in brackets.
+
+
+def _from_another_site(headers: Headers) -> bool:
     """The browser's own verdict comes first, as it stays true behind a proxy that rewrites the Host header."""
-    if site := headers.get(b"sec-fetch-site"):
-        return site not in (b"same-origin", b"none")
-    return b"origin" in headers and headers[b"origin"].partition(b"://")[2] != headers.get(b"host")
+    if site := headers.get("sec-fetch-site"):
+        return site not in ("same-origin", "none")
+    return "origin" in headers and headers["origin"].partition("://")[2] != headers.get("host")
+
+
+def _preflighted(headers: Headers) -> bool:
+    media_type = headers.get("content-type", "").partition(";")[0]
+    return media_type.strip().lower() in _PREFLIGHTED_TYPES

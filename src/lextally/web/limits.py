@@ -29,10 +29,12 @@ def too_large(what: str, limit: int) -> HTTPException:
 
 async def limited_body(request: Request, limit: int) -> AsyncIterator[bytes]:
     """The body as it arrives. A chunked one declares no length, so the bytes are counted as well."""
-    declared, size = request.headers.get("content-length", ""), 0
+    declared = request.headers.get("content-length", "")
     if declared.isdecimal() and int(declared) > limit:
         raise too_large("The request", limit)
+    size = 0
     async for piece in request.stream():
-        if (size := size + len(piece)) > limit:
+        size += len(piece)
+        if size > limit:
             raise too_large("The request", limit)
         yield piece

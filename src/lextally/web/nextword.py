@@ -10,9 +10,10 @@ from pydantic import Field
 
 from lextally.nextword.model import Suggestion, WordModel
 from lextally.web.limits import LEARNED_CHARACTERS, SUGGEST_BATCH_ROWS, Count, Text
-from lextally.web.routing import Body, Service, model_router
+from lextally.web.routing import Body, model_router
 from lextally.web.rows import SAMPLES
-from lextally.web.scheduling import Gatherer
+from lextally.web.scheduling import IN_TURN
+from lextally.web.service import Service
 
 _WRITERS_KEPT = 32
 
@@ -41,18 +42,19 @@ class Offers:
     predictions: list[Offer]
 
 
-class Keyboard(Service):
+class NextWordService(Service):
     kind = WordModel.kind
+    model: WordModel
 
     def __init__(self, model: WordModel) -> None:
         self.model = model
-        self.gatherer = Gatherer(_offers)
         # The key is the learned text itself, so only someone who already has that text can reach its model.
         self._adapted: OrderedDict[str, WordModel] = OrderedDict()
 
     def warm(self) -> None:
-        for model in (self.model, self._learn("\n".join(SAMPLES)), self._learn("a b c\n" * (LEARNED_CHARACTERS // 6))):
-            for text in (*SAMPLES, "th", "thzq"):
+        longest_history = "a b c\n" * (LEARNED_CHARACTERS // 6)
+        for model in (self.model, self._learn("\n".join(SAMPLES)), self._learn(longest_history)):
+            for text in (*SAMPLES, "th", "thzq"):  # Next words, completions, and completions after a slip.
                 _offer(model, text, 3)
 
     def _learn(self, text: str) -> WordModel:
@@ -61,6 +63,7 @@ class Keyboard(Service):
         return model
 
     async def adapted(self, learned: str) -> WordModel:
+        """The model that has learned this text, from a cache of the most recently used."""
         if learned not in self._adapted:
             self._adapted[learned] = await to_thread.run_sync(self._learn, learned)
         self._adapted.move_to_end(learned)
@@ -70,25 +73,22 @@ class Keyboard(Service):
 
 
 def _offer(model: WordModel, text: str, k: int) -> Offer:
-    return Offer(*model.offer(text, k))
-
-
-def _offers(questions: list[tuple[WordModel, str, int]]) -> list[Offer]:
-    return [_offer(*question) for question in questions]
+    suggestions, replaces = model.offer(text, k)
+    return Offer(suggestions, replaces)
 
 
 router = model_router("Next word")
-Named = Annotated[Keyboard, Depends(Keyboard.named)]
+Named = Annotated[NextWordService, Depends(NextWordService.named)]
 
 
 @router.post("/suggest")
-async def suggest(keyboard: Named, body: SuggestRequest) -> Offer:
+async def suggest(service: Named, body: SuggestRequest) -> Offer:
     """The likeliest next words or, if the text ends inside a word, its completions."""
-    model = await keyboard.adapted(body.learned) if body.learned else keyboard.model
-    return await keyboard.gatherer.ask((model, body.text, body.k))
+    model = await service.adapted(body.learned) if body.learned else service.model
+    return _offer(model, body.text, body.k)  # On the event loop, as a thread would cost more than the answer.
 
 
-@router.post("/suggest/batch")
-def suggest_batch(keyboard: Named, body: SuggestBatch) -> Offers:
+@router.post("/suggest/batch", dependencies=IN_TURN)
+def suggest_batch(service: Named, body: SuggestBatch) -> Offers:
     """Suggestions for each of many texts, in order."""
-    return Offers([_offer(keyboard.model, text, body.k) for text in body.texts])
+    return Offers([_offer(service.model, text, body.k) for text in body.texts])

@@ -2,15 +2,16 @@
 
 from collections.abc import Mapping, Sequence
 from importlib import resources
+from pathlib import PurePath
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from lextally import __version__
 from lextally.report.page import stylesheet
 from lextally.web import limits
-from lextally.web.routing import Service
+from lextally.web.service import Service
 
-_TYPES = {"css": "text/css", "js": "text/javascript", "svg": "image/svg+xml"}
+_TYPES = {".css": "text/css", ".js": "text/javascript", ".svg": "image/svg+xml"}
 
 
 def render_page(services: Mapping[str, Service], examples: Mapping[str, Sequence[str]]) -> bytes:
@@ -26,6 +27,8 @@ def render_page(services: Mapping[str, Service], examples: Mapping[str, Sequence
 
 def static_files() -> dict[str, tuple[bytes, str]]:
     """Each file's contents and media type, by name."""
-    files = {file.name: file.read_bytes() for file in resources.files("lextally.web").joinpath("static").iterdir()}
-    files["report.css"] = stylesheet().encode()
-    return {name: (data, _TYPES[suffix]) for name, data in files.items() if (suffix := name.split(".")[-1]) in _TYPES}
+    files = {"report.css": (stylesheet().encode(), _TYPES[".css"])}
+    for file in resources.files("lextally.web").joinpath("static").iterdir():
+        if media_type := _TYPES.get(PurePath(file.name).suffix):
+            files[file.name] = (file.read_bytes(), media_type)
+    return files

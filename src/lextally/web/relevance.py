@@ -15,8 +15,10 @@ from lextally.relevance import explaining
 from lextally.relevance.catalog import Catalog, Ranking
 from lextally.relevance.model import Grader
 from lextally.web.limits import QUERY_CHARACTERS, Count
-from lextally.web.routing import Body, Service, model_router
+from lextally.web.routing import Body, model_router
 from lextally.web.rows import BATCH, SAMPLES, Row, cells, columns, predictions_response
+from lextally.web.scheduling import IN_TURN
+from lextally.web.service import Service
 
 Query = Annotated[str, Field(max_length=QUERY_CHARACTERS)]
 
@@ -47,59 +49,65 @@ class Grades:
     predictions: list[Grade]
 
 
-class Judge(Service):
+class RelevanceService(Service):
     kind = Grader.kind
+    model: Grader
 
     def __init__(self, model: Grader, catalog: Table | None = None) -> None:
-        self.model, self.names = model, list(model.columns.text)
+        self.model = model
+        self._names = list(model.columns.text)
         self.catalog = None if catalog is None else Catalog(model, catalog)
 
     def warm(self) -> None:
-        pairs = [Pair(query=query, text=dict.fromkeys(self.names, text)) for query in SAMPLES for text in SAMPLES]
+        pairs = [Pair(query=query, text=dict.fromkeys(self._names, text)) for query in SAMPLES for text in SAMPLES]
         self.grades(pairs)
         if self.model.seen:  # Only a training query leads to this expert, and the model keeps none as text.
             self.model.seen.scores(self.model.featurizer(self._table(pairs)), np.arange(len(pairs)), self.model.scale)
         for pair in pairs:
-            explain_grade(self, pair)
-        for query in SAMPLES if self.catalog is not None else ():
-            rank(self, RankRequest(query=query))
+            self.explain(pair)
+        if self.catalog is not None:
+            for query in SAMPLES:
+                self.catalog.search(query)
 
     def info(self) -> dict[str, Any]:
         return super().info() | {"catalog_rows": None if self.catalog is None else len(self.catalog)}
 
     def _table(self, pairs: list[Pair]) -> Table:
-        values = dict(zip(self.names, columns([pair["text"] for pair in pairs], self.names), strict=True))
+        values = dict(zip(self._names, columns([pair["text"] for pair in pairs], self._names), strict=True))
         return as_table({self.model.columns.query: [pair["query"] for pair in pairs], **values})
 
     def grades(self, pairs: list[Pair]) -> pl.DataFrame:
         return pl.DataFrame(self.model.predict_table(self._table(pairs)) if pairs else {})
 
+    def explain(self, pair: Pair) -> explaining.Explanation:
+        return explaining.explain(self.model, pair["query"], cells(pair["text"], self._names))
+
 
 router = model_router("Relevance")
-Named = Annotated[Judge, Depends(Judge.named)]
+Named = Annotated[RelevanceService, Depends(RelevanceService.named)]
 
 
-@router.post("/grade")
-def grade(judge: Named, body: Pair) -> Grade:
+@router.post("/grade", dependencies=IN_TURN)
+def grade(service: Named, body: Pair) -> Grade:
     """How well one product answers a query."""
-    return Grade(**judge.grades([body]).row(0, named=True))
+    return Grade(**service.grades([body]).row(0, named=True))
 
 
-@router.post("/grade/batch", response_model=Grades)
-def grade_batch(judge: Named, body: GradeBatch) -> Response:
+@router.post("/grade/batch", response_model=Grades, dependencies=IN_TURN)
+def grade_batch(service: Named, body: GradeBatch) -> Response:
     """The columns that `lextally predict` adds, for each of many pairs, in order."""
-    return predictions_response(judge.grades(body.pairs))
+    return predictions_response(service.grades(body.pairs))
 
 
-@router.post("/grade/explain")
-def explain_grade(judge: Named, body: Pair) -> explaining.Explanation:
+@router.post("/grade/explain", dependencies=IN_TURN)
+def explain_grade(service: Named, body: Pair) -> explaining.Explanation:
     """The grade, the query's matched and missing words, and the features that moved the score."""
-    return explaining.explain(judge.model, body["query"], cells(body["text"], judge.names))
+    return service.explain(body)
 
 
 @router.post("/rank")
-def rank(judge: Named, body: RankRequest) -> Ranking:
+def rank(service: Named, body: RankRequest) -> Ranking:
     """The catalogue's best products for a query."""
-    if judge.catalog is None:
+    if service.catalog is None:
         raise HTTPException(404, "This server has no catalogue. Start it with --catalog FILE.")
-    return judge.catalog.search(body.query, body.k)
+    return service.catalog.search(body.query, body.k)

@@ -1,36 +1,36 @@
-"""How a request reaches a model: found by name, checked, answered on the right thread, and refused in plain words."""
+"""What the API's routes share: how a JSON body is read, and how a wrong request is refused in plain words.
 
-import inspect
+`JsonRoute` follows "Custom Request and APIRoute class" in FastAPI's manual. It changes only how the body is read, so
+dependencies, exception handlers and middleware work as in any FastAPI app.
+"""
+
 from codecs import BOM_UTF8
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Coroutine, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Annotated, Any, ClassVar, NamedTuple, Self
+from json import JSONDecodeError
+from typing import Any
 
-from anyio import to_thread
-from fastapi import APIRouter, HTTPException, Path, Request, Response
+from fastapi import APIRouter, Request, Response
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse
-from pydantic import BaseModel, ConfigDict, TypeAdapter, ValidationError
-from pydantic_core import to_json
+from fastapi.routing import APIRoute
+from pydantic import BaseModel, ConfigDict
+from pydantic_core import from_json
+from starlette.datastructures import MutableHeaders
 from starlette.requests import ClientDisconnect
-from starlette.types import ASGIApp, Receive, Scope, Send
 
 from lextally.io.table import excerpt
 from lextally.runtime.errors import InputError
-from lextally.runtime.results import to_plain
 from lextally.web.limits import BODY_BYTES, limited_body
-from lextally.web.scheduling import in_background
 
-_MODELS = "/api/models/"
-_SMALL_BODY = 50_000  # Bytes. A request up to this size need not wait its turn behind large jobs.
-_MOST_FAULTS = 100
+PREFIX = "/api/models/{model}"
+MISTAKES = (InputError, RequestValidationError, ClientDisconnect)
 
-PREFIX = _MODELS + "{model}"
-MISTAKES = (InputError, ValidationError, RequestValidationError, ClientDisconnect)
+_MOST_FIELDS = 100  # Validation lists every unknown field, which would take seconds for a million.
 
 
 class Body(BaseModel):
-    model_config = ConfigDict(extra="forbid", strict=True, cache_strings="keys")
+    model_config = ConfigDict(extra="forbid", strict=True)
 
 
 @dataclass(frozen=True)
@@ -45,93 +45,58 @@ PROBLEMS: dict[int | str, dict[str, Any]] = {
 }
 
 
-class Service:
-    """One model, with what the server keeps beside it."""
+class _JsonRequest(Request):
+    """A request whose body is one JSON object in UTF-8, of a limited size."""
 
-    kind: ClassVar[str]
-    model: Any
+    _content: bytes | None = None
 
-    def warm(self) -> None:
-        """Run every kernel that a request can reach, so that no visitor waits for a compiler."""
-        raise NotImplementedError
+    async def body(self) -> bytes:
+        if self._content is None:
+            self._content = b"".join([piece async for piece in limited_body(self, BODY_BYTES)])
+        return self._content
 
-    def info(self) -> dict[str, Any]:
-        return to_plain(self.model.info())
+    async def json(self) -> dict[str, Any]:
+        try:
+            return _json_object(await self.body())
+        except InputError as error:  # FastAPI turns a JSONDecodeError into its usual RequestValidationError.
+            raise JSONDecodeError(str(error), doc="", pos=0) from None
 
-    @classmethod
-    def named(cls, request: Request, model: Annotated[str, Path(description="A name from /api/models.")]) -> Self:
-        services = request.app.state.services
-        if (service := services.get(model)) is None:
-            raise HTTPException(404, f"There is no model {excerpt(model)!r}. The models are: {', '.join(services)}.")
-        if not isinstance(service, cls):
-            raise HTTPException(404, f"{model!r} is a {service.kind} model, and this call needs a {cls.kind} model.")
-        return service
+
+def _json_object(content: bytes) -> dict[str, Any]:
+    """Pydantic's parser refuses half of a surrogate pair, which the standard library's would pass on to a model."""
+    try:
+        fields = from_json(content.removeprefix(BOM_UTF8), cache_strings="keys")
+    except ValueError as error:
+        if "surrogate" in str(error) or "end of hex escape" in str(error):
+            raise InputError(f"The body has a lone surrogate ({error}). Send whole characters.") from None
+        raise InputError(f"The body is not valid JSON in UTF-8 ({error}).") from None
+    if not isinstance(fields, dict):
+        raise InputError("The body should be an object. /api/openapi.json describes its fields.")
+    if len(fields) > _MOST_FIELDS:
+        raise InputError(f"The body has {len(fields):,} fields. /api/openapi.json describes the few that it may have.")
+    return fields
+
+
+class JsonRoute(APIRoute):
+    """Reads the body as JSON whatever its declared type, since `curl -d` declares a form."""
+
+    def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
+        handle = super().get_route_handler()
+
+        async def handle_as_json(request: Request) -> Response:
+            MutableHeaders(scope=request.scope)["content-type"] = "application/json"
+            return await handle(_JsonRequest(request.scope, request.receive))
+
+        return handle_as_json
 
 
 def model_router(tag: str) -> APIRouter:
-    return APIRouter(prefix=PREFIX, tags=[tag], responses=PROBLEMS)
-
-
-class _Call(NamedTuple):
-    endpoint: Callable[..., Any]
-    find: Callable[[Request, str], Service]
-    parse: Callable[[bytes], Any]
-    on_the_loop: bool
-
-    @classmethod
-    def of(cls, route: Any) -> "_Call":
-        parse = TypeAdapter(inspect.get_annotations(route.endpoint)["body"]).validator.validate_json
-        return cls(
-            route.endpoint, route.dependant.dependencies[0].call, parse, inspect.iscoroutinefunction(route.endpoint)
-        )
-
-    async def answer(self, request: Request, model: str) -> Response:
-        service = self.find(request, model)
-        raw = b"".join([piece async for piece in limited_body(request, BODY_BYTES)]).removeprefix(BOM_UTF8)
-        if self.on_the_loop:
-            return _json(await self.endpoint(service, self.parse(raw)))
-
-        def work() -> Response:
-            return _json(self.endpoint(service, self.parse(raw)))
-
-        return await (to_thread.run_sync(work) if len(raw) <= _SMALL_BODY else in_background(request, work))
-
-
-class ModelCalls:
-    """Runs the routes whose endpoints are `(service, body)`. FastAPI only describes them.
-
-    Its general handler costs more than a suggestion does, and would parse and write a large batch on the thread that
-    serves typing.
-    """
-
-    def __init__(self, app: ASGIApp, routes: Iterable[Any]) -> None:
-        self._app, self._calls = app, {route.path.removeprefix(f"{PREFIX}/"): _Call.of(route) for route in routes}
-
-    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        path = scope["path"].removeprefix(scope.get("root_path", "")) if scope.get("method") == "POST" else ""
-        model, _, name = path.removeprefix(_MODELS).partition("/")
-        if not path.startswith(_MODELS) or name not in self._calls:
-            return await self._app(scope, receive, send)
-        request = Request(scope, receive)
-        try:
-            response = await self._calls[name].answer(request, model)
-        except (HTTPException, *MISTAKES) as error:
-            response = await refuse(request, error)
-        await response(scope, receive, send)
-
-
-def _json(answer: Any) -> Response:
-    if isinstance(answer, Response):
-        return answer
-    return Response(to_json(answer, inf_nan_mode="null", fallback=to_plain), media_type="application/json")
+    return APIRouter(prefix=PREFIX, tags=[tag], responses=PROBLEMS, route_class=JsonRoute)
 
 
 async def refuse(request: Request, error: Exception) -> Response:
-    if isinstance(error, HTTPException):
-        return JSONResponse({"detail": error.detail}, error.status_code)
-    if isinstance(error, ValidationError) and error.error_count() > _MOST_FAULTS:  # Listing them would take seconds.
-        error = InputError(f"The body has {error.error_count():,} faults. /api/openapi.json describes its fields.")
-    detail = _describe(error.errors()) if isinstance(error, ValidationError | RequestValidationError) else str(error)
+    """The handler for `MISTAKES`."""
+    detail = _describe(error.errors()) if isinstance(error, RequestValidationError) else str(error)
     return JSONResponse({"detail": detail}, 422)
 
 
@@ -139,9 +104,7 @@ def _describe(errors: Sequence[Mapping[str, Any]]) -> str:
     """One thing wrong with a request, without quoting its text. Of a union's branches, the one that got furthest."""
     error = max(errors, key=lambda error: len(error["loc"]))
     if error["type"] == "json_invalid":
-        cause = error["ctx"]["error"]
-        if "surrogate" in cause or "end of hex escape" in cause:
-            return f"The body has a lone surrogate, which is half of a character ({cause}). Send whole characters."
-        return f"The body is not valid JSON in UTF-8 ({cause})."
-    place = ".".join(excerpt(str(part)) for part in error["loc"] if not str(part).startswith("as "))
-    return f"{place or 'The body'}: {error['msg']}."
+        return error["ctx"]["error"]
+    _source, *path = error["loc"]  # The source is "body" or "query".
+    names = [excerpt(str(part)) for part in path if not str(part).startswith("as ")]  # Without the tags of `Row`.
+    return f"{'.'.join(names) or 'The body'}: {error['msg']}."

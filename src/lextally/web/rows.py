@@ -1,7 +1,7 @@
 """Rows of input as JSON gives them: a bare text, or an object of columns."""
 
 from collections.abc import Sequence
-from typing import Annotated, Any
+from typing import Annotated
 
 import polars as pl
 from fastapi import Response
@@ -22,22 +22,29 @@ BATCH = Field(max_length=BATCH_ROWS, fail_fast=True)
 SAMPLES = ["", "Thanks for teh 2 CAFÉS, I’m at <b>www.example.com</b>!", "你好 हिन्दी 🙂\0", "one more word " * 50]
 
 
-def cells(row: str | dict[str, str], names: Sequence[str]) -> list[str]:
+def cells(row: Row, names: Sequence[str]) -> list[str]:
     """The row's value for each of the model's columns. A bare text is the first column; those left out are empty."""
     if isinstance(row, str):
-        return [row, *[""] * (len(names) - 1)]
+        row = {names[0]: row}
     if row.keys() <= set(names):
         return [row.get(name, "") for name in names]
-    folded, known = {fold(key): value for key, value in row.items()}, list(map(fold, names))
+    known = [fold(name) for name in names]
     if unknown := [key for key in row if fold(key) not in known]:
         raise InputError(f"The model has no column {excerpt(unknown[0])!r}. It reads: {', '.join(names)}.")
+    folded = {fold(key): value for key, value in row.items()}
     return [folded.get(name, "") for name in known]
 
 
-def columns(rows: list[Any], names: Sequence[str]) -> list[list[str]]:
-    if set(map(type, rows)) <= {str}:
-        return [rows, *([""] * len(rows) for _ in names[1:])]
-    return [list(column) for column in zip(*(cells(row, names) for row in rows), strict=True)]
+def columns(rows: Sequence[Row], names: Sequence[str]) -> list[list[str]]:
+    """A list of cells for each of the model's columns."""
+    texts = [row for row in rows if isinstance(row, str)]
+    if len(texts) == len(rows):  # The usual batch, which needs no work for each row.
+        return [texts] + [[""] * len(rows) for _ in names[1:]]
+    return transposed([cells(row, names) for row in rows])
+
+
+def transposed(rows: list[list[str]]) -> list[list[str]]:
+    return [list(column) for column in zip(*rows, strict=True)]
 
 
 def predictions_response(frame: pl.DataFrame) -> Response:

@@ -1,25 +1,40 @@
 """When and where work runs: small questions together on the event loop, large jobs in turn on a thread."""
 
 import asyncio
-from collections.abc import Callable
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager
 from typing import Generic, TypeVar
 
-from anyio import to_thread
-from fastapi import Request
+from fastapi import Depends, Request
 
 from lextally.runtime.threads import thread_count, use_threads
 
 Q = TypeVar("Q")
 A = TypeVar("A")
 
+_SMALL_BODY = 50_000  # Bytes. A request up to this size need not wait its turn behind large jobs.
 
-async def in_background(request: Request, work: Callable[[], A]) -> A:
+
+@asynccontextmanager
+async def large_job(request: Request) -> AsyncIterator[None]:
     """Large jobs take turns, which bounds their memory, and leave a core for typing."""
-    with use_threads(max(thread_count() - 1, 1)):
-        return await to_thread.run_sync(work, limiter=request.app.state.large_jobs)
+    async with request.app.state.large_jobs:
+        with use_threads(max(thread_count() - 1, 1)):
+            yield
 
 
-class Gatherer(Generic[Q, A]):
+async def _wait_if_large(request: Request) -> AsyncIterator[None]:
+    if len(await request.body()) <= _SMALL_BODY:
+        yield
+    else:
+        async with large_job(request):
+            yield
+
+
+IN_TURN = [Depends(_wait_if_large, scope="function")]  # The dependencies of a route whose work grows with its body.
+
+
+class MicroBatcher(Generic[Q, A]):
     """Answers the questions of one turn of the event loop together. None waits for others to arrive.
 
     They share a call's fixed cost, and find the model's code and tables still in the processor's cache.

@@ -1,0 +1,34 @@
+"""A model as the server holds it, and how a request finds it by name."""
+
+from abc import ABC, abstractmethod
+from typing import Annotated, Any, ClassVar, Self
+
+from fastapi import HTTPException, Path, Request
+
+from lextally.io.table import excerpt
+from lextally.runtime.results import to_plain
+
+
+class Service(ABC):
+    """One model, with what the server keeps beside it."""
+
+    kind: ClassVar[str]
+    model: Any
+
+    @abstractmethod
+    def warm(self) -> None:
+        """Run every kernel that a request can reach, so that no visitor waits for a compiler."""
+
+    def info(self) -> dict[str, Any]:
+        return to_plain(self.model.info())
+
+    @classmethod
+    async def named(cls, request: Request, model: Annotated[str, Path(description="A name from /api/models.")]) -> Self:
+        """The dependency that gives an endpoint its service. It is async to spare each request a thread."""
+        services = request.app.state.services
+        service = services.get(model)
+        if service is None:
+            raise HTTPException(404, f"There is no model {excerpt(model)!r}. The models are: {', '.join(services)}.")
+        if not isinstance(service, cls):
+            raise HTTPException(404, f"{model!r} is a {service.kind} model, and this call needs a {cls.kind} model.")
+        return service
