@@ -52,6 +52,7 @@ def test_forms_of_one_file_are_the_same_vectors(tmp_path, name, text):
         ("a 1 2\nb nan 2\n", "Line 2"),
         ("just some words\n", "not a GloVe"),
         ("", "not a GloVe"),
+        ("3 2\na 1 2\nb 1 2\n", "ends after 2 of the 3 words"),
     ],
 )
 def test_a_bad_file_names_its_line(tmp_path, text, message):

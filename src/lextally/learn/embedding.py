@@ -11,11 +11,12 @@ from typing import TYPE_CHECKING, Any, Protocol, runtime_checkable
 
 import numpy as np
 
+from lextally.io.modelfile import SavedModel
 from lextally.learn.encoder import SentenceEncoder
+from lextally.learn.similarity import unit_rows
 from lextally.learn.vectors import WordVectors
 
 if TYPE_CHECKING:
-    from lextally.io.modelfile import SavedModel
     from lextally.text.tokenizer import Tokenizer
 
 
@@ -35,21 +36,22 @@ Source = str | PathLike[str] | Embedding | None
 
 
 @dataclass(frozen=True)
-class _Both:
+class _Concatenated:
     encoder: Embedding
     vectors: Embedding
 
     def __call__(self, texts: Sequence[str]) -> np.ndarray:
-        rows = np.hstack([self.encoder(texts), self.vectors(texts)])
-        return rows / np.maximum(np.linalg.norm(rows, axis=1, keepdims=True), 1e-12)
+        return unit_rows(np.hstack([self.encoder(texts), self.vectors(texts)]))
 
-    def fit(self, texts: Sequence[str]) -> "_Both":
-        return _Both(self.encoder.fit(texts), self.vectors.fit(texts))
+    def fit(self, texts: Sequence[str]) -> "_Concatenated":
+        return _Concatenated(self.encoder.fit(texts), self.vectors.fit(texts))
 
     def to_saved(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
-        (encoder, first), (vectors, second) = self.encoder.to_saved(), self.vectors.to_saved()
+        encoder, encoder_arrays = self.encoder.to_saved()
+        vectors, vector_arrays = self.vectors.to_saved()
         source = f"{encoder['source']} and {vectors['source']}"
-        return {"kind": "both", "source": source, "encoder": encoder, "vectors": vectors}, first | second
+        meta = {"kind": "both", "source": source, "encoder": encoder, "vectors": vectors}
+        return meta, encoder_arrays | vector_arrays
 
 
 def open_embedding(*, encoder: Source = None, vectors: Source = None, tokenizer: "Tokenizer") -> Embedding | None:
@@ -59,15 +61,17 @@ def open_embedding(*, encoder: Source = None, vectors: Source = None, tokenizer:
         parts.append(encoder if isinstance(encoder, Embedding) else SentenceEncoder.open(str(encoder)))
     if vectors is not None:
         parts.append(vectors if isinstance(vectors, Embedding) else WordVectors.open(str(vectors), tokenizer))
-    return _Both(*parts) if len(parts) == 2 else next(iter(parts), None)
+    if len(parts) == 2:
+        return _Concatenated(*parts)
+    return parts[0] if parts else None
 
 
-def load_embedding(meta: dict[str, Any] | None, saved: "SavedModel", tokenizer: "Tokenizer") -> Embedding | None:
+def load_embedding(meta: dict[str, Any] | None, saved: SavedModel, tokenizer: "Tokenizer") -> Embedding | None:
     """The embedding of a saved model. Call it inside `saved.checking()`. Nothing is read or downloaded here."""
     if meta is None:
         return None
     if meta["kind"] == "both":
-        return _Both(
+        return _Concatenated(
             SentenceEncoder.from_saved(saved, meta["encoder"]),
             WordVectors.from_saved(saved, meta["vectors"], tokenizer),
         )

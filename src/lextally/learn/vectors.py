@@ -13,20 +13,21 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import polars as pl
 
+from lextally.io.modelfile import SavedModel
 from lextally.runtime.errors import InputError
 from lextally.runtime.kernels import bare_kernel
 from lextally.runtime.notices import notice
 
 if TYPE_CHECKING:
-    from lextally.io.modelfile import SavedModel
     from lextally.text.tokenizer import Tokenizer
 
 
 @dataclass(frozen=True)
-class _Table:
+class _VectorFile:
     rows: dict[str, int]
     vectors: np.ndarray
     digest: str  # Of the words and numbers, so a compressed copy of the file has the same one.
+    promised: int  # The number of words that its header gives, or 0.
 
 
 def _is_number(field: bytes) -> bool:
@@ -44,7 +45,8 @@ def _parse(lines: list[tuple[int, bytes]], size: int, path: Path) -> tuple[list[
         if rest.count(b" ") != size - 1 or b"\t" in word:
             fields = line.split()
             # Some of GloVe's words hold spaces, such as ". . .".
-            if len(fields) <= size or any(map(_is_number, fields[1:-size][-1:])):
+            extra_number = len(fields) > size + 1 and _is_number(fields[-size - 1])
+            if len(fields) <= size or extra_number:
                 raise InputError(f"Line {number} of {path} has {len(fields) - 1} numbers where {size} are expected.")
             word, rest = b" ".join(fields[:-size]), b" ".join(fields[-size:])
         words.append(word.decode(errors="replace"))
@@ -65,16 +67,20 @@ def _parse(lines: list[tuple[int, bytes]], size: int, path: Path) -> tuple[list[
     return words, values
 
 
-def _read_lines(file: Iterable[bytes], path: Path) -> _Table:
+def _read_lines(file: Iterable[bytes], path: Path) -> _VectorFile:
     stripped = ((number, line.removeprefix(b"\xef\xbb\xbf").rstrip()) for number, line in enumerate(file, 1))
     lines = (entry for entry in stripped if entry[1])
     head = list(islice(lines, 2))
     first = head[0][1].split() if head else []
     has_header = len(first) == 2 and all(map(bytes.isdigit, first))  # word2vec starts with "words size".
-    size, head = (int(first[1]), head[1:]) if has_header else (len(first) - 1, head)
+    if has_header:
+        promised, size, head = int(first[0]), int(first[1]), head[1:]
+    else:
+        promised, size = 0, len(first) - 1
     if size < 1 or not head or b"\0" in head[0][1] or not _is_number(head[0][1].split()[-1]):
         raise InputError(f"{path} is not a GloVe or word2vec text file, in which each line is a word and its numbers.")
-    words, blocks, digest, entries = [], [], hashlib.sha256(), chain(head, lines)
+    words, blocks = [], []
+    digest, entries = hashlib.sha256(), chain(head, lines)
     while block := list(islice(entries, 20_000)):
         block_words, values = _parse(block, size, path)
         words += block_words
@@ -85,11 +91,11 @@ def _read_lines(file: Iterable[bytes], path: Path) -> _Table:
     for spellings in (words, map(str.lower, words)):
         for row, word in enumerate(spellings):
             rows.setdefault(word, row)
-    return _Table(rows, np.concatenate(blocks), digest.hexdigest())
+    return _VectorFile(rows, np.concatenate(blocks), digest.hexdigest(), promised)
 
 
 @lru_cache(maxsize=1)
-def _read_version(path: Path, changed: int, size: int) -> _Table:
+def _read_version(path: Path, changed: int, size: int) -> _VectorFile:
     try:
         with gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb") as file:
             return _read_lines(file, path)
@@ -97,7 +103,7 @@ def _read_version(path: Path, changed: int, size: int) -> _Table:
         raise InputError(f"{path} cannot be unpacked: {error}") from error
 
 
-def _read(path: Path) -> _Table:
+def _read(path: Path) -> _VectorFile:
     if not path.is_file():
         raise InputError(f"There is no vectors file at {path}.")
     return _read_version(path, path.stat().st_mtime_ns, path.stat().st_size)
@@ -123,17 +129,24 @@ class WordVectors:
     source: str
     digest: str
     tokenizer: "Tokenizer"
-    texts: int  # How many texts the weights were fitted to...
-    seen: np.ndarray  # ...the rows of the file that they used...
-    frequencies: np.ndarray  # ...and in how many of them.
+    texts: int  # The number of training texts.
+    seen: np.ndarray  # The file's rows for the words in those texts.
+    frequencies: np.ndarray  # The document frequency of each of those words.
 
     @classmethod
     def open(cls, source: str, tokenizer: "Tokenizer") -> "WordVectors":
-        path, nothing = Path(source).expanduser().absolute(), np.zeros(0, np.int32)
-        return cls(str(path), _read(path).digest, tokenizer.without("stems"), 0, nothing, nothing)
+        path = Path(source).expanduser().absolute()
+        file = _read(path)
+        if len(file.vectors) < file.promised:
+            raise InputError(
+                f"{path} ends after {len(file.vectors):,} of the {file.promised:,} words that its first line gives. "
+                "Download it again, or if it was cut on purpose, correct that line."
+            )
+        nothing = np.zeros(0, np.int32)
+        return cls(str(path), file.digest, tokenizer.without("stems"), texts=0, seen=nothing, frequencies=nothing)
 
     @classmethod
-    def from_saved(cls, saved: "SavedModel", meta: dict[str, Any], tokenizer: "Tokenizer") -> "WordVectors":
+    def from_saved(cls, saved: SavedModel, meta: dict[str, Any], tokenizer: "Tokenizer") -> "WordVectors":
         seen, frequencies = saved.array("vectors.seen", np.int32), saved.array("vectors.frequencies", np.int32)
         saved.require(len(seen) == len(frequencies) and bool((frequencies > 0).all()), "the weights of word vectors")
         source, digest = str(meta["source"]), str(meta["digest"])
@@ -147,27 +160,27 @@ class WordVectors:
         return WordVectors, (self.source, self.digest, self.tokenizer, self.texts, self.seen, self.frequencies)
 
     @cached_property
-    def _table(self) -> _Table:
+    def _file(self) -> _VectorFile:
         path = Path(self.source)
         found = next((place.absolute() for place in (path, Path(path.name)) if place.is_file()), None)
         if found is None:
             raise InputError(
                 f"This model needs the word vectors {path}. Put them back, or put {path.name} in the working folder."
             )
-        if (table := _read(found)).digest != self.digest:
+        if (file := _read(found)).digest != self.digest:
             raise InputError(
                 f"{found} is not the vectors file that this model was trained with. Restore it, or retrain."
             )
-        return table
+        return file
 
     @cached_property
     def _idf(self) -> np.ndarray:
-        frequencies = np.zeros(len(self._table.vectors))
+        frequencies = np.zeros(len(self._file.vectors))
         np.put(frequencies, self.seen, self.frequencies, mode="clip")
         return (np.log((1 + self.texts) / (1 + frequencies)) + 1).astype(np.float32)
 
     def _look_up(self, texts: Sequence[str]) -> tuple[np.ndarray, np.ndarray]:
-        tokens, rows = self.tokenizer(list(texts)), self._table.rows
+        tokens, rows = self.tokenizer(list(texts)), self._file.rows
         found = [rows.get(word, rows.get(word.lower(), -1)) for word in tokens.vocabulary.words]
         return np.array(found, np.int32)[tokens.ids], tokens.offsets
 
@@ -176,12 +189,14 @@ class WordVectors:
         known = rows >= 0
         if known.sum() < len(rows) / 10:
             notice(f"Only {known.mean():.0%} of the words have a vector in {self.source}. Is it in another language?")
-        pairs = np.unique((np.repeat(np.arange(len(texts)), np.diff(offsets)) << 32 | rows)[known])
-        seen, frequencies = np.unique(pairs.astype(np.int32), return_counts=True)
-        return replace(self, texts=len(texts), seen=seen, frequencies=frequencies.astype(np.int32))
+        words = len(self._file.vectors)
+        text_of_token = np.repeat(np.arange(len(texts)), np.diff(offsets))
+        text_word_pairs = np.unique(text_of_token[known] * words + rows[known])
+        seen, frequencies = np.unique(text_word_pairs % words, return_counts=True)
+        return replace(self, texts=len(texts), seen=seen.astype(np.int32), frequencies=frequencies.astype(np.int32))
 
     def __call__(self, texts: Sequence[str]) -> np.ndarray:
-        vectors = self._table.vectors
+        vectors = self._file.vectors
         halves = np.zeros((len(texts), 2, vectors.shape[1]), np.float32)
         _pool(*self._look_up(texts), vectors, self._idf, halves)
         halves /= np.maximum(np.linalg.norm(halves, axis=2, keepdims=True) * np.float32(2**0.5), 1e-12)

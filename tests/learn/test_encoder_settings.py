@@ -1,0 +1,117 @@
+"""An encoder's own settings, on a network so small that its vectors can be worked out by hand."""
+
+import json
+
+import huggingface_hub
+import numpy as np
+import onnx
+import pytest
+from onnx import TensorProto, helper, numpy_helper
+
+import lextally as lt
+from lextally.io.modelfile import SavedModel
+from lextally.learn.encoder import SentenceEncoder
+
+WORDS = ["?", "a", "b", "c", "query"]
+TABLE = np.random.default_rng(0).normal(size=(len(WORDS), 4)).astype(np.float32)
+UNKNOWN, A, B, C, QUERY = TABLE
+PROMPT = {"prompts": {"query": "query "}, "default_prompt_name": "query"}
+POOLING, MODEL = "1_Pooling/config.json", "config_sentence_transformers.json"
+TRANSFORMER = "sentence_bert_config.json"
+
+
+def modules(*names):
+    paths = ["", *(f"{number}_{name}" for number, name in enumerate(names[1:], 1))]
+    return [{"type": f"sentence_transformers.models.{name}", "path": p} for name, p in zip(names, paths, strict=True)]
+
+
+def make(folder, files, sentence_output=False):
+    """A network that looks each token up in TABLE. Its sentence output is the least of each value."""
+    nodes = [helper.make_node("Gather", ["table", "input_ids"], ["tokens"])]
+    if sentence_output:
+        nodes.append(helper.make_node("ReduceMin", ["tokens"], ["sentence_embedding"], axes=[1], keepdims=0))
+    inputs = [helper.make_tensor_value_info("input_ids", TensorProto.INT64, ["texts", "length"])]
+    outputs = [helper.make_tensor_value_info(node.output[0], TensorProto.FLOAT, None) for node in nodes]
+    graph = helper.make_graph(nodes, "lookup", inputs, outputs, [numpy_helper.from_array(TABLE, "table")])
+    onnx.save(
+        helper.make_model(graph, opset_imports=[helper.make_opsetid("", 13)], ir_version=8), folder / "model.onnx"
+    )
+    words = {"type": "WordLevel", "vocab": {word: number for number, word in enumerate(WORDS)}, "unk_token": "?"}
+    tokenizer = {"version": "1.0", "added_tokens": [], "pre_tokenizer": {"type": "Whitespace"}, "model": words}
+    for name, content in {"tokenizer.json": tokenizer, **files}.items():
+        (folder / name).parent.mkdir(exist_ok=True)
+        (folder / name).write_text(json.dumps(content))
+    return str(folder)
+
+
+def unit(vector):
+    return pytest.approx(vector / np.linalg.norm(vector), abs=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("files", "expected"),
+    [
+        ({}, A + B + UNKNOWN),
+        ({POOLING: {"pooling_mode": "cls"}}, A),
+        ({POOLING: {"pooling_mode_cls_token": True, "pooling_mode_mean_tokens": False}}, A),
+        ({POOLING: {"pooling_mode": "max"}}, np.max([A, B, UNKNOWN], axis=0)),
+        ({POOLING: {"pooling_mode_lasttoken": True}}, UNKNOWN),
+        ({POOLING: {"pooling_mode": "weightedmean"}}, A + 2 * B + 3 * UNKNOWN),
+        ({POOLING: {"pooling_mode": ["mean_sqrt_len_tokens", "cls"]}}, np.append((A + B + UNKNOWN) / 3**0.5, A)),
+        ({MODEL: PROMPT}, QUERY + A + B + UNKNOWN),
+        ({MODEL: {"truncate_dim": 2}}, (A + B + UNKNOWN)[:2]),
+        ({TRANSFORMER: {"max_seq_length": 2}}, A + B),
+        ({TRANSFORMER: {"do_lower_case": True}}, A + B + C),
+        ({"modules.json": modules("Transformer"), "tokenizer_config.json": {"model_max_length": 2}}, A + B),
+    ],
+)
+def test_a_setting_is_honoured(tmp_path, files, expected):
+    assert SentenceEncoder.open(make(tmp_path, files))(["a b C"])[0] == unit(expected)
+
+
+def test_a_sentence_output_stands_for_all_the_modules(tmp_path):
+    folder = make(tmp_path, {"modules.json": modules("Transformer", "Pooling", "Dense")}, sentence_output=True)
+    assert SentenceEncoder.open(folder)(["a b"])[0] == unit(np.minimum(A, B))
+
+
+@pytest.mark.parametrize(
+    ("files", "name"),
+    [
+        ({"modules.json": modules("Transformer", "Pooling", "Dense")}, "a Dense module"),
+        ({"modules.json": modules("Transformer", "Pooling")}, "lacks 1_Pooling/config.json"),
+        ({POOLING: {"pooling_mode": "median"}}, "'median'"),
+        ({POOLING: {"include_prompt": False}, MODEL: PROMPT}, "include_prompt"),
+        ({MODEL: ["not", "settings"]}, "does not hold a working"),
+    ],
+)
+def test_what_cannot_be_honoured_is_refused_by_name(tmp_path, files, name):
+    with pytest.raises(lt.InputError, match=name):
+        SentenceEncoder.open(make(tmp_path, files))
+
+
+def test_a_saved_model_keeps_the_settings_it_was_trained_with(tmp_path):
+    folder, texts = make(tmp_path, {POOLING: {"pooling_mode": "max"}, MODEL: PROMPT}), ["a", "a c", "b", "b c"]
+    model = lt.Classifier("svm", encoder=folder).fit(texts, ["x", "x", "y", "y"])
+    model.save(tmp_path / "m.lxt")
+    (tmp_path / POOLING).unlink()
+    assert (lt.load(tmp_path / "m.lxt").predict_proba(texts) == model.predict_proba(texts)).all()
+
+
+def test_a_model_of_format_1_keeps_its_averaged_vectors(tmp_path):
+    averaging = SentenceEncoder.open(make(tmp_path, {}))
+    folder = make(tmp_path, {POOLING: {"pooling_mode": "cls"}, MODEL: PROMPT}, sentence_output=True)
+    meta = {"kind": "encoder", "source": folder, "max_tokens": 256}
+    saved = SavedModel("old.lxt", "classifier", meta, 0, {"encoder.probe": averaging.probe})
+    assert SentenceEncoder.from_saved(saved, meta)(["a b"])[0] == unit(A + B)
+
+
+def test_an_incomplete_download_is_completed(missing, monkeypatch, tmp_path):
+    monkeypatch.setattr(huggingface_hub.constants, "HF_HUB_CACHE", str(tmp_path))
+    try:
+        whole = SentenceEncoder.open("Xenova/all-MiniLM-L6-v2")
+    except lt.InputError as error:
+        missing(str(error))
+    (file,) = tmp_path.glob("*/snapshots/*/config.json")
+    file.unlink()
+    assert SentenceEncoder.open(whole.source).settings == whole.settings
+    assert file.is_file()
