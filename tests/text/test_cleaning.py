@@ -123,3 +123,15 @@ def test_a_long_run_of_one_thing_gets_through_every_step(piece):
 def test_a_mistake_is_named(settings, message):
     with pytest.raises(InputError, match=message):
         clean("a text", **settings)
+
+
+def test_accents_are_dropped_only_where_people_type_without_them():
+    tokens = Tokenizer.of("accents")(["Crème BRÛLÉE Straße smørrebrød Łódź καφές", "हिन्दी がぎ чай 한국어"])
+    assert tokens.document(0) == ["creme", "brulee", "strasse", "smorrebrod", "lodz", "καφες"]
+    assert tokens.document(1) == Tokenizer()(["हिन्दी がぎ чай 한국어"]).document(0)
+
+
+def test_stems_that_nobody_asked_for_need_no_stemmer():
+    assert Tokenizer.of(Cleaning(language="zh"), ("case", "stems")).steps == ("case",)
+    with pytest.raises(InputError, match="no stemmer"):
+        Tokenizer.of(Cleaning("stems", language="zh"), ("case", "stems"))(["书"])

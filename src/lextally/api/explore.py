@@ -12,11 +12,11 @@ from lextally.explore.scan import NEEDS_EVERY_ROW
 from lextally.explore.summary import Summary, summarise
 from lextally.explore.words import WordCutter
 from lextally.io.containers import as_table, as_texts
+from lextally.io.grades import parse_names
 from lextally.io.guard import check_outputs
 from lextally.io.reading import Reading, read_table
 from lextally.io.table import Table
 from lextally.io.writing import with_columns
-from lextally.relevance.scale import parse_names
 from lextally.runtime.errors import InputError
 from lextally.runtime.memory import memory_budget
 from lextally.runtime.threads import use_threads

@@ -12,6 +12,7 @@ from threadpoolctl import threadpool_limits
 
 from lextally.api.base import ModelEstimator, TakesText
 from lextally.io.containers import as_table, as_texts
+from lextally.io.grades import parse_names, read_grades
 from lextally.io.table import Table
 from lextally.io.writing import with_columns
 from lextally.learn.embedding import Source, open_embedding
@@ -24,7 +25,7 @@ from lextally.relevance.gaussian_process import by_grade, by_grade_names, neighb
 from lextally.relevance.model import Grader
 from lextally.relevance.pairs import CLEANING
 from lextally.relevance.ratings import Columns, Ratings
-from lextally.relevance.scale import Scale, parse_names, read_grades
+from lextally.relevance.scale import Scale
 from lextally.runtime.errors import InputError
 from lextally.runtime.threads import use_threads
 from lextally.text.cleaning import Cleaning

@@ -22,7 +22,7 @@ from lextally.text.tokenizer import Tokenizer
 
 Read = Callable[[Job], tuple[Examples, Table | None]]
 
-_LAST_STEPS = ("stop-words", "lemmas", "stems")
+_LAST_STEPS = ("stop-words", "lemmas", "accents", "stems")
 
 
 def _before_last_steps(tokenizer: Tokenizer) -> Tokenizer:

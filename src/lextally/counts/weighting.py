@@ -8,7 +8,7 @@ import numpy as np
 
 from lextally.learn.matrix import Matrix, row_spans
 from lextally.runtime.errors import InputError
-from lextally.runtime.kernels import bare_kernel
+from lextally.runtime.kernels import bare_kernel, inline
 from lextally.runtime.threads import map_threads
 
 RAW, BINARY, LOG, SATURATED = range(4)
@@ -68,6 +68,14 @@ def bm25_idf(frequency: np.ndarray, rows: int) -> np.ndarray:
     return np.log1p((rows - frequency + 0.5) / (frequency + 0.5)).astype(np.float32)
 
 
+def bm25_tf(count: Any, length: Any, mean_length: Any) -> Any:
+    """BM25's saturating worth of a word that a document of this length holds `count` times. Numbers or arrays."""
+    return count * (BM25_K1 + 1) / (count + BM25_K1 * (1 - BM25_B + BM25_B * length / mean_length))
+
+
+_bm25_tf = inline(bm25_tf)
+
+
 @bare_kernel
 def _weigh(
     indptr: np.ndarray,
@@ -82,17 +90,16 @@ def _weigh(
 ) -> None:
     for row in range(len(indptr) - 1):
         start, stop = np.uint64(indptr[row]), np.uint64(indptr[row + 1])
-        damping = total = 0.0
+        length = total = 0.0
         if tf == SATURATED:
             for entry in range(start, stop):
-                damping += counts[entry]
-            damping = BM25_K1 * (1 - BM25_B + BM25_B * damping / mean_length)
+                length += counts[entry]
         for entry in range(start, stop):
             count = counts[entry]
             if tf == LOG:
                 value = _LOGS[np.uint32(count)] if count < 256 else np.float32(1 + np.log(count))
             elif tf == SATURATED:
-                value = np.float32(count * (BM25_K1 + 1) / (count + damping))
+                value = np.float32(_bm25_tf(count, length, mean_length))
             else:
                 value = np.float32(count if tf == RAW else 1)
             value *= scale[np.uint32(indices[entry])]

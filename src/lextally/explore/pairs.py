@@ -7,12 +7,13 @@ from itertools import combinations, pairwise
 import numpy as np
 import polars as pl
 
+from lextally.counts.overlap import Overlap, count_overlap
 from lextally.explore.distribution import Distribution, Spread
 from lextally.explore.rows import Rows
 from lextally.explore.tally import Tally
-from lextally.runtime.errors import InputError
 from lextally.text.tokenizer import Tokenizer
 from lextally.text.tokens import Tokens
+from lextally.text.words import has_stemmer
 
 _MOST_GRADES, _BANDS = 8, 5  # Finer grades than that are put in bands.
 
@@ -70,17 +71,18 @@ def describe_pairs(rows: Rows, tally: Tally, grade_counts: dict[str, int]) -> Re
 
     cells = pl.concat([rows.frame[name] for name in names])
     lengths = rows.cutter(cells).lengths.reshape(len(names), -1)
-    typed = _WordSets(Tokenizer((), "whitespace")(cells), len(names))
-    cleaned = _WordSets(_stemmed(rows.cutter.cleaner(cells), rows.cutter.cleaner), len(names))
+    typed = Tokenizer((), "whitespace")(cells)
+    cleaned = _stemmed(rows.cutter.cleaner(cells), rows.cutter.cleaner)
     overlap = []
     for a, b in combinations(range(len(names)), 2):
-        shared, first, second = cleaned.shared(a, b), cleaned.sizes[a], cleaned.sizes[b]
-        both = (first > 0) & (second > 0)
-        shares = (by_grade(shared / np.maximum(whole, 1), both) for whole in (first, first + second - shared))
-        overlap.append(FieldPair(names[a], names[b], *shares))
+        counts = _overlap(cleaned, len(rows), a, b)
+        both = (counts.first > 0) & (counts.second > 0)
+        found = by_grade(counts.shared / np.maximum(counts.first_distinct, 1), both)
+        jaccard = by_grade(counts.shared / np.maximum(counts.union, 1), both)
+        overlap.append(FieldPair(names[a], names[b], found, jaccard))
     matches, everywhere = [], np.ones(len(rows), bool)
     for field in range(1, len(names)):
-        before, after = (sets.holds_query(field) for sets in (typed, cleaned))
+        before, after = (_holds_query(_overlap(tokens, len(rows), 0, field)) for tokens in (typed, cleaned))
         after |= before  # A query of stop words alone has nothing left to match.
         overall = before.sum() / max(len(rows), 1), after.sum() / max(len(rows), 1)
         matches.append(FullMatch(names[field], *overall, by_grade(before, everywhere), by_grade(after, everywhere)))
@@ -92,12 +94,9 @@ def describe_pairs(rows: Rows, tally: Tally, grade_counts: dict[str, int]) -> Re
 
 
 def _stemmed(tokens: Tokens, cleaner: Tokenizer) -> Tokens:
-    if not {"stems", "lemmas"}.isdisjoint(cleaner.steps):
+    if not {"stems", "lemmas"}.isdisjoint(cleaner.steps) or not has_stemmer(cleaner.language):
         return tokens
-    try:
-        return replace(cleaner, steps=("stems",), replacements=()).clean_words(tokens)
-    except InputError:  # The language has no stemmer, and the user did not ask for one.
-        return tokens
+    return replace(cleaner, steps=("stems",), replacements=()).clean_words(tokens)
 
 
 def _bands(rows: Rows, grades: list[str]) -> tuple[list[str], np.ndarray]:
@@ -114,22 +113,10 @@ def _bands(rows: Rows, grades: list[str]) -> tuple[list[str], np.ndarray]:
     return grades, rows.labels.replace_strict(grades, range(len(grades)), default=-1, return_dtype=pl.Int64).to_numpy()
 
 
-class _WordSets:
-    """The distinct words of each cell, from tokens that hold one whole field after another."""
+def _overlap(tokens: Tokens, rows: int, first: int, second: int) -> Overlap:
+    """The words that two fields share in each row, from tokens that hold one whole field after another."""
+    return count_overlap(tokens, first * rows + np.arange(rows), second * rows + np.arange(rows))
 
-    def __init__(self, tokens: Tokens, fields: int) -> None:
-        self._rows, self._width = len(tokens) // fields, max(len(tokens.vocabulary), 1)
-        keys = np.sort(np.repeat(np.arange(len(tokens)), tokens.lengths) * self._width + tokens.ids)
-        keys = keys[np.diff(keys, prepend=-1) > 0]
-        stride = max(self._rows, 1) * self._width
-        self._keys = np.split(keys % stride, np.searchsorted(keys, np.arange(1, fields) * stride))
-        self.sizes = [self._by_row(keys) for keys in self._keys]
 
-    def _by_row(self, keys: np.ndarray) -> np.ndarray:
-        return np.bincount(keys // self._width, minlength=self._rows)
-
-    def shared(self, a: int, b: int) -> np.ndarray:
-        return self._by_row(np.intersect1d(self._keys[a], self._keys[b], assume_unique=True))
-
-    def holds_query(self, field: int) -> np.ndarray:
-        return (self.shared(0, field) == self.sizes[0]) & (self.sizes[0] > 0)
+def _holds_query(words: Overlap) -> np.ndarray:
+    return (words.shared == words.first_distinct) & (words.first > 0)

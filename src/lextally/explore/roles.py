@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from lextally.io.columns import choose_label, choose_text
-from lextally.io.names import fold
+from lextally.io.grades import grade_labels
 from lextally.io.table import Table
 from lextally.runtime.errors import InputError
 from lextally.runtime.notices import notice
@@ -79,13 +79,7 @@ class Roles:
         cells = frame[self.target].str.strip_chars().alias("label")
         if self.label_separator:
             return self.split(cells).list.join(self.label_separator)
-        if self.grades:
-            names = {fold(name): name for name in self.grades}
-            return cells.replace({cell: names.get(fold(cell), cell) for cell in ["", *cells.unique()]})
-        if self.grade:
-            numbers = cells.str.replace(",", ".", literal=True).cast(pl.Float64, strict=False)
-            cells = numbers.cast(pl.String).str.strip_suffix(".0").fill_null(cells)
-        return cells
+        return grade_labels(cells, self.grades) if self.grade else cells
 
     def split(self, labels: pl.Series) -> pl.Series:
         """A list of each row's distinct labels."""

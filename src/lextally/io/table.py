@@ -51,7 +51,7 @@ class Table:
     def numbers(self, name: str, *, allow_empty: bool = False) -> np.ndarray:
         """A column of finite numbers, with a decimal point or comma. An empty cell is NaN if allowed."""
         cells = self.labels(name)
-        values = cells.str.replace(",", ".", literal=True).str.replace("−", "-").cast(pl.Float64, strict=False)
+        values = parse_numbers(cells)
         wrong = ~values.is_finite().fill_null(False) & ((cells != "") | (not allow_empty))
         if wrong.any():
             row = wrong.arg_true()[0]
@@ -80,6 +80,11 @@ class Table:
         positions = np.arange(len(self))
         chosen = positions[rows] if isinstance(rows, slice) else positions[np.asarray(rows) if len(rows) else []]
         return replace(self, frame=self.frame[chosen], lines=chosen + 1 if self.lines is None else self.lines[chosen])
+
+
+def parse_numbers(cells: pl.Series) -> pl.Series:
+    """Numbers with a decimal point or comma, and null for any other cell."""
+    return cells.str.replace(",", ".", literal=True).str.replace("−", "-").cast(pl.Float64, strict=False)
 
 
 def excerpt(text: str) -> str:

@@ -7,11 +7,12 @@ from typing import Any, ClassVar
 import numpy as np
 import polars as pl
 
+from lextally.io.grades import read_grades
 from lextally.io.table import Table
 from lextally.learn.metrics import confusion
 from lextally.learn.ranking import correlation, dcg, kappa
 from lextally.relevance.model import Graded, Grader
-from lextally.relevance.scale import Scale, read_grades, refuse_strays
+from lextally.relevance.scale import Scale, refuse_strays
 from lextally.runtime.errors import InputError
 from lextally.runtime.notices import notice
 from lextally.runtime.results import Result

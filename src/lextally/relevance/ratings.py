@@ -7,9 +7,10 @@ from typing import Any
 import numpy as np
 
 from lextally.io.columns import choose_text, only_column
+from lextally.io.grades import parse_names, read_grades
 from lextally.io.names import ID_NAMES, TEXT_NAMES, name_words
 from lextally.io.table import Table
-from lextally.relevance.scale import Scale, parse_names, read_grades, refuse_lone_strays
+from lextally.relevance.scale import Scale, refuse_lone_strays
 from lextally.runtime.errors import InputError
 from lextally.runtime.notices import notice
 

@@ -1,57 +1,16 @@
 """The scale of grades: whole numbers, fractions or ordered names."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
 import numpy as np
-import polars as pl
 
-from lextally.io.cells import cell_text
-from lextally.io.names import fold
-from lextally.io.table import Table, excerpt
+from lextally.io.table import Table
 from lextally.learn.ranking import midpoints
 from lextally.runtime.errors import InputError
 
 _MOST_WHOLE, _MOST_FRACTIONS, _MOST_BANDS = 11, 7, 5
-_LARGEST = 1e9
-
-
-def parse_names(grades: str | Sequence[Any] | None) -> tuple[str, ...] | None:
-    if grades is None:
-        return None
-    names = tuple(cell_text(name).strip() for name in (grades.split(",") if isinstance(grades, str) else grades))
-    if len(names) < 2 or len(set(map(fold, names)) - {""}) < len(names):
-        raise InputError(
-            f"--grades needs two or more different names, worst first, as in bad,fair,good; not {grades!r}."
-        )
-    return names
-
-
-def read_grades(table: Table, column: str, names: Sequence[str] | None) -> np.ndarray:
-    """Grades as numbers, with names counted from 1. An empty cell is NaN."""
-    if names is None:
-        try:
-            grades = table.numbers(column, allow_empty=True)
-        except InputError as error:
-            if table.labels(column).str.contains(r"^\p{L}").sum() > len(table) / 2:
-                raise InputError(
-                    f"{error} To train on named grades, list them, worst first: --grades bad,fair,good"
-                ) from None
-            raise
-        if len(huge := np.flatnonzero(np.abs(grades) > _LARGEST)):
-            raise InputError(f"On {table.place(huge[0])}, {column} is {grades[huge[0]]:g}, too large for a grade.")
-        return grades
-    cells, numbers = table.labels(column), {fold(name): float(at) for at, name in enumerate(names, 1)} | {"": np.nan}
-    found = {cell: numbers.get(fold(cell), 0.0) for cell in cells.unique()}
-    grades = cells.replace_strict(found, return_dtype=pl.Float64).to_numpy(writable=True) if found else np.zeros(0)
-    if len(wrong := np.flatnonzero(grades == 0).tolist()):
-        raise InputError(
-            f"On {table.place(wrong[0])}, {cells.name} is {excerpt(cells[wrong[0]])!r}, "
-            f"which is not one of the grades: {', '.join(names)}."
-        )
-    return grades
 
 
 def refuse_strays(table: Table, grades: np.ndarray, low: float, high: float) -> None:

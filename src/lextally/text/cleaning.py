@@ -9,7 +9,7 @@ from lextally.runtime.errors import InputError, check_choice
 # In the order in which they run. The user's replacements run after "contractions".
 STEPS = (
     "html", "urls", "emails", "hashtags", "mentions", "case", "stretch", "contractions",
-    "numbers", "punctuation", "profanity", "stop-words", "lemmas", "stems",
+    "numbers", "punctuation", "profanity", "stop-words", "lemmas", "accents", "stems",
 )  # fmt: skip
 TOKEN_RULES = ("words", "whitespace", "sklearn")
 # The languages that have a packaged stop list, and so may be given by name as well as by code.

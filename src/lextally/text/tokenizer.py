@@ -38,7 +38,7 @@ class Tokenizer:
     def of(cls, cleaning: Cleaning | str | None, default: Iterable[str] = ("case",)) -> "Tokenizer":
         """A job's default steps, changed as the user asked."""
         asked = Cleaning.of(cleaning)
-        steps = asked.steps_over(default)
+        steps = asked.steps_over(step for step in default if step != "stems" or words.has_stemmer(asked.language))
 
         def listed(step: str, source: Any) -> frozenset[str]:
             if step not in steps:
@@ -141,6 +141,8 @@ class Tokenizer:
             new = ["" if word.lower() in dropped else word for word in new]
         if "lemmas" in steps:
             new = list(map(words.lemmatiser(self.language), new))
+        if "accents" in steps:
+            new = list(map(words.strip_accents, new))
         if "stems" in steps:
             new = words.stem(new, self.language)
         return tokens.rewrite(new)

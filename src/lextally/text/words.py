@@ -56,6 +56,27 @@ def expand_contraction(word: str) -> str:
     return word
 
 
+_ACCENTS = re.compile("(?<=[A-Za-zΑ-Ωα-ω])[\u0300-\u036f]+")  # In other scripts, a mark makes another letter.
+_WITHOUT_MARKS = str.maketrans(
+    dict(zip("øØłŁđĐı", "oOlLdDi", strict=True)) | {"ß": "ss", "æ": "ae", "Æ": "AE", "œ": "oe", "Œ": "OE"}
+)
+
+
+def strip_accents(word: str) -> str:
+    """A word as it is typed on a keyboard without accents."""
+    if word.isascii():
+        return word
+    return unicodedata.normalize("NFC", _ACCENTS.sub("", unicodedata.normalize("NFD", word))).translate(_WITHOUT_MARKS)
+
+
+def has_stemmer(language: str) -> bool:
+    try:
+        stem([], language)
+    except InputError:
+        return False
+    return True
+
+
 def stem(words: list[str], language: str) -> list[str]:
     import Stemmer
 

@@ -1,0 +1,85 @@
+"""The words and n-grams that two documents share, for many pairs of documents at once."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from lextally.runtime.kernels import bare_kernel, inline
+from lextally.text.tokens import Tokens
+
+_EMPTY, _IN_FIRST, _IN_SECOND, _IN_BOTH = range(4)
+
+
+class Overlap(NamedTuple):
+    """Counts of n-grams, with a value for each pair."""
+
+    first: np.ndarray
+    second: np.ndarray
+    first_distinct: np.ndarray
+    second_distinct: np.ndarray
+    first_found: np.ndarray  # Those of the first document that the second has, repeats included.
+    second_found: np.ndarray
+    shared: np.ndarray  # Distinct.
+
+    @property
+    def union(self) -> np.ndarray:
+        return self.first_distinct + self.second_distinct - self.shared
+
+
+@inline
+def _slot(ids: np.ndarray, start: int, order: int, mask: int, keys: np.ndarray, states: np.ndarray) -> int:
+    """The place of the n-gram at `start` in an open-addressing table of 64-bit hashes."""
+    key = np.uint64(0)
+    for position in range(start, start + order):
+        key = ((key ^ (key >> np.uint64(29))) + np.uint64(ids[position] + 1)) * np.uint64(0x9E3779B97F4A7C15)
+    slot = np.int64(key >> np.uint64(32)) & mask
+    while states[slot] != _EMPTY and keys[slot] != key:
+        slot = (slot + 1) & mask
+    keys[slot] = key
+    return slot
+
+
+@bare_kernel
+def _count(
+    ids: np.ndarray,
+    offsets: np.ndarray,
+    firsts: np.ndarray,
+    seconds: np.ndarray,
+    order: int,
+    keys: np.ndarray,
+    states: np.ndarray,
+    out: np.ndarray,
+) -> None:
+    for pair in range(len(firsts)):
+        first = range(offsets[firsts[pair]], offsets[firsts[pair] + 1] - order + 1)
+        second = range(offsets[seconds[pair]], offsets[seconds[pair] + 1] - order + 1)
+        size = 2  # Short documents keep to a corner of the table, which is quick to clear.
+        while size < 2 * (len(first) + len(second)):
+            size *= 2
+        for slot in range(size):
+            states[slot] = _EMPTY
+        first_distinct = second_distinct = first_found = second_found = shared = 0
+        for start in first:
+            slot = _slot(ids, start, order, size - 1, keys, states)
+            first_distinct += states[slot] == _EMPTY
+            states[slot] = _IN_FIRST
+        for start in second:
+            slot = _slot(ids, start, order, size - 1, keys, states)
+            second_distinct += states[slot] < _IN_SECOND
+            shared += states[slot] == _IN_FIRST
+            states[slot] |= _IN_SECOND
+            second_found += states[slot] == _IN_BOTH
+        for start in first:
+            first_found += states[_slot(ids, start, order, size - 1, keys, states)] == _IN_BOTH
+        counts = len(first), len(second), first_distinct, second_distinct, first_found, second_found, shared
+        for field in range(len(counts)):
+            out[field, pair] = counts[field]
+
+
+def count_overlap(tokens: Tokens, firsts: np.ndarray, seconds: np.ndarray, order: int = 1) -> Overlap:
+    """Compare the n-grams of `order` words in each document of `firsts` with those in its partner in `seconds`."""
+    size = 8 * int(tokens.lengths.max(initial=1)) + 2
+    keys, states = np.empty(size, np.uint64), np.empty(size, np.uint8)
+    out = np.empty((len(Overlap._fields), len(firsts)), np.int32)
+    _count(tokens.ids, tokens.offsets, firsts, seconds, order, keys, states, out)
+    return Overlap(*out)
