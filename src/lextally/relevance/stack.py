@@ -114,7 +114,7 @@ class Stack:
 
     def to_saved(self, name: str) -> dict[str, np.ndarray]:
         parts: dict[str, Any] = vars(self.standard) | {"blend": self.blend.weights, "cuts": self.blend.cuts}
-        parts["ridge"] = self.ridge
+        parts |= {"ridge": self.ridge, "spread": np.nan_to_num(self.standard.spread, posinf=0)}
         arrays = {f"{name}.{part}": array for part, array in parts.items()}
         return (
             arrays
@@ -140,4 +140,10 @@ class Stack:
                 process = GaussianProcess.from_saved(saved, len(columns), neighbours, scale)
                 width += 2 + len(by_grade_names(layout.similarity.views, scale))
             trees = Trees.from_saved(saved, name, width)
-        return cls(Standardizer(columns, centre, spread), ridge, process, trees, Blend(blend, cuts))
+        return cls(
+            Standardizer(columns, centre, np.where(spread > 0, spread, np.inf)),
+            ridge,
+            process,
+            trees,
+            Blend(blend, cuts),
+        )
