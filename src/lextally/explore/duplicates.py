@@ -6,9 +6,9 @@ from itertools import pairwise
 import numpy as np
 import polars as pl
 
+from lextally.counts.copies import near_duplicates
 from lextally.explore.roles import codes, joined
 from lextally.explore.rows import Example, Rows, first_alike
-from lextally.explore.similar import similar_rows
 from lextally.text.tokens import Tokens
 
 
@@ -57,7 +57,7 @@ def near_families(rows: Rows) -> np.ndarray:
 
 
 def _families(tokens: Tokens, originals: np.ndarray, queries: pl.Series | None) -> np.ndarray:
-    families = np.where(tokens.lengths > 0, similar_rows(tokens), originals)
+    families = np.where(tokens.lengths > 0, near_duplicates(tokens), originals)
     if queries is None:
         return families
     # One product under two queries is two different rows.

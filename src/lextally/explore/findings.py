@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING
 import numpy as np
 import polars as pl
 
+from lextally.counts.copies import STRICT
 from lextally.explore.damage import GARBLED
 from lextally.explore.rows import EXAMPLES, Example, Rows
-from lextally.explore.similar import SIMILARITY
 from lextally.explore.suspects import LEAST_CLASS
 from lextally.explore.words import HTML_TAG
 from lextally.io.names import fold
@@ -239,7 +239,7 @@ def _copies(summary: "Summary") -> Iterator[Finding]:
             "near_duplicates",
             _level(involved, len(rows), 0.02, 0.4),
             f"{counted(len(near), 'group of texts is', 'groups of texts are')} nearly the same{_among(summary)}",
-            f"They hold {involved:,} rows, each with the same words as another or {SIMILARITY:.0%} of its "
+            f"They hold {involved:,} rows, each with the same words as another or {STRICT.similarity:.0%} of its "
             f"trigrams. {split}",
             "Keep each group on one side of any split. --json lists the groups under near_duplicates.",
             rows.examples((row for pair in near for row in pair[:2]), notes),

@@ -39,6 +39,13 @@ def _fold_in(
 _BYTE_HASHES = np.arange(256, dtype=np.uint64) * np.uint64(0xD6E8FEB86659FD93)
 
 
+def word_hashes(vocabulary: Any) -> np.ndarray:
+    """A uint64 for each word's spelling."""
+    hashes = np.zeros(len(vocabulary), np.uint64)
+    _fold_in(vocabulary.data.astype(np.int32), vocabulary.bounds, _BYTE_HASHES, _BYTE_HASHES > 0, hashes)
+    return hashes
+
+
 def row_hashes(fields: Sequence[Any]) -> np.ndarray:
     """A uint64 per row from the `Tokens` of each of its fields, the same in every process and release.
 
@@ -46,10 +53,7 @@ def row_hashes(fields: Sequence[Any]) -> np.ndarray:
     """
     hashes = np.zeros(len(fields[0]), np.uint64)
     for tokens in fields:
-        vocabulary = tokens.vocabulary
-        words = np.zeros(len(vocabulary), np.uint64)
-        _fold_in(vocabulary.data.astype(np.int32), vocabulary.bounds, _BYTE_HASHES, _BYTE_HASHES > 0, words)
-        _fold_field(tokens, words, hashes)
+        _fold_field(tokens, word_hashes(tokens.vocabulary), hashes)
     return hashes
 
 

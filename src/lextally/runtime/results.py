@@ -4,6 +4,7 @@ import math
 from collections.abc import Mapping
 from dataclasses import fields, is_dataclass
 from pathlib import PurePath
+from pkgutil import resolve_name
 from typing import Any
 
 # Marks a field that pages and files need but JSON leaves out: `field(repr=False, metadata=NOT_IN_JSON)`.
@@ -47,3 +48,8 @@ class Result:
 
     def to_dict(self) -> dict[str, Any]:
         return to_plain(self)
+
+    def _repr_html_(self) -> str:
+        """In a notebook, the result's report if it has one, and otherwise its fields as a table."""
+        # By name, since reports are a layer above the results that they draw.
+        return resolve_name("lextally.report.notebook:show")(self)

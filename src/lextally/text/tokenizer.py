@@ -64,6 +64,17 @@ class Tokenizer:
         lists = frozenset(meta["stop_words"]), frozenset(meta["profanity"])
         return cls(steps, meta["rule"], meta["language"], *lists, tuple((a, b) for a, b in meta["replacements"]))
 
+    def cleaning(self) -> Cleaning:
+        """The cleaning that gives this tokeniser in any job, with its word lists spelt out."""
+        return Cleaning(
+            steps=("none", *self.steps),
+            language=self.language,
+            stop_words=sorted(self.stop_words) if "stop-words" in self.steps else None,
+            replace=dict(self.replacements) or None,
+            profanity=sorted(self.profanity) if "profanity" in self.steps else None,
+            tokens=self.rule,
+        )
+
     def without(self, *steps: str) -> "Tokenizer":
         return replace(self, steps=tuple(step for step in self.steps if step not in steps))
 

@@ -115,6 +115,19 @@ class Tokens:
         offsets = [part.offsets[1:] + bound for part, bound in zip(parts, bounds, strict=False)]
         return cls(ids, np.concatenate([[0], *offsets]), index.vocabulary())
 
+    @classmethod
+    def joined(cls, fields: Sequence["Tokens"]) -> "Tokens":
+        """Each row's fields, one after another, as one document."""
+        if len(fields) == 1:
+            return fields[0]
+        by_row = np.arange(len(fields) * len(fields[0])).reshape(len(fields), -1).T.ravel()
+        tokens = cls.concatenate(fields).take(by_row)
+        return cls(tokens.ids, tokens.offsets[:: len(fields)].copy(), tokens.vocabulary)
+
+    def counts(self) -> np.ndarray:
+        """How often each word of the vocabulary occurs."""
+        return np.bincount(self.ids, minlength=len(self.vocabulary))
+
     def substitute(self, parts: "Tokens") -> "Tokens":
         """Put document `w` of `parts` in the place of every token whose id is `w`."""
         if len(parts.ids) == len(parts) and parts.lengths.all():

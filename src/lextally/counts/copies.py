@@ -1,0 +1,261 @@
+"""Near copies: texts whose sets of shingles (runs of words) mostly agree.
+
+MinHash with banding (Broder, 1997) proposes pairs, and their exact Jaccard similarity decides. A text meets only a few
+others in each bucket, so the work is linear however many texts look alike.
+
+One search serves two needs. `near_duplicates` is strict, since a report shows its groups as facts. `find_copies` is
+generous, since a copy that it misses inflates a held-out score: it ignores numbers, and weighs each shingle by its IDF
+so that a shared signature joins no two different texts. A greeting with a name can outweigh a short text, so it asks
+less of two texts whose weightiest clause is the same.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from lextally.learn.folds import row_hashes, word_hashes
+from lextally.learn.matrix import row_spans
+from lextally.runtime.kernels import bare_kernel, inline
+from lextally.runtime.notices import notice
+from lextally.runtime.threads import map_threads
+from lextally.text.tokens import Tokens
+from lextally.text.vocabulary import Vocabulary
+
+
+@dataclass(frozen=True)
+class Search:
+    words: int  # In a shingle.
+    similarity: float  # The least that makes two texts near copies.
+    bands: int
+    per_band: int
+    clause_similarity: float | None = None  # The least for two texts whose weightiest clause is the same.
+
+
+STRICT = Search(words=3, similarity=0.7, bands=24, per_band=4)  # A pair at 0.7 shares a bucket 99.86% of the time.
+GENEROUS = Search(words=2, similarity=0.7, bands=8, per_band=3, clause_similarity=0.15)  # One at 0.8, 99.7%.
+
+_NEIGHBOURS = 4  # The texts before it in a bucket that a text is compared with.
+_LEAST_IDF = 0.02
+# A group of near copies is a template if it has this many different texts, and either share below.
+_TEMPLATE_TEXTS, _TEMPLATE_SHARE, _TEMPLATE_SHARE_OF_STRATUM = 10, 0.05, 0.5
+_MIX = np.uint64(0x9E3779B97F4A7C15)
+_HALF = np.uint64(32)
+
+
+@dataclass(frozen=True, eq=False)
+class Copies:
+    """`keys` has a uint64 hash for each row, which its copies and near copies share. Splits keep such rows together."""
+
+    keys: np.ndarray
+    templated_rows: int  # Rows of groups too large to hold out whole. Of these, only exact copies share a key.
+
+    def warn_of_templates(self) -> None:
+        if self.templated_rows > len(self.keys) / 10:
+            notice(
+                f"{self.templated_rows:,} of {len(self.keys):,} rows are variations of a few templates. The score is "
+                "for new texts from those templates, and says little about texts that are worded otherwise."
+            )
+
+
+def find_copies(fields: Sequence[Tokens], strata: np.ndarray | None = None) -> Copies:
+    """The rows that differ only in a number, a prefix, a greeting, a signature or the like.
+
+    `fields` are the tokens of each text column, and `strata` each row's class number.
+    """
+    hashes = row_hashes(fields)
+    distinct, firsts, text_of_row = np.unique(hashes, return_index=True, return_inverse=True)
+    tokens = Tokens.joined(fields)
+    groups = _link(tokens, firsts, _idf_without_numbers(tokens), GENEROUS)
+    templated = _in_template(groups, None if strata is None else strata[firsts])
+    keys = np.where(templated, distinct, distinct[groups])
+    return Copies(keys[text_of_row], int(templated[text_of_row].sum()))
+
+
+def near_duplicates(tokens: Tokens) -> np.ndarray:
+    """For each row, one row of its group: those linked to it by equal words or by similar trigrams."""
+    _, firsts, text_of_row = np.unique(row_hashes([tokens]), return_index=True, return_inverse=True)
+    groups = _link(tokens, firsts, np.ones(len(tokens.vocabulary), np.float32), STRICT)
+    return firsts[groups][text_of_row]
+
+
+def _idf_without_numbers(tokens: Tokens) -> np.ndarray:
+    """A weight for each word. It is 0 for punctuation, for a number, and for a code with digits that occurs once."""
+    vocabulary = tokens.vocabulary
+    counts = tokens.counts()
+    digits, size = _digits(vocabulary), np.diff(vocabulary.bounds) - 1
+    ignored = ~vocabulary.is_word | (digits == size) | ((digits > 0) & (counts == 1))
+    idf = np.maximum(np.log((len(tokens) + 1) / np.maximum(counts, 1)), _LEAST_IDF)
+    return np.where(ignored, 0, idf).astype(np.float32)
+
+
+def _digits(vocabulary: Vocabulary) -> np.ndarray:
+    """How many ASCII digits each word has."""
+    is_digit = (vocabulary.data >= ord("0")) & (vocabulary.data <= ord("9"))
+    return np.diff(np.append(0, np.cumsum(is_digit))[vocabulary.bounds])
+
+
+def _in_template(groups: np.ndarray, strata: np.ndarray | None) -> np.ndarray:
+    """The texts whose group is so large a part of the data, or of a class, that nothing like it would be learned."""
+    sizes = np.bincount(groups)[groups]
+    large = sizes > _TEMPLATE_SHARE * len(groups)
+    if strata is not None:
+        stratum = np.unique(strata, return_inverse=True)[1][groups]
+        large |= sizes > _TEMPLATE_SHARE_OF_STRATUM * np.bincount(stratum)[stratum]
+    return large & (sizes >= _TEMPLATE_TEXTS)
+
+
+def _link(tokens: Tokens, rows: np.ndarray, word_weights: np.ndarray, search: Search) -> np.ndarray:
+    """For each of these rows, the place among them of the first one that near copies link it to."""
+    words = word_hashes(tokens.vocabulary)  # Ids would not do: they depend on how the text was split among threads.
+    starts, stops = tokens.offsets[rows], tokens.offsets[rows + 1]
+    shingles, weights = np.empty(len(tokens.ids), np.uint32), np.empty(len(tokens.ids), np.float32)
+    factors = np.random.default_rng(0).integers(0, 2**32, search.bands * search.per_band, np.uint32) | np.uint32(1)
+    buckets = np.empty((search.bands, len(rows)), np.uint32)
+    clauses = np.empty(len(rows), np.uint32)
+    in_order = np.argsort(rows)  # Reading the tokens from first to last is kinder to the cache.
+
+    def sign(span: slice) -> None:
+        texts, least = in_order[span], np.empty(len(factors), np.float32)
+        _shingle(tokens.ids, texts, starts, stops, words, word_weights, search.words == 3, shingles, weights, clauses)
+        _sign(shingles, weights, texts, starts, stops, factors, least, buckets)
+
+    map_threads(sign, row_spans(np.append(0, np.cumsum((stops - starts)[in_order])), 200_000))
+    parents, texts = np.arange(len(rows)), np.flatnonzero(stops > starts)
+    table = np.zeros(8 << int((stops - starts).max(initial=0)).bit_length(), np.int64)
+    passes = [(band, search.similarity) for band in buckets]
+    if search.clause_similarity is not None:
+        passes.append((clauses, search.clause_similarity))
+    for band, similarity in passes:
+        keys = band[texts].astype(np.int64) << 31 | texts
+        keys.sort()
+        _join(keys, shingles, weights, starts, stops, similarity, table, parents)
+    while (parents != parents[parents]).any():
+        parents = parents[parents]
+    return parents
+
+
+@bare_kernel
+def _shingle(
+    ids: np.ndarray,
+    texts: np.ndarray,
+    starts: np.ndarray,
+    stops: np.ndarray,
+    words: np.ndarray,
+    word_weights: np.ndarray,
+    trigrams: bool,
+    shingles: np.ndarray,
+    weights: np.ndarray,
+    clauses: np.ndarray,
+) -> None:
+    """Write each text's shingles from its start on, and move its stop to their end. Words of no weight are skipped.
+
+    A bigram weighs as its commoner word. The first word is a bigram with the text's start, so that one word has one.
+    `clauses` gets a hash of each text's weightiest run of words between skipped ones.
+    """
+    for text in texts:
+        at, seen = starts[text], 0
+        second_last = last = clause = np.uint64(0)
+        clause_weight = heaviest = np.float32(0)
+        last_weight = np.float32(np.inf)
+        for position in range(starts[text], stops[text]):
+            word, weight = words[ids[position]], word_weights[ids[position]]
+            if weight == 0:
+                clause, clause_weight = np.uint64(0), np.float32(0)
+                continue
+            clause, clause_weight = (clause + word) * _MIX, clause_weight + weight
+            if clause_weight > heaviest:
+                clauses[text], heaviest = clause >> _HALF, clause_weight
+            seen += 1
+            if seen >= 3 or not trigrams:
+                shingles[at] = (((second_last * _MIX + last) * _MIX + word) * _MIX) >> _HALF
+                weights[at] = min(weight, last_weight)
+                at += 1
+            if trigrams:
+                second_last = last
+            last, last_weight = word, weight
+        stops[text] = at
+
+
+@bare_kernel
+def _sign(
+    shingles: np.ndarray,
+    weights: np.ndarray,
+    texts: np.ndarray,
+    starts: np.ndarray,
+    stops: np.ndarray,
+    factors: np.ndarray,
+    least: np.ndarray,
+    buckets: np.ndarray,
+) -> None:
+    """Each text's bucket in each band. A hash is divided by its weight, so a heavy shingle is more often the least."""
+    per_band = len(least) // len(buckets)
+    for text in texts:
+        for i in range(len(least)):
+            least[i] = np.inf
+        for position in range(starts[text], stops[text]):
+            shingle, scale = shingles[position], np.float32(1) / weights[position]
+            for i in range(len(least)):
+                value = np.float32(np.int32(np.uint32(shingle * factors[i]) >> np.uint32(1))) * scale
+                least[i] = value if value < least[i] else least[i]
+        for band in range(len(buckets)):
+            state = np.uint64(0)
+            for i in range(band * per_band, (band + 1) * per_band):
+                state = (state ^ (state >> _HALF) ^ np.uint64(min(least[i], 1e18))) * _MIX
+            buckets[band, text] = state >> _HALF
+
+
+@inline
+def _root(parents: np.ndarray, text: int) -> int:
+    while parents[text] != text:
+        parents[text] = parents[parents[text]]
+        text = parents[text]
+    return text
+
+
+@inline
+def _jaccard(
+    shingles: np.ndarray, weights: np.ndarray, starts: np.ndarray, stops: np.ndarray, a: int, b: int, table: np.ndarray
+) -> float:
+    """The weight of the shingles in both texts, over that of those in either. `table` is room for a hash set."""
+    size = 8
+    while size < 2 * (stops[a] - starts[a] + stops[b] - starts[b]):
+        size *= 2
+    for slot in range(size):
+        table[slot] = 0
+    both = either = 0.0
+    for side in range(1, 3):  # A slot holds a shingle, then 1 or 2 for the last text that had it.
+        text = a if side == 1 else b
+        for position in range(starts[text], stops[text]):
+            shingle = np.int64(shingles[position])
+            slot = shingle & (size - 1)
+            while table[slot] and table[slot] >> 2 != shingle:
+                slot = (slot + 1) & (size - 1)
+            if not table[slot]:
+                either += weights[position]
+            elif table[slot] & 3 != side:
+                both += weights[position]
+            table[slot] = shingle << 2 | side
+    return both / either
+
+
+@bare_kernel
+def _join(
+    keys: np.ndarray,
+    shingles: np.ndarray,
+    weights: np.ndarray,
+    starts: np.ndarray,
+    stops: np.ndarray,
+    similarity: float,
+    table: np.ndarray,
+    parents: np.ndarray,
+) -> None:
+    """Link each text to those just before it in its bucket that are similar. A key is a bucket, then a text."""
+    for i in range(1, len(keys)):
+        for j in range(i - 1, max(i - _NEIGHBOURS, 0) - 1, -1):
+            if keys[j] >> 31 != keys[i] >> 31:
+                break
+            a, b = keys[i] & 0x7FFFFFFF, keys[j] & 0x7FFFFFFF
+            first, second = _root(parents, a), _root(parents, b)
+            if first != second and _jaccard(shingles, weights, starts, stops, a, b, table) >= similarity - 1e-9:
+                parents[max(first, second)] = min(first, second)
