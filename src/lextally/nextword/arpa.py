@@ -30,7 +30,7 @@ class Export(Result):
 def _left_out(model: WordModel) -> list[str]:
     parts = {
         "word classes": model.mixture.classes.tries,
-        "the cache of recent words": model.mixture.method == "mixture",
+        "the cache of recent words": model.mixture.mixed,
         "what was learned or forgotten after training": len(model.learned.stream) or model.learned.forgotten,
         "usual capitals": model.lexicon.spellings.data.tobytes() != model.lexicon.vocabulary.data.tobytes(),
         "the list of blocked words": model.lexicon.tokenizer.profanity,
@@ -43,11 +43,12 @@ def _weights(levels: list[Level], stupid: bool) -> Iterator[tuple[np.ndarray, np
     """For each order, the probability of each n-gram, and the weight with which it backs off as a context."""
     for order, (level, (_, _, probabilities)) in enumerate(zip(levels, interpolate(levels), strict=True), 1):
         backoffs = np.ones(len(level.words))
-        for above in levels[order : order + 1]:
-            backoffs[above.contexts] = STUPID_BACKOFF if stupid else above.rests / above.divisors
+        if order < len(levels):
+            above = levels[order]
+            backoffs[above.contexts] = STUPID_BACKOFF if stupid else above.backoffs / above.denominators
         if stupid:
             probabilities = np.where(
-                level.counts, level.counts / level.divisors[level.runs], STUPID_BACKOFF / (len(levels[0].words) - 1)
+                level.counts, level.counts / level.denominators[level.runs], STUPID_BACKOFF / (len(levels[0].words) - 1)
             )
         yield probabilities, backoffs
 

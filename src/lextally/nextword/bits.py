@@ -1,21 +1,26 @@
-"""How numbers are read from a packed trie.
+"""How numbers are read from a packed trie. This is the saved format, which never changes."""
 
-Kernels in other files inline these helpers, and their disk cache would miss an edit here. That is safe only because
-this is the saved format, which never changes.
-"""
-
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 
 from lextally.runtime.kernels import inline, load_eight
 
 
+class Layout(NamedTuple):
+    """The bits of a trie's numbers. A node is a word above a count, and a run has a back-off mass."""
+
+    word_bits: int
+    count_bits: int
+    backoff_bits: int
+    precision: int  # Of counts and back-off masses, which are tiny floats.
+
+
 @inline
-def field(data: np.ndarray, index: int, width: int) -> Any:
+def field(data: np.ndarray, index: int, width: int) -> int:
     """Number `index` in a row of numbers that take `width` bits each."""
     bit = index * width
-    return np.int64(load_eight(data, bit >> 3)) >> (bit & 7) & (1 << width) - 1
+    return (np.int64(load_eight(data, bit >> 3)) >> (bit & 7)) & ((1 << width) - 1)  # type: ignore[return-value]
 
 
 @inline
@@ -34,39 +39,40 @@ def decode(code: int, precision: int) -> int:
 
 
 @inline
-def word_of(entries: np.ndarray, layout: tuple[int, ...], node: int) -> int:
-    return field(entries, node, layout[0] + layout[1]) >> layout[1]
+def word_of(entries: np.ndarray, layout: Layout, node: int) -> int:
+    return field(entries, node, layout.word_bits + layout.count_bits) >> layout.count_bits
 
 
 @inline
-def count_of(entries: np.ndarray, layout: tuple[int, ...], node: int) -> int:
-    return decode(field(entries, node, layout[0] + layout[1]) & (1 << layout[1]) - 1, layout[3])
+def count_of(entries: np.ndarray, layout: Layout, node: int) -> int:
+    entry = field(entries, node, layout.word_bits + layout.count_bits)
+    return decode(entry & ((1 << layout.count_bits) - 1), layout.precision)
 
 
 @inline
-def weight_of(entries: np.ndarray, layout: tuple[int, ...], discounts: np.ndarray, level: int, node: int) -> float:
+def weight_of(entries: np.ndarray, layout: Layout, discounts: np.ndarray, level: int, node: int) -> float:
     count = count_of(entries, layout, node)
     return count - discounts[np.uint64(level), np.uint64(min(count, 3))]
 
 
 @inline
-def rest_of(rests: np.ndarray, layout: tuple[int, ...], run: int) -> float:
-    return decode(field(rests, run, layout[2]), layout[3]) / (1 << layout[3])
+def backoff_of(backoffs: np.ndarray, layout: Layout, run: int) -> float:
+    return decode(field(backoffs, run, layout.backoff_bits), layout.precision) / (1 << layout.precision)
 
 
 @inline
-def seek(entries: np.ndarray, layout: tuple[int, ...], start: int, stop: int, word: int) -> int:
+def seek(entries: np.ndarray, layout: Layout, start: int, stop: int, word: int) -> int:
     """The first node of a run whose word is not below `word`."""
     size = stop - start
     while size > 1:
         half = size >> 1
-        start += half * (word_of(entries, layout, start + half - 1) < word)
+        start += half if word_of(entries, layout, start + half - 1) < word else 0
         size -= half
-    return start + (size > 0 and word_of(entries, layout, start) < word)
+    return start + 1 if size > 0 and word_of(entries, layout, start) < word else start
 
 
 @inline
-def find(entries: np.ndarray, layout: tuple[int, ...], start: int, stop: int, word: int) -> int:
+def find(entries: np.ndarray, layout: Layout, start: int, stop: int, word: int) -> int:
     """The node of a run that holds `word`, or -1. The run at node 0 holds every word."""
     node = word if start == 0 else seek(entries, layout, start, stop, word)
     return node if node < stop and word_of(entries, layout, node) == word else -1

@@ -1,4 +1,7 @@
-"""A bounded cache of the text so far: words, and the words that followed the last one or two, tend to come again."""
+"""A cache language model (Kuhn and De Mori, 1990), in which older tokens count for less.
+
+Recent words, and the words that followed the last one or two, tend to come again.
+"""
 
 import numpy as np
 
@@ -7,9 +10,9 @@ from lextally.runtime.kernels import bare_kernel
 
 WINDOW = 200  # Tokens.
 LISTS = 3  # Any earlier word; one that came after the last token; one that came after the last two.
-RESTS = (20.0, 4.0, 2.0)
+BACKOFFS = (20.0, 4.0, 2.0)  # The back-off mass of each.
 
-_FADING = (1 + np.arange(WINDOW) / 30.0) ** -0.7
+_DECAY = (1 + np.arange(WINDOW) / 30.0) ** -0.7
 
 
 @bare_kernel
@@ -35,7 +38,7 @@ def recall(
             for level in range(LISTS):
                 if level and (at - level < origin or ids[at - level] != ids[position - level]):
                     break
-                weights[distance, level] = _FADING[distance]
-                masses[row, column + level, TOTAL] += _FADING[distance]
+                weights[distance, level] = _DECAY[distance]
+                masses[row, column + level, TOTAL] += _DECAY[distance]
                 if ids[at] == ids[position]:
-                    masses[row, column + level, HIT] += _FADING[distance]
+                    masses[row, column + level, HIT] += _DECAY[distance]

@@ -1,12 +1,15 @@
-"""N-grams of word classes: p(word | context) = p(its class | the classes before it) * p(word | its class)."""
+"""Class-based n-grams (Brown et al., 1992).
+
+p(word | context) = p(its class | the classes before it) * p(word | its class)
+"""
 
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import accumulate
+from typing import NamedTuple
 
 import numpy as np
 
-from lextally.nextword.search import Members
 from lextally.nextword.trie import Trie
 
 _STEPS = 8  # Codes for each doubling of a word's count.
@@ -14,17 +17,27 @@ _STEPS = 8  # Codes for each doubling of a word's count.
 
 def code_counts(occurrences: np.ndarray) -> np.ndarray:
     """A byte for each word: zero if it never occurs, and otherwise the logarithm of its count."""
-    return np.where(occurrences > 0, np.minimum(1.5 + _STEPS * np.log2(np.maximum(occurrences, 1)), 255), 0).astype(
-        np.uint8
-    )
+    codes = np.minimum(1.5 + _STEPS * np.log2(np.maximum(occurrences, 1)), 255)
+    return np.where(occurrences > 0, codes, 0).astype(np.uint8)
+
+
+class Members(NamedTuple):
+    """The words of each class. There is a row for each clustering, and classes are numbered across rows."""
+
+    classes: np.ndarray  # [row, word]
+    shares: np.ndarray  # [row, word]: p(word | its class)
+    ranked_words: np.ndarray  # By class, likeliest first,
+    ranked_shares: np.ndarray  # with their shares.
+    bounds: np.ndarray  # Of each class in those two.
+    first_classes: np.ndarray  # The first class of each row, then the number of classes.
 
 
 @dataclass(frozen=True, eq=False)
 class WordClasses:
-    """Several ways of classing the same words, coarsest first, each with its trie. There may be none."""
+    """Several clusterings of the same words, coarsest first, each with its trie. There may be none."""
 
     classes: np.ndarray  # [row, word]
-    counts: np.ndarray  # Coded.
+    counts: np.ndarray  # As `code_counts` gives them.
     tries: tuple[Trie, ...]
 
     @classmethod
@@ -32,18 +45,25 @@ class WordClasses:
         return cls(np.zeros((0, size), np.uint16), np.zeros(0, np.uint8), ())
 
     @cached_property
-    def firsts(self) -> list[int]:
+    def first_classes(self) -> list[int]:
         """Where each row's classes start when all are numbered together, then their number."""
         return list(accumulate((trie.size for trie in self.tries), initial=0))
 
     @cached_property
     def members(self) -> Members:
-        rows = np.array(self.firsts)
-        classes = (self.classes + rows[:-1, None]).astype(np.int32)
-        shares, words = np.zeros(classes.shape), np.zeros(classes.shape, np.int32)
-        counts, likeliest = np.exp2(self.counts / _STEPS) * (self.counts > 0), np.argsort(~self.counts, kind="stable")
+        first_classes = np.array(self.first_classes)
+        classes = (self.classes + first_classes[:-1, None]).astype(np.int32)
+        counts = np.where(self.counts > 0, np.exp2(self.counts / _STEPS), 0)
+        commonest_first = np.argsort(255 - self.counts, kind="stable")
+        shares, ranked = np.zeros(classes.shape), np.zeros(classes.shape, np.int32)
         for row, own in enumerate(self.classes):
             shares[row] = counts / np.maximum(np.bincount(own, counts), 1)[own]
-            words[row] = likeliest[np.argsort(own[likeliest], kind="stable")]
-        bounds = np.concatenate([[0], np.bincount(classes.ravel(), minlength=rows[-1]).cumsum()])
-        return Members(classes, shares, words.ravel(), bounds, np.take_along_axis(shares, words, 1).ravel(), rows)
+            ranked[row] = commonest_first[np.argsort(own[commonest_first], kind="stable")]
+        return Members(
+            classes=classes,
+            shares=shares,
+            ranked_words=ranked.ravel(),
+            ranked_shares=np.take_along_axis(shares, ranked, 1).ravel(),
+            bounds=np.concatenate([[0], np.bincount(classes.ravel(), minlength=first_classes[-1]).cumsum()]),
+            first_classes=first_classes,
+        )

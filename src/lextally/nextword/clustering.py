@@ -4,7 +4,6 @@ The aim is the likelihood of a bigram model over classes (Kneser and Ney, 1993).
 """
 
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 
@@ -22,7 +21,7 @@ _ROUNDS = 8
 
 
 @inline
-def _growth(total: Any, added: Any) -> Any:
+def _growth(total: np.float32, added: np.float32) -> np.float32:
     """How much x log x grows from `total` to `total + added`, for each unit added, but for a constant.
 
     It is the logarithm of a point between the two, read from the bits of a float so that loops over it vectorise.
@@ -49,7 +48,8 @@ def _exchange(
     """One round over `words`.
 
     A word has two lists of neighbours, before it and after it. Row `c` of `pairs` counts the classes that follow class
-    `c`, row `size + c` those that precede it, and the last two rows hold the totals of each kind.
+    `c`, row `size + c` those that precede it, and the last two rows hold the totals of each kind. `sums` gathers one
+    word's counts by those rows, `found` lists the rows that it touched, and `scores` is its gain in each class.
     """
     size = len(scores)
     for word in words:
@@ -59,19 +59,20 @@ def _exchange(
             for at in range(bounds[side, word], bounds[side, word + 1]):
                 row = np.uint64(side * size + classes[neighbours[side, at]])
                 found[used] = row
-                used += sums[row] == 0
+                used += 1 if sums[row] == 0 else 0
                 sums[row] += counts[side, at]
                 total += counts[side, at]
             found[used] = 2 * size + side
             sums[2 * size + side] = total
-            used += total > 0
+            used += 1 if total > 0 else 0
         for sign in (-1, 1):  # Take the word out of its class, then put it into the best.
             own = classes[word]
             for i in range(used):
                 row = found[i]
                 pairs[row, own] = max(pairs[row, own] + sign * sums[row], 0)
                 if row < 2 * size:
-                    pairs[own + size * (row < size), row % size] = pairs[row, own]
+                    mirrored = own + size if row < size else own
+                    pairs[mirrored, row % size] = pairs[row, own]
             if sign == 1:
                 break
             for c in range(size):
@@ -115,11 +116,12 @@ def cluster(bigrams: Level, occurrences: np.ndarray, start: int, end: int, sizes
         cells = np.repeat(classes, np.diff(bounds[1])) * size + classes[neighbours[1]]
         follows = np.bincount(cells, counts[1], size * size).reshape(size, size)
         pairs = np.vstack([follows, follows.T, follows.sum(axis=0), follows.sum(axis=1)]).astype(np.float32, order="C")
-        scratch = np.zeros(len(pairs), np.float32), np.zeros(len(pairs) + 1, np.int64), np.zeros(size, np.float32)
+        sums, scores = np.zeros(len(pairs), np.float32), np.zeros(size, np.float32)
+        found = np.zeros(len(pairs) + 1, np.int64)
         for done in range(_ROUNDS):
             # Common words settle the classes, and they are cheap to move, so the early rounds are theirs alone.
             moved = words[: max(len(words) >> max(_ROUNDS - 3 - done, 0), 4 * size)]
-            _exchange(moved, bounds, neighbours, counts, classes, pairs, *scratch)
+            _exchange(moved, bounds, neighbours, counts, classes, pairs, sums, found, scores)
         return classes
 
     return map_threads(classify, sizes)

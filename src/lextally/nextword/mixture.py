@@ -1,31 +1,34 @@
-"""The distribution of the next word, as a weighted sum of lists.
+"""The distribution of the next word, as a weighted sum of lists of words that may come.
 
-The lists, or columns, are in this order: the floor that every word gets; the word trie's runs, shortest context first;
+Each list has a column, in this order: the floor that every word gets; the word trie's runs, shortest context first;
 those of each class trie; the cache's; and those of the personal trie. A plain model has only the first two kinds.
+Interpolated smoothing gives each list a weight, and a gate then moves those weights to suit the context.
 """
 
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import accumulate, pairwise
-from typing import Any, NamedTuple
+from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 
 from lextally.nextword import cache
 from lextally.nextword.classes import WordClasses
-from lextally.nextword.gate import FEATURES, Gate, apply_gate, chain, closed_gate, fit_gate, gate_size, hint
-from lextally.nextword.search import spread
+from lextally.nextword.gate import Gate, apply_gate, closed_gate, describe, fit_gate, gate_size
+from lextally.nextword.search import Distribution, Runs, spread
 from lextally.nextword.smoothing import STUPID_BACKOFF
-from lextally.nextword.trie import HIT, TOTAL, Trie, locate
+from lextally.nextword.trie import BACKOFF, HIT, TOTAL, Trie, locate
+from lextally.runtime.kernels import bare_kernel
 from lextally.runtime.threads import map_threads
 
 # Each component's share before the gate has its say.
-_WORDS, _CLASSES, _CACHE = 0.55, 0.35, 0.1
-# A personal run counts as if its rest were this much larger, so that a few words do not outweigh a whole corpus.
-_PERSONAL, _PERSONAL_DOUBT = 0.7, (5000.0, 4.0, 1.0, 1.0)
+_WORDS, _CLASSES, _CACHE, _PERSONAL = 0.55, 0.35, 0.1, 0.7
+# Added to the back-off mass of each personal run, so that a few words do not outweigh a whole corpus.
+_PERSONAL_BACKOFFS = (5000.0, 4.0, 1.0, 1.0)
 
 _BATCH = 20_000
 _FROM_THE_START = np.zeros(1, np.int64)
+_TINY = 1e-300  # Stands for the total of an empty list, which has no weight either.
 
 
 class Personal(NamedTuple):
@@ -41,9 +44,41 @@ class Weighed(NamedTuple):
     spans: np.ndarray
     masses: np.ndarray
     weights: np.ndarray
-    features: np.ndarray
-    hints: np.ndarray
-    recent: np.ndarray  # The cache's weights, as seen from the last position.
+    features: np.ndarray  # What the gate saw,
+    contexts: np.ndarray  # with these rows of its embeddings.
+    recency: np.ndarray  # [distance, list]: the weight of each token in the cache, as seen from the last position.
+
+
+class _Placed(NamedTuple):
+    """A trie, and its place in the mixture."""
+
+    trie: Trie
+    symbols: np.ndarray  # What the trie calls each id, and then all ids past those.
+    columns: slice
+    share: float
+
+
+@bare_kernel
+def _interpolate(
+    masses: np.ndarray, shares: np.ndarray, added_backoffs: np.ndarray, fixed_backoff: float, weights: np.ndarray
+) -> None:
+    """The weight that smoothing gives each list.
+
+    A component's longest list starts with its share. Each list passes on the part that its back-off mass stands for, or
+    the part `fixed_backoff` if that is not zero.
+    """
+    for row in range(len(masses)):
+        masses[row, 0, TOTAL] = 1  # The floor keeps all that reaches it.
+        left = 0.0
+        for column in range(masses.shape[1] - 1, -1, -1):
+            if shares[column] > 0:
+                left = shares[column]
+            masses[row, column, BACKOFF] += added_backoffs[column]
+            total = masses[row, column, TOTAL]
+            if total > 0:
+                kept = total / (total + masses[row, column, BACKOFF])
+                weights[row, column] = left * kept
+                left *= fixed_backoff if fixed_backoff > 0 else 1 - kept
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,26 +92,46 @@ class Mixture:
     personal: Personal | None = None
 
     @cached_property
-    def _tries(self) -> list[tuple[Trie, np.ndarray, int]]:
-        """Each trie, the symbol that it has for each id and then for all ids past those, and its first column."""
+    def mixed(self) -> bool:
+        """Whether there is more than the word n-grams: a cache, a gate, and classes if the corpus allowed."""
+        return self.method not in ("kneser-ney", "stupid-backoff")
 
-        def own(size: int) -> np.ndarray:
-            return np.append(np.arange(size), self.unknown).astype(np.int32)
-
-        tries = [self.words, *self.classes.tries]
-        symbols = [own(self.words.size), *(row.astype(np.int32)[own(len(row))] for row in self.classes.classes)]
-        found = list(zip(tries, symbols, accumulate((trie.order for trie in tries), initial=1), strict=False))
-        if self.personal:
-            found.append((self.personal.trie, own(self.personal.trie.size), self.general_columns))
-        return found
+    def _identity(self, size: int) -> np.ndarray:
+        return np.append(np.arange(size), self.unknown).astype(np.int32)
 
     @cached_property
-    def _cache_column(self) -> int:
-        return 1 + self.words.order + sum(trie.order for trie in self.classes.tries)
+    def _word_trie(self) -> _Placed:
+        share = _WORDS if self.classes.tries else _WORDS + _CLASSES
+        columns = slice(1, 1 + self.words.order)
+        return _Placed(self.words, self._identity(self.words.size), columns, share if self.mixed else 1.0)
+
+    @cached_property
+    def _class_tries(self) -> list[_Placed]:
+        placed, column = [], self._word_trie.columns.stop
+        for trie, classes in zip(self.classes.tries, self.classes.classes, strict=True):
+            symbols = classes.astype(np.int32)[self._word_trie.symbols]
+            placed.append(
+                _Placed(trie, symbols, slice(column, column + trie.order), _CLASSES / len(self.classes.tries))
+            )
+            column += trie.order
+        return placed
+
+    @cached_property
+    def _cache_columns(self) -> slice:
+        first = [self._word_trie, *self._class_tries][-1].columns.stop
+        return slice(first, first + cache.LISTS if self.mixed else first)
+
+    @cached_property
+    def _tries(self) -> list[_Placed]:
+        tries = [self._word_trie, *self._class_tries]
+        if self.personal:
+            trie = self.personal.trie
+            tries.append(_Placed(trie, self._identity(trie.size), slice(self.general_columns, self.columns), _PERSONAL))
+        return tries
 
     @cached_property
     def general_columns(self) -> int:
-        return self._cache_column + cache.LISTS * (self.method == "mixture")
+        return self._cache_columns.stop
 
     @cached_property
     def columns(self) -> int:
@@ -85,80 +140,91 @@ class Mixture:
     @cached_property
     def components(self) -> dict[str, slice]:
         """The columns of each component that is present."""
-        bounds = 0, 1 + self.words.order, self._cache_column, self.general_columns, self.columns
+        bounds = 0, self._word_trie.columns.stop, self._cache_columns.start, self.general_columns, self.columns
         named = zip(("ngrams", "classes", "cache", "learned"), pairwise(bounds), strict=True)
         return {name: slice(start, stop) for name, (start, stop) in named if start < stop}
 
     @cached_property
-    def hint_kinds(self) -> int:
+    def gate_classes(self) -> int:
+        """How many classes of word the gate tells apart."""
         return self.classes.tries[0].size if self.classes.tries else 1
+
+    @cached_property
+    def _gate_symbols(self) -> np.ndarray:
+        return self._class_tries[0].symbols if self.classes.tries else np.zeros(1, np.int32)
 
     @property
     def gate_bytes(self) -> int:
         """What a gate will add to the file, its entries in the header included."""
-        return gate_size(self.general_columns, self.hint_kinds) + 500
-
-    @cached_property
-    def _priors(self) -> np.ndarray:
-        """For each column: its component's share if it is the longest list, and what is added to its rest."""
-        priors = np.zeros((self.columns, 2))
-        mixed, rows = self.method == "mixture", len(self.classes.tries)
-        shares = [_WORDS + _CLASSES * (not rows) if mixed else 1, *[_CLASSES / max(rows, 1)] * rows, _PERSONAL]
-        for (trie, _, column), share in zip(self._tries, shares, strict=False):
-            priors[column + trie.order - 1, 0] = share
-        if mixed:
-            priors[self.general_columns - 1, 0] = _CACHE
-            priors[self._cache_column : self.general_columns, 1] = cache.RESTS
-        priors[self.general_columns :, 1] = _PERSONAL_DOUBT[: self.columns - self.general_columns]
-        return priors
+        return gate_size(self.general_columns, self.gate_classes) + 500
 
     @cached_property
     def _gates(self) -> list[Gate]:
-        gates = [self.gate or closed_gate(self.general_columns, self.hint_kinds)] * (self.method == "mixture")
-        return [*gates, self.personal.gate or closed_gate(self.columns, self.hint_kinds)] if self.personal else gates
+        gates = []
+        if self.mixed:
+            gates.append(self.gate or closed_gate(self.general_columns, self.gate_classes))
+        if self.personal:
+            gates.append(self.personal.gate or closed_gate(self.columns, self.gate_classes))
+        return gates
 
     @cached_property
-    def _hint_classes(self) -> np.ndarray:
-        return self._tries[1][1] if self.classes.tries else np.zeros(1, np.int32)
+    def _shares(self) -> np.ndarray:
+        """Each component's share, in the column of its longest list."""
+        shares = np.zeros(self.columns)
+        for placed in self._tries:
+            shares[placed.columns.stop - 1] = placed.share
+        if self.mixed:
+            shares[self._cache_columns.stop - 1] = _CACHE
+        return shares
+
+    @cached_property
+    def _added_backoffs(self) -> np.ndarray:
+        added = np.zeros(self.columns)
+        if self.mixed:
+            added[self._cache_columns] = cache.BACKOFFS
+        if self.personal:
+            added[self.general_columns :] = _PERSONAL_BACKOFFS
+        return added
 
     def weigh(self, ids: np.ndarray, positions: np.ndarray, origins: np.ndarray) -> Weighed:
         """The lists that predict `ids[positions]`, where the cache looks back no further than `origins`."""
-        rows, columns = len(positions), self.columns
-        spans, masses = np.zeros((rows, columns, 2), np.int64), np.zeros((rows, columns, 3))
-        for trie, symbols, column in self._tries:
-            locate(trie, symbols, ids, positions, column, spans, masses)
-        recent = np.zeros((min(len(ids), cache.WINDOW), cache.LISTS))
-        if self.method == "mixture":
-            cache.recall(ids, positions, origins, self.start, self._cache_column, masses, recent)
-        weights, features = np.zeros((rows, columns)), np.zeros((rows, FEATURES * columns), np.float32)
-        hints = np.zeros((rows, 3), np.int64)
-        backoff = STUPID_BACKOFF if self.method == "stupid-backoff" else 0.0
-        chain(masses, self._priors, backoff, weights, features)
-        hint(ids, positions, self.start, self._hint_classes, self.hint_kinds, hints)
+        shape = len(positions), self.columns
+        spans, masses, weights = np.zeros((*shape, 3), np.int64), np.zeros((*shape, 3)), np.zeros(shape)
+        for placed in self._tries:
+            locate(placed.trie, placed.symbols, ids, positions, placed.columns.start, spans, masses)
+        recency = np.zeros((min(len(ids) - 1, cache.WINDOW), cache.LISTS))
+        if self.mixed:
+            cache.recall(ids, positions, origins, self.start, self._cache_columns.start, masses, recency)
+        fixed_backoff = STUPID_BACKOFF if self.method == "stupid-backoff" else 0.0
+        _interpolate(masses, self._shares, self._added_backoffs, fixed_backoff, weights)
+        features = contexts = np.zeros(0)
+        if self._gates:
+            features, contexts = describe(masses, ids, positions, self.start, self._gate_symbols, self.gate_classes)
         for gate in self._gates:
-            apply_gate(*gate, features, hints, np.empty(gate.hints.shape[1], np.float32), weights)
-        return Weighed(spans, masses, weights, features, hints, recent)
+            apply_gate(gate, features, contexts, weights)
+        return Weighed(spans, masses, weights, features=features, contexts=contexts, recency=recency)
 
-    def _chances(self, weighed: Weighed, targets: np.ndarray) -> np.ndarray:
-        """What each list gives the word that came."""
-        chances = weighed.masses[:, :, HIT] / np.maximum(weighed.masses[:, :, TOTAL], 1e-300)
-        chances[:, 0] = (targets != self.start) / (self.words.size - 1)
+    def _likelihoods(self, weighed: Weighed, targets: np.ndarray) -> np.ndarray:
+        """The probability that each list, taken alone, gives the word that came."""
+        likelihoods = weighed.masses[:, :, HIT] / np.maximum(weighed.masses[:, :, TOTAL], _TINY)
+        likelihoods[:, 0] = np.where(targets == self.start, 0, 1 / (self.words.size - 1))
         general = np.where(targets < self.words.size, targets, self.unknown)
-        for shares, (trie, _, column) in zip(self.classes.members.shares, self._tries[1:], strict=False):
-            chances[:, column : column + trie.order] *= shares[general, None]
+        for shares, placed in zip(self.classes.members.shares, self._class_tries, strict=True):
+            likelihoods[:, placed.columns] *= shares[general, None]
         # A trie takes an id that it lacks for the unknown word. That is right only if no other list holds the word.
-        strange = targets >= (self.personal.trie if self.personal else self.words).size
-        recalled = strange & chances[:, self._cache_column : self.general_columns].any(axis=1)
-        chances[recalled | (~strange & (general != targets)), : self._cache_column] = 0
-        chances[recalled, self.general_columns :] = 0
-        return chances
+        in_no_trie = targets >= (self.personal.trie if self.personal else self.words).size
+        only_cached = in_no_trie & likelihoods[:, self._cache_columns].any(axis=1)
+        only_learned = ~in_no_trie & (general != targets)
+        likelihoods[only_cached | only_learned, : self._cache_columns.start] = 0
+        likelihoods[only_cached, self.general_columns :] = 0
+        return likelihoods
 
     def terms(self, weighed: Weighed, targets: np.ndarray) -> np.ndarray:
         """What each list adds to the probability of the word that came."""
-        terms = weighed.weights * self._chances(weighed, targets)
+        terms = weighed.weights * self._likelihoods(weighed, targets)
         if self.method == "stupid-backoff":  # Only the longest context in which the word was seen counts.
-            own = terms[:, : self.general_columns]
-            own *= np.cumsum(own[:, ::-1] > 0, axis=1)[:, ::-1] == 1
+            longest_first = terms[:, self.general_columns - 1 :: -1]
+            longest_first[np.cumsum(longest_first > 0, axis=1) > 1] = 0
         return terms
 
     def probabilities(self, ids: np.ndarray, positions: np.ndarray, origins: np.ndarray) -> np.ndarray:
@@ -176,27 +242,36 @@ class Mixture:
         def batch(at: int) -> tuple[np.ndarray, ...]:
             some = slice(at, at + _BATCH)
             weighed = self.weigh(ids, positions[some], origins[some])
-            chances = self._chances(weighed, ids[positions[some]])
-            return weighed.features, weighed.hints, weighed.weights.astype(np.float32), chances.astype(np.float32)
+            likelihoods = self._likelihoods(weighed, ids[positions[some]]).astype(np.float32)
+            return weighed.features, weighed.contexts, weighed.weights.astype(np.float32), likelihoods
 
-        features, hints, weights, chances = map(
+        features, contexts, weights, likelihoods = map(
             np.concatenate, zip(*map_threads(batch, range(0, len(positions), _BATCH)), strict=True)
         )
-        return fit_gate(features, hints, self.hint_kinds, weights, chances)
+        return fit_gate(features, contexts, self.gate_classes, weights, likelihoods)
 
-    def parts(self, ids: np.ndarray) -> tuple[Any, ...]:
+    def distribution(self, ids: np.ndarray) -> Distribution:
         """The distribution of the last of `ids`, given those before it, as the search takes it."""
         weighed = self.weigh(ids, np.array([len(ids) - 1]), _FROM_THE_START)
-        spans, scales = weighed.spans[0], weighed.weights[0] / np.maximum(weighed.masses[0, :, TOTAL], 1e-300)
-        chances = np.zeros(self.classes.firsts[-1])
-        for (trie, _, column), first in zip(self._tries[1:], self.classes.firsts[:-1], strict=False):
-            spread(trie, spans, scales, column, first, chances)
-        return *self._searched, spans, scales, chances, ids, weighed.recent
+        spans, scales = weighed.spans[0], weighed.weights[0] / np.maximum(weighed.masses[0, :, TOTAL], _TINY)
 
-    @cached_property
-    def _searched(self) -> tuple[Any, ...]:
-        tries = self.words, self.personal.trie if self.personal else self.words
-        return *tries, self.classes.members, (self._cache_column, self.general_columns), self.method == "stupid-backoff"
+        def runs(trie: Trie, columns: slice) -> Runs:
+            return Runs(trie, spans[columns], scales[columns])
+
+        class_probabilities = np.zeros(self.classes.first_classes[-1])
+        for placed, first in zip(self._class_tries, self.classes.first_classes, strict=False):
+            spread(runs(placed.trie, placed.columns), class_probabilities[first:])
+        recalled = weighed.recency.dot(scales[self._cache_columns]) if self.mixed else np.zeros(0)
+        return Distribution(
+            floor=scales[0] / (self.words.size - 1),
+            ngrams=runs(self.words, self._word_trie.columns),
+            personal=runs(self.personal.trie if self.personal else self.words, slice(self.general_columns, None)),
+            members=self.classes.members,
+            class_probabilities=class_probabilities,
+            recent=ids[len(ids) - 1 - len(recalled) : -1],
+            recent_probabilities=recalled[::-1].copy(),
+            longest_only=self.method == "stupid-backoff",
+        )
 
 
 def predicted(ids: np.ndarray, start: int) -> tuple[np.ndarray, np.ndarray]:

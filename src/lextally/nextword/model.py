@@ -15,7 +15,7 @@ from lextally.nextword.learned import Learned
 from lextally.nextword.lexicon import UNKNOWN, Lexicon, cleaner, cutter, word_at
 from lextally.nextword.mixture import Mixture
 from lextally.nextword.prefixes import Range, one_typo_from, starting_with
-from lextally.nextword.search import top_words
+from lextally.nextword.search import Candidate, top_words
 from lextally.nextword.sources import Source
 from lextally.runtime.errors import InputError
 from lextally.text.tokenizer import Tokenizer
@@ -140,16 +140,16 @@ class WordModel:
                     return length
         return len(prefix)
 
-    def top(self, typed: Typed, k: int) -> list[tuple[int, float]]:
+    def top(self, typed: Typed, k: int) -> list[Candidate]:
         """`suggest`, as ids."""
-        parts, allowed = self.predictor.parts(typed.ids), self.learned.allowed
+        distribution, allowed = self.predictor.distribution(typed.ids), self.learned.allowed
         ranges = self._ranges(starting_with, typed.prefix) if typed.prefix else [(0, len(allowed))]
         for number, word in enumerate(typed.strangers, len(allowed)):
             if word.startswith(typed.prefix) and word[0].isalnum() and not self.lexicon.blocks(word):
                 ranges.append((number, number + 1))
-        best = top_words(parts, allowed, ranges, k)
+        best = top_words(distribution, allowed, ranges, k)
         if not best and len(typed.prefix) >= _SHORTEST_TYPO:
-            best = top_words(parts, allowed, self._ranges(one_typo_from, typed.prefix), k)
+            best = top_words(distribution, allowed, self._ranges(one_typo_from, typed.prefix), k)
         return best
 
     def _ranges(self, match: Callable[[Vocabulary, str], list[Range]], prefix: str) -> list[Range]:

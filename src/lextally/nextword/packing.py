@@ -7,11 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from lextally.nextword.bits import count_of, encode, rest_of, word_of
+from lextally.nextword.bits import Layout, backoff_of, count_of, encode, word_of
 from lextally.nextword.counting import FIRST, PARENT, Nodes, Plan, count_ngrams
 from lextally.nextword.smoothing import estimate_discounts
 from lextally.nextword.trie import Trie, index_trie, packed_size
 from lextally.runtime.cluster import Workers
+from lextally.runtime.errors import option
 from lextally.runtime.kernels import bare_kernel, inline
 from lextally.runtime.memory import check_fits
 
@@ -20,7 +21,7 @@ COARSE, FINE = 4, 24
 
 
 @inline
-def _put(data: np.ndarray, index: int, width: int, value: Any) -> None:
+def _put(data: np.ndarray, index: int, width: int, value: int | np.int64) -> None:
     bit = index * width
     data[np.uint64(bit >> 6)] |= value << (bit & 63)
     data[np.uint64((bit >> 6) + 1)] |= value >> 1 >> (63 - (bit & 63))
@@ -30,60 +31,64 @@ def _put(data: np.ndarray, index: int, width: int, value: Any) -> None:
 def _write(
     nodes: Nodes,
     discounts: np.ndarray,
-    layout: tuple[int, ...],
+    layout: Layout,
     node: int,
     run: int,
     entries: np.ndarray,
-    rests: np.ndarray,
+    backoffs: np.ndarray,
     firsts: np.ndarray,
     parents: np.ndarray,
 ) -> None:
     """Pack whole runs of one order, as the nodes from `node` on and the runs from `run` on."""
     words, counts, flags, dropped = nodes
-    word_bits, count_bits, rest_bits, precision = layout
-    done, rest = 0, 0.0
+    word_bits, count_bits, backoff_bits, precision = layout
+    done, mass = 0, 0.0
     for i in range(len(words)):
         count, at = int(counts[i]), node + i
         _put(entries, at, word_bits + count_bits, np.int64(words[i]) << count_bits | encode(count, precision))
         firsts[np.uint64(at >> 6)] |= np.int64(flags[i] & FIRST) << (at & 63)
         parents[np.uint64(at >> 6)] |= np.int64(flags[i] // PARENT) << (at & 63)
-        rest += discounts[np.uint64(min(count, 3))]
+        mass += discounts[np.uint64(min(count, 3))]
         if i + 1 == len(words) or flags[i + 1] & FIRST:
-            fixed = max(int((rest + dropped[done]) * (1 << precision) + 0.5), int(rest > 0))
-            _put(rests, run + done, rest_bits, min(encode(fixed, precision), (1 << rest_bits) - 1))
-            done, rest = done + 1, 0.0
+            fixed = int((mass + dropped[done]) * (1 << precision) + 0.5)
+            if fixed == 0 and mass > 0:
+                fixed = 1  # Rounding must not leave unseen words with nothing.
+            _put(backoffs, run + done, backoff_bits, min(encode(fixed, precision), (1 << backoff_bits) - 1))
+            done, mass = done + 1, 0.0
 
 
 def _code_bits(largest: int, precision: int) -> int:
     return max(int(encode.py_func(largest, precision)).bit_length(), 1)  # type: ignore[attr-defined]
 
 
-def trie_bytes(nodes: int, runs: int, layout: tuple[int, ...]) -> int:
-    return packed_size(nodes, layout[0] + layout[1]) + 2 * packed_size(nodes, 1) + packed_size(runs, layout[2])
+def trie_bytes(nodes: int, runs: int, layout: Layout) -> int:
+    entries = packed_size(nodes, layout.word_bits + layout.count_bits)
+    return entries + 2 * packed_size(nodes, 1) + packed_size(runs, layout.backoff_bits)
 
 
-def pack(
-    levels: Iterable[Iterable[Nodes]], nodes: int, runs: int, discounts: np.ndarray, layout: tuple[int, ...]
-) -> Trie:
+def pack(levels: Iterable[Iterable[Nodes]], nodes: int, runs: int, discounts: np.ndarray, layout: Layout) -> Trie:
     """Pack each order from its pieces, which are read one at a time."""
-    sizes = [packed_size(nodes, layout[0] + layout[1]), packed_size(runs, layout[2]), *2 * [packed_size(nodes, 1)]]
-    entries, rests, firsts, parents = (np.zeros(size // 8, np.int64) for size in sizes)
+    entries = np.zeros(packed_size(nodes, layout.word_bits + layout.count_bits) // 8, np.int64)
+    backoffs = np.zeros(packed_size(runs, layout.backoff_bits) // 8, np.int64)
+    firsts, parents = (np.zeros(packed_size(nodes, 1) // 8, np.int64) for _ in range(2))
     node, run, bounds = 0, 0, [0]
     for level, pieces in enumerate(levels):
         for piece in pieces:
             types = np.int32, np.int32, np.uint8, np.float64
             typed = Nodes(*(np.require(part, dtype, ["C", "W"]) for part, dtype in zip(piece, types, strict=True)))
-            _write(typed, discounts[level], layout, node, run, entries, rests, firsts, parents)
+            _write(typed, discounts[level], layout, node, run, entries, backoffs, firsts, parents)
             node, run = node + len(piece.words), run + len(piece.dropped)
         bounds.append(node)
     firsts[node // 64] |= np.int64(1) << np.int64(node % 64)
-    stored: dict[str, Any] = {
-        "entries": entries.view(np.uint8),
-        "rests": rests.view(np.uint8),
-        "firsts": firsts,
-        "parents": parents,
-    }
-    return index_trie(stored | {"levels": np.array(bounds, np.int64)}, discounts, layout)
+    return index_trie(
+        entries=entries.view(np.uint8),
+        backoffs=backoffs.view(np.uint8),
+        firsts=firsts,
+        parents=parents,
+        levels=np.array(bounds, np.int64),
+        discounts=discounts,
+        layout=layout,
+    )
 
 
 def build_trie(
@@ -100,10 +105,14 @@ def build_trie(
     discounts, fell_back = estimate_discounts(counts.frequencies)
     if not plan.kneser_ney:
         discounts, fell_back = np.zeros_like(discounts), []
-    rest_bits = _code_bits(min(counts.total, 2**31) << precision, precision)
-    layout = (plan.size - 1).bit_length(), _code_bits(counts.largest, precision), rest_bits, precision
+    layout = Layout(
+        word_bits=(plan.size - 1).bit_length(),
+        count_bits=_code_bits(counts.largest, precision),
+        backoff_bits=_code_bits(min(counts.total, 2**31) << precision, precision),
+        precision=precision,
+    )
     nodes, runs = plan.size + int(counts.nodes[1:].sum()), counts.runs + 1
-    check_fits(1.5 * trie_bytes(nodes, runs, layout), budget, "The finished model", "raise --min-count")
+    check_fits(1.5 * trie_bytes(nodes, runs, layout), budget, "The finished model", f"raise {option('min_count')}")
     root = Nodes(np.arange(plan.size), np.zeros(plan.size, np.int32), np.zeros(plan.size, np.uint8), np.zeros(1))
     for piece in counts.level(0, workers):
         root.counts[piece.words], root.flags[piece.words] = piece.counts, piece.flags & PARENT
@@ -114,11 +123,11 @@ def build_trie(
 
 
 @bare_kernel
-def _read(trie: Trie, words: np.ndarray, counts: np.ndarray, rests: np.ndarray) -> None:
+def _read(trie: Trie, words: np.ndarray, counts: np.ndarray, backoffs: np.ndarray) -> None:
     for node in range(len(words)):
         words[node], counts[node] = word_of(trie.entries, trie.layout, node), count_of(trie.entries, trie.layout, node)
-    for run in range(len(rests)):
-        rests[run] = rest_of(trie.rests, trie.layout, run)
+    for run in range(len(backoffs)):
+        backoffs[run] = backoff_of(trie.backoffs, trie.layout, run)
 
 
 @dataclass(frozen=True)
@@ -129,7 +138,7 @@ class Level:
     counts: np.ndarray
     runs: np.ndarray  # The run of each node.
     contexts: np.ndarray  # For each run, its parent among the nodes of the order below.
-    rests: np.ndarray
+    backoffs: np.ndarray
     discounts: np.ndarray
 
     @property
@@ -137,8 +146,8 @@ class Level:
         return self.counts - self.discounts[np.minimum(self.counts, 3)]
 
     @property
-    def divisors(self) -> np.ndarray:
-        return np.bincount(self.runs, self.weights, len(self.rests)) + self.rests
+    def denominators(self) -> np.ndarray:
+        return np.bincount(self.runs, self.weights, len(self.backoffs)) + self.backoffs
 
 
 def unpack(trie: Trie, order: int | None = None) -> list[Level]:
@@ -148,13 +157,21 @@ def unpack(trie: Trie, order: int | None = None) -> list[Level]:
         np.unpackbits(flags.view(np.uint8), count=bounds[-1], bitorder="little")
         for flags in (trie.firsts, trie.parents)
     )
-    words, counts, rests = np.empty(bounds[-1], np.int32), np.empty(bounds[-1], np.int32), np.empty(firsts.sum())
-    _read(trie, words, counts, rests)
+    words, counts, backoffs = np.empty(bounds[-1], np.int32), np.empty(bounds[-1], np.int32), np.empty(firsts.sum())
+    _read(trie, words, counts, backoffs)
     levels, contexts, run = [], np.zeros(1, np.int64), 0
     for level, (start, stop) in enumerate(pairwise(bounds)):
         runs = np.cumsum(firsts[start:stop], dtype=np.int32) - 1
-        own = rests[run : run + len(contexts)]
-        levels.append(Level(words[start:stop], counts[start:stop], runs, contexts, own, trie.discounts[level]))
+        levels.append(
+            Level(
+                words=words[start:stop],
+                counts=counts[start:stop],
+                runs=runs,
+                contexts=contexts,
+                backoffs=backoffs[run : run + len(contexts)],
+                discounts=trie.discounts[level],
+            )
+        )
         contexts, run = np.flatnonzero(parents[start:stop]), run + len(contexts)
     return levels
 
@@ -171,5 +188,5 @@ def interpolate(levels: list[Level]) -> Iterator[tuple[np.ndarray, np.ndarray, n
             suffixes = np.searchsorted(keys, suffixes[contexts].astype(np.int64) * size + level.words).astype(np.int32)
         keys = contexts * size + level.words
         shorter = probabilities[suffixes]
-        probabilities = (level.weights + level.rests[level.runs] * shorter) / level.divisors[level.runs]
+        probabilities = (level.weights + level.backoffs[level.runs] * shorter) / level.denominators[level.runs]
         yield suffixes, shorter, probabilities

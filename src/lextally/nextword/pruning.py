@@ -1,4 +1,4 @@
-"""Keep the n-grams that help most: those without which the text would be least likely."""
+"""Entropy pruning (Stolcke, 1998): keep the n-grams without which the text would be least likely."""
 
 from collections.abc import Sequence
 
@@ -10,7 +10,7 @@ from lextally.nextword.trie import Trie
 
 BYTES_PER_NODE = 60  # While it is unpacked and weighed.
 
-_PER_WORD = 0.6
+_PER_WORD = 0.6  # What is left of a gain for each word of context.
 _LEAST_GAIN = 0.01
 
 
@@ -22,7 +22,7 @@ def _gains(levels: list[Level]) -> list[np.ndarray]:
     gains, links = [], []
     for order, (level, (suffixes, shorter, own)) in enumerate(zip(levels, interpolate(levels), strict=True)):
         weights = level.weights
-        without = (level.rests[level.runs] + weights) / level.divisors[level.runs] * shorter
+        without = (level.backoffs[level.runs] + weights) / level.denominators[level.runs] * shorter
         with np.errstate(invalid="ignore"):  # A mark may have no count, but single words all stay.
             gain = weights * np.maximum(np.log(own / without), _LEAST_GAIN)
             gains.append((gain * weights / level.counts * _PER_WORD**order).astype(np.float32))
@@ -63,9 +63,11 @@ class Pruner:
             flags[parents] = PARENT
             runs = level.runs[kept]
             first = np.diff(runs, prepend=-1) > 0
-            # Packing adds the discounts of what is kept to this, which makes the new rest.
-            dropped = level.rests + np.bincount(level.runs, level.weights - level.counts * kept, len(level.rests))
-            flags = flags[kept] + first * np.uint8(FIRST)
+            kept_counts = np.where(kept, level.counts, 0)
+            # Packing adds the discounts of what is kept to this, which makes the new back-off mass.
+            dropped = level.backoffs + np.bincount(level.runs, level.weights - kept_counts, len(level.backoffs))
+            flags = flags[kept]
+            flags[first] |= FIRST
             pieces.append([Nodes(level.words[kept], level.counts[kept], flags, dropped[runs[first]])])
             parents = level.contexts[runs[first]]
         return pack(pieces[::-1], *self._kept(threshold), self._trie.discounts, self._trie.layout)
@@ -76,5 +78,8 @@ def threshold_for(pruners: Sequence[Pruner], room: int) -> float:
     low, high = -30.0, 30.0
     for _ in range(30):
         middle = (low + high) / 2
-        low, high = (low, middle) if sum(p.size(np.exp(middle)) for p in pruners) <= room else (middle, high)
+        if sum(pruner.size(np.exp(middle)) for pruner in pruners) <= room:
+            high = middle
+        else:
+            low = middle
     return float(np.exp(high))

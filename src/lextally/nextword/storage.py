@@ -1,5 +1,6 @@
 """A next-word model as the metadata and arrays of a model file, and the checks that keep kernels inside them."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -14,6 +15,8 @@ from lextally.nextword.smoothing import METHODS
 from lextally.nextword.trie import load_trie
 from lextally.text.tokenizer import Tokenizer
 from lextally.text.vocabulary import Vocabulary
+
+_GATE_ARRAYS = ("inward", "hints", "outward")  # What a file calls the fields of a Gate.
 
 
 def contents(mixture: Mixture, learned: Learned, about: dict[str, Any]) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
@@ -30,7 +33,8 @@ def contents(mixture: Mixture, learned: Learned, about: dict[str, Any]) -> tuple
     for row, trie in enumerate(mixture.classes.tries):
         arrays |= trie.to_arrays(f"classes.{row}")
     for name, gate in [("gate", mixture.gate), ("learned.gate", learned.gate)]:
-        arrays |= {f"{name}.{part}": array for part, array in (gate._asdict() if gate else {}).items()}
+        if gate:
+            arrays |= {f"{name}.{part}": array for part, array in zip(_GATE_ARRAYS, gate, strict=True)}
     return meta, arrays
 
 
@@ -41,19 +45,21 @@ def _lexicon(saved: SavedModel, name: str, tokenizer: Tokenizer) -> Lexicon:
     return lexicon
 
 
-def _gate(saved: SavedModel, name: str, lists: int, kinds: int) -> Gate | None:
+def _gate(saved: SavedModel, name: str, lists: int, classes: int) -> Gate | None:
     if not saved.has(f"{name}.inward"):
         return None
-    gate = Gate(*(saved.array(f"{name}.{part}", np.float32, 2) for part in Gate._fields))
-    for part, closed in zip(gate, closed_gate(lists, kinds), strict=True):
-        saved.require(part.shape == (len(closed), gate.inward.shape[1]) and np.all(np.abs(part) < 1e6), f"its {name}")
+    gate = Gate(*(saved.array(f"{name}.{part}", np.float32, 2) for part in _GATE_ARRAYS))
+    for part, closed in zip(gate, closed_gate(lists, classes, gate.input_weights.shape[1]), strict=True):
+        saved.require(part.shape == closed.shape and np.all(np.abs(part) < 1e6), f"its {name}")
     return gate
 
 
 def _classes(saved: SavedModel, size: int) -> WordClasses:
     sizes = saved.meta["classes"]
     classes, counts = saved.array("classes.of_words", np.uint16, 2), saved.array("classes.counts", np.uint8)
-    saved.require(classes.shape == (len(sizes), size) and len(counts) == size * bool(sizes), "the size of its classes")
+    saved.require(
+        classes.shape == (len(sizes), size) and len(counts) == (size if sizes else 0), "the size of its classes"
+    )
     saved.require(np.all(classes.max(axis=1) < sizes), "a word of no class")
     return WordClasses(classes, counts, tuple(load_trie(saved, f"classes.{row}", n) for row, n in enumerate(sizes)))
 
@@ -63,14 +69,26 @@ def restore(saved: SavedModel) -> tuple[Mixture, Learned, dict[str, Any]]:
     lexicon = _lexicon(saved, "spellings", Tokenizer.from_meta(meta["tokenizer"]))
     start, end, unknown = lexicon.marks
     saved.require(min(lexicon.marks) >= 0 and meta["method"] in METHODS, "its marks or its method")
-    parts = meta["method"], start, unknown, load_trie(saved, "words", len(lexicon)), _classes(saved, len(lexicon))
-    lists, kinds = Mixture(*parts).general_columns, Mixture(*parts).hint_kinds
+    mixture = Mixture(
+        method=meta["method"],
+        start=start,
+        unknown=unknown,
+        words=load_trie(saved, "words", len(lexicon)),
+        classes=_classes(saved, len(lexicon)),
+    )
+    lists, classes = mixture.general_columns, mixture.gate_classes
     own, stream = _lexicon(saved, "learned.spellings", lexicon.tokenizer), saved.array("learned.stream", np.int32)
     if len(stream):
         saved.require(0 <= stream.min() <= stream.max() < len(lexicon) + len(own), "a learned word that it lacks")
         lines = stream[-1] == end and np.array_equal(stream == start, np.roll(stream == end, 1))
         saved.require(lines and len(stream) <= 3 * MAX_TOKENS, "its learned lines")
-    gate = _gate(saved, "learned.gate", lists + ORDER, kinds)
-    learned = Learned(lexicon, own, stream, frozenset(map(str, meta["forgotten"])), gate, int(meta["tuned_at"]))
+    learned = Learned(
+        general=lexicon,
+        own=own,
+        stream=stream,
+        forgotten=frozenset(map(str, meta["forgotten"])),
+        gate=_gate(saved, "learned.gate", lists + ORDER, classes),
+        tuned_at=int(meta["tuned_at"]),
+    )
     about = {"rows": int(meta["rows"]), "tokens": int(meta["tokens"]), "text": list(map(str, meta["text"]))}
-    return Mixture(*parts, _gate(saved, "gate", lists, kinds)), learned, about
+    return replace(mixture, gate=_gate(saved, "gate", lists, classes)), learned, about
