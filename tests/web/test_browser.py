@@ -71,6 +71,7 @@ def test_suggestions_follow_each_keystroke_and_tab_completes_the_word(visit, mod
     expect(view.locator(".stats dd")).to_have_text(["4", "18%"])  # One key gave "date ", of 22 characters in all.
     box.press(",")
     expect(box).to_have_value("Thanks for the update,")
+    expect(view.locator(".saved")).to_have_text("3")
 
 
 def test_any_suggestion_can_be_taken_by_keyboard_or_mouse_and_focus_is_never_trapped(visit, models):
@@ -78,8 +79,8 @@ def test_any_suggestion_can_be_taken_by_keyboard_or_mouse_and_focus_is_never_tra
     box, offered, text = view.locator("textarea"), view.locator(".suggestions button"), "Thanks for the "
     box.fill(text)
     expect(offered).to_have_text(words(models, text))
-    box.press("ArrowDown")
-    box.press("Tab")
+    for key in ("ArrowDown", "ArrowDown", "ArrowUp", "Tab"):
+        box.press(key)
     expect(box).to_have_value(text := f"{text}{words(models, text)[1]} ")
     expect(offered).to_have_text(words(models, text))
     offered.nth(2).click()
@@ -113,16 +114,65 @@ def test_a_late_reply_never_overwrites_a_newer_one(visit, models):
     assert offered.all_inner_texts() == words(models, "Thanks for the up") != words(models, "Thanks for the w")
 
 
-def test_tab_ahead_of_its_reply_completes_the_text_as_it_stands(visit):
+def test_a_typist_ahead_of_the_server_accepts_what_is_shown(visit):
     view = visit("keyboard")
-    held, box = hold_replies(view.page, "suggest", "the upd"), view.locator("textarea")
-    box.fill("Thanks for the ")
-    expect(view.locator(".suggestions button:enabled")).to_have_count(3)
-    box.fill("Thanks for the upd")
+    box, first = view.locator("textarea"), view.locator(".suggestions button").first
+    box.fill("See you tomo")
+    expect(first).to_have_text("tomorrow")
+    view.page.route("**/suggest", lambda route: None)  # From here on, the server is frozen.
+    for key in ("r", "Tab", "a", "t", "Tab", " "):
+        box.press(key)
+    expect(box).to_have_value("See you tomorrow at ")
+    expect(view.get_by_role("alert")).to_contain_text("The server does not answer")
+
+
+def test_no_key_outage_or_reload_loses_a_draft(visit):
+    view = visit("keyboard")
+    page, box = view.page, view.locator("textarea")
+    box.fill("First message")
+    box.press("Enter")
+    page.route("**/suggest", lambda route: route.abort())
+    page.keyboard.type("Zyxqw")
+    page.keyboard.press("Tab")
+    page.keyboard.type("x see you tom")
+    expect(view.get_by_role("alert")).to_be_visible()
+    page.unroute("**/suggest")
+    expect(view.get_by_role("alert")).to_be_hidden()  # With no further key.
+    expect(view.locator(".suggestions button").first).to_have_text("tomorrow")
+    page.keyboard.press("Control+a")
+    page.keyboard.press("Tab")
+    page.reload()
+    expect(box).to_have_value("Zyxqwx see you tom")
+    expect(view.locator(".learned li")).to_have_text(["First message"])
+
+
+def test_undo_takes_back_the_word_and_its_savings(visit):
+    view = visit("keyboard")
+    box, saved = view.locator("textarea"), view.locator(".saved")
+    box.press_sequentially("See you tom")
+    expect(view.locator(".suggestions button").first).to_have_text("tomorrow")
     box.press("Tab")
-    view.page.wait_for_timeout(100)
-    release(view.page, held)
-    expect(box).to_have_value("Thanks for the update ")
+    expect(saved).to_have_text("5")
+    box.press("Control+z")
+    expect(saved).to_have_text("0")
+    box.press("Control+Shift+z")
+    expect(saved).to_have_text("5")
+    box.press("Control+z")
+    box.press("b")
+    expect(box).to_have_value("See you tomb")
+
+
+def test_on_a_phone_long_words_are_whole_and_a_double_tap_accepts_once(visit):
+    view = visit("keyboard", **PHONE)
+    long = ["responsibility", "responsibilities", "responsiveness"]
+    answer = {"suggestions": [{"word": word} for word in long], "replaces": 0}
+    view.page.route("**/suggest", lambda route: route.fulfill(json=answer))
+    view.locator("textarea").fill("Our ")
+    offered = view.locator(".suggestions button")
+    expect(offered).to_have_text(long)
+    assert offered.evaluate_all("all => all.every(b => b.scrollWidth <= b.clientWidth && b.clientHeight < 50)")
+    offered.first.evaluate("async b => { b.click(); await new Promise(go => setTimeout(go, 150)); b.click() }")
+    expect(view.locator("textarea")).to_have_value("Our responsibility ")
 
 
 @pytest.mark.parametrize("key", ["Tab", "Enter"])

@@ -1,6 +1,9 @@
 // What the views share. Users' text reaches the page only as text nodes.
 
 const LONG_QUESTION = 30_000;
+const SILENCE_MS = 3000;
+const GIVE_UP_MS = 30_000;
+export const RETRY_MS = 1000;
 
 export function element(tag, className, ...children) {
   const made = Object.assign(document.createElement(tag), { className });
@@ -19,39 +22,53 @@ export function bar(share, against = false) {
 export const address = (view, call) =>
   new URL(`api/models/${encodeURIComponent(view.dataset.model)}/${call}`, location.href);
 
+// A failure that may pass, unlike a refusal.
+export class Outage extends Error {
+  message = "The server does not answer. Is it still running?";
+}
+
+// The response, if it is a success. Otherwise this throws the server's own words, or an Outage.
 export async function post(url, options) {
-  const response = await fetch(url, { method: "POST", ...options }).catch(() => {
-    throw new Error("The server does not answer. Is it still running?");
-  });
-  if (response.ok) return response;
-  const problem = await response.json().catch(() => ({}));
-  throw new Error(problem.detail ?? `The server answered with status ${response.status}.`);
+  const response = await fetch(url, { method: "POST", ...options }).catch(() => null);
+  if (response?.ok) return response;
+  const problem = await response?.json().catch(() => null);
+  if (problem?.detail) throw new Error(problem.detail);
+  if (!response || response.status > 500) throw new Outage();
+  throw new Error(`The server answered with status ${response.status}.`);
+}
+
+export async function postJson(url, body) {
+  const whole = (key, value) => (typeof value === "string" ? value.toWellFormed() : value);
+  const headers = { "content-type": "application/json" };
+  const response = await post(url, { headers, body: JSON.stringify(body, whole), signal: AbortSignal.timeout(GIVE_UP_MS) });
+  return response.json().catch(() => Promise.reject(new Outage()));
 }
 
 export function report(place, error) {
   Object.assign(place.querySelector(".problem"), { hidden: !error, textContent: error?.message ?? "" });
 }
 
-// Gives `ask(body)`, which shows the answer unless a newer question was asked meanwhile, and resolves to whether it
-// did. A failure, or asking with no body, shows null. Long questions go one at a time, so fast typing builds no queue.
-export function asker(view, call, place, show) {
+// Gives `ask(body, tag)`, which calls `show(answer, tag)` and resolves to whether it did. The answer is null after a
+// failure, or for no body. An answer is dropped once a newer question has been asked or, with `late`, answered.
+// A silent server is reported, and asked again until it answers.
+export function asker(view, call, place, show, { late = false } = {}) {
   let newest = 0;
+  let shown = 0;
   let reply = null;
-  const whole = (key, value) => (typeof value === "string" ? value.toWellFormed() : value);
-  return async (body) => {
+  return async function ask(body, tag) {
     const mine = ++newest;
-    let answer = null;
-    let failure = null;
-    const options = { headers: { "content-type": "application/json" }, body: JSON.stringify(body, whole) };
-    if (options.body.length > LONG_QUESTION) await Promise.allSettled([reply]);
-    try {
-      if (body && mine === newest) answer = await (await (reply = post(address(view, call), options))).json();
-    } catch (error) {
-      failure = error;
-    }
+    const watch = setTimeout(() => shown < mine && report(place, new Outage()), SILENCE_MS);
+    // Long questions go one at a time, so that fast typing builds no queue.
+    if (JSON.stringify(body).length > LONG_QUESTION) await Promise.allSettled([reply]);
     if (mine !== newest) return false;
+    reply = body ? postJson(address(view, call), body) : null;
+    const [{ value: answer = null, reason: failure }] = await Promise.allSettled([reply]);
+    clearTimeout(watch);
+    if (mine !== newest && !(late && answer && mine > shown)) return false;
+    shown = mine;
     report(place, failure);
-    show(answer);
+    show(answer, tag);
+    if (failure instanceof Outage) setTimeout(() => mine === newest && ask(body, tag), RETRY_MS);
     return true;
   };
 }
