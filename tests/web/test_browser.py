@@ -241,13 +241,17 @@ def test_a_dropped_file_comes_back_with_predictions(visit, files):
     expect(view.locator(".outcome")).to_contain_text(f"Predicted {len(rows)} rows")
 
 
-def test_a_refused_file_is_tried_again_once_the_option_is_given(visit):
+def test_an_option_runs_its_file_again_and_ends_with_it(visit):
     view, content = visit("tickets"), "text\nMy café order is late\n".encode("cp1252")
     view.locator("[type=file]").set_input_files({"name": "a.csv", "mimeType": "text/csv", "buffer": content})
     expect(view.get_by_role("alert")).to_contain_text("Line 2 of the file is not UTF-8")
     view.get_by_label("Encoding").fill("cp1252")
     with view.page.expect_download() as download:
         view.get_by_label("Encoding").press("Enter")
+    assert "café" in download.value.path().read_text()
+    utf8 = {"name": "b.csv", "mimeType": "text/csv", "buffer": "text\nMy café is cold\n".encode()}
+    with view.page.expect_download() as download:
+        view.locator("[type=file]").set_input_files(utf8)
     assert "café" in download.value.path().read_text()
 
 
@@ -269,8 +273,71 @@ def test_the_catalogue_is_ranked_and_a_result_can_be_explained(visit, models):
     example.click()
     expect(view.locator(".results .title")).to_have_text([hit.fields["title"] for hit in hits])
     view.locator(".results button").nth(1).click()
-    expect(view.get_by_role("textbox", name="title")).to_have_value(hits[1].fields["title"])
+    expect(view.locator(".graded")).to_have_text(hits[1].fields["title"])
     expect(view.locator(".detail")).to_contain_text(f"Score {hits[1].score:.2f}")
+
+
+def test_a_result_never_overwrites_a_typed_product_nor_outlasts_its_search(visit):
+    view = visit("search", **PHONE)
+    expect(view.locator(".graded")).not_to_be_empty()
+    view.locator(".query").fill("zzzzqqq")
+    expect(view.locator(".verdict")).to_have_text("–")
+    title = view.get_by_role("textbox", name="title")
+    title.fill("My own mouse")
+    view.locator(".query").fill("wireless mouse")
+    expect(view.locator(".graded")).to_have_text("My own mouse")
+    view.locator(".results button").first.tap()
+    expect(view.locator(".graded")).to_have_text(view.locator(".results .title").first.inner_text())
+    expect(view.locator(".verdict")).to_be_in_viewport()
+    expect(title).to_have_value("My own mouse")
+
+
+def test_after_back_the_answer_is_for_the_restored_text(visit, url):
+    view = visit("tickets")
+    view.locator("textarea").fill("The parcel never arrived")
+    view.page.goto(f"{url}api/health")
+    view.page.go_back()
+    expect(view.locator("textarea")).to_have_value("The parcel never arrived")
+    expect(view.locator(".why .text")).to_have_text("The parcel never arrived")
+
+
+def test_each_file_has_its_own_options_and_columns_can_be_matched(visit, models):
+    view = visit("search")
+    contents = {"ours.csv": "query,title,description\nlamp,Desk lamp,Brass\n", "theirs.csv": "q,name\nlamp,Café lamp\n"}
+    view.locator("[type=file]").set_input_files(
+        [{"name": name, "mimeType": "text/csv", "buffer": text.encode()} for name, text in contents.items()]
+    )
+    ours, theirs = view.locator(".file").all()
+    expect(ours).to_contain_text("Predicted 1 row")
+    expect(theirs.get_by_role("alert")).to_be_in_viewport()
+    theirs.get_by_label("Column for query").select_option(label="q")
+    theirs.get_by_label("Column for title").select_option(label="name")
+    with view.page.expect_download(lambda download: "theirs" in download.suggested_filename) as download:
+        theirs.get_by_label("Column for description").select_option(label="None: leave it empty")
+    (row,) = csv.DictReader(download.value.path().read_text().splitlines())
+    grader = models["search"]
+    assert list(row) == ["q", "name", "prediction", "score"]
+    assert float(row["score"]) == grader.predict_table(grader.table("lamp", ["Café lamp"]))["score"][0]
+
+
+def test_several_labels_each_show_their_probability_and_any_class_can_be_found(visit, serving, tmp_path):
+    names = [f"topic_{letter}" for letter in "abcdefghijkl"]
+    pairs = [(first, second) for first in names for second in names if first < second]
+    texts = [f"{first[-1] * 3} {second[-1] * 3}" for first, second in pairs]
+    model = lt.Classifier(method="svm", label_separator="|").fit(texts, ["|".join(pair) for pair in pairs])
+    model.save(tmp_path / "tags.lxt")
+    chances = dict(zip(model.classes_, model.predict_proba(["aaa ccc"])[0], strict=True))
+    with serving(tmp_path / "tags.lxt") as server:
+        view = visit("", server.url)
+        view.locator("textarea").fill("aaa ccc")
+        expect(view.locator(".verdict > span")).to_have_count(2)
+        assert set(view.locator(".verdict > span").all_inner_texts()) == {
+            f"{name} {chances[name]:.1%}" for name in ("topic_a", "topic_c")
+        }
+        expect(view.locator(".classes button")).to_have_count(12)
+        view.get_by_label("Find a class").fill("topic k")
+        view.locator(".classes button", has_text="needs").click()
+        expect(view.locator(".why b")).to_have_text("topic_k")
 
 
 def test_every_view_fits_a_phone(visit):

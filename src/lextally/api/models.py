@@ -49,19 +49,19 @@ KINDS = {
         model="lextally.classify.model:TextClassifier",
         estimator="lextally.api.classifier:Classifier",
         commands="lextally.cli.classify",
-        service="lextally.web.classifier:Sorter",
+        service="lextally.web.classifier:ClassifierService",
     ),
     "relevance": Kind(
         model="lextally.relevance.model:Grader",
         estimator="lextally.api.relevance:RelevanceModel",
         commands="lextally.cli.relevance",
-        service="lextally.web.relevance:Judge",
+        service="lextally.web.relevance:RelevanceService",
     ),
     "nextword": Kind(
         model="lextally.nextword.model:WordModel",
         estimator="lextally.api.nextword:NextWordModel",
         commands="lextally.cli.nextword",
-        service="lextally.web.nextword:Keyboard",
+        service="lextally.web.nextword:NextWordService",
     ),
 }
 

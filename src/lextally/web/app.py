@@ -1,23 +1,24 @@
-"""The app factory."""
+"""The app that serves models: a service for each, and the routes of every kind."""
 
 import os
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from pkgutil import resolve_name
 from typing import Annotated, Any, Literal
 
 from anyio import CapacityLimiter
-from fastapi import APIRouter, Depends, FastAPI, HTTPException, Request, Response, params
+from fastapi import APIRouter, Depends, FastAPI, Request, params
 
 from lextally import __version__
-from lextally.api.models import open_model
+from lextally.api.models import KINDS, open_model
 from lextally.io.containers import as_table
-from lextally.io.table import Table
 from lextally.runtime.errors import InputError
-from lextally.web import classifier, files, nextword, relevance
-from lextally.web.guard import LOOPBACK, Guard
-from lextally.web.page import render_page, static_files
-from lextally.web.routing import MISTAKES, PREFIX, PROBLEMS, refuse
+from lextally.web import files
+from lextally.web.guard import LOOPBACK
+from lextally.web.page import base_app, render
+from lextally.web.relevance import RelevanceService
+from lextally.web.routing import PREFIX, PROBLEMS
 from lextally.web.service import Service
 
 ModelPath = str | os.PathLike[str]
@@ -37,63 +38,59 @@ def create_app(
     table of products for the graders to rank. `hosts` are the Host headers to accept, or "*" for any. `examples` gives
     texts, by model name, for the page to offer. `dependencies` run before every route, as in `FastAPI(...)`.
     """
-    opened = {name: _opened(name, model) for name, model in _named(models).items()}
-    if catalog is not None and not any(model.kind == relevance.RelevanceService.kind for model in opened.values()):
-        raise InputError("A catalogue needs a relevance model to rank it. Serve one too, or leave the catalogue out.")
-    table = None if catalog is None else as_table(catalog)
-    services = {name: _service(model, table) for name, model in opened.items()}
+    services = {name: _service(name, model) for name, model in _named(models).items()}
+    if catalog is not None:
+        graders = [service for service in services.values() if isinstance(service, RelevanceService)]
+        if not graders:
+            raise InputError("A catalogue needs a relevance model to rank it. Serve one too, or leave it out.")
+        products = as_table(catalog)
+        for grader in graders:
+            grader.index(products)
     for service in services.values():
         service.warm()
 
-    # FastAPI's documentation pages load their scripts from a CDN, and its logs would quote refused requests.
-    app = FastAPI(
-        title="lextally",
-        version=__version__,
-        openapi_url="/api/openapi.json",
-        docs_url=None,
-        redoc_url=None,
-        telemetry={"logs": False},
-        dependencies=dependencies,
-        exception_handlers=dict.fromkeys(MISTAKES, refuse),
-    )
-    for router in (_general, nextword.router, classifier.router, relevance.router, files.router):
-        app.include_router(router)
-    app.add_middleware(Guard, hosts=[hosts] if isinstance(hosts, str) else list(hosts))
-    app.state.services, app.state.large_jobs = services, CapacityLimiter(1)
-    app.state.page, app.state.files = render_page(services, examples or {}), static_files()
+    offered = examples or {}
+    views = [service.info() | {"name": name, "examples": offered.get(name, ())} for name, service in services.items()]
+    app = base_app(render("index.html", models=views), hosts=hosts, dependencies=dependencies)
+    app.include_router(_general)
+    for kind in KINDS.values():
+        app.include_router(resolve_name(kind.service).router)
+    app.include_router(files.router)
+    app.state.services = services
+    app.state.large_jobs = CapacityLimiter(1)
     return app
 
 
-def _named(models: Any) -> Mapping[str, Any]:
-    if not isinstance(models, Mapping):
-        paths, models = [models] if isinstance(models, str | os.PathLike) else models, {}
-        for path in paths:
-            if not isinstance(path, str | os.PathLike):
-                raise InputError('A model that is not a file needs a name. Pass a dict, like {"tickets": model}.')
-            if (name := Path(path).stem) in models:
-                raise InputError(f"{models[name]} and {path} would both be served as {name!r}. Rename one of them.")
-            models[name] = path
-    if not models:
+def _named(models: ModelPath | Iterable[ModelPath] | Mapping[str, object]) -> Mapping[str, object]:
+    if isinstance(models, str | os.PathLike):
+        models = [models]
+    named = models if isinstance(models, Mapping) else _by_stem(models)
+    if not named:
         raise InputError("There is no model to serve. Name one or more.")
-    return models
+    return named
 
 
-def _opened(name: str, model: Any) -> Any:
-    if isinstance(model, str | os.PathLike):
-        model = open_model(os.fspath(model))
-    if not hasattr(model := getattr(model, "model_", model), "kind"):
+def _by_stem(paths: Iterable[ModelPath]) -> dict[str, ModelPath]:
+    named: dict[str, ModelPath] = {}
+    for path in paths:
+        if not isinstance(path, str | os.PathLike):
+            raise InputError('A model that is not a file needs a name. Pass a dict, like {"tickets": model}.')
+        name = Path(path).stem
+        if name in named:
+            raise InputError(f"{named[name]} and {path} would both be served as {name!r}. Rename one of them.")
+        named[name] = path
+    return named
+
+
+def _service(name: str, given: object) -> Service:
+    """`given` is a file, a fitted estimator or its plain model."""
+    model = open_model(Path(given)) if isinstance(given, str | os.PathLike) else getattr(given, "model_", given)
+    kind = KINDS.get(getattr(model, "kind", ""))
+    if kind is None:
         raise InputError(f"{name!r} is not a model file or a fitted lextally model.")
     if not name.strip(".") or "/" in name or not name.isprintable():
         raise InputError(f"{name!r} cannot stand in a web address. Give the model another name.")
-    return model
-
-
-def _service(model: Any, catalog: Table | None) -> Service:
-    if model.kind == relevance.RelevanceService.kind:
-        return relevance.RelevanceService(model, catalog)
-    if model.kind == classifier.ClassifierService.kind:
-        return classifier.ClassifierService(model)
-    return nextword.NextWordService(model)
+    return resolve_name(kind.service)(model)
 
 
 @dataclass(frozen=True)
@@ -105,7 +102,7 @@ class Health:
 @dataclass(frozen=True)
 class Listed:
     name: str
-    kind: Literal["classifier", "relevance", "nextword"]
+    kind: str
 
 
 _general = APIRouter(tags=["Server"])
@@ -126,16 +123,3 @@ async def list_models(request: Request) -> list[Listed]:
 def model_info(service: Annotated[Service, Depends(Service.named)]) -> dict[str, Any]:
     """What `lextally info` prints."""
     return service.info()
-
-
-@_general.get("/", include_in_schema=False)
-async def page(request: Request) -> Response:
-    return Response(request.app.state.page, media_type="text/html")
-
-
-@_general.get("/static/{name}", include_in_schema=False)
-async def static(request: Request, name: str) -> Response:
-    if name not in request.app.state.files:
-        raise HTTPException(404)
-    data, media_type = request.app.state.files[name]
-    return Response(data, media_type=media_type)

@@ -2,17 +2,20 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Annotated
+from typing import Annotated, Any
 
 import polars as pl
 from anyio import to_thread
 from fastapi import Depends, Response
 from pydantic import Field
 
+from lextally.api.models import Predictor
 from lextally.classify import explanation
 from lextally.classify.examples import Inputs
 from lextally.classify.model import TextClassifier
 from lextally.io.containers import as_table
+from lextally.io.table import Table
+from lextally.runtime.errors import InputError
 from lextally.web.limits import Count, Text
 from lextally.web.routing import Body, model_router
 from lextally.web.rows import BATCH, SAMPLES, Row, cells, columns, predictions_response, transposed
@@ -59,8 +62,13 @@ class _Question:
     k: int
 
 
+router = model_router("Classifier")
+
+
 class ClassifierService(Service):
     kind = TextClassifier.kind
+    router = router
+    takes_files = True
     model: TextClassifier
 
     def __init__(self, model: TextClassifier) -> None:
@@ -75,6 +83,12 @@ class ClassifierService(Service):
         many = SAMPLES * (2 if self.model.embedding else 500)  # Enough rows to reach the threaded code.
         self.predictions(many)
         self.model.predict_table(as_table(dict.fromkeys(self._names, many)))
+
+    def info(self) -> dict[str, Any]:
+        """With several labels to a row, `thresholds` has the probability from which each is predicted."""
+        thresholds = self.model.decision.thresholds
+        by_class = None if thresholds is None else dict(zip(self.model.classes, thresholds.tolist(), strict=True))
+        return super().info() | {"thresholds": by_class}
 
     async def classify(self, row: Row, k: int) -> Classification:
         question = _Question(cells(row, self._names), k)
@@ -93,6 +107,11 @@ class ClassifierService(Service):
 
     def explain(self, row: Row, label: str | None) -> explanation.Explanation:
         return explanation.explain(self.model, self._inputs(columns([row], self._names)), label)
+
+    def predictor(self, head: Table, query: str | None, text: Sequence[str]) -> Predictor:
+        if query is not None:
+            raise InputError("A classifier reads no query. Leave that option out.")
+        return self.model.reading(head, text).predict_table
 
     def _inputs(self, values: list[list[str]]) -> Inputs:
         text_columns = len(self.model.columns.text)
@@ -124,7 +143,6 @@ class ClassifierService(Service):
         ]
 
 
-router = model_router("Classifier")
 Named = Annotated[ClassifierService, Depends(ClassifierService.named)]
 
 

@@ -42,8 +42,12 @@ class Offers:
     predictions: list[Offer]
 
 
+router = model_router("Next word")
+
+
 class NextWordService(Service):
     kind = WordModel.kind
+    router = router
     model: WordModel
 
     def __init__(self, model: WordModel) -> None:
@@ -77,7 +81,6 @@ def _offer(model: WordModel, text: str, k: int) -> Offer:
     return Offer(suggestions, replaces)
 
 
-router = model_router("Next word")
 Named = Annotated[NextWordService, Depends(NextWordService.named)]
 
 

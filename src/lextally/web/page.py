@@ -1,34 +1,58 @@
-"""The one page, with a view for each model, and the files it loads. All are made once and served from memory."""
+"""What the models' app and the labelling app share: one page and its files, served from memory behind the guard."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from importlib import resources
 from pathlib import PurePath
 
+from fastapi import FastAPI, HTTPException, Response, params
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from lextally import __version__
 from lextally.report.page import stylesheet
 from lextally.web import limits
-from lextally.web.service import Service
+from lextally.web.guard import Guard
+from lextally.web.routing import MISTAKES, refuse
 
-_TYPES = {".css": "text/css", ".js": "text/javascript", ".svg": "image/svg+xml"}
+_MEDIA_TYPES = {".css": "text/css", ".js": "text/javascript", ".svg": "image/svg+xml"}
 
 
-def render_page(services: Mapping[str, Service], examples: Mapping[str, Sequence[str]]) -> bytes:
+def render(template: str, **values: object) -> bytes:
     environment = Environment(
         loader=PackageLoader("lextally.web"), autoescape=True, undefined=StrictUndefined, trim_blocks=True
     )
-    models = [
-        {**service.info(), "name": name, "examples": examples.get(name, ())} for name, service in services.items()
-    ]
-    page = environment.get_template("index.html").render(models=models, limits=limits, version=__version__)
+    page = environment.get_template(template).render(limits=limits, version=__version__, **values)
     return page.encode(errors="replace")
 
 
-def static_files() -> dict[str, tuple[bytes, str]]:
-    """Each file's contents and media type, by name."""
-    files = {"report.css": (stylesheet().encode(), _TYPES[".css"])}
-    for file in resources.files("lextally.web").joinpath("static").iterdir():
-        if media_type := _TYPES.get(PurePath(file.name).suffix):
-            files[file.name] = (file.read_bytes(), media_type)
-    return files
+def base_app(page: bytes, *, hosts: str | Iterable[str], dependencies: Sequence[params.Depends] = ()) -> FastAPI:
+    # FastAPI's documentation pages load their scripts from a CDN, and its logs would quote refused requests.
+    app = FastAPI(
+        title="lextally",
+        version=__version__,
+        openapi_url="/api/openapi.json",
+        docs_url=None,
+        redoc_url=None,
+        telemetry={"logs": False},
+        dependencies=dependencies,
+        exception_handlers=dict.fromkeys(MISTAKES, refuse),
+    )
+    app.add_middleware(Guard, hosts=[hosts] if isinstance(hosts, str) else list(hosts))
+    files = _static_files()
+
+    @app.get("/", include_in_schema=False)
+    async def index() -> Response:
+        return Response(page, media_type="text/html")
+
+    @app.get("/static/{name}", include_in_schema=False)
+    async def static(name: str) -> Response:
+        if name not in files:
+            raise HTTPException(404)
+        return Response(files[name], media_type=_MEDIA_TYPES[PurePath(name).suffix])
+
+    return app
+
+
+def _static_files() -> dict[str, bytes]:
+    folder = resources.files("lextally.web").joinpath("static")
+    files = {file.name: file.read_bytes() for file in folder.iterdir() if PurePath(file.name).suffix in _MEDIA_TYPES}
+    return files | {"report.css": stylesheet().encode()}

@@ -1,6 +1,8 @@
 """Grading a product for a query, and searching a catalogue."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Annotated, Any
 
 import numpy as np
@@ -9,6 +11,7 @@ from fastapi import Depends, HTTPException, Response
 from pydantic import Field, with_config
 from typing_extensions import TypedDict
 
+from lextally.api.models import Predictor
 from lextally.io.containers import as_table
 from lextally.io.table import Table
 from lextally.relevance import explaining
@@ -49,14 +52,22 @@ class Grades:
     predictions: list[Grade]
 
 
+router = model_router("Relevance")
+
+
 class RelevanceService(Service):
     kind = Grader.kind
+    router = router
+    takes_files = True
     model: Grader
 
-    def __init__(self, model: Grader, catalog: Table | None = None) -> None:
+    def __init__(self, model: Grader) -> None:
         self.model = model
         self._names = list(model.columns.text)
-        self.catalog = None if catalog is None else Catalog(model, catalog)
+        self.catalog: Catalog | None = None
+
+    def index(self, products: Table) -> None:
+        self.catalog = Catalog(self.model, products)
 
     def warm(self) -> None:
         pairs = [Pair(query=query, text=dict.fromkeys(self._names, text)) for query in SAMPLES for text in SAMPLES]
@@ -72,6 +83,10 @@ class RelevanceService(Service):
     def info(self) -> dict[str, Any]:
         return super().info() | {"catalog_rows": None if self.catalog is None else len(self.catalog)}
 
+    def predictor(self, head: Table, query: str | None, text: Sequence[str]) -> Predictor:
+        self.model.renamed(head, query, text)  # Refuses a file that lacks a column.
+        return partial(self.model.predict_table, query=query, text=text)
+
     def _table(self, pairs: list[Pair]) -> Table:
         values = dict(zip(self._names, columns([pair["text"] for pair in pairs], self._names), strict=True))
         return as_table({self.model.columns.query: [pair["query"] for pair in pairs], **values})
@@ -83,7 +98,6 @@ class RelevanceService(Service):
         return explaining.explain(self.model, pair["query"], cells(pair["text"], self._names))
 
 
-router = model_router("Relevance")
 Named = Annotated[RelevanceService, Depends(RelevanceService.named)]
 
 

@@ -1,19 +1,23 @@
 """A model as the server holds it, and how a request finds it by name."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from typing import Annotated, Any, ClassVar, Self
 
-from fastapi import HTTPException, Path, Request
+from fastapi import APIRouter, HTTPException, Path, Request
 
-from lextally.io.table import excerpt
+from lextally.api.models import Model, Predictor
+from lextally.io.table import Table, excerpt
 from lextally.runtime.results import to_plain
 
 
 class Service(ABC):
-    """One model, with what the server keeps beside it."""
+    """One model, with what the server keeps beside it. `KINDS` names the subclass for each kind of model."""
 
     kind: ClassVar[str]
-    model: Any
+    router: ClassVar[APIRouter]  # The calls that this kind of model answers.
+    takes_files: ClassVar[bool] = False
+    model: Model
 
     @abstractmethod
     def warm(self) -> None:
@@ -21,6 +25,10 @@ class Service(ABC):
 
     def info(self) -> dict[str, Any]:
         return to_plain(self.model.info())
+
+    def predictor(self, head: Table, query: str | None, text: Sequence[str]) -> Predictor:
+        """What adds predictions to a file that starts with `head`, given the columns that the visitor named."""
+        raise NotImplementedError
 
     @classmethod
     async def named(cls, request: Request, model: Annotated[str, Path(description="A name from /api/models.")]) -> Self:

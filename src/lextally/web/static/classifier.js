@@ -1,7 +1,7 @@
 // The classifier view.
-import { asker, bar, columnsOf, element, offerExamples, percent } from "./common.js";
+import { asker, bar, columnsOf, element, labelText, matches, offerExamples, percent, startAndRestore } from "./common.js";
 
-const MOST_CLASSES = 8;
+const MOST_CLASSES = 200; // Listed at once. The search finds any other.
 
 // As in the reports: three shades, the strongest word darkest. Words that hardly count stay plain.
 function marked(pieces) {
@@ -18,38 +18,68 @@ function marked(pieces) {
 export function classifierView(view) {
   const find = (selector) => view.querySelector(selector);
   const fields = [...view.querySelectorAll("[data-column]")];
+  const thresholds = JSON.parse(find(".answer").dataset.thresholds); // Null unless a row may have several labels.
   const blank = () => fields.every((field) => !field.value.trim());
+  const predicted = ([label, probability]) => probability >= thresholds[label];
+  let answer = null;
 
-  function classRow([label, probability], explained) {
-    const row = element("button", "", element("bdi", "", label), bar(probability), element("span", "figure", percent(probability)));
-    row.ariaPressed = label === explained;
-    row.addEventListener("click", async () => (await refresh(label)) && find(".classes [aria-pressed=true]")?.focus());
+  // An object would list labels that look like numbers in their own order. Predicted labels come first.
+  function ranked() {
+    const pairs = Object.entries(answer?.probabilities ?? {}).sort((a, b) => b[1] - a[1]);
+    return thresholds ? pairs.sort((a, b) => predicted(b) - predicted(a)) : pairs;
+  }
+
+  function classRow([label, probability]) {
+    const meter = bar(probability);
+    const figure = element("span", "figure", percent(probability));
+    if (thresholds) {
+      meter.style.setProperty("--threshold", percent(thresholds[label]));
+      meter.classList.add("with-threshold");
+      figure.append(element("small", "", ` (needs ${percent(thresholds[label])})`));
+    }
+    const row = element("button", "", labelText(label), figure, meter);
+    row.ariaPressed = !blank() && label === answer.label;
+    row.addEventListener("click", async () => {
+      if (!(await refresh(label))) return;
+      find(".classes [aria-pressed=true]")?.focus({ preventScroll: true });
+      find(".why").scrollIntoView({ block: "nearest" });
+    });
     return row;
   }
 
-  function detail(answer, classes) {
-    if (blank()) return "With no text, these are the classes’ shares of the training data.";
-    if (answer.no_known_words) return "The model knows none of these words, so it gives the training data’s shares.";
-    const some = classes > MOST_CLASSES ? `The likeliest ${MOST_CLASSES} of ${classes.toLocaleString("en")} classes. ` : "";
-    return `${some}Choose a class to see its words.`;
+  function showClasses() {
+    const found = ranked().filter(([label]) => matches(label, find(".filter")?.value ?? ""));
+    find(".classes").replaceChildren(...found.slice(0, MOST_CLASSES).map(classRow));
   }
 
-  const ask = asker(view, "classify/explain", find(".live"), (answer) => {
-    // An object would list labels that look like numbers in their own order.
-    const classes = Object.entries(answer?.probabilities ?? {}).sort((a, b) => b[1] - a[1]);
-    const decided = answer && !blank();
-    const verdict = decided ? [answer.prediction || "No label", " ", element("small", "", percent(answer.confidence))] : ["–"];
-    find(".verdict").replaceChildren(...verdict);
-    find(".detail").textContent = answer ? detail(answer, classes.length) : "";
-    find(".classes").replaceChildren(...classes.slice(0, MOST_CLASSES).map((pair) => classRow(pair, decided && answer.label)));
-    find(".why").hidden = !decided || answer.no_known_words;
+  function verdict() {
+    if (!answer || blank()) return ["–"];
+    const labels = thresholds ? ranked().filter(predicted) : [[answer.prediction, answer.confidence]];
+    const lines = labels.map(([label, chance]) => element("span", "", labelText(label), " ", element("small", "", percent(chance))));
+    return lines.length ? lines : ["No label"];
+  }
+
+  function detail() {
+    if (!answer) return "";
+    if (blank()) return "With no text, these are the classes’ shares of the training data.";
+    if (answer.no_known_words) return "The model knows none of these words, so it gives the training data’s shares.";
+    return `${thresholds ? "A label is predicted once it passes its own threshold. " : ""}Choose a class to see its words.`;
+  }
+
+  const ask = asker(view, "classify/explain", find(".live"), (given) => {
+    answer = given;
+    find(".verdict").replaceChildren(...verdict());
+    find(".detail").textContent = detail();
+    showClasses();
+    find(".why").hidden = !answer || blank() || answer.no_known_words;
     find(".why .text").replaceChildren(marked(answer?.pieces ?? []));
-    find(".why b").textContent = answer?.label;
+    find(".why b").replaceChildren(labelText(answer?.label ?? ""));
   });
   const refresh = (label = null) => ask({ text: columnsOf(fields), label });
 
   for (const field of fields) field.addEventListener("input", () => refresh());
+  find(".filter")?.addEventListener("input", showClasses);
   offerExamples(view, fields[0]);
   fields[0].value ||= find(".examples button")?.value ?? "";
-  refresh();
+  startAndRestore(refresh);
 }

@@ -5,13 +5,23 @@ const SILENCE_MS = 3000;
 const GIVE_UP_MS = 30_000;
 export const RETRY_MS = 1000;
 
-export function element(tag, className, ...children) {
-  const made = Object.assign(document.createElement(tag), { className });
+export function element(tag, classes, ...children) {
+  const made = Object.assign(document.createElement(tag), { className: classes });
   made.append(...children);
   return made;
 }
 
 export const percent = (share) => `${(100 * share).toFixed(1)}%`;
+export const counted = (count, noun) => `${count.toLocaleString("en")} ${noun}${count === 1 ? "" : "s"}`;
+export const fold = (text) => text.normalize("NFKC").trim().toLowerCase();
+
+// A class's name, which may break after an underscore or a slash as it would after a space.
+export function labelText(label) {
+  return element("bdi", "", ...label.split(/(?<=[_/|])/).flatMap((part) => [part, element("wbr", "")]));
+}
+
+// Whether a class's name has every word of a search.
+export const matches = (label, search) => fold(search).split(/[\s_]+/).every((word) => fold(label).includes(word));
 
 export function bar(share, against = false) {
   const fill = element("i", "");
@@ -32,7 +42,7 @@ export async function post(url, options) {
   const response = await fetch(url, { method: "POST", ...options }).catch(() => null);
   if (response?.ok) return response;
   const problem = await response?.json().catch(() => null);
-  if (problem?.detail) throw new Error(problem.detail);
+  if (problem?.detail) throw Object.assign(new Error(problem.detail), { response });
   if (!response || response.status > 500) throw new Outage();
   throw new Error(`The server answered with status ${response.status}.`);
 }
@@ -75,13 +85,19 @@ export function asker(view, call, place, show, { late = false } = {}) {
 
 export const columnsOf = (fields) => Object.fromEntries(fields.map((field) => [field.dataset.column, field.value]));
 
-// A click on an example types it into the field.
+// A click on an example types it into the field. On a phone, a keyboard would cover the answer.
 export function offerExamples(view, field) {
   for (const button of view.querySelectorAll(".examples button")) {
     button.addEventListener("click", () => {
       field.value = button.value;
-      field.focus();
+      if (!matchMedia("(pointer: coarse)").matches) field.focus();
       field.dispatchEvent(new Event("input"));
     });
   }
+}
+
+// After Back, the browser puts text into the fields once the scripts have run, and sends no event.
+export function startAndRestore(refresh) {
+  refresh();
+  addEventListener("pageshow", () => setTimeout(refresh));
 }

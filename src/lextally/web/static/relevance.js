@@ -1,8 +1,7 @@
 // The relevance view. One query serves both the catalogue search and the product beside it.
-import { asker, bar, columnsOf, element, offerExamples } from "./common.js";
+import { asker, bar, columnsOf, element, fold, offerExamples, startAndRestore } from "./common.js";
 
 const MOST_REASONS = 5;
-const fold = (name) => name.normalize("NFKC").trim().toLowerCase();
 const shown = (grade) => (typeof grade === "number" ? +grade.toFixed(2) : grade).toString();
 const chips = (words, kind) => element("span", `chips ${kind}`, ...words.flatMap((word) => [element("span", "", word), " "]));
 const line = (name, ...value) => element("div", "line", element("bdi", "", name), ...value);
@@ -27,11 +26,13 @@ export function relevanceView(view) {
   const query = find(".query");
   const fields = [...view.querySelectorAll("[data-column]")];
   const grades = JSON.parse(find(".answer").dataset.grades);
-  let ownProduct = false; // A product that the visitor wrote is not replaced by the best result.
+  const ownProduct = () => fields.some((field) => field.value.trim());
+  let result = null; // The columns of the search result being graded. Null grades what the visitor wrote.
 
-  const askGrade = asker(view, "grade/explain", find(".answer"), (answer) => {
+  const askGrade = asker(view, "grade/explain", find(".answer"), (answer, product) => {
     const scale = element("small", "", `on a scale from ${grades[0]} to ${grades.at(-1)}`);
     const open = find(".reasons")?.open ?? false;
+    find(".graded").textContent = answer ? Object.values(product).find((text) => text.trim()) ?? "" : "";
     find(".verdict").replaceChildren(...(answer ? [shown(answer.prediction), " ", scale] : ["–"]));
     find(".detail").textContent = answer ? `Score ${answer.score.toFixed(2)}.${readAs(answer)}` : "Give a query and a product.";
     find(".why").replaceChildren(...(answer ? why(answer) : []));
@@ -39,26 +40,30 @@ export function relevanceView(view) {
   });
 
   function grade() {
-    const ready = query.value.trim() && fields.some((field) => field.value.trim());
-    askGrade(ready && { query: query.value, text: columnsOf(fields) });
+    const product = result ?? columnsOf(fields);
+    const ready = query.value.trim() && (result || ownProduct());
+    return askGrade(ready && { query: query.value, text: product }, product);
   }
 
-  function press(pressed) {
+  function choose(product, pressed) {
+    result = product;
     for (const button of view.querySelectorAll(".results button")) button.ariaPressed = button === pressed;
+    return grade();
+  }
+
+  function productOf(hit) {
+    const cells = new Map(Object.entries(hit.fields).map(([name, value]) => [fold(name), value]));
+    return Object.fromEntries(fields.map(({ dataset }) => [dataset.column, cells.get(fold(dataset.column)) ?? ""]));
   }
 
   function hitItem(hit) {
-    const cells = new Map(Object.entries(hit.fields).map(([name, value]) => [fold(name), value]));
-    const texts = fields.map((field) => cells.get(fold(field.dataset.column)) ?? "");
-    const about = element("span", "about", element("bdi", "title", texts[0]), element("bdi", "note", texts.slice(1).join(" ")));
+    const product = productOf(hit);
+    const [title, ...rest] = fields.map(({ dataset }) => product[dataset.column]);
+    const about = element("span", "about", element("bdi", "title", title), element("bdi", "note", rest.join(" ")));
     const badge = element("span", shown(hit.prediction) === grades.at(-1) ? "grade top" : "grade", shown(hit.prediction));
     const button = element("button", "", about, element("span", "figure", hit.score.toFixed(2)), badge);
-    button.addEventListener("click", (event) => {
-      fields.forEach((field, at) => (field.value = texts[at]));
-      ownProduct = false;
-      press(button);
-      grade();
-      if (event.isTrusted) find(".answer").scrollIntoView({ block: "nearest" });
+    button.addEventListener("click", async () => {
+      if (await choose(product, button)) find(".answer").scrollIntoView({ block: "nearest" });
     });
     return element("li", "", button);
   }
@@ -68,23 +73,21 @@ export function relevanceView(view) {
     const found = hits.length ? `Best first, with score and grade.${readAs(answer)}` : "No product has these words.";
     find(".results > .note").textContent = answer ? found : "Type a query to rank the catalogue.";
     find(".results ol").replaceChildren(...hits.map(hitItem));
-    if (!ownProduct) find(".results button")?.click();
+    if (hits.length && !ownProduct()) choose(productOf(hits[0]), find(".results button"));
+    else choose(null, null);
   });
 
   function refresh() {
     if (find(".results")) askRanking(query.value.trim() && { query: query.value });
-    grade();
+    else grade();
   }
 
   query.addEventListener("input", refresh);
   for (const field of fields) {
-    field.addEventListener("input", () => {
-      ownProduct = fields.some((each) => each.value.trim());
-      press(null);
-      grade();
-    });
+    field.addEventListener("input", () => choose(null, null));
+    field.addEventListener("focus", () => ownProduct() && choose(null, null));
   }
   offerExamples(view, query);
   query.value ||= find(".examples button")?.value ?? "";
-  refresh();
+  startAndRestore(refresh);
 }

@@ -1,60 +1,108 @@
-// Sends a chosen or dropped file, and saves what comes back. Only the file's kind is sent, not its name.
-import { address, element, post, report } from "./common.js";
+// Sends chosen or dropped files, and saves what comes back. Only a file's kind is sent, not its name.
+import { address, counted, element, post, report } from "./common.js";
 
 const FORMATS = ["csv", "tsv", "txt", "jsonl", "json", "parquet", "xlsx", "xls", "ods"];
 const ALIASES = { tab: "tsv", ndjson: "jsonl", xlsm: "xlsx" };
+const NO_TEXT = "none"; // The value of the choice that leaves one of the model's columns empty.
 
 export function upload(view) {
   const card = view.querySelector(".upload");
-  const [picker, outcome] = [card.querySelector("[type=file]"), card.querySelector(".outcome")];
-  let newest = 0;
-  let failed = null; // Changing an option tries this file again.
+  const picker = card.querySelector("[type=file]");
+  const list = card.querySelector(".files");
 
-  async function predicted(file) {
-    const [, stem, suffix = "txt"] = file.name.match(/^(.*?)(?:\.([^.]+))??(?:\.gz)?$/is);
-    const format = ALIASES[suffix.toLowerCase()] ?? suffix.toLowerCase();
-    if (!FORMATS.includes(format)) throw new Error(`A .${suffix} file cannot be read. Use one of: ${FORMATS.join(", ")}.`);
-    if (file.size > card.dataset.limit) {
-      throw new Error(`The file is over the limit of ${card.dataset.limit / 1e6} MB. Use lextally predict, which has none.`);
-    }
-    const url = address(view, `predict?format=${format}`);
-    for (const option of card.querySelectorAll(".options input")) {
-      const value = option.type === "checkbox" ? option.checked : option.value.trim();
-      if (value) url.searchParams.set(option.name, value);
-    }
-    const response = await post(url, { body: file });
-    const summary = JSON.parse(response.headers.get("lextally-summary"));
-    return { ...summary, name: `${stem}-predictions.${summary.format}`, blob: await response.blob() };
-  }
-
-  async function send(file) {
-    const mine = ++newest;
-    URL.revokeObjectURL(outcome.querySelector("a")?.href);
-    outcome.replaceChildren(element("p", "", `Working on ${file.name}…`));
-    report(card, null);
-    const result = await predicted(file).catch((error) => error);
-    if (mine !== newest) return;
-    failed = result instanceof Error ? file : null;
-    if (failed) {
-      outcome.replaceChildren();
-      card.querySelector("details").open ||= / option\b/.test(result.message);
-      return report(card, result);
-    }
-    const link = Object.assign(element("a", "", result.name), { href: URL.createObjectURL(result.blob), download: result.name });
-    const rows = `${result.rows.toLocaleString("en")} ${result.rows === 1 ? "row" : "rows"}`;
-    outcome.replaceChildren(element("p", "", `Predicted ${rows}: `, link), ...result.notices.map((text) => element("p", "note", text)));
-    link.click();
+  function take(files) {
+    if (!files.length) return;
+    for (const link of list.querySelectorAll("a")) URL.revokeObjectURL(link.href);
+    list.replaceChildren(...[...files].map((file) => fileEntry(view, card, file)));
+    list.scrollIntoView({ block: "nearest" });
   }
 
   picker.addEventListener("change", () => {
-    if (picker.files[0]) send(picker.files[0]);
+    take(picker.files);
     picker.value = ""; // So that choosing the same file again counts as a change.
   });
-  card.querySelector(".options").addEventListener("change", () => failed && send(failed));
   view.addEventListener("dragover", (event) => card.classList.toggle("over", event.dataTransfer.types.includes("Files")));
   view.addEventListener("dragleave", () => card.classList.remove("over"));
   view.addEventListener("drop", (event) => {
     card.classList.remove("over");
-    if (event.dataTransfer.files[0]) send(event.dataTransfer.files[0]);
+    take(event.dataTransfer.files);
   });
+}
+
+// One file with its own options. Changing one sends the file again.
+function fileEntry(view, card, file) {
+  const entry = card.querySelector("template").content.firstElementChild.cloneNode(true);
+  const find = (selector) => entry.querySelector(selector);
+  const choices = [...entry.querySelectorAll("select")];
+  const texts = choices.filter((choice) => choice.name === "text");
+  const [, stem, suffix = "txt"] = file.name.match(/^(.*?)(?:\.([^.]+))??(?:\.gz)?$/is);
+  const format = ALIASES[suffix.toLowerCase()] ?? suffix.toLowerCase();
+  let newest = 0;
+
+  function url() {
+    const made = address(view, `predict?format=${format}`);
+    const encoding = find("[name=encoding]").value.trim();
+    if (encoding) made.searchParams.set("encoding", encoding);
+    if (find("[name=no_header]").checked) made.searchParams.set("no_header", true);
+    if (choices.some((choice) => choice.value)) {
+      for (const choice of choices) made.searchParams.append(choice.name, columnOf(choice));
+    }
+    return made;
+  }
+
+  function columnOf(choice) {
+    if (choice.value === NO_TEXT) return "";
+    return choice.value ? JSON.parse(choice.value) : choice.dataset.name;
+  }
+
+  function offerColumns(response) {
+    const columns = JSON.parse(response?.headers.get("lextally-columns") ?? null);
+    for (const choice of columns ? choices : []) {
+      const chosen = choice.value;
+      choice.replaceChildren(new Option("As in training", ""), ...columns.map((name) => new Option(name, JSON.stringify(name))));
+      if (choice.name === "text" && texts.length > 1) choice.append(new Option("None: leave it empty", NO_TEXT));
+      choice.value = chosen;
+      choice.selectedIndex = Math.max(choice.selectedIndex, 0);
+      choice.parentElement.hidden = false;
+    }
+  }
+
+  async function predicted() {
+    if (!FORMATS.includes(format)) throw new Error(`A .${suffix} file cannot be read. Use one of: ${FORMATS.join(", ")}.`);
+    if (file.size > card.dataset.limit) {
+      throw new Error(`The file is over the limit of ${card.dataset.limit / 1e6} MB. Use lextally predict, which has none.`);
+    }
+    const response = await post(url(), { body: file });
+    return { response, summary: JSON.parse(response.headers.get("lextally-summary")), blob: await response.blob() };
+  }
+
+  async function send() {
+    const mine = ++newest;
+    URL.revokeObjectURL(find("a")?.href);
+    find(".outcome").replaceChildren(element("p", "", `Working on ${file.name}…`));
+    report(entry, null);
+    const result = await predicted().catch((error) => error);
+    if (mine !== newest || !entry.isConnected) return;
+    offerColumns(result.response);
+    if (result instanceof Error) {
+      find(".outcome").replaceChildren(element("p", "", element("b", "", file.name)));
+      find("details").open = Boolean(result.response); // The server read the file, so an option may help.
+      report(entry, result);
+      return entry.scrollIntoView({ block: "nearest" });
+    }
+    const { rows, notices, format: written } = result.summary;
+    const name = `${stem}-predictions.${written}`;
+    const link = Object.assign(element("a", "", name), { href: URL.createObjectURL(result.blob), download: name });
+    const said = element("p", "", `Predicted ${counted(rows, "row")}: `, link);
+    find(".outcome").replaceChildren(said, ...notices.map((text) => element("p", "note", text)));
+    link.click();
+  }
+
+  entry.addEventListener("change", (event) => {
+    // These change the columns' names.
+    if (event.target.tagName === "INPUT") for (const choice of choices) choice.value = "";
+    send();
+  });
+  queueMicrotask(send); // Once the entry is in the page.
+  return entry;
 }
