@@ -9,7 +9,7 @@ import sys
 import pytest
 
 from lextally import InputError, NextWordModel
-from lextally.nextword import counting
+from lextally.counts import corpus as counting
 from lextally.runtime import cluster
 
 
@@ -53,7 +53,7 @@ def test_a_worker_killed_midway_does_not_change_the_model(client, corpus, saved,
         try:
             flag.touch(exist_ok=False)
         except FileExistsError:
-            from lextally.nextword.counting import _count_in_turn
+            from lextally.counts.corpus import _count_in_turn
 
             return _count_in_turn(*arguments)
         os.kill(os.getpid(), signal.SIGKILL)  # This worker holds tokens and records that the other needs.

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from lextally.explore.ngrams import Lexicon, Order, Phrase, count_ngrams
+from lextally.explore.ngrams import Order, Phrase, WordCounts, count_ngrams
 from lextally.explore.roles import Roles, joined
 from lextally.explore.rows import Rows
 from lextally.explore.tally import Tally
@@ -125,8 +125,8 @@ def scan(
     words = tally.words.sort("count", "word", descending=[True, False])
     words = words.with_columns(stop=cutter.is_stop(words["word"]))
     with progress("Counting phrases"):
-        lexicon = Lexicon(Vocabulary.of(words["word"]), words["count"].to_numpy(), words["stop"].to_numpy(), cutter)
-        ngrams, collocations = count_ngrams(workers, tokens, lexicon, budget)
+        counts = WordCounts(Vocabulary.of(words["word"]), words["count"].to_numpy(), words["stop"].to_numpy(), cutter)
+        ngrams, collocations = count_ngrams(workers, tokens, counts, budget)
         del tokens
     kept = _gather(workers.map(_sample, tables, roles, share, reading.seed), 2 * room)
     units = {extent.file: extent.unit for extent in extents}

@@ -9,8 +9,8 @@ from typing import Any
 
 import numpy as np
 
+from lextally.counts.corpus import Plan
 from lextally.nextword.corpus import Census, make_lexicon, merge_censuses, take_census
-from lextally.nextword.counting import Plan
 from lextally.nextword.gate import Gate
 from lextally.nextword.lexicon import Lexicon
 from lextally.nextword.mixture import Mixture, Personal

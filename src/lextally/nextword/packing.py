@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
+from lextally.counts.corpus import FIRST, PARENT, Nodes, Plan, count_ngrams
 from lextally.nextword.bits import Layout, backoff_of, count_of, encode, word_of
-from lextally.nextword.counting import FIRST, PARENT, Nodes, Plan, count_ngrams
 from lextally.nextword.smoothing import estimate_discounts
 from lextally.nextword.trie import Trie, index_trie, packed_size
 from lextally.runtime.cluster import Workers

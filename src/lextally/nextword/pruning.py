@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from lextally.nextword.counting import FIRST, PARENT, Nodes
+from lextally.counts.corpus import FIRST, PARENT, Nodes
 from lextally.nextword.packing import Level, interpolate, pack, trie_bytes, unpack
 from lextally.nextword.trie import Trie
 

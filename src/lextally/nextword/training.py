@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
+from lextally.counts.corpus import Plan
 from lextally.nextword.classes import WordClasses, code_counts
 from lextally.nextword.clustering import END_CLASS, START_CLASS, cluster
 from lextally.nextword.corpus import Census, Corpus, hold_out, make_lexicon, number_tokens, read_tokens
-from lextally.nextword.counting import Plan
 from lextally.nextword.gate import Gate
 from lextally.nextword.lexicon import MARKS, Lexicon, make_tokenizer
 from lextally.nextword.mixture import Mixture
