@@ -39,3 +39,15 @@ def test_a_read_only_install_compiles_once_and_says_so(install):
 
 def test_kernels_run_where_nothing_is_writable(install):
     assert "Compiling" in install("a-file/home")
+
+
+def test_a_cache_that_names_a_class_which_has_moved_is_made_again(tmp_path):
+    source = "from lextally.runtime.kernels import kernel\n@kernel\ndef first(pair):\n    return pair.a\n"
+    (tmp_path / "kernels.py").write_text(source)
+    for module in ("old", "new"):
+        home = tmp_path / f"{module}.py"
+        home.write_text("import collections\nPair = collections.namedtuple('Pair', 'a b')\n")
+        program = f"import kernels, {module}; print(kernels.first({module}.Pair(1, 2)))"
+        done = subprocess.run([sys.executable, "-c", program], cwd=tmp_path, capture_output=True, text=True)
+        assert done.stdout == "1\n", done.stderr
+        home.unlink()

@@ -26,7 +26,10 @@ class _QuickCache(FunctionCache):
     def load_overload(self, sig: Any, target_context: Any) -> Any:
         rtsys.initialize(target_context)
         with suppress(OSError):
-            return self._load_overload(sig, target_context)
+            try:
+                return self._load_overload(sig, target_context)
+            except (ImportError, AttributeError):  # An earlier version left it, and it names a class that has moved.
+                self.flush()
 
 
 def kernel(function: F, **options: Any) -> F:
