@@ -34,7 +34,7 @@ def test_nb_ends_as_scikit_learns_whatever_was_held_out(rows, topics):
     (texts, labels), new = topics(rows), topics(300, seed=1)[0]
     oracle = make_pipeline(CountVectorizer(), MultinomialNB()).fit(texts, labels)
     model = lt.Classifier("nb", alpha=1).fit(texts, labels).model_
-    assert np.abs(model.table[:-1].T - oracle[1].feature_log_prob_).max() < 1e-5
+    assert np.abs(model.coefficients[:-1].T - oracle[1].feature_log_prob_).max() < 1e-5
     assert (lt.Classifier.from_model(model).predict(new) == oracle.predict(new)).mean() > 0.995
 
 
@@ -169,7 +169,7 @@ def test_auto_keeps_what_the_user_sets(tickets):
         ({"method": "forest"}, ["a", "b"], ["x", "y"], "Choose from"),
         ({"C": -1}, ["a", "b"], ["x", "y"], "C must be"),
         ({"class_weight": {"z": 1}}, ["a", "b"], ["x", "y"], "class_weight has 'z'"),
-        ({"max_size": 100}, ["a", "b"], ["x", "y"], "Raise --max-size"),
+        ({"max_size": 100}, ["a", "b"], ["x", "y"], "Raise max_size"),
         ({"group": "user"}, ["a", "b"], ["x", "y"], "pass a table"),
     ],
 )

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import lextally as lt
-from lextally.classify import design, members
+from lextally.classify import base_learners, matrix
 from lextally.classify.blocks import CHARACTERS
 
 
@@ -21,9 +21,9 @@ def test_logistic_probabilities_stay_calibrated(rows):
 
 
 def test_auto_gives_up_characters_before_rare_words_and_logistic_before_memory(rows, monkeypatch):
-    monkeypatch.setattr(design, "_MOST_WEIGHTS", 200 * 1000)
-    monkeypatch.setattr(design, "_MANY_WEIGHTS", 200 * 100)
-    monkeypatch.setattr(members, "_MOST_JOINT_CELLS", 200 * 1000)
+    monkeypatch.setattr(matrix, "_MOST_COEFFICIENTS", 200 * 1000)
+    monkeypatch.setattr(matrix, "_MANY_COEFFICIENTS", 200 * 100)
+    monkeypatch.setattr(base_learners, "_MOST_JOINT_CELLS", 200 * 1000)
     texts = [
         f"{text} {' '.join(np.random.default_rng(n).integers(1e4, size=6).astype(str))}"
         for n, text in enumerate(rows[0])

@@ -8,7 +8,7 @@ import pytest
 from sklearn import naive_bayes
 
 import lextally as lt
-from lextally.classify import streaming
+from lextally.classify.matrix import Sums
 from lextally.io import chunks
 from lextally.samples import FOLDER
 
@@ -103,7 +103,7 @@ def test_small_weights_stream_to_the_same_model(topics, tmp_path, monkeypatch):
     frame = pl.DataFrame({"text": texts, "label": labels, "w": np.linspace(0, 0.01, 3000)})
     frame.write_csv(tmp_path / "in.csv")
     whole, streamed = (lt.Classifier("nb", weight="w").fit(data) for data in (frame, tmp_path / "in.csv"))
-    assert (whole.model_.table == streamed.model_.table).all()
+    assert (whole.model_.coefficients == streamed.model_.coefficients).all()
 
 
 def test_only_a_row_with_a_label_needs_a_weight():
@@ -174,16 +174,14 @@ def test_grouping_by_the_text_leaves_it_the_text(tickets):
 )
 def test_joined_labels_are_pointed_out(labels, separator, caplog):
     svm().fit(TEXTS, labels * 3)
-    assert caplog.text.partition("--label-separator ")[2][:3] == (f"'{separator}'" if separator else "")
+    assert caplog.text.partition("label_separator=")[2][:3] == (f'"{separator}"' if separator else "")
 
 
 @pytest.mark.parametrize(("rows", "message"), [(500, "one row"), (12_000, "limit is 10,000")])
 def test_streaming_refuses_ids_before_a_table_of_them_all(rows, message, tmp_path, monkeypatch):
     monkeypatch.setattr(chunks, "_LARGEST", 20_000)
-    widest, nothing = [0], streaming._nothing
-    monkeypatch.setattr(
-        streaming, "_nothing", lambda widths, classes: widest.append(classes) or nothing(widths, classes)
-    )
+    widest, zeros = [0], Sums.zeros
+    monkeypatch.setattr(Sums, "zeros", lambda widths, classes: widest.append(classes) or zeros(widths, classes))
     pl.DataFrame({"text": "the same few words", "label": range(rows)}).write_csv(tmp_path / "in.csv")
     with pytest.raises(lt.InputError, match=message):
         lt.Classifier("nb").fit(tmp_path / "in.csv")
@@ -201,7 +199,7 @@ def test_columns_of_a_model_with_several(cli, tmp_path):
     cli("train", "classifier", TICKETS, "-o", model, "--method", "nb", *columns)
     assert "reads 2 text columns" in cli("predict", model, NEW, "--text", "text", "--text", "text", code=2).err
     assert "channel=chat" in cli("explain", model, "refund", "", " chat ").out
-    assert "for relevance models" in cli("evaluate", model, NEW, "--grade", "label", code=2).err
+    assert "does not apply" in cli("evaluate", model, NEW, "--grade", "label", code=2).err
 
 
 def test_an_output_that_cannot_be_written_is_refused_before_training(cli, tmp_path):

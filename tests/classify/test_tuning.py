@@ -240,7 +240,7 @@ def test_the_command_ranks_saves_and_reports(cli, grid_file, tmp_path):
     assert f"Held-out accuracy: {result['accuracy']:.2%}" in shown and "2 of them failed: C must be" in shown
     options = next(line for line in shown.splitlines() if line.startswith("Best: ")).split()[1:]
     cli("train", "classifier", TICKETS, *options, "-o", again)
-    np.testing.assert_array_equal(lt.load(model).model_.table, lt.load(again).model_.table)
+    np.testing.assert_array_equal(lt.load(model).model_.coefficients, lt.load(again).model_.coefficients)
     assert "also an input" in cli("tune", TICKETS, "--grid", grid, "-o", grid, code=2).err
 
 

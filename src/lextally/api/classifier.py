@@ -1,25 +1,27 @@
 """The classifier estimator."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Self, TypeVar
 
 import numpy as np
 import polars as pl
 from sklearn.base import ClassifierMixin
 
 from lextally.api.base import ModelEstimator
-from lextally.api.labelled import is_column, label_series, labels_in, read_examples, row_weights
+from lextally.api.labelled import is_column, is_labelled_file, label_series, labels_in, read_examples, row_weights
 from lextally.api.models import write_predictions
 from lextally.classify import evaluation, explanation
+from lextally.classify.columns import LABEL_TYPES, ColumnNames, Inputs, as_learned
 from lextally.classify.comparison import canonical
-from lextally.classify.examples import LABEL_TYPES, Inputs, as_learned
-from lextally.classify.job import Job, out_of_fold
-from lextally.classify.model import TextClassifier, check_confidence
+from lextally.classify.decision import check_confidence
+from lextally.classify.examples import Examples
+from lextally.classify.job import Job
+from lextally.classify.model import TextClassifier
 from lextally.classify.recipe import Recipe
-from lextally.classify.training import Trained
+from lextally.classify.training import Trained, train
 from lextally.io.cells import cell_text
 from lextally.io.chunks import Chunks
 from lextally.io.containers import as_table, as_texts
@@ -30,13 +32,50 @@ from lextally.runtime.threads import use_threads
 from lextally.text.cleaning import Cleaning
 from lextally.text.tokenizer import Tokenizer
 
+R = TypeVar("R")
+
 
 class Classifier(ClassifierMixin, ModelEstimator[TextClassifier]):
     """Labels texts, with calibrated probabilities and a reason for each answer.
 
-    `method` is "auto", "nb", "svm", "logistic" or "nbsvm"; settings left as None are chosen by it. The data is a list
-    or column of texts, a table whose `text` and `category` columns are read, or a file's `Path`. Labels are values,
-    a list of values for each row, or the name of their column. After `fit`, `held_out_` is the held-out evaluation.
+    `X` is a list or column of texts, a table whose `text` and `category` columns are read, or a file's path. `y` is
+    the labels, a list of labels for each row, or the name of their column.
+
+    Parameters
+    ----------
+    method : "auto" blends the other four: "svm", "logistic", "nbsvm" and "nb" (Naive Bayes). It sets each of the
+        next seven parameters that is left as None.
+    ngram_range : The shortest and longest word n-grams.
+    min_df, max_df : Drop the features in fewer, or in more, rows than this. An int is a count and a float a share.
+    max_features : Keep only so many of the most frequent features.
+    weighting : "tfidf", "counts" or "binary".
+    alpha : Naive Bayes smoothing, for "nb", "nbsvm" and "auto".
+    C : Inverse regularisation, for every method but "nb".
+    class_weight : "balanced", or a dict from label to weight.
+    length : Add each text's length as a feature.
+    cleaning : A `Cleaning`, or its steps alone, such as "html,stems". Text is lower-cased by default.
+    encoder : An ONNX sentence encoder, by its hub name or folder.
+    vectors : A file of word vectors, as GloVe or word2vec text.
+    max_size : Shrink the model until its file fits, for example in "2MB".
+    text : The text column or columns of a table. By default, the one that the table makes plain.
+    category : Columns whose whole value is a feature.
+    weight : A column of row weights.
+    label_separator : What joins several labels in one cell.
+    holdout : Score on this share of the rows, instead of by cross-validation.
+    group : A column. Rows that share a value in it are held out together.
+    latest : A column of dates or numbers. The newest rows are held out.
+    out_of_fold : Hold out every row in turn, and keep its prediction in `out_of_fold_`.
+    seed : Seeds the folds.
+    threads : The most threads to use. By default, every core.
+    memory : A budget such as "4GB". By default, most of what is free.
+    scheduler : A Dask client or address, on which "nb" learns from a file, and files are predicted and scored.
+
+    Attributes
+    ----------
+    classes_ : The labels, in the order of `predict_proba`'s columns.
+    feature_names_in_ : The text columns, then the category columns.
+    held_out_ : After `fit`, the evaluation on held-out rows; None if none could be held out.
+    model_ : The plain model. Its `info()` describes it.
     """
 
     def __init__(
@@ -98,44 +137,69 @@ class Classifier(ClassifierMixin, ModelEstimator[TextClassifier]):
 
     @classmethod
     def from_model(cls, model: TextClassifier) -> Self:
-        estimator = cls(model.about.get("method", "auto"), label_separator=model.columns.label_separator)
+        """A fitted estimator, whose parameters train the same model again."""
+        settings = {"label_separator": model.columns.label_separator} | model.about["settings"]
+        if "ngram_range" in settings:
+            settings["ngram_range"] = tuple(settings["ngram_range"])
+        if model.tokenizer != Tokenizer():
+            settings["cleaning"] = model.tokenizer.cleaning()
+        estimator = cls(**settings)
         estimator._adopt(model)
         return estimator
 
     def _adopt(self, model: TextClassifier) -> None:
-        self.model_, kind = model, model.columns.label_type
-        self.classes_ = np.array(list(map(LABEL_TYPES[kind], model.classes)), object if kind == "str" else None)
+        columns = model.columns
+        labels = [LABEL_TYPES[columns.label_type](name) for name in model.classes]
+        self.model_ = model
+        self.classes_ = np.array(labels, object if columns.label_type == "str" else None)
+        self.feature_names_in_ = np.array([*columns.text, *columns.category], object)
 
     def _job(self, label: str | None) -> Job:
-        weights = self.class_weight
-        weights = {cell_text(name): w for name, w in weights.items()} if isinstance(weights, Mapping) else weights
-        limits = self.min_df, self.max_df, self.max_features
-        learner: tuple[Any, ...] = self.weighting, self.alpha, self.C, weights, self.length, self.max_size
-        category = [self.category] if isinstance(self.category, str) else self.category
-        named = {"text": self.text, "label": label, "category": category, "weight": self.weight}
+        class_weight = self.class_weight
+        if isinstance(class_weight, Mapping):
+            class_weight = {cell_text(name): weight for name, weight in class_weight.items()}
         return Job(
-            Recipe(self.method, self.ngram_range, *limits, *learner),
-            Tokenizer.of(self.cleaning),
-            Validation(self.holdout, self.group, self.latest, self.seed),
-            named | {"label_separator": self.label_separator},
-            self.encoder,
-            self.vectors,
-            self.out_of_fold,
+            recipe=Recipe(
+                method=self.method,
+                ngram_range=self.ngram_range,
+                min_df=self.min_df,
+                max_df=self.max_df,
+                max_features=self.max_features,
+                weighting=self.weighting,
+                alpha=self.alpha,
+                C=self.C,
+                class_weight=class_weight,
+                length=self.length,
+                max_size=self.max_size,
+            ),
+            tokenizer=Tokenizer.of(self.cleaning),
+            validation=Validation(holdout=self.holdout, group=self.group, latest=self.latest, seed=self.seed),
+            columns=ColumnNames(
+                text=_names(self.text),
+                label=label,
+                category=_names(self.category),
+                weight=self.weight,
+                label_separator=self.label_separator,
+            ),
+            encoder=self.encoder,
+            vectors=self.vectors,
+            out_of_fold=self.out_of_fold,
             memory=self.memory,
             scheduler=self.scheduler,
         )
 
-    def fit(self, data: Any, y: Any = None, sample_weight: Any = None) -> Self:
-        by_name = y is None or isinstance(y, str)
-        job = self._job(y if by_name else None)
+    def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
+        job = self._job(y if isinstance(y, str) else None)
         with use_threads(self.threads):
-            if isinstance(data, str | os.PathLike) and by_name and sample_weight is None and not self.out_of_fold:
-                return self._keep(job.train_file(os.fspath(data), Reading())[0])
-            examples, table = read_examples(job, data, y, sample_weight)
-            self._keep(trained := job.train(examples, table))
-        if self.out_of_fold:
-            found = out_of_fold(trained, examples)
-            if examples.columns.label_type != "str" and not examples.columns.label_separator:
+            if is_labelled_file(X, y) and sample_weight is None:
+                rows = job.read(os.fspath(X), Reading())
+            else:
+                rows = read_examples(job, X, y, sample_weight)
+            trained = train(job, rows)
+        self._keep(trained)
+        if self.out_of_fold and isinstance(rows, Examples):
+            found = trained.out_of_fold(rows)
+            if rows.columns.label_type != "str" and not rows.columns.multi_label:
                 found["prediction"] = found["prediction"].replace_strict(trained.model.classes, self.classes_.tolist())
             self.out_of_fold_ = pl.DataFrame(found)
         return self
@@ -153,38 +217,43 @@ class Classifier(ClassifierMixin, ModelEstimator[TextClassifier]):
         table = as_table(data)
         return columns.found_in(table).inputs(table)
 
-    def predict(self, data: Any, *, min_confidence: float = 0.0) -> np.ndarray:
-        """Each row's label, or its list of labels. None where the confidence is below `min_confidence`."""
-        model, inputs = self.fitted, self._inputs(data)
+    def _map(self, function: Callable[[Inputs], R], X: Any) -> list[R]:
         with use_threads(self.threads):
-            if not min_confidence and model.decision.thresholds is None:
-                return self.classes_[model.best(inputs)]
-            check_confidence(min_confidence)
-            parts = [(a.chosen, a.confidence) for a in map(model.answer, model.batches(inputs))]
-        chosen, confidence = map(np.concatenate, zip(*parts, strict=True))
-        found = (
-            np.fromiter((self.classes_[row].tolist() for row in chosen), object)
-            if chosen.ndim == 2
-            else self.classes_[chosen]
-        )
-        return np.where(confidence >= min_confidence, found, np.array(None))
+            return self.fitted.map_batches(function, self._inputs(X))
 
-    def predict_proba(self, data: Any) -> np.ndarray:
+    def predict(self, X: Any, *, min_confidence: float = 0.0) -> np.ndarray:
+        """Each row's label, or its list of labels. None where the confidence is below `min_confidence`."""
+        model = self.fitted
+        if not min_confidence:
+            return self._labels(np.concatenate(self._map(model.chosen, X)))
+        check_confidence(min_confidence)
+
+        def confident_labels(batch: Inputs) -> np.ndarray:
+            answers = model.answer(batch)
+            return np.where(answers.confidence >= min_confidence, self._labels(answers.chosen), np.array(None))
+
+        return np.concatenate(self._map(confident_labels, X))
+
+    def _labels(self, chosen: np.ndarray) -> np.ndarray:
+        if chosen.ndim == 1:
+            return self.classes_[chosen]
+        return np.fromiter((self.classes_[row].tolist() for row in chosen), object)
+
+    def predict_proba(self, X: Any) -> np.ndarray:
         """Rows by `classes_`."""
         model = self.fitted
-        with use_threads(self.threads):
-            return np.concatenate([model.answer(batch).probabilities for batch in model.batches(self._inputs(data))])
+        return np.concatenate(self._map(lambda batch: model.answer(batch).probabilities, X))
 
-    def predict_top(self, data: Any, k: int = 3) -> list[list[tuple[Any, float]]]:
+    def predict_top(self, X: Any, k: int = 3) -> list[list[tuple[Any, float]]]:
         """Each row's k likeliest labels, with their probabilities."""
         if k < 1:
             raise InputError(f"k is the number of labels for each row, 1 or more, not {k}.")
         model = self.fitted
-        with use_threads(self.threads):
-            parts = [model.answer(batch).top(k) for batch in model.batches(self._inputs(data))]
-        ranked, shares = map(np.concatenate, zip(*parts, strict=True))
-        rows = zip(self.classes_[ranked].tolist(), shares.tolist(), strict=True)
-        return [list(zip(*row, strict=True)) for row in rows]
+        return [
+            list(zip(labels, probabilities, strict=True))
+            for ranked, shares in self._map(lambda batch: model.answer(batch).top(k), X)
+            for labels, probabilities in zip(self.classes_[ranked].tolist(), shares.tolist(), strict=True)
+        ]
 
     def predict_file(
         self, source: str | Path, output: str | Path, *, top_k: int = 1, min_confidence: float = 0.0
@@ -206,25 +275,28 @@ class Classifier(ClassifierMixin, ModelEstimator[TextClassifier]):
             inputs = self._inputs(data)
         return inputs, label_series(y, len(inputs), model.columns.label_separator)[0]
 
-    def evaluate(self, data: Any, y: Any = None) -> evaluation.Evaluation:
+    def evaluate(self, X: Any, y: Any = None) -> evaluation.Evaluation:
+        """Accuracy with its interval, each class's scores, the calibration and the worst mistakes."""
         model = self.fitted
         with use_threads(self.threads):
-            if isinstance(data, str | os.PathLike) and (y is None or isinstance(y, str)):
-                chunks = Chunks(os.fspath(data), Reading(), self.memory, self.scheduler)
+            if is_labelled_file(X, y):
+                chunks = Chunks(os.fspath(X), Reading(), self.memory, self.scheduler)
                 return evaluation.evaluate_chunks(model, chunks, label=y)
-            return evaluation.evaluate(model, [evaluation.tally_rows(model, *self._labelled(data, y))])
+            return evaluation.evaluate(model, [evaluation.tally_rows(model, *self._labelled(X, y))])
 
-    def score(self, data: Any, y: Any = None, sample_weight: Any = None) -> float:
+    def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
         """Accuracy."""
         if sample_weight is None:
-            return self.evaluate(data, y).accuracy
-        model, (inputs, names) = self.fitted, self._labelled(data, y)
+            return self.evaluate(X, y).accuracy
+        model, (inputs, names) = self.fitted, self._labelled(X, y)
         separator = model.columns.label_separator
         with use_threads(self.threads):
-            said = pl.concat(model.answer(batch).names(model.classes, separator) for batch in model.batches(inputs))
+            said = model.predict(inputs)["prediction"]
         right = canonical(said, separator) == canonical(as_learned(names, model.classes), separator)
-        weights = row_weights(sample_weight, len(inputs)) * ((names != "").to_numpy() | bool(separator))
-        return float(np.average(right.to_numpy(), weights=row_weights(weights, len(inputs))))
+        weights = row_weights(sample_weight, len(inputs))
+        if not separator:  # A row with no label is left out.
+            weights = row_weights(np.where((names == "").to_numpy(), 0, weights), len(inputs))
+        return float(np.average(right.to_numpy(), weights=weights))
 
     def explain(self, text: Any, label: Any = None) -> explanation.Explanation:
         """The words behind one text's or row's score, for its predicted class or for `label`."""
@@ -237,4 +309,11 @@ class Classifier(ClassifierMixin, ModelEstimator[TextClassifier]):
         return explanation.explain(self.fitted, inputs, None if label is None else cell_text(label))
 
     def strongest_words(self, count: int = 10) -> explanation.StrongestWords:
+        """For each class, the words that speak most for and against it."""
         return explanation.strongest_words(self.fitted, count)
+
+
+def _names(columns: str | Sequence[str] | None) -> list[str] | None:
+    if columns is None:
+        return None
+    return [columns] if isinstance(columns, str) else list(columns)

@@ -11,7 +11,8 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from lextally.classify.examples import Columns, Examples, Inputs
+from lextally.classify.columns import Columns, Inputs
+from lextally.classify.examples import Examples
 from lextally.classify.job import Job
 from lextally.io.cells import LIST_SEPARATOR, cell_text, text_series
 from lextally.io.containers import as_table, as_texts, named_columns
@@ -34,7 +35,10 @@ def _label_column(labels: Any) -> Any:
     values = columns[0][1]
     if not isinstance(values, Iterable):
         raise InputError(f"Expected a list or a column of labels, not {type(labels).__name__}.")
-    values = values.to_pylist() if hasattr(values, "to_pylist") else values if hasattr(values, "__len__") else [*values]
+    if hasattr(values, "to_pylist"):
+        values = values.to_pylist()
+    elif not hasattr(values, "__len__"):
+        values = list(values)
     if isinstance(values, list) and values and isinstance(values[0], str):
         with suppress(TypeError, ValueError):  # Most labels are plain strings, which Polars takes at once.
             return pl.Series(values, dtype=pl.String)
@@ -50,8 +54,10 @@ def _label_type(first: Any, names: Iterable[str]) -> str:
     """The type of the first label, if all the labels can be read as that."""
     if isinstance(first, bool | np.bool_):
         kinds = ["bool"]
+    elif isinstance(first, float | np.floating):
+        kinds = ["float"]
     else:
-        kinds = ["int", "float"][isinstance(first, float | np.floating) :] if isinstance(first, Real) else []
+        kinds = ["int", "float"] if isinstance(first, Real) else []
     return next((kind for kind in kinds if all(map(_SPELLINGS[kind].fullmatch, filter(None, names)))), "str")
 
 
@@ -108,21 +114,28 @@ def is_column(data: Any) -> bool:
     return len(getattr(data, "shape", ())) != 2
 
 
-def read_examples(job: Job, data: Any, y: Any, sample_weight: Any = None) -> tuple[Examples, Table | None]:
-    """The labelled rows of anything that `fit` takes, and their table if they came as one."""
-    by_name, table, named = y is None or isinstance(y, str), None, job.named
+def is_labelled_file(data: Any, y: Any) -> bool:
+    """Whether the data is a path, and the labels one of its columns."""
+    return isinstance(data, str | os.PathLike) and (y is None or isinstance(y, str))
+
+
+def read_examples(job: Job, data: Any, y: Any, sample_weight: Any = None) -> Examples:
+    """The labelled rows of anything that `fit` takes."""
+    by_name, table, named = y is None or isinstance(y, str), None, job.columns
     if is_column(data):
         inputs, columns = Inputs([as_texts(data)]), Columns()
-        if by_name or named["category"] or named["weight"] or job.validation.group or job.validation.latest:
+        other_columns = named.category or named.weight or job.validation.group or job.validation.latest
+        if by_name or other_columns or len(named.text or ()) > 1:
             raise InputError("A list of texts has no other columns. Pass the labels themselves, or pass a table.")
     else:
         table = as_table(data := data.collect() if isinstance(data, pl.LazyFrame) else data)
-        columns = job.columns(table) if by_name else job.columns(table, given=str(getattr(y, "name", "") or "label"))
+        columns = job.choose_columns(table, None if by_name else str(getattr(y, "name", "") or "label"))
         inputs = columns.inputs(table)
-    y = labels_in(data, table, columns.label) if by_name and table is not None else y
-    names, kind, separator = label_series(y, len(inputs), named["label_separator"])
-    columns = replace(columns, label_type=kind, label_separator=separator)
+        if by_name:
+            y = labels_in(data, table, columns.label)
+    names, kind, separator = label_series(y, len(inputs), named.label_separator)
+    columns = replace(columns, label_type=kind, label_separator=separator or None)
     weights = None if table is None else columns.weights(table)
     if sample_weight is not None:
         weights = row_weights(sample_weight, len(inputs)) * (1 if weights is None else weights)
-    return Examples.of(inputs, names, weights, columns, job.tokenizer), table
+    return Examples.of(inputs, names, weights, columns, job.tokenizer, table=table)

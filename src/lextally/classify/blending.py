@@ -1,71 +1,61 @@
-"""From the members' held-out scores to one rule for deciding."""
+"""From the base learners' held-out scores to their blend, and to one rule for deciding."""
 
-from dataclasses import dataclass, field, replace
+import math
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from lextally.classify.examples import Labels
+from lextally.classify.decision import Answers, Decision
+from lextally.classify.labels import Labels
 from lextally.learn.calibration import Calibration, f1_threshold, fit_blend, fit_sigmoid, sigmoid, trust
 
 _MOST_CELLS = 1_500_000  # Rows times classes. A few factors need no more.
 
 
-@dataclass(frozen=True, eq=False)
-class Decision:
-    """How scores become answers. With `thresholds`, a row may have several labels, and the scores are log-odds."""
+@dataclass(frozen=True, eq=False, kw_only=True)
+class HeldScores:
+    """What the base learners said of rows that they had not learned from."""
 
-    calibration: Calibration = field(default_factory=Calibration)
-    thresholds: np.ndarray | None = None
+    scores: np.ndarray  # Base learners by rows by classes.
+    labels: Labels
+    halves: np.ndarray  # A mask that cuts the rows in two, and parts no group.
+    errors: np.ndarray | None = None  # What shrinking adds to the blended scores. Only the calibration allows for it.
 
-    def probabilities(self, scores: np.ndarray) -> np.ndarray:
-        return self.calibration(scores) if self.thresholds is None else sigmoid(scores.astype(np.float64))
+    def take(self, keep: np.ndarray) -> "HeldScores":
+        errors = None if self.errors is None else self.errors[keep]
+        return replace(
+            self, scores=self.scores[:, keep], labels=self.labels.take(keep), halves=self.halves[keep], errors=errors
+        )
+
+    def sample(self) -> "HeldScores":
+        """Enough of the rows to fit a few factors to."""
+        _, rows, classes = self.scores.shape
+        step = math.ceil(rows * classes / _MOST_CELLS)
+        return self if step <= 1 else self.take(np.arange(rows) % step == 0)
 
 
 @dataclass(frozen=True, eq=False)
 class Blend:
-    """The scores are the sum of the members' times `factors`, then each class's times `gains` plus `offsets`."""
+    """The scores are the sum of the base learners' times `factors`, then each class's times `gains` plus `offsets`."""
 
     factors: np.ndarray
     gains: np.ndarray
     offsets: np.ndarray
     decision: Decision
 
-    def scores(self, member_scores: np.ndarray) -> np.ndarray:
-        return (np.tensordot(self.factors, member_scores, 1) * self.gains + self.offsets).astype(np.float32)
-
-    def fold_into(self, table: np.ndarray) -> np.ndarray:
-        """Apply the gains and offsets to a table that has the factors already."""
-        if self.decision.thresholds is not None:
-            table *= self.gains.astype(np.float32)
-            table[-1] += self.offsets
-        return table
-
     @classmethod
-    def fit(cls, scores: np.ndarray, labels: Labels, multi_label: bool, errors: np.ndarray | None = None) -> "Blend":
-        """`scores` is members by held-out rows by classes, and `labels` are those rows'.
-
-        `errors` is what shrinking adds to the blended scores. A calibration allows for it; thresholds stay.
-        """
-        members, rows, classes = scores.shape
-        some = np.arange(rows) % -(-max(rows * classes, 1) // _MOST_CELLS) == 0
-        factors = np.eye(members)[0]
-        if members > 1 and rows:
-            fitted = _factors(scores[:, some], labels.take(some), multi_label)
-            # On many rows, a sliver of the first member would change no answer and cost a whole fit.
-            share = 1.0 if rows >= 1000 and fitted.any() else trust(rows)
-            factors = share * fitted + (1 - share) * factors
-        blend = cls(factors, np.ones(classes), np.zeros(classes), Decision())
-        blended = scores[0] if members == 1 else blend.scores(scores)
-        if multi_label:
-            return blend._with_thresholds(blended, labels)
-        if errors is not None:
-            blended = blended + errors
-        return replace(
-            blend, decision=Decision(Calibration.fit(blended[some], labels.codes[some], labels.weights[some]))
-        )
+    def fit(cls, held: HeldScores) -> "Blend":
+        sample, classes = held.sample(), held.scores.shape[2]
+        blend = cls(_factors(sample, len(held.labels)), np.ones(classes), np.zeros(classes), Decision())
+        if held.labels.multi_label:
+            return blend._with_thresholds(blend.scores(replace(held, errors=None)), held.labels)
+        calibration = Calibration.fit(blend.scores(sample), sample.labels.codes, sample.labels.weights)
+        return replace(blend, decision=Decision(calibration))
 
     def _with_thresholds(self, scores: np.ndarray, labels: Labels) -> "Blend":
-        gains, offsets, thresholds = np.full(len(self.gains), 2.0), self.offsets.copy(), np.full(len(self.gains), 0.5)
+        """Platt scaling and an F1 threshold for each label, drawn towards a default when it has few rows."""
+        classes = len(self.gains)
+        gains, offsets, thresholds = np.full(classes, 2.0), np.zeros(classes), np.full(classes, 0.5)
         for label in np.flatnonzero(labels.sizes()):
             column, truth = scores[:, label], labels.targets[:, label]
             (gain,), offset = fit_sigmoid(column[None], truth, labels.weights)
@@ -75,25 +65,46 @@ class Blend:
             thresholds[label] = sigmoid(share * f1_threshold(column, truth) * gains[label] + offsets[label])
         return Blend(self.factors, gains, offsets, Decision(thresholds=thresholds))
 
+    def scores(self, held: HeldScores) -> np.ndarray:
+        """Rows by classes."""
+        total = held.scores[0] if len(self.factors) == 1 else np.tensordot(self.factors, held.scores, 1)
+        if held.errors is not None:
+            total = total + held.errors
+        if self.decision.multi_label:
+            total = total * self.gains + self.offsets
+        return total.astype(np.float32, copy=False)
 
-def _factors(scores: np.ndarray, labels: Labels, multi_label: bool) -> np.ndarray:
-    if not multi_label:
-        return fit_blend(scores, labels.codes, labels.weights)
-    weights = np.repeat(labels.weights, scores.shape[2])
-    return fit_sigmoid(scores.reshape(len(scores), -1), labels.targets.ravel(), weights)[0]
+    def scale(self, coefficients: np.ndarray) -> np.ndarray:
+        """Apply the gains and offsets, in place, to coefficients that have the factors already."""
+        if self.decision.multi_label:
+            coefficients *= self.gains.astype(np.float32)
+            coefficients[-1] += self.offsets
+        return coefficients
+
+    def answers(self, held: HeldScores) -> Answers:
+        return self.decision.answer(self.decision.probabilities(self.scores(held)))
 
 
-def cross_fitted(
-    scores: np.ndarray, labels: Labels, halves: np.ndarray, multi_label: bool, errors: np.ndarray | None = None
-) -> tuple[np.ndarray, np.ndarray]:
-    """Each half's probabilities and thresholds under a blend fitted to the other, so choosing cannot flatter them."""
-    probabilities, thresholds = np.zeros(scores.shape[1:]), np.zeros(scores.shape[1:] if multi_label else 0)
-    for half in (halves, ~halves):
-        blend = Blend.fit(scores[:, ~half], labels.take(~half), multi_label, None if errors is None else errors[~half])
-        blended = blend.scores(scores[:, half])
-        if errors is not None:
-            blended += errors[half] * blend.gains
-        probabilities[half] = blend.decision.probabilities(blended)
-        if multi_label:
-            thresholds[half] = blend.decision.thresholds
-    return probabilities, thresholds
+def _factors(sample: HeldScores, rows: int) -> np.ndarray:
+    """Factors of 0 or more by maximum likelihood, drawn towards the first base learner when few rows were held out."""
+    scores, labels = sample.scores, sample.labels
+    first_only = np.eye(len(scores))[0]
+    if len(scores) == 1 or not rows:
+        return first_only
+    if labels.multi_label:
+        weights = np.repeat(labels.weights, scores.shape[2])
+        fitted = fit_sigmoid(scores.reshape(len(scores), -1), labels.targets.ravel(), weights)[0]
+    else:
+        fitted = fit_blend(scores, labels.codes, labels.weights)
+    # On many rows, a sliver of the first learner would change no answer and cost a whole fit.
+    share = 1.0 if rows >= 1000 and fitted.any() else trust(rows)
+    return share * fitted + (1 - share) * first_only
+
+
+def cross_fitted(blend: Blend, held: HeldScores) -> Answers:
+    """Each half's answers under a blend that was fitted to the other half, so that fitting cannot flatter them."""
+    if len(blend.factors) == 1 and blend.decision.takes_likeliest:  # A calibration cannot change which class wins.
+        return blend.answers(held)
+    halves = held.halves, ~held.halves
+    answers = Answers.concatenate([Blend.fit(held.take(~half)).answers(held.take(half)) for half in halves])
+    return answers.take(np.argsort(np.concatenate([np.flatnonzero(half) for half in halves])))

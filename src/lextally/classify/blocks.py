@@ -2,22 +2,25 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 import polars as pl
 
-from lextally.classify.examples import Inputs
+from lextally.classify.columns import Columns, Inputs
 from lextally.classify.recipe import Recipe
 from lextally.counts.features import Features
 from lextally.counts.weighting import BINARY, LOG, RAW, weigh
+from lextally.io.modelfile import SavedModel
 from lextally.learn.matrix import Matrix
 from lextally.text.tokens import END, START, Tokens
 from lextally.text.vocabulary import Vocabulary
 
-WORDS, MARKED_WORDS, CHARACTERS, CATEGORY, LENGTH = KINDS = ("words", "marked", "characters", "category", "length")
+WORDS, MARKED_WORDS, CHARACTERS, CATEGORY, LENGTH = "words", "marked", "characters", "category", "length"
 _TERM_WEIGHTS = {"counts": RAW, "binary": BINARY, "tfidf": LOG}
 # Character n-grams help most where words are too few to go round, so the more tokens there are, the fewer are used.
 _CHARACTERS_UP_TO = {2_000_000: (2, 5), 8_000_000: (5, 5)}
+_MARKS = Tokens(np.arange(2, dtype=np.int32), np.array([0, 2]), Vocabulary.of([START, END]))
 
 
 def _one_token_each(cells: Sequence[str]) -> Tokens:
@@ -28,6 +31,7 @@ def _one_token_each(cells: Sequence[str]) -> Tokens:
 
 
 def _length_bands(tokens: Tokens) -> Tokens:
+    """One token for each text, which names its length to the power of two: "=4-7"."""
     bands = np.frexp(tokens.lengths)[1].astype(np.int32)
     names = [f"={2**band // 2}-{2**band - 1}" for band in range(bands.max(initial=0) + 1)]
     return Tokens(bands, np.arange(len(bands) + 1), Vocabulary.of(names))
@@ -58,7 +62,7 @@ class Block:
         features, counts = Features.fit(source, ngrams, "char_wb" if kind == CHARACTERS else "word")
         if kind == MARKED_WORDS:  # The bare marks are in every text, and would make an unknown text look known.
             keep = np.ones(features.width, bool)
-            keep[features.count(Tokens(np.arange(2, dtype=np.int32), np.array([0, 2]), _MARKS)).indices] = False
+            keep[features.count(_MARKS).indices] = False
             features, counts = features.keep(keep), counts.keep_columns(keep)
         return cls(kind, column, features), counts
 
@@ -67,7 +71,7 @@ class Block:
         return self.kind not in (CATEGORY, LENGTH)
 
     @property
-    def size(self) -> float:
+    def norm(self) -> float:
         """The length of this block's part of a TF-IDF row."""
         return 1.0 if self.is_text else 0.5
 
@@ -77,14 +81,28 @@ class Block:
     def weigh(self, counts: Matrix, weighting: str, scale: np.ndarray | None = None) -> Matrix:
         scale = self.scale if scale is None else scale
         assert scale is not None
-        return weigh(counts, scale, _TERM_WEIGHTS[weighting], "l2" if weighting == "tfidf" else None, self.size)
+        return weigh(counts, scale, _TERM_WEIGHTS[weighting], "l2" if weighting == "tfidf" else None, self.norm)
 
     def keep(self, columns: np.ndarray) -> "Block":
         scale = None if self.scale is None else self.scale[columns]
         return replace(self, features=self.features.keep(columns), scale=scale)
 
+    def to_saved(self, name: str) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
+        meta, arrays = self.features.to_saved(name)
+        return {"kind": self.kind, "column": self.column, **meta}, arrays | {f"{name}.scale": np.asarray(self.scale)}
 
-_MARKS = Vocabulary.of([START, END])
+    @classmethod
+    def from_saved(cls, saved: SavedModel, name: str, meta: dict[str, Any], columns: Columns) -> "Block":
+        features, scale = Features.from_saved(saved, name, meta), saved.array(f"{name}.scale", np.float32)
+        kind, column = meta["kind"], meta["column"]
+        saved.require(
+            kind in (WORDS, MARKED_WORDS, CHARACTERS, CATEGORY, LENGTH)
+            and column in range(len(columns.category if kind == CATEGORY else columns.text))
+            and features.unit == ("char_wb" if kind == CHARACTERS else "word")
+            and len(scale) == features.width,
+            f"its {name} is inconsistent",
+        )
+        return cls(kind, int(column), features, scale)
 
 
 def count_blocks(inputs: Inputs, tokens: Sequence[Tokens], recipe: Recipe) -> list[tuple[Block, Matrix]]:

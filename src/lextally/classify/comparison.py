@@ -7,7 +7,7 @@ from itertools import combinations
 import numpy as np
 import polars as pl
 
-from lextally.classify.examples import as_learned, has_column
+from lextally.classify.columns import as_learned, has_column
 from lextally.classify.model import TextClassifier
 from lextally.io.table import Table
 from lextally.learn.metrics import wilson_interval

@@ -8,16 +8,18 @@ from typing import Any, ClassVar
 import numpy as np
 import polars as pl
 
-from lextally.classify.examples import Columns, Inputs, Labels, as_learned, listed, read_labels
+from lextally.classify.columns import Columns, Inputs, as_learned
+from lextally.classify.decision import Answers
 from lextally.classify.explanation import explain, strongest_words
-from lextally.classify.model import Answers, TextClassifier
+from lextally.classify.labels import Labels, listed
+from lextally.classify.model import TextClassifier
 from lextally.io.chunks import Chunks
 from lextally.io.table import Table
 from lextally.learn.folds import row_hashes
 from lextally.learn.metrics import wilson_interval
 from lextally.runtime.errors import InputError
 from lextally.runtime.notices import notice
-from lextally.runtime.results import NOT_IN_JSON, Result
+from lextally.runtime.results import NOT_IN_JSON, Result, held_out_score
 
 _BINS, _CALIBRATION_BINS = 1500, 15
 _MISTAKES = 20
@@ -91,12 +93,21 @@ class Evaluation(Result):
     learning_curve: list[list[float]] = field(repr=False)
     model: TextClassifier = field(repr=False, compare=False, metadata=NOT_IN_JSON)
 
-    def summary(self) -> dict[str, Any]:
+    def summary(self, method: str) -> dict[str, Any]:
         """What a model remembers of its held-out score."""
         sure = self.min_confidence_for_95
-        figures = {name: getattr(self, name) for name in ("rows", "accuracy", "baseline", "macro_f1")}
-        interval = list(self.accuracy_interval)
-        return figures | {"accuracy_interval": interval, "min_confidence_for_95": sure and sure.min_confidence}
+        return held_out_score(
+            metric="accuracy",
+            score=self.accuracy,
+            interval=self.accuracy_interval,
+            baseline=self.baseline,
+            rows=self.rows,
+            method=method,
+            accuracy=self.accuracy,
+            macro_f1=self.macro_f1,
+            accuracy_interval=self.accuracy_interval,
+            min_confidence_for_95=sure and sure.min_confidence,
+        )
 
     def marked(self, mistake: Mistake) -> list[tuple[str, float]]:
         """The start of a mistake's text in pieces, with weights on those that did most to decide the prediction."""
@@ -209,8 +220,8 @@ class Tally:
             top_3_accuracy=self.counts["top_3"] / rows if single and len(model.classes) > 3 else None,
             calibration_error=float(np.abs(bands[1] - bands[2]).sum() / rows) if single else None,
             min_confidence_for_95=coverage(int(sure[0]) / 100) if len(sure) else None,
-            rows_in_training=None if held_out else min(round(self.counts["seen"] / model.fingerprint_share), rows),
-            rows_in_training_estimated=model.fingerprint_share < 1 and not held_out,
+            rows_in_training=None if held_out else min(round(self.counts["seen"] / model.fingerprints.share), rows),
+            rows_in_training_estimated=model.fingerprints.share < 1 and not held_out,
             no_known_words=self.counts["no_known_words"],
             held_out=held_out,
             labels=names,
@@ -251,13 +262,13 @@ def tally_rows(model: TextClassifier, inputs: Inputs, names: pl.Series) -> Tally
     tallies, start, names = [], 0, as_learned(names, model.classes)
     for batch in model.batches(inputs):
         read, separator = len(batch), model.columns.label_separator
-        labels, places = Labels(*read_labels(names.slice(start, read), model.columns), np.ones(read)), np.arange(read)
+        labels, places = Labels.read(names.slice(start, read), model.columns), np.arange(read)
         if not separator and len(labels.rows) < read:
             places = labels.rows
             batch, labels = batch.take(places), labels.take(np.isin(np.arange(read), places))
         tokens = model.tokenise(batch)
         tallies.append(Tally.of(model, model.answer(batch, tokens), labels, batch, places))
-        tallies[-1].counts.update(read=read, seen=model.trained_on(row_hashes(tokens)))
+        tallies[-1].counts.update(read=read, seen=model.fingerprints.count_in(row_hashes(tokens)))
         start += read
     return sum(tallies[1:], tallies[0])
 

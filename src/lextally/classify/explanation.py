@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from lextally.classify.blocks import CATEGORY, CHARACTERS, LENGTH, MARKED_WORDS, Block
-from lextally.classify.examples import Inputs
+from lextally.classify.columns import Inputs
 from lextally.classify.model import TextClassifier
 from lextally.learn.linear import linear_scores
 from lextally.runtime.errors import InputError
@@ -55,7 +55,7 @@ class StrongestWords(Result):
 
 
 def _against_average(model: TextClassifier, weights: np.ndarray) -> np.ndarray:
-    return weights if model.columns.label_separator else weights - weights.mean(axis=-1, keepdims=True)
+    return weights if model.columns.multi_label else weights - weights.mean(axis=-1, keepdims=True)
 
 
 def _credits(block: Block, source: Tokens, shares: np.ndarray) -> np.ndarray:
@@ -65,7 +65,8 @@ def _credits(block: Block, source: Tokens, shares: np.ndarray) -> np.ndarray:
         parts = block.features.count(Tokens(np.arange(words, dtype=np.int32), np.arange(words + 1), source.vocabulary))
         owners = np.repeat(np.arange(words), np.diff(parts.indptr))
         return np.bincount(owners, parts.values * shares[parts.indices], words)[source.ids]
-    size, marks = len(source.ids), int(block.kind == MARKED_WORDS)
+    # An n-gram is shared evenly by its words. The marks at either end of the text get nothing.
+    size, marks = len(source.ids), 1 if block.kind == MARKED_WORDS else 0
     credits = np.zeros(size)
     for depth, nodes in enumerate(block.features.table.find(source)):
         starts = np.flatnonzero(nodes >= 0)
@@ -77,19 +78,25 @@ def _credits(block: Block, source: Tokens, shares: np.ndarray) -> np.ndarray:
     return credits
 
 
+def _prefix(model: TextClassifier, block: Block) -> str:
+    """What goes before a token such as "=email" that is not a word."""
+    if block.kind == CATEGORY:
+        return model.columns.category[block.column]
+    return "length" if block.kind == LENGTH else ""
+
+
 def _parts(model: TextClassifier, inputs: Inputs, tokens: list[Tokens], label: int) -> Iterator[tuple[str, float]]:
     for block, start in zip(model.blocks, model.starts, strict=False):
         source = block.source(inputs, tokens)
         counts = block.features.count(source)
-        weights = _against_average(model, model.table[start + counts.indices].astype(np.float64))[:, label]
+        weights = _against_average(model, model.coefficients[start + counts.indices].astype(np.float64))[:, label]
         shares = np.zeros(block.features.width + 1)  # The spare 0 is for column -1: n-grams that are not features.
         shares[counts.indices] = block.weigh(counts, model.weighting).values * weights / counts.values
         totals = np.bincount(source.ids, _credits(block, source, shares), len(source.vocabulary))
-        prefix = model.columns.category[block.column] if block.kind == CATEGORY else "length" * (block.kind == LENGTH)
-        words = source.vocabulary.words
+        prefix, words = _prefix(model, block), source.vocabulary.words
         yield from ((prefix + words[word], float(totals[word])) for word in np.flatnonzero(totals))
     if model.embedding is not None:
-        weights = _against_average(model, model.table[model.starts[-1] : -1])[:, label]
+        weights = _against_average(model, model.coefficients[model.starts[-1] : -1])[:, label]
         yield MEANING, float(model.embed(inputs)[0] @ weights)
 
 
@@ -138,7 +145,7 @@ def explain(model: TextClassifier, inputs: Inputs, label: str | None = None) -> 
         no_known_words=bool(answers.unknown[0]),
         label=model.classes[number],
         score=float(_against_average(model, model.scores(inputs, tokens)[0][0])[number]),
-        bias=float(_against_average(model, model.table[-1])[number]),
+        bias=float(_against_average(model, model.coefficients[-1])[number]),
         words=[WordWeight(*pair) for pair in sorted(weights.items(), key=lambda pair: (-abs(pair[1]), pair[0]))],
         probabilities={model.classes[at]: float(probabilities[at]) for at in np.argsort(-probabilities, kind="stable")},
         pieces=_pieces(model, text, tokens, weights),
@@ -157,7 +164,7 @@ def strongest_words(model: TextClassifier, count: int = 10) -> StrongestWords:
         if not len(candidates):
             candidates = np.arange(block.features.width)
         candidates = candidates[np.argsort(np.asarray(block.scale)[candidates], kind="stable")[:_MOST_WORDS]]
-        weights = _against_average(model, model.table[start + candidates])
+        weights = _against_average(model, model.coefficients[start + candidates])
         weights += _from_characters(model, block, block.features.names(candidates))
         for found, column in zip(best, weights.T, strict=True):
             order = np.argsort(column)
@@ -172,9 +179,10 @@ def strongest_words(model: TextClassifier, count: int = 10) -> StrongestWords:
 
 
 def _from_characters(model: TextClassifier, words: Block, names: list[str]) -> np.ndarray | float:
+    """What the character n-grams of each of these words add to each class's score."""
     for block, start in zip(model.blocks, model.starts, strict=False):
         if block.kind == CHARACTERS and block.column == words.column:
             tokens = Tokens.scan("\0".join([*names, ""]).encode(), len(names), "whitespace")
             rows = block.weigh(block.features.count(tokens), model.weighting)
-            return _against_average(model, linear_scores(rows, model.table[start:], np.zeros(1)))
+            return _against_average(model, linear_scores(rows, model.coefficients[start:], np.zeros(1)))
     return 0.0

@@ -11,13 +11,14 @@ from typing import Any
 
 import numpy as np
 
-from lextally.classify.recipe import METHODS, Recipe
+from lextally.classify.methods import METHODS
+from lextally.classify.recipe import Recipe
 from lextally.runtime.errors import InputError, check_choice
 from lextally.text.cleaning import LANGUAGES, Cleaning
 from lextally.text.tokenizer import Tokenizer
 from lextally.text.words import stem
 
-LEARNERS = tuple(method for method in METHODS if method != "auto")
+LEARNERS = tuple(METHODS)
 AXES = (
     "method", "clean", "stop_words", "ngrams", "min_df", "max_df", "max_features", "weighting", "length", "alpha", "C",
 )  # fmt: skip
@@ -28,10 +29,7 @@ DEFAULT_GRID: dict[str, Any] = {
     "clean": [NONE, "stems"],
     "stop_words": [False, True],
     "ngrams": ["1", "1-2"],
-    "svm": {"C": [0.03, 0.1, 0.3, 1, 3]},
-    "logistic": {"C": [1, 3, 10, 30]},
-    "nbsvm": {"C": [0.03, 0.1, 0.3, 1]},
-    "nb": {"weighting": ["counts", "tfidf"], "alpha": [0.001, 0.003, 0.01, 0.03, 0.1, 0.3, 1]},
+    **{name: method.grid for name, method in METHODS.items()},
 }
 
 _SPELLINGS = {name.lower(): name for name in (*AXES, *LEARNERS)} | {"ngram_range": "ngrams", "cleaning": "clean"}
@@ -42,7 +40,7 @@ Axes = dict[str, list[Any]]
 
 def strength(method: str) -> str:
     """The axis along which a learner's fits start from one another."""
-    return "alpha" if method == "nb" else "C"
+    return METHODS[method].strength
 
 
 @dataclass(frozen=True, eq=False)
@@ -126,7 +124,7 @@ class Grid:
                 settings[repr(values)] = Setting(values, error=str(error))
                 continue
             low, high = recipe.ngrams
-            values |= {"ngrams": str(low) if low == high else f"{low}-{high}", "weighting": recipe.weighting}
+            values |= {"ngrams": str(low) if low == high else f"{low}-{high}", "weighting": recipe.term_weighting}
             values = {name: values[name] for name in AXES if name in values}
             # By repr, as min_df=1 is one row but min_df=1.0 is all of them.
             settings.setdefault((tokenizer, repr(recipe)), Setting(values, tokenizer, recipe))
@@ -167,7 +165,9 @@ def _recipe(values: Mapping[str, Any]) -> Recipe:
         raise InputError(f"length must be true or false, not {values['length']!r}.")
     if isinstance(values.get("max_df"), Integral) and values["max_df"] == 1:
         raise InputError("max_df=1 would keep only the features of a single row. For no limit, write 1.0.")
-    return Recipe(**{name: value for name, value in values.items() if name not in ("clean", "stop_words")})
+    chosen = {name: value for name, value in values.items() if name not in ("clean", "stop_words", "ngrams")}
+    recipe = Recipe(ngram_range=values.get("ngrams"), **chosen)
+    return replace(recipe, ngram_range=recipe.ngrams, weighting=recipe.term_weighting)
 
 
 def _read(path: str | Path) -> dict[str, Any]:

@@ -1,70 +1,96 @@
-"""Training from a file or a table, as the command line and the library both ask for it."""
+"""Everything that the user asks of one training, as the command line and the library both put it."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
+from os import PathLike, fspath
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-import polars as pl
-
-from lextally.classify.examples import Columns, Examples
-from lextally.classify.recipe import Recipe
-from lextally.classify.streaming import can_stream, train_streaming
-from lextally.classify.training import Trained, train
+from lextally.classify.columns import ColumnNames, Columns
+from lextally.classify.examples import Examples
+from lextally.classify.methods import METHODS
+from lextally.classify.recipe import AUTO, Recipe
 from lextally.io.chunks import Chunks
 from lextally.io.reading import Reading, read_table
 from lextally.io.table import Table
-from lextally.io.writing import with_columns
-from lextally.learn.embedding import Source, open_embedding
+from lextally.learn.embedding import Source
 from lextally.learn.folds import Validation
-from lextally.runtime.errors import InputError
+from lextally.runtime.errors import InputError, option
+from lextally.runtime.results import to_plain
 from lextally.text.tokenizer import Tokenizer
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, kw_only=True)
 class Job:
-    """`named` holds the column options of `Columns.choose`. `every_row` asks for a held-out answer to each row."""
-
-    recipe: Recipe
-    tokenizer: Tokenizer
+    recipe: Recipe = field(default_factory=Recipe)
+    tokenizer: Tokenizer = field(default_factory=Tokenizer)
     validation: Validation = field(default_factory=Validation)
-    named: dict[str, Any] = field(default_factory=dict)
+    columns: ColumnNames = field(default_factory=ColumnNames)
     encoder: Source = None
     vectors: Source = None
-    every_row: bool = False
-    report: bool = False
+    out_of_fold: bool = False  # Hold out every row once, however many there are.
+    report: bool = False  # Also quote the held-out mistakes, and measure a learning curve.
     memory: str | int | None = None
-    scheduler: Any = None
+    scheduler: Any = None  # An address or a Dask client.
 
-    def columns(self, table: Table, given: str | None = None) -> Columns:
-        return Columns.choose(table, **self.named, others=[self.validation.group, self.validation.latest], given=given)
+    def __post_init__(self) -> None:
+        method = self.recipe.method
+        if self.has_embedding and method != AUTO and not METHODS[method].takes_vectors:
+            others = ", ".join(name for name, other in METHODS.items() if other.takes_vectors)
+            raise InputError(f"Method {method} counts words and cannot use vectors. Use one of: {AUTO}, {others}.")
 
-    def train_file(self, source: str | Path, reading: Reading) -> tuple[Trained, pl.DataFrame | None]:
-        """The result and, with `every_row`, the rows with their held-out predictions."""
-        whole = self.every_row or self.report or self.encoder or self.vectors
-        if not whole and can_stream(self.recipe, self.validation, self.named.get("label_separator")):
-            chunks = Chunks(source, reading, self.memory, self.scheduler)
-            columns = self.columns(chunks.head)
-            return train_streaming(chunks, columns, self.tokenizer, self.recipe, self.validation.seed), None
-        table = read_table(source, reading)
-        examples = Examples.of_table(table, self.columns(table), self.tokenizer)
-        trained = self.train(examples, table)
-        return trained, with_columns(table, out_of_fold(trained, examples)) if self.every_row else None
+    @property
+    def has_embedding(self) -> bool:
+        return self.encoder is not None or self.vectors is not None
 
-    def train(self, examples: Examples, table: Table | None = None) -> Trained:
+    @property
+    def own_split(self) -> bool:
+        """Whether the user said which rows to hold out."""
+        return self.out_of_fold or self.validation != Validation(seed=self.validation.seed)
+
+    @property
+    def streams(self) -> bool:
+        """Only plain Naive Bayes can learn from sums. Everything else needs each row at hand."""
+        recipe = self.recipe
+        plain = recipe.term_weighting == "counts" and recipe.class_weight is None and recipe.max_size is None
+        return recipe.method == "nb" and plain and not (self.columns.label_separator or self.own_split or self.report)
+
+    def choose_columns(self, table: Table, outside_label: str | None = None) -> Columns:
+        return self.columns.choose(table, [self.validation.group, self.validation.latest], outside_label)
+
+    def read(self, source: str | Path, reading: Reading) -> Examples | Chunks:
+        """A file's rows: in chunks if they can be learned from that way."""
+        if self.streams:
+            return Chunks(source, reading, self.memory, self.scheduler)
+        self.check_local()
+        return self.examples(read_table(source, reading))
+
+    def examples(self, table: Table) -> Examples:
+        return Examples.of_table(table, self.choose_columns(table), self.tokenizer)
+
+    def check_local(self) -> None:
         if self.scheduler is not None:
             raise InputError(
-                "Only plain Naive Bayes (--method nb), from a file, trains on a cluster. Leave out --scheduler."
+                f"Only plain Naive Bayes ({option('method', 'nb')}), from a file, trains on a cluster. "
+                f"Leave out {option('scheduler')}."
             )
-        embedding = open_embedding(encoder=self.encoder, vectors=self.vectors, tokenizer=self.tokenizer)
-        options: dict[str, Any] = {"every_row": self.every_row, "report": self.report, "memory": self.memory}
-        return train(examples, self.recipe, self.validation, table, embedding=embedding, **options)
 
+    def settings(self) -> dict[str, Any]:
+        """The parameters of a `Classifier` that trains the same model, but for those at their default.
 
-def out_of_fold(trained: Trained, examples: Examples) -> dict[str, pl.Series]:
-    """For each row that came in, its held-out prediction; empty for a row that was left out or never held out."""
-    columns = trained.answers.columns(trained.model.classes, examples.columns.label_separator)
-    rows = examples.kept[np.flatnonzero(trained.held)]
-    return {
-        name: columns[name].clear(examples.total).scatter(rows, columns[name]) for name in ("prediction", "confidence")
-    }
+        The cleaning is not among them, as the model holds its tokeniser with the word lists themselves.
+        """
+        settings: dict[str, Any] = {"method": self.recipe.method}
+        for group in (self.recipe, self.validation, self.columns):
+            for setting in fields(group):
+                value = getattr(group, setting.name)
+                # By repr, as max_df=1 is one row but max_df=1.0 is all of them.
+                if setting.name != "label" and repr(value) != repr(setting.default):
+                    settings[setting.name] = value
+        for name, source in (("encoder", self.encoder), ("vectors", self.vectors)):
+            if source is not None:
+                settings[name] = (
+                    fspath(source) if isinstance(source, str | PathLike) else source.to_saved()[0]["source"]
+                )
+        if self.out_of_fold:
+            settings["out_of_fold"] = True
+        return to_plain(settings)

@@ -1,93 +1,39 @@
-"""A trained classifier: blocks of features, and one table of weights whatever was blended into it."""
+"""A trained classifier: blocks of features, and one table of coefficients whatever was blended into it."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import Any, ClassVar, TypeVar
 
 import numpy as np
 import polars as pl
 
-from lextally.classify.blending import Decision
 from lextally.classify.blocks import LENGTH, Block
-from lextally.classify.examples import Columns, Inputs
+from lextally.classify.columns import LABEL_TYPES, Columns, Inputs
+from lextally.classify.decision import Answers, Decision, check_confidence
+from lextally.classify.deflating import deflated, inflated
+from lextally.classify.recipe import WEIGHTINGS
+from lextally.classify.sampling import Fingerprints
 from lextally.io.modelfile import SavedModel, save_model
 from lextally.io.table import Table
-from lextally.learn.embedding import Embedding
+from lextally.learn.embedding import Embedding, load_embedding
 from lextally.learn.linear import linear_scores
 from lextally.learn.matrix import Matrix
 from lextally.runtime.errors import InputError
+from lextally.runtime.results import held_out_score
 from lextally.runtime.threads import map_threads, spans
 from lextally.text.tokenizer import Tokenizer
 from lextally.text.tokens import Tokens
 
+R = TypeVar("R")
+
 _MOST_CELLS = 4_000_000  # Rows times classes in one batch.
+_MOST_ROWS = 100_000  # In one batch.
+_ROWS_FOR_A_THREAD = 2000
 
 
-def check_confidence(least: float) -> None:
-    if not 0 <= least <= 1:
-        raise InputError(f"min_confidence is a probability from 0 to 1, not {least}.")
-
-
-@dataclass(frozen=True, eq=False)
-class Answers:
-    """`chosen` is a class number for each row, or with several labels to a row, a mask of rows by classes."""
-
-    probabilities: np.ndarray
-    chosen: np.ndarray
-    unknown: np.ndarray  # The rows in which no feature was known. They get the class priors.
-
-    @classmethod
-    def of(cls, probabilities: np.ndarray, thresholds: np.ndarray | None, unknown: np.ndarray) -> "Answers":
-        return cls(
-            probabilities, probabilities.argmax(axis=1) if thresholds is None else probabilities >= thresholds, unknown
-        )
-
-    @property
-    def confidence(self) -> np.ndarray:
-        """The probability of the chosen class; of several, the least; of none, that the likeliest is absent."""
-        top = self.probabilities.max(axis=1)
-        if self.chosen.ndim == 1:
-            return top
-        return np.where(self.chosen.any(axis=1), np.where(self.chosen, self.probabilities, 1).min(axis=1), 1 - top)
-
-    def top(self, k: int) -> tuple[np.ndarray, np.ndarray]:
-        """Each row's k likeliest classes, and their probabilities."""
-        doubts = -self.probabilities
-        if not 0 < 20 * k < doubts.shape[1]:
-            ranked = np.argsort(doubts, axis=1, kind="stable")[:, :k]
-        else:  # A few passes cost less than sorting thousands of classes.
-            ranked = np.empty((len(doubts), k), np.intp)
-            for rank in range(k):
-                ranked[:, rank] = doubts.argmin(axis=1)
-                doubts[np.arange(len(doubts)), ranked[:, rank]] = np.inf
-        return ranked, np.take_along_axis(self.probabilities, ranked, 1)
-
-    def names(self, classes: list[str], separator: str | None) -> pl.Series:
-        if self.chosen.ndim == 1:
-            return pl.Series(classes, dtype=pl.String).gather(self.chosen)
-        names = np.array(classes, object)
-        return pl.Series([str(separator).join(names[row]) for row in self.chosen], dtype=pl.String)
-
-    def columns(
-        self, classes: list[str], separator: str | None, top_k: int = 1, min_confidence: float = 0.0
-    ) -> dict[str, pl.Series]:
-        """The columns that `predict` adds."""
-        confidence = self.confidence
-        columns = {
-            "prediction": self.names(classes, separator).scatter(np.flatnonzero(confidence < min_confidence), None),
-            "confidence": pl.Series(confidence.round(4)),
-        }
-        if top_k > 1:
-            ranked, shares = self.top(top_k)
-            for rank, (column, share) in enumerate(zip(ranked.T, shares.T, strict=True), 1):
-                columns[f"label_{rank}"] = pl.Series(classes).gather(column)
-                columns[f"probability_{rank}"] = pl.Series(share.round(4))
-        return columns | {"no_known_words": pl.Series(self.unknown)}
-
-
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, kw_only=True)
 class TextClassifier:
     kind: ClassVar[str] = "classifier"
 
@@ -96,19 +42,21 @@ class TextClassifier:
     weighting: str
     blocks: list[Block]
     embedding: Embedding | None
-    table: np.ndarray  # The features of each block in turn, then the embedding, then the intercepts; by classes.
+    coefficients: np.ndarray  # The features of each block in turn, then the embedding, then the intercepts; by classes.
     classes: list[str]
     priors: np.ndarray
     decision: Decision
-    fingerprints: np.ndarray  # The lowest hashes of the training rows, sorted.
-    fingerprint_share: float = 1.0  # The share of all possible hashes that they cover.
-    steps: np.ndarray | None = None  # In a shrunk model, each row of the table is whole multiples of its step.
+    fingerprints: Fingerprints
+    steps: np.ndarray | None = None  # In a shrunk model, each feature's coefficients are whole multiples of its step.
     about: dict[str, Any] = field(default_factory=dict)  # How it was trained and how it scored.
 
     @cached_property
     def starts(self) -> list[int]:
-        """The row of the table at which each block starts, and after them the embedding."""
+        """The row of the coefficients at which each block starts, and after them the embedding."""
         return np.cumsum([0, *(block.features.width for block in self.blocks)]).tolist()
+
+    def noting(self, **about: Any) -> "TextClassifier":
+        return replace(self, about=self.about | about)
 
     def tokenise(self, inputs: Inputs) -> list[Tokens]:
         return [self.tokenizer(texts) for texts in inputs.texts]
@@ -116,36 +64,36 @@ class TextClassifier:
     def embed(self, inputs: Inputs) -> np.ndarray:
         assert self.embedding is not None
         vectors = self.embedding(inputs.joined())
-        if vectors.shape[1] != len(self.table) - 1 - self.starts[-1]:
+        if vectors.shape[1] != len(self.coefficients) - 1 - self.starts[-1]:
             raise InputError("The vectors are not the size that this model was trained with. Train it again.")
         return vectors
 
     def scores(self, inputs: Inputs, tokens: Sequence[Tokens] | None = None) -> tuple[np.ndarray, np.ndarray]:
         """Each row's score for each class, and which rows have no known feature."""
         tokens = tokens or self.tokenise(inputs)
-        scores: Any = None
-        known: Any = 0
+        scores, entries = self.coefficients[-1], np.zeros(len(inputs) + 1, np.int64)
         for block, start in zip(self.blocks, self.starts, strict=False):
             counts = block.features.count(block.source(inputs, tokens))
-            scores = linear_scores(block.weigh(counts, self.weighting), self.table[start:], scores)
+            scores = linear_scores(block.weigh(counts, self.weighting), self.coefficients[start:], scores)
             if block.kind != LENGTH:
-                known = counts.indptr + known
-        unknown = known[1:] == known[:-1]
+                entries += counts.indptr
+        unknown = entries[1:] == entries[:-1]
         if self.embedding is not None:
             vectors = self.embed(inputs)
-            scores = linear_scores(Matrix.from_dense(vectors), self.table[self.starts[-1] :], scores)
+            scores = linear_scores(Matrix.from_dense(vectors), self.coefficients[self.starts[-1] :], scores)
             unknown &= ~vectors.any(axis=1)
         return scores, unknown
 
-    def best(self, inputs: Inputs) -> np.ndarray:
-        """Each row's class number, with no time spent on probabilities."""
-        if len(inputs) == 1:
-            return self._best(inputs)
-        # A thread that takes its rows from text to answer never waits for another's words to be merged with its own.
-        batches = [batch for rows in spans(len(inputs), 2000) for batch in self.batches(inputs.take(rows))]
-        return np.concatenate(map_threads(self._best, batches))
+    def answer(self, inputs: Inputs, tokens: Sequence[Tokens] | None = None) -> Answers:
+        scores, unknown = self.scores(inputs, tokens)
+        probabilities = self.decision.probabilities(scores)
+        probabilities[unknown] = self.priors
+        return self.decision.answer(probabilities, unknown)
 
-    def _best(self, inputs: Inputs) -> np.ndarray:
+    def chosen(self, inputs: Inputs) -> np.ndarray:
+        """The `chosen` of `answer`, with no time spent on probabilities where the scores alone decide."""
+        if not self.decision.takes_likeliest:
+            return self.answer(inputs).chosen
         scores, unknown = self.scores(inputs)
         return np.where(unknown, self._commonest, scores.argmax(axis=1))
 
@@ -153,37 +101,37 @@ class TextClassifier:
     def _commonest(self) -> int:
         return int(self.priors.argmax())
 
-    def answer(self, inputs: Inputs, tokens: Sequence[Tokens] | None = None) -> Answers:
-        scores, unknown = self.scores(inputs, tokens)
-        probabilities = self.decision.probabilities(scores)
-        probabilities[unknown] = self.priors
-        return Answers.of(probabilities, self.decision.thresholds, unknown)
-
     def batches(self, inputs: Inputs) -> Iterator[Inputs]:
         """The rows in parts whose scores fit in memory, however many classes there are."""
-        size = min(_MOST_CELLS // len(self.classes), 100_000)
+        size = min(_MOST_CELLS // len(self.classes), _MOST_ROWS)
         if len(inputs) <= size:
             yield inputs
         else:
             yield from (inputs.take(slice(start, start + size)) for start in range(0, len(inputs), size))
 
+    def map_batches(self, function: Callable[[Inputs], R], inputs: Inputs) -> list[R]:
+        """`function` of each batch, in order. Each thread takes its rows from text to answer, so none waits."""
+        if len(inputs) <= 1:
+            return [function(inputs)]
+        shares = [inputs.take(rows) for rows in spans(len(inputs), _ROWS_FOR_A_THREAD)]
+        return map_threads(function, [batch for share in shares for batch in self.batches(share)])
+
     def reading(self, table: Table, text: Sequence[str] | None = None) -> "TextClassifier":
         """The same model with its columns settled for this table, so that every chunk of it is read alike."""
         return replace(self, columns=self.columns.found_in(table, text))
 
-    def predict_table(self, table: Table, top_k: int = 1, min_confidence: float = 0.0) -> dict[str, pl.Series]:
+    def predict(self, inputs: Inputs, top_k: int = 1, min_confidence: float = 0.0) -> dict[str, pl.Series]:
+        """The columns that `lextally predict` adds."""
         check_confidence(min_confidence)
-        options = self.classes, self.columns.label_separator, top_k, min_confidence
-        batches = self.batches(self.columns.found_in(table).inputs(table))
-        parts = [self.answer(batch).columns(*options) for batch in batches]
+
+        def columns(batch: Inputs) -> dict[str, pl.Series]:
+            return self.answer(batch).columns(self.classes, self.columns.label_separator, top_k, min_confidence)
+
+        parts = self.map_batches(columns, inputs)
         return {name: pl.concat([part[name] for part in parts]) for name in parts[0]}
 
-    def trained_on(self, hashes: np.ndarray) -> int:
-        """How many of these rows have a fingerprint in the model."""
-        if not len(self.fingerprints):
-            return 0
-        places = np.searchsorted(self.fingerprints, hashes).clip(max=len(self.fingerprints) - 1)
-        return int(np.count_nonzero(self.fingerprints[places] == hashes))
+    def predict_table(self, table: Table, top_k: int = 1, min_confidence: float = 0.0) -> dict[str, pl.Series]:
+        return self.predict(self.columns.found_in(table).inputs(table), top_k, min_confidence)
 
     def info(self) -> dict[str, Any]:
         columns = self.columns
@@ -202,13 +150,92 @@ class TextClassifier:
         }
 
     def save(self, path: str | Path) -> None:
-        from lextally.classify.storage import to_saved
+        save_model(path, self.kind, *self.to_saved())
 
-        save_model(path, self.kind, *to_saved(self))
+    def to_saved(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
+        """The JSON and the arrays of its model file."""
+        blocks = [block.to_saved(f"block{number}") for number, block in enumerate(self.blocks)]
+        embedding, embedding_arrays = self.embedding.to_saved() if self.embedding else (None, {})
+        decision, decision_arrays = self.decision.to_saved()
+        meta = {
+            "columns": asdict(self.columns),
+            "tokenizer": self.tokenizer.to_meta(),
+            "weighting": self.weighting,
+            "blocks": [block_meta for block_meta, _ in blocks],
+            "embedding": embedding,
+            "classes": self.classes,
+            **decision,
+            "fingerprint_share": self.fingerprints.share,
+            "about": self.about,
+        }
+        arrays = {"priors": self.priors, "fingerprints": self.fingerprints.hashes} | embedding_arrays | decision_arrays
+        for _, block_arrays in blocks:
+            arrays |= block_arrays
+        if self.steps is None:
+            return meta, arrays | {"table": self.coefficients}
+        multiples = np.rint(self.coefficients[:-1] / self.steps[:, None]).astype(np.int8)
+        return deflated(
+            meta, arrays | {"multiples": multiples, "steps": self.steps, "intercepts": self.coefficients[-1]}
+        )
 
     @classmethod
     def from_saved(cls, saved: SavedModel) -> "TextClassifier":
-        from lextally.classify.storage import from_saved
-
         with saved.checking():
-            return from_saved(saved)
+            meta, steps = saved.meta, None
+            if "deflated" in meta:
+                saved = inflated(saved)
+                steps = saved.array("steps", np.float32)
+                rounded = saved.array("multiples", np.int8, 2) * steps[:, None]
+                coefficients = np.vstack([rounded, saved.array("intercepts", np.float32)])
+            else:
+                coefficients = saved.array("table", np.float32, 2)
+            columns, tokenizer = Columns(**meta["columns"]), Tokenizer.from_meta(meta["tokenizer"])
+            model = cls(
+                columns=columns,
+                tokenizer=tokenizer,
+                weighting=meta["weighting"],
+                blocks=[Block.from_saved(saved, f"block{n}", block, columns) for n, block in enumerate(meta["blocks"])],
+                embedding=load_embedding(meta["embedding"], saved, tokenizer),
+                coefficients=coefficients,
+                classes=meta["classes"],
+                priors=saved.array("priors", np.float64),
+                decision=Decision.from_saved(saved, coefficients.shape[1], columns.multi_label),
+                fingerprints=Fingerprints(saved.array("fingerprints", np.uint64), float(meta["fingerprint_share"])),
+                steps=steps,
+                about=_up_to_date(meta),
+            )
+            model._check(saved)
+            return model
+
+    def _check(self, saved: SavedModel) -> None:
+        columns, classes = self.columns, self.classes
+        spare = len(self.coefficients) - 1 - self.starts[-1]
+        saved.require(self.blocks and (spare > 0 if self.embedding else spare == 0), "its weights and features differ")
+        saved.require(
+            isinstance(classes, list)
+            and all(isinstance(name, str) for name in (*classes, *columns.text, *columns.category, columns.label))
+            and 0 < len(classes) == self.coefficients.shape[1] == len(self.priors),
+            "its weights and classes differ",
+        )
+        saved.require(self.weighting in WEIGHTINGS and columns.label_type in LABEL_TYPES, "it names an unknown setting")
+        saved.require(0 < self.fingerprints.share <= 1, "a figure is out of range")
+
+
+def _up_to_date(meta: dict[str, Any]) -> dict[str, Any]:
+    """A file's `about`. Format 1 kept only some settings, and only the classifier's own keys in its held-out score."""
+    about = dict(meta["about"])
+    if "settings" not in about:
+        columns = {name: meta["columns"][name] for name in ("text", "category", "weight") if meta["columns"][name]}
+        features = {"ngram_range": about["ngrams"], "weighting": meta["weighting"]}
+        about["settings"] = {"method": about["method"], **features, **columns}
+    if (held := about.get("held_out")) and "metric" not in held:
+        common = held_out_score(
+            metric="accuracy",
+            score=held["accuracy"],
+            interval=held["accuracy_interval"],
+            baseline=held["baseline"],
+            rows=held["rows"],
+            method="held-out rows",
+        )
+        about["held_out"] = common | held
+    return about

@@ -1,87 +1,118 @@
-"""Fitting a classifier into a file size: one coarseness rounds all weights, and features left with none go."""
+"""Fitting a classifier into a file size, by quantising its coefficients and dropping the features left with none.
+
+One coarseness sets every feature's step: the less an error in a feature moves the scores, the larger its step.
+"""
 
 from dataclasses import dataclass, replace
 
 import numpy as np
 
-from lextally.classify.design import Fold
+from lextally.classify.blending import Blend
+from lextally.classify.fitting import Fit, blended_coefficients, in_row_order
+from lextally.classify.matrix import Fold
 from lextally.classify.model import TextClassifier
-from lextally.classify.storage import to_saved
 from lextally.io.modelfile import saved_size
-from lextally.runtime.errors import InputError
+from lextally.learn.linear import linear_scores
+from lextally.runtime.errors import InputError, option
 from lextally.runtime.sizes import format_size
 
-_ROOM_FOR_SCORES = 600  # Bytes kept free for the held-out scores, which are only known after shrinking.
+_ROOM_FOR_SCORES = 1000  # Bytes kept free for the held-out scores, which are only known after shrinking.
 _DEAD_ZONE = 0.2  # Rounding leans towards 0 by this much of a step, as zeros are what deflates best.
+_BISECTIONS = 8
 
 
 @dataclass(frozen=True, eq=False)
-class Rounded:
-    table: np.ndarray
+class Quantised:
+    coefficients: np.ndarray
     steps: np.ndarray
-    keeps: list[np.ndarray]  # For each block, the features that still have a weight.
+    keeps: list[np.ndarray]  # For each block, the features that still have a coefficient.
 
 
-class Rounding:
-    """A table, and how much an error in each of its rows would move the scores."""
+class Quantiser:
+    """Coefficients, and how much an error in each feature's would move the scores."""
 
-    def __init__(self, fold: Fold, table: np.ndarray) -> None:
+    def __init__(self, fold: Fold, coefficients: np.ndarray) -> None:
         rows = fold.rows("all")
-        self._fold = fold
-        energy = rows.with_values(np.square(rows.values)).column_totals() / len(rows)
-        self._effect = np.sqrt(energy + 1e-30).astype(np.float32)
-        # With one label to a row, only differences between classes count, and the median makes most of them 0.
-        self._table = table if fold.design.multi_label else table - np.median(table, axis=1, keepdims=True)
-        self._largest = np.abs(self._table[:-1]).max(axis=1)
+        mean_squares = rows.with_values(np.square(rows.values)).column_totals() / len(rows)
+        if not fold.matrix.labels.multi_label:  # Only differences between classes count: the median makes most 0.
+            coefficients = coefficients - np.median(coefficients, axis=1, keepdims=True)
+        self._fold, self._coefficients = fold, coefficients
+        self._effect = np.sqrt(mean_squares + 1e-30).astype(np.float32)
+        self._largest = np.abs(coefficients[:-1]).max(axis=1)
         self.coarsest = float((self._largest * self._effect).max())
 
-    def at(self, coarseness: float) -> Rounded:
+    def at(self, coarseness: float) -> Quantised:
         wanted = np.maximum(coarseness / self._effect, self._largest / 127)
         steps = np.exp2(np.ceil(np.log2(wanted.clip(1e-30, 1e30)))).astype(np.float32)
-        keep = self._largest * self._effect >= coarseness  # A feature's name costs more than its weights.
-        table = np.zeros_like(self._table)
-        weights = self._table[:-1][keep] / steps[keep, None]
-        table[:-1][keep] = np.trunc(weights + np.copysign(np.float32(0.5 - _DEAD_ZONE), weights)) * steps[keep, None]
-        table[-1] = self._table[-1]
-        bounds = np.cumsum([counts.width for counts in self._fold.design.counts])
+        keep = self._largest * self._effect >= coarseness  # A feature's name costs more than its coefficients.
+        exact = self._coefficients[:-1][keep] / steps[keep, None]
+        multiples = np.trunc(exact + np.copysign(np.float32(0.5 - _DEAD_ZONE), exact))
+        coefficients = np.zeros_like(self._coefficients)
+        coefficients[:-1][keep] += multiples * steps[keep, None]  # Adding turns -0.0 into the 0.0 of a loaded file.
+        coefficients[-1] += self._coefficients[-1]
+        bounds = np.cumsum([counts.width for counts in self._fold.matrix.counts])
         keeps = [known & part for known, part in zip(self._fold.known, np.split(keep, bounds), strict=False)]
-        return Rounded(table + np.float32(0), steps, keeps)
+        return Quantised(coefficients, steps, keeps)
 
 
-def with_weights(model: TextClassifier, table: np.ndarray, keeps: list[np.ndarray]) -> TextClassifier:
-    """A model whose blocks have every counted feature, cut down to those kept."""
+def keep_features(model: TextClassifier, keeps: list[np.ndarray]) -> TextClassifier:
+    """Only the features where each block's mask is true."""
     if all(keep.all() for keep in keeps):
-        return replace(model, table=table)
-    rows = np.concatenate([*keeps, np.ones(len(table) - model.starts[-1], bool)])
-    blocks = [block.keep(keep) for block, keep in zip(model.blocks, keeps, strict=True)]
+        return model
+    rows = np.concatenate([*keeps, np.ones(len(model.coefficients) - model.starts[-1], bool)])
     return replace(
-        model, blocks=blocks, table=table[rows], steps=None if model.steps is None else model.steps[rows[:-1]]
+        model,
+        blocks=[block.keep(keep) for block, keep in zip(model.blocks, keeps, strict=True)],
+        coefficients=model.coefficients[rows],
+        steps=None if model.steps is None else model.steps[rows[:-1]],
     )
 
 
-def size_of(model: TextClassifier) -> int:
-    return saved_size(model.kind, *to_saved(model))
+def shrink(whole: TextClassifier, fit: Fit, size: int | None) -> tuple[TextClassifier, Fit]:
+    """From a model with every counted feature, the one to save; and the fit, with that model's held-out scores."""
+    model = keep_features(whole, [scale > 0 for scale in fit.final.scales])
+    if size is None or _size_of(model) <= size:
+        return model, fit
+    model, coarseness = _most_exact(whole, Quantiser(fit.final, fit.coefficients), size)
+    if not fit.folds:
+        return model, fit
+    # Shrinking changes the scores, so each fold's model is shrunk alike, then scored and calibrated afresh.
+    (scores,) = in_row_order([_shrunk_scores(fit, fold, coarseness)[None] for fold in fit.folds], fit.folds)
+    held = replace(fit.held, errors=((scores - fit.blend.scores(fit.held)) / fit.blend.gains).astype(np.float32))
+    blend = Blend.fit(held)
+    return replace(model, decision=blend.decision), replace(fit, held=held, blend=blend)
 
 
-def shrink(model: TextClassifier, rounding: Rounding, size: int) -> tuple[TextClassifier, float]:
+def _size_of(model: TextClassifier) -> int:
+    return saved_size(model.kind, *model.to_saved()) + _ROOM_FOR_SCORES
+
+
+def _shrunk_scores(fit: Fit, fold: Fold, coarseness: float) -> np.ndarray:
+    quantised = Quantiser(fold, blended_coefficients(fit.learners, fold, fit.blend)).at(coarseness)
+    return linear_scores(fold.held_rows("all", quantised.keeps), quantised.coefficients)
+
+
+def _most_exact(model: TextClassifier, quantiser: Quantiser, size: int) -> tuple[TextClassifier, float]:
     """The most exact version of the model that fits, and its coarseness."""
-    count = size // 160  # Fingerprints may take a twentieth of the file.
-    if len(model.fingerprints) > count:
-        share = max(float(model.fingerprints[count]) / 2.0**64, 1e-12)
-        model = replace(model, fingerprints=model.fingerprints[:count], fingerprint_share=share)
-    blocks = [replace(block, scale=np.round(np.asarray(block.scale) * 8) / 8) for block in model.blocks]
+    model = replace(
+        model,
+        fingerprints=model.fingerprints.lowest(size // 160),  # A twentieth of the file.
+        blocks=[replace(block, scale=np.round(np.asarray(block.scale) * 8) / 8) for block in model.blocks],
+    )
 
     def attempt(coarseness: float) -> TextClassifier:
-        rounded = rounding.at(coarseness)
-        return with_weights(replace(model, blocks=blocks, steps=rounded.steps), rounded.table, rounded.keeps)
+        quantised = quantiser.at(coarseness)
+        return keep_features(
+            replace(model, coefficients=quantised.coefficients, steps=quantised.steps), quantised.keeps
+        )
 
-    fits, fails = rounding.coarsest / 4, rounding.coarsest / 2**18
+    fits, fails = quantiser.coarsest / 4, quantiser.coarsest / 2**18
     best = attempt(fits)
-    if (least := size_of(best) + _ROOM_FOR_SCORES) > size:
-        raise InputError(f"This classifier needs at least {format_size(least)}. Raise --max-size.")
-    for _ in range(8):
+    if (least := _size_of(best)) > size:
+        raise InputError(f"This classifier needs at least {format_size(least)}. Raise {option('max_size')}.")
+    for _ in range(_BISECTIONS):
         middle = (fits * fails) ** 0.5
-        if size_of(candidate := attempt(middle)) + _ROOM_FOR_SCORES <= size:
+        if _size_of(candidate := attempt(middle)) <= size:
             fits, best = middle, candidate
         else:
             fails = middle

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from lextally.classify.examples import Examples
-from lextally.classify.holding import FOLDS
+from lextally.classify.holdout import FOLDS
 from lextally.io.table import Table
 from lextally.learn.folds import ALWAYS_TRAINED, Validation, assign_folds
 from lextally.learn.metrics import wilson_interval

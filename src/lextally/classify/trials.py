@@ -6,21 +6,21 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from lextally.classify.design import Design, Fold
-from lextally.classify.examples import Examples, check_classes
+from lextally.classify.base_learners import base_learners
+from lextally.classify.counting import memory_needed
+from lextally.classify.examples import Examples
 from lextally.classify.grid import Setting
 from lextally.classify.job import Job
-from lextally.classify.members import members_for
+from lextally.classify.matrix import Fold, TrainingMatrix
 from lextally.classify.model import TextClassifier
 from lextally.classify.recipe import Recipe
 from lextally.classify.splits import Splits
-from lextally.classify.training import Run, lowest_hashes, memory_needed
-from lextally.io.table import Table
-from lextally.runtime.errors import InputError
+from lextally.classify.training import train
+from lextally.runtime.errors import InputError, option
 from lextally.runtime.memory import check_fits
 from lextally.text.tokenizer import Tokenizer
 
-Read = Callable[[Job], tuple[Examples, Table | None]]
+Read = Callable[[Job], Examples]
 
 _LAST_STEPS = ("stop-words", "lemmas", "accents", "stems")
 
@@ -35,7 +35,6 @@ class Corpus:
 
     job: Job
     examples: Examples
-    table: Table | None
 
     def cleaned(self, tokenizer: Tokenizer) -> Examples:
         examples = self.examples
@@ -47,18 +46,15 @@ class Corpus:
 
 def load(task: tuple[Job, Read]) -> tuple[Splits, list[Corpus]]:
     job, read = task
-    examples, table = read(replace(job, tokenizer=_before_last_steps(job.tokenizer)))
-    labels = examples.labels
-    check_classes(examples.columns, labels.classes, labels.sizes(), len(labels), examples.total)
+    examples = read(replace(job, tokenizer=_before_last_steps(job.tokenizer)))
     if examples.columns.label_separator:
         raise InputError("tune takes one label to a row. For several, use the auto method, which tunes itself.")
-    table = table.take(examples.kept) if table is not None and (job.validation.group or job.validation.latest) else None
-    return Splits.of(examples, job.validation, table), [Corpus(job, examples, table)]
+    return Splits.of(examples, job.validation, examples.kept_table()), [Corpus(job, examples)]
 
 
-def count(task: tuple[Corpus, Setting]) -> tuple[None, list[Design]]:
+def count(task: tuple[Corpus, Setting]) -> tuple[None, list[TrainingMatrix]]:
     corpus, setting = task
-    return None, [Design.of(corpus.cleaned(setting.tokenizer), setting.recipe)]
+    return None, [TrainingMatrix.of(corpus.cleaned(setting.tokenizer), setting.recipe)]
 
 
 @dataclass(frozen=True, eq=False)
@@ -77,18 +73,19 @@ class Outcome:
     errors: list[str | None]
 
 
-def score(task: tuple[Design, Fit], parts: np.ndarray, budget: int) -> Outcome:
-    (design, fit), started = task, time.perf_counter()
-    held, classes = np.isin(parts, fit.held), len(design.labels.classes)
+def score(task: tuple[TrainingMatrix, Fit], parts: np.ndarray, budget: int) -> Outcome:
+    (matrix, fit), started = task, time.perf_counter()
+    held, classes = np.isin(parts, fit.held), len(matrix.labels.classes)
     predicted = np.zeros((len(fit.values), held.sum()), np.min_scalar_type(classes))
     try:
-        design = replace(design, recipe=fit.recipe).trimmed()
-        check_fits(memory_needed(design), budget, "Each thread", "use fewer --threads, a higher min_df or --sample")
-        fold = Fold(design, held)
+        matrix = replace(matrix, recipe=fit.recipe).pruned()
+        remedy = f"use fewer {option('threads')}, a higher min_df or {option('sample')}"
+        check_fits(memory_needed(matrix), budget, "Each thread", remedy)
+        fold = Fold(matrix, held)
         fold.check_vocabulary()
     except InputError as error:
         return Outcome(predicted, 0.0, [str(error)] * len(predicted))
-    scores = replace(members_for(design)[0], values=fit.values, exact=True).score(fold)
+    scores = replace(base_learners(matrix)[0], strengths=fit.values, exact=True).score(fold)
     predicted[:] = scores.argmax(axis=2)
     errors = [None if np.isfinite(stage).all() else "The weights overflowed. Use a lower C." for stage in scores]
     return Outcome(predicted, time.perf_counter() - started, errors)
@@ -96,7 +93,5 @@ def score(task: tuple[Design, Fit], parts: np.ndarray, budget: int) -> Outcome:
 
 def refit(task: tuple[Corpus, Setting]) -> tuple[TextClassifier, list[None]]:
     corpus, setting = task
-    examples = corpus.cleaned(setting.tokenizer)
-    design = Design.of(examples, setting.recipe).trimmed()
-    run = Run(design, examples.columns, examples.tokenizer, examples.hashes, corpus.job.validation)
-    return run.train(lowest_hashes(examples.hashes), corpus.table).model, []
+    job = replace(corpus.job, recipe=setting.recipe, tokenizer=setting.tokenizer)
+    return train(job, corpus.cleaned(setting.tokenizer)).model, []

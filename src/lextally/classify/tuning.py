@@ -17,7 +17,6 @@ from lextally.classify.grid import AXES, NONE, Grid, Setting, strength
 from lextally.classify.job import Job
 from lextally.classify.splits import Held, Splits
 from lextally.io.reading import Reading, read_table
-from lextally.io.table import Table
 from lextally.runtime.cluster import Workers, open_workers
 from lextally.runtime.errors import InputError
 from lextally.runtime.memory import check_fits, memory_budget
@@ -95,9 +94,8 @@ class Tuning(Result):
         return {error: errors.count(error) for error in dict.fromkeys(errors)}
 
 
-def _read_file(source: str, reading: Reading, job: Job) -> tuple[Examples, Table]:
-    table = read_table(source, reading)
-    return Examples.of_table(table, job.columns(table), job.tokenizer), table
+def _read_file(source: str, reading: Reading, job: Job) -> Examples:
+    return job.examples(read_table(source, reading))
 
 
 def tune_file(job: Job, grid: Grid, source: str | Path, reading: Reading) -> Tuning:
@@ -171,10 +169,10 @@ class _Ledger:
 
         def tasks() -> Iterator[tuple[Any, trials.Fit]]:
             for paths in countings:  # Lazily, so that only the counts in use are in memory.
-                _, (design,) = _run(workers, trials.count, corpus, settings[paths[0][0]])
+                _, (matrix,) = _run(workers, trials.count, corpus, settings[paths[0][0]])
                 for path in paths:
                     recipe, values = settings[path[0]].recipe, tuple(_value(settings[at]) for at in path)
-                    yield from ((design, trials.Fit(recipe, values, held)) for held in self.splits.fits)
+                    yield from ((matrix, trials.Fit(recipe, values, held)) for held in self.splits.fits)
 
         with progress("Tuning", len(plan)) as advance:
             outcomes = workers.map(trials.score, tasks(), self.splits.parts, budget)

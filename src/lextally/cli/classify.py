@@ -1,7 +1,7 @@
 """Commands of the classify job."""
 
 import time
-from contextlib import nullcontext
+from dataclasses import fields
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -16,6 +16,7 @@ from lextally.runtime.sizes import format_size
 
 if TYPE_CHECKING:
     from lextally.api.models import Predictor
+    from lextally.classify.columns import ColumnNames
     from lextally.classify.comparison import Comparison
     from lextally.classify.evaluation import Evaluation
     from lextally.classify.explanation import Explanation, StrongestWords
@@ -67,34 +68,42 @@ def train_classifier(
     Example: lextally train classifier tickets.csv --text text --label label -o tickets.lxt
     """
     started = time.perf_counter()
+    from lextally.classify.examples import Examples
     from lextally.classify.job import Job
     from lextally.classify.recipe import Recipe
-    from lextally.io.writing import table_writer
+    from lextally.classify.training import train
+    from lextally.io.writing import with_columns, write_table
     from lextally.text.tokenizer import Tokenizer
 
     job = Job(
         recipe=Recipe(method=method, class_weight=class_weight, max_size=max_size, **features.given()),
         tokenizer=Tokenizer.of(cleaning.value()),
         validation=validation.value(),
-        named={name: getattr(columns, name) for name in ("text", "label", "category", "weight", "label_separator")},
+        columns=column_names(columns),
         encoder=embedding.encoder,
         vectors=embedding.vectors,
-        every_row=out_of_fold is not None,
+        out_of_fold=out_of_fold is not None,
         report=report is not None,
         memory=running.memory,
         scheduler=running.scheduler,
     )
-    with table_writer(out_of_fold) if out_of_fold else nullcontext() as write:
-        trained, rows = job.train_file(data, reading.value())
-        trained.model.save(output)
-        if write and rows is not None:
-            write(rows)
+    rows = job.read(data, reading.value())
+    trained = train(job, rows)
+    trained.model.save(output)
+    if out_of_fold and isinstance(rows, Examples) and rows.table is not None:
+        write_table(with_columns(rows.table, trained.out_of_fold(rows)), out_of_fold)
     if report and trained.evaluation is None:
         raise InputError(f"Saved {output}, but no report: the rows are too few or too alike to hold any out.")
     save_report(trained.evaluation, report)
     saved = {"model": output, "size_bytes": output.stat().st_size, "seconds": time.perf_counter() - started}
     accuracy = trained.evaluation and trained.evaluation.accuracy
     emit(trained.model.info() | saved | {"accuracy": accuracy}, as_json, _show_training)
+
+
+def column_names(columns: opt.ColumnOptions) -> "ColumnNames":
+    from lextally.classify.columns import ColumnNames
+
+    return ColumnNames(**{field.name: getattr(columns, field.name) for field in fields(ColumnNames)})
 
 
 def _accuracy(accuracy: float, interval: Any, several: bool = False) -> str:
@@ -238,7 +247,7 @@ def _show_confusion(labels: list[str], matrix: list[list[int]]) -> None:
 
 def explain(model: "TextClassifier", texts: list[str], label: str | None = None) -> "Explanation | StrongestWords":
     from lextally.classify import explanation
-    from lextally.classify.examples import Inputs
+    from lextally.classify.columns import Inputs
 
     if not texts:
         explanation.check_class(model, label)
@@ -271,16 +280,15 @@ def show_explanation(result: Any) -> None:
 
 
 def demo(folder: Path) -> list[Path]:
+    from lextally.classify.columns import ColumnNames
     from lextally.classify.job import Job
-    from lextally.classify.recipe import Recipe
+    from lextally.classify.training import train
     from lextally.io.reading import Reading
     from lextally.samples import FOLDER
-    from lextally.text.tokenizer import Tokenizer
 
-    columns = {"text": "text", "label": "label"}
-    model = Job(Recipe(), Tokenizer.of(None), named=columns).train_file(FOLDER / "tickets.csv", Reading())[0].model
+    job = Job(columns=ColumnNames(text=["text"], label="label"))
+    model = train(job, job.read(FOLDER / "tickets.csv", Reading())).model
     model.save(folder / "classifier.lxt")
-    save_report(
-        evaluate(model, str(FOLDER / "new_tickets.csv"), Reading(), opt.ColumnOptions()), folder / "classifier.html"
-    )
+    result = evaluate(model, str(FOLDER / "new_tickets.csv"), Reading(), opt.ColumnOptions())
+    save_report(result, folder / "classifier.html")
     return [folder / "classifier.html"]

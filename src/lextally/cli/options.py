@@ -156,6 +156,7 @@ class FeatureOptions:
         """The options that the user set, as keywords."""
         bounds = {"min_df": _row_bound("--min-df", self.min_df), "max_df": _row_bound("--max-df", self.max_df)}
         values = asdict(self) | bounds
+        values["ngram_range"] = values.pop("ngrams")
         return {name: value for name, value in values.items() if value is not None and value is not False}
 
 

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from lextally.cli import options as opt
+from lextally.cli.classify import column_names
 from lextally.cli.command import Only, command
 from lextally.cli.output import emit, save_report, say, shorten, table
 from lextally.io.guard import check_outputs
@@ -47,17 +48,15 @@ def tune(
     """
     from lextally.classify.grid import Grid
     from lextally.classify.job import Job
-    from lextally.classify.recipe import Recipe
     from lextally.classify.tuning import tune_file
     from lextally.text.tokenizer import Tokenizer
 
     settings = Grid.of(grid, {"method": method, **features.given()}, cleaning.value())
     check_outputs([output, report], settings.files())  # Only the grid knows the word lists that it names.
     job = Job(
-        recipe=Recipe(),
         tokenizer=Tokenizer.of(settings.cleaning),
         validation=validation.value(),
-        named={name: getattr(columns, name) for name in ("text", "label", "category", "weight")},
+        columns=column_names(columns),
         memory=running.memory,
         scheduler=running.scheduler,
     )

@@ -13,6 +13,17 @@ def confusion(true: np.ndarray, predicted: np.ndarray, classes: int) -> np.ndarr
     return np.bincount(cells, minlength=classes * classes).reshape(classes, classes)
 
 
+def top_k(scores: np.ndarray, k: int) -> np.ndarray:
+    """The columns of each row's k highest scores, best first. Ties go to the earlier column."""
+    if not 0 < 20 * k < scores.shape[1]:
+        return np.argsort(-scores, axis=1, kind="stable")[:, :k]
+    left, ranked = scores.copy(), np.empty((len(scores), k), np.intp)
+    for rank in range(k):  # A few passes cost less than sorting thousands of classes.
+        ranked[:, rank] = left.argmax(axis=1)
+        left[np.arange(len(left)), ranked[:, rank]] = -np.inf
+    return ranked
+
+
 def wilson_interval(right: float, total: float) -> tuple[float, float]:
     """The 95% interval of a share. Unlike the normal one, it stays sensible near 0 and 1 and on few rows."""
     if not total:

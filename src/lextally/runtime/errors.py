@@ -1,5 +1,6 @@
 """The one exception that means "the input is wrong", and helpers that word it."""
 
+import shlex
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from importlib import import_module
@@ -30,7 +31,7 @@ def option(name: str, value: object = None) -> str:
     """An option as the user would type it: `--method nb` on the command line, and `method="nb"` in Python."""
     if _spell_flags:
         flag = _FLAGS.get(name, "--" + name.replace("_", "-"))
-        return flag if value is None or value is True else f"{flag} {value}"
+        return flag if value is None or value is True else f"{flag} {shlex.quote(str(value))}"
     if value is None:
         return name
     return f'{name}="{value}"' if isinstance(value, str) else f"{name}={value}"

@@ -1,0 +1,152 @@
+"""Which columns of a table a classifier reads, and their cells."""
+
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from lextally.io.columns import choose_label, choose_text
+from lextally.io.names import fold
+from lextally.io.table import Table
+from lextally.runtime.errors import InputError
+from lextally.text.tokenizer import Texts
+
+# The library gives labels back as the type they came in.
+LABEL_TYPES: dict[str, Callable[[str], Any]] = {
+    "str": str,
+    "int": int,
+    "float": float,
+    "bool": lambda name: name == "true",
+}
+
+
+@dataclass(frozen=True, eq=False)
+class Inputs:
+    """What a classifier reads: a list or Polars column of strings for each text column and each category column."""
+
+    texts: Sequence[Texts]
+    categories: Sequence[Texts] = ()
+
+    def __len__(self) -> int:
+        return len(self.texts[0])
+
+    def take(self, rows: slice | np.ndarray) -> "Inputs":
+        def taken(column: Texts) -> Texts:
+            listed = isinstance(column, list) and not isinstance(rows, slice)
+            return [column[row] for row in rows.tolist()] if listed else column[rows]  # type: ignore[union-attr]
+
+        return Inputs(list(map(taken, self.texts)), list(map(taken, self.categories)))
+
+    def joined(self) -> list[str]:
+        """Each row's texts as one."""
+        return ["\n".join(filter(None, texts)) for texts in zip(*self.texts, strict=True)]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Columns:
+    """The names of a classifier's columns, and how its labels are written."""
+
+    text: Sequence[str] = ("text",)
+    category: Sequence[str] = ()
+    label: str = "label"
+    weight: str | None = None
+    label_separator: str | None = None
+    label_type: str = "str"
+
+    @property
+    def multi_label(self) -> bool:
+        return bool(self.label_separator)
+
+    def found_in(self, table: Table, text: Sequence[str] | None = None, label: str | None = None) -> "Columns":
+        """These columns in another table. A lone text column may have another name there, if that is plain."""
+        named = text or (self.text if len(self.text) > 1 or has_column(table, self.text[0]) else None)
+        texts = choose_text(table, named, [label or self.label, *self.category], sure=True)
+        if len(texts) != len(self.text):
+            raise InputError(
+                f"The model reads {len(self.text)} text columns ({', '.join(self.text)}), not {len(texts)}."
+            )
+        return replace(self, text=texts, category=[table.resolve(name) for name in self.category])
+
+    def labelled_in(
+        self, table: Table, classes: list[str], text: Sequence[str] | None = None, label: str | None = None
+    ) -> "Columns":
+        """The label column may have another name too, if it holds any of the `classes`."""
+        found = self.found_in(table, text, label)
+        if label or has_column(table, self.label):
+            return replace(found, label=table.resolve(label or self.label))
+
+        def has_classes(name: str) -> bool:
+            cells = as_learned(table.labels(name), classes).unique()
+            if self.label_separator:
+                cells = cells.str.split(self.label_separator).explode().str.strip_chars()
+            return cells.is_in(classes).any()
+
+        others = [name for name in table.columns if not has_classes(name)]
+        return replace(found, label=choose_label(table, None, [*found.text, *found.category, *others]))
+
+    def inputs(self, table: Table) -> Inputs:
+        return Inputs([table.column(name) for name in self.text], [table.labels(name) for name in self.category])
+
+    def weights(self, table: Table) -> np.ndarray | None:
+        if self.weight is None:
+            return None
+        # A row with no label is left out, so it needs no weight.
+        cells = table.labels(self.weight)
+        if has_column(table, self.label) and not self.multi_label:
+            cells = cells.scatter(np.flatnonzero((cells == "") & (table.labels(self.label) == "")), "0")
+        weights = replace(table, frame=cells.to_frame()).numbers(self.weight)
+        if (weights < 0).any():
+            raise InputError(f"The weight on {table.place(int(weights.argmin()))} is below 0. Weights are 0 or more.")
+        return weights
+
+
+@dataclass(frozen=True, kw_only=True)
+class ColumnNames:
+    """The columns that the user named. None leaves the choice to what the table makes plain."""
+
+    text: Sequence[str] | None = None
+    label: str | None = None
+    category: Sequence[str] | None = None
+    weight: str | None = None
+    label_separator: str | None = None
+
+    def choose(self, table: Table, others: Sequence[str | None] = (), outside_label: str | None = None) -> Columns:
+        """`others` are columns in use for something else. `outside_label` names labels given apart from the table."""
+        categories = list(dict.fromkeys(map(table.resolve, self.category or ())))
+        # Grouping the rows by their text or label does not make some other column the text or the label.
+        taken = [*categories, self.weight, *(name for name in others if name and fold(name) not in ("text", "label"))]
+        texts = choose_text(table, self.text, [*taken, self.label, outside_label])
+        label = outside_label or choose_label(table, self.label, [*taken, *texts])
+        if label in (*texts, *categories) and not outside_label:
+            raise InputError(f"{label!r} is the label, so the classifier may not read it too. Name another column.")
+        return Columns(
+            text=texts,
+            category=categories,
+            label=label,
+            weight=self.weight and table.resolve(self.weight),
+            label_separator=self.label_separator or None,
+        )
+
+
+def has_column(table: Table, name: str) -> bool:
+    try:
+        return bool(table.resolve(name))
+    except InputError:
+        return False
+
+
+def as_learned(labels: pl.Series, classes: list[str]) -> pl.Series:
+    """Labels in the spelling of the classes, where tools differ in how they write a value: True or true, 1.0 or 1."""
+
+    def value(name: str) -> str:
+        return name.lower() if name.lower() in ("true", "false") else re.sub(r"^(-?\d+)\.0$", r"\1", name)
+
+    names = labels.unique()
+    if not len(unknown := names.filter(~names.is_in([*classes, ""]))):
+        return labels
+    spellings = {value(name): name for name in classes}
+    changes = {name: spellings[value(name)] for name in unknown if value(name) in spellings}
+    return labels.replace(changes) if changes else labels

@@ -1,0 +1,51 @@
+"""Samples of rows that are drawn by their hashes, and so are the same however a file is cut into chunks."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+FEW_ROWS = 2000  # Up to here, even a fixed method is cross-validated. Past it, about this many rows are held out.
+MOST_HELD_SCORES = 40_000_000  # Rows times classes.
+MOST_FINGERPRINTS = 200_000
+
+
+def draws(keys: np.ndarray, seed: int) -> np.ndarray:
+    """A seeded number from 0 to 1 for each row, the same for equal keys, whichever other rows there are."""
+    return (keys ^ np.uint64(seed * 0x9E3779B97F4A7C15 % 2**64)) * np.uint64(0xD6E8FEB86659FD93) / 2.0**64
+
+
+def is_drawn(keys: np.ndarray, rows: int, seed: int) -> np.ndarray:
+    """Which rows a fixed method may hold out, of so many in all. More rows only ever make the sample rarer."""
+    return draws(keys, seed) < (1.0 if rows <= FEW_ROWS else min(0.15, FEW_ROWS / rows))
+
+
+@dataclass(frozen=True, eq=False)
+class Fingerprints:
+    """A bottom-k sketch of the training rows: their lowest hashes in order, which cover `share` of all hashes."""
+
+    hashes: np.ndarray
+    share: float = 1.0
+
+    @classmethod
+    def of(cls, hashes: np.ndarray) -> "Fingerprints":
+        ordered = np.sort(hashes)
+        first = np.ones(len(ordered), bool)
+        first[1:] = ordered[1:] != ordered[:-1]
+        return cls(ordered[first]).lowest(MOST_FINGERPRINTS)
+
+    @classmethod
+    def union(cls, parts: list["Fingerprints"]) -> "Fingerprints":
+        merged = cls.of(np.concatenate([part.hashes for part in parts]))
+        return cls(merged.hashes, min(part.share for part in (merged, *parts)))
+
+    def lowest(self, count: int) -> "Fingerprints":
+        if len(self.hashes) <= count:
+            return self
+        return Fingerprints(self.hashes[:count], max(float(self.hashes[count]) / 2.0**64, 1e-12))
+
+    def count_in(self, hashes: np.ndarray) -> int:
+        """How many of these rows have a fingerprint here."""
+        if not len(self.hashes):
+            return 0
+        places = np.searchsorted(self.hashes, hashes).clip(max=len(self.hashes) - 1)
+        return int(np.count_nonzero(self.hashes[places] == hashes))
