@@ -70,6 +70,19 @@ def test_logistic_regression_reaches_scikit_learns_probabilities(classes):
     assert np.abs(ours.predict_proba(X) - oracle.predict_proba(X)).max() < 2e-3
 
 
+PEERS = [(lt.LinearSVM, svm.LinearSVC), (lt.LogisticRegression, linear_model.LogisticRegression)]
+
+
+@pytest.mark.parametrize(("learner", "peer"), PEERS)
+@pytest.mark.parametrize("classes", [2, 5])
+def test_an_unscaled_column_does_not_keep_a_learner_from_the_optimum(learner, peer, classes):
+    X, y = unit_rows(classes)
+    X = sparse.hstack([X, np.random.default_rng(2).uniform(0, 1000, (300, 1))], "csr")
+    exact = {"solver": "newton-cholesky"} if learner is lt.LogisticRegression else {"dual": False}
+    oracle = peer(tol=1e-10, max_iter=10_000, **exact).fit(X, y)
+    assert np.abs(learner().fit(X, y).decision_function(X) - oracle.decision_function(X)).max() < 0.02
+
+
 def inexact(learner):
     reason = "The solver stops near the optimum, so weights and repeated rows agree less closely than 1e-7."
     if isinstance(learner, lt.NaiveBayes):

@@ -1,11 +1,12 @@
 import socket
 import threading
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 
 from lextally import InputError
-from lextally.runtime import cluster
+from lextally.runtime import cluster, threads
 from lextally.runtime.cluster import open_workers
 from lextally.runtime.memory import check_fits, memory_budget
 
@@ -72,16 +73,14 @@ def test_an_unreachable_scheduler_is_named(monkeypatch):
             pass
 
 
-def test_a_cluster_without_workers_is_refused(monkeypatch):
+def test_an_adaptive_cluster_with_no_workers_is_given_work_and_scales(caplog):
     from distributed import LocalCluster
 
-    monkeypatch.setattr(cluster, "PATIENCE", 1)
-    with (
-        LocalCluster(n_workers=0, **LOOPBACK) as empty,
-        pytest.raises(InputError, match="has no workers"),
-        open_workers(empty.scheduler_address, 10**9),
-    ):
-        pass
+    with LocalCluster(n_workers=0, processes=False, protocol="tcp", **LOOPBACK) as empty:
+        empty.adapt(minimum=0, maximum=1, interval="100ms", wait_count=100)
+        with open_workers(empty.scheduler_address, 10**9) as workers:
+            assert list(workers.map(pow, range(5), 2)) == [0, 1, 4, 9, 16]
+    assert "Waiting for a worker" in caplog.text
 
 
 def test_a_file_that_workers_cannot_see_is_refused(client, monkeypatch, tmp_path):
@@ -100,5 +99,12 @@ def test_a_file_that_workers_cannot_see_is_refused(client, monkeypatch, tmp_path
 def test_the_budget_is_what_was_asked_or_what_is_free():
     assert memory_budget("2GB") == 2 * 10**9
     assert memory_budget(None) > 10**7
-    with pytest.raises(InputError, match=r"Sorting needs about 3\.0 GB.*2\.0 GB\. Raise --memory, or sample\."):
+    with pytest.raises(InputError, match=r"Sorting needs about 3\.0 GB.*2\.0 GB\. Raise memory, or sample\."):
         check_fits(3e9, 2 * 10**9, "Sorting", "sample")
+
+
+def test_a_containers_limits_bound_the_budget_and_the_threads(monkeypatch):
+    monkeypatch.setattr("proclimits.get_memory_budget", lambda: SimpleNamespace(available=4 * 10**6))
+    monkeypatch.setattr("proclimits.get_cpu_limit", lambda: 0.5)
+    assert memory_budget(None) == 3 * 10**6
+    assert threads._cores() == 1

@@ -16,8 +16,11 @@ from lextally.learn.calibration import softmax
 from lextally.learn.linear import fit_linear, linear_scores
 from lextally.learn.matrix import Matrix
 from lextally.learn.naive_bayes import VARIANTS, check_alpha, class_totals, derive
+from lextally.learn.primal import fit_primal
 from lextally.runtime.errors import InputError, check_choice
 from lextally.runtime.threads import use_threads
+
+_STIFF = 20  # The cost times a row's squared length, past which the dual solver needs too many passes.
 
 
 class _Learner(ClassifierMixin, BaseEstimator):
@@ -43,8 +46,11 @@ class _Learner(ClassifierMixin, BaseEstimator):
 class NaiveBayes(_Learner):
     """Naive Bayes with raw, uncalibrated probabilities.
 
-    `variant` is "multinomial", "complement" or "bernoulli". `alpha` is 1 for Laplace smoothing and less for Lidstone's.
-    With `alpha=0`, the class that has seen most of a text's words wins.
+    Args:
+        alpha: 1 for Laplace smoothing, and less for Lidstone's. At 0, the class that has seen most of a text's words
+            wins.
+        variant: "multinomial", "complement" or "bernoulli".
+        class_weight: "balanced", or a dict from label to the weight of its rows.
     """
 
     feature_count_: np.ndarray
@@ -79,8 +85,8 @@ class NaiveBayes(_Learner):
         targets = np.searchsorted(known, y)[:, None] == np.arange(len(known))
         class_totals(Matrix.from_scipy(self._counts(X), np.float64), targets, weights, totals)
         self.classes_, self.feature_count_, self.class_count_ = known, totals.T, sizes + weights @ targets
-        self._table = derive(totals, self.class_count_, self.alpha, self.variant)
-        self.coef_, self.intercept_ = self._table[:-1].T, self._table[-1]
+        self._coefficients = derive(totals, self.class_count_, self.alpha, self.variant)
+        self.coef_, self.intercept_ = self._coefficients[:-1].T, self._coefficients[-1]
         return self
 
     @property
@@ -93,8 +99,8 @@ class NaiveBayes(_Learner):
         return (X > 0).astype(np.float64) if self.variant == "bernoulli" else X
 
     def predict_joint_log_proba(self, X: Any) -> np.ndarray:
-        scores = self._counts(self._new_data(X)) @ self._table[:-1]
-        scores += np.where(self.class_count_ > 0, self._table[-1], -np.inf)
+        scores = self._counts(self._new_data(X)) @ self._coefficients[:-1]
+        scores += np.where(self.class_count_ > 0, self._coefficients[-1], -np.inf)
         return scores
 
     def predict_log_proba(self, X: Any) -> np.ndarray:
@@ -130,17 +136,25 @@ class _Linear(_Learner):
         self.classes_, codes = np.unique(y, return_inverse=True)
         if len(self.classes_) < 2:
             raise InputError("The labels have one class only. A classifier needs rows of two classes or more.")
-        targets = codes[:, None] == np.arange(len(self.classes_) == 2, len(self.classes_))
-        options = {"loss": self._loss, "tolerance": self.tol, "max_passes": 1000}
+        targets = codes[:, None] == np.arange(len(self.classes_))
+        if len(self.classes_) == 2:
+            targets = targets[:, 1:]
         with use_threads(self.threads):
-            self._table = fit_linear(Matrix.from_scipy(X), targets, self.C, weights=weights, **options)
-        self.coef_, self.intercept_ = self._table[:-1].T, self._table[-1]
+            self._coefficients = self._solve(X, targets, weights)
+        self.coef_, self.intercept_ = self._coefficients[:-1].T, self._coefficients[-1]
         return self
+
+    def _solve(self, X: Any, targets: np.ndarray, weights: np.ndarray) -> np.ndarray:
+        rows, costs = Matrix.from_scipy(X), self.C * weights
+        squared_lengths = np.asarray(rows.to_scipy().power(2).sum(axis=1)).ravel()
+        if np.mean(costs * squared_lengths) > _STIFF:
+            return np.ascontiguousarray(fit_primal(X, targets, costs, self._loss, self.tol), np.float32)
+        return fit_linear(rows, targets, self.C, weights=weights, loss=self._loss, tolerance=self.tol, max_passes=1000)
 
     def decision_function(self, X: Any) -> np.ndarray:
         rows = Matrix.from_scipy(self._new_data(X))
         with use_threads(self.threads):
-            scores = linear_scores(rows, self._table).astype(np.float64)
+            scores = linear_scores(rows, self._coefficients).astype(np.float64)
         return scores[:, 0] if scores.shape[1] == 1 else scores
 
     def predict(self, X: Any) -> np.ndarray:
@@ -149,13 +163,27 @@ class _Linear(_Learner):
 
 
 class LinearSVM(_Linear):
-    """One-against-the-rest SVM with the squared hinge loss: the objective of scikit-learn's LinearSVC."""
+    """One-against-the-rest SVM with the squared hinge loss: the objective of scikit-learn's LinearSVC.
+
+    Args:
+        C: The inverse strength of the L2 penalty.
+        class_weight: "balanced", or a dict from label to the weight of its rows.
+        tol: How near the optimum the solver stops. Smaller is nearer and slower.
+        threads: The most threads to use. By default, every core.
+    """
 
     _loss = "hinge"
 
 
 class LogisticRegression(_Linear):
-    """Multinomial logistic regression: the objective of scikit-learn's LogisticRegression."""
+    """Multinomial logistic regression: the objective of scikit-learn's LogisticRegression.
+
+    Args:
+        C: The inverse strength of the L2 penalty.
+        class_weight: "balanced", or a dict from label to the weight of its rows.
+        tol: How near the optimum the solver stops. Smaller is nearer and slower.
+        threads: The most threads to use. By default, every core.
+    """
 
     _loss = "logistic"
 

@@ -32,9 +32,19 @@ def _tokens(tokenizer: Tokenizer, texts: Any) -> Tokens:
 class Vectorizer(TransformerMixin, TakesText, auto_wrap_output_keys=None):  # type: ignore[call-arg]
     """Word or character n-grams as a SciPy CSR matrix, with columns in alphabetical order.
 
-    `analyzer` is "word", "char_wb" or "char". `weighting` is "counts", "binary", "tfidf" or "bm25"; `sublinear_tf`
-    and `norm` shape TF-IDF. By default text is lower-cased and punctuation separates words.
-    `cleaning=Cleaning(tokens="sklearn")` gives exactly CountVectorizer's vocabulary and counts.
+    Args:
+        analyzer: "word", "char_wb" (characters within words) or "char".
+        ngram_range: The shortest and longest n-gram.
+        min_df: Drop features that are in fewer rows: an int is a count, and a float a share.
+        max_df: Drop features that are in more rows, likewise.
+        max_features: Keep only this many of the most frequent features.
+        weighting: "counts", "binary", "tfidf" or "bm25".
+        sublinear_tf: For TF-IDF, use 1 + log(count).
+        norm: For TF-IDF, scale each row by its "l2" or "l1" norm, or None.
+        stop_words: Words to remove: a language, a file or a list.
+        cleaning: A `Cleaning`, or its steps. By default text is lower-cased and punctuation separates words.
+            `Cleaning(tokens="sklearn")` gives exactly CountVectorizer's vocabulary and counts.
+        threads: The most threads to use. By default, every core.
     """
 
     def __init__(
@@ -80,12 +90,12 @@ class Vectorizer(TransformerMixin, TakesText, auto_wrap_output_keys=None):  # ty
             raise InputError('analyzer="char" has no words to clean. Use "char_wb", or only the raw-text steps.')
         return replace(tokenizer, rule="characters")
 
-    def fit(self, texts: Any, y: Any = None) -> Self:
-        self._fit_counts(texts)
+    def fit(self, X: Any, y: Any = None) -> Self:
+        self._fit_counts(X)
         return self
 
-    def fit_transform(self, texts: Any, y: Any = None) -> Any:
-        return self._weigh(self._fit_counts(texts))
+    def fit_transform(self, X: Any, y: Any = None) -> Any:
+        return self._weigh(self._fit_counts(X))
 
     def _fit_counts(self, texts: Any) -> Matrix:
         check_choice("analyzer", self.analyzer, ("word", "char_wb", "char"))
@@ -106,16 +116,16 @@ class Vectorizer(TransformerMixin, TakesText, auto_wrap_output_keys=None):  # ty
         self.tokenizer_, self.features_ = tokenizer, features
         self.__dict__.pop("vocabulary_", None)
         if self.weighting in ("tfidf", "bm25"):
-            rarity = weights.idf if self.weighting == "tfidf" else weights.bm25_idf
-            self.idf_ = rarity(counts.document_frequency(), len(counts))
+            idf = weights.idf if self.weighting == "tfidf" else weights.bm25_idf
+            self.idf_ = idf(counts.document_frequency(), len(counts))
             self.mean_length_ = counts.values.sum(dtype=np.int64) / len(counts)
         return counts
 
-    def transform(self, texts: Any) -> Any:
+    def transform(self, X: Any) -> Any:
         if not hasattr(self, "features_"):  # The full check takes as long as counting a text.
             check_is_fitted(self, "features_")
         with use_threads(self.threads):
-            return self._weigh(self.features_.count(_tokens(self.tokenizer_, texts)))
+            return self._weigh(self.features_.count(_tokens(self.tokenizer_, X)))
 
     def _weigh(self, counts: Matrix) -> Any:
         with use_threads(self.threads):

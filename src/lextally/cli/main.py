@@ -1,5 +1,6 @@
 """The `lextally` command."""
 
+import os
 import signal
 import sys
 from collections.abc import Sequence
@@ -12,6 +13,8 @@ from lextally.api.models import KINDS
 from lextally.cli import explore, models, serve, tune
 from lextally.cli.output import attach_terminal, printable
 from lextally.runtime.errors import InputError, spelling_flags
+
+_SIGNALLED = 128  # A process that a signal ends exits with this plus the signal's number.
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 train = typer.Typer(no_args_is_help=True, help="Train a classifier, a relevance grader or a next-word model.")
@@ -54,6 +57,14 @@ def run(arguments: Sequence[str]) -> None:
 
 
 def main() -> None:
-    # A polite kill unwinds like Ctrl-C, which clears temporary files.
-    signal.signal(signal.SIGTERM, lambda number, frame: sys.exit(128 + number))
-    run(sys.argv[1:])
+    # A polite kill, or a closed terminal, unwinds like Ctrl-C, which clears temporary files.
+    for name in ("SIGTERM", "SIGHUP"):
+        stop = getattr(signal, name, None)
+        if stop and signal.getsignal(stop) != signal.SIG_IGN:  # As under nohup.
+            signal.signal(stop, lambda number, frame: sys.exit(_SIGNALLED + number))
+    try:
+        run(sys.argv[1:])
+    except SystemExit as end:
+        if isinstance(end.code, int) and end.code > _SIGNALLED:
+            os._exit(end.code)  # An ordinary exit would wait for the threads that are still in a kernel.
+        raise

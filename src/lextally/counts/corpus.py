@@ -23,7 +23,8 @@ import numpy as np
 
 from lextally.runtime.cluster import Held, Workers
 from lextally.runtime.errors import option
-from lextally.runtime.kernels import bare_kernel, inline, prefetch
+from lextally.runtime.intrinsics import prefetch
+from lextally.runtime.kernels import bare_kernel, inline
 from lextally.runtime.memory import check_fits
 from lextally.text.tokens import Tokens, remap
 from lextally.text.vocabulary import Vocabulary

@@ -9,7 +9,8 @@ import numpy as np
 
 from lextally.counts.pairs import rank_pairs
 from lextally.learn.matrix import renumber, row_spans
-from lextally.runtime.kernels import bare_kernel, copy_bytes
+from lextally.runtime.intrinsics import copy_bytes
+from lextally.runtime.kernels import bare_kernel
 from lextally.runtime.threads import map_threads, spans
 from lextally.text.tokens import Tokens, remap
 from lextally.text.vocabulary import PADDING, Vocabulary

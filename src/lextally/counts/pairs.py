@@ -5,7 +5,8 @@ from itertools import pairwise
 import numpy as np
 
 from lextally.learn.matrix import row_spans
-from lextally.runtime.kernels import bare_kernel, prefetch
+from lextally.runtime.intrinsics import prefetch
+from lextally.runtime.kernels import bare_kernel
 from lextally.runtime.threads import map_threads, spans
 
 

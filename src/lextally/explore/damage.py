@@ -6,7 +6,8 @@ import numpy as np
 import polars as pl
 
 from lextally.explore.rows import Rows
-from lextally.runtime.kernels import bare_kernel, load_eight
+from lextally.runtime.intrinsics import load_eight
+from lextally.runtime.kernels import bare_kernel
 
 LEAST_REPEATS, _LEAST_BYTES = 30, 200  # Enough to spare a ruler of dashes or a long laugh.
 

@@ -1,13 +1,18 @@
-"""Linear SVM and logistic regression, by coordinate ascent on the dual, for many classes in one pass over a row."""
+"""Linear SVM and logistic regression, by coordinate ascent on the dual, for many classes in one pass over a row.
+
+The method is LIBLINEAR's (Hsieh et al., 2008). Coefficients are an array of features by classes, with the intercepts as
+a last row.
+"""
 
 from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 
+from lextally.learn.linear_kernels import COST, HINGE, LENGTH, SIGMOID, SOFTMAX, dual_ascent_pass, multiply
 from lextally.learn.matrix import Matrix, row_spans
-from lextally.learn.sweeps import COST, HINGE, LANES, LENGTH, SIGMOID, SOFTMAX, multiply, sweep
-from lextally.runtime.threads import map_threads
+from lextally.runtime.intrinsics import LANES
+from lextally.runtime.threads import map_threads, stop_if_abandoned
 
 # "logistic" is multinomial where the targets have several columns; "sigmoid" keeps each column a problem of its own.
 LOSSES = {"hinge": HINGE, "logistic": SOFTMAX, "sigmoid": SIGMOID}
@@ -26,20 +31,20 @@ def _aligned_zeros(rows: int, columns: int) -> np.ndarray:
     return flat[start : start + rows * columns].reshape(rows, columns)
 
 
-def _product(rows: Matrix, table: np.ndarray, power: int, start: np.ndarray | float) -> np.ndarray:
-    out = np.zeros((len(rows), _padded(table.shape[1])), np.float32)
-    out[:, : table.shape[1]] = start
-    arrays = rows.indices, rows.values, power, table
+def _product(rows: Matrix, coefficients: np.ndarray, power: int, start: np.ndarray | float) -> np.ndarray:
+    out = np.zeros((len(rows), _padded(coefficients.shape[1])), np.float32)
+    out[:, : coefficients.shape[1]] = start
+    arrays = rows.indices, rows.values, power, coefficients
     if len(rows) == 1:
         multiply(rows.indptr, *arrays, out)
     else:
         map_threads(lambda span: multiply(rows.indptr[span.start :], *arrays, out[span]), row_spans(rows.indptr))
-    return out[:, : table.shape[1]]
+    return out[:, : coefficients.shape[1]]
 
 
-def linear_scores(rows: Matrix, table: np.ndarray, start: np.ndarray | None = None) -> np.ndarray:
-    """Rows of float32 times a table, added to `start` or else to the table's last row, which is the intercept."""
-    return _product(rows, table, 1, table[-1] if start is None else start)
+def linear_scores(rows: Matrix, coefficients: np.ndarray, start: np.ndarray | None = None) -> np.ndarray:
+    """Rows of float32 times the coefficients, added to `start` or else to the intercepts."""
+    return _product(rows, coefficients, 1, coefficients[-1] if start is None else start)
 
 
 class _Tile:
@@ -50,7 +55,7 @@ class _Tile:
         self.bias = float(bias if loss == HINGE else bias / 2) ** 2  # For a free intercept it only sets the pace.
         self.classes = targets.shape[1]
         width = _padded(self.classes)
-        self.table = _aligned_zeros(rows.width + 1, width)
+        self.coefficients = _aligned_zeros(rows.width + 1, width)
         self.state = _aligned_zeros(len(rows), 3 * width).reshape(len(rows), 3, width)
         self.scales = _NO_SCALES
         if scales is not None:
@@ -63,9 +68,7 @@ class _Tile:
     def run(self, costs: np.ndarray, tolerance: float, max_passes: int) -> np.ndarray:
         self.state[:, COST, : self.classes] = np.where(self.targets, costs, -costs)
         order = np.flatnonzero(costs[:, 0] > 0)
-        errors, steps = np.zeros(len(self.rows), np.float32), np.empty(self.table.shape[1], np.float32)
-        arrays = self.rows.indptr, self.rows.indices, self.rows.values
-        rest: tuple[Any, ...] = self.loss, self.classes, self.bias, self.scales, self.state, self.table, steps, errors
+        errors, steps = np.zeros(len(self.rows), np.float32), np.empty(self.coefficients.shape[1], np.float32)
         # Against the rows inside the classes, so that a tile of rare classes is solved as well as any other.
         allowed = tolerance * max(int(np.count_nonzero(self.targets[order])), 1)
         free = self.loss != HINGE and self.bias > 0 and len(order) > 0
@@ -73,13 +76,29 @@ class _Tile:
         per_row = self.bias * float(costs[order].mean()) if free else 0.0
         for _ in range(max_passes):
             self.random.shuffle(order)
-            sweep(*arrays, order, *rest)
+            stop_if_abandoned()
+            dual_ascent_pass(
+                indptr=self.rows.indptr,
+                indices=self.rows.indices,
+                values=self.rows.values,
+                order=order,
+                loss=self.loss,
+                classes=self.classes,
+                bias=self.bias,
+                scales=self.scales,
+                state=self.state,
+                coefficients=self.coefficients,
+                steps=steps,
+                errors=errors,
+            )
             solved = errors.sum(dtype=np.float64) <= allowed
-            if solved and not (free and np.abs(self.table[-1] - self.centre).sum() > allowed * per_row):
+            if solved and not (free and np.abs(self.coefficients[-1] - self.centre).sum() > allowed * per_row):
                 break
             if free:  # The method of multipliers: a centre that follows the intercepts ends up not pulling at all.
-                self.centre, self.table[-1] = self.table[-1].copy(), 2 * self.table[-1] - self.centre
-        return self.table
+                intercepts = self.coefficients[-1].copy()
+                self.coefficients[-1] = 2 * intercepts - self.centre
+                self.centre = intercepts
+        return self.coefficients
 
 
 def fit_path(
@@ -94,11 +113,12 @@ def fit_path(
     tolerance: float = TOLERANCE,
     max_passes: int = 200,
 ) -> None:
-    """Solve for each stage's costs in turn, each from the last answer, and call `visit(stage, classes, table)`.
+    """Solve for each stage's costs in turn, each from the last answer, and call `visit(stage, classes, coefficients)`.
 
-    A stage has a cost for each row, or for each row and class. No cost may fall, and 0 leaves a row out. `table` holds
-    the weights of the slice `classes`, then spare columns, and is only valid during the call. `scales(classes)` gives
-    a factor on each feature in each class; the weights apply to the rows as they are. `bias` is the constant feature.
+    A stage has a cost for each row, or for each row and class. No cost may fall, and 0 leaves a row out. `visit` gets
+    the coefficients of the slice `classes`, then spare columns, valid only during the call. `scales(classes)` gives a
+    factor on each feature in each class; the coefficients apply to the rows as they are.
+    `bias` is the constant feature.
     As in scikit-learn, the hinge loss penalises the intercept and the logistic losses do not.
     """
     count = targets.shape[1]
@@ -118,11 +138,11 @@ def fit_path(
 def fit_linear(
     rows: Matrix, targets: np.ndarray, cost: float, *, weights: np.ndarray | None = None, **options: Any
 ) -> np.ndarray:
-    """The weights of each feature, and in a last row the intercepts, for each column of the boolean `targets`."""
+    """The coefficients for each column of the boolean `targets`."""
     result = np.empty((rows.width + 1, targets.shape[1]), np.float32)
 
-    def keep(stage: int, classes: slice, table: np.ndarray) -> None:
-        result[:, classes] = table[:, : classes.stop - classes.start]
+    def keep(stage: int, classes: slice, coefficients: np.ndarray) -> None:
+        result[:, classes] = coefficients[:, : classes.stop - classes.start]
 
     fit_path(rows, targets, [cost * (np.ones(len(rows)) if weights is None else weights)], keep, **options)
     return result

@@ -1,10 +1,11 @@
-"""Naive Bayes in three steps: count features by class, derive a linear table from the counts, and score with it."""
+"""Naive Bayes in three steps: count features by class, derive coefficients from the counts, and score with them."""
 
 import numpy as np
 
 from lextally.learn.matrix import Matrix
 from lextally.runtime.errors import InputError
-from lextally.runtime.kernels import kernel, prefetch
+from lextally.runtime.intrinsics import prefetch
+from lextally.runtime.kernels import kernel
 from lextally.runtime.threads import map_threads, spans
 
 VARIANTS = ("multinomial", "complement", "bernoulli")
@@ -39,7 +40,7 @@ def _add_rows(
 
 
 def add_rows(counts: Matrix, rows: np.ndarray, classes: np.ndarray, weights: np.ndarray, totals: np.ndarray) -> None:
-    """Add each of `rows`, weighted, to the column of its class. This needs no table of rows by classes."""
+    """Add each of `rows`, weighted, to the column of its class. This needs no array of rows by classes."""
     pairs = rows.astype(np.int64), classes.astype(np.int64)
     _add_rows(counts.indptr, counts.indices, counts.values, *pairs, weights.astype(np.float64, copy=False), totals)
 
@@ -81,14 +82,14 @@ def derive(
     `sizes` counts each class's rows. `width` is the number of features, if some rows of `totals` are only padding.
     """
     alpha = max(float(alpha), _LEAST_ALPHA)
-    table: np.ndarray = np.empty((len(totals) + 1, len(sizes)), dtype)
-    weights, intercepts = table[:-1], table[-1]
+    coefficients: np.ndarray = np.empty((len(totals) + 1, len(sizes)), dtype)
+    weights, intercepts = coefficients[:-1], coefficients[-1]
     intercepts[:] = np.log(np.maximum(sizes / sizes.sum(), _LEAST_ALPHA))
     if variant == "bernoulli":
         absent = np.log(np.maximum(sizes - totals, 0) + alpha)
         weights[:] = np.log(totals + alpha) - absent
         intercepts += (absent - np.log(sizes + 2 * alpha)).sum(axis=0)
-        return table
+        return coefficients
     if variant == "complement":
         totals = np.maximum(totals.sum(axis=1, keepdims=True) - totals, 0)
     log_sums = np.log(np.einsum("ij->j", totals) + alpha * (width or len(totals)))
@@ -96,7 +97,7 @@ def derive(
     if variant == "complement":
         weights *= -1
         intercepts[:] = 0
-    return table
+    return coefficients
 
 
 def log_ratios(inside: np.ndarray, everywhere: np.ndarray, alpha: float, *, by_size: bool = False) -> np.ndarray:

@@ -3,7 +3,7 @@
 import numpy as np
 
 from lextally.learn.matrix import Matrix
-from lextally.learn.sweeps import LANES
+from lextally.runtime.intrinsics import LANES
 from lextally.runtime.kernels import bare_kernel
 
 

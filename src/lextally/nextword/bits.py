@@ -4,7 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from lextally.runtime.kernels import inline, load_eight
+from lextally.runtime.intrinsics import load_eight
+from lextally.runtime.kernels import inline
 
 
 class Layout(NamedTuple):

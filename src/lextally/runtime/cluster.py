@@ -15,28 +15,28 @@ import warnings
 import weakref
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, Any, TypeVar
 
-from lextally.runtime.errors import InputError, import_extra
-from lextally.runtime.threads import thread_count, use_threads
+from lextally.runtime.errors import InputError, import_extra, option
+from lextally.runtime.notices import notice
+from lextally.runtime.threads import thread_count, thread_pool, use_threads
 
 R = TypeVar("R")
 Held = list[tuple[R, Sequence[Any]]]
 
-PATIENCE = 5  # Seconds to wait for a scheduler, and then for its first worker.
+PATIENCE = 5  # Seconds to wait for a scheduler.
 _HELD_SHARE = 0.25  # Of the budget. The rest is for the tasks that are running.
 
 
-def _in_order(futures: Iterable[Any], ahead: int) -> Iterator[Any]:
+def _in_order(futures: Iterable[Any], ahead: Callable[[], int]) -> Iterator[Any]:
     """Results in order. `futures` is lazy, so only a few items are read or running at a time."""
     waiting: deque[Any] = deque()
     for future in futures:
         waiting.append(future)
-        if len(waiting) > ahead:
+        if len(waiting) > ahead():
             yield waiting.popleft().result()
     while waiting:
         yield waiting.popleft().result()
@@ -75,7 +75,7 @@ class _Spill:
             except OSError as error:
                 raise InputError(
                     f"Cannot write temporary files in {tempfile.gettempdir()}: {error.strerror}. "
-                    "Point TMPDIR at a folder with more room, or raise --memory."
+                    f"Point TMPDIR at a folder with more room, or raise {option('memory')}."
                 ) from error
             return start
 
@@ -108,11 +108,10 @@ class LocalWorkers:
         """Threads see what this process sees."""
 
     def map(self, function: Callable[..., R], items: Iterable[Any], *shared: Any) -> Iterator[R]:
-        pool = ThreadPoolExecutor(self.threads)
-        try:
-            yield from _in_order((pool.submit(_run, function, item, *shared) for item in items), self.threads + 1)
-        finally:
-            pool.shutdown(cancel_futures=True)
+        with thread_pool(self.threads) as pool:
+            yield from _in_order(
+                (pool.submit(_run, function, item, *shared) for item in items), lambda: self.threads + 1
+            )
 
     def hold(self, function: Callable[..., tuple[R, Sequence[Any]]], items: Iterable[Any], *shared: Any) -> Held[R]:
         spills: list[_Spill] = []  # One file for the call, opened only if it is needed.
@@ -183,18 +182,22 @@ class DaskWorkers:
 
     def __init__(self, client: Any) -> None:
         self._client = client
-        try:
-            client.wait_for_workers(1, timeout=PATIENCE)
-        except TimeoutError as error:
-            address = client.scheduler.address
-            raise InputError(f"The cluster has no workers. Start one with: dask worker {address}") from error
-        self.threads = sum(client.nthreads().values())
+        if not client.nthreads():
+            notice(f"Waiting for a worker. If none starts by itself, run: dask worker {client.scheduler.address}")
+            client.submit(_same, None, pure=False).result()  # An adaptive cluster scales up only when it has work.
+
+    @property
+    def threads(self) -> int:
+        """As of now, since the cluster may grow."""
+        return max(sum(self._client.nthreads().values()), 1)
 
     def check_files(self, paths: Iterable[str | Path]) -> None:
         """Refuse a file that is not the same, under its absolute path, for every worker."""
         for path in paths:
             if str(path) == "-":
-                raise InputError("Workers cannot read standard input. Give a file, or leave out --scheduler.")
+                raise InputError(
+                    f"Workers cannot read standard input. Give a file, or leave out {option('scheduler')}."
+                )
             absolute = str(Path(path).absolute())
             if (size := _file_size(absolute)) is None:
                 continue  # Whoever reads it words that error.
@@ -206,7 +209,7 @@ class DaskWorkers:
                     )
 
     def map(self, function: Callable[..., R], items: Iterable[Any], *shared: Any) -> Iterator[R]:
-        return _in_order(self._submit(function, items, shared), 2 * self.threads)
+        return _in_order(self._submit(function, items, shared), lambda: 2 * self.threads)
 
     def hold(self, function: Callable[..., tuple[R, Sequence[Any]]], items: Iterable[Any], *shared: Any) -> Held[R]:
         results = list(self._submit(function, items, shared))

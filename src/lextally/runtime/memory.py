@@ -1,20 +1,19 @@
 """The memory budget of a job."""
 
-from pathlib import Path
+import proclimits
 
-from lextally.runtime.errors import InputError
+from lextally.runtime.errors import InputError, option
 from lextally.runtime.sizes import format_size, parse_size
 
 _SMALLEST = 10**6
-_CONTAINER_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
 
 
 def _free() -> int:
     import psutil
 
-    # Inside a container, the system reports the host's memory.
-    limits = [path.read_text().strip() for path in map(Path, _CONTAINER_LIMITS) if path.is_file()]
-    return min([int(psutil.virtual_memory().available), *(int(limit) for limit in limits if limit.isdigit())])
+    free = int(psutil.virtual_memory().available)
+    limited = proclimits.get_memory_budget()  # Inside a container, the system reports the host's memory.
+    return free if limited is None else min(free, limited.available)
 
 
 def memory_budget(memory: str | int | None) -> int:
@@ -23,7 +22,9 @@ def memory_budget(memory: str | int | None) -> int:
         return _free() * 3 // 4
     budget = parse_size(memory)
     if budget < _SMALLEST:
-        raise InputError(f"--memory {memory} is only {format_size(budget)}. Give it a unit, as in 500MB or 4GB.")
+        raise InputError(
+            f"{option('memory', memory)} is only {format_size(budget)}. Give it a unit, as in 500MB or 4GB."
+        )
     return budget
 
 
@@ -32,5 +33,5 @@ def check_fits(needed: float, budget: int, work: str, remedy: str) -> None:
     if needed > budget:
         raise InputError(
             f"{work} needs about {format_size(needed)}, and the memory budget is {format_size(budget)}. "
-            f"Raise --memory, or {remedy}."
+            f"Raise {option('memory')}, or {remedy}."
         )

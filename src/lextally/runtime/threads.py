@@ -1,20 +1,32 @@
 """One way to spread work over cores. Results come back in order, so they never depend on the thread count."""
 
+import math
 import os
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import CancelledError, ThreadPoolExecutor
 from contextlib import contextmanager
 from contextvars import ContextVar
 from itertools import pairwise
+from threading import Event
 from typing import TypeVar
 
-from lextally.runtime.errors import InputError
+import proclimits
+
+from lextally.runtime.errors import InputError, option
 
 T = TypeVar("T")
 R = TypeVar("R")
 
-_CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+def _cores() -> int:
+    """Those that this process may run on, within its container's quota."""
+    visible = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    return min(visible, math.ceil(proclimits.get_cpu_limit() or visible))
+
+
+_CORES = _cores()
 _limit: ContextVar[int] = ContextVar("threads", default=_CORES)
+_abandoned: ContextVar[tuple[Event, ...]] = ContextVar("abandoned", default=())  # One for each pool above this thread.
 
 
 def thread_count() -> int:
@@ -25,7 +37,7 @@ def thread_count() -> int:
 def use_threads(threads: int | None) -> Iterator[None]:
     """Cap the threads that work inside the block may use. None keeps the present cap, at first every core."""
     if threads is not None and threads < 1:
-        raise InputError(f"threads must be at least 1, not {threads}.")
+        raise InputError(f"{option('threads')} must be at least 1, not {threads}.")
     token = _limit.set(threads or _limit.get())
     try:
         yield
@@ -33,17 +45,43 @@ def use_threads(threads: int | None) -> Iterator[None]:
         _limit.reset(token)
 
 
+def stop_if_abandoned() -> None:
+    """End this thread's task if its caller has failed or been interrupted. Long loops call it on each turn."""
+    for abandoned in _abandoned.get():
+        if abandoned.is_set():
+            raise CancelledError
+
+
+@contextmanager
+def thread_pool(workers: int) -> Iterator[ThreadPoolExecutor]:
+    """A pool whose threads share out the cap, instead of multiplying it. Ctrl-C does not wait for their tasks."""
+    abandoned, above, share = Event(), _abandoned.get(), max(thread_count() // workers, 1)
+
+    def start_thread() -> None:
+        _limit.set(share)
+        _abandoned.set((*above, abandoned))
+
+    pool = ThreadPoolExecutor(workers, initializer=start_thread)
+    interrupted = False
+    try:
+        yield pool
+    except (KeyboardInterrupt, SystemExit):
+        interrupted = True
+        raise
+    finally:
+        abandoned.set()
+        pool.shutdown(wait=not interrupted, cancel_futures=True)
+
+
 def map_threads(function: Callable[[T], R], items: Iterable[T]) -> list[R]:
-    """`[function(item) for item in items]` on a pool. Nested calls share out the cap instead of multiplying it."""
+    """`[function(item) for item in items]` on a pool."""
+    stop_if_abandoned()
     tasks = list(items)
     workers = min(thread_count(), len(tasks))
     if workers <= 1:
         return [function(task) for task in tasks]
-    pool = ThreadPoolExecutor(workers, initializer=_limit.set, initargs=(thread_count() // workers,))
-    try:
+    with thread_pool(workers) as pool:
         return list(pool.map(function, tasks))
-    finally:
-        pool.shutdown(cancel_futures=True)
 
 
 def spans(length: int, smallest: int) -> list[slice]:

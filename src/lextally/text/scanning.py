@@ -3,16 +3,11 @@
 import unicodedata
 from collections.abc import Callable
 from functools import cache
-from typing import Any
 
 import numpy as np
-from llvmlite import ir
-from numba.core import types
-from numba.cpython.unsafe import numbers
 
-from lextally.runtime.kernels import bare_kernel, element_address, inline, intrinsic
-
-trailing_zeros: Any = numbers.trailing_zeros  # Its annotation counts an argument that callers never pass.
+from lextally.runtime.intrinsics import equal_bytes, trailing_zeros
+from lextally.runtime.kernels import bare_kernel, inline
 
 Scanned = tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]  # Text, token starts, token ends, document offsets.
 
@@ -69,19 +64,6 @@ def _decode(text: np.ndarray, at: int) -> tuple[int, int]:
     return point, width  # type: ignore[return-value]
 
 
-@intrinsic
-def _where(typing_context: Any, data: Any, index: Any, value: Any) -> Any:
-    """A bit for each of the 64 bytes from `data[index]` on that equals `value`."""
-
-    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        vector = ir.VectorType(ir.IntType(8), 64)
-        address = builder.bitcast(element_address(context, builder, data, *args[:2]), vector.as_pointer())
-        equal = builder.icmp_unsigned("==", builder.load(address, align=1), vector([value.literal_value] * 64))
-        return builder.bitcast(equal, ir.IntType(64))
-
-    return (types.int64(data, types.int64, value), generate) if isinstance(value, types.IntegerLiteral) else None
-
-
 @inline
 def _settle(text: np.ndarray, at: int, kinds: np.ndarray, marks: np.ndarray) -> int:
     """Mark the bytes of a character that needs a closer look. Gives its code point if its kind is unknown, else 0."""
@@ -134,7 +116,7 @@ def _scan(
         text[i] = marks[i] = 0
     tokens = ended = documents = after_letter = after_token = 0
     for base in range(0, size, 64):
-        pending = _where(marks, base, _UNKNOWN)
+        pending = equal_bytes(marks, base, _UNKNOWN)
         while pending:
             at = base + trailing_zeros(pending)
             pending &= pending - 1
@@ -146,12 +128,12 @@ def _scan(
                 unknown = _settle(text, at, kinds, marks)
                 if unknown:
                     return -1, unknown
-        letters, alone = _where(marks, base, _LETTER), _where(marks, base, _ALONE)
-        inside = letters | alone | _where(marks, base, _ATTACHED)
+        letters, alone = equal_bytes(marks, base, _LETTER), equal_bytes(marks, base, _ALONE)
+        inside = letters | alone | equal_bytes(marks, base, _ATTACHED)
         opens = alone | letters & ~(letters << 1 | after_letter)
         closes = (inside << 1 | after_token) & (~inside | opens)
         after_letter, after_token = letters >> 63 & 1, inside >> 63 & 1
-        first, pending = tokens, _where(marks, base, _END)
+        first, pending = tokens, equal_bytes(marks, base, _END)
         while opens:
             starts[np.uint64(tokens)] = base + trailing_zeros(opens)
             tokens += 1

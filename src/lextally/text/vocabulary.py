@@ -9,7 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from lextally.runtime.kernels import bare_kernel, copy_bytes, inline, load_eight, prefetch
+from lextally.runtime.intrinsics import copy_bytes, load_eight, prefetch
+from lextally.runtime.kernels import bare_kernel, inline
 
 PADDING = 16  # Spare bytes after any buffer of words, because keys are loaded eight bytes at a time.
 

@@ -1,0 +1,139 @@
+"""Kernels of the linear learners. A feature's coefficients for all classes lie side by side, and move eight at a time.
+
+A lane is one class's place in such a vector.
+"""
+
+import numpy as np
+
+from lextally.runtime.intrinsics import LANES, load_lanes, multiply_add, prefetch, store_lanes
+from lextally.runtime.kernels import inline, kernel
+
+HINGE, SIGMOID, SOFTMAX = range(3)
+# What a row keeps for each class: its cost, negative outside the class; its squared length; its dual variable.
+COST, LENGTH, DUAL = range(3)
+
+_ONE, _ZERO = np.float32(1), np.float32(0)
+
+
+@inline
+def _hinge_step(state: np.ndarray, row: int, scores: np.ndarray) -> float:
+    """Each class's exact best dual variable under the squared hinge. `scores` become the steps to it."""
+    error = _ZERO
+    for lane in range(len(scores)):
+        cost, dual = state[row, COST, lane], state[row, DUAL, lane]
+        sign = _ONE if cost > 0 else -_ONE
+        doubled = abs(cost + cost)
+        curvature = state[row, LENGTH, lane] * doubled + _ONE
+        best = dual + (doubled * (sign - scores[lane]) - dual) / curvature
+        step = (best if best * sign > 0 else _ZERO) - dual
+        scores[lane] = step
+        error += abs(step) * curvature / max(doubled, np.float32(1e-30))
+    return error  # type: ignore[return-value]
+
+
+@inline
+def _logistic_step(state: np.ndarray, row: int, scores: np.ndarray, classes: int, jointly: bool) -> float:
+    """Move the dual's probabilities towards the model's, as far as the local curvature guarantees a gain."""
+    top, total = -np.float32(np.inf), _ZERO
+    for lane in range(classes):
+        top = max(top, scores[lane])
+    for lane in range(classes):
+        scores[lane] = np.exp(scores[lane] - top if jointly else -max(scores[lane], np.float32(-60)))
+        total += scores[lane]
+    error = entropy = spread = _ZERO
+    for lane in range(classes):
+        cost = state[row, COST, lane]
+        new = scores[lane] / total if jointly else _ONE / (_ONE + scores[lane])
+        old = np.float32(cost > 0) - state[row, DUAL, lane] / abs(cost)
+        gap, stiffness = old - new, abs(cost) * state[row, LENGTH, lane]
+        error += abs(gap)
+        entropy += gap * gap / max(old, new, np.float32(1e-20))
+        spread += gap * gap * stiffness
+        if not jointly:
+            gap /= _ONE + stiffness * max(min(np.float32(0.25), max(old, new), _ONE - min(old, new)), _ZERO)
+        scores[lane] = gap * abs(cost)
+    share = entropy / (entropy + spread) if jointly and entropy > 0 else _ONE
+    for lane in range(len(scores)):
+        scores[lane] = scores[lane] * share if lane < classes else _ZERO
+    return error  # type: ignore[return-value]
+
+
+@kernel
+def dual_ascent_pass(
+    indptr: np.ndarray,
+    indices: np.ndarray,
+    values: np.ndarray,
+    order: np.ndarray,
+    loss: int,
+    classes: int,
+    bias: float,
+    scales: np.ndarray,
+    state: np.ndarray,
+    coefficients: np.ndarray,
+    steps: np.ndarray,
+    errors: np.ndarray,
+) -> None:
+    """One pass of dual coordinate ascent over the rows in `order`, noting how far each was from its optimum.
+
+    `scales`, unless empty, is shaped like `coefficients`, and holds the square of a factor on each of them.
+    """
+    width = len(steps)
+    intercept = (len(coefficients) - 1) * width
+    for turn in range(len(order)):
+        row, ahead = order[turn], order[min(turn + 2, len(order) - 1)]
+        prefetch(indptr, order[min(turn + 4, len(order) - 1)])
+        for line in range(0, 64, 16):
+            prefetch(indices, indptr[ahead] + line)
+            prefetch(values, indptr[ahead] + line)
+            prefetch(state, ahead * 3 * width + line)
+        start, stop = np.uint64(indptr[row]), np.uint64(indptr[row + 1])
+        for lane in range(0, width, LANES):
+            even, odd = load_lanes(coefficients, intercept + lane), multiply_add(0, 0, 0)
+            for entry in range(start, stop):  # Two sums in turn, so that neither waits for itself.
+                even, odd = (
+                    odd,
+                    multiply_add(values[entry], load_lanes(coefficients, indices[entry] * width + lane), even),
+                )
+            store_lanes(steps, lane, multiply_add(1, even, odd))
+        if loss == HINGE:
+            errors[row] = _hinge_step(state, row, steps)
+        else:
+            errors[row] = _logistic_step(state, row, steps, classes, loss == SOFTMAX)
+        for lane in range(0, width, LANES):
+            moved = False
+            for offset in range(LANES):
+                moved |= steps[np.uint64(lane + offset)] != 0
+            if not moved:
+                continue
+            step, dual = load_lanes(steps, lane), (row * 3 + DUAL) * width + lane
+            store_lanes(state, dual, multiply_add(1, step, load_lanes(state, dual)))
+            store_lanes(
+                coefficients, intercept + lane, multiply_add(bias, step, load_lanes(coefficients, intercept + lane))
+            )
+            for entry in range(start, stop):
+                at = indices[entry] * width + lane
+                scaled = multiply_add(load_lanes(scales, at), step, 0) if len(scales) else step
+                store_lanes(coefficients, at, multiply_add(values[entry], scaled, load_lanes(coefficients, at)))
+
+
+@kernel
+def multiply(
+    indptr: np.ndarray, indices: np.ndarray, values: np.ndarray, power: int, coefficients: np.ndarray, out: np.ndarray
+) -> None:
+    """Add the rows, their values to the power 1 or 2, times the coefficients. With none, it sums each row."""
+    width = coefficients.shape[1]
+    safe = coefficients.size - width - LANES  # Loads run past a row's end, and the last rows have no room for that.
+    for row in range(len(out)):
+        start, stop = np.uint64(indptr[row]), np.uint64(indptr[row + 1])
+        for lane in range(0, width, LANES):
+            even, odd = load_lanes(out, row * out.shape[1] + lane), multiply_add(0, 0, 0)
+            for entry in range(start, stop):
+                value, at = values[entry] * (values[entry] if power == 2 else _ONE), indices[entry] * width
+                if at <= safe:
+                    even, odd = odd, multiply_add(value, load_lanes(coefficients, at + lane), even)
+                    continue
+                store_lanes(out, row * out.shape[1] + lane, even)
+                for column in range(lane, min(lane + LANES, width)):
+                    out[row, column] += value * (coefficients[indices[entry], column] if len(coefficients) else _ONE)
+                even = load_lanes(out, row * out.shape[1] + lane)
+            store_lanes(out, row * out.shape[1] + lane, multiply_add(1, even, odd))
