@@ -61,7 +61,7 @@ def distribution():
         origins = np.arange(size) * len(typed.ids)
         chances = model.predictor.probabilities(ids.ravel(), origins + len(typed.ids) - 1, origins)
         # Any other token is scored as the unknown word, which has its own id here.
-        recalled = np.isin(ids[:, -1], typed.ids[:-1]) & (model.mixture.method == "mixture")
+        recalled = np.isin(ids[:, -1], typed.ids[:-1]) & model.mixture.mixed
         return chances * (recalled | (ids[:, -1] < len(model.learned)))
 
     return after

@@ -23,9 +23,10 @@ from lextally.text.cleaning import Cleaning
 class NextWordModel(ModelEstimator[WordModel]):
     """Suggests the next word, or the rest of the word being typed.
 
-    `method` is "mixture" (n-grams, word classes and a cache), "kneser-ney" or "stupid-backoff". `min_count` is one
-    number for each order, such as (1, 1, 2). Lines may be a list or column of texts, a table with its `text` column,
-    or the path of a file or a list of `Path`s, which are read in chunks. `scheduler` is a Dask address or client.
+    `method` is "mixture" (n-grams, word classes and a cache), "neural" (adds an LSTM), "kneser-ney" or
+    "stupid-backoff". `min_count` is one number for each order, such as (1, 1, 2). Lines may be a list or column of
+    texts, a table with its `text` column, or the path of a file or a list of `Path`s, which are read in chunks.
+    `scheduler` is a Dask address or client.
     """
 
     def __init__(

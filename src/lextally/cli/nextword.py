@@ -30,7 +30,9 @@ Order = Annotated[int, typer.Option("--order", metavar="N", help="The longest n-
 Method = Annotated[
     str,
     typer.Option(
-        "--method", metavar="M", help="mixture (n-grams, word classes and a cache), kneser-ney or stupid-backoff."
+        "--method",
+        metavar="M",
+        help="mixture (n-grams, word classes and a cache), neural (adds an LSTM), kneser-ney or stupid-backoff.",
     ),
 ]
 MinCount = Annotated[

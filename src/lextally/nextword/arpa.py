@@ -30,6 +30,7 @@ class Export(Result):
 def _left_out(model: WordModel) -> list[str]:
     parts = {
         "word classes": model.mixture.classes.tries,
+        "the network": model.mixture.network,
         "the cache of recent words": model.mixture.mixed,
         "what was learned or forgotten after training": len(model.learned.stream) or model.learned.forgotten,
         "usual capitals": model.lexicon.spellings.data.tobytes() != model.lexicon.vocabulary.data.tobytes(),

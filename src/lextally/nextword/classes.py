@@ -4,8 +4,6 @@ p(word | context) = p(its class | the classes before it) * p(word | its class)
 """
 
 from dataclasses import dataclass
-from functools import cached_property
-from itertools import accumulate
 from typing import NamedTuple
 
 import numpy as np
@@ -44,19 +42,15 @@ class WordClasses:
     def none(cls, size: int) -> "WordClasses":
         return cls(np.zeros((0, size), np.uint16), np.zeros(0, np.uint8), ())
 
-    @cached_property
-    def first_classes(self) -> list[int]:
-        """Where each row's classes start when all are numbered together, then their number."""
-        return list(accumulate((trie.size for trie in self.tries), initial=0))
-
-    @cached_property
-    def members(self) -> Members:
-        first_classes = np.array(self.first_classes)
-        classes = (self.classes + first_classes[:-1, None]).astype(np.int32)
+    def members(self, *others: np.ndarray) -> Members:
+        """Of these clusterings and then of `others`, each of which gives a class to every word."""
+        rows = np.vstack([self.classes, *others])
+        first_classes = np.cumsum([0, *(trie.size for trie in self.tries), *(int(row.max()) + 1 for row in others)])
+        classes = (rows + first_classes[:-1, None]).astype(np.int32)
         counts = np.where(self.counts > 0, np.exp2(self.counts / _STEPS), 0)
         commonest_first = np.argsort(255 - self.counts, kind="stable")
         shares, ranked = np.zeros(classes.shape), np.zeros(classes.shape, np.int32)
-        for row, own in enumerate(self.classes):
+        for row, own in enumerate(rows):
             shares[row] = counts / np.maximum(np.bincount(own, counts), 1)[own]
             ranked[row] = commonest_first[np.argsort(own[commonest_first], kind="stable")]
         return Members(

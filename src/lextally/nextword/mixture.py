@@ -1,8 +1,8 @@
 """The distribution of the next word, as a weighted sum of lists of words that may come.
 
 Each list has a column, in this order: the floor that every word gets; the word trie's runs, shortest context first;
-those of each class trie; the cache's; and those of the personal trie. A plain model has only the first two kinds.
-Interpolated smoothing gives each list a weight, and a gate then moves those weights to suit the context.
+those of each class trie; the network's; the cache's; and those of the personal trie. A plain model has only the first
+two kinds. Interpolated smoothing gives each list a weight, and a gate then moves those weights to suit the context.
 """
 
 from dataclasses import dataclass
@@ -13,8 +13,9 @@ from typing import NamedTuple
 import numpy as np
 
 from lextally.nextword import cache
-from lextally.nextword.classes import WordClasses
+from lextally.nextword.classes import Members, WordClasses
 from lextally.nextword.gate import Gate, apply_gate, closed_gate, describe, fit_gate, gate_size
+from lextally.nextword.network import CONTEXT, Network, Prediction
 from lextally.nextword.search import Distribution, Runs, spread
 from lextally.nextword.smoothing import STUPID_BACKOFF
 from lextally.nextword.trie import BACKOFF, HIT, TOTAL, Trie, locate
@@ -22,7 +23,7 @@ from lextally.runtime.kernels import bare_kernel
 from lextally.runtime.threads import map_threads
 
 # Each component's share before the gate has its say.
-_WORDS, _CLASSES, _CACHE, _PERSONAL = 0.55, 0.35, 0.1, 0.7
+_WORDS, _CLASSES, _NETWORK, _CACHE, _PERSONAL = 0.55, 0.35, 1.5, 0.1, 0.7
 # Added to the back-off mass of each personal run, so that a few words do not outweigh a whole corpus.
 _PERSONAL_BACKOFFS = (5000.0, 4.0, 1.0, 1.0)
 
@@ -90,6 +91,7 @@ class Mixture:
     classes: WordClasses
     gate: Gate | None = None
     personal: Personal | None = None
+    network: Network | None = None
 
     @cached_property
     def mixed(self) -> bool:
@@ -117,8 +119,17 @@ class Mixture:
         return placed
 
     @cached_property
+    def _members(self) -> Members:
+        """The network's symbols are the last clustering."""
+        return self.classes.members(self.network.symbols) if self.network else self.classes.members()
+
+    @cached_property
+    def _network_column(self) -> int:
+        return [self._word_trie, *self._class_tries][-1].columns.stop
+
+    @cached_property
     def _cache_columns(self) -> slice:
-        first = [self._word_trie, *self._class_tries][-1].columns.stop
+        first = self._network_column + 1 if self.network else self._network_column
         return slice(first, first + cache.LISTS if self.mixed else first)
 
     @cached_property
@@ -140,8 +151,14 @@ class Mixture:
     @cached_property
     def components(self) -> dict[str, slice]:
         """The columns of each component that is present."""
-        bounds = 0, self._word_trie.columns.stop, self._cache_columns.start, self.general_columns, self.columns
-        named = zip(("ngrams", "classes", "cache", "learned"), pairwise(bounds), strict=True)
+        ends = {
+            "ngrams": self._word_trie.columns.stop,
+            "classes": self._network_column,
+            "network": self._cache_columns.start,
+            "cache": self.general_columns,
+            "learned": self.columns,
+        }
+        named = zip(ends, pairwise([0, *ends.values()]), strict=True)
         return {name: slice(start, stop) for name, (start, stop) in named if start < stop}
 
     @cached_property
@@ -173,6 +190,8 @@ class Mixture:
         shares = np.zeros(self.columns)
         for placed in self._tries:
             shares[placed.columns.stop - 1] = placed.share
+        if self.network:
+            shares[self._network_column] = _NETWORK
         if self.mixed:
             shares[self._cache_columns.stop - 1] = _CACHE
         return shares
@@ -186,12 +205,23 @@ class Mixture:
             added[self.general_columns :] = _PERSONAL_BACKOFFS
         return added
 
+    def _symbols(self, network: Network, ids: np.ndarray) -> np.ndarray:
+        return network.symbols[np.where(ids < self.words.size, ids, self.unknown)]
+
+    def _predict(self, network: Network, ids: np.ndarray, position: int, origin: int) -> Prediction:
+        return network.predict(self._symbols(network, ids[max(origin, position - CONTEXT - 1) : position]))
+
     def weigh(self, ids: np.ndarray, positions: np.ndarray, origins: np.ndarray) -> Weighed:
-        """The lists that predict `ids[positions]`, where the cache looks back no further than `origins`."""
+        """The lists that predict `ids[positions]`, where the cache and the network look back as far as `origins`."""
         shape = len(positions), self.columns
         spans, masses, weights = np.zeros((*shape, 3), np.int64), np.zeros((*shape, 3)), np.zeros(shape)
         for placed in self._tries:
             locate(placed.trie, placed.symbols, ids, positions, placed.columns.start, spans, masses)
+        if self.network:
+            own, targets = masses[:, self._network_column], self._symbols(self.network, ids[positions])
+            for row, (position, origin) in enumerate(zip(positions.tolist(), origins.tolist(), strict=True)):
+                prediction = self._predict(self.network, ids, position, origin)
+                own[row, HIT], own[row, TOTAL] = prediction.masses[targets[row]], prediction.total
         recency = np.zeros((min(len(ids) - 1, cache.WINDOW), cache.LISTS))
         if self.mixed:
             cache.recall(ids, positions, origins, self.start, self._cache_columns.start, masses, recency)
@@ -209,8 +239,10 @@ class Mixture:
         likelihoods = weighed.masses[:, :, HIT] / np.maximum(weighed.masses[:, :, TOTAL], _TINY)
         likelihoods[:, 0] = np.where(targets == self.start, 0, 1 / (self.words.size - 1))
         general = np.where(targets < self.words.size, targets, self.unknown)
-        for shares, placed in zip(self.classes.members.shares, self._class_tries, strict=True):
+        for shares, placed in zip(self._members.shares, self._class_tries, strict=False):
             likelihoods[:, placed.columns] *= shares[general, None]
+        if self.network:
+            likelihoods[:, self._network_column] *= self._members.shares[-1, general]
         # A trie takes an id that it lacks for the unknown word. That is right only if no other list holds the word.
         in_no_trie = targets >= (self.personal.trie if self.personal else self.words).size
         only_cached = in_no_trie & likelihoods[:, self._cache_columns].any(axis=1)
@@ -258,15 +290,19 @@ class Mixture:
         def runs(trie: Trie, columns: slice) -> Runs:
             return Runs(trie, spans[columns], scales[columns])
 
-        class_probabilities = np.zeros(self.classes.first_classes[-1])
-        for placed, first in zip(self._class_tries, self.classes.first_classes, strict=False):
+        first_classes = self._members.first_classes
+        class_probabilities = np.zeros(first_classes[-1])
+        for placed, first in zip(self._class_tries, first_classes, strict=False):
             spread(runs(placed.trie, placed.columns), class_probabilities[first:])
+        if self.network:
+            masses = self._predict(self.network, ids, len(ids) - 1, origin=0).masses
+            class_probabilities[first_classes[-2] :] = scales[self._network_column] * masses
         recalled = weighed.recency.dot(scales[self._cache_columns]) if self.mixed else np.zeros(0)
         return Distribution(
             floor=scales[0] / (self.words.size - 1),
             ngrams=runs(self.words, self._word_trie.columns),
             personal=runs(self.personal.trie if self.personal else self.words, slice(self.general_columns, None)),
-            members=self.classes.members,
+            members=self._members,
             class_probabilities=class_probabilities,
             recent=ids[len(ids) - 1 - len(recalled) : -1],
             recent_probabilities=recalled[::-1].copy(),

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-METHODS = ("mixture", "kneser-ney", "stupid-backoff")
+METHODS = ("mixture", "neural", "kneser-ney", "stupid-backoff")
 STUPID_BACKOFF = 0.4
 
 _FALLBACK = (0.5, 1.0, 1.5)

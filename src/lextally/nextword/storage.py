@@ -11,6 +11,7 @@ from lextally.nextword.gate import Gate, closed_gate
 from lextally.nextword.learned import MAX_TOKENS, ORDER, Learned
 from lextally.nextword.lexicon import Lexicon
 from lextally.nextword.mixture import Mixture
+from lextally.nextword.network import load_network
 from lextally.nextword.smoothing import METHODS
 from lextally.nextword.trie import load_trie
 from lextally.text.tokenizer import Tokenizer
@@ -32,6 +33,8 @@ def contents(mixture: Mixture, learned: Learned, about: dict[str, Any]) -> tuple
     arrays |= {"learned.spellings": learned.own.spellings.data, "learned.stream": learned.stream}
     for row, trie in enumerate(mixture.classes.tries):
         arrays |= trie.to_arrays(f"classes.{row}")
+    if mixture.network:
+        arrays |= mixture.network.to_arrays()
     for name, gate in [("gate", mixture.gate), ("learned.gate", learned.gate)]:
         if gate:
             arrays |= {f"{name}.{part}": array for part, array in zip(_GATE_ARRAYS, gate, strict=True)}
@@ -75,7 +78,9 @@ def restore(saved: SavedModel) -> tuple[Mixture, Learned, dict[str, Any]]:
         unknown=unknown,
         words=load_trie(saved, "words", len(lexicon)),
         classes=_classes(saved, len(lexicon)),
+        network=load_network(saved, len(lexicon)) if meta["method"] == "neural" else None,
     )
+    saved.require(bool(mixture.classes.tries) or not mixture.network, "a network without word classes")
     lists, classes = mixture.general_columns, mixture.gate_classes
     own, stream = _lexicon(saved, "learned.spellings", lexicon.tokenizer), saved.array("learned.stream", np.int32)
     if len(stream):

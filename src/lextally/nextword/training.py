@@ -14,6 +14,8 @@ from lextally.nextword.gate import Gate
 from lextally.nextword.lexicon import MARKS, Lexicon, make_tokenizer
 from lextally.nextword.mixture import Mixture
 from lextally.nextword.model import WordModel
+from lextally.nextword.network import Network
+from lextally.nextword.neural import check_trainable, train_network, untrained_network
 from lextally.nextword.packing import COARSE, FINE, build_trie, unpack
 from lextally.nextword.pruning import BYTES_PER_NODE, Pruner, threshold_for
 from lextally.nextword.smoothing import METHODS
@@ -102,9 +104,10 @@ class _Trainer:
         self.min_counts = (1, *self.settings.min_counts(self.tokens)[1:])  # The lexicon has applied the first.
         self.max_size = None if self.settings.max_size is None else parse_size(self.settings.max_size)
 
-    def model(self, words: Trie, classes: WordClasses, gate: Gate | None) -> WordModel:
+    def model(self, words: Trie, classes: WordClasses, gate: Gate | None, network: Network | None) -> WordModel:
         start, _, unknown = self.lexicon.marks
-        return WordModel(self.lexicon, Mixture(self.settings.method, start, unknown, words, classes, gate), self.about)
+        mixture = Mixture(self.settings.method, start, unknown, words, classes, gate, network=network)
+        return WordModel(self.lexicon, mixture, self.about)
 
     def count(self, corpus: Corpus, plan: Plan, mapping: np.ndarray | None = None) -> tuple[Trie, list[int], Plan]:
         occurrences = corpus.occurrences if mapping is None else np.bincount(mapping, corpus.occurrences, plan.size)
@@ -162,10 +165,11 @@ class _Trainer:
             pruners = map_threads(lambda trie: Pruner(trie, 1 if trie is mixture.words else _CLASS_WORTH), tries)
             room = sum(pruner.size(-np.inf) for pruner in pruners) - excess
             if (short := sum(pruner.size(np.inf) for pruner in pruners) - room) > 0:
+                needy = "words and the network" if mixture.network else "words"
                 least = format_size(1.05 * (self.max_size + short))
                 raise InputError(
                     f"--max-size {format_size(self.max_size)} is too small for the vocabulary: {len(self.lexicon):,} "
-                    f"words need {least}. Raise it, or drop rare words with --min-count."
+                    f"{needy} need {least}. Raise it, or drop rare words with --min-count."
                 )
             threshold = threshold_for(pruners, room)
             words, *others = map_threads(lambda pruner: pruner.prune(threshold), pruners)
@@ -175,23 +179,32 @@ class _Trainer:
 
     def train(self, tuning: np.ndarray | None) -> WordModel:
         classes, gate, words, corpus = WordClasses.none(len(self.lexicon)), None, None, self.corpus
-        if self.settings.method == "mixture" and tuning is None and self.tokens >= _SMALL_CORPUS:
+        neural, network = self.settings.method == "neural", None
+        if self.settings.method in ("mixture", "neural") and tuning is None and self.tokens >= _SMALL_CORPUS:
             corpus, tuning = hold_out(self.corpus, self.lexicon, self.workers)
             if not len(tuning) or sum(corpus.sizes) < self.tokens / 2:  # A few lines, very long or often repeated.
                 corpus, tuning = self.corpus, None
-        if tuning is not None:
+        if tuning is not None or neural:
             words = self.count_words(corpus)
-            untuned = self.model(words, self.learn_classes(corpus, words), None)
+            classes = self.learn_classes(corpus, words)
+            if neural:
+                network = untrained_network(corpus.occurrences, classes.classes[0], self.max_size)
+            untuned = self.model(words, classes, None, network)
             trial = self.shrink(untuned, untuned.mixture.gate_bytes)
-            del untuned
-            with progress("Fitting the mixture"):
-                gate = trial.tune(tuning[:_MOST_TUNING])
+            del untuned, classes
+            if network:
+                network = train_network(network, corpus, trial.start, self.workers, self.budget)
+            if tuning is not None:
+                with progress("Fitting the mixture"):
+                    gate = replace(trial, network=network).tune(tuning[:_MOST_TUNING])
             classes, words = trial.classes, trial.words if corpus is self.corpus else None
             if classes.tries:
                 classes = replace(classes, counts=code_counts(self.corpus.occurrences))
             del trial, corpus
         # The held-out lines have done their work. The word n-grams are counted again so that no line is lost.
-        final = self.shrink(self.model(words or self.count_words(self.corpus), classes, gate), classes_too=False)
+        final = self.shrink(
+            self.model(words or self.count_words(self.corpus), classes, gate, network), classes_too=False
+        )
         return WordModel(self.lexicon, final, self.about)
 
 
@@ -204,8 +217,10 @@ def train(
     scheduler: Any = None,
 ) -> WordModel:
     """`tune_on` is text to fit the mixture's weights on, instead of held-out lines of `source`."""
-    if tune_on is not None and settings.method != "mixture":
+    if tune_on is not None and settings.method not in ("mixture", "neural"):
         raise InputError(f"The method {settings.method} has no weights to tune. Leave out --tune-on, or --method.")
+    if settings.method == "neural":
+        check_trainable(settings.order)
     tokenizer, budget = make_tokenizer(settings.cleaning), memory_budget(memory)
     with open_workers(scheduler, budget) as workers:
         chunks, census = read_tokens(source, tokenizer, workers, budget)

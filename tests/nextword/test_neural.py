@@ -1,0 +1,160 @@
+"""The network: it learns, it agrees with PyTorch, and a model that has one does all that any other does."""
+
+import copy
+import pickle
+import sys
+from dataclasses import replace
+from importlib.util import find_spec
+
+import numpy as np
+import pytest
+
+import lextally as lt
+from lextally.io.modelfile import read_model
+from lextally.nextword import neural
+from lextally.nextword.model import WordModel
+from lextally.nextword.network import CONTEXT, Layer, Network
+from lextally.runtime.threads import use_threads
+
+TEXTS = ["", "bak ", "bak cak d", "zork bak cel zork bak ", "bak cak .\nbal ", "bak cel dim fak gak . " * 30]
+
+
+@pytest.fixture(scope="module")
+def torch(missing):
+    if not find_spec("torch"):
+        missing("the neural extra is not installed")
+    import torch
+
+    return torch
+
+
+def random_network(symbols, width=16, units=32):
+    random = np.random.default_rng(0)
+    zeros = Network.of_zeros(symbols, width, units)
+    layers = [
+        Layer.quantised(*(random.normal(0, 0.4, part.shape).astype(np.float32) for part in (weights, biases)))
+        for weights, _, biases in (zeros.embeddings, zeros.gates, zeros.projection)
+    ]
+    return Network(symbols, *layers)
+
+
+@pytest.fixture(scope="module")
+def untrained(full):
+    """A model with a network of random weights, which needs no PyTorch."""
+    mixture = full.mixture
+    counts = np.where(mixture.classes.counts > 70, 5000, 1)  # The rarer words share symbols.
+    network = random_network(neural.untrained_network(counts, mixture.classes.classes[0], None).symbols)
+    assert 10 < network.size < len(full.lexicon)
+    network.embeddings.biases[network.symbols[[mixture.start, mixture.unknown]]] = -1e4  # Neither ever comes.
+    return replace(full, mixture=replace(mixture, method="neural", gate=None, network=network))
+
+
+def echoes(count, seed):
+    """The fifth word of each line is the partner of its first, which no trigram or cache can tell."""
+    firsts = np.random.default_rng(seed).integers(8, size=count)
+    return [f"open{first} and so on shut{first} {line // 50} {line % 50}" for line, first in enumerate(firsts)]
+
+
+@pytest.fixture(scope="module")
+def fit(torch):
+    def briefly(lines, passes=1, **settings):
+        with pytest.MonkeyPatch.context() as patch:
+            patch.setattr(neural, "_MOST_PASSES", passes)
+            return lt.NextWordModel(method="neural", threads=1, **settings).fit(lines)
+
+    return briefly
+
+
+def test_the_network_learns_what_ngrams_cannot(fit):
+    model = fit(echoes(2600, seed=0), passes=3, order=3, max_size="120KB")
+    for first in range(8):
+        best = model.suggest(f"open{first} and so on ")[0]
+        assert (best.word, best.probability > 0.8) == (f"shut{first}", True)
+    reason = model.explain("open3 and so on shut3").texts[0].tokens[4]
+    assert reason.sources["network"] > 0.9
+    assert 110_000 < model.info()["size_bytes"] <= 120_000
+
+
+def test_training_repeats_adds_up_and_leaves_pytorch_as_it_was(fit, torch, lines, saved, distribution):
+    threads, state = torch.get_num_threads(), torch.get_rng_state()
+    model = fit(lines)
+    assert saved(model) == saved(fit(lines))
+    assert torch.get_num_threads() == threads
+    assert torch.equal(torch.get_rng_state(), state)
+    assert distribution(model.model_, "bak cak ").sum() == pytest.approx(1, abs=1e-9)
+
+
+def test_eight_bits_without_pytorch_agree_with_it(torch):
+    from lextally.nextword import lstm
+
+    random = np.random.default_rng(0)
+    stream = np.cumsum(random.choice([1, 2, 5], 3000)) % 40
+    stream[0] = 0
+    with use_threads(1):
+        model = lstm.fit(stream, np.bincount(stream), 0, width=16, units=32, passes=3)
+    network = model.quantised(np.arange(40, dtype=np.uint16))
+    with torch.no_grad():
+        outputs, _ = model(model.embeddings[torch.tensor(stream[:60, None])], None)
+        expected = torch.softmax(outputs[:, 0] @ model.embeddings.T + model.biases, dim=1).numpy()
+    found = [network.predict(stream[:length]) for length in range(1, 61)]
+    assert expected.max(axis=1).mean() > 0.25  # It is far from uniform.
+    assert np.array([masses / total for masses, total in found]) == pytest.approx(expected, abs=0.01)
+
+
+@pytest.mark.parametrize("adapted", [False, True])
+@pytest.mark.parametrize("text", TEXTS, ids=range(len(TEXTS)))
+def test_suggestions_are_the_top_of_a_distribution(untrained, distribution, text, adapted):
+    model = untrained.learn("bak zork cak").forget("dak") if adapted else untrained
+    probabilities, typed = distribution(model, text), model.read(text)
+    assert probabilities.sum() == pytest.approx(1, abs=1e-9)
+    words = [*model.lexicon.vocabulary.words, *model.learned.own.vocabulary.words, *typed.strangers]
+    fitting = [
+        (probability, word)
+        for word, probability in zip(words, probabilities, strict=True)
+        if word.startswith(typed.prefix) and word.isalpha() and not (adapted and word == "dak")
+    ]
+    found = model.top(typed, 5)
+    assert [words[word] for word, _ in found] == [word for _, word in sorted(fitting, reverse=True)[:5]]
+    assert [probability for _, probability in found] == pytest.approx([p for p, _ in sorted(fitting)[::-1][:5]])
+
+
+def test_typing_a_long_text_takes_few_steps_for_each_word(monkeypatch):
+    network, steps, step = random_network(np.arange(500, dtype=np.uint16)), [], Network._step
+    monkeypatch.setattr(Network, "_step", lambda *arguments: steps.append(1) or step(*arguments))
+    text = np.random.default_rng(0).integers(500, size=10 * CONTEXT)
+    typed = [network.predict(text[:length]) for length in range(1, len(text) + 1)]
+    assert len(steps) < 5 * len(text)
+    assert np.array_equal(copy.copy(network).predict(text[-2 * CONTEXT :]).masses, typed[-1].masses)
+
+
+def test_a_saved_model_works_without_pytorch(untrained, tmp_path, monkeypatch):
+    monkeypatch.setitem(sys.modules, "torch", None)
+    untrained.save(path := tmp_path / "model.lxt")
+    expected = [untrained.suggest(text) for text in TEXTS]
+    for model in (lt.load(path), pickle.loads(pickle.dumps(untrained))):
+        assert [model.suggest(text) for text in TEXTS] == expected
+    assert "the network" in lt.load(path).export(tmp_path / "model.arpa").left_out
+    with pytest.raises(lt.InputError, match=r"pip install .*neural"):
+        lt.NextWordModel(method="neural").fit(tmp_path / "never read.txt")
+
+
+def test_a_damaged_network_is_refused(untrained, tmp_path):
+    untrained.save(tmp_path / "model.lxt")
+    stored = read_model(tmp_path / "model.lxt")
+    damages = [{name: array[1:]} for name, array in stored.arrays.items() if name.startswith("network.")]
+    damages.append({"network.symbols": stored.arrays["network.symbols"] + 1})
+    damages.append({"network.gates.scales": stored.arrays["network.gates.scales"] * np.nan})
+    assert len(damages) == 12
+    for damage in damages:
+        with pytest.raises(lt.InputError, match="damaged"):
+            WordModel.from_saved(replace(stored, arrays=stored.arrays | damage))
+
+
+@pytest.mark.parametrize(
+    ("count", "settings", "message"),
+    [(500, {}, "at least 20,000 tokens"), (3000, {"order": 1}, "order=2"), (3000, {"max_size": "20KB"}, "too small")],
+)
+def test_what_cannot_work_is_refused_before_training(fit, lines, monkeypatch, count, settings, message):
+    monkeypatch.setattr("lextally.nextword.lstm.fit", None)
+    with pytest.raises(lt.InputError, match=message):
+        fit(lines[:count], **settings)
