@@ -72,7 +72,7 @@ def test_the_network_learns_what_ngrams_cannot(fit):
         assert (best.word, best.probability > 0.8) == (f"shut{first}", True)
     reason = model.explain("open3 and so on shut3").texts[0].tokens[4]
     assert reason.sources["network"] > 0.9
-    assert 110_000 < model.info()["size_bytes"] <= 120_000
+    assert 110_000 < model.model_.size_bytes <= 120_000
 
 
 def test_training_repeats_adds_up_and_leaves_pytorch_as_it_was(fit, torch, lines, saved, distribution):
