@@ -34,7 +34,8 @@ def test_predict_writes_one_row_for_each_in_order(suffix, cli, ticket_file, tick
     pl.DataFrame({"id": ["001", "01", "1", "x", "y"], "text": texts}).write_csv(tmp_path / "in.csv")
     cli("predict", ticket_file, tmp_path / "in.csv", "-o", tmp_path / f"out.{suffix}")
     out = read_table(tmp_path / f"out.{suffix}")
-    assert (out.column("id").to_list(), out.column("text").to_list()) == (["001", "01", "1", "x", "y"], texts)
+    written = [text.replace("=", "'=") for text in texts] if suffix == "csv" else texts
+    assert (out.column("id").to_list(), out.column("text").to_list()) == (["001", "01", "1", "x", "y"], written)
     assert out.column("prediction").to_list() == ticket_model.predict(texts).tolist()
     assert out.numbers("confidence") == pytest.approx(ticket_model.predict_proba(texts).max(axis=1), abs=1e-4)
     assert out.column("no_known_words")[1] == "true"

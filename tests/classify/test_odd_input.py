@@ -203,7 +203,7 @@ def test_columns_of_a_model_with_several(cli, tmp_path):
 
 
 def test_an_output_that_cannot_be_written_is_refused_before_training(cli, tmp_path):
-    cli("train", "classifier", TICKETS, "-o", tmp_path / "m.lxt", "--out-of-fold", tmp_path / "o.json", code=2)
+    cli("train", "classifier", TICKETS, "-o", tmp_path / "m.lxt", "--out-of-fold", tmp_path / "o.zip", code=2)
     assert not list(tmp_path.iterdir())
 
 

@@ -61,8 +61,7 @@ def test_a_file_as_a_spreadsheet_saves_it(cli, tmp_path, tickets):
     header, *rows = read(TICKETS)
     csv.writer(text, delimiter=";").writerows([["Tickets"], [], [f" {name.upper()} " for name in header], *rows])
     (tmp_path / "T.CSV").write_text(text.getvalue(), "utf-16", newline="")
-    assert "--encoding" in cli("explore", tmp_path / "T.CSV", code=2).err
-    found = cli("explore", tmp_path / "T.CSV", "--encoding", "utf-16", "--json").json
+    found = cli("explore", tmp_path / "T.CSV", "--json").json
     assert (found["label_counts"], found["near_duplicates"]) == (tickets.label_counts, tickets.near_duplicates)
 
 
@@ -100,7 +99,7 @@ def test_the_clean_copy(cli, tmp_path):
     rows += [["5", "go " * 300 + "now", "b"], ["6", "two\nlines", ""], ["7", "go now", "b"]]
     path, clean = write(tmp_path / "a.csv", rows), tmp_path / "clean.csv"
     changes = cli("explore", path, "--write-clean", clean, "--json").json["changes"]
-    assert read(clean) == [rows[0], rows[1], rows[4], ["5", "go now", "b"], rows[6]]
+    assert read(clean) == [rows[0], ["001", "'=1+1", " a "], ["4", "'=1+1", "b"], ["5", "go now", "b"], rows[6]]
     expected = [(1, "empty"), (2, "duplicate"), (4, "fragment"), (6, "duplicate")]
     assert [(change["row"], change["change"]) for change in changes] == expected
     assert read(tmp_path / "clean.changes.csv")[2] == ["2", "line 4", "duplicate", "Removed: same as line 2"]
@@ -185,7 +184,7 @@ def test_named_grades_stand_in_the_given_order(cli, tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("name", "options", "message"), [("clean.json", (), "Cannot write"), ("clean.csv", ("--memory", "1MB"), "sample")]
+    ("name", "options", "message"), [("clean.zip", (), "Cannot write"), ("clean.csv", ("--memory", "1MB"), "sample")]
 )
 def test_a_clean_copy_that_cannot_be_made_is_refused_before_the_analysis(cli, tmp_path, name, options, message):
     outputs = "--write-clean", tmp_path / name, "--report", tmp_path / "report.html"

@@ -151,17 +151,17 @@ def test_json_keys_may_come_late_and_values_may_have_types(write):
     assert read_table(path).frame.rows() == [("a", "1", ""), ("", "", "x|2")]
 
 
-@pytest.mark.parametrize(("encoding", "line"), [("cp1252", 6), ("utf-16", 1), ("utf-16-le", 1)])
+@pytest.mark.parametrize(("encoding", "line"), [("cp1252", 6), ("utf-32", 1), ("utf-16-le", 1)])
 def test_another_encoding_needs_its_name(write, encoding, line):
     path = write(CLEAN.encode(encoding))
-    with pytest.raises(InputError, match=f"Line {line} of .*--encoding"):
+    with pytest.raises(InputError, match=f"Line {line} of .*encoding"):
         read_table(path)
     assert cells(read_table(path, Reading(encoding))) == ROWS
 
 
 @pytest.mark.parametrize(("name", "row"), [("a.csv", b"a b,x\n"), ("a.txt", b"a b\n"), ("a.jsonl", b'{"a": "b"}\n')])
 def test_a_bad_byte_deep_in_a_file_is_placed(write, name, row):
-    with pytest.raises(InputError, match=r"Line 30001 of .*--encoding"):
+    with pytest.raises(InputError, match=r"Line 30001 of .*encoding"):
         list(read_chunks(write(row * 30_000 + row.replace(b"b", b"\xe9"), name), chunk_bytes=50_000))
 
 
@@ -179,7 +179,7 @@ def test_the_published_sms_file_keeps_every_row(data, caplog):
 def test_a_doubtful_header_is_announced_and_can_be_overruled(write, caplog):
     path = write("apple,red\nbanana,yellow\nlime,green\n")
     assert read_table(path).columns == ["apple", "red"]
-    assert "--no-header" in caplog.text
+    assert "no_header=True" in caplog.text
     assert read_table(path, Reading(no_header=True)).column("1").to_list() == ["apple", "banana", "lime"]
 
 
@@ -201,7 +201,7 @@ def test_a_short_row_is_kept_and_announced(write, caplog):
         ("a.csv", "", "is empty"),
         ("a.jsonl", '{"text": "a"}\n\n{"text": \n', "line 3 of .* not valid JSON"),
         ("a.jsonl", '{"text": "a"}\n[1]\n', "line 2 of .* not a JSON object"),
-        ("a.csv.gz", gzip.compress(CLEAN.encode())[:-12], "damaged or incomplete gzip"),
+        ("a.csv.gz", gzip.compress(CLEAN.encode())[:-12], "damaged or incomplete compressed"),
         ("a.parquet", CLEAN, "not a Parquet file"),
         ("a.xlsx", CLEAN, "not an Excel workbook"),
         ("a.csv", "a," * MAX_COLUMNS + "a\n", "more than 16,384 columns"),

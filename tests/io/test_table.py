@@ -55,12 +55,31 @@ def test_plain_columns_are_chosen_and_announced(caplog):
 
 def test_doubtful_columns_are_asked_for():
     table = as_table({"a": SENTENCES, "b": SENTENCES, "c": CLASSES, "d": CLASSES})
-    with pytest.raises(InputError, match=r"could be a or b\. Name it with --text"):
+    with pytest.raises(InputError, match=r"could be a or b\. Name it with text"):
         choose_text(table, None)
-    with pytest.raises(InputError, match=r"could be c or d\. Name it with --label"):
+    with pytest.raises(InputError, match=r"could be c or d\. Name it with label"):
         choose_label(table, None)
 
 
 def test_the_columns_of_the_published_job_sentences_are_plain(data):
     table = read_table(data / "original/job_sentences.csv.gz")
     assert (len(table), choose_text(table, None), choose_label(table, None)) == (60_115, ["New_Sentence"], "Type")
+
+
+def test_the_label_is_told_from_the_columns_that_are_about_it():
+    gold = ["physics", "maths", *[""] * 38]
+    columns = {"text": SENTENCES, "topic_confidence": ["1", "0"] * 20, "topic": CLASSES, "topic_gold": gold}
+    assert choose_label(as_table(columns), None, ["text"]) == "topic"
+
+
+def test_a_title_is_used_beside_a_body_or_said_to_be_unused(caplog):
+    assert choose_text(as_table({"title": SENTENCES, "body": SENTENCES, "label": CLASSES}), None) == ["title", "body"]
+    assert "not used" not in caplog.text
+    assert choose_text(as_table({"title": SENTENCES, "text": SENTENCES, "label": CLASSES}), None) == ["text"]
+    assert "The text in 'title' is not used" in caplog.text
+
+
+@pytest.mark.parametrize("column", [{"docid": ["SKU-12", "SKU-7"]}, {"product_id": ["blue-lamp", "red-lamp"]}])
+def test_an_id_is_never_taken_for_the_text(column):
+    with pytest.raises(InputError, match="holds ids"):
+        choose_text(as_table({"query": ["a", "b"], **column}), None, ["query"])

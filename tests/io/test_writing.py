@@ -15,9 +15,9 @@ from lextally.io.reading import read_table
 from lextally.io.writing import table_writer, with_columns, write_table
 from lextally.runtime.errors import InputError
 
-TEXTS = ["=1+1", "<script>", "001", "NA", "", 'two\nlines, "quoted"\tand more', " padded ", "東京🙂"]
+TEXTS = ["-3.5", "<script>", "001", "NA", "", 'two\nlines, "quoted"\tand more', " padded ", "東京🙂"]
 FRAME = pl.DataFrame({"text": TEXTS, "label": [str(row) for row in range(len(TEXTS))]})
-SUFFIXES = ["csv", "tsv", "csv.gz", "jsonl", "parquet", "xlsx"]
+SUFFIXES = ["csv", "tsv", "csv.gz", "tsv.zst", "jsonl", "json", "parquet", "arrow", "xlsx"]
 
 
 @pytest.mark.parametrize("suffix", SUFFIXES)
@@ -30,7 +30,7 @@ def test_values_written_in_chunks_come_back_unchanged(tmp_path, suffix):
 
 
 def test_a_sheet_holds_strings_and_never_formulas(tmp_path):
-    write_table(FRAME, tmp_path / "out.xlsx")
+    write_table(pl.DataFrame({"text": ["=1+1"]}), tmp_path / "out.xlsx")
     cell = openpyxl.load_workbook(tmp_path / "out.xlsx").active["A2"]
     assert (cell.value, cell.data_type) == ("=1+1", "s")
 
@@ -49,8 +49,8 @@ def test_new_columns_never_replace_the_input_and_keep_their_types(tmp_path):
 
 
 def test_no_target_is_csv_on_standard_output(capfd):
-    write_table(FRAME[:1], None)
-    assert capfd.readouterr().out == "text,label\n=1+1,0\n"
+    write_table(FRAME[1:2], None)
+    assert capfd.readouterr().out == "text,label\n<script>,1\n"
 
 
 @pytest.mark.parametrize("suffix", SUFFIXES)

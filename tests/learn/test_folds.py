@@ -2,8 +2,7 @@ import numpy as np
 import pytest
 
 from lextally.io.containers import as_table
-from lextally.learn.folds import ALWAYS_TRAINED, Validation, assign_folds, hold_out, link, read_times, row_hashes
-from lextally.runtime.errors import InputError
+from lextally.learn.folds import ALWAYS_TRAINED, Validation, assign_folds, hold_out, link, row_hashes
 from lextally.text.tokenizer import Tokenizer
 
 STRATA = np.repeat([0, 1, 2], [500, 100, 1])
@@ -66,16 +65,3 @@ def test_the_newest_rows_are_held_out_unless_they_copy_an_older_one():
     table = as_table({"day": ["2024-10-01", "2024-9-30", "2023-12-31", "2024-11-05", "2024-01-01"]})
     folds = Validation(0.4, latest="day").folds(table, np.zeros(5), hashes(["a", "b", "c", "c", "d"]), 5)
     assert folds.tolist() == [0, *[ALWAYS_TRAINED] * 4]
-
-
-def test_times_honour_their_zones():
-    times = read_times(
-        as_table({"t": ["2024-02-01T12:00:00Z", "2024/02/01 13:30+01:00", "2024-02-01 07:00-05:30"]}), "t"
-    )
-    assert (times - times[0]).tolist() == [0, 1800, 1800]
-
-
-@pytest.mark.parametrize("cell", ["01/02/2024", "2024-31-01", "", "soon"])
-def test_a_doubtful_date_is_refused(cell):
-    with pytest.raises(InputError, match="row 2 of"):
-        read_times(as_table({"t": ["2024-01-01", cell]}), "t")

@@ -48,15 +48,17 @@ def test_a_file_comes_back_as_predict_writes_it(send, cli, files, tmp_path, mode
 
 def test_every_row_comes_back_unchanged_and_in_order(send):
     rows = pl.DataFrame({"id": ["001", "01", "1", "NA"], "text": ["two\nlines", "", "late " * 40_000, "=1+1"]})
-    assert pl.read_csv(send(rows.write_csv()).content, infer_schema=False)["id", "text"].equals(rows)
+    back = pl.read_csv(send(rows.write_csv()).content, infer_schema=False).fill_null("")
+    assert back["id", "text"].rows() == [*rows.rows()[:3], ("NA", "'=1+1")]
 
 
 def test_a_file_as_a_spreadsheet_saves_it_gives_the_clean_result(send):
     clean = send("id,text\n1,My café order is late\n2,Charged twice\n").content
-    assert send("\ufeffsep=;\r\nid;text\r\n1;My café order is late\r\n\r\n2;Charged twice\r\n").content == clean
+    saved = send("\ufeffsep=;\r\nid;text\r\n1;My café order is late\r\n\r\n2;Charged twice\r\n").content
+    assert saved == "\ufeffsep=;\n".encode() + clean.replace(b",", b";")
     latin = "id,text\n1,My café order is late\n2,Charged twice\n".encode("cp1252")
     assert send(latin, encoding="cp1252").content == clean
-    assert send(latin, 422).startswith("Line 2 of the file is not UTF-8 text. Name the file's encoding with the encod")
+    assert send(latin, 422).startswith("Line 2 of the file is not UTF-8 text. Name the file's encoding")
 
 
 def test_notices_go_to_the_visitor_and_not_to_the_log(send, caplog):

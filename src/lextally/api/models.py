@@ -95,9 +95,9 @@ def write_predictions(predict: Predictor, chunks: "Chunks", output: str | Path |
     """Write each row with its prediction, a chunk at a time, and return the number of rows."""
     from lextally.io.writing import table_writer
 
-    check_outputs([output], [chunks.source])
+    check_outputs([output], chunks.sources)
     rows = 0
-    with table_writer(output) as write:
+    with table_writer(output, like=chunks.head) as write:
         for frame in chunks.map("Predicting", _predicted, predict):
             write(frame)
             rows += frame.height

@@ -1,19 +1,30 @@
 """`lt.read`."""
 
-from pathlib import Path
-
 import polars as pl
 
-from lextally.io.reading import Reading, read_table
+from lextally.io.reading import Reading, Sources, read_table
 
 
 def read(
-    source: str | Path,
+    source: Sources,
     *,
     encoding: str | None = None,
     no_header: bool = False,
+    separator: str | None = None,
     sample: float | None = None,
     seed: int = 0,
 ) -> pl.DataFrame:
-    """Read a table, a text file or a folder per class as the commands do. Every cell is text, and none is null."""
-    return read_table(source, Reading(encoding, no_header, sample, seed)).frame
+    """Read a table, a text file or a folder as the commands do. Every cell is text, and none is null.
+
+    Parameters
+    ----------
+    source : A path, or a list of paths whose tables have the same columns.
+    encoding : The encoding of text that is not UTF-8 and has no byte-order mark.
+    no_header : The first row is data, and the columns are named 1, 2 and so on.
+    separator : The sign between columns, if the guess is wrong.
+    sample : The share of the rows to read.
+    seed : Picks the sample.
+    """
+    reading = Reading(encoding=encoding, no_header=no_header, separator=separator, sample=sample, seed=seed)
+    table = read_table(source, reading)
+    return pl.DataFrame([table.column(name) for name in table.columns])

@@ -191,6 +191,9 @@ class ValidationOptions:
     latest: Annotated[str | None, flag("Validation", "--latest", "COL", "Hold out the newest rows by this column.")] = (
         None
     )
+    dates: Annotated[
+        str | None, flag("Validation", "--dates", "ORDER", "How --latest reads 01/02/2024: day-first or month-first.")
+    ] = None
     seed: Seed = 0
 
     def value(self) -> "Validation":

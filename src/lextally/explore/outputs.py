@@ -10,11 +10,10 @@ from lextally.explore.damage import Repeat, collapsed
 from lextally.explore.roles import joined
 from lextally.explore.rows import Rows, first_alike
 from lextally.explore.suspects import Suspect
-from lextally.io.atomic import atomic_path
 from lextally.io.guard import check_outputs
-from lextally.io.names import format_suffix
+from lextally.io.names import format_suffix, uncompressed_name
 from lextally.io.table import Table, excerpt
-from lextally.io.writing import check_table_name, with_columns, write_table
+from lextally.io.writing import check_table_name, with_columns, write_lines, write_table
 from lextally.runtime.errors import InputError
 from lextally.runtime.notices import notice
 
@@ -30,7 +29,7 @@ class Change:
 
 
 def changes_path(clean: Path) -> Path:
-    return clean.with_name(f"{Path(clean.name.removesuffix('.gz')).stem}.changes.csv")
+    return clean.with_name(f"{uncompressed_name(clean).stem}.changes.csv")
 
 
 def check_clean(path: Path, sample: float | None, inputs: list[str]) -> None:
@@ -80,11 +79,7 @@ def _write(frame: pl.DataFrame, path: Path) -> None:
         return write_table(frame, path)
     if frame.width > 1 or frame.to_series().str.contains("\n", literal=True).any():
         raise InputError(f"{path} cannot hold these rows as plain lines. End its name in .csv, .jsonl or .parquet.")
-    with atomic_path(path) as temporary, temporary.open("wb") as file:
-        zipped = path.suffix.lower() == ".gz"
-        frame.write_csv(
-            file, include_header=False, quote_style="never", compression="gzip" if zipped else "uncompressed"
-        )
+    write_lines(frame.to_series(), path)
 
 
 def write_review(rows: Rows, suspects: list[Suspect], path: str | Path) -> None:

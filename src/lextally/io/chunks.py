@@ -2,10 +2,9 @@
 
 from collections.abc import Callable, Iterator
 from itertools import chain, islice
-from pathlib import Path
 from typing import Any, TypeVar
 
-from lextally.io.reading import Part, Reading, read_chunks, split_source
+from lextally.io.reading import Part, Reading, Sources, read_chunks, source_list, split_source
 from lextally.io.table import Table
 from lextally.runtime.cluster import open_workers
 from lextally.runtime.memory import memory_budget
@@ -23,12 +22,12 @@ class Chunks:
     """`head` is the first chunk, from which to choose columns. The source is read once, as it may be a pipe."""
 
     def __init__(
-        self, source: str | Path, reading: Reading, memory: str | int | None = None, scheduler: Any = None
+        self, sources: Sources, reading: Reading, memory: str | int | None = None, scheduler: Any = None
     ) -> None:
-        self.source, self.reading, self.scheduler = str(source), reading, scheduler
+        self.sources, self.reading, self.scheduler = source_list(sources), reading, scheduler
         self.budget = memory_budget(memory)
         self._size = min(max(self.budget // (_MEMORY_PER_BYTE * thread_count()), _SMALLEST), _LARGEST)
-        self._rest: Iterator[Table] = read_chunks(source, reading, self._size)
+        self._rest: Iterator[Table] = read_chunks(sources, reading, self._size)
         self.head = next(self._rest)
 
     def is_lone(self) -> bool:
@@ -41,8 +40,8 @@ class Chunks:
         """`function(table, *shared)` for each chunk."""
         with progress(description), open_workers(self.scheduler, self.budget) as workers:
             if workers.remote:
-                workers.check_files([self.source])
-                parts = split_source(self.source, self.reading, _CHUNKS_IN_PART * self._size)
+                workers.check_files(self.sources)
+                parts = split_source(self.sources, self.reading, _CHUNKS_IN_PART * self._size, count_lines=True)
                 yield from chain.from_iterable(workers.map(_over_part, parts, self._size, function, *shared))
             elif self.is_lone():  # It has all the threads to itself.
                 yield function(self.head, *shared)

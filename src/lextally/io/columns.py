@@ -1,4 +1,4 @@
-"""Choosing the text and label columns when the user names none."""
+"""Choosing the columns that the user has not named, by their names and by what they hold."""
 
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
@@ -6,13 +6,26 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from lextally.io.names import ID_NAMES, LABEL_NAMES, TEXT_NAMES, fold, name_words
+from lextally.io.names import ID_WORDS, LABEL_WORDS, TEXT_WORDS, TITLE_WORDS, fold, name_words
 from lextally.io.table import Table
-from lextally.runtime.errors import InputError
+from lextally.runtime.errors import InputError, option
 from lextally.runtime.notices import notice
 
 _ROWS_SEEN = 2000
+_MOST_COLUMNS_CHECKED = 100  # For unused text.
 _WORD = r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}]{1,2}|[^\s\p{L}]*\p{L}\S*"
+_CODE = r"^[A-Za-z_#:./-]*[0-9][A-Za-z0-9_#:./-]*$"  # As SKU-1657 or B00X4WHP5E.
+_PLAIN_TEXT, _PLAIN_LABEL = ("text", "texts"), ("label", "labels")
+# A name that ends in one of these is about another column, as `label_confidence` or `query_id` is.
+_ABOUT_ANOTHER = ID_WORDS | {"confidence", "probability", "prob", "variance", "var", "std", "weight", "count"}
+
+ROLE_WORDS: dict[str, Collection[str]] = {
+    "query": {"query", "queries", "search", "keyword", "keywords"},
+    "grade": {"grade", "relevance", "rating", "score", "label", "judgment", "judgement"},
+    "position": {"position", "rank", "pos"},
+}
+
+Taken = Collection[str | None]
 
 
 @dataclass(frozen=True)
@@ -20,10 +33,12 @@ class _Content:
     """What a column holds, judging by a fixed sample of its rows."""
 
     name: str
+    rows: int
     filled: int
     distinct: int
     words: float  # In the average cell that is not empty.
     fractions: bool
+    codes: bool
 
     @classmethod
     def of(cls, column: pl.Series) -> "_Content":
@@ -31,12 +46,23 @@ class _Content:
             column = column.gather(np.sort(np.random.default_rng(0).choice(len(column), _ROWS_SEEN, replace=False)))
         cells = column.str.head(500).str.strip_chars()
         cells = cells.filter(cells != "")
-        words = cells.str.count_matches(_WORD).sum() / max(len(cells), 1)
-        return cls(column.name, len(cells), cells.n_unique(), float(words), cells.str.contains(r"^-?\d*[.,]\d+$").any())
+        return cls(
+            name=column.name,
+            rows=len(column),
+            filled=len(cells),
+            distinct=cells.n_unique(),
+            words=float(cells.str.count_matches(_WORD).sum()) / max(len(cells), 1),
+            fractions=cells.str.contains(r"^-?\d*[.,]\d+$").any(),
+            codes=cells.str.contains(_CODE).sum() > 0.9 * len(cells),
+        )
 
     @property
     def is_id(self) -> bool:
-        return not ID_NAMES.isdisjoint(name_words(self.name)[-1:]) and self.distinct == self.filled
+        return not ID_WORDS.isdisjoint(name_words(self.name)[-1:]) and self.distinct == self.filled
+
+    @property
+    def mostly_filled(self) -> bool:
+        return self.filled > self.rows / 2
 
     @property
     def like_text(self) -> bool:
@@ -48,70 +74,129 @@ class _Content:
         return not self.is_id and self.distinct > 1 and repeats and self.words < 8 and not self.fractions
 
 
-def choose_text(
-    table: Table, text: Sequence[str] | str | None, taken: Collection[str | None] = (), *, sure: bool = False
-) -> list[str]:
-    """The real names of the given columns, or else the one column that plainly holds the text.
+def choose_text(table: Table, text: Sequence[str] | str | None, taken: Taken = (), *, sure: bool = False) -> list[str]:
+    """The real names of the given columns, or else the column that plainly holds the text, and any title beside it.
 
-    With `sure`, a column is not taken merely because no other is better.
+    With `sure`, only one column is chosen, and not merely because no other is better.
     """
     if text:
-        return list(dict.fromkeys(map(table.resolve, [text] if isinstance(text, str) else text)))
+        return list(dict.fromkeys(table.column(name).name for name in ([text] if isinstance(text, str) else text)))
     free = _free(table, taken)
     if len(table.columns) == 1 and free:
+        return [table.column(free[0]).name]
+    found = _named(free, _PLAIN_TEXT) or _likely_texts(table, free, sure)
+    if sure:
+        return [only_column(table, found, "text")]
+    if len(found) == 2 and sum(suggests(name, TITLE_WORDS) for name in found) == 1:
+        notice(f"Using columns {found[0]!r} and {found[1]!r} as the text.")
+        return found
+    chosen = only_column(table, found, "text")
+    _mention_unused(table, [name for name in free if name != chosen], chosen)
+    return [chosen]
+
+
+def _likely_texts(table: Table, free: list[str], sure: bool) -> list[str]:
+    contents = [_Content.of(table.frame[name]) for name in free]
+    if len(free) == 1 and not sure:
+        if contents[0].codes or name_words(free[0])[-1:] == ["id"]:
+            raise InputError(
+                f"The column {free[0]!r} of {table.name} holds ids, and no other holds a text. "
+                f"Add a column with the texts, or name this one with {option('text')}."
+            )
         return free
-    named = _named(free, TEXT_NAMES[0]) or (free if len(free) == 1 and not sure else [])
-    if not named:
-        contents = [_Content.of(table.column(name)) for name in free if fold(name) not in LABEL_NAMES[0]]
-        texts = [content for content in contents if content.like_text]
+    contents = [content for content in contents if fold(content.name) not in _PLAIN_LABEL]
+    texts = [content for content in contents if content.like_text]
+    if not texts and not sure:
+        texts = [content for content in contents if content.words and not content.is_id and not content.codes]
+        texts = _prefer(_prefer(texts, _named_like_text), lambda content: not content.like_label)
+    elif any(map(_named_like_text, texts)):
+        texts = list(filter(_named_like_text, texts))
+    else:
+        texts = _prefer(texts, lambda content: content.filled > content.rows / 20)
         longest = max((content.words for content in texts), default=0)
-        texts = _prefer(texts, lambda content: _hints(content, TEXT_NAMES))
-        if len(texts) > 1 and not _hints(texts[0], TEXT_NAMES):
-            texts = [content for content in texts if content.words > longest / 3]
-        worded = [content for content in contents if content.words and not content.is_id]
-        fallback = _prefer(_prefer(worded, lambda c: _hints(c, TEXT_NAMES)), lambda c: not c.like_label)
-        named = [content.name for content in (texts if texts or sure else fallback)]
-    return [only_column(table, named, "text")]
+        texts = [content for content in texts if content.words > longest / 3]
+    return [content.name for content in texts]
 
 
-def choose_label(table: Table, label: str | None, taken: Collection[str | None] = ()) -> str:
+def _named_like_text(content: _Content) -> bool:
+    return suggests(content.name, TEXT_WORDS)
+
+
+def _mention_unused(table: Table, others: list[str], chosen: str) -> None:
+    contents = (_Content.of(table.frame[name]) for name in others[:_MOST_COLUMNS_CHECKED])
+    prose = [c.name for c in contents if c.like_text and c.mostly_filled and c.words >= 2 and not c.like_label]
+    if prose:
+        notice(
+            f"The text in {' and '.join(map(repr, prose[:3]))} is not used. "
+            f"To use it as well as {chosen!r}, name each column with {option('text')}."
+        )
+
+
+def choose_label(table: Table, label: str | None, taken: Taken = ()) -> str:
     """The real name of the given column, or else the one column that plainly holds the labels."""
     if label:
-        return table.resolve(label)
+        return table.column(label).name
     free = _free(table, taken)
-    named = _named(free, LABEL_NAMES[0])
-    if not named:
-        contents = [_Content.of(table.column(name)) for name in free if fold(name) not in TEXT_NAMES[0]]
-        labels = [c for c in contents if c.like_label or (_hints(c, LABEL_NAMES) and c.filled and not c.like_text)]
-        labels = _prefer(labels, lambda content: _hints(content, LABEL_NAMES))
-        named = [content.name for content in _prefer(labels, lambda content: content.distinct < content.filled)]
-    return only_column(table, named, "label")
+    return only_column(table, _named(free, _PLAIN_LABEL) or _likely_labels(table, free), "label")
 
 
-def _free(table: Table, taken: Collection[str | None]) -> list[str]:
-    used = {fold(name) for name in taken if name}
-    return [name for name in table.columns if fold(name) not in used]
+def _likely_labels(table: Table, free: list[str]) -> list[str]:
+    def named_like_label(content: _Content) -> bool:
+        return suggests(content.name, LABEL_WORDS)
+
+    contents = [_Content.of(table.frame[name]) for name in free if fold(name) not in _PLAIN_TEXT]
+    labels = [c for c in contents if c.like_label or (named_like_label(c) and c.filled and not c.like_text)]
+    labels = _prefer(labels, named_like_label)
+    labels = _prefer(labels, lambda content: _ABOUT_ANOTHER.isdisjoint(name_words(content.name)[-1:]))
+    # A sparse column gives way only to one that it is named after, as `sentiment_gold` to `sentiment`.
+    full = [set(name_words(content.name)) for content in labels if content.mostly_filled]
+    labels = [c for c in labels if c.mostly_filled or not any(words < set(name_words(c.name)) for words in full)]
+    return [content.name for content in _prefer(labels, lambda content: content.distinct < content.filled)]
 
 
-def _named(names: list[str], usual: frozenset[str]) -> list[str]:
-    return [name for name in names if fold(name) in usual]
+def choose_column(table: Table, role: str, given: str | None, taken: Taken = ()) -> str:
+    """The real name of the given column, or else the one whose name suggests this role of `ROLE_WORDS`."""
+    if given is not None:
+        return table.column(given).name
+    found = suggested_columns(table, ROLE_WORDS[role], taken)
+    return only_column(table, _named(found, [role]) or found, role)
 
 
-def _hints(content: _Content, usual: Sequence[frozenset[str]]) -> bool:
-    words = name_words(content.name)
-    return ID_NAMES.isdisjoint(words[-1:]) and any(not names.isdisjoint(words) for names in usual)
+def suggested_columns(table: Table, words: Collection[str], taken: Taken = ()) -> list[str]:
+    return [name for name in _free(table, taken) if suggests(name, words)]
 
 
-def _prefer(contents: list[_Content], better: Callable[[_Content], bool]) -> list[_Content]:
-    return list(filter(better, contents)) or contents
+def suggests(name: str, words: Collection[str]) -> bool:
+    """Whether a column's name holds one of the words, and is not about another column."""
+    own = name_words(name)
+    return any(word in words for word in own) and own[-1] not in _ABOUT_ANOTHER
+
+
+def holds_ids(table: Table, name: str) -> bool:
+    """Whether a column holds identifiers such as SKU-1657, which say nothing as text."""
+    return _Content.of(table.column(name)).codes
 
 
 def only_column(table: Table, candidates: list[str], role: str) -> str:
     if len(candidates) != 1:
         doubt = f"could be {' or '.join(candidates[:5])}" if candidates else "is not plain to see"
         raise InputError(
-            f"The {role} column of {table.name} {doubt}. Name it with --{role}. "
+            f"The {role} column of {table.name} {doubt}. Name it with {option(role)}. "
             f"The columns are: {table.list_columns()}."
         )
-    notice(f"Using column {candidates[0]!r} as the {role}.")
-    return candidates[0]
+    name = table.column(candidates[0]).name
+    notice(f"Using column {name!r} as the {role}.")
+    return name
+
+
+def _free(table: Table, taken: Taken) -> list[str]:
+    used = {fold(name) for name in taken if name}
+    return [name for name in table.columns if fold(name) not in used]
+
+
+def _named(names: list[str], usual: Collection[str]) -> list[str]:
+    return [name for name in names if fold(name) in usual]
+
+
+def _prefer(contents: list[_Content], better: Callable[[_Content], bool]) -> list[_Content]:
+    return list(filter(better, contents)) or contents

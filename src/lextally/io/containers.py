@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from lextally.io.cells import cell_text, distinct_names, records_frame, text_frame, text_series
+from lextally.io.cells import cell_text, distinct_names, record_columns, text_series
 from lextally.io.reading import read_table
 from lextally.io.table import Table
 from lextally.runtime.errors import InputError
@@ -21,19 +21,18 @@ def as_table(data: Any) -> Table:
         return read_table(os.fspath(data))
     if isinstance(data, pl.LazyFrame):
         data = data.collect()
-    if isinstance(data, pl.DataFrame):
-        return Table(text_frame(data))
-    if (columns := named_columns(data)) is None:
+    columns = named_columns(data)
+    if columns is None:
         if not isinstance(data, pl.Series) and not hasattr(data, "dtype") and not hasattr(data, "type"):
             data = _as_list(data)
-            if data and all(isinstance(item, Mapping) for item in data):
-                return Table(records_frame(data))
-        columns = [("text", data)]
+        is_records = isinstance(data, list) and data and all(isinstance(item, Mapping) for item in data)
+        columns = list(record_columns(data).items()) if is_records else [("text", data)]
     names = distinct_names(str(name) for name, _ in columns)
-    series = [text_series(name, _values(values)) for name, (_, values) in zip(names, columns, strict=True)]
-    if len({len(column) for column in series}) > 1:
-        raise InputError(f"The columns differ in length: {', '.join(f'{c.name} has {len(c):,}' for c in series)}.")
-    return Table(pl.DataFrame(series))
+    values = {name: _values(column) for name, (_, column) in zip(names, columns, strict=True)}
+    if len(set(map(len, values.values()))) > 1:
+        lengths = ", ".join(f"{name} has {len(column):,}" for name, column in values.items())
+        raise InputError(f"The columns differ in length: {lengths}.")
+    return Table.of_texts(values)
 
 
 def as_texts(data: Any) -> list[str] | pl.Series:

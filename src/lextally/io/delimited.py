@@ -6,11 +6,12 @@ from functools import cached_property
 import numpy as np
 import polars as pl
 
+from lextally.io.cells import distinct_names
 from lextally.io.layout import Layout
 from lextally.io.quoting import repair_quotes
 from lextally.io.stream import LineStream
-from lextally.io.table import Table
-from lextally.runtime.errors import InputError
+from lextally.io.table import Dialect, Table
+from lextally.runtime.errors import InputError, option
 from lextally.runtime.notices import notice
 
 _QUOTE, _LINE_FEED, _RETURN = b'"\n\r'
@@ -33,18 +34,33 @@ class _Marks:
         """Every quote starts a cell, ends one, or is doubled."""
         quotes = self.at[self.kind == _QUOTE]
         borders = [_QUOTE, _LINE_FEED, self.separator]
-        after = quotes[1::2] + 1
-        after += self.data[after] == _RETURN
-        ends = np.where(
-            self.data[after - 1] == _RETURN, self.data[after] == _LINE_FEED, np.isin(self.data[after], borders)
-        )
+        opening, closing = quotes[::2], quotes[1::2]
+        starts_cell = np.isin(self.data[opening - 1], borders)
+        before_crlf = (self.data[closing + 1] == _RETURN) & (self.data.take(closing + 2, mode="clip") == _LINE_FEED)
+        ends_cell = np.isin(self.data[closing + 1], borders) | before_crlf
         may_hide_rows = self.separator == ord("\t") and self.inside[self.kind == self.separator].any()
-        return bool(np.isin(self.data[quotes[::2] - 1], borders).all() and ends.all() and not may_hide_rows)
+        return bool(starts_cell.all() and ends_cell.all() and not may_hide_rows)
 
     @cached_property
     def row_ends(self) -> np.ndarray:
         """Which marks end a row."""
         return np.flatnonzero((self.kind == _LINE_FEED) & ~self.inside)
+
+    @cached_property
+    def between_cells(self) -> np.ndarray:
+        return (self.kind == self.separator) & ~self.inside
+
+    def rows_filled_beyond(self, width: int, fields: np.ndarray) -> np.ndarray:
+        """The rows that hold something after their first `width` fields, given each row's number of fields."""
+        if not len(wide := np.flatnonzero(fields > width)):
+            return wide
+        separators_before = np.cumsum(fields - 1) - (fields - 1)
+        starts = self.at[self.between_cells][separators_before[wide] + width - 1]
+        stops = self.at[self.row_ends[wide]]
+        stops = np.where(self.data[stops - 1] == _RETURN, stops - 1, stops)
+        more_than_separators = np.flatnonzero(stops - starts > fields[wide] - width)
+        padding = bytes([self.separator]) + b' "\r'
+        return wide[[at for at in more_than_separators if self.block[starts[at] : stops[at]].strip(padding)]]
 
     def per_row(self, counted: np.ndarray) -> np.ndarray:
         return np.diff(np.cumsum(counted, dtype=np.int32)[self.row_ends], prepend=0)
@@ -54,13 +70,20 @@ class _Marks:
 
 
 class DelimitedParser:
-    def __init__(self, layout: Layout) -> None:
-        self.separator, self.names = layout.separator, layout.header.names
+    def __init__(self, layout: Layout, dialect: Dialect) -> None:
+        self.layout, self.dialect, self.separator = layout, dialect, layout.separator
+        self.names = layout.header.names
+        if not layout.spills:
+            self._widen(len(self.names) + layout.unnamed)
         self._told: set[str] = set()
+
+    def _widen(self, width: int) -> None:
+        self.names = distinct_names([*self.names, *[""] * (width - len(self.names))])
 
     def tables(self, stream: LineStream, chunk_bytes: int) -> Iterator[Table]:
         size = chunk_bytes
-        yield Table(pl.DataFrame(schema=dict.fromkeys(self.names, pl.String)), stream.name, np.arange(0), "line")
+        no_rows = pl.DataFrame(schema=dict.fromkeys(self.names, pl.String))
+        yield Table(no_rows, stream.name, np.arange(0), "line", dialect=self.dialect)
         while block := stream.peek(size):
             marks, used = self._whole_rows(stream, block)
             if not used:  # One row is longer than the chunk.
@@ -89,45 +112,58 @@ class DelimitedParser:
 
     def _table(self, stream: LineStream, marks: _Marks, line_counts: np.ndarray) -> Table:
         lines = stream.line + np.cumsum(line_counts) - line_counts
-        between_cells = (marks.kind == marks.separator) & ~marks.inside
-        fields = marks.per_row(between_cells) + 1
-        self._check_extra_fields(marks, between_cells, fields, lines, stream.name)
-        block = marks.block[: marks.at[marks.row_ends[-1]] + 1]
-        # A header of our own, or Polars would take a first cell such as `x^2` for the start of a zlib stream.
-        header = self.separator.join(f'"{position}"' for position in range(len(self.names))).encode() + b"\n"
-        try:
-            frame = pl.read_csv(
-                header + block, separator=self.separator, infer_schema=False, truncate_ragged_lines=True
+        fields = marks.per_row(marks.between_cells) + 1
+        if len(too_wide := marks.rows_filled_beyond(self.layout.fields, fields)):
+            row = too_wide[0]
+            raise InputError(
+                f"Line {lines[row]} of {stream.name} has {fields[row]} fields, but the table has {len(self.names)}. "
+                f"Put double quotes around a text that holds {self.separator!r}, or name the extra column. "
+                f"If the columns are divided by another sign, give it with {option('separator')}."
             )
-        except pl.exceptions.PolarsError:
-            stream.decode(block)
-            raise
+        has_room = self.layout.fields > len(self.names)
+        if has_room and len(spilling := marks.rows_filled_beyond(len(self.names), fields)):
+            first_place = f"line {lines[spilling[0]]} of {stream.name}"
+            frame = self._with_spill(self._read(stream, marks, self.layout.fields), first_place)
+        else:
+            frame = self._read(stream, marks, len(self.names))
         blank = _blank_rows(frame)
         frame = frame.fill_null("")
         frame.columns = self.names
-        table = Table(frame, stream.name, lines, "line")
-        if len(short := np.flatnonzero((fields < len(self.names)) & ~blank)):
-            found = f"has {fields[short[0]]} of {len(self.names)} fields"
+        table = Table(frame, stream.name, lines, "line", dialect=self.dialect)
+        named = len(self.layout.header.names)
+        if len(short := np.flatnonzero((fields < named) & ~blank)):
+            found = f"has {fields[short[0]]} of {named} fields"
             self._tell_once("short", f"The row on {table.place(short[0])} {found}. Missing fields are read as empty.")
         if len(self.names) > 1:
             self._check_long_cells(marks, table, np.flatnonzero(line_counts > 1), line_counts)
         return table.take(~blank) if blank.any() else table
 
-    def _check_extra_fields(
-        self, marks: _Marks, between_cells: np.ndarray, fields: np.ndarray, lines: np.ndarray, name: str
-    ) -> None:
-        """Fields past the last column must be empty."""
-        width = len(self.names)
-        if not len(wide := np.flatnonzero(fields > width)):
-            return
-        starts = marks.at[between_cells][(np.cumsum(fields - 1) - (fields - 1))[wide] + width - 1]
-        stops = marks.at[marks.row_ends[wide]]
-        for at in np.flatnonzero(stops - starts > fields[wide] - width + (marks.data[stops - 1] == _RETURN)):
-            if marks.block[starts[at] : stops[at]].strip(self.separator.encode() + b' "\r'):
-                raise InputError(
-                    f"Line {lines[wide[at]]} of {name} has {fields[wide[at]]} fields, but the table has {width}. "
-                    f"Put double quotes around a text that holds {self.separator!r}, or name the extra column."
-                )
+    def _read(self, stream: LineStream, marks: _Marks, width: int) -> pl.DataFrame:
+        block = marks.block[: marks.at[marks.row_ends[-1]] + 1]
+        # A header of our own, or Polars would take a first cell such as `x^2` for the start of a zlib stream.
+        header = self.separator.join(f'"{position}"' for position in range(width)).encode() + b"\n"
+        try:
+            return pl.read_csv(header + block, separator=self.separator, infer_schema=False, truncate_ragged_lines=True)
+        except pl.exceptions.PolarsError:
+            stream.decode(block)
+            raise
+
+    def _with_spill(self, frame: pl.DataFrame, first_place: str) -> pl.DataFrame:
+        """Cells under the header's unnamed fields go back into the text that they spilled from, or become columns."""
+        if not self.layout.spills:
+            used = max((at for at, column in enumerate(frame, 1) if column.str.contains(r"\S").any()), default=0)
+            self._widen(used)
+            return frame[:, : len(self.names)]
+        last, *unnamed = frame.columns[len(self.names) - 1 :]
+        spill = pl.concat_str(pl.col(unnamed).fill_null(""), separator=self.separator)
+        spill = spill.str.strip_chars_end(self.separator + " ")
+        whole = pl.when(spill != "").then(pl.col(last).fill_null("") + self.separator + spill).otherwise(last)
+        self._tell_once(
+            "spill",
+            f"Some texts run on into columns that have no name, first on {first_place}. "
+            f"They are joined to the column {self.names[-1]!r}.",
+        )
+        return frame.with_columns(whole.alias(last)).drop(unnamed)
 
     def _check_long_cells(self, marks: _Marks, table: Table, rows: np.ndarray, line_counts: np.ndarray) -> None:
         """Two stray quotes can pair up into a valid cell. Say so if each of its lines looks like one of the rows."""

@@ -4,7 +4,7 @@ import csv
 import io
 import re
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice
 
 from lextally.io.cells import MAX_COLUMNS, distinct_names
@@ -12,11 +12,13 @@ from lextally.io.names import USUAL_NAMES, fold
 from lextally.io.quoting import repair_quotes
 from lextally.io.stream import MAX_CELL_BYTES
 from lextally.io.table import excerpt
-from lextally.runtime.errors import InputError
+from lextally.runtime.errors import InputError, option
 from lextally.runtime.notices import notice
 
 HEAD_ROWS = 1000
 _MAX_TITLE_ROWS = 20
+_PROSE_WORDS = 3
+_USUAL_NAME_BONUS = 0.3  # To a separator's regularity, if it brings out a name such as `text`.
 _NUMBER = re.compile(r"[-+]?[.,]?\d[\d.,:/ -]*(e[-+]?\d+)?%?", re.IGNORECASE)  # Dates and times count too.
 
 Row = list[str]
@@ -37,7 +39,8 @@ class Header:
             notice(f"Skipped {self.titles} title {'row' if self.titles == 1 else 'rows'} above the header of {name}.")
         shown = ", ".join(map(excerpt, self.names[:4])) + (", ..." if len(self.names) > 4 else "")
         if self.found and not self.sure:
-            notice(f"Took the first row of {name} as its header ({shown}). If that row is data, add --no-header.")
+            remedy = f"If that row is data, add {option('no_header', True)}."
+            notice(f"Took the first row of {name} as its header ({shown}). {remedy}")
         elif not self.sure:
             notice(f"The first row of {name} looks like data, so it is kept and the columns are named {shown}.")
 
@@ -49,19 +52,26 @@ class Layout:
     skip_lines: int
     regularity: float  # The share of the first rows that have the commonest number of fields.
     rows: int
+    fields: int  # In the header, or else in the first row, counting the empty ones at its end.
+    unnamed: int  # How many of those empty ones have something below them.
+    spills: bool  # What they have is the overflow of the last column's text.
+    declared: bool = False  # The separator was named on a `sep=;` line.
 
 
-def find_layout(head: bytes, final: bool, no_header: bool, usual_separator: str) -> Layout:
+def find_layout(head: bytes, final: bool, no_header: bool, separator: str | None, usual_separator: str) -> Layout:
     """Try each separator on the first lines of a file, and keep the one that gives the most regular table."""
     declared = re.match(rb'"?sep=([\t -~])"?[,;\t]*\r?\n', head, re.IGNORECASE)
     if declared and declared[1] != b'"':
-        return _layout(head[declared.end() :], declared[1].decode(), final, no_header, lines_above=1)
-    present = [separator for separator in "\t;,|" if separator.encode() in head or separator == usual_separator]
-    layouts = {separator: _layout(head, separator, final, no_header) for separator in present}
+        layout = _layout(head[declared.end() :], separator or declared[1].decode(), final, no_header)
+        return replace(layout, skip_lines=layout.skip_lines + 1, declared=True)
+    if separator:
+        return _layout(head, separator, final, no_header)
+    present = [sign for sign in "\t;,|" if sign.encode() in head or sign == usual_separator]
+    layouts = {sign: _layout(head, sign, final, no_header) for sign in present}
 
     def merit(layout: Layout) -> tuple[float, bool, int]:
-        header = layout.header
-        return layout.regularity + 0.3 * header.usual, layout.separator == "\t", len(header.names)
+        bonus = _USUAL_NAME_BONUS if layout.header.usual else 0
+        return layout.regularity + bonus, layout.separator == "\t", len(layout.header.names)
 
     tables = [layout for layout in layouts.values() if len(layout.header.names) > 1]
     best = max(tables, key=merit, default=None)
@@ -72,7 +82,7 @@ def find_layout(head: bytes, final: bool, no_header: bool, usual_separator: str)
     return plain if best.separator in ";|" and not best.header.found and best.regularity < 0.9 else best
 
 
-def _layout(head: bytes, separator: str, final: bool, no_header: bool, lines_above: int = 0) -> Layout:
+def _layout(head: bytes, separator: str, final: bool, no_header: bool) -> Layout:
     text = repair_quotes(head, separator, final).block.decode(errors="replace")
     csv.field_size_limit(max(csv.field_size_limit(), 4 * MAX_CELL_BYTES))
     # The csv module would end a row at a lone CR.
@@ -84,7 +94,28 @@ def _layout(head: bytes, separator: str, final: bool, no_header: bool, lines_abo
     header = find_header(rows, no_header)
     widths = Counter(len(row) for row in rows if any(row))
     regular = max((count for width, count in widths.items() if width > 1), default=0)
-    return Layout(separator, header, lines_above + ends[header.skip], regular / max(widths.total(), 1), widths.total())
+    first = rows[header.skip - 1] if header.found else next(filter(any, rows), [])
+    body, named = rows[header.skip :], len(header.names)
+    used = [len(_trimmed(row[: len(first)])) for row in body]
+    return Layout(
+        separator=separator,
+        header=header,
+        skip_lines=ends[header.skip],
+        regularity=regular / max(widths.total(), 1),
+        rows=widths.total(),
+        fields=min(max(len(first), len(header.names)), MAX_COLUMNS),
+        unnamed=max([named, *used]) - named,
+        spills=_ends_in_spilling_text(body, named, used),
+    )
+
+
+def _ends_in_spilling_text(body: list[Row], named: int, used: list[int]) -> bool:
+    """Whether the last named column is prose, and few rows use more fields than are named.
+
+    A spreadsheet that once took the commas in a text for separators saves every row with room for the longest.
+    """
+    words = [len(row[named - 1].split()) for row in body if len(row) >= named]
+    return sum(words) >= _PROSE_WORDS * max(len(words), 1) and sum(width > named for width in used) <= len(body) / 4
 
 
 def find_header(rows: list[Row], no_header: bool) -> Header:
@@ -155,7 +186,10 @@ def _is_header(row: Row, body: list[Row]) -> bool | None:
         if cell in values:
             like += 1
         elif all(map(_NUMBER.fullmatch, values)):
-            like, unlike = (like + 1, unlike) if _NUMBER.fullmatch(cell) else (like, unlike + 1)
+            if _NUMBER.fullmatch(cell):
+                like += 1
+            else:
+                unlike += 1
         elif 20 * sum(count == 1 for count in values.values()) < values.total() and not _NUMBER.fullmatch(cell):
             unlike += 1  # The column repeats a few values, and this is none of them.
     reads_like_names = all(map(_reads_like_a_name, row))

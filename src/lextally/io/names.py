@@ -4,20 +4,27 @@ import re
 import unicodedata
 from pathlib import Path
 
-# Each role has its plain names first, then names that only suggest it.
-TEXT_NAMES = (
-    frozenset({"text", "texts"}),
-    frozenset(
-        {"sentence", "message", "review", "comment", "content", "body", "tweet", "question", "document", "utterance"}
-        | {"description", "title", "headline", "abstract", "post", "phrase", "feedback", "sms"}
-    ),
+DELIMITED = (".csv", ".tsv", ".tab")
+JSON_LINES = (".jsonl", ".ndjson")
+JSON = (".json", *JSON_LINES)
+PARQUET = (".parquet", ".pq")
+COLUMNAR = (*PARQUET, ".arrow", ".feather", ".ipc")
+WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
+TABLES = (*DELIMITED, *JSON, *COLUMNAR, *WORKBOOKS)
+ARCHIVES = (".zip", ".tar", ".tgz", ".tbz2", ".txz", ".7z", ".rar", ".lz4", ".lzma", ".lz", ".br", ".z", ".snappy")
+_COMPRESSIONS = {".gz": "gz", ".gzip": "gz", ".bz2": "bz2", ".xz": "xz", ".zst": "zst", ".zstd": "zst"}
+
+# The words that suggest each role. A column whose whole name is the role itself, such as `text`, needs no other sign.
+TITLE_WORDS = frozenset({"title", "headline"})
+TEXT_WORDS = TITLE_WORDS | {
+    "text", "texts", "sentence", "message", "review", "comment", "content", "body", "tweet", "question", "document",
+    "utterance", "description", "abstract", "post", "phrase", "feedback", "sms",
+}  # fmt: skip
+LABEL_WORDS = frozenset(
+    {"label", "labels", "class", "category", "target", "intent", "sentiment", "topic", "type", "tag", "tags", "subject"}
 )
-LABEL_NAMES = (
-    frozenset({"label", "labels"}),
-    frozenset({"class", "category", "target", "intent", "sentiment", "topic", "type", "tag", "tags", "subject"}),
-)
-ID_NAMES = frozenset({"id", "uid", "uuid", "guid", "index", "idx", "row", "key", "file", "url"})
-USUAL_NAMES = frozenset({"id", "query", "grade", "relevance", "score", "rating"}).union(*TEXT_NAMES, *LABEL_NAMES)
+ID_WORDS = frozenset({"id", "uid", "uuid", "guid", "index", "idx", "row", "key", "file", "url"})
+USUAL_NAMES = TEXT_WORDS | LABEL_WORDS | {"id", "query", "grade", "relevance", "score", "rating"}
 
 
 def fold(name: str) -> str:
@@ -30,6 +37,16 @@ def name_words(name: str) -> list[str]:
     return re.findall(r"[^\W_]+", fold(re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name)))
 
 
+def compression(path: str | Path) -> str | None:
+    """`gz` for `a.csv.gz`, and None for `a.csv`."""
+    return _COMPRESSIONS.get(Path(path).suffix.lower())
+
+
+def uncompressed_name(path: str | Path) -> Path:
+    """`a.csv` for `a.csv.gz`."""
+    return Path(path).with_suffix("") if compression(path) else Path(path)
+
+
 def format_suffix(path: str | Path) -> str:
     """`.csv` for `a.CSV` and for `a.csv.gz`."""
-    return Path(Path(path).name.lower().removesuffix(".gz")).suffix
+    return uncompressed_name(path).suffix.lower()

@@ -22,7 +22,7 @@ class Repaired:
 def repair_quotes(block: bytes, separator: str, final: bool, width: int | None = None) -> Repaired:
     """Escape every quote that is text. `final` says that nothing follows the block."""
     sep = separator.encode()
-    padding = b"" if sep == b"\t" else b" "  # People type a space after a comma, even before a quote.
+    padding = b"" if sep in b"\t " else b" "  # People type a space after a comma, even before a quote.
     after_quote = re.compile(b"%s(?=%s|\r?\n|\r?\\Z)" % (b" *" if padding else b"", re.escape(sep)))
     cell_end = re.compile(b"%s|\r?\n|\r?\\Z" % re.escape(sep))
     edits: list[tuple[int, int, bytes]] = []

@@ -1,30 +1,41 @@
 """Reading any source as tables of text: whole, in chunks, or in parts for a cluster. All three give the same rows."""
 
-import sys
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, nullcontext
+import os
+import zipfile
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
-from itertools import pairwise
+from itertools import accumulate, pairwise
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
-import polars as pl
 
-from lextally.io.delimited import DelimitedParser
-from lextally.io.folder import folder_tables
-from lextally.io.layout import Layout, find_layout
-from lextally.io.lines import JsonLinesParser, plain_tables, starts_with_record
-from lextally.io.names import format_suffix
-from lextally.io.stream import MAX_CELL_BYTES, LineStream, too_long
-from lextally.io.table import Table
-from lextally.io.typed import parquet_spans, parquet_table, workbook_table
-from lextally.runtime.errors import InputError
+from lextally.io.columnar import columnar_tables, row_spans
+from lextally.io.folder import list_files, table_parts, text_tables
+from lextally.io.formats import Format, find_format
+from lextally.io.joining import from_file, join_files
+from lextally.io.names import ARCHIVES, COLUMNAR, JSON, WORKBOOKS, format_suffix
+from lextally.io.stream import (
+    MAX_CELL_BYTES,
+    LineStream,
+    open_lines,
+    open_unpacked,
+    source_name,
+    too_long,
+    unpacked_pieces,
+)
+from lextally.io.table import Table, concat_tables
+from lextally.io.workbook import workbook_table
+from lextally.runtime.errors import InputError, option
+from lextally.runtime.notices import notice
 
-_HEAD_BYTES = 1 << 16
 _BLOCK_BYTES = 8_000_000
-_WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
+_CHUNK_BYTES = 32_000_000
+_DRAWS_PER_FILE = 1 << 40  # Each of several files is sampled with its own stretch of the random numbers.
+_SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "space": " "}
 
-Parser = Callable[[LineStream, int], Iterator[Table]]
+Sources = str | Path | Sequence[str | Path]
 
 
 @dataclass(frozen=True)
@@ -33,14 +44,21 @@ class Reading:
     no_header: bool = False
     sample: float | None = None
     seed: int = 0
+    separator: str | None = None
 
     def __post_init__(self) -> None:
         if self.sample is not None and not 0 < self.sample <= 1:
-            raise InputError(f"--sample is a share above 0 and at most 1, such as 0.01, not {self.sample}.")
+            raise InputError(f"{option('sample')} is a share above 0 and at most 1, such as 0.01, not {self.sample}.")
         try:
             "a".encode(self.encoding or "utf-8")
         except (LookupError, ValueError):
-            raise InputError(f"--encoding {self.encoding} is unknown. Try cp1252, latin-1 or utf-16.") from None
+            unknown = option("encoding", self.encoding)
+            raise InputError(f"{unknown} is unknown. Try cp1252, latin-1 or utf-16.") from None
+        if self.separator is not None:
+            separator = _SEPARATOR_NAMES.get(self.separator.lower(), self.separator)
+            if len(separator) != 1 or not separator.isascii() or separator.isalnum() or separator in '"\r\n':
+                raise InputError(f"{option('separator')} is one ASCII sign such as ; or |, or tab, not {separator!r}.")
+            object.__setattr__(self, "separator", separator)
 
 
 _PLAIN = Reading()
@@ -52,121 +70,114 @@ class Part:
 
     source: str
     reading: Reading
-    span: tuple[int, int] | None = None  # Bytes of a text file, or rows of a Parquet file.
+    span: tuple[int, int] | None = None  # Bytes of a text file, or rows of a columnar one.
     first_row: int = 0
     first_line: int | None = 1  # None where the file was cut without counting its lines.
+    file: str | None = None  # What its rows' names call it, if it is one of several sources.
 
-    def read_chunks(self, chunk_bytes: int = 32_000_000) -> Iterator[Table]:
+    def read_chunks(self, chunk_bytes: int = _CHUNK_BYTES) -> Iterator[Table]:
         """Tables of about `chunk_bytes` of the source each. None is empty, unless it is the only one."""
-        row, any_rows = self.first_row, False
-        for table in self._tables(max(chunk_bytes, 1)):
+        return _without_empty(self._sampled(max(chunk_bytes, 1)))
+
+    def _sampled(self, chunk_bytes: int) -> Iterator[Table]:
+        row = self.first_row
+        for table in self._tables(chunk_bytes):
             _check_cells(table)
             kept = table if self.reading.sample is None else table.take(drawn(row, len(table), self.reading))
             row += len(table)
-            if len(kept):
-                any_rows = True
-                yield kept
-        if not any_rows:
-            yield kept
+            yield kept if self.file is None else from_file(kept, self.file, {})
 
     def _tables(self, chunk_bytes: int) -> Iterator[Table]:
         """At least one table, so that a source without rows still has columns."""
-        path, suffix = Path(self.source), format_suffix(self.source)
+        path, suffix, reading = Path(self.source), format_suffix(self.source), self.reading
         if self.source != "-" and not (self.source and path.exists()):
             raise InputError(f"{self.source or 'The file'} does not exist. Check the name and the folder.")
         if self.source != "-" and path.is_dir():
-            yield from folder_tables(path, self.reading.encoding, chunk_bytes)
-        elif suffix == ".parquet":
-            for start, stop in parquet_spans(path, chunk_bytes, *self.span or ()):
-                yield parquet_table(path, start, stop)
-        elif suffix in _WORKBOOKS:
-            yield workbook_table(path, self.reading.no_header)
+            yield from _folder_tables(path, reading, chunk_bytes)
+            return
+        if suffix in ARCHIVES:
+            raise InputError(f"{path} is a {suffix} archive. Unpack it first: only .gz, .bz2, .xz and .zst are read.")
+        if reading.separator and suffix in (*COLUMNAR, *WORKBOOKS, *JSON) and self.span is None:
+            notice(f"{option('separator')} does not apply to {path}, which marks its own columns.")
+        if suffix in COLUMNAR:
+            yield from columnar_tables(path, reading.encoding, chunk_bytes, self.span)
+        elif suffix in WORKBOOKS:
+            yield workbook_table(path, reading.no_header)
         else:
-            with _open_text(self.source, self.reading, quiet=self.span is not None) as (stream, parse):
-                if self.span:
-                    stream.restrict(*self.span, self.first_line or 1)
-                    if self.first_line is None:
-                        stream.name += f" (counting from byte {self.span[0]:,})"
-                yield from parse(stream, chunk_bytes)
+            yield from self._text_tables(chunk_bytes)
+
+    def _text_tables(self, chunk_bytes: int) -> Iterator[Table]:
+        with open_lines(self.source, self.reading.encoding) as stream:
+            found = _find_format(stream, self, announce=self.span is None)
+            if self.span:
+                stream.restrict(*self.span, self.first_line or 1)
+                if self.first_line is None:
+                    stream.name += f" (counting from byte {self.span[0]:,})"
+            yield from found.tables(stream, chunk_bytes)
 
 
-def read_chunks(source: str | Path, reading: Reading = _PLAIN, chunk_bytes: int = 32_000_000) -> Iterator[Table]:
-    return Part(str(source), reading).read_chunks(chunk_bytes)
+def source_list(sources: Sources) -> list[str]:
+    return [os.fspath(source) for source in ([sources] if isinstance(sources, str | os.PathLike) else sources)]
 
 
-def read_table(source: str | Path, reading: Reading = _PLAIN) -> Table:
-    chunks = list(read_chunks(source, reading, _BLOCK_BYTES))
-    if len(chunks) == 1:
-        return chunks[0]
-    frame = pl.concat([chunk.frame for chunk in chunks], how="diagonal", rechunk=True).fill_null("")
-    return replace(chunks[0], frame=frame, lines=np.concatenate([np.asarray(chunk.lines) for chunk in chunks]))
+def read_table(sources: Sources, reading: Reading = _PLAIN) -> Table:
+    return concat_tables(list(read_chunks(sources, reading, _BLOCK_BYTES)))
 
 
-def split_source(source: str | Path, reading: Reading, part_bytes: int) -> list[Part]:
-    """Cut a source into parts of about `part_bytes`. One that can only be read from its start stays whole."""
-    path, suffix = Path(source).absolute(), format_suffix(source)
-    whole = Part("-" if str(source) == "-" else str(path), reading)
-    if whole.source == "-" or not path.is_file() or suffix in _WORKBOOKS:
-        return [whole]
-    if suffix == ".parquet":
-        return [replace(whole, span=span, first_row=span[0]) for span in parquet_spans(path, part_bytes)]
-    if (size := path.stat().st_size) <= part_bytes:
-        return [whole]
-    with _open_text(whole.source, reading, quiet=False) as (stream, parse):
-        if not stream.seekable:
-            return [whole]
-        cuts: list[tuple[int, int, int | None]] = [(stream.offset, 0, stream.line)]  # Byte, row and line.
-        if reading.sample is None and not isinstance(getattr(parse, "__self__", None), DelimitedParser):
-            while cuts[-1][0] < size:
-                stream.restrict(min(cuts[-1][0] + max(part_bytes, 1), size) - 1, size, 1)
-                cuts.append((min(stream.offset + len(stream.peek(1)), size), 0, None))
-        else:  # Only a pass from the start can tell a row's number, or whether a line break is inside a cell.
-            row = 0
-            for table in parse(stream, min(max(part_bytes, 1), _BLOCK_BYTES)):
-                row += len(table)
-                if stream.offset - cuts[-1][0] >= part_bytes or cuts[-1][0] < stream.offset == size:
-                    cuts.append((stream.offset, row, stream.line))
-    parts = [Part(whole.source, reading, (start, stop), row, line) for (start, row, line), (stop, *_) in pairwise(cuts)]
-    return parts or [whole]
+def read_chunks(sources: Sources, reading: Reading = _PLAIN, chunk_bytes: int = _CHUNK_BYTES) -> Iterator[Table]:
+    """The rows of a source, or of several with the same columns."""
+    parts = _whole_parts(sources, reading)
+    if len(parts) == 1:
+        return parts[0].read_chunks(chunk_bytes)
+    name = f"{source_name(parts[0].source)} and the other files"
+    return _without_empty(join_files((part.read_chunks(chunk_bytes) for part in parts), name, chunk_bytes))
 
 
-@contextmanager
-def _open_text(source: str, reading: Reading, quiet: bool) -> Iterator[tuple[LineStream, Parser]]:
-    """A stream that stands at the first row of data, and the parser for its format."""
-    with nullcontext(sys.stdin.buffer) if source == "-" else Path(source).open("rb") as file:
-        stream = LineStream(file, "standard input" if source == "-" else source, reading.encoding)
-        head, suffix = stream.peek(_HEAD_BYTES), format_suffix(source)
-        if head.count(b'"') % 2:  # It may end inside a long cell.
-            head = stream.peek(8 * _HEAD_BYTES)
-        stream.decode(head)
-        delimited = suffix in (".csv", ".tsv", ".tab")
-        records = suffix in (".jsonl", ".ndjson", ".json")
-        if (delimited or records) and not head.strip() and stream.ends_within(len(head)):
-            raise InputError(f"{stream.name} is empty.")
-        if records or (not delimited and suffix != ".txt" and starts_with_record(head)):
-            yield stream, JsonLinesParser(stream, head).tables
-            return
-        layout = find_layout(head, stream.ends_within(len(head)), reading.no_header, "," if suffix == ".csv" else "\t")
-        if not delimited and not _plainly_a_table(layout, suffix == ".txt", reading.no_header):
-            yield stream, plain_tables
-            return
-        if not quiet:
-            layout.header.announce(stream.name)
-        for _ in range(layout.skip_lines):
-            stream.skip(len(stream.peek(1)), 1)
-        yield stream, DelimitedParser(layout).tables
+def file_names(sources: Sequence[str]) -> list[str]:
+    """What the names of rows call each of several sources: its last part, where that tells them apart."""
+    short = [Path(source_name(source)).name for source in sources]
+    return short if len(set(short)) == len(short) else list(map(source_name, sources))
 
 
-def _plainly_a_table(layout: Layout, named_txt: bool, no_header: bool) -> bool:
-    """Whether a source whose name does not promise a table holds one. Prose has commas, but not so regularly."""
-    header = layout.header
-    if len(header.names) == 1:
-        return header.usual and not header.titles and not named_txt
-    if layout.regularity < 0.8:
-        return False
-    if header.usual or no_header:
-        return True
-    return not named_txt and ((layout.separator == "\t" and layout.rows > 1) or (header.found and header.sure))
+def _whole_parts(sources: Sources, reading: Reading) -> list[Part]:
+    paths = source_list(sources)
+    if not paths:
+        raise InputError("No file is named. Name at least one.")
+    if len(paths) == 1:
+        return [Part(paths[0], reading)]
+    return [
+        Part(path, reading, first_row=number * _DRAWS_PER_FILE, file=file)
+        for number, (path, file) in enumerate(zip(paths, file_names(paths), strict=True))
+    ]
+
+
+def _folder_tables(folder: Path, reading: Reading, chunk_bytes: int) -> Iterator[Table]:
+    files = list_files(folder)
+    if not (parts := table_parts(folder, files)):
+        return text_tables(folder, files, reading.encoding, chunk_bytes)
+
+    def tables(part: Path) -> Iterator[Table]:
+        for table in read_chunks(folder / part, replace(reading, sample=None), chunk_bytes):
+            yield from_file(table, part.as_posix(), parts[part])
+
+    return join_files(map(tables, parts), str(folder), chunk_bytes)
+
+
+def _find_format(stream: LineStream, part: Part, announce: bool) -> Format:
+    found = find_format(stream, format_suffix(part.source), part.reading.no_header, part.reading.separator)
+    if announce and found.layout:
+        found.layout.header.announce(stream.name)
+    return found
+
+
+def _without_empty(tables: Iterable[Table]) -> Iterator[Table]:
+    any_rows = False
+    for table in tables:
+        if len(table):
+            any_rows = True
+            yield table
+    if not any_rows:
+        yield table
 
 
 def _check_cells(table: Table) -> None:
@@ -179,3 +190,76 @@ def drawn(first_row: int, count: int, reading: Reading) -> np.ndarray:
     """Row n is in the sample if the seed's nth random number is low, so it does not matter where a chunk starts."""
     generator = np.random.PCG64(reading.seed).advance(first_row)
     return (generator.random_raw(count) >> np.uint64(11)) < (reading.sample or 1) * 2.0**53
+
+
+def unpacks_beyond(path: Path, limit: int) -> bool:
+    """Whether a file is larger than this once unpacked. A damaged one passes: the reader has the better message."""
+    if format_suffix(path) in COLUMNAR:
+        return len(row_spans(path, limit)) > 1
+    if format_suffix(path) in WORKBOOKS:
+        with suppress(zipfile.BadZipFile), zipfile.ZipFile(path) as workbook:
+            return sum(member.file_size for member in workbook.infolist()) > limit
+    with suppress(InputError), open_unpacked(path) as (file, _):
+        return any(size > limit for size in accumulate(map(len, unpacked_pieces(file, str(path)))))
+    return False
+
+
+class _Cut(NamedTuple):
+    byte: int
+    row: int
+    line: int | None
+
+
+def split_source(sources: Sources, reading: Reading, part_bytes: int, count_lines: bool = False) -> list[Part]:
+    """Cut sources into parts of about `part_bytes`. One that can only be read from its start stays whole.
+
+    With `count_lines`, every part knows its first line, at the cost of one pass over the file.
+    """
+    return [part for whole in _whole_parts(sources, reading) for part in _split(whole, max(part_bytes, 1), count_lines)]
+
+
+def _split(whole: Part, part_bytes: int, count_lines: bool) -> list[Part]:
+    if whole.source == "-":
+        return [whole]
+    path, suffix = Path(whole.source).absolute(), format_suffix(whole.source)
+    whole = replace(whole, source=str(path))
+    if not path.is_file() or suffix in (*WORKBOOKS, *ARCHIVES):
+        return [whole]
+    if suffix in COLUMNAR:
+        return [replace(whole, span=span, first_row=whole.first_row + span[0]) for span in row_spans(path, part_bytes)]
+    if (size := path.stat().st_size) <= part_bytes:
+        return [whole]
+    with open_lines(whole.source, whole.reading.encoding) as stream:
+        found = _find_format(stream, whole, announce=True)
+        if found.whole or not stream.seekable:
+            return [whole]
+        cuts = [_Cut(stream.offset, 0, stream.line)]
+        if found.layout or whole.reading.sample is not None:
+            cuts += _cuts_between_rows(stream, found, size, part_bytes)
+        else:
+            cuts += _cuts_between_lines(stream, size, part_bytes, count_lines)
+    return [
+        replace(whole, span=(cut.byte, end.byte), first_row=whole.first_row + cut.row, first_line=cut.line)
+        for cut, end in pairwise(cuts)
+    ] or [whole]
+
+
+def _cuts_between_rows(stream: LineStream, found: Format, size: int, part_bytes: int) -> Iterator[_Cut]:
+    """Only a pass from the start can tell a row's number, or whether a line break is inside a cell."""
+    row, start = 0, stream.offset
+    for table in found.tables(stream, min(part_bytes, _BLOCK_BYTES)):
+        row += len(table)
+        if stream.offset - start >= part_bytes or start < stream.offset == size:
+            start = stream.offset
+            yield _Cut(start, row, stream.line)
+
+
+def _cuts_between_lines(stream: LineStream, size: int, part_bytes: int, count_lines: bool) -> Iterator[_Cut]:
+    while stream.offset < size:
+        if count_lines:
+            block = stream.peek(part_bytes)
+        else:
+            stream.restrict(min(stream.offset + part_bytes, size) - 1, size, 1)
+            block = stream.peek(1)
+        stream.skip(len(block), block.count(b"\n"))
+        yield _Cut(stream.offset, 0, stream.line if count_lines else None)

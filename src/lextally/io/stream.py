@@ -1,61 +1,115 @@
 """A file as blocks of whole UTF-8 lines, whatever its compression, encoding and line ends."""
 
 import codecs
-import gzip
+import io
 import re
 import sys
-import zlib
 from collections.abc import Iterator
-from typing import IO, Any
+from contextlib import contextmanager
+from itertools import chain
+from pathlib import Path
+from typing import IO
 
-from lextally.runtime.errors import InputError
+import webencodings
+
+from lextally.runtime.errors import InputError, option
 from lextally.runtime.sizes import format_size
 
 MAX_CELL_BYTES = 20_000_000
 _PIECE = 1 << 20
 _FIRST_END_IS_CR = re.compile(rb"[^\r\n]*+\r[^\n]")
+_SAVE_AS_TABLE = "Save its text as a table or as plain lines."
+# Any bytes pass for Latin-1, so a file that is not text is told by how it starts.
+_NOT_TEXT = {
+    b"PK\x03\x04": "a zip archive or a workbook. Unpack it, or end the workbook's name in .xlsx.",
+    b"\xd0\xcf\x11\xe0": "an old Office file. If it is a workbook, end its name in .xls.",
+    b"PAR1\x15": "a Parquet file. End its name in .parquet.",
+    b"ARROW1\x00": "an Arrow file. End its name in .arrow.",
+    b"7z\xbc\xaf": "a 7-Zip archive. Unpack it first.",
+    b"Rar!\x1a": "a RAR archive. Unpack it first.",
+    b"%PDF-": f"a PDF file. {_SAVE_AS_TABLE}",
+    b"SQLite format 3\x00": f"an SQLite database. {_SAVE_AS_TABLE}",
+}
 
 
 def too_long(place: str) -> InputError:
     return InputError(f"The text on {place} is over the limit of {format_size(MAX_CELL_BYTES)}. Split it up.")
 
 
+def source_name(source: str) -> str:
+    return "standard input" if source == "-" else source
+
+
+@contextmanager
+def open_unpacked(source: str | Path) -> Iterator[tuple[IO[bytes], bool]]:
+    """The bytes of a file or of standard input, and whether they come out of gzip, bzip2, xz or zstd."""
+    from xopen import xopen
+
+    if source == "-":
+        unpacked = xopen(sys.stdin.buffer, "rb", threads=0)
+        yield unpacked, unpacked is not sys.stdin.buffer
+        return
+    # Opened again without its name, so that xopen goes by content: a browser may unpack a file and keep its .gz.
+    with (
+        Path(source).open("rb", buffering=0) as named,
+        io.BufferedReader(io.FileIO(named.fileno(), closefd=False)) as file,
+    ):
+        unpacked = xopen(file, "rb", threads=0)
+        yield unpacked, unpacked is not file
+
+
+@contextmanager
+def open_lines(source: str, encoding: str | None) -> Iterator["LineStream"]:
+    with open_unpacked(source) as (file, compressed):
+        yield LineStream(file, source_name(source), encoding, compressed)
+
+
 class LineStream:
     """Hands out blocks that end at a line end. Whoever parses a block moves `line` on, as it knows the count."""
 
-    def __init__(self, file: IO[bytes], name: str, encoding: str | None) -> None:
+    def __init__(self, file: IO[bytes], name: str, encoding: str | None, compressed: bool) -> None:
         self.name, self.line, self.offset = name, 1, 0
-        self._file, self._encoding, self._buffer = file, encoding or "utf-8", bytearray()
-        start = file.read(2)
-        compressed = start == b"\x1f\x8b"
-        self._pieces = _unzipped(_Rewound(start, file), name) if compressed else _pieces(_Rewound(start, file))
+        self._file, self._buffer = file, bytearray()
+        self._pieces = unpacked_pieces(file, name) if compressed else _pieces(file)
+        start = next(self._pieces, b"")
+        for signature, kind in _NOT_TEXT.items():
+            if start.startswith(signature):
+                raise InputError(f"{name} is not text but {kind}")
+
+        self.mark = _marked_encoding(start, encoding)
+        self._encoding = self.mark or encoding or "utf-8"
+        self._pieces = chain([start], self._pieces)
         recoded = codecs.lookup(self._encoding).name not in ("utf-8", "utf-8-sig")
         if recoded:
             self._pieces = self._recoded(self._pieces)
-        self._fill(_PIECE)
-        if self._buffer.startswith(codecs.BOM_UTF8):
-            del self._buffer[:3]
-            self.offset = 3
-        if not recoded and len(self._buffer) >= 8 and not any(self._buffer[1:200:2]):
+        if self.start(3) == codecs.BOM_UTF8:
+            self.skip(3, lines=0)
+        if len(opening := self.start(32)) >= 8 and not (any(opening[::2]) and any(opening[1::2])):
             raise self._undecodable(1)  # UTF-16 without a byte-order mark passes for UTF-8 full of NULs.
+
         # The first line end decides: in any other file, a lone CR is part of the text.
         if old_mac := bool(_FIRST_END_IS_CR.match(self._buffer + b" ")):
-            self._pieces = _with_line_feeds(bytes(self._buffer), self._pieces)
+            self._pieces = _with_line_feeds(chain([bytes(self._buffer)], self._pieces))
             self._buffer.clear()
         self.seekable = not (compressed or recoded or old_mac)  # Whether `offset` is a position in the file.
+
+    def start(self, size: int) -> bytes:
+        """The next `size` bytes, wherever they end."""
+        self._fill(size)
+        with memoryview(self._buffer) as view:
+            return bytes(view[:size])
 
     def peek(self, size: int) -> bytes:
         """At least `size` bytes and the rest of that line, or whatever is left."""
         self._fill(size)
         searched = size - 1
-        while (end := self._buffer.find(b"\n", searched) + 1) == 0:
+        while (line_feed := self._buffer.find(b"\n", searched)) < 0:
             searched = len(self._buffer)
             if searched - size > MAX_CELL_BYTES:
                 raise too_long(self.place(self._buffer.count(b"\n")))
             if not self._fill(searched + 1):
                 return bytes(self._buffer)
-        with memoryview(self._buffer) as view:
-            return bytes(view[:end])
+        return self.start(line_feed + 1)
 
     def skip(self, size: int, lines: int) -> None:
         del self._buffer[:size]
@@ -68,7 +122,8 @@ class LineStream:
     def restrict(self, start: int, stop: int, line: int) -> None:
         """Read only these bytes of the file from now on."""
         self._file.seek(start)
-        self._pieces, self._buffer, self.offset, self.line = _pieces(self._file, stop - start), bytearray(), start, line
+        self._pieces, self._buffer = _pieces(self._file, stop - start), bytearray()
+        self.offset, self.line = start, line
 
     def place(self, lines_ahead: int = 0) -> str:
         return f"line {self.line + lines_ahead} of {self.name}"
@@ -104,39 +159,34 @@ class LineStream:
     def _undecodable(self, line: int) -> InputError:
         return InputError(
             f"Line {line} of {self.name} is not {self._encoding.upper()} text. "
-            "Name the file's encoding with --encoding, for example cp1252, latin-1 or utf-16."
+            f"Name the file's encoding, as in {option('encoding', 'cp1252')}. Others are latin-1 and utf-16."
         )
 
 
-class _Rewound:
-    """A file with its first bytes put back, since a pipe cannot seek."""
-
-    def __init__(self, start: bytes, file: IO[bytes]) -> None:
-        self._start, self._file = start, file
-
-    def read(self, size: int) -> bytes:
-        start, self._start = self._start[:size], self._start[size:]
-        return start or self._file.read(size)
+def _marked_encoding(start: bytes, named: str | None) -> str | None:
+    """The encoding that a byte-order mark declares. As in a browser, it counts for more than one that is named."""
+    if named and codecs.lookup(named).name.startswith("utf-32"):  # Its mark begins like that of UTF-16.
+        return None
+    _, found = webencodings.decode(start[:3], "ascii")
+    return found.name if found.name.startswith("utf-") else None
 
 
-def _pieces(file: Any, size: int = sys.maxsize) -> Iterator[bytes]:
+def _pieces(file: IO[bytes], size: int = sys.maxsize) -> Iterator[bytes]:
     while size and (piece := file.read(min(size, _PIECE))):
         size -= len(piece)
         yield piece
 
 
-def _unzipped(file: Any, name: str) -> Iterator[bytes]:
+def unpacked_pieces(file: IO[bytes], name: str) -> Iterator[bytes]:
     try:
-        yield from _pieces(gzip.GzipFile(fileobj=file, mode="rb"))
-    except (EOFError, zlib.error, gzip.BadGzipFile) as error:
-        raise InputError(f"{name} is a damaged or incomplete gzip file ({error}). Copy it again.") from None
+        yield from _pieces(file)
+    except Exception as error:  # Each decompressor has its own kinds of error.
+        raise InputError(f"{name} is a damaged or incomplete compressed file ({error}). Copy it again.") from None
 
 
-def _with_line_feeds(piece: bytes, rest: Iterator[bytes]) -> Iterator[bytes]:
+def _with_line_feeds(pieces: Iterator[bytes]) -> Iterator[bytes]:
     after_cr = False
-    while True:
-        yield piece[after_cr and piece.startswith(b"\n") :].replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+    for piece in pieces:
+        rest = piece.removeprefix(b"\n") if after_cr else piece
         after_cr = piece.endswith(b"\r")
-        if (following := next(rest, None)) is None:
-            return
-        piece = following
+        yield rest.replace(b"\r\n", b"\n").replace(b"\r", b"\n")

@@ -1,23 +1,68 @@
-"""A table of text cells that knows where each row came from."""
+"""A table of text cells that knows where each row came from, and what its values were before they became text."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import polars as pl
 
+from lextally.io.cells import blank_series, python_values, text_series
+from lextally.io.mixed import MIXED, mixed_series, typed_series
 from lextally.io.names import fold
-from lextally.runtime.errors import InputError
+from lextally.runtime.errors import InputError, option
+
+_NAMES_SHOWN = 30
+
+Rows = Sequence[int] | np.ndarray | pl.Series | slice
+Columns = Mapping[str, pl.Series | Sequence[object]]
+
+
+@dataclass(frozen=True)
+class Dialect:
+    """How a delimited file was saved, so that it can be saved alike."""
+
+    separator: str = ","
+    mark: str | None = None  # The encoding that its byte-order mark declared.
+    declared: bool = False  # It began with a line such as `sep=;`.
 
 
 @dataclass(frozen=True, eq=False)
 class Table:
-    """Every column of `frame` is String, and a missing value is the empty string."""
+    """Every column of `frame` is String, and a missing value is the empty string. The jobs read only this text."""
 
     frame: pl.DataFrame
     name: str = "the data"
-    lines: np.ndarray | None = None  # Where each row starts in the source. None: row i is number i + 1.
-    unit: str = "row"
+    lines: np.ndarray | None = None  # Where each row starts in its file. None: row i is number i + 1.
+    unit: str = "row"  # What `lines` counts.
+    origins: pl.DataFrame | None = None  # Each row's `file` and `unit`, where the rows come from several files.
+    typed: Mapping[str, pl.Series] = field(default_factory=dict)  # The columns that were not plain text, as they were.
+    unreadable: Mapping[str, str] = field(default_factory=dict)  # Columns that have no text, with the reason.
+    dialect: Dialect = Dialect()
+
+    @classmethod
+    def of_texts(cls, columns: Columns, name: str = "the data", encoding: str = "utf-8") -> "Table":
+        """The text of any values. A column that cannot be decoded stops only a job that uses it."""
+        texts, unreadable = [], {}
+        for key, values in columns.items():
+            try:
+                texts.append(text_series(key, values, encoding))
+            except InputError:
+                texts.append(blank_series(key, len(values)))
+                unreadable[key] = (
+                    f"The column {key!r} of {name} holds bytes that are not {encoding.upper()} text. "
+                    f"Decode them, or read the file with its encoding, as in {option('encoding', 'cp1252')}."
+                )
+        return cls(pl.DataFrame(texts), name, unreadable=unreadable)
+
+    @classmethod
+    def of_values(cls, columns: Columns, name: str, encoding: str = "utf-8") -> "Table":
+        """As `of_texts`, and the table keeps the values as well."""
+        typed = {
+            key: cells if isinstance(cells, pl.Series) else typed_series(key, cells) for key, cells in columns.items()
+        }
+        quickest = {key: columns[key] if column.dtype == MIXED else column for key, column in typed.items()}
+        kept = {key: column for key, column in typed.items() if column.dtype != pl.String or column.has_nulls()}
+        return replace(cls.of_texts(quickest, name, encoding), typed=kept)
 
     def __len__(self) -> int:
         return self.frame.height
@@ -28,8 +73,12 @@ class Table:
 
     def list_columns(self) -> str:
         """The names, for a message."""
-        more = f" and {len(self.columns) - 30:,} more" if len(self.columns) > 30 else ""
-        return ", ".join(excerpt(name) for name in self.columns[:30]) + more
+        shown = ", ".join(excerpt(name) for name in self.columns[:_NAMES_SHOWN])
+        hidden = len(self.columns) - _NAMES_SHOWN
+        return f"{shown} and {hidden:,} more" if hidden > 0 else shown
+
+    def has_column(self, name: str) -> bool:
+        return name in self.columns or [fold(column) for column in self.columns].count(fold(name)) == 1
 
     def resolve(self, name: str) -> str:
         """The real name of a column, given without regard to case or outer spaces."""
@@ -42,7 +91,10 @@ class Table:
         return matches[0]
 
     def column(self, name: str) -> pl.Series:
-        return self.frame.get_column(self.resolve(name))
+        name = self.resolve(name)
+        if name in self.unreadable:
+            raise InputError(self.unreadable[name])
+        return self.frame.get_column(name)
 
     def labels(self, name: str) -> pl.Series:
         """A column of labels, groups or categories, in which outer spaces mean nothing."""
@@ -52,7 +104,9 @@ class Table:
         """A column of finite numbers, with a decimal point or comma. An empty cell is NaN if allowed."""
         cells = self.labels(name)
         values = parse_numbers(cells)
-        wrong = ~values.is_finite().fill_null(False) & ((cells != "") | (not allow_empty))
+        wrong = ~values.is_finite().fill_null(False)
+        if allow_empty:
+            wrong &= cells != ""
         if wrong.any():
             row = wrong.arg_true()[0]
             found = repr(excerpt(cells[row])) if cells[row] else "empty"
@@ -69,22 +123,78 @@ class Table:
 
     def row_name(self, row: int) -> str:
         """How a person finds a row in an editor or a spreadsheet: `line 12`, or `row 12`. Results show this."""
-        return f"{self.unit} {row + 1 if self.lines is None else self.lines[row]}"
+        number = row + 1 if self.lines is None else self.lines[row]
+        if self.origins is None:
+            return f"{self.unit} {number}"
+        file, unit = self.origins.row(int(row))
+        return f"file {file}" if unit == "file" else f"{unit} {number} of {file}"
 
     def place(self, row: int) -> str:
         """The row's name with its file, for a message: `line 12 of tickets.csv`."""
-        return f"{self.row_name(row)} of {self.name}"
+        return f"{self.row_name(row)} of {self.name}" if self.origins is None else self.row_name(row)
 
-    def take(self, rows: Sequence[int] | np.ndarray | pl.Series | slice) -> "Table":
+    def line_numbers(self) -> np.ndarray:
+        return np.arange(1, len(self) + 1) if self.lines is None else self.lines
+
+    def take(self, rows: Rows) -> "Table":
         """The rows with these numbers, or those where a mask is true."""
-        positions = np.arange(len(self))
-        chosen = positions[rows] if isinstance(rows, slice) else positions[np.asarray(rows) if len(rows) else []]
-        return replace(self, frame=self.frame[chosen], lines=chosen + 1 if self.lines is None else self.lines[chosen])
+        chosen = rows if isinstance(rows, slice) else _positions(rows, len(self))
+        return replace(
+            self,
+            frame=self.frame[chosen],
+            lines=self.line_numbers()[chosen],
+            origins=None if self.origins is None else self.origins[chosen],
+            typed={name: column[chosen] for name, column in self.typed.items()},
+        )
+
+    def rename(self, names: Mapping[str, str]) -> "Table":
+        return replace(
+            self,
+            frame=self.frame.rename(dict(names)),
+            typed={names.get(name, name): column for name, column in self.typed.items()},
+            unreadable={names.get(name, name): reason for name, reason in self.unreadable.items()},
+        )
+
+    def original(self) -> pl.DataFrame:
+        """The columns as they came in, with their types, for writing them out again."""
+        return pl.DataFrame([self.typed.get(column.name, column).alias(column.name) for column in self.frame])
 
 
 def parse_numbers(cells: pl.Series) -> pl.Series:
     """Numbers with a decimal point or comma, and null for any other cell."""
     return cells.str.replace(",", ".", literal=True).str.replace("−", "-").cast(pl.Float64, strict=False)
+
+
+def _positions(rows: Sequence[int] | np.ndarray | pl.Series, count: int) -> np.ndarray:
+    return np.arange(count)[np.asarray(rows)] if len(rows) else np.arange(0)
+
+
+def concat_tables(tables: Sequence[Table]) -> Table:
+    """The rows of all the tables. Where one lacks a column, its cells are empty."""
+    if len(tables) == 1:
+        return tables[0]
+    origins = [table.origins for table in tables if table.origins is not None]
+    typed_names = dict.fromkeys(name for table in tables for name in table.typed)
+    return replace(
+        tables[0],
+        frame=pl.concat([table.frame for table in tables], how="diagonal", rechunk=True).fill_null(""),
+        lines=np.concatenate([table.line_numbers() for table in tables]),
+        origins=pl.concat(origins) if origins else None,
+        typed={name: _concat_typed(tables, name) for name in typed_names},
+        unreadable={name: reason for table in tables for name, reason in table.unreadable.items()},
+    )
+
+
+def _concat_typed(tables: Sequence[Table], name: str) -> pl.Series:
+    pieces = []
+    for table in tables:
+        absent = pl.repeat(None, len(table), eager=True)
+        pieces.append(table.typed.get(name, table.frame.get_column(name, default=absent)))
+    types = {piece.dtype for piece in pieces if piece.null_count() < len(piece)}
+    if len(types) > 1:
+        return mixed_series(name, [value for piece in pieces for value in python_values(piece)])
+    empty = pl.Series(name, [], types.pop() if types else pieces[0].dtype)
+    return pl.concat([piece if piece.dtype == empty.dtype else empty.clear(len(piece)) for piece in pieces])
 
 
 def excerpt(text: str) -> str:

@@ -16,14 +16,14 @@ import polars as pl
 from lextally.io.atomic import atomic_path
 from lextally.io.containers import as_table
 from lextally.io.lines import plain_tables
-from lextally.io.names import format_suffix
+from lextally.io.names import ARCHIVES, COLUMNAR, JSON, WORKBOOKS, format_suffix
 from lextally.io.reading import Reading, read_table
-from lextally.io.stream import LineStream
+from lextally.io.stream import LineStream, open_lines
 from lextally.io.table import Table
 from lextally.runtime.errors import InputError
 
 RUN_SUFFIXES = (".trec", ".run")
-_TABLE_SUFFIXES = (".csv", ".json", ".jsonl", ".ndjson", ".parquet", ".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
+_NEVER_TREC = (".csv", *JSON, *COLUMNAR, *WORKBOOKS, *ARCHIVES)
 _HEAD_BYTES, _BLOCK_BYTES = 4_000, 8_000_000
 
 
@@ -48,9 +48,8 @@ def read_trec_or_table(source: Any, reading: Reading | None = None) -> Table:
     if not isinstance(source, str | os.PathLike):
         return as_table(source)
     path, reading = Path(source), reading or Reading()
-    if path.is_file() and format_suffix(path) not in _TABLE_SUFFIXES:
-        with path.open("rb") as file:
-            stream = LineStream(file, os.fspath(source), reading.encoding)
+    if path.is_file() and format_suffix(path) not in _NEVER_TREC:
+        with open_lines(os.fspath(source), reading.encoding) as stream:
             if found := _format_of(stream.decode(stream.peek(_HEAD_BYTES))):
                 table = _parse(stream, found)
                 return _in_order(table) if found is _RUN else replace(table, frame=table.frame.drop("iteration"))

@@ -1,92 +1,107 @@
 """Writing tables, in the format that the file name asks for."""
 
-import gzip
+import codecs
 import io
 import sys
-import tempfile
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import contextmanager
+from itertools import count
 from pathlib import Path
-from typing import IO, Any
+from typing import Any
 
 import polars as pl
 
 from lextally.io.atomic import atomic_path
-from lextally.io.cells import cell_text, text_series
-from lextally.io.names import fold, format_suffix
-from lextally.io.table import Table
+from lextally.io.cells import text_series, written_text
+from lextally.io.columnar import columnar_writer
+from lextally.io.formulas import escape_formulas
+from lextally.io.names import COLUMNAR, DELIMITED, JSON, compression, fold, format_suffix
+from lextally.io.records import json_lines
+from lextally.io.table import Dialect, Table
+from lextally.io.workbook import sheet_writer
 from lextally.runtime.errors import InputError
+from lextally.runtime.notices import notice
 
 Write = Callable[[pl.DataFrame], None]
+WriteBytes = Callable[[bytes], object]
 
-_SHEET_ROWS, _SHEET_COLUMNS, _SHEET_CELL = 1_048_576, 16_384, 32_767
 _ROWS_AT_ONCE = 100_000
 
 
 def with_columns(table: Table, new: Mapping[str, Any]) -> pl.DataFrame:
-    """The table's columns, then the new ones. A name that is taken becomes `prediction_2`."""
-    columns, taken = table.frame.get_columns(), set(map(fold, table.columns))
+    """The table's columns as they came in, then the new ones. A name that is taken becomes `prediction_2`."""
+    columns, taken = table.original().get_columns(), set(map(fold, table.columns))
     for stem, values in new.items():
-        name = next(
-            n for copy in range(1, len(taken) + 2) if fold(n := f"{stem}_{copy}" if copy > 1 else stem) not in taken
-        )
+        name, copies = stem, count(2)
+        while fold(name) in taken:
+            name = f"{stem}_{next(copies)}"
         taken.add(fold(name))
         column = pl.Series(name, values)
         columns.append(text_series(name, column) if column.dtype == pl.Object else column)
     return pl.DataFrame(columns)
 
 
-def write_table(frame: pl.DataFrame, target: str | Path | None) -> None:
-    with table_writer(target) as write:
+def check_table_name(target: str | Path) -> None:
+    """Refuse a name that asks for a format that cannot be written. With .txt or no suffix, it is CSV."""
+    suffix = format_suffix(target)
+    if suffix not in ("", ".txt", *DELIMITED, *JSON) and (compression(target) or suffix not in (*COLUMNAR, ".xlsx")):
+        raise InputError(
+            f"Cannot write a table as {target}. End the name in .csv, .tsv, .jsonl or .json (each also with .gz, "
+            ".bz2, .xz or .zst), .parquet, .arrow or .xlsx."
+        )
+
+
+def write_table(frame: pl.DataFrame, target: str | Path | None, like: Table | None = None) -> None:
+    with table_writer(target, like) as write:
         write(frame)
 
 
 @contextmanager
-def table_writer(target: str | Path | None) -> Iterator[Write]:
-    """Give a function that appends rows. The file appears when the block ends; None is CSV on standard output."""
-    names: list[str] = []
+def table_writer(target: str | Path | None, like: Table | None = None) -> Iterator[Write]:
+    """Give a function that appends rows. The file appears when the block ends; None is CSV on standard output.
 
-    def append(frame: pl.DataFrame) -> None:
-        names.extend(() if names else frame.columns)
-        if late := [name for name in frame.columns if name not in names]:
-            raise InputError(
-                f"The column {late[0]!r} first appears late in the input. Give the first row that key too."
-            )
-        write(frame if frame.columns == names else pl.DataFrame([frame.get_column(name) for name in names]))
+    `like` is the table that the rows came from. A CSV file takes its separator and byte-order mark.
+    """
+    dialect = like.dialect if like is not None else Dialect()
+    if target is None or str(target) == "-":
+        sys.stdout.flush()
+        mark = "utf-8" if dialect.mark and not sys.stdout.isatty() else None
+        with _delimited_writer(_print, Dialect(dialect.separator, mark, dialect.declared)) as write:
+            yield _same_columns(write)
+        sys.stdout.flush()
+        return
+    check_table_name(target)
+    suffix = format_suffix(target)
+    if suffix in COLUMNAR:
+        with atomic_path(target) as path, columnar_writer(path, suffix) as write:
+            yield write
+    elif suffix == ".xlsx":
+        with atomic_path(target) as path, sheet_writer(path) as write:
+            yield _same_columns(write)
+    elif suffix in JSON:
+        with _open_text(target) as sink, _json_writer(sink, as_array=suffix == ".json") as write:
+            yield write
+    else:
+        if suffix in (".tsv", ".tab"):
+            dialect = Dialect("\t", dialect.mark)
+        with _open_text(target) as sink, _delimited_writer(sink, dialect) as write:
+            yield _same_columns(write)
 
-    with _writer(target) as write:
-        yield append
 
-
-def check_table_name(target: str | Path) -> tuple[str, bool]:
-    """The suffix of a format that can be written, and whether the file is to be gzipped."""
-    suffix, zipped = format_suffix(target), str(target).lower().endswith(".gz")
-    if suffix in (".xls", ".xlsm", ".xlsb", ".ods", ".json") or (zipped and suffix in (".xlsx", ".parquet")):
-        raise InputError(
-            f"Cannot write {target}. End the name in .csv, .tsv, .jsonl (or their .gz), .parquet or .xlsx."
-        )
-    return suffix, zipped
+def write_lines(texts: pl.Series, target: str | Path) -> None:
+    """Plain text, with each of the texts on its line."""
+    with _open_text(target) as sink:
+        for rows in _slices(texts.to_frame()):
+            sink(rows.write_csv(include_header=False, quote_style="never").encode())
 
 
 @contextmanager
-def _writer(target: str | Path | None) -> Iterator[Write]:
-    if target is None or str(target) == "-":
-        sys.stdout.flush()
-        yield _TextWriter(_print, ".csv")
-        sys.stdout.flush()
-        return
-    suffix, zipped = check_table_name(target)
-    with atomic_path(target) as path:
-        if suffix in (".xlsx", ".parquet"):
-            with (_sheet_writer if suffix == ".xlsx" else _parquet_writer)(path) as write:
-                yield write
-        else:
-            with path.open("wb") as file, _compressed(file) if zipped else nullcontext(file) as sink:
-                yield _TextWriter(sink.write, suffix)
+def _open_text(target: str | Path) -> Iterator[WriteBytes]:
+    """Polars formats the rows and Python writes them, so that a full disk or a closed pipe is an ordinary OSError."""
+    from xopen import xopen
 
-
-def _compressed(file: IO[bytes]) -> AbstractContextManager[Any]:
-    return gzip.GzipFile("", "wb", compresslevel=3, fileobj=file, mtime=0)  # No name or time: equal rows, equal bytes.
+    with atomic_path(target) as path, xopen(path, "wb", threads=0, format=compression(target)) as file:
+        yield file.write
 
 
 def _print(data: bytes) -> None:
@@ -96,101 +111,88 @@ def _print(data: bytes) -> None:
         sys.stdout.write(data.decode())
 
 
-class _TextWriter:
-    """Polars formats the rows and Python writes them, so that a full disk or a closed pipe is an ordinary OSError."""
-
-    def __init__(self, write: Callable[[bytes], object], suffix: str) -> None:
-        self._write, self._suffix, self._header = write, suffix, True
-
-    def __call__(self, frame: pl.DataFrame) -> None:
-        for start in range(0, max(frame.height, 1), _ROWS_AT_ONCE):
-            rows, buffer = frame.slice(start, _ROWS_AT_ONCE), io.BytesIO()
-            if self._suffix in (".jsonl", ".ndjson"):
-                rows.write_ndjson(buffer)
-            else:
-                separator = "\t" if self._suffix in (".tsv", ".tab") else ","
-                # A lone null would be a blank line, which readers skip.
-                null = '""' if rows.width == 1 else ""
-                _flat(rows).write_csv(buffer, include_header=self._header, separator=separator, null_value=null)
-            self._header = False
-            self._write(buffer.getvalue())
+def _slices(frame: pl.DataFrame) -> Iterator[pl.DataFrame]:
+    """At least one, so that a table without rows still has its header."""
+    return (frame.slice(start, _ROWS_AT_ONCE) for start in range(0, max(frame.height, 1), _ROWS_AT_ONCE))
 
 
-def _flat(frame: pl.DataFrame) -> pl.DataFrame:
-    return pl.DataFrame([text_series(c.name, c) if c.dtype.is_nested() else c for c in frame])
+def _same_columns(write: Write) -> Write:
+    """For formats with a header: every chunk is given the columns of the first."""
+    names: list[str] = []
 
+    def append(frame: pl.DataFrame) -> None:
+        if not names:
+            names.extend(frame.columns)
+        if frame.columns != names:
+            if late := [name for name in frame.columns if name not in names]:
+                raise InputError(
+                    f"The column {late[0]!r} first appears late in the input, after the header was written. "
+                    "Name it in the input's first row, or write to .jsonl or .parquet."
+                )
+            absent = pl.repeat(None, frame.height, eager=True)
+            frame = pl.DataFrame({name: frame.get_column(name, default=absent) for name in names})
+        write(frame)
 
-@contextmanager
-def _parquet_writer(path: Path) -> Iterator[Write]:
-    """Polars cannot append to a Parquet file, so chunks wait on disk and are streamed into one at the end."""
-    with tempfile.TemporaryDirectory(prefix=path.name, dir=path.parent) as folder:
-        chunks: list[Path] = []
-
-        def write(frame: pl.DataFrame) -> None:
-            chunks.append(Path(folder, f"{len(chunks)}.parquet"))
-            buffer = io.BytesIO()
-            frame.write_parquet(buffer, row_group_size=_ROWS_AT_ONCE)
-            chunks[-1].write_bytes(buffer.getbuffer())
-
-        yield write
-        if not chunks:
-            write(pl.DataFrame())
-        if len(chunks) == 1:
-            chunks[0].replace(path)
-            return
-        try:
-            scans = [pl.scan_parquet(chunk, glob=False, hive_partitioning=False) for chunk in chunks]
-            with path.open("wb") as file:
-                pl.concat(scans, how="vertical_relaxed").sink_parquet(file, row_group_size=_ROWS_AT_ONCE)
-        except pl.exceptions.ComputeError as error:  # How Polars reports a full disk.
-            raise OSError(f"The Parquet file could not be written: {error}") from error
+    return append
 
 
 @contextmanager
-def _sheet_writer(path: Path) -> Iterator[Write]:
-    import xlsxwriter
+def _json_writer(sink: WriteBytes, as_array: bool) -> Iterator[Write]:
+    started = False
 
-    with tempfile.TemporaryDirectory(prefix=path.name, dir=path.parent) as folder:
-        book = xlsxwriter.Workbook(path, {"constant_memory": True, "tmpdir": folder, "use_zip64": True})
-        sheet, row = book.add_worksheet(), 0
-        sheet.freeze_panes(1, 0)
-        as_text = book.add_format({"num_format": "@"})  # So that editing a cell does not turn it into a formula.
+    def write(frame: pl.DataFrame) -> None:
+        nonlocal started
+        for lines in filter(None, map(json_lines, _slices(frame))):
+            if as_array:
+                lines = (b",\n" if started else b"[\n") + lines.rstrip().replace(b"\n", b",\n")
+            sink(lines)
+            started = True
 
-        def write(frame: pl.DataFrame) -> None:
-            nonlocal row
-            frame = _flat(frame)
-            _check_fits_sheet(frame, max(row, 1))
-            if not row:
-                for at, column in enumerate(frame):
-                    longest = max(map(len, map(cell_text, [column.name, *column.head(200)])))
-                    sheet.set_column(at, at, min(longest + 2, 80))
-                    sheet.write_string(0, at, column.name, book.add_format({"bold": True, "num_format": "@"}))
-                row = 1
-            for values in frame.iter_rows():
-                for at, value in enumerate(values):
-                    if type(value) in (int, float) and abs(value) < 1e15:
-                        sheet.write_number(row, at, value)
-                    else:
-                        sheet.write_string(row, at, cell_text(value), as_text)
-                row += 1
-
-        try:
-            yield write
-            book.close()
-        except xlsxwriter.exceptions.FileCreateError as error:
-            raise error.args[0] from None
-        finally:
-            sheet.row_data_fh.close()
+    yield write
+    if as_array:
+        sink(b"\n]\n" if started else b"[]\n")
 
 
-def _check_fits_sheet(frame: pl.DataFrame, rows_above: int) -> None:
-    remedy = "Write to .csv, .jsonl or .parquet instead."
-    if rows_above + frame.height > _SHEET_ROWS or frame.width > _SHEET_COLUMNS:
-        raise InputError(f"An Excel sheet holds {_SHEET_ROWS:,} rows and {_SHEET_COLUMNS:,} columns at most. {remedy}")
-    for column in frame:
-        if column.dtype == pl.String:
-            # Excel counts in UTF-16, where an emoji is two characters.
-            over = column.str.len_chars() + column.str.count_matches(r"[^\x00-\x{ffff}]") > _SHEET_CELL
-            if over.any():
-                place = f"Row {rows_above + over.arg_true()[0]} of column {column.name!r}"
-                raise InputError(f"{place} is longer than the {_SHEET_CELL:,} characters of an Excel cell. {remedy}")
+@contextmanager
+def _delimited_writer(sink: WriteBytes, dialect: Dialect) -> Iterator[Write]:
+    started, escaped = False, 0
+
+    def escape(cells: pl.Series) -> pl.Series:
+        nonlocal escaped
+        cells, formulas = escape_formulas(cells)
+        escaped += formulas
+        return cells
+
+    def put(data: bytes) -> None:
+        sink(data if dialect.mark in (None, "utf-8") else data.decode().encode(dialect.mark or "utf-8"))
+
+    def write(frame: pl.DataFrame) -> None:
+        nonlocal started
+        if not started:
+            put(codecs.BOM_UTF8 if dialect.mark else b"")
+            put(f"sep={dialect.separator}\n".encode() if dialect.declared else b"")
+            header = escape(pl.Series(frame.columns, dtype=pl.String))
+            put(_delimited(pl.DataFrame([header.to_list()], orient="row"), dialect.separator))
+            started = True
+        for rows in _slices(frame):
+            columns = [column if _is_number(column) else escape(written_text(column)) for column in rows]
+            put(_delimited(pl.DataFrame(columns).fill_nan(None), dialect.separator))
+
+    yield write
+    if escaped:
+        notice(
+            f"Cells that a spreadsheet would run as formulas were given a leading apostrophe: {escaped:,}. "
+            "A .xlsx, .jsonl or .parquet file keeps the exact text."
+        )
+
+
+def _is_number(column: pl.Series) -> bool:
+    return column.dtype.is_integer() or column.dtype.is_float()
+
+
+def _delimited(rows: pl.DataFrame, separator: str) -> bytes:
+    """An empty cell is written as nothing, unless it is alone: readers skip a blank line."""
+    buffer = io.BytesIO()
+    rows = rows.with_columns(pl.col(pl.String).replace("", None))
+    rows.write_csv(buffer, include_header=False, separator=separator, null_value='""' if rows.width == 1 else "")
+    return buffer.getvalue()

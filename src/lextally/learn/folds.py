@@ -6,8 +6,9 @@ from typing import Any
 
 import numpy as np
 
+from lextally.io.times import DATE_ORDERS, read_times
 from lextally.learn.matrix import row_spans
-from lextally.runtime.errors import InputError
+from lextally.runtime.errors import InputError, check_choice, option
 from lextally.runtime.kernels import bare_kernel, inline
 from lextally.runtime.threads import map_threads
 
@@ -123,30 +124,6 @@ def hold_out_latest(times: np.ndarray, groups: np.ndarray, share: float) -> np.n
     return np.where(np.isin(groups, groups[old]), ALWAYS_TRAINED, 0)
 
 
-def read_times(table: Any, name: str) -> np.ndarray:
-    """A column of numbers or of year-first dates, as sortable values."""
-    import polars as pl
-
-    cells = table.column(name).str.strip_chars()
-    numbers = cells.cast(pl.Float64, strict=False)
-    if not numbers.has_nulls() and numbers.is_finite().all():
-        return numbers.to_numpy()
-    parts = cells.str.extract_groups(
-        r"^(\d{4})[-/.](1[0-2]|0?[1-9])(?:[-/.](3[01]|[12]\d|0?[1-9])"
-        r"(?:[T ](\d\d?):(\d\d)(?::(\d\d(?:\.\d+)?))? ?(?:Z|UTC|([-+]\d\d):?(\d\d)?)?)?)?$"
-    ).struct.unnest()
-    year, month, day, hour, minute, second, zone, zone_minutes = parts.cast(pl.Float64).to_numpy().T
-    if np.isnan(year).any():
-        row = int(np.isnan(year).argmax())
-        raise InputError(
-            f"{cells[row]!r} on {table.place(row)} is not a number or a year-first date. Write the column "
-            f"{table.resolve(name)!r} like 2024-02-01 or 2024-02-01 13:30: a date like 01/02/2024 has two readings."
-        )
-    days = ((year - 1970) * 12 + month - 1).astype("datetime64[M]").astype("datetime64[D]").astype(float)
-    day, hour, minute, second, zone, zone_minutes = np.nan_to_num([day, hour, minute, second, zone, zone_minutes])
-    return (((days + day) * 24 + hour - zone) * 60 + minute - np.copysign(zone_minutes, zone)) * 60 + second
-
-
 @dataclass(frozen=True)
 class Validation:
     """How the user wants rows held out. `group` and `latest` name columns."""
@@ -155,8 +132,13 @@ class Validation:
     group: str | None = None
     latest: str | None = None
     seed: int = 0
+    dates: str | None = None  # How `latest` writes 01/02/2024: day-first or month-first.
 
     def __post_init__(self) -> None:
+        if self.dates is not None:
+            check_choice(option("dates"), self.dates, DATE_ORDERS)
+            if self.latest is None:
+                raise InputError(f"{option('dates')} says how to read the column of {option('latest')}. Add that too.")
         if self.holdout is not None and not 0 < self.holdout < 1:
             raise InputError(f"holdout is the share of rows to hold out, between 0 and 1, not {self.holdout}.")
         if not isinstance(self.seed, int | np.integer) or self.seed < 0:
@@ -175,7 +157,7 @@ class Validation:
         """The fold in which each row is held out: one of `n_folds`, unless the user asked for a single hold-out."""
         groups = self.groups(table, hashes)
         if self.latest is not None:
-            return hold_out_latest(read_times(table, self.latest), groups, self.holdout or 0.2)
+            return hold_out_latest(read_times(table, self.latest, self.dates), groups, self.holdout or 0.2)
         if self.holdout is not None:
             return hold_out(strata, groups, self.holdout, self.seed)
         return assign_folds(strata, groups, n_folds, self.seed)

@@ -6,11 +6,12 @@ from typing import ClassVar
 
 import numpy as np
 
+from lextally.io.columns import choose_column
 from lextally.io.names import fold
 from lextally.io.table import Table
 from lextally.learn.ranking import NDCG_DEPTH, dcg
 from lextally.relevance.model import Grader
-from lextally.relevance.ratings import choose_column, refuse_blank_queries
+from lextally.relevance.ratings import refuse_blank_queries
 from lextally.runtime.errors import InputError
 from lextally.runtime.notices import notice
 from lextally.runtime.results import Result

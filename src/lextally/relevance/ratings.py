@@ -6,36 +6,17 @@ from typing import Any
 
 import numpy as np
 
-from lextally.io.columns import choose_text, only_column
+from lextally.io.columns import ROLE_WORDS, choose_column, choose_text, holds_ids, suggested_columns
 from lextally.io.grades import parse_names, read_grades
-from lextally.io.names import ID_NAMES, TEXT_NAMES, name_words
+from lextally.io.names import TEXT_WORDS, name_words
 from lextally.io.table import Table
 from lextally.relevance.scale import Scale, refuse_lone_strays
 from lextally.runtime.errors import InputError
 from lextally.runtime.notices import notice
 
-_NAMES = {
-    "query": {"query", "queries", "search", "keyword", "keywords"},
-    "grade": {"grade", "relevance", "rating", "score", "label", "judgment", "judgement"},
-    "position": {"position", "rank", "pos"},
-    "text": {"name", "brand"}.union(*TEXT_NAMES),
-}
-_BY_PRODUCTS = ID_NAMES | {"variance", "var", "std", "weight", "count"}
+_PRODUCT_WORDS = TEXT_WORDS | {"name", "brand"}
 # A column such as grade_name or rater_comment gives the grade away, and new rows lack it.
-_OF_THE_RATING = _NAMES["grade"] | {"rater", "judge", "annotator", "assessor"}
-
-
-def _hinted(table: Table, role: str, taken: Sequence[str | None]) -> list[str]:
-    words = {name: name_words(name) for name in table.columns if name not in taken}
-    return [name for name, parts in words.items() if _NAMES[role] & {*parts} and _BY_PRODUCTS.isdisjoint(parts[-1:])]
-
-
-def choose_column(table: Table, role: str, given: str | None, taken: Sequence[str | None] = ()) -> str:
-    """The real name of the given column, or else the one whose name makes its role plain."""
-    if given is not None:
-        return table.resolve(given)
-    found = _hinted(table, role, taken)
-    return only_column(table, [name for name in found if name_words(name) == [role]] or found, role)
+_OF_THE_RATING = {*ROLE_WORDS["grade"], "rater", "judge", "annotator", "assessor"}
 
 
 @dataclass(frozen=True)
@@ -60,7 +41,8 @@ class Columns:
         fields = choose_text(table, text) if text else []
         query = choose_column(table, "query", query, [*taken, *fields])
         barred = [*taken, query, *apart, *(name for name in table.columns if _OF_THE_RATING & {*name_words(name)})]
-        if not fields and (fields := _hinted(table, "text", barred)):
+        suggested = [] if fields else suggested_columns(table, _PRODUCT_WORDS, barred)
+        if not fields and (fields := [name for name in suggested if not holds_ids(table, name)]):
             notice(f"Using {' and '.join(map(repr, fields))} as the text.")
         fields = fields or choose_text(table, None, barred)
         named = [*taken, query, *fields]

@@ -1,14 +1,10 @@
 """A file in, and the same file back with predictions. The request holds its bytes and never its name."""
 
-import gzip
 import json
 import logging
 import re
 import tempfile
-import zipfile
-import zlib
 from collections.abc import Iterator
-from contextlib import suppress
 from contextvars import ContextVar
 from dataclasses import replace
 from pathlib import Path
@@ -22,9 +18,8 @@ from pydantic import BaseModel, Field
 
 from lextally.api.models import Predictor, write_predictions
 from lextally.io.chunks import Chunks
-from lextally.io.reading import Reading
+from lextally.io.reading import Reading, unpacks_beyond
 from lextally.io.table import Table
-from lextally.io.typed import parquet_spans
 from lextally.runtime.errors import InputError
 from lextally.runtime.notices import logger
 from lextally.web.limits import FILE_BYTES, UNPACKED_BYTES, limited_body, too_large
@@ -32,7 +27,7 @@ from lextally.web.routing import PREFIX, PROBLEMS
 from lextally.web.scheduling import large_job
 from lextally.web.service import Service
 
-Format = Literal["csv", "tsv", "txt", "jsonl", "json", "parquet", "xlsx", "xls", "ods"]
+Format = Literal["csv", "tsv", "txt", "jsonl", "json", "parquet", "pq", "arrow", "feather", "xlsx", "xls", "ods"]
 
 _WRITTEN_AS = {"txt": "csv", "json": "jsonl", "xls": "xlsx", "ods": "xlsx"}
 # Proxies refuse long headers.
@@ -55,11 +50,12 @@ router = APIRouter(prefix=PREFIX, tags=["Files"], responses=PROBLEMS)
 
 
 class FileOptions(BaseModel):
-    format: Format = Field("csv", description="The kind of file. A text file may be gzipped.")
+    format: Format = Field("csv", description="The kind of file. A text file may be compressed.")
     text: list[str] = Field([], description="The text columns, if not those of training. An empty name is no text.")
     query: str | None = Field(None, description="For a grader, the query column, if not that of training.")
     encoding: str | None = Field(None, description="The file's encoding, if it is not UTF-8.")
     no_header: bool = False
+    separator: str | None = Field(None, description="The sign between columns, if the guess is wrong.")
 
 
 @router.post(
@@ -108,9 +104,10 @@ def _predict(service: Service, options: FileOptions, source: Path, target: Path)
     notices: list[str] = []
     _notices.set(notices)  # For this thread's copy of the context only.
     try:
-        if _unpacks_too_far(source):
+        if unpacks_beyond(source, UNPACKED_BYTES):
             raise too_large("Once unpacked, the file", UNPACKED_BYTES)
-        chunks = Chunks(source, Reading(encoding=options.encoding, no_header=options.no_header))
+        reading = Reading(encoding=options.encoding, no_header=options.no_header, separator=options.separator)
+        chunks = Chunks(source, reading)
         names = [name for name in chunks.head.columns if len(name) <= _LONGEST_NAME]
         headers["Lextally-Columns"] = json.dumps(names[:_MOST_COLUMNS])
         rows = write_predictions(_predictor(service, chunks.head, options), chunks, target)
@@ -135,16 +132,7 @@ def _predictor(service: Service, head: Table, options: FileOptions) -> Predictor
 
 def _reworded(message: str, source: Path) -> str:
     """Without the server's own name for the file."""
-    message = re.sub(r"--(encoding|no-header|text)\b", r"the \1 option", message.replace(str(source), "the file"))
+    message = re.sub(
+        r"--(encoding|no-header|separator|text)\b", r"the \1 option", message.replace(str(source), "the file")
+    )
     return message[0].upper() + message[1:]
-
-
-def _unpacks_too_far(source: Path) -> bool:
-    """A damaged archive passes, as the reader has the better message for it."""
-    if source.suffix == ".parquet":
-        return len(parquet_spans(source, UNPACKED_BYTES)) > 1
-    with suppress(zipfile.BadZipFile), zipfile.ZipFile(source) as workbook:
-        return sum(member.file_size for member in workbook.infolist()) > UNPACKED_BYTES
-    with suppress(gzip.BadGzipFile, EOFError, zlib.error), gzip.open(source) as file:
-        return file.seek(UNPACKED_BYTES + 1) > UNPACKED_BYTES
-    return False

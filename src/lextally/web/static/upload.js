@@ -1,7 +1,7 @@
 // Sends chosen or dropped files, and saves what comes back. Only a file's kind is sent, not its name.
 import { address, counted, element, post, report } from "./common.js";
 
-const FORMATS = ["csv", "tsv", "txt", "jsonl", "json", "parquet", "xlsx", "xls", "ods"];
+const FORMATS = ["csv", "tsv", "txt", "jsonl", "json", "parquet", "pq", "arrow", "feather", "xlsx", "xls", "ods"];
 const ALIASES = { tab: "tsv", ndjson: "jsonl", xlsm: "xlsx" };
 const NO_TEXT = "none"; // The value of the choice that leaves one of the model's columns empty.
 
@@ -35,7 +35,7 @@ function fileEntry(view, card, file) {
   const find = (selector) => entry.querySelector(selector);
   const choices = [...entry.querySelectorAll("select")];
   const texts = choices.filter((choice) => choice.name === "text");
-  const [, stem, suffix = "txt"] = file.name.match(/^(.*?)(?:\.([^.]+))??(?:\.gz)?$/is);
+  const [, stem, suffix = "txt"] = file.name.match(/^(.*?)(?:\.([^.]+))??(?:\.(?:gz|bz2|xz|zst))?$/is);
   const format = ALIASES[suffix.toLowerCase()] ?? suffix.toLowerCase();
   let newest = 0;
 

@@ -1,0 +1,202 @@
+"""Excel and OpenDocument workbooks: read with calamine, and written with XlsxWriter."""
+
+import math
+import re
+import tempfile
+import zipfile
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from datetime import date, datetime, time, timedelta
+from decimal import Decimal
+from pathlib import Path, PurePosixPath
+from xml.etree import ElementTree
+
+import numpy as np
+import polars as pl
+import python_calamine as calamine
+
+from lextally.io.cells import cell_text, distinct_names, holds_bytes, python_values, text_series, written_text
+from lextally.io.layout import HEAD_ROWS, find_header
+from lextally.io.mixed import typed_series
+from lextally.io.table import Table
+from lextally.runtime.errors import InputError
+from lextally.runtime.notices import notice
+
+_COVER_ROWS = 5
+_MAX_ROWS, _MAX_COLUMNS, _MAX_CELL = 1_048_576, 16_384, 32_767
+_DIGITS = 15  # Excel keeps no more of a number.
+_TIME_FORMATS = {date: "yyyy-mm-dd", datetime: "yyyy-mm-dd hh:mm:ss", time: "hh:mm:ss", timedelta: "[h]:mm:ss"}
+# A formula with nothing after it, or with an empty value where the cell is not marked as a string.
+_UNCOMPUTED = re.compile(rb'<c (?![^>]*t="(?:str|inlineStr)")[^>]*><f(?:[^>]*/>|[^<]*</f>)(?:<v ?/>|<v></v>)?</c>')
+
+
+def workbook_table(path: Path, no_header: bool) -> Table:
+    try:
+        with calamine.CalamineWorkbook.from_path(path) as book:
+            sheet = _choose_sheet(book, path)
+            rows = sheet.to_python(preserve_errors=True, empty_as_none=True)
+    except calamine.CalamineError as error:
+        raise InputError(f"{path} is damaged or is not an Excel workbook ({str(error).splitlines()[0]}).") from None
+    header = find_header([list(map(_shown, row)) for row in rows[:HEAD_ROWS]], no_header)
+    header.announce(str(path))
+    body = rows[header.skip :]
+    columns: list[list[object]] = [[row[position] for row in body] for position in range(sheet.width)]
+    # A sheet has no stray separators, so cells to the right of the header are a column without a name.
+    unnamed = [at for at in range(len(header.names), sheet.width) if any(_shown(cell).strip() for cell in columns[at])]
+    names = distinct_names([*header.names, *(str(at + 1) for at in unnamed)])
+    table = _table(dict(zip(names, columns[: len(header.names)] + [columns[at] for at in unnamed], strict=True)), path)
+
+    top = sheet.start[0] if sheet.start else 0
+    table = replace(table, lines=top + header.skip + 1 + np.arange(len(body)))
+    if uncomputed := _uncomputed_formulas(path, sheet.name):
+        notice(
+            f"Formulas with no stored value in {path}: {uncomputed:,}. They are read as empty. "
+            "Open the workbook in a spreadsheet and save it to compute them."
+        )
+    return table.take(table.frame.select(pl.any_horizontal(pl.all().str.contains(r"\S"))).to_series())
+
+
+def _choose_sheet(book: calamine.CalamineWorkbook, path: Path) -> calamine.CalamineSheet:
+    """The first visible sheet that holds a table rather than a cover note, or else the first that holds anything."""
+    chosen = None
+    for about in book.sheets_metadata:
+        if about.visible != calamine.SheetVisibleEnum.Visible or about.typ != calamine.SheetTypeEnum.WorkSheet:
+            continue
+        sheet = book.get_sheet_by_name(about.name, load_merged_cells=False)
+        if sheet.height > _COVER_ROWS or (sheet.height > 2 and sheet.width > 1):
+            chosen = sheet
+            break
+        if sheet.height and chosen is None:
+            chosen = sheet
+    if chosen is None:
+        raise InputError(f"{path} is empty.")
+    if len(book.sheet_names) > 1:
+        notice(f"{path} has {len(book.sheet_names)} sheets. Reading {chosen.name!r}.")
+    return chosen
+
+
+def _shown(cell: object) -> str:
+    return "" if isinstance(cell, calamine.CellError) else cell_text(cell)
+
+
+def _table(columns: dict[str, list[object]], path: Path) -> Table:
+    """An error such as #N/A is no text and no label, but it is written back as it was spelt."""
+    values: dict[str, pl.Series | list[object]] = {}
+    spelt, errors = {}, 0
+    for name, cells in columns.items():
+        types = set(map(type, cells))
+        if float in types:
+            cells = _whole_numbers(cells)
+        if calamine.CellError in types:
+            errors += sum(isinstance(cell, calamine.CellError) for cell in cells)
+            spelt[name] = typed_series(name, [c.value if isinstance(c, calamine.CellError) else c for c in cells])
+            cells = [None if isinstance(cell, calamine.CellError) else cell for cell in cells]
+        values[name] = cells
+    if errors:
+        notice(f"Cells of {path} that hold an error such as #N/A: {errors:,}. They are read as empty.")
+    table = Table.of_values(values, str(path))
+    return replace(table, typed={**table.typed, **spelt})
+
+
+def _whole_numbers(cells: list[object]) -> list[object]:
+    """A workbook stores every number as a float. In a column with no fraction, they are integers."""
+    if all(cell.is_integer() and abs(cell) < 10**_DIGITS for cell in cells if type(cell) is float):
+        return [int(cell) if type(cell) is float else cell for cell in cells]
+    return cells
+
+
+def _uncomputed_formulas(path: Path, sheet: str) -> int:
+    """A script that writes a workbook stores formulas without results. calamine cannot tell them from empty cells."""
+    try:
+        with zipfile.ZipFile(path) as book:
+            sheets = ElementTree.fromstring(book.read("xl/workbook.xml")).iterfind(".//{*}sheet")
+            links = ElementTree.fromstring(book.read("xl/_rels/workbook.xml.rels"))
+            attributes = next(element.attrib for element in sheets if element.get("name") == sheet)
+            link = next(value for key, value in attributes.items() if key.endswith("}id"))
+            target = next(element.attrib["Target"] for element in links if element.get("Id") == link)
+            cells = book.read(str(PurePosixPath("/xl", target)).removeprefix("/"))
+    except (zipfile.BadZipFile, KeyError, StopIteration):  # The other kinds of workbook are saved by spreadsheets.
+        return 0
+    return len(_UNCOMPUTED.findall(cells)) if b"<f" in cells else 0
+
+
+@contextmanager
+def sheet_writer(path: Path) -> Iterator[Callable[[pl.DataFrame], None]]:
+    import xlsxwriter
+
+    with tempfile.TemporaryDirectory(prefix=path.name, dir=path.parent) as folder:
+        book = xlsxwriter.Workbook(path, {"constant_memory": True, "tmpdir": folder, "use_zip64": True})
+        sheet, row = book.add_worksheet(), 0
+        sheet.freeze_panes(1, 0)
+        as_text = book.add_format({"num_format": "@"})  # So that editing a cell does not turn it into a formula.
+        as_time = {kind: book.add_format({"num_format": code}) for kind, code in _TIME_FORMATS.items()}
+
+        def write_header(frame: pl.DataFrame) -> None:
+            bold = book.add_format({"bold": True, "num_format": "@"})
+            for at, column in enumerate(frame):
+                longest = max(map(len, [column.name, *written_text(column.head(200))]))
+                sheet.set_column(at, at, min(longest + 2, 80))
+                sheet.write_string(0, at, column.name, bold)
+
+        def write_cell(at: int, value: object) -> None:
+            if isinstance(value, str):
+                sheet.write_string(row, at, value, as_text)
+            elif isinstance(value, bool):
+                sheet.write_boolean(row, at, value)
+            elif isinstance(value, int | float | Decimal):
+                sheet.write_number(row, at, value)
+            elif value is not None:
+                sheet.write_datetime(row, at, value, as_time[type(value)])
+
+        def write(frame: pl.DataFrame) -> None:
+            nonlocal row
+            columns = list(map(_sheet_cells, frame))
+            _check_fits(dict(zip(frame.columns, columns, strict=True)), frame.height, max(row, 1))
+            if not row:
+                write_header(frame)
+                row = 1
+            for values in zip(*columns, strict=True):
+                for at, value in enumerate(values):
+                    write_cell(at, value)
+                row += 1
+
+        try:
+            yield write
+            book.close()
+        except xlsxwriter.exceptions.FileCreateError as error:
+            raise error.args[0] from None
+        finally:
+            sheet.row_data_fh.close()
+
+
+def _sheet_cells(column: pl.Series) -> Sequence[object]:
+    """Each value as it is if Excel has a type for it, and otherwise as text."""
+    if holds_bytes(column.dtype):
+        return written_text(column).to_list()
+    values = python_values(column)
+    if column.dtype == pl.String:
+        return values
+    return [value if _excel_holds(value) else text_series("", [value])[0] or None for value in values]
+
+
+def _excel_holds(value: object) -> bool:
+    if isinstance(value, float):
+        return math.isfinite(value)
+    if isinstance(value, int | Decimal):
+        return len(cell_text(abs(value)).replace(".", "").lstrip("0")) <= _DIGITS
+    if isinstance(value, date):
+        return value.year > 1900 and getattr(value, "tzinfo", None) is None
+    return value is None or isinstance(value, time) or (isinstance(value, timedelta) and value >= timedelta())
+
+
+def _check_fits(columns: dict[str, Sequence[object]], rows: int, rows_above: int) -> None:
+    remedy = "Write to .csv, .jsonl or .parquet instead."
+    if rows_above + rows > _MAX_ROWS or len(columns) > _MAX_COLUMNS:
+        raise InputError(f"An Excel sheet holds {_MAX_ROWS:,} rows and {_MAX_COLUMNS:,} columns at most. {remedy}")
+    for name, cells in columns.items():
+        for row, cell in enumerate(cells, rows_above):
+            # Excel counts in UTF-16, where an emoji is two characters.
+            if isinstance(cell, str) and len(cell) > _MAX_CELL // 2 and len(cell.encode("utf-16-le")) > 2 * _MAX_CELL:
+                place = f"Row {row} of column {name!r}"
+                raise InputError(f"{place} is longer than the {_MAX_CELL:,} characters of an Excel cell. {remedy}")
