@@ -1,0 +1,60 @@
+"""Classes that the user names in advance. Each name, with its description, teaches as one labelled text would."""
+
+import re
+from collections.abc import Iterable, Mapping
+from os import PathLike, fspath
+from typing import Any
+
+from lextally.io.cells import cell_text
+from lextally.io.reading import Reading, read_table
+from lextally.runtime.errors import InputError
+
+Classes = str | PathLike[str] | Mapping[Any, str | None] | Iterable[Any] | None
+
+_HEADINGS = ("class", "classes", "label", "labels", "name", "category", "intent")
+
+
+def read_classes(path: str | PathLike[str]) -> dict[str, str]:
+    """From a file with a class on each line, or a table of two columns: the name, and what belongs in the class."""
+    table = read_table(fspath(path), Reading(no_header=True))
+    if len(table.columns) > 2:
+        raise InputError(f"{path} has {len(table.columns)} columns. Give each class a name, and at most a description.")
+    rows = [[cell.strip() for cell in row] for row in table.frame.rows()]
+    if len(table.columns) == 1:  # In a text file, a tab or a colon and a space start the description.
+        rows = [re.split(r"\s*(?:\t|: )\s*", name, maxsplit=1) for (name,) in rows]
+    if rows and rows[0][0].lower() in _HEADINGS:
+        rows = rows[1:]
+    classes: dict[str, str] = {}
+    for name, *description in rows:
+        if name in classes:
+            raise InputError(f"{path} names the class {name!r} twice. Give each class one line.")
+        if name:
+            classes[name] = "".join(description)
+    if not classes:
+        raise InputError(f"{path} names no class. Write one on each line.")
+    return classes
+
+
+def as_classes(classes: Classes) -> dict[Any, str]:
+    """Each class and its description, from a file, a list of names or such a dict."""
+    if classes is None:
+        return {}
+    if isinstance(classes, str | PathLike):
+        return read_classes(classes)
+    described = classes if isinstance(classes, Mapping) else dict.fromkeys(classes)
+    return {as_label(name): description or "" for name, description in described.items()}
+
+
+def as_label(value: Any) -> Any:
+    """A class as a plain Python value, in the type that the user gave it."""
+    if isinstance(value, list | tuple | set) or not cell_text(value).strip():
+        raise InputError(f"A class needs one name, and {value!r} is not one.")
+    if isinstance(value, str):
+        return str(value).strip()
+    return value.item() if hasattr(value, "item") else value
+
+
+def class_text(name: Any, description: str) -> str:
+    """`card_not_working` and `cardNotWorking` read as the three words."""
+    words = re.sub(r"_+|(?<=[a-z])(?=[A-Z])", " ", cell_text(name)).strip() or cell_text(name)
+    return f"{words}: {description}" if description else words

@@ -1,0 +1,277 @@
+"""Pool-based active learning: the answers so far, and the rows to ask about next.
+
+Chosen rows are the hard ones, so a score on them says little. Every fifth question is therefore the next row of one
+seeded shuffle. When the shuffle reaches a row that has its answer already, that row counts as drawn too: otherwise the
+draws would hold only the easy rows that were never chosen.
+"""
+
+from collections.abc import Iterable, Sequence
+from functools import cached_property
+from numbers import Integral
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from lextally.classify.blocks import count_blocks
+from lextally.classify.columns import Inputs
+from lextally.classify.holdout import FOLDS
+from lextally.classify.recipe import Recipe
+from lextally.counts.copies import find_copies
+from lextally.counts.weighting import idf
+from lextally.io.cells import cell_text
+from lextally.io.containers import as_texts
+from lextally.label.asking import CHOSEN, ONE_RANDOM_IN, RANDOM, SKIPPED, choose, still_covering
+from lextally.label.classes import Classes, as_classes, as_label, class_text
+from lextally.label.pool import Pool
+from lextally.label.spreading import Known, margins, spread
+from lextally.learn.embedding import Source, open_embedding
+from lextally.learn.embedding_cache import CachedEmbedding
+from lextally.learn.folds import Validation, assign_folds, row_hashes
+from lextally.learn.matrix import Matrix
+from lextally.learn.metrics import wilson_interval
+from lextally.runtime.errors import InputError, check_choice
+from lextally.runtime.results import held_out_score
+from lextally.text.tokenizer import Tokenizer
+
+_LEAST_TO_ESTIMATE = 10
+
+
+class Labeller:
+    """Asks for the labels that teach a classifier most.
+
+    Parameters
+    ----------
+    texts : The pool: a list or column of texts. Rows are numbered by their position, from 0.
+    classes : Class names, a dict from name to description, or a file of them. Others may appear at any time.
+    encoder : An ONNX sentence encoder, by its hub name or folder.
+    seed : Seeds the random draws.
+    labels : A label or None for each row, to start from.
+    asked : To resume, the `asked` that went with those labels.
+    cache : A file in which to keep the encoder's vectors, so that resuming encodes nothing.
+    """
+
+    def __init__(
+        self,
+        texts: Any,
+        classes: Classes = None,
+        encoder: Source = None,
+        seed: int = 0,
+        *,
+        labels: Iterable[Any] | None = None,
+        asked: Iterable[str | None] | None = None,
+        cache: str | PathLike[str] | None = None,
+    ) -> None:
+        self.texts: list[str] = list(as_texts(texts))
+        self.encoder, self.seed = encoder, Validation(seed=seed).seed
+        self.descriptions = as_classes(classes)
+        written = np.flatnonzero([bool(text.strip()) for text in self.texts])
+        if not len(written):
+            raise InputError("There is nothing to label: the pool has no rows, or all its texts are blank.")
+        self._offered: dict[int, str] = {}
+        self.restore(labels, asked)
+
+        tokenizer = Tokenizer()
+        tokens = tokenizer(self.texts)
+        self._hashes, self._groups = row_hashes([tokens]), find_copies([tokens]).keys
+        self._shuffled = np.random.default_rng(self.seed).permutation(written)
+        self._draws = _firsts(self._shuffled, self._groups)
+        # The pool has each text once, and after them the texts of the classes that were named in advance.
+        _, self._distinct, self._place = np.unique(self._hashes, return_index=True, return_inverse=True)
+        self._class_texts = [class_text(*named) for named in self.descriptions.items()]
+        embedding = open_embedding(encoder=encoder, tokenizer=tokenizer)
+        self.embedding = CachedEmbedding(embedding, Path(cache) if cache else None) if embedding else None
+
+    @cached_property
+    def _pool(self) -> Pool:
+        texts = [self.texts[row] for row in self._distinct] + self._class_texts
+        blocks = [
+            block.weigh(counts, "tfidf", idf(counts.document_frequency(), len(texts)))
+            for block, counts in count_blocks(Inputs([texts]), [Tokenizer()(texts)], Recipe())
+        ]
+        return Pool.of(Matrix.side_by_side(blocks), self.embedding(texts) if self.embedding else None)
+
+    @property
+    def classes(self) -> list[Any]:
+        """Those named in advance, then the others in the order of their first row."""
+        return list(dict.fromkeys([*self.descriptions, *(self._labels[row] for row in sorted(self._labels))]))
+
+    @property
+    def labels(self) -> list[Any]:
+        """Each row's label, or None."""
+        return [self._labels.get(row) for row in range(len(self.texts))]
+
+    @property
+    def asked(self) -> list[str | None]:
+        """Why each row was asked: "random", "chosen", "skipped" or None. Keep it beside the labels."""
+        asked = self._asked | dict.fromkeys(self._random_rows(), RANDOM)
+        return [asked.get(row) for row in range(len(self.texts))]
+
+    def asked_as(self, row: int) -> str:
+        """Why `next` offered this row."""
+        return self._offered[row]
+
+    def restore(
+        self, labels: Iterable[Any] | None, asked: Iterable[str | None] | None = None, classes: Classes = None
+    ) -> None:
+        """Replace all the answers, given a value or None for each row, and if any are given, the classes."""
+        given = {row: as_label(label) for row, label in self._filled(labels, "labels").items()}
+        reasons = self._filled(asked, "values of asked")
+        for reason in set(reasons.values()):
+            check_choice("asked", reason, (RANDOM, CHOSEN, SKIPPED))
+        if classes is not None:
+            self.descriptions = as_classes(classes)
+        self._labels: dict[int, Any] = given
+        self._asked: dict[int, str] = reasons
+        self._shares: np.ndarray | None = None
+
+    def _filled(self, column: Iterable[Any] | None, name: str) -> dict[int, Any]:
+        values = [None] * len(self.texts) if column is None else list(column)
+        if len(values) != len(self.texts):
+            raise InputError(f"There are {len(self.texts):,} texts and {len(values):,} {name}. Give one for each text.")
+        return {row: value for row, value in enumerate(values) if cell_text(value).strip()}
+
+    def answer(self, rows: Iterable[int], labels: Iterable[Any]) -> None:
+        """Give these rows their labels, or change them. None takes an answer back. After an error, nothing changed."""
+        if isinstance(labels, str) or not isinstance(labels, Iterable):
+            raise InputError("answer takes a list of rows and a list of labels, even for one row.")
+        numbers = self._checked(rows)
+        given = [None if label is None else as_label(label) for label in labels]
+        if len(given) != len(numbers):
+            raise InputError(f"There are {len(numbers):,} rows and {len(given):,} labels. Give each row its label.")
+        for row, label in zip(numbers, given, strict=True):
+            if label is None or self._asked.get(row) == SKIPPED:
+                self._asked.pop(row, None)
+            if label is None:
+                self._labels.pop(row, None)
+            else:
+                self._labels[row] = label
+                if row in self._offered:
+                    self._asked.setdefault(row, self._offered[row])
+        self._shares = None
+
+    def skip(self, rows: Iterable[int]) -> None:
+        """Never ask about these rows, or their copies, again."""
+        self._asked |= {row: SKIPPED for row in self._checked(rows) if row not in self._labels}
+
+    def _checked(self, rows: Iterable[int]) -> list[int]:
+        if not isinstance(rows, Iterable):
+            raise InputError(f"Expected a list of row numbers, not {rows!r}.")
+        numbers = list(rows)
+        for row in numbers:
+            if not isinstance(row, Integral) or isinstance(row, bool) or not 0 <= int(row) < len(self.texts):
+                raise InputError(f"There is no row {row!r}. The rows are numbered from 0 to {len(self.texts) - 1}.")
+        return [int(row) for row in numbers]
+
+    def next(self, n: int = 1, *, exclude: Iterable[int] = ()) -> list[int]:
+        """The `n` rows to ask about, or fewer when the pool runs out. `exclude` is rows being asked already."""
+        if not isinstance(n, Integral) or n < 0:
+            raise InputError(f"n is the number of rows to ask about, 0 or more, not {n!r}.")
+        waiting = [row for row in self._checked(exclude) if row not in self._labels]
+        answered = self._hashes[[*self._labels, *waiting]]
+        marked = [row for row, why in self._asked.items() if why != SKIPPED and row not in self._labels]
+        rows = [row for row in marked if self._hashes[row] not in answered][:n]
+        self._offered |= {row: self._asked[row] for row in marked}
+        fresh = self._questions(n - len(rows), waiting + rows) if len(rows) < n else {}
+        self._offered |= fresh
+        return rows + list(fresh)
+
+    def _questions(self, count: int, waiting: list[int]) -> dict[int, str]:
+        """New rows in the order to ask them, and why each is asked."""
+        taken = [*self._labels, *self._asked, *waiting]
+        reasons = self._next_reasons(count, waiting)
+        drawn = _without(self._draws, self._groups, taken)[: reasons.count(RANDOM)].tolist()
+        chosen = self._choose(count - len(drawn), taken + drawn)
+        questions = {}
+        for reason in reasons[: len(drawn) + len(chosen)]:
+            if drawn and (reason == RANDOM or not chosen):
+                questions[drawn.pop(0)] = RANDOM
+            else:
+                questions[chosen.pop(0)] = CHOSEN
+        return questions
+
+    def _next_reasons(self, count: int, waiting: list[int]) -> list[str]:
+        """Which of the coming questions must be random, for a fifth of all to be."""
+        so_far = {row: self._asked[row] for row in self._labels if row in self._asked}
+        so_far |= dict.fromkeys(self._random_rows(), RANDOM) | {row: self._offered.get(row, CHOSEN) for row in waiting}
+        drawn, reasons = list(so_far.values()).count(RANDOM), []
+        for number in range(len(so_far) + 1, len(so_far) + min(count, len(self.texts)) + 1):
+            if drawn < number // ONE_RANDOM_IN:
+                reasons.append(RANDOM)
+                drawn += 1
+            else:
+                reasons.append(CHOSEN)
+        return reasons
+
+    def _choose(self, count: int, taken: list[int]) -> list[int]:
+        open_rows = _without(self._draws, self._groups, taken)[::-1]  # From the far end of the random draws.
+        doubt = None if still_covering(len(self._labels), len(self.classes)) else 1 - margins(self._guesses())
+        places = choose(self._pool.vectors, self._place[open_rows], self._place[taken], count, doubt)
+        row_at = dict(zip(self._place[open_rows].tolist(), open_rows.tolist(), strict=True))
+        chosen = [row_at[place] for place in places]
+        if len(chosen) < count:  # Only near copies are left. They may differ in the word that matters.
+            rest = _without(_firsts(self._shuffled, self._hashes), self._hashes, taken + chosen)
+            chosen += rest[: count - len(chosen)].tolist()
+        return chosen
+
+    def _random_rows(self) -> list[int]:
+        """The answered rows that the shuffle has reached, or that were drawn before, and their answered copies."""
+        skipped = [row for row, why in self._asked.items() if why == SKIPPED]
+        settled = np.isin(self._groups[self._draws], self._groups[[*self._labels, *skipped]])
+        reached = self._draws[np.logical_and.accumulate(settled)].tolist()
+        reached += [row for row, why in self._asked.items() if why == RANDOM]
+        answered = np.array(sorted(self._labels), np.intp)
+        return answered[np.isin(self._groups[answered], self._groups[reached])].tolist()
+
+    def _known(self, rows: Sequence[int]) -> Known:
+        """The labels of these rows, and those of the classes' own texts."""
+        codes = {label: code for code, label in enumerate(self.classes)}
+        pairs = [(self._place[row], codes[self._labels[row]]) for row in rows]
+        places = {text: place for place, text in enumerate(self._class_texts, len(self._distinct))}
+        for name, description in self.descriptions.items():
+            if (text := class_text(name, description)) in places:
+                pairs.append((places[text], codes[name]))
+        return Known(*np.array(pairs, np.intp).reshape(-1, 2).T)
+
+    def _guesses(self) -> np.ndarray:
+        if self._shares is None:
+            known = self._known(sorted(self._labels))
+            self._shares = spread(self._pool, known, len(self.classes), with_words=False)
+        return self._shares
+
+    def probabilities(self, rows: Iterable[int]) -> tuple[list[Any], np.ndarray]:
+        """The classes, and each row's share for each. They rank the classes, and are not calibrated."""
+        return self.classes, self._guesses()[self._place[self._checked(rows)]]
+
+    def estimate(self) -> dict[str, Any] | None:
+        """The accuracy to expect of a model, cross-validated on the random rows. None while they are too few."""
+        rows = np.array(self._random_rows(), np.intp)
+        groups = len(np.unique(self._groups[rows]))
+        if groups < _LEAST_TO_ESTIMATE or len(self.classes) < 2:
+            return None
+        truth = self._known(rows.tolist()).codes[: len(rows)]
+        folds, right = assign_folds(truth, self._groups[rows], FOLDS, self.seed), np.zeros(len(rows), bool)
+        for fold in np.unique(folds):
+            held = folds == fold
+            known = self._known(sorted(self._labels.keys() - set(rows[held].tolist())))
+            guesses = spread(self._pool, known, len(self.classes))
+            right[held] = guesses[self._place[rows[held]]].argmax(axis=1) == truth[held]
+        return held_out_score(
+            metric="accuracy",
+            score=right.mean(),
+            interval=wilson_interval(right.mean() * groups, groups),
+            baseline=np.bincount(truth).max() / len(rows),
+            rows=len(rows),
+            method="cross-validation of the rows drawn at random",
+        )
+
+
+def _firsts(rows: np.ndarray, keys: np.ndarray) -> np.ndarray:
+    """The first of these rows with each key, in their order."""
+    return rows[np.sort(np.unique(keys[rows], return_index=True)[1])]
+
+
+def _without(rows: np.ndarray, keys: np.ndarray, others: list[int]) -> np.ndarray:
+    """The rows that share no key with the others."""
+    return rows[~np.isin(keys[rows], keys[others])]

@@ -1,0 +1,110 @@
+"""Spreading a few labels over the pool, in three steps.
+
+1. Kernel ridge regression on the vectors gives every row a first guess.
+2. Label propagation (Zhou et al., 2004) mixes each row's guess with its neighbours'.
+3. Naive Bayes, refitted to the guesses by EM (Nigam et al., 2000), learns the words that no labelled row has. The ridge
+   scores stay in every round, so that the classes cannot drift off to whatever the words cluster by.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+from lextally.label.pool import Pool
+from lextally.learn.calibration import softmax
+from lextally.learn.linear import linear_scores
+from lextally.runtime.threads import map_threads, stop_if_abandoned
+
+_KERNEL_SHARPNESS, _RIDGE_PENALTY = 2.0, 0.1
+_MOST_CENTRES = 1500  # Past this many labelled rows, the kernel is centred on a sample of them (Nyström's method).
+_BLOCK_ROWS = 4000
+_EM_ROUNDS, _BAYES_SMOOTHING = 3, 0.03
+# Factors that turn scores into log-odds: for the first guess, and for the two parts of each later one.
+_FIRST_RIDGE_FACTOR, _RIDGE_FACTOR, _BAYES_FACTOR = 10.0, 7.0, 3.0
+_FIRST_NEIGHBOUR_SHARE, _NEIGHBOUR_SHARE, _PROPAGATION_STEPS = 0.7, 0.3, 5
+
+
+@dataclass(frozen=True, eq=False)
+class Known:
+    """The rows of the pool that have a label, and their class numbers."""
+
+    rows: np.ndarray
+    codes: np.ndarray
+
+    def take(self, keep: np.ndarray) -> "Known":
+        return Known(self.rows[keep], self.codes[keep])
+
+
+def spread(pool: Pool, known: Known, classes: int, *, with_words: bool = True) -> np.ndarray:
+    """For each row of the pool, a share for each class. Without words, it stops after the second step."""
+    if not len(known.rows):
+        return np.full((len(pool), classes), 1 / max(classes, 1), np.float32)
+    present, codes = np.unique(known.codes, return_inverse=True)
+    targets = (codes[:, None] == np.arange(len(present))).astype(np.float32)
+    with threadpool_limits(1, "blas"):  # Its sums would depend on the number of threads.
+        ridge = _kernel_ridge(pool.vectors, known.rows, targets)
+
+    def propagate(log_odds: np.ndarray, neighbour_share: float) -> np.ndarray:
+        own = softmax(log_odds)
+        own[known.rows] = targets
+        guesses = own
+        for _ in range(_PROPAGATION_STEPS):
+            guesses = neighbour_share * (pool.graph @ guesses) + (1 - neighbour_share) * own
+            guesses[known.rows] = targets
+        return guesses
+
+    guesses = propagate(_FIRST_RIDGE_FACTOR * ridge, _FIRST_NEIGHBOUR_SHARE)
+    if with_words and pool.tfidf.width:
+        for _ in range(_EM_ROUNDS):
+            stop_if_abandoned()
+            guesses = propagate(_RIDGE_FACTOR * ridge + _BAYES_FACTOR * _bayes_scores(pool, guesses), _NEIGHBOUR_SHARE)
+    shares = np.zeros((len(pool), classes), np.float32)
+    shares[:, present] = guesses
+    return shares
+
+
+def margins(shares: np.ndarray) -> np.ndarray:
+    """How far each row's likeliest class is ahead of the next."""
+    second, first = np.partition(shares, -2, axis=1)[:, -2:].T
+    return first - second
+
+
+def kernel(vectors: np.ndarray, centres: np.ndarray, sharpness: float) -> np.ndarray:
+    """The Gaussian kernel between unit vectors: 1 for equal ones, and towards 0 as they part."""
+    return np.exp(sharpness * (vectors @ centres.T - 1))
+
+
+def _kernel_ridge(vectors: np.ndarray, rows: np.ndarray, targets: np.ndarray) -> np.ndarray:
+    centres = vectors[np.random.default_rng(0).permutation(rows)[:_MOST_CENTRES]]
+    mean = targets.mean(axis=0)
+    # The normal equations, summed in blocks. The small diagonal keeps them solvable when two centres are equal.
+    gram = _RIDGE_PENALTY * kernel(centres.astype(float), centres, _KERNEL_SHARPNESS) + 1e-5 * np.eye(len(centres))
+    moments = np.zeros((len(centres), targets.shape[1]))
+    for block in _blocks(len(rows)):
+        features = kernel(vectors[rows[block]], centres, _KERNEL_SHARPNESS).astype(float)
+        gram += features.T @ features
+        moments += features.T @ (targets[block] - mean)
+    coefficients = np.linalg.solve(gram, moments).astype(np.float32)
+
+    def predict(block: slice) -> np.ndarray:
+        return kernel(vectors[block], centres, _KERNEL_SHARPNESS) @ coefficients + mean
+
+    return np.concatenate(map_threads(predict, _blocks(len(vectors))))
+
+
+def _blocks(rows: int) -> list[slice]:
+    return [slice(start, start + _BLOCK_ROWS) for start in range(0, rows, _BLOCK_ROWS)]
+
+
+def _bayes_scores(pool: Pool, guesses: np.ndarray) -> np.ndarray:
+    """Each row's standardised log-likelihood in each class, under the word totals of all the other rows."""
+    tfidf, no_intercepts = pool.tfidf, np.zeros(guesses.shape[1], np.float32)
+    totals = np.ascontiguousarray(tfidf.to_scipy().T @ guesses)
+    sizes = totals.sum(axis=0) + 1e-6
+    totals += _BAYES_SMOOTHING * sizes / sizes.mean()  # In proportion, or an unseen word would favour small classes.
+    scores = linear_scores(tfidf, np.log(totals / totals.sum(axis=0)), no_intercepts)
+    # A row's own words would only confirm its guess. To first order, this takes its share of the totals out again.
+    scores -= guesses * linear_scores(tfidf.with_values(np.square(tfidf.values)), 1 / totals, no_intercepts)
+    scores -= scores.mean(axis=1, keepdims=True)
+    return scores / max(float(scores.std()), 1e-6)
