@@ -1,4 +1,4 @@
-"""Explore: label errors against cleanlab, planted near duplicates, and the time of the whole report."""
+"""Explore: planted near duplicates, and the time of the whole report."""
 
 import sys
 import tempfile
@@ -9,17 +9,7 @@ from pathlib import Path
 import numpy as np
 
 import lextally as lt
-from benchmarks.harness import Table, command, labelled, lines, megabytes, ratio, seconds, timed
-
-SEEDS = range(5)
-
-
-def flip_labels(labels, seed):
-    """Give 5% of the rows another class, drawn evenly. Returns the new labels and the mask of those changed."""
-    random = np.random.default_rng(seed)
-    names, codes = np.unique(labels, return_inverse=True)
-    flipped = random.permutation(len(codes)) < len(codes) // 20
-    return names[(codes + flipped * random.integers(1, len(names), len(codes))) % len(names)].tolist(), flipped
+from benchmarks.harness import Table, command, labelled, lines, megabytes, seconds, timed
 
 
 def trigram_jaccard(first, second):
@@ -57,48 +47,6 @@ def plant_near_duplicates(pairs, template=0, seed=0):
 def pair_scores(groups, planted):
     found = {pair for group in groups for pair in combinations(group, 2)}
     return len(found & planted) / len(planted), len(found & planted) / max(len(found), 1)
-
-
-def suspects_by_cleanlab(texts, labels):
-    from cleanlab.rank import get_label_quality_scores
-    from sklearn.feature_extraction.text import TfidfVectorizer
-    from sklearn.linear_model import LogisticRegression
-    from sklearn.model_selection import StratifiedKFold, cross_val_predict
-
-    y = np.unique(labels, return_inverse=True)[1]
-    features = TfidfVectorizer(ngram_range=(1, 2), sublinear_tf=True).fit_transform(texts)
-    folds = StratifiedKFold(5, shuffle=True, random_state=0)
-    chances = cross_val_predict(LogisticRegression(C=10, max_iter=300), features, y, cv=folds, method="predict_proba")
-    return np.argsort(get_label_quality_scores(y, chances))
-
-
-def suspects_by_lextally(texts, labels):
-    return [suspect.row for suspect in lt.Profile(texts, label=labels).suspect_labels]
-
-
-def label_errors(data):
-    texts, labels = labelled(data / "classify/banking77/train.csv.gz")
-    trials = [flip_labels(labels, seed) for seed in SEEDS]
-
-    def precision(ranked, flipped):
-        return flipped[ranked[: flipped.sum()]].sum() / flipped.sum()
-
-    ours = [precision(suspects_by_lextally(texts, noisy), flipped) for noisy, flipped in trials]
-    our_time, _ = timed(partial(suspects_by_lextally, texts, trials[0][0]))
-    peer_time, ranked = timed(partial(suspects_by_cleanlab, texts, trials[0][0]))
-    spread = f"{np.mean(ours):.1%} ({min(ours):.1%} to {max(ours):.1%})"
-    return Table(
-        "Label errors",
-        "5% of the `banking77` training labels are changed at random. The score is the share of true changes among the "
-        "5% of rows ranked first. The method's settings were chosen on this and other training files, with other "
-        "random changes. lextally's time is the whole `Profile`; cleanlab's includes its five-fold TF-IDF logistic "
-        "regression (word 1-2-grams, C=10).",
-        ["", "First draw", f"Mean of {len(SEEDS)} draws", "Time", "Speed"],
-        [
-            ["lextally", f"{ours[0]:.1%}", spread, seconds(our_time), ratio(peer_time, our_time)],
-            ["cleanlab", f"{precision(ranked, trials[0][1]):.1%}", "not run", seconds(peer_time), "1.0x"],
-        ],
-    )
 
 
 def near_duplicates():
@@ -151,4 +99,4 @@ def whole_report(data):
 
 
 def run(data):
-    return [whole_report(data), label_errors(data), near_duplicates()]
+    return [whole_report(data), near_duplicates()]

@@ -8,7 +8,8 @@ from hypothesis import strategies as st
 from sklearn.naive_bayes import MultinomialNB
 
 import lextally as lt
-from benchmarks.explore import flip_labels, pair_scores, plant_near_duplicates, trigram_jaccard
+from benchmarks.explore import pair_scores, plant_near_duplicates, trigram_jaccard
+from benchmarks.label_errors import flip_labels
 from lextally.explore import suspects
 from lextally.explore.damage import collapse
 from lextally.explore.findings import LEVELS

@@ -52,13 +52,13 @@ def test_spilled_counts_are_the_same_and_the_sample_is_announced(source, whole, 
 
 
 def test_a_clean_copy_is_never_made_from_a_sample(source, tmp_path):
-    with pytest.raises(lt.InputError, match="Raise --memory"):
+    with pytest.raises(lt.InputError, match="Raise memory"):
         lt.Profile(source, memory="2MB").write_clean(tmp_path / "clean.csv")
     assert not list(tmp_path.iterdir())
 
 
 def test_a_vocabulary_that_cannot_fit_is_refused():
-    with pytest.raises(lt.InputError, match="--sample"):
+    with pytest.raises(lt.InputError, match=r"sample=0\.1"):
         lt.Profile([f"word{number}" for number in range(50_000)], memory="1MB")
 
 

@@ -7,17 +7,19 @@ from pathlib import Path
 from typing import Any
 
 from lextally.explore import outputs
+from lextally.explore.profiling import summarise
 from lextally.explore.roles import Roles
-from lextally.explore.scan import NEEDS_EVERY_ROW
-from lextally.explore.summary import Summary, summarise
+from lextally.explore.scan import too_large_to_write
+from lextally.explore.summary import Summary
+from lextally.explore.topics import with_topics
 from lextally.explore.words import WordCutter
 from lextally.io.containers import as_table, as_texts
 from lextally.io.grades import parse_names
 from lextally.io.guard import check_outputs
 from lextally.io.reading import Reading, read_table
 from lextally.io.table import Table
-from lextally.io.writing import with_columns
-from lextally.runtime.errors import InputError
+from lextally.io.writing import with_columns, write_table
+from lextally.runtime.errors import InputError, option
 from lextally.runtime.memory import memory_budget
 from lextally.runtime.threads import use_threads
 from lextally.text.cleaning import Cleaning
@@ -26,9 +28,26 @@ from lextally.text.cleaning import Cleaning
 class Profile(Summary):
     """The findings and figures of `lextally explore`, as attributes. `lt.Report(profile)` is its page.
 
-    `data` is a table (pandas, Polars, Arrow, a dict), a list of texts, a path, or a list of `Path` objects. `label`
-    names a column, or is the labels themselves. `scheduler` is the address of a Dask scheduler, or a client.
-    `every_row` refuses at once data that is too large to check whole, which `write_clean` needs.
+    Args:
+        data: A table (pandas, Polars, Arrow, a dict), a list of texts, a path, or a list of `Path` objects.
+        text: The column or columns of text. By default, the one that the table makes plain.
+        label: The column of labels, or the labels themselves.
+        query: In a relevance table, the column of queries.
+        grade: In a relevance table, the column of grades.
+        label_separator: What joins a row's several labels.
+        grades: The names of the grades, worst first.
+        test: A second file or table, to check for overlap with the data and for drift from it.
+        topics: How many topics to find.
+        inspect: Texts whose tokens to trace through the cleaning.
+        cleaning: A `Cleaning`, or its steps.
+        encoding: The file's encoding, if it is not UTF-8.
+        no_header: The first row is data.
+        sample: Use this seeded share of the rows.
+        memory: The memory budget, such as "4GB". By default, most of what is free.
+        scheduler: The address of a Dask scheduler, or a client.
+        threads: The most threads to use. By default, every core.
+        seed: Seeds samples and folds.
+        every_row: Refuse at once data too large to hold whole, which `write_clean` and `write_topics` need.
     """
 
     def __init__(
@@ -91,7 +110,7 @@ class Profile(Summary):
         """
         outputs.check_clean(Path(path), self._sample, self._inputs)
         if self.checked_rows < self.rows:
-            raise InputError(NEEDS_EVERY_ROW)
+            raise too_large_to_write()
         return outputs.write_clean(self.kept, self.repeated_fragments, Path(path))
 
     def write_review(self, path: str | Path) -> None:
@@ -99,10 +118,14 @@ class Profile(Summary):
         check_outputs([path], self._inputs)
         outputs.write_review(self.kept, self.suspect_labels, path)
 
-    def _repr_html_(self) -> str:
-        from lextally.report.page import Report
-
-        return Report(self)._repr_html_()
+    def write_topics(self, path: str | Path) -> None:
+        """Write every row with its strongest topic: `topic` is its place in `topics`, from 1, and then its name."""
+        if self.topics is None or self.topic_of_row is None:
+            raise InputError(f"There are no topics to write. Ask for some, as with {option('topics', 10)}.")
+        check_outputs([path], self._inputs)
+        if self.checked_rows < self.rows:
+            raise too_large_to_write()
+        write_table(with_topics(self.kept, self.topics, self.topic_of_row), path)
 
 
 def _paths(data: Any) -> list[str]:

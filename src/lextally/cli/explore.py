@@ -11,6 +11,8 @@ from typer import Option
 from lextally.cli import options as opt
 from lextally.cli.command import Only, command
 from lextally.cli.output import emit, save_report, say, shorten, table
+from lextally.runtime.errors import InputError
+from lextally.runtime.wording import counted
 
 if TYPE_CHECKING:
     from lextally.explore.summary import Summary
@@ -20,7 +22,7 @@ commands = typer.Typer()
 _SHOWN = 6  # Rows of a list, so that the summary fits one screen.
 
 Test = Annotated[
-    str | None, opt.INPUT, Option("--test", metavar="DATA", help="A test file to check for overlap with the data.")
+    str | None, opt.INPUT, Option("--test", metavar="DATA", help="A test file to check for overlap and drift.")
 ]
 Topics = Annotated[int | None, Option("--topics", metavar="N", help="Also find N topics.")]
 Inspect = Annotated[
@@ -28,6 +30,9 @@ Inspect = Annotated[
 ]
 Review = Annotated[
     Path | None, opt.TABLE_OUTPUT, Option("--review", metavar="OUT.xlsx", help="Write the suspect labels as a sheet.")
+]
+WriteTopics = Annotated[
+    Path | None, opt.TABLE_OUTPUT, Option("--write-topics", metavar="OUT", help="Write each row with its topic.")
 ]
 WriteClean = Annotated[
     Path | None,
@@ -45,6 +50,7 @@ def explore(
     review: Review = None,
     write_clean: WriteClean = None,
     topics: Topics = None,
+    write_topics: WriteTopics = None,
     inspect: Inspect = None,
     columns: Annotated[opt.ColumnOptions, Only("text", "label", "query", "grade", "label_separator", "grades")],
     reading: opt.ReadingOptions,
@@ -66,6 +72,8 @@ def explore(
         outputs.check_clean(write_clean, reading.sample, inputs)
     if review:
         outputs.check_review(review, columns.label_separator)
+    if write_topics and not topics:
+        raise InputError("--write-topics needs --topics: say how many to find.")
     profile = Profile(
         data[0] if len(data) == 1 else list(map(Path, data)),
         text=columns.text,
@@ -74,7 +82,7 @@ def explore(
         grade=columns.grade,
         label_separator=columns.label_separator,
         grades=columns.grades,
-        every_row=write_clean is not None,
+        every_row=bool(write_clean or write_topics),
         test=test,
         topics=topics,
         inspect=inspect or (),
@@ -87,6 +95,9 @@ def explore(
     if review:
         profile.write_review(review)
         notice(f"Wrote the suspect labels to {review}: {len(profile.suspect_labels):,} in all.")
+    if write_topics:
+        profile.write_topics(write_topics)
+        notice(f"Wrote each row's topic to {write_topics}.")
     if write_clean:
         extra["changes"] = profile.write_clean(write_clean)
         made = Counter(change.change for change in extra["changes"])
@@ -98,8 +109,6 @@ def explore(
 
 
 def show(summary: "Summary", has_report: bool) -> None:
-    from lextally.explore.findings import counted
-
     words, length = summary.vocabulary, summary.lengths["words"].spread
     say(
         f"{counted(summary.rows, 'row', 'rows')}, {counted(words.words, 'word', 'words')}, {words.size:,} distinct. "

@@ -1,16 +1,19 @@
 """Listed words and phrases in the texts that they came from."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from lextally.explore.rows import Rows
+from lextally.io.scripts import is_unspaced
 from lextally.runtime.kernels import bare_kernel
+from lextally.runtime.wording import shorten
 from lextally.text.tokenizer import Tokenizer
 
 _SIDE = 60  # Characters before and after.
+_LONGEST_WORD = 200
 
 
 class Snippet(NamedTuple):
@@ -87,8 +90,8 @@ def find_contexts(rows: Rows, phrases: Sequence[tuple[str, str | None]], each: i
 def _snippet(rows: Rows, position: int, words: list[str]) -> Snippet:
     text = rows.texts[position]
     start, end = _locate(text, words)
-    before = "…" * (start > _SIDE) + text[max(start - _SIDE, 0) : start]
-    after = text[end : end + _SIDE] + "…" * (end + _SIDE < len(text))
+    before = text[:start] if start <= _SIDE else "…" + text[start - _SIDE : start]
+    after = shorten(text[end : end + _SIDE + 2], _SIDE + 1)
     return Snippet(before, text[start:end][: 2 * _SIDE], after, rows.place(position), rows.labels[position][:_SIDE])
 
 
@@ -96,14 +99,30 @@ def _locate(text: str, words: list[str]) -> tuple[int, int]:
     """Where the phrase stands in the raw text. Cleaning may have changed its endings; failing all, the text's start."""
     folded = text.replace("İ", "i").lower().replace("’", "'")
     folded = folded if len(folded) == len(text) else text
-    spaced = words[0][0] < "\u0e00"
-    if len(words) == 1:  # Most are single words, and compiling a pattern for each would take longer than all the rest.
-        word, at = words[0].lower(), -1
-        while (at := folded.find(word, at + 1)) >= 0:
-            if not spaced or not (folded[at - 1 : at].isalnum() or folded[at + len(word) :][:1].isalnum()):
-                return at, at + len(word)
-    start = r"(?<!\w)" * spaced
-    whole = r"\W*".join(re.escape(word.lower()[:200]) for word in words) + r"(?!\w)" * spaced
-    stems = r"\W*".join(re.escape(word.lower()[: min(max(len(word) - 2, 3), 200)]) + r"\w{0,12}" for word in words)
-    match = re.search(start + whole, folded) or re.search(start + stems, folded)
-    return match.span() if match else (0, 0)
+    words = [word.lower()[:_LONGEST_WORD] for word in words]
+    for start, end in _occurrences(folded, words):
+        if not _inside_word(folded, start) and not _inside_word(folded, end):
+            return start, end
+    # A stem or lemma may differ from the word in its last two letters.
+    stems = r"\w{0,12}?\W*".join(re.escape(word[: max(len(word) - 2, 3)]) for word in words)
+    for match in re.finditer(stems, folded):
+        start, end = match.span()
+        if not _inside_word(folded, start):
+            while _inside_word(folded, end):
+                end += 1
+            return start, end
+    return 0, 0
+
+
+def _occurrences(text: str, words: list[str]) -> Iterator[tuple[int, int]]:
+    if len(words) > 1:
+        yield from (match.span() for match in re.finditer(r"\W*".join(map(re.escape, words)), text))
+        return
+    at = -1  # Most are single words, and compiling a pattern for each would take longer than all the rest.
+    while (at := text.find(words[0], at + 1)) >= 0:
+        yield at, at + len(words[0])
+
+
+def _inside_word(text: str, at: int) -> bool:
+    """Whether the characters on both sides of this place belong to one token."""
+    return 0 < at < len(text) and all(c.isalnum() and not is_unspaced(c) for c in text[at - 1 : at + 1])

@@ -1,5 +1,6 @@
 """Copies, near copies, copies under different labels, and overlap with a test file."""
 
+from collections import Counter
 from dataclasses import dataclass
 from itertools import pairwise
 
@@ -10,6 +11,9 @@ from lextally.counts.copies import near_duplicates
 from lextally.explore.roles import codes, joined
 from lextally.explore.rows import Example, Rows, first_alike
 from lextally.text.tokens import Tokens
+
+_FILLER_ROWS, _FILLER_SHARE = 20, 0.005
+_FILLER_PURITY = 0.8  # The most of a filler's rows that share a label.
 
 
 @dataclass(frozen=True)
@@ -48,6 +52,17 @@ def find_conflicts(rows: Rows) -> list[Conflict]:
     labels = dict(zip(rows.numbers[at].tolist(), rows.labels.gather(at), strict=True))
     groups = as_groups(rows.originals[at], rows.numbers[at])
     return [Conflict(group, [labels[row] for row in group]) for group in groups]
+
+
+def find_fillers(conflicts: list[Conflict], rows: int) -> list[Conflict]:
+    """Texts that stand in for missing ones: very common, and under no one label."""
+
+    def is_filler(conflict: Conflict) -> bool:
+        _, usual_label_rows = Counter(conflict.labels).most_common(1)[0]
+        common = len(conflict.rows) >= max(_FILLER_ROWS, _FILLER_SHARE * rows)
+        return common and usual_label_rows <= _FILLER_PURITY * len(conflict.rows)
+
+    return list(filter(is_filler, conflicts))
 
 
 def near_families(rows: Rows) -> np.ndarray:

@@ -1,46 +1,30 @@
 """What the numbers mean, in plain words, the most serious first."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
 
 import numpy as np
 import polars as pl
 
 from lextally.counts.copies import STRICT
 from lextally.explore.damage import GARBLED
+from lextally.explore.drift import EXPECTED_SHARE
 from lextally.explore.rows import EXAMPLES, Example, Rows
+from lextally.explore.summary import Finding, Summary
 from lextally.explore.suspects import LEAST_CLASS
 from lextally.explore.words import HTML_TAG
 from lextally.io.names import fold
-from lextally.io.table import excerpt
-
-if TYPE_CHECKING:
-    from lextally.explore.summary import Summary
+from lextally.runtime.wording import counted, shorten
 
 LEVELS = ("serious", "warning", "note", "good")
+_NEVER = 2.0  # A share that no finding reaches.
 _CLEAN = "--write-clean OUT writes a copy"
 
 
-@dataclass(frozen=True)
-class Finding:
-    kind: str
-    level: str
-    title: str
-    detail: str
-    advice: str
-    examples: list[Example] = field(default_factory=list)
-
-
-def list_findings(summary: "Summary") -> list[Finding]:
-    checks = (_leaks, _overlap, _classes, _grades, _labels, _gaps, _copies, _damage, _markup)
+def list_findings(summary: Summary) -> list[Finding]:
+    checks = (_leaks, _overlap, _drift, _classes, _grades, _fillers, _labels, _gaps, _copies, _damage, _markup)
     findings = sorted((f for check in checks for f in check(summary)), key=lambda finding: LEVELS.index(finding.level))
     checked = "The checks for empty rows, duplicates, damaged texts and faulty labels found nothing."
     return findings or [Finding("none", "good", "No problems found", checked, "")]
-
-
-def counted(count: int, one: str, many: str) -> str:
-    return f"{count:,} {one if count == 1 else many}"
 
 
 def _level(count: int, total: int, warning: float, serious: float) -> str:
@@ -51,29 +35,32 @@ def _share(count: int, total: int) -> str:
     return f"{count / total:.1%}" if count * 1000 >= total else "under 0.1%"
 
 
-def _among(summary: "Summary") -> str:
+def _among(summary: Summary) -> str:
     return f" in a sample of {summary.checked_rows:,}" if summary.checked_rows < summary.rows else ""
 
 
 def _names(names: list[str]) -> str:
-    return ", ".join(f"“{excerpt(name)}”" for name in names[:5]) + f" and {len(names) - 5:,} more" * (len(names) > 5)
+    shown = ", ".join(f"“{shorten(name)}”" for name in names[:5])
+    return f"{shown} and {len(names) - 5:,} more" if len(names) > 5 else shown
 
 
 def _where(rows: Rows, mask: np.ndarray) -> list[Example]:
     return rows.examples(rows.numbers[mask])
 
 
-def variants(summary: "Summary") -> list[tuple[int, int, int]]:
+def variants(summary: Summary) -> list[tuple[int, int, int]]:
     """For each group of near duplicates that are not all exact copies: two rows that differ, and the group's size."""
     originals = np.zeros(summary.kept.numbers.max(initial=0) + 1, np.int64)
     originals[summary.kept.numbers] = summary.kept.originals
-    pairs = (
-        (g[0], next((r for r in g if originals[r] != originals[g[0]]), -1), len(g)) for g in summary.near_duplicates
-    )
-    return [pair for pair in pairs if pair[1] >= 0]
+    found = []
+    for first, *others in summary.near_duplicates:
+        different = next((row for row in others if originals[row] != originals[first]), None)
+        if different is not None:
+            found.append((first, different, 1 + len(others)))
+    return found
 
 
-def _leaks(summary: "Summary") -> Iterator[Finding]:
+def _leaks(summary: Summary) -> Iterator[Finding]:
     rows, target = summary.kept, "grade" if summary.roles.grade else "label"
     for leak in summary.leaks[:5]:
         at = np.flatnonzero(rows.labelled)
@@ -85,11 +72,11 @@ def _leaks(summary: "Summary") -> Iterator[Finding]:
             f"From its {leak.through} alone, the {target} is right in {leak.accuracy:.1%} of rows. Always guessing the "
             f"commonest gets {leak.baseline:.1%}.",
             "Keep it out of the features, unless it will be known for new texts. A score that uses it is inflated.",
-            rows.examples(rows.numbers[at], [excerpt(rows.frame[leak.column][position]) for position in at]),
+            rows.examples(rows.numbers[at], [shorten(rows.frame[leak.column][position]) for position in at]),
         )
 
 
-def _overlap(summary: "Summary") -> Iterator[Finding]:
+def _overlap(summary: Summary) -> Iterator[Finding]:
     if not (overlap := summary.test_overlap):
         return
     exact, near = len(overlap.exact_rows), len(overlap.near_rows)
@@ -108,7 +95,36 @@ def _overlap(summary: "Summary") -> Iterator[Finding]:
         yield Finding("unseen_labels", "warning", title, f"{_names(unseen)}.", "Check the spelling, or add examples.")
 
 
-def _classes(summary: "Summary") -> Iterator[Finding]:
+def _drift(summary: Summary) -> Iterator[Finding]:
+    if (drift := summary.test_drift) and drift.drifted:
+        unfamiliar, words = len(drift.unfamiliar_rows), [word.text for word in drift.new_words]
+        new_words = f" Its commonest new words are {_names(words)}." if words else ""
+        yield Finding(
+            "test_drift",
+            _level(unfamiliar, drift.rows, 0, 0.5),
+            "The test file is worded unlike the data",
+            f"{_share(unfamiliar, drift.rows)} of its rows are unfamiliar, where a file from the same source would "
+            f"have about {EXPECTED_SHARE:.0%}.{new_words}",
+            "Expect a lower score on it than on held-out rows. Label some of these rows, and train on them too.",
+            drift.examples,
+        )
+
+
+def _fillers(summary: Summary) -> Iterator[Finding]:
+    rows, target = summary.kept, "grades" if summary.roles.grade else "labels"
+    for filler in summary.fillers[:5]:
+        yield Finding(
+            "filler",
+            _level(len(filler.rows), len(rows), 0, 0.05),
+            f"One filler text stands in {len(filler.rows):,} rows{_among(summary)}",
+            f"That is {_share(len(filler.rows), len(rows))} of the rows, under {len(set(filler.labels)):,} different "
+            f"{target}. It tells a model nothing, so its rows are not counted as conflicts or suspects.",
+            "It probably took the place of missing texts. Restore them, or remove these rows.",
+            rows.examples(filler.rows, limit=1),
+        )
+
+
+def _classes(summary: Summary) -> Iterator[Finding]:
     counts, balance, rows = summary.label_counts, summary.balance, summary.kept
     if not summary.roles.label or not counts:
         return
@@ -152,7 +168,7 @@ def _classes(summary: "Summary") -> Iterator[Finding]:
         )
 
 
-def _grades(summary: "Summary") -> Iterator[Finding]:
+def _grades(summary: Summary) -> Iterator[Finding]:
     rows, names, found = summary.kept, summary.roles.grades, list(summary.label_counts)
     if not summary.roles.grade:
         return
@@ -168,31 +184,33 @@ def _grades(summary: "Summary") -> Iterator[Finding]:
         )
 
 
-def _labels(summary: "Summary") -> Iterator[Finding]:
+def _labels(summary: Summary) -> Iterator[Finding]:
     rows, target = summary.kept, "grades" if summary.roles.grade else "labels"
-    if conflicts := summary.conflicts:
+    if conflicts := [conflict for conflict in summary.conflicts if conflict not in summary.fillers]:
+        involved = sum(len(conflict.rows) for conflict in conflicts)
         pairs = [dict(zip(c.labels[::-1], c.rows[::-1], strict=True)).values() for c in conflicts[: EXAMPLES // 2]]
         yield Finding(
             "conflicts",
-            _level(sum(len(conflict.rows) for conflict in conflicts), len(rows), 0, 0.05),
+            _level(involved, len(rows), 0, 0.05),
             f"{counted(len(conflicts), 'text has', 'texts have')} conflicting {target}{_among(summary)}",
-            f"The same text, byte for byte, stands under different {target}. No model can get all of them right.",
+            f"In {involved:,} rows, the same text, byte for byte, stands under different {target}. No model can get "
+            "all of them right.",
             "Decide which is right. If both are, the classes overlap and need a clearer definition.",
             rows.examples(row for pair in pairs for row in sorted(pair)[:2]),
         )
     if (suspects := summary.suspect_labels) and (check := summary.label_check):
         yield Finding(
             "suspect_labels",
-            _level(len(suspects), check.rows, 0.005, 0.1 if check.accuracy > 0.5 else 2),
+            _level(len(suspects), check.rows, 0.005, 0.1 if check.accuracy > 0.5 else _NEVER),
             f"{counted(len(suspects), 'label looks', 'labels look')} wrong{_among(summary)}",
             f"For {_share(len(suspects), check.rows)} of rows, a model that never saw the row finds another label far "
             f"likelier. It agrees with {check.accuracy:.0%} of all labels, so some of these are its own mistakes.",
             "Read them from the top and stop when they turn right. --review OUT.xlsx writes them as a sheet.",
-            rows.examples((s.row for s in suspects), (f"Suggested: {excerpt(s.suggested)}" for s in suspects)),
+            rows.examples((s.row for s in suspects), (f"Suggested: {shorten(s.suggested)}" for s in suspects)),
         )
 
 
-def _gaps(summary: "Summary") -> Iterator[Finding]:
+def _gaps(summary: Summary) -> Iterator[Finding]:
     rows, total, roles = summary.kept, summary.rows, summary.roles
     if not total:
         yield Finding("no_rows", "serious", "There are no rows", "", "Check the file, and --sample if you gave it.")
@@ -210,7 +228,7 @@ def _gaps(summary: "Summary") -> Iterator[Finding]:
         if len(roles.fields) > 1 and column.name in roles.fields and column.missing > empty:
             yield Finding(
                 "missing_field",
-                _level(column.missing, total, 0.05, 2),
+                _level(column.missing, total, 0.05, _NEVER),
                 f"{_names([column.name])} is empty in {counted(column.missing, 'row', 'rows')}",
                 f"That is {_share(column.missing, total)} of the rows.",
                 "Keep the rows: the other fields still speak. Check that new data lacks it about as often.",
@@ -218,7 +236,7 @@ def _gaps(summary: "Summary") -> Iterator[Finding]:
             )
 
 
-def _copies(summary: "Summary") -> Iterator[Finding]:
+def _copies(summary: Summary) -> Iterator[Finding]:
     rows = summary.kept
     split = "A random split puts copies on both sides and inflates the score."
     if repeated := summary.repeated_rows:
@@ -246,7 +264,7 @@ def _copies(summary: "Summary") -> Iterator[Finding]:
         )
 
 
-def _damage(summary: "Summary") -> Iterator[Finding]:
+def _damage(summary: Summary) -> Iterator[Finding]:
     rows = summary.kept
     if repeats := summary.repeated_fragments:
         damaged = len({repeat.row for repeat in repeats})
@@ -280,15 +298,15 @@ def _damage(summary: "Summary") -> Iterator[Finding]:
         )
 
 
-def _markup(summary: "Summary") -> Iterator[Finding]:
+def _markup(summary: Summary) -> Iterator[Finding]:
     rows = summary.kept
     for column in summary.columns:
         if column.html and column.name in summary.roles.fields:
+            where = f" in {_names([column.name])}" if len(summary.columns) > 1 else ""
             yield Finding(
                 "html",
-                _level(column.html, summary.rows, 0.05, 2),
-                f"{counted(column.html, 'row has', 'rows have')} HTML"
-                + f" in {_names([column.name])}" * (len(summary.columns) > 1),
+                _level(column.html, summary.rows, 0.05, _NEVER),
+                f"{counted(column.html, 'row has', 'rows have')} HTML{where}",
                 "Tags and styles would count as words.",
                 "Train with --clean html, which keeps only the visible text.",
                 rows.examples(rows.numbers[rows.frame[column.name].str.contains(HTML_TAG).to_numpy()], around=HTML_TAG),

@@ -9,7 +9,7 @@ import polars as pl
 from lextally.io.columns import choose_label, choose_text
 from lextally.io.grades import grade_labels
 from lextally.io.table import Table
-from lextally.runtime.errors import InputError
+from lextally.runtime.errors import InputError, option
 from lextally.runtime.notices import notice
 
 
@@ -24,11 +24,16 @@ class Roles:
 
     def __post_init__(self) -> None:
         if self.label and (self.query or self.grade):
-            raise InputError("Give --label for a labelled table, or --query and --grade for a relevance one, not both.")
+            raise InputError(
+                f"Give {option('label')} for a labelled table, or {option('query')} and {option('grade')} for a "
+                "relevance one, not both."
+            )
         if self.grade and not self.query:
-            raise InputError("--grade needs --query: name the column of queries that the grades refer to.")
+            raise InputError(
+                f"{option('grade')} needs {option('query')}: name the column of queries that the grades refer to."
+            )
         if self.grades and not self.grade:
-            raise InputError("--grades needs --grade: name the column that holds them.")
+            raise InputError(f"{option('grades')} needs {option('grade')}: name the column that holds them.")
 
     @property
     def target(self) -> str | None:
@@ -51,9 +56,13 @@ class Roles:
             try:
                 label = choose_label(table, None, text)
             except InputError:
-                notice("No column is plainly the label, so the texts are explored alone. Name one with --label.")
+                notice(
+                    f"No column is plainly the label, so the texts are explored alone. Name one with {option('label')}."
+                )
         if self.label_separator and not label:
-            raise InputError("--label-separator needs --label: name the column that holds the labels.")
+            raise InputError(
+                f"{option('label_separator')} needs {option('label')}: name the column that holds the labels."
+            )
         roles = replace(self, text=tuple(text), label=label, query=query, grade=grade)
         if twice := [name for name in roles.used if roles.used.count(name) > 1]:
             raise InputError(f"The column {twice[0]!r} is given two roles. Give each role its own column.")

@@ -11,6 +11,7 @@ import polars as pl
 
 from lextally.explore.roles import Roles, codes, is_blank, joined
 from lextally.explore.words import WordCutter
+from lextally.runtime.wording import shorten
 from lextally.text.tokens import Tokens
 
 EXAMPLES = 6
@@ -100,8 +101,9 @@ class Rows:
             text = " | ".join(filter(None, (self.frame[name][at] for name in self.roles.fields)))
             found = pl.Series([text]).str.find(around)[0] or 0
             text = "…" + text[found - _QUOTED // 4 :] if found > _QUOTED // 2 else text
-            quoted = text if len(text) <= _QUOTED else text[: _QUOTED - 1] + "…"
-            examples.append(Example(int(self.numbers[at]), self.place(at), quoted, self.labels[at], note))
+            examples.append(
+                Example(int(self.numbers[at]), self.place(at), shorten(text, _QUOTED), self.labels[at], note)
+            )
         return examples
 
 

@@ -16,7 +16,7 @@ from lextally.explore.words import WordCutter
 from lextally.io.reading import Part, Reading, drawn, split_source
 from lextally.io.table import Table
 from lextally.runtime.cluster import Workers
-from lextally.runtime.errors import InputError
+from lextally.runtime.errors import InputError, option
 from lextally.runtime.notices import progress
 from lextally.text.vocabulary import Vocabulary
 
@@ -25,10 +25,12 @@ _ROW_BYTES = 30  # What a row costs beside its text, in bytes of text.
 _COST = {False: 25, True: 50}  # Bytes that the checks need for each byte of text, without and with labels.
 _MOST_FROM_A_CLUSTER = 50_000_000
 
-NEEDS_EVERY_ROW = (
-    "A clean copy needs all the rows at once, and only a sample of them can be held. "
-    "Raise --memory and leave out --scheduler, or clean one file at a time."
-)
+
+def too_large_to_write() -> InputError:
+    return InputError(
+        "Writing the rows back needs all of them at once, and only a sample of them can be held. "
+        f"Raise {option('memory')} and leave out {option('scheduler')}, or explore one file at a time."
+    )
 
 
 @dataclass(frozen=True)
@@ -117,7 +119,7 @@ def scan(
         extents = [extent for summary, _ in held for extent in summary]
         share = room / max(sum(extent.weight for extent in extents), 1)
         if every_row and share < 1:
-            raise InputError(NEEDS_EVERY_ROW)
+            raise too_large_to_write()
         tallies, tokens, tables = ([piece for _, pieces in held for piece in pieces[kind::3]] for kind in range(3))
         del held
         tally = Tally.total(workers.map(_fetch, tallies), budget)

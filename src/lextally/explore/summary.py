@@ -1,40 +1,38 @@
 """Everything that explore finds, as one result."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
-from typing import Any, ClassVar
+from dataclasses import dataclass, field
+from typing import ClassVar
 
 import numpy as np
 
 from lextally.explore import overview
-from lextally.explore.classes import Classes, describe_classes
-from lextally.explore.damage import Repeat, find_garbled, find_outliers, find_repeats
+from lextally.explore.classes import Classes
+from lextally.explore.damage import Repeat
+from lextally.explore.drift import Drift
 from lextally.explore.duplicates import (
     Conflict,
     Overlap,
-    as_groups,
-    exact_groups,
-    find_conflicts,
-    find_overlap,
-    near_families,
 )
-from lextally.explore.findings import Finding, list_findings
-from lextally.explore.leaks import Leak, find_leaks
+from lextally.explore.leaks import Leak
 from lextally.explore.ngrams import Order, Phrase
-from lextally.explore.pairs import Relevance, describe_pairs, in_grade_order
+from lextally.explore.pairs import Relevance
 from lextally.explore.roles import Roles
-from lextally.explore.rows import Rows
-from lextally.explore.scan import scan
-from lextally.explore.suspects import LabelCheck, Suspect, find_suspects
-from lextally.explore.topics import MAX_TOPICS, TOPIC_ROWS, Topic, find_topics
-from lextally.explore.vocabulary import VocabularySummary, describe_vocabulary
-from lextally.explore.words import Trace, WordCutter
-from lextally.io.reading import Reading
-from lextally.io.table import Table
-from lextally.runtime.cluster import open_workers
-from lextally.runtime.errors import InputError
-from lextally.runtime.notices import notice, progress
+from lextally.explore.rows import Example, Rows
+from lextally.explore.suspects import LabelCheck, Suspect
+from lextally.explore.topics import Topic
+from lextally.explore.vocabulary import VocabularySummary
+from lextally.explore.words import Trace
 from lextally.runtime.results import NOT_IN_JSON, Result
+
+
+@dataclass(frozen=True)
+class Finding:
+    kind: str
+    level: str
+    title: str
+    detail: str
+    advice: str
+    examples: list[Example] = field(default_factory=list)
 
 
 @dataclass(frozen=True, repr=False)
@@ -50,6 +48,7 @@ class Summary(Result):
     cleaning: list[str]
     findings: list[Finding]
     empty_texts: int
+    empty_rows: list[int]
     unlabelled_rows: int
     label_counts: dict[str, int]
     balance: overview.Balance | None
@@ -68,7 +67,9 @@ class Summary(Result):
     exact_duplicates: list[list[int]]
     near_duplicates: list[list[int]]
     conflicts: list[Conflict]
+    fillers: list[Conflict]
     test_overlap: Overlap | None
+    test_drift: Drift | None
     label_check: LabelCheck | None
     suspect_labels: list[Suspect]
     leaky_columns: list[str]
@@ -77,6 +78,8 @@ class Summary(Result):
     topics: list[Topic] | None
     relevance: Relevance | None
     kept: Rows = field(metadata=NOT_IN_JSON)
+    test: Rows | None = field(metadata=NOT_IN_JSON)
+    topic_of_row: np.ndarray | None = field(metadata=NOT_IN_JSON)  # For each kept row.
 
     @property
     def labelled_rows(self) -> int:
@@ -85,112 +88,3 @@ class Summary(Result):
     def __repr__(self) -> str:
         findings = "".join(f"\n  {finding.level}: {finding.title}" for finding in self.findings)
         return f"Profile of {self.rows:,} rows and {self.vocabulary.words:,} words{findings}"
-
-
-def summarise(
-    data: Sequence[str] | Table,
-    roles: Roles,
-    cutter: WordCutter,
-    reading: Reading,
-    *,
-    test: Table | None,
-    topics: int | None,
-    inspect: Sequence[str],
-    budget: int,
-    scheduler: Any,
-    every_row: bool,
-) -> Summary:
-    if topics is not None and not 1 <= topics <= MAX_TOPICS:
-        raise InputError(f"--topics is a number from 1 to {MAX_TOPICS}, not {topics}.")
-    with open_workers(scheduler, budget) as workers:
-        scanned = scan(data, roles, cutter, reading, workers, budget, every_row)
-    tally, rows, roles, seed = scanned.tally, scanned.rows, scanned.rows.roles, reading.seed
-    files = overview.describe_files(tally, [name for name, _ in rows.sources])
-    total, counts = sum(file.lines for file in files), overview.count_labels(tally)
-    empty, unlabelled = total - sum(counts.values()), counts.pop("", 0)
-    by_label, one_label = tally.by_label(roles), roles.label and not roles.label_separator
-    counts = overview.count_labels(by_label) if roles.label_separator else counts
-    counts = in_grade_order(counts, roles.grades) if roles.grade else counts
-    lengths = overview.describe_lengths(tally, by_label, list(counts) if roles.label else [])
-    vocabulary = describe_vocabulary(tally)
-    with progress("Looking for problems"):
-        overlap = None if test is None else find_overlap(rows, _test_rows(test, rows), counts)
-        families, copies = near_families(rows), exact_groups(rows)
-        suspects, check = find_suspects(rows, seed, budget) if one_label else ([], None)
-        leaks = find_leaks(rows, seed)
-        summary = Summary(
-            rows=total,
-            checked_rows=len(rows),
-            sampled=_samples_taken(total, rows, check, reading, topics),
-            roles=roles,
-            cleaning=[step for step in cutter.cleaner.steps if step != "stop-words"],
-            findings=[],
-            empty_texts=empty,
-            unlabelled_rows=unlabelled if roles.target else 0,
-            label_counts=counts,
-            balance=overview.describe_balance(counts) if one_label else None,
-            files=files,
-            columns=overview.describe_columns(tally, total),
-            missing_together=overview.describe_gaps(tally),
-            vocabulary=vocabulary,
-            ngrams=scanned.ngrams,
-            collocations=scanned.collocations,
-            classes=describe_classes(by_label, counts) if roles.label and counts else None,
-            lengths=lengths,
-            outliers=find_outliers(rows, lengths["characters"].spread.quartiles),
-            repeated_fragments=find_repeats(rows),
-            traces=[*map(cutter.trace, inspect), *_traces(rows)],
-            repeated_rows=sum(len(group) - 1 for group in copies),
-            exact_duplicates=copies,
-            near_duplicates=as_groups(families[rows.filled], rows.numbers[rows.filled]),
-            conflicts=find_conflicts(rows),
-            test_overlap=overlap,
-            label_check=check,
-            suspect_labels=suspects,
-            leaky_columns=[leak.column for leak in leaks],
-            leaks=leaks,
-            garbled_rows=find_garbled(rows),
-            topics=find_topics(rows, topics, vocabulary.unspaced_share > 0.5, seed) if topics else None,
-            relevance=describe_pairs(rows, tally, counts) if roles.query else None,
-            kept=rows,
-        )
-    for sentence in summary.sampled:
-        notice(sentence)
-    return replace(summary, findings=list_findings(summary))
-
-
-def _test_rows(table: Table, rows: Rows) -> Rows:
-    """A test file need not have labels."""
-    roles = rows.roles
-    try:
-        table = roles.align(table)
-    except InputError:
-        roles = replace(roles, label=None, grade=None, grades=None)
-        table = roles.align(table)
-    numbers = np.arange(len(table))
-    lines = numbers + 1 if table.lines is None else table.lines
-    return Rows(table.frame, numbers, np.zeros_like(numbers), lines, [(table.name, table.unit)], roles, rows.cutter)
-
-
-def _traces(rows: Rows) -> list[Trace]:
-    """Three rows from across the data, short enough to read."""
-    lengths = rows.characters
-    readable = np.flatnonzero(rows.filled & (lengths <= max(300, lengths[rows.filled].min(initial=5000))))
-    chosen = readable[np.unique(np.arange(3) * len(readable) // 3)] if len(readable) else readable
-    return [rows.cutter.trace(rows.texts[at], int(rows.numbers[at])) for at in chosen.tolist()]
-
-
-def _samples_taken(total: int, rows: Rows, check: LabelCheck | None, reading: Reading, topics: int | None) -> list[str]:
-    taken = []
-    if reading.sample is not None and reading.sample < 1:
-        taken.append(f"Every figure describes a random {100 * reading.sample:g}% of the rows, as --sample asked.")
-    if len(rows) < total:
-        taken.append(
-            f"The counts cover all {total:,} rows. Duplicates, labels, leaks, damage, overlaps and examples come from "
-            f"a sample of {len(rows):,} that fits in memory. Raise --memory to check more."
-        )
-    if check and check.rows < check.eligible_rows:
-        taken.append(f"Labels were checked on a sample of {check.rows:,} rows. Raise --memory to check more.")
-    if topics and len(rows) > TOPIC_ROWS:
-        taken.append(f"Topics come from a sample of at most {TOPIC_ROWS:,} texts.")
-    return taken

@@ -1,15 +1,17 @@
 """Probable label errors: rows whose label two models that never saw them find very unlikely.
 
 Naive Bayes leaves out one row at a time, so a row's closest neighbours still speak for it. Logistic regression, in
-five folds, corrects its overconfidence.
+five folds, corrects its overconfidence. They are blended in the proportion that best predicts the labels.
 """
 
 from dataclasses import dataclass
 
 import numpy as np
 
+from lextally.counts.copies import find_copies
 from lextally.counts.features import Features
 from lextally.counts.weighting import LOG, Limits, idf, weigh
+from lextally.explore.duplicates import Conflict
 from lextally.explore.rows import Rows
 from lextally.learn.calibration import fit_temperature, softmax
 from lextally.learn.folds import assign_folds, row_hashes
@@ -21,9 +23,11 @@ from lextally.runtime.threads import map_threads
 from lextally.text.tokens import Tokens
 
 LEAST_CLASS = 5  # Rows. A smaller class cannot vouch for its own members.
-_ALPHA, _BAYES_SHARE = 0.02, 0.6
+_ALPHA = 0.02
+_BAYES_SHARES = (0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8)
+_RANDOM_LABELS = 0.05
 _FOLDS, _COST, _TOLERANCE = 5, 10.0, 0.2
-_ODDS_PER_CLASS, _MOST_ODDS = 2, 20  # How many times likelier than the given label the suggested one must be.
+_MOST_ODDS = 20  # The suggested label must be likelier than the given one by the classes plus one, up to this.
 _WORDS_FOR_CHARACTERS = 300_000  # Character n-grams pay for their time only where words are few.
 _CLASSES_FOR_LOGISTIC = 200  # With more, its time grows out of proportion and Naive Bayes judges alone.
 _LEAST_CONFIDENCE = 0.5  # In the suggested label, when Naive Bayes judges alone.
@@ -47,34 +51,42 @@ class LabelCheck:
     accuracy: float  # Of the model that judged them, on held-out rows.
 
 
-def find_suspects(rows: Rows, seed: int, budget: int) -> tuple[list[Suspect], LabelCheck | None]:
-    usable = np.flatnonzero(rows.labelled & (rows.tokens.lengths > 0))
-    # Copies are judged as one row, or a wrong label would vouch for itself.
+def find_suspects(
+    rows: Rows, fillers: list[Conflict], seed: int, budget: int
+) -> tuple[list[Suspect], LabelCheck | None]:
+    """A filler says nothing of its rows' labels, so they are not checked."""
+    is_filler = np.isin(rows.numbers, [row for filler in fillers for row in filler.rows])
+    usable = np.flatnonzero(rows.labelled & (rows.tokens.lengths > 0) & ~is_filler)
+    # A case is a text under a label. Its copies are judged as one row, or a wrong label would vouch for itself.
     texts = np.unique(row_hashes([rows.tokens]), return_inverse=True)[1]
-    kinds = texts * len(rows) + rows.classes
-    eligible = _in_large_classes(np.sort(usable[np.unique(kinds[usable], return_index=True)[1]]), rows.classes)
+    cases = texts * len(rows) + rows.classes
+    eligible = _in_large_classes(np.sort(usable[np.unique(cases[usable], return_index=True)[1]]), rows.classes)
     room = budget // 2 // _BYTES_PER_SCORE // max(len(np.unique(rows.classes[eligible])), 1)
-    at = _in_large_classes(np.sort(np.random.default_rng(seed).permutation(eligible)[:room]), rows.classes)
-    _, firsts, y = np.unique(rows.classes[at], return_index=True, return_inverse=True)
+    judged = _in_large_classes(np.sort(np.random.default_rng(seed).permutation(eligible)[:room]), rows.classes)
+    _, firsts, y = np.unique(rows.classes[judged], return_index=True, return_inverse=True)
     if len(firsts) < 2:
         return [], None
-    weights = min(budget // 2 // _BYTES_PER_WEIGHT, _MOST_WEIGHTS)
-    scores = _held_out_scores(rows.tokens.take(at), y, assign_folds(y, texts[at], _FOLDS, seed), weights)
+
+    tokens = rows.tokens.take(judged)
+    folds = assign_folds(y, find_copies([tokens], y).keys, _FOLDS, seed)
+    scores = _held_out_scores(tokens, y, folds, min(budget // 2 // _BYTES_PER_WEIGHT, _MOST_WEIGHTS))
     best = scores.argmax(axis=1)
     confidence, given, fit = _weigh_labels(scores, best, y)
-    odds = min(_ODDS_PER_CLASS * len(firsts), _MOST_ODDS)
-    least = _LEAST_CONFIDENCE if len(firsts) > _CLASSES_FOR_LOGISTIC else 0
+    least_confidence = _LEAST_CONFIDENCE if len(firsts) > _CLASSES_FOR_LOGISTIC else 0
+    is_doubted = confidence > np.maximum(min(len(firsts) + 1, _MOST_ODDS) * given, least_confidence)
 
-    order = np.argsort(kinds[at])
-    checked = usable[np.isin(kinds[usable], kinds[at])]
-    judged = order[np.searchsorted(kinds[at][order], kinds[checked])]
-    doubted = np.flatnonzero((confidence > np.maximum(odds * given, least))[judged])
-    doubted = doubted[np.argsort(fit[judged[doubted]], kind="stable")]
-    names, verdicts = rows.labels.gather(at[firsts]), judged[doubted]
-    columns = rows.numbers[checked[doubted]].tolist(), names.gather(y[verdicts]), names.gather(best[verdicts])
-    suspects = list(map(Suspect, *columns, confidence[verdicts].tolist(), given[verdicts].tolist()))
-    check = LabelCheck(len(checked), int(np.isin(kinds[usable], kinds[eligible]).sum()), float((best == y).mean()))
-    return suspects, check
+    # Each row takes the verdict on its case.
+    checked, order = usable[np.isin(cases[usable], cases[judged])], np.argsort(cases[judged])
+    verdicts = order[np.searchsorted(cases[judged][order], cases[checked])]
+    doubted = np.flatnonzero(is_doubted[verdicts])
+    doubted = doubted[np.argsort(fit[verdicts[doubted]], kind="stable")]
+    names = rows.labels.gather(judged[firsts]).to_list()
+    suspects = [
+        Suspect(row, names[y[case]], names[best[case]], float(confidence[case]), float(given[case]))
+        for row, case in zip(rows.numbers[checked[doubted]].tolist(), verdicts[doubted].tolist(), strict=True)
+    ]
+    eligible_rows = int(np.isin(cases[usable], cases[eligible]).sum())
+    return suspects, LabelCheck(rows=len(checked), eligible_rows=eligible_rows, accuracy=float((best == y).mean()))
 
 
 def _in_large_classes(at: np.ndarray, classes: np.ndarray) -> np.ndarray:
@@ -115,9 +127,21 @@ def _held_out_scores(tokens: Tokens, y: np.ndarray, folds: np.ndarray, weights: 
     if classes <= _CLASSES_FOR_LOGISTIC:
         commonest = Limits(max_features=max(weights // classes, 100)).keep(words.document_frequency(), len(y))
         logistic = _cross_validated(words.keep_columns(commonest), y, folds)
-        scores *= _BAYES_SHARE
-        scores += logistic * ((1 - _BAYES_SHARE) / fit_temperature(logistic[some], y[some]))
+        logistic /= fit_temperature(logistic[some], y[some])
+        share = _best_share(scores[some], logistic[some], y[some])
+        scores *= share
+        scores += (1 - share) * logistic
     return scores
+
+
+def _best_share(bayes: np.ndarray, logistic: np.ndarray, y: np.ndarray) -> float:
+    """The share of Naive Bayes under which the labels are likeliest, allowing that a few are given at random."""
+
+    def likelihood(share: float) -> float:
+        given = softmax(share * bayes + (1 - share) * logistic)[np.arange(len(y)), y]
+        return float(np.log((1 - _RANDOM_LABELS) * given + _RANDOM_LABELS / bayes.shape[1]).sum())
+
+    return max(_BAYES_SHARES, key=likelihood)
 
 
 def _features(tokens: Tokens, ngrams: tuple[int, int], unit: str) -> Matrix:
@@ -131,8 +155,10 @@ def _cross_validated(features: Matrix, y: np.ndarray, folds: np.ndarray) -> np.n
     scores = np.zeros(targets.shape, np.float32)
 
     def score(fold: int) -> None:
-        table = fit_linear(features, targets, _COST, weights=folds != fold, loss="logistic", tolerance=_TOLERANCE)
-        scores[folds == fold] = linear_scores(features.take(folds == fold), table)
+        coefficients = fit_linear(
+            features, targets, _COST, weights=folds != fold, loss="logistic", tolerance=_TOLERANCE
+        )
+        scores[folds == fold] = linear_scores(features.take(folds == fold), coefficients)
 
     map_threads(score, np.unique(folds).tolist())
     return scores
@@ -165,9 +191,9 @@ def _leave_one_out(features: Matrix, y: np.ndarray, weights: int) -> np.ndarray:
 
     def score(start: int) -> None:
         totals = class_totals(features, y[:, None] == np.arange(start, min(start + step, classes)))
-        table = derive(totals, np.ones(totals.shape[1]), _ALPHA).astype(np.float32)
-        table[-1] = 0
-        scores, sizes = linear_scores(features, table).copy(), totals.sum(axis=0) + _ALPHA * features.width
+        coefficients = derive(totals, np.ones(totals.shape[1]), _ALPHA).astype(np.float32)
+        coefficients[-1] = 0
+        scores, sizes = linear_scores(features, coefficients).copy(), totals.sum(axis=0) + _ALPHA * features.width
         _score_own_class(features.indptr, features.indices, features.values, y - start, totals, sizes, scores)
         out[:, start : start + step] = scores
 

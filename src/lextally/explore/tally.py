@@ -9,6 +9,7 @@ import polars as pl
 from lextally.counts.features import word_counts
 from lextally.explore.roles import Roles, codes, is_blank
 from lextally.explore.words import HTML_TAG, WordCutter
+from lextally.runtime.errors import option
 from lextally.runtime.memory import check_fits
 from lextally.text.tokens import Tokens
 
@@ -79,7 +80,9 @@ class Tally:
             if sum(part.entries for part in waiting) > 2 * waiting[0].entries:
                 waiting = [cls._added(waiting)]
                 needed = waiting[0].entries * _BYTES_PER_ENTRY
-                check_fits(needed, budget, "The vocabulary so far", "explore a share of the rows with --sample 0.1")
+                check_fits(
+                    needed, budget, "The vocabulary so far", f"explore a share of the rows with {option('sample', 0.1)}"
+                )
         return cls._added(waiting)
 
     @classmethod

@@ -1,4 +1,4 @@
-"""Topics, by non-negative factorisation of TF-IDF."""
+"""Topics, by non-negative matrix factorisation (NMF) of TF-IDF."""
 
 import warnings
 from dataclasses import dataclass
@@ -10,48 +10,89 @@ from lextally.counts.features import Features
 from lextally.counts.weighting import LOG, Limits, idf, weigh
 from lextally.explore.ngrams import Phrase
 from lextally.explore.rows import Example, Rows
+from lextally.io.table import Table
+from lextally.io.writing import with_columns
 from lextally.runtime.threads import thread_count
 
 MAX_TOPICS, TOPIC_ROWS = 100, 20_000
-_WORDS = 10
+NO_TOPIC = -1
+_WORDS, _WORDS_IN_NAME, _EXAMPLES = 10, 3, 3
+_TERMS = Limits(min_df=2, max_df=0.5, max_features=5000)
+_FULL_TEXT = 8  # Terms. By strength alone, the best examples would be texts of a word or two.
 
 
 @dataclass(frozen=True)
 class Topic:
+    name: str  # Its first few words.
     share: float  # Of the texts, those in which it is the strongest topic.
     words: list[Phrase]
     examples: list[Example]
 
 
-def find_topics(rows: Rows, wanted: int, unspaced: bool, seed: int) -> list[Topic]:
-    """Fewer than wanted, if the data has too few texts or words."""
+@dataclass(frozen=True, eq=False)
+class Topics:
+    each: list[Topic]  # The largest first.
+    of_row: np.ndarray  # Each row's strongest topic, as a place in `each`, or NO_TOPIC.
+
+
+def find_topics(rows: Rows, wanted: int, unspaced: bool, seed: int) -> Topics:
+    """Fewer than wanted, if the data has too few texts or words. They are learned from a sample of the rows."""
     from sklearn.decomposition import NMF
     from sklearn.exceptions import ConvergenceWarning
     from threadpoolctl import threadpool_limits
 
-    at = np.sort(np.random.default_rng(seed).permutation(np.flatnonzero(rows.distinct))[:TOPIC_ROWS])
-    words = rows.tokens.vocabulary.words
-    stop = rows.cutter.is_stop(pl.Series(words, dtype=pl.String)).tolist()
-    content = ["" if dropped or word.isdecimal() else word for word, dropped in zip(words, stop, strict=True)]
-    features, counts = Features.fit(rows.tokens.take(at).rewrite(content), (2, 2) if unspaced else (1, 1))
-    frequency = counts.document_frequency()
-    keep = Limits(2, 0.5, 5000).keep(frequency, len(at))
-    if not (wanted := min(wanted, len(at), int(keep.sum()))):
-        return []
-    counts, names = counts.keep_columns(keep), list(map(rows.cutter.as_written, features.names(np.flatnonzero(keep))))
-    matrix = weigh(counts, idf(frequency[keep], len(at)), LOG, "l2").to_scipy()
+    sample = np.sort(np.random.default_rng(seed).permutation(np.flatnonzero(rows.distinct))[:TOPIC_ROWS])
+    features, names = _terms(rows, sample, unspaced)
+    if not (wanted := min(wanted, len(sample), len(names))):
+        return Topics([], np.full(len(rows), NO_TOPIC))
+    counts = features.count(rows.tokens)
+    sampled = counts.take(sample)
+    matrix = weigh(counts, idf(sampled.document_frequency(), len(sample)), LOG, "l2").to_scipy()
     model = NMF(wanted, init="nndsvda", tol=1e-3, random_state=seed)
     with threadpool_limits(thread_count()), warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-        strengths = model.fit_transform(matrix) * np.linalg.norm(model.components_, axis=1)
-    strongest, totals = np.where(strengths.any(axis=1), strengths.argmax(axis=1), -1), counts.column_totals()
-    # By strength alone, the best examples would be texts of a word or two.
-    fullness = np.sqrt(np.minimum(np.diff(counts.indptr), 8))
-    topics = []
-    for topic, weights in enumerate(model.components_):
-        members = np.flatnonzero(strongest == topic)
-        if len(members):
-            best = [word for word in np.argsort(-weights, kind="stable")[:_WORDS] if weights[word] > 0]
-            listed = [Phrase(names[w], int(totals[w]), float(weights[w] / weights.sum())) for w in best]
-            typical = members[np.argsort(-strengths[members, topic] * fullness[members], kind="stable")]
-            topics.append(Topic(len(members) / len(at), listed, rows.examples(rows.numbers[at[typical]], limit=3)))
-    return sorted(topics, key=lambda topic: -topic.share)
+        strengths = model.fit(matrix[sample]).transform(matrix) * np.linalg.norm(model.components_, axis=1)
+    strongest = np.where(strengths.any(axis=1), strengths.argmax(axis=1), NO_TOPIC)
+
+    totals, fullness = sampled.column_totals(), np.sqrt(np.minimum(np.diff(counts.indptr), _FULL_TEXT))
+    members = [sample[strongest[sample] == topic] for topic in range(wanted)]
+    topics: list[Topic] = []
+    of_row = np.full(len(rows), NO_TOPIC)
+    for topic in sorted(filter(lambda topic: len(members[topic]), range(wanted)), key=lambda t: -len(members[t])):
+        weights, texts = model.components_[topic], members[topic]
+        best = [term for term in np.argsort(-weights, kind="stable")[:_WORDS] if weights[term] > 0]
+        typical = texts[np.argsort(-strengths[texts, topic] * fullness[texts], kind="stable")]
+        of_row[strongest == topic] = len(topics)
+        topics.append(
+            Topic(
+                name=", ".join(names[term] for term in best[:_WORDS_IN_NAME]),
+                share=len(texts) / len(sample),
+                words=[Phrase(names[term], int(totals[term]), float(weights[term] / weights.sum())) for term in best],
+                examples=rows.examples(rows.numbers[typical], limit=_EXAMPLES),
+            )
+        )
+    return Topics(topics, of_row)
+
+
+def with_topics(rows: Rows, topics: list[Topic], of_row: np.ndarray) -> pl.DataFrame:
+    """The rows with the number of their topic, from 1, and its name."""
+    places = pl.Series(of_row).replace(NO_TOPIC, None)
+    names = pl.Series([topic.name for topic in topics], dtype=pl.String)
+    return with_columns(Table(rows.frame), {"topic": places + 1, "topic_name": names.gather(places)})
+
+
+def _terms(rows: Rows, sample: np.ndarray, unspaced: bool) -> tuple[Features, list[str]]:
+    """The content words that recur, with their spellings. Without spaces, a word is taken to be two letters."""
+    features, counts = Features.fit(rows.tokens.take(sample), (2, 2) if unspaced else (1, 1))
+    terms = pl.Series(list(features.names()), dtype=pl.String)
+    word = pl.element()
+    dull = terms.str.split(" ").list.eval(
+        word.str.to_lowercase().is_in(rows.cutter.stop_words) | word.str.contains(r"^\d+$")
+    )
+    keep = _TERMS.keep(np.where(dull.list.any().to_numpy(), 0, counts.document_frequency()), len(sample))
+    names = list(map(rows.cutter.as_written, terms.filter(keep)))
+    if unspaced and names:  # Two tokens in a row may have had punctuation between them.
+        found = rows.texts.gather(sample).str.extract_many(names, ascii_case_insensitive=True, overlapping=True)
+        written = set(found.explode().drop_nulls().str.to_lowercase())
+        keep[keep] = [name.lower() in written for name in names]
+        names = [name for name in names if name.lower() in written]
+    return features.keep(keep), names

@@ -7,7 +7,7 @@ import polars as pl
 
 from lextally.explore.ngrams import TOP, Phrase
 from lextally.explore.tally import Tally
-from lextally.explore.words import UNSPACED
+from lextally.io.scripts import UNSPACED_LETTER
 
 _MIN_DFS = (1, 2, 3, 5, 10, 20)
 _SAMPLE = 15
@@ -56,7 +56,7 @@ def describe_vocabulary(tally: Tally) -> VocabularySummary:
         size=size,
         seen_once=int((counts == 1).sum()),
         stop_word_share=float(counts[stop].sum() / total),
-        unspaced_share=float(counts[names.str.contains(UNSPACED).to_numpy()].sum() / total),
+        unspaced_share=float(counts[names.str.contains(UNSPACED_LETTER).to_numpy()].sum() / total),
         cover_50=min(int(np.searchsorted(covered, 0.5)) + 1, size),
         cover_90=min(int(np.searchsorted(covered, 0.9)) + 1, size),
         cuts=cuts,

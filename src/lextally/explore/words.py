@@ -1,6 +1,5 @@
 """Texts as content words, with markup set apart, and an account of what became of each token."""
 
-import re
 from collections import Counter
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -8,6 +7,7 @@ from functools import cached_property
 import numpy as np
 import polars as pl
 
+from lextally.io.scripts import is_unspaced
 from lextally.runtime.errors import InputError
 from lextally.text import markup
 from lextally.text.cleaning import STEPS, Cleaning
@@ -16,10 +16,6 @@ from lextally.text.tokens import Tokens
 
 DEFAULT_STEPS = ("html", "urls", "emails", "case", "punctuation")
 HTML_TAG = f"(?i){markup.TAG.pattern}"
-UNSPACED = r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}]"
-
-_UNSPACED_LETTER = r"[\u0e00-\u109f\u1780-\u17ff\u3040-\u9fff]"  # Python's patterns know no scripts by name.
-_GAP_IN_UNSPACED = re.compile(f"(?<={_UNSPACED_LETTER}) | (?={_UNSPACED_LETTER})")
 _COMMAND = r"\\[a-zA-Z]+"
 # A backslash alone proves nothing (C:\Users, and\or), so a text must show a plainer sign of LaTeX.
 _LATEX = (
@@ -76,7 +72,12 @@ class WordCutter:
 
     def as_written(self, phrase: str) -> str:
         """A phrase of tokens, without the spaces that Chinese, Japanese or Thai would not have."""
-        return _GAP_IN_UNSPACED.sub("", phrase) if self.cleaner.rule == "words" else phrase
+        if self.cleaner.rule != "words":
+            return phrase
+        written, *words = phrase.split(" ")
+        for word in words:
+            written += word if is_unspaced(written[-1]) or is_unspaced(word[0]) else f" {word}"
+        return written
 
     def __call__(self, texts: pl.Series) -> Tokens:
         return self.with_markup(texts)[0]

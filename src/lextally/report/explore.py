@@ -11,19 +11,16 @@ from lextally.explore.context import find_contexts
 from lextally.explore.findings import variants
 from lextally.explore.summary import Summary
 from lextally.report.page import render_template
+from lextally.runtime.wording import shorten
 
 MAX_BYTES = 1_900_000
 _SIZES = ((100, 3), (80, 2), (24, 2), (6, 1))  # Classes or topics shown and snippets for a word, until the page fits.
 _CONTEXTS = "<!--contexts-->"
 
 
-def clip(text: str, width: int = 40) -> str:
-    return text if len(text) <= width else text[: width - 1] + "…"
-
-
 def _label(label: str) -> Markup:
     """A class's name, which may wrap after an underscore."""
-    return Markup("_<wbr>").join(clip(label, 60).split("_"))
+    return Markup("_<wbr>").join(shorten(label, 60).split("_"))
 
 
 def _with_code(advice: str) -> Markup:
@@ -39,13 +36,13 @@ class _Words:
 
     def __call__(self, text: str, label: str | None = None) -> Markup:
         number = self.numbers.setdefault((text, label), len(self.numbers))
-        return Markup('<button data-word="{}">{}</button>').format(number, clip(text))
+        return Markup('<button data-word="{}">{}</button>').format(number, shorten(text))
 
 
 def render(summary: Summary) -> str:
     names = [PurePath(file.name).name for file in summary.files]
-    title = clip(", ".join(names), 60) if len(names) < 4 else f"{len(names):,} files"
-    shared: dict[str, Any] = {"s": summary, "name": title, "clip": clip, "variants": variants(summary)}
+    title = shorten(", ".join(names), 60) if len(names) < 4 else f"{len(names):,} files"
+    shared: dict[str, Any] = {"s": summary, "name": title, "variants": variants(summary)}
     for most, snippets in _SIZES:
         word = _Words()
         page = render_template("explore.html", most=most, word=word, with_code=_with_code, class_name=_label, **shared)

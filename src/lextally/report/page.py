@@ -17,6 +17,7 @@ from lextally.io.guard import REPORT
 from lextally.report import charts
 from lextally.runtime.errors import InputError
 from lextally.runtime.sizes import format_size
+from lextally.runtime.wording import shorten
 
 # Characters that a page cannot hold, or that would reorder the text around them.
 _UNPRINTABLE = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
@@ -106,6 +107,8 @@ def _environment() -> Environment:
     )
     environment.filters.update(number=number, percent=percent, size=format_size, tick=_tick, anchor=_anchor)
     environment.tests.update(figure=_is_figure)
-    environment.globals.update(version=__version__, stylesheet=stylesheet, section_links=_section_links)
+    environment.globals.update(
+        version=__version__, shorten=shorten, stylesheet=stylesheet, section_links=_section_links
+    )
     environment.globals.update(line_chart=charts.line_chart, heat_grid=charts.heat_grid, bar_sizes=charts.bar_sizes)
     return environment

@@ -1,0 +1,156 @@
+"""The path of explore: count the data once, run each check on its rows, then say what the figures mean."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from lextally.explore import overview
+from lextally.explore.classes import describe_classes
+from lextally.explore.damage import find_garbled, find_outliers, find_repeats
+from lextally.explore.drift import find_drift
+from lextally.explore.duplicates import (
+    as_groups,
+    exact_groups,
+    find_conflicts,
+    find_fillers,
+    find_overlap,
+    near_families,
+)
+from lextally.explore.findings import list_findings
+from lextally.explore.leaks import find_leaks
+from lextally.explore.pairs import describe_pairs, in_grade_order
+from lextally.explore.roles import Roles
+from lextally.explore.rows import Rows
+from lextally.explore.scan import scan
+from lextally.explore.summary import Summary
+from lextally.explore.suspects import LabelCheck, find_suspects
+from lextally.explore.topics import MAX_TOPICS, TOPIC_ROWS, find_topics
+from lextally.explore.vocabulary import describe_vocabulary
+from lextally.explore.words import Trace, WordCutter
+from lextally.io.reading import Reading
+from lextally.io.table import Table
+from lextally.runtime.cluster import open_workers
+from lextally.runtime.errors import InputError, option
+from lextally.runtime.notices import notice, progress
+
+
+def summarise(
+    data: Sequence[str] | Table,
+    roles: Roles,
+    cutter: WordCutter,
+    reading: Reading,
+    *,
+    test: Table | None,
+    topics: int | None,
+    inspect: Sequence[str],
+    budget: int,
+    scheduler: Any,
+    every_row: bool,
+) -> Summary:
+    if topics is not None and not 1 <= topics <= MAX_TOPICS:
+        raise InputError(f"{option('topics')} is a number from 1 to {MAX_TOPICS}, not {topics}.")
+    with open_workers(scheduler, budget) as workers:
+        scanned = scan(data, roles, cutter, reading, workers, budget, every_row)
+    tally, rows, roles, seed = scanned.tally, scanned.rows, scanned.rows.roles, reading.seed
+    files = overview.describe_files(tally, [name for name, _ in rows.sources])
+    total, counts = sum(file.lines for file in files), overview.count_labels(tally)
+    empty, unlabelled = total - sum(counts.values()), counts.pop("", 0)
+    by_label, one_label = tally.by_label(roles), roles.label and not roles.label_separator
+    counts = overview.count_labels(by_label) if roles.label_separator else counts
+    counts = in_grade_order(counts, roles.grades) if roles.grade else counts
+    lengths = overview.describe_lengths(tally, by_label, list(counts) if roles.label else [])
+    vocabulary = describe_vocabulary(tally)
+    with progress("Looking for problems"):
+        test_rows = None if test is None else _test_rows(test, rows)
+        families, copies = near_families(rows), exact_groups(rows)
+        conflicts = find_conflicts(rows)
+        fillers = find_fillers(conflicts, len(rows))
+        found_topics = find_topics(rows, topics, vocabulary.unspaced_share > 0.5, seed) if topics else None
+        suspects, check = find_suspects(rows, fillers, seed, budget) if one_label else ([], None)
+        leaks = find_leaks(rows, seed)
+        summary = Summary(
+            rows=total,
+            checked_rows=len(rows),
+            sampled=_samples_taken(total, rows, check, reading, topics),
+            roles=roles,
+            cleaning=[step for step in cutter.cleaner.steps if step != "stop-words"],
+            findings=[],
+            empty_texts=empty,
+            empty_rows=rows.numbers[~rows.filled].tolist(),
+            unlabelled_rows=unlabelled if roles.target else 0,
+            label_counts=counts,
+            balance=overview.describe_balance(counts) if one_label else None,
+            files=files,
+            columns=overview.describe_columns(tally, total),
+            missing_together=overview.describe_gaps(tally),
+            vocabulary=vocabulary,
+            ngrams=scanned.ngrams,
+            collocations=scanned.collocations,
+            classes=describe_classes(by_label, counts) if roles.label and counts else None,
+            lengths=lengths,
+            outliers=find_outliers(rows, lengths["characters"].spread.quartiles),
+            repeated_fragments=find_repeats(rows),
+            traces=[*map(cutter.trace, inspect), *_traces(rows)],
+            repeated_rows=sum(len(group) - 1 for group in copies),
+            exact_duplicates=copies,
+            near_duplicates=as_groups(families[rows.filled], rows.numbers[rows.filled]),
+            conflicts=conflicts,
+            fillers=fillers,
+            test_overlap=None if test_rows is None else find_overlap(rows, test_rows, counts),
+            test_drift=None if test_rows is None else find_drift(rows, test_rows),
+            label_check=check,
+            suspect_labels=suspects,
+            leaky_columns=[leak.column for leak in leaks],
+            leaks=leaks,
+            garbled_rows=find_garbled(rows),
+            topics=found_topics.each if found_topics else None,
+            relevance=describe_pairs(rows, tally, counts) if roles.query else None,
+            kept=rows,
+            test=test_rows,
+            topic_of_row=found_topics.of_row if found_topics else None,
+        )
+    for sentence in summary.sampled:
+        notice(sentence)
+    return replace(summary, findings=list_findings(summary))
+
+
+def _test_rows(table: Table, rows: Rows) -> Rows:
+    """A test file need not have labels."""
+    roles = rows.roles
+    try:
+        table = roles.align(table)
+    except InputError:
+        roles = replace(roles, label=None, grade=None, grades=None)
+        table = roles.align(table)
+    numbers = np.arange(len(table))
+    lines = numbers + 1 if table.lines is None else table.lines
+    return Rows(table.frame, numbers, np.zeros_like(numbers), lines, [(table.name, table.unit)], roles, rows.cutter)
+
+
+def _traces(rows: Rows) -> list[Trace]:
+    """Three rows from across the data, short enough to read."""
+    lengths = rows.characters
+    readable = np.flatnonzero(rows.filled & (lengths <= max(300, lengths[rows.filled].min(initial=5000))))
+    chosen = readable[np.unique(np.arange(3) * len(readable) // 3)] if len(readable) else readable
+    return [rows.cutter.trace(rows.texts[at], int(rows.numbers[at])) for at in chosen.tolist()]
+
+
+def _samples_taken(total: int, rows: Rows, check: LabelCheck | None, reading: Reading, topics: int | None) -> list[str]:
+    taken = []
+    if reading.sample is not None and reading.sample < 1:
+        taken.append(
+            f"Every figure describes a random {100 * reading.sample:g}% of the rows, as {option('sample')} asked."
+        )
+    more = f"Raise {option('memory')} to check more."
+    if len(rows) < total:
+        taken.append(
+            f"The counts cover all {total:,} rows. Duplicates, labels, leaks, damage, overlaps and examples come from "
+            f"a sample of {len(rows):,} that fits in memory. {more}"
+        )
+    if check and check.rows < check.eligible_rows:
+        taken.append(f"Labels were checked on a sample of {check.rows:,} rows. {more}")
+    if topics and len(rows) > TOPIC_ROWS:
+        taken.append(f"Topics come from a sample of at most {TOPIC_ROWS:,} texts.")
+    return taken
