@@ -65,15 +65,15 @@ class Running:
 
 @pytest.fixture(scope="session")
 def serving():
-    """Run `lextally serve` on a free port, in a process of its own."""
+    """Run `lextally serve` or `label` on a free port, in a process of its own."""
 
     @contextmanager
-    def start(*arguments, **options):
-        command = [sys.executable, "-m", "lextally", "serve", "--port", "0", *map(str, arguments)]
+    def start(*arguments, verb="serve", **options):
+        command = [sys.executable, "-m", "lextally", verb, "--port", "0", *map(str, arguments)]
         with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True, **options) as process:
             try:
                 line = process.stdout.readline()
-                assert line.startswith("Serving"), process.stderr.read()
+                assert "http://" in line, process.stderr.read()
                 yield Running(process, next(word for word in line.split() if word.startswith("http://")))
             finally:
                 process.kill()

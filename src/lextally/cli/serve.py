@@ -2,18 +2,25 @@
 
 import sys
 import tempfile
+from collections.abc import Mapping
 from contextlib import ExitStack, closing, suppress
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from lextally.cli import classify, nextword, relevance
 from lextally.cli import options as opt
-from lextally.cli.command import command
+from lextally.cli.command import command, refuse_others
+from lextally.cli.models import commands_of
 from lextally.cli.output import emit, say
 from lextally.runtime.errors import InputError, spelling_flags
 from lextally.runtime.notices import logger, notice
+
+if TYPE_CHECKING:
+    from fastapi import FastAPI
+
+    from lextally.web.server import Server
 
 commands = typer.Typer()
 
@@ -26,15 +33,43 @@ Host = Annotated[str, typer.Option("--host", metavar="ADDRESS", help="0.0.0.0 le
 Port = Annotated[int, typer.Option("--port", min=0, max=65535, metavar="N", help="0 takes any free port.")]
 Browser = Annotated[bool, typer.Option(help="Open the page in a browser, when run from a desktop terminal.")]
 
-# Each demo model's job, its kind, and the texts that the page offers to try.
-_DEMO: dict[str, tuple[Any, str, list[str]]] = {
-    "keyboard": (nextword, "nextword", ["Thanks for the ", "Let me know ", "See you tom"]),
-    "tickets": (
-        classify,
-        "classifier",
-        ["I was charged twice for my order", "The parcel never arrived", "I forgot my password and the app crashes"],
-    ),
-    "search": (relevance, "relevance", ["wireless mouse", "running shoes", "expresso machine"]),
+
+@dataclass(frozen=True)
+class ServerOptions:
+    host: Host = "127.0.0.1"
+    port: Port = 8000
+    browser: Browser = True
+
+    def claim(self) -> "Server":
+        from lextally.web.server import Server
+
+        return Server(self.host, self.port)
+
+
+def run_server(
+    server: "Server", app: "FastAPI", *, doing: str, summary: Mapping[str, object], browser: bool, as_json: bool
+) -> None:
+    """Say where the page is, and serve it until Ctrl-C."""
+    server.listen()
+    if not server.private:
+        notice("Anyone who can reach this machine can use the page: the server asks for no password.")
+    emit({"url": server.url, **summary}, as_json, lambda _: say(f"{doing} at {server.url} (Ctrl-C stops)"))
+    sys.stdout.flush()
+    if browser and sys.stdout.isatty():
+        server.show()
+    with suppress(KeyboardInterrupt), spelling_flags(False):
+        server.run(app)
+
+
+_DEMO_KINDS = {"keyboard": "nextword", "tickets": "classifier", "search": "relevance"}
+_DEMO_EXAMPLES = {
+    "keyboard": ["Thanks for the ", "Let me know ", "See you tom"],
+    "tickets": [
+        "I was charged twice for my order",
+        "The parcel never arrived",
+        "I forgot my password and the app crashes",
+    ],
+    "search": ["wireless mouse", "running shoes", "expresso machine"],
 }
 
 
@@ -42,11 +77,11 @@ def _demo_models(folder: Path) -> dict[str, Path]:
     notice("Training three small models on the bundled samples. A first run also compiles, which takes a while...")
     logger.disabled = True  # The jobs would point to reports that nobody gets to see.
     try:
-        for job, _, _ in _DEMO.values():
-            job.demo(folder)
+        for kind in _DEMO_KINDS.values():
+            commands_of(kind).demo(folder)
     finally:
         logger.disabled = False
-    return {name: folder / f"{kind}.lxt" for name, (_, kind, _) in _DEMO.items()}
+    return {name: folder / f"{kind}.lxt" for name, kind in _DEMO_KINDS.items()}
 
 
 @command(commands)
@@ -55,9 +90,7 @@ def serve(
     models: Models = None,
     demo: Demo = False,
     catalog: Catalog = None,
-    host: Host = "127.0.0.1",
-    port: Port = 8000,
-    browser: Browser = True,
+    serving: ServerOptions,
     reading: opt.FormatOptions,
     running: opt.Threads,
     as_json: opt.Json = False,
@@ -68,27 +101,20 @@ def serve(
     """
     if bool(models) == demo:
         raise InputError("Name the models to serve, or use --demo for the bundled samples, but not both.")
+    if catalog is None:
+        refuse_others(reading, taken=(), subject="a server with no --catalog")
     from lextally.io.reading import read_table
     from lextally.samples import FOLDER
     from lextally.web import create_app
-    from lextally.web.server import Server
 
-    with closing(Server(host, port)) as server, ExitStack() as stack:
+    with closing(serving.claim()) as server, ExitStack() as stack:
         table = None if catalog is None else read_table(catalog, reading.value())
         if demo:
             folder = stack.enter_context(tempfile.TemporaryDirectory(prefix="lextally-", ignore_cleanup_errors=True))
-            examples = {name: texts for name, (_, _, texts) in _DEMO.items()}
             products = FOLDER / "catalog.csv" if table is None else table
-            app = create_app(_demo_models(Path(folder)), products, hosts=server.hosts, examples=examples)
+            app = create_app(_demo_models(Path(folder)), products, hosts=server.hosts, examples=_DEMO_EXAMPLES)
         else:
             app = create_app(models or [], table, hosts=server.hosts)
-        server.listen()
-        if not server.private:
-            notice("Anyone who can reach this machine can use the models: the server asks for no password.")
-        summary = {"url": server.url, "models": list(app.state.services)}
-        emit(summary, as_json, lambda _: say(f"Serving {', '.join(summary['models'])} at {server.url} (Ctrl-C stops)"))
-        sys.stdout.flush()
-        if browser and sys.stdout.isatty():
-            server.show()
-        with suppress(KeyboardInterrupt), spelling_flags(False):
-            server.run(app)
+        names = list(app.state.services)
+        doing = f"Serving {', '.join(names)}"
+        run_server(server, app, doing=doing, summary={"models": names}, browser=serving.browser, as_json=as_json)

@@ -1,0 +1,200 @@
+"""The sheet keeps every acknowledged answer, and the user's own cells, whatever happens around it."""
+
+import csv
+import errno
+import shutil
+import subprocess
+import sys
+from contextlib import closing
+from pathlib import Path
+
+import polars as pl
+import pytest
+
+from lextally.io.reading import read_table
+from lextally.io.table import Table
+from lextally.io.writing import write_table
+from lextally.label import sheet as sheet_module
+from lextally.label.sheet import Answer, Sheet
+from lextally.runtime.errors import InputError
+
+TEXTS = ["my card is late", "NA", "two\nlines, “quoted”", "", "=1+1", "my card is late", "你好"]
+DATA = Table(pl.DataFrame({"id": [f"00{n}" for n in range(len(TEXTS))], "text": TEXTS}), "data.csv")
+RELEASED = Path(__file__).parents[1] / "released" / "sheet-1"
+
+
+@pytest.fixture
+def path(tmp_path):
+    return tmp_path / "labels.csv"
+
+
+def opened(path, data=DATA, **columns):
+    return closing(Sheet(data, path, **columns))
+
+
+def started(path, answers):
+    with opened(path) as sheet:
+        sheet.record(answers)
+        sheet.save()
+
+
+def edit(path, change):
+    write_table(change(read_table(path).frame), path)
+
+
+def labelling(text, label):
+    return lambda frame: frame.with_columns(label=pl.when(text=text).then(pl.lit(label)).otherwise("label"))
+
+
+def by_id(path):
+    with path.open(newline="", encoding="utf-8-sig") as file:
+        return {row["id"]: row["label"] for row in csv.DictReader(file) if row["label"]}
+
+
+@pytest.mark.parametrize("name", ["a.csv", "a.tsv", "a.xlsx", "a.jsonl", "a.parquet", "a.csv.gz"])
+def test_every_format_has_the_users_columns_and_resumes(tmp_path, name):
+    answers = {1: Answer("001", "random"), 2: Answer("+a", "chosen"), 4: Answer("=b", "chosen")}
+    answers |= {5: Answer("", "skipped"), 6: Answer("-1", "chosen")}
+    started(tmp_path / name, answers)
+    saved = read_table(tmp_path / name).frame
+    assert saved.columns == ["id", "text", "label", "asked"]
+    assert saved["id"].equals(DATA.frame["id"])
+    with opened(tmp_path / name) as sheet:
+        assert [sheet[row] for row in range(len(TEXTS))] == [answers.get(row, Answer()) for row in range(len(TEXTS))]
+
+
+def test_a_partly_labelled_file_is_a_start(path):
+    data = Table(DATA.frame.with_columns(Topic=pl.Series([" cards ", *[""] * 6]), asked=pl.lit("by phone")))
+    with opened(path, data, label="topic") as sheet:
+        assert sheet.counts() == {"cards": 1}
+        sheet.save()
+    assert read_table(path).frame.row(0) == ("000", TEXTS[0], "cards", "by phone", "")
+
+
+def test_a_sheet_that_was_sorted_and_annotated_resumes_and_stays_so(path):
+    started(path, {1: Answer("a", "random")})
+    edit(path, lambda frame: labelling("你好", "b")(frame.sort("id", descending=True)).with_columns(note=pl.lit("ok")))
+    with opened(path) as sheet:
+        assert (sheet[1], sheet[6], sheet.place(6)) == (Answer("a", "random"), Answer("b"), "row 2")
+        sheet.record({2: Answer("c", "chosen")})
+        sheet.save()
+    assert list(by_id(path).items()) == [("006", "b"), ("002", "c"), ("001", "a")]
+    assert set(read_table(path).column("note")) == {"ok"}
+
+
+def test_rows_that_the_data_has_gained_join_the_sheet(path):
+    started(path, {1: Answer("a", "random")})
+    grown = Table(pl.concat([pl.DataFrame({"id": ["new"], "text": ["a new text"]}), DATA.frame]))
+    with opened(path, grown) as sheet:
+        assert sheet[2] == Answer("a", "random")
+        sheet.record({0: Answer("b", "chosen")})
+        sheet.save()
+    assert by_id(path) == {"001": "a", "new": "b"}
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        (lambda frame: frame.with_columns(pl.col("text").replace("NA", "other")), "data.csv lacks its line 3, 'other'"),
+        (lambda frame: frame.drop("asked"), "not a label sheet of data.csv: it has no column 'asked'"),
+        (lambda frame: frame.with_columns(asked=pl.lit("billing")), "Put labels in the column 'label'"),
+    ],
+)
+def test_another_files_sheet_is_refused_and_left_alone(path, change, message):
+    started(path, {1: Answer("a", "random")})
+    edit(path, change)
+    before = path.read_bytes()
+    with pytest.raises(InputError, match=message):
+        Sheet(DATA, path)
+    assert path.read_bytes() == before
+
+
+def test_an_empty_pool_is_refused(path):
+    with pytest.raises(InputError, match="no text to label"):
+        Sheet(Table(pl.DataFrame({"text": ["", " "]})), path)
+    assert not list(path.parent.iterdir())
+
+
+def test_a_second_process_is_kept_off(path):
+    started(path, {})
+    with opened(path), pytest.raises(InputError, match="Another `lextally label`"):
+        Sheet(DATA, path)
+
+
+def test_a_spreadsheet_saved_meanwhile_adds_its_labels_and_erases_none(path):
+    with opened(path) as sheet:
+        sheet.save()
+        stale = read_table(path).frame
+        sheet.record({0: Answer("saved", "random")})
+        sheet.save()
+        sheet.record({1: Answer("unsaved", "chosen")})
+        write_table(labelling("你好", "theirs")(stale), path)
+        assert sheet.save()
+    assert by_id(path) == {"000": "saved", "001": "unsaved", "006": "theirs"}
+
+
+def test_answers_wait_in_the_journal_while_the_sheet_cannot_be_written(path, monkeypatch):
+    def full(*arguments, **options):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    started(path, {0: Answer("a", "random")})
+    with monkeypatch.context() as patch, opened(path) as sheet:
+        patch.setattr(sheet_module, "write_table", full)
+        sheet.record({1: Answer("b", "chosen")})
+        with pytest.raises(OSError, match="No space"):
+            sheet.save()
+    assert by_id(path) == {"000": "a"}
+    started(path, {})
+    assert by_id(path) == {"000": "a", "001": "b"}
+
+
+def test_an_answer_given_during_a_save_is_not_dropped_with_it(path, monkeypatch):
+    def write_slowly(*arguments, **options):
+        sheet.record({0: Answer("later", "random")})
+        write_table(*arguments, **options)
+
+    with monkeypatch.context() as patch, opened(path) as sheet:
+        patch.setattr(sheet_module, "write_table", write_slowly)
+        sheet.record({0: Answer("first", "random")})
+        sheet.save()
+    started(path, {})
+    assert by_id(path) == {"000": "later"}
+
+
+_UNTIL_THE_DISK_IS_FULL = """
+import os, resource, signal, sys
+from pathlib import Path
+from lextally.io.reading import read_table
+from lextally.label.sheet import Answer, Sheet
+
+sheet = Sheet(read_table(sys.argv[1]), Path(sys.argv[2]))
+sheet.save()
+resource.setrlimit(resource.RLIMIT_FSIZE, (100_000, 100_000))
+for row in range(1000):
+    try:
+        sheet.record({row: Answer(f"class {row}", "chosen")})
+    except OSError:
+        assert sheet[row] == Answer()
+        print(row, flush=True)
+        os.kill(os.getpid(), signal.SIGKILL)
+"""
+
+
+def test_exactly_the_acknowledged_answers_outlast_a_full_disk_and_a_kill(tmp_path, path):
+    data = pl.DataFrame({"id": range(1000), "text": [f"text number {row}" for row in range(1000)]})
+    data.write_csv(source := tmp_path / "data.csv")
+    run = subprocess.run([sys.executable, "-c", _UNTIL_THE_DISK_IS_FULL, source, path], capture_output=True, text=True)
+    assert run.returncode == -9, run.stderr
+    assert int(run.stdout) > 5
+    with opened(path, read_table(source)) as sheet:
+        sheet.save()
+    assert by_id(path) == {str(row): f"class {row}" for row in range(int(run.stdout))}
+
+
+def test_a_released_sheet_opens_whole_with_its_unsaved_answers(tmp_path):
+    shutil.copytree(RELEASED, tmp_path, dirs_exist_ok=True)
+    with opened(tmp_path / "labels.csv", read_table(tmp_path / "data.csv")) as sheet:
+        labels, asked = sheet.columns()
+        assert labels == ["delivery", "001", "", "", "", "facturación", "delivery"]
+        assert asked == ["random", "chosen", "skipped", "", "chosen", "random", ""]
+        assert sheet.renamed == {"billing": "facturación"}
