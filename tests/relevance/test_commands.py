@@ -23,7 +23,7 @@ def test_train_finds_the_columns_and_writes_its_files(cli, tmp_path, grader_file
     assert result["kappa"] == pytest.approx(lt.quadratic_kappa(rows["grade"], rows["prediction"]))
     assert rows["gap"].abs().is_sorted(descending=True)
     assert f"{result['unseen']['kappa']:.3f}" in page.read_text()
-    assert cli("info", model, "--json").json["kappa_seen"] == result["seen"]["kappa"]
+    assert cli("info", model, "--json").json["held_out"]["kappa_seen"] == result["seen"]["kappa"]
 
 
 def test_predict_keeps_every_row_in_order(cli, grader, grader_file, tmp_path):
@@ -40,7 +40,7 @@ def test_evaluate_parts_seen_from_unseen_and_takes_other_names(cli, grader_file,
     pl.concat([ratings[:30], new]).rename({"query": "q", "grade": "g"}).write_csv(tmp_path / "test.csv")
     arguments = "evaluate", grader_file, tmp_path / "test.csv", "--query", "q", "--grade", "g"
     result = cli(*arguments, "--json").json
-    assert (result["seen"]["rows"], result["unseen"]["rows"], result["trained_rows"]) == (30, 20, 30)
+    assert (result["seen"]["rows"], result["unseen"]["rows"], result["rows_in_training"]) == (30, 20, 30)
     assert MARKUP in cli(*arguments, "--report", tmp_path / "r.html").out
     assert "&lt;script&gt;[red]$x^2$" in (tmp_path / "r.html").read_text()
 
@@ -92,9 +92,7 @@ def test_explain_adds_up_to_the_score(cli, grader, grader_file, query):
     assert result["score"] == grader.decision_function([row])[0] == grader.explain(row).score
     assert (result["fields"][0]["matched"], result["missing"]) == (["wireless"], query.split()[1:])
     assert result["seen_query"] == query.endswith("mouse")
-    features = grader.model_.featurizer(grader.model_.table(query, [row["title"]]))
-    effects = grader.model_.stacks(features)[0][0].effects(features, grader.model_.scale)
-    assert result["base"] + sum(effect for *_, effect in effects) == pytest.approx(result["score"], abs=1e-4)
+    assert result["base"] + sum(reason["effect"] for reason in result["reasons"]) == pytest.approx(result["score"])
     assert result["reasons"][0]["feature"] in cli("explain", grader_file, query, "Wireless keyboard").out
 
 
@@ -104,11 +102,11 @@ def test_explain_says_what_it_takes(cli, grader_file):
 
 
 def test_rank_puts_the_product_before_its_accessories(cli, grader, grader_file):
-    hits = cli("rank", grader_file, CATALOG, "yoga matt", "-k", 4, "--json").json["hits"]
+    hits = cli("rank", grader_file, CATALOG, "yogga mat", "-k", 4, "--json").json["hits"]
     assert all(hit["fields"]["title"].startswith("Calmora") and "Mat" in hit["fields"]["title"] for hit in hits[:2])
-    pairs = [{"query": "yoga matt"} | hit["fields"] for hit in hits]
+    pairs = [{"query": "yogga mat"} | hit["fields"] for hit in hits]
     assert [hit["score"] for hit in hits] == sorted(grader.decision_function(pairs), reverse=True)
-    assert hits[0]["fields"]["title"] in cli("rank", grader_file, CATALOG, "yoga", "matt").out
+    assert hits[0]["fields"]["title"] in cli("rank", grader_file, CATALOG, "yogga", "mat").out
     assert "No product" in cli("rank", grader_file, CATALOG, "zzzz").out
 
 

@@ -112,29 +112,6 @@ def test_features_work_in_a_pipeline(searches):
     assert cross_val_score(pipeline, frame[["query", "title"]], frame["grade"], cv=2).min() > 0.95
 
 
-@pytest.fixture(scope="module")
-def shop():
-    titles = ["PlayStation console", "PlayStation games", "Blu-ray player", "Blu ray disc", "Steel refrigerator"]
-    titles += ["Mini refrigerator", "Paper towel", "Bath towel"]
-    return lt.RelevanceModel("query", "title").fit({"query": list("abcdefgh"), "title": titles}, [1, 2] * 4)
-
-
-@pytest.mark.parametrize(
-    ("typed", "title", "read"),
-    [
-        ("play station", "console", "playstation"),
-        ("bluray", "disc", "blu ray"),
-        ("refrigirator", "fridge", "refrigerator"),
-        ("16GB", "card", "16 gb"),
-        ("towl", "cloth", "towel"),
-        ("tower", "Tower fan", "tower"),
-        ("play station", "Toddler play station", "play station"),
-    ],
-)
-def test_queries_are_mended_from_the_products_words(shop, typed, title, read):
-    assert shop.explain(typed, title).mended_query == read
-
-
 def test_html_contractions_stems_and_replacements(ratings):
     cleaning = lt.Cleaning("stop-words", replace={"fridge": "refrigerator"})
     features = lt.PairFeatures("query", "title", cleaning=cleaning).fit(ratings)

@@ -103,7 +103,7 @@ def test_each_engine_may_have_its_own_name_for_the_position(grader):
 
 def test_copies_written_differently_are_held_out_together(ratings):
     copies = [ratings.with_columns(pl.col("title") + size) for size in (" 16GB", " 16 GB")]
-    assert quick(holdout=0.3).fit(pl.concat(copies), "grade").held_out_.trained_rows == 0
+    assert quick(holdout=0.3).fit(pl.concat(copies), "grade").held_out_.rows_in_training == 0
 
 
 def test_predict_takes_other_column_names(cli, grader, grader_file, ratings, tmp_path):

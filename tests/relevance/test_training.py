@@ -1,10 +1,12 @@
 import pickle
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import numpy as np
 import polars as pl
 import pytest
 from sklearn.base import clone
+from sklearn.dummy import DummyClassifier
 from sklearn.exceptions import NotFittedError
 from sklearn.metrics import cohen_kappa_score, confusion_matrix, ndcg_score
 from sklearn.model_selection import GridSearchCV
@@ -12,6 +14,7 @@ from sklearn.model_selection import GridSearchCV
 import lextally as lt
 from lextally.io.containers import as_table
 from lextally.io.modelfile import read_model, save_model
+from lextally.learn.ranking import kappa_interval
 from lextally.relevance import gaussian_process
 from lextally.relevance.neighbours import MAX_NEIGHBOURS, choose_neighbours
 
@@ -58,11 +61,13 @@ def test_a_rows_held_out_score_hardly_moves_with_its_own_grade(searches):
 
 def test_the_process_equals_solving_without_the_row(grader, ratings):
     features = grader.model_.featurizer(as_table(ratings))
-    similarity, rows = features.similarity, choose_neighbours(features.batch.pairs)
+    similarity, rows = features.similarities, choose_neighbours(features.batch.pairs)
     errors = np.random.default_rng(0).normal(size=len(rows))
     leave_one_out = gaussian_process._solve(similarity, rows, errors, np.ones(len(rows)))[1]
     size = np.diff(similarity.bounds)[rows[0]]
-    square = np.array([similarity.kernel[similarity.bounds[row] :][:size] for row in rows[:size]], float)
+    square = np.array(
+        [gaussian_process.covariances(similarity)[similarity.bounds[row] :][:size] for row in rows[:size]], float
+    )
     expected = square[0, 1:] @ np.linalg.solve(square[1:, 1:] + np.eye(size - 1), errors[1:size])
     assert leave_one_out[0] == pytest.approx(expected, abs=1e-5)
 
@@ -85,7 +90,7 @@ def test_one_thread_and_two_give_the_same_file(searches, tmp_path):
 def test_work_for_a_row_does_not_grow_with_its_query(searches):
     rows = searches(2000, queries=1)
     trained = model().fit(rows, "grade")
-    assert trained.model_.featurizer(as_table(rows)).similarity.bounds[-1] == 2000 * MAX_NEIGHBOURS
+    assert trained.model_.featurizer(as_table(rows)).similarities.bounds[-1] == 2000 * MAX_NEIGHBOURS
     assert trained.held_out_.seen.kappa > 0.95
     assert trained.held_out_.unseen is None
 
@@ -105,7 +110,9 @@ def test_saved_pickled_and_threaded_models_agree(ratings, tmp_path, method):
 def test_arrays_that_do_not_fit_together_are_refused(grader_file, tmp_path):
     saved = read_model(grader_file)
     indices = ("roots", "feature", "children", "columns", ".offsets", "0.words", "bands")
-    changes = [(name, array[:-1]) for name, array in saved.arrays.items() if not name.endswith(("roots", "trained"))]
+    changes = [
+        (name, array[:-1]) for name, array in saved.arrays.items() if not name.endswith(("roots", "trained", "typed"))
+    ]
     changes += [(name, a + np.iinfo(a.dtype).max // 2) for name, a in saved.arrays.items() if name.endswith(indices)]
     for name, array in changes:
         save_model(tmp_path / "bad.lxt", saved.kind, saved.meta, saved.arrays | {name: array})
@@ -129,7 +136,7 @@ def test_metrics_equal_scikit_learns(searches):
 
 
 def test_scoring_the_training_rows_is_flagged(grader, ratings, caplog):
-    assert grader.evaluate(ratings).trained_rows == len(ratings)
+    assert grader.evaluate(ratings).rows_in_training == len(ratings)
     assert "flatters" in caplog.text
 
 
@@ -166,9 +173,9 @@ def test_doubtful_rows_count_for_less(searches, by):
 
 def test_holdout_latest_and_group(searches):
     rows = searches(400).with_row_index("day")
-    assert model(holdout=0.25).fit(rows, "grade").held_out_.rows == 100
+    assert model(holdout=0.25).fit(rows, "grade").held_out_.held_out["rows"] == 100
     newest = model(latest="day").fit(rows, "grade").held_out_
-    assert (newest.out_of_fold["day"].cast(int).min(), newest.training_rows) == (320, 400)
+    assert (newest.out_of_fold["day"].cast(int).min(), newest.rows) == (320, 400)
     assert model(holdout=0.25, group="query").fit(rows, "grade").held_out_.seen is None
 
 
@@ -208,7 +215,7 @@ def test_any_number_of_fields(ratings):
         ({"spread": -1}, {"variance": "spread"}, "row 1 .* below 0"),
         ({}, {"variance": "grade"}, "two jobs"),
         ({"grade": pl.col("grade").shift(1, fill_value=44)}, {}, "row 1 .* is 44, far outside the scale of 1 to 4"),
-        ({}, {"memory": "1MB"}, "Raise --memory"),
+        ({}, {"memory": "1MB"}, "Raise memory"),
         ({}, {"method": "svm"}, "Choose from: auto, baseline"),
         ({}, {"grades": "good,Good"}, "different names"),
     ],
@@ -232,3 +239,75 @@ def test_crowdflower_beats_the_usual_tutorial(data):
     frame = pl.read_csv(data / "relevance" / "crowdflower.csv.gz")
     third = np.arange(len(frame)) % 3 == 0
     assert lt.RelevanceModel().fit(frame.filter(third), "median_relevance").score(frame.filter(~third)) > 0.67
+
+
+def test_baselines_are_those_of_knowing_nothing(grader, ratings):
+    baseline, grades = grader.held_out_.baseline, ratings["grade"].to_numpy()
+    always = DummyClassifier().fit(grades[:, None], grades).predict(grades[:, None])
+    assert (baseline.grade, baseline.accuracy) == (str(always[0]), np.mean(always == grades))
+    assert baseline.kappa == pytest.approx(cohen_kappa_score(grades, always, weights="quadratic"))
+    assert baseline.rmse == pytest.approx(grades.std())
+    lists, random = [part["grade"].to_numpy() - 1 for part in ratings.partition_by("query")], np.random.default_rng(0)
+    shuffled = [ndcg_score(np.tile(g, (300, 1)), random.random((300, len(g))), k=10, ignore_ties=True) for g in lists]
+    assert baseline.ndcg == pytest.approx(np.mean(shuffled), abs=0.01)
+
+
+def noisy(rows, seed=0):
+    noise = np.random.default_rng(seed).integers(-2, 3, len(rows))
+    return rows.with_columns(grade=(rows["grade"] + noise).clip(1, 4))
+
+
+@pytest.mark.parametrize("column", ["query", "title"])
+def test_near_copies_neither_flatter_the_score_nor_narrow_its_interval(searches, column):
+    rows = noisy(searches(1100, queries=60))
+    train, test = rows[:300], rows[300:]
+    thrice = pl.concat([train] * 3).with_columns(pl.format("{} ref {}", column, pl.int_range(900) * 997 + 10**5))
+    once, copied = model().fit(train, "grade"), model().fit(thrice, "grade")
+    assert copied.held_out_.kappa < once.score(test) + 0.08
+    assert np.ptp(copied.held_out_.interval) > 0.75 * np.ptp(once.held_out_.interval)
+    assert np.ptp(once.evaluate(thrice).interval) == pytest.approx(np.ptp(once.evaluate(train).interval), rel=0.35)
+
+
+def test_the_interval_holds_the_true_kappa():
+    random, groups = np.random.default_rng(0), np.arange(400) // 10
+
+    def draw(groups):
+        true = random.integers(1, 5, len(groups))
+        errors = random.normal(size=groups.max() + 1)[groups] + random.normal(size=len(groups))
+        return true.astype(float), np.rint(true + 0.7 * errors).clip(1, 4)
+
+    truth = cohen_kappa_score(*draw(np.arange(200_000) // 10), weights="quadratic")
+    intervals = np.array([kappa_interval(*draw(groups), groups) for _ in range(400)])
+    assert 0.91 < np.mean((intervals[:, 0] < truth) & (truth < intervals[:, 1])) < 0.98
+
+
+def test_a_loaded_model_trains_itself_again(ratings, tmp_path):
+    rows, cleaning = (
+        ratings.with_columns(spread=pl.int_range(pl.len()) % 3),
+        lt.Cleaning("no-stems", stop_words=["for"]),
+    )
+    first = lt.RelevanceModel(
+        text=["title", "description"], variance="spread", cleaning=cleaning, holdout=0.3, group="title", seed=3
+    )
+    first.fit(rows, "grade").save(tmp_path / "first.lxt")
+    clone(lt.load(tmp_path / "first.lxt")).fit(rows, "grade").save(tmp_path / "again.lxt")
+    assert (tmp_path / "again.lxt").read_bytes() == (tmp_path / "first.lxt").read_bytes()
+    assert lt.load(tmp_path / "first.lxt").feature_names_in_.tolist() == ["query", "title", "description"]
+
+
+def test_a_model_of_format_1_describes_itself_as_a_new_one_does(grader):
+    old, new = (
+        lt.load(Path(__file__).parents[1] / "released/format-1/relevance.lxt").model_.info(),
+        grader.model_.info(),
+    )
+    assert (list(old), list(old["held_out"])) == (list(new), list(new["held_out"]))
+    assert old["held_out"]["score"] == old["held_out"]["kappa_seen"] > 0.7
+
+
+def test_weighted_score_and_predict_file(grader, ratings, tmp_path):
+    rows, weights = noisy(ratings), np.arange(len(ratings)) % 4
+    expected = cohen_kappa_score(rows["grade"], grader.predict(rows), weights="quadratic", sample_weight=weights)
+    assert grader.score(X=rows, y=rows["grade"], sample_weight=weights) == pytest.approx(expected)
+    rows.write_csv(tmp_path / "rows.csv")
+    assert grader.predict_file(tmp_path / "rows.csv", tmp_path / "out.csv") == len(rows)
+    assert pl.read_csv(tmp_path / "out.csv")["prediction"].to_list() == grader.predict(rows).tolist()

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
@@ -11,8 +12,11 @@ from sklearn.utils.validation import check_is_fitted
 from threadpoolctl import threadpool_limits
 
 from lextally.api.base import ModelEstimator, TakesText
+from lextally.api.models import write_predictions
+from lextally.io.chunks import Chunks
 from lextally.io.containers import as_table, as_texts
 from lextally.io.grades import parse_names, read_grades
+from lextally.io.reading import Reading
 from lextally.io.table import Table
 from lextally.io.writing import with_columns
 from lextally.learn.embedding import Source, open_embedding
@@ -24,9 +28,9 @@ from lextally.relevance.features import Features, Featurizer
 from lextally.relevance.gaussian_process import by_grade, by_grade_names, neighbour_bands
 from lextally.relevance.model import Grader
 from lextally.relevance.pairs import CLEANING
-from lextally.relevance.ratings import Columns, Ratings
+from lextally.relevance.ratings import Columns, Ratings, read_weights
 from lextally.relevance.scale import Scale
-from lextally.runtime.errors import InputError
+from lextally.runtime.errors import InputError, option
 from lextally.runtime.threads import use_threads
 from lextally.text.cleaning import Cleaning
 from lextally.text.tokenizer import Tokenizer
@@ -59,10 +63,29 @@ def _ordered_names(y: Any) -> list[str] | None:
 
 
 class RelevanceModel(ModelEstimator[Grader]):
-    """Grades (query, product) pairs. `query` and `text` name columns; `grades` lists named grades, worst first.
+    """Grades (query, product) pairs, searches a catalogue and judges search engines.
 
-    Wherever grades or weights are taken, so is the name of a column that holds them. After `fit`, `held_out_` has
-    the cross-validated scores and, in `out_of_fold`, the ratings that the model disputes.
+    `X` is a table of any kind, or a path. Wherever grades or weights are taken, so is the name of a column of `X`.
+
+    Args:
+        query: The column of queries. Default: the one whose name makes that plain.
+        text: The columns that describe the product, in any order. Default: those whose names make that plain.
+        grades: The names of the grades, worst first, if they are not numbers.
+        variance: A column with the variance among each row's raters. A disputed row counts for less.
+        method: "auto" for the whole stack, or "baseline" for ridge regression on TF-IDF.
+        cleaning: Steps to add or drop, as a string or a `Cleaning`.
+        encoder: An ONNX sentence encoder, by its hub name or its folder.
+        vectors: A file of word vectors, as GloVe or word2vec text.
+        holdout: Score on this share of the rows, instead of by cross-validation.
+        group: A column. Rows that share a value in it are held out together.
+        latest: A column of dates or numbers. The newest rows are held out.
+        seed: Seeds the folds and the trees.
+        memory: A budget such as "4GB". Default: what is free.
+        threads: Default: every core.
+
+    Attributes:
+        held_out_: The held-out scores, and in `out_of_fold` the ratings that the model disputes.
+        feature_names_in_: The query's column, then the fields.
     """
 
     def __init__(
@@ -100,22 +123,44 @@ class RelevanceModel(ModelEstimator[Grader]):
 
     @classmethod
     def from_model(cls, model: Grader) -> Self:
-        columns = model.columns
-        shell = cls(columns.query, list(columns.text), grades=model.scale.words, method=model.about["method"])
-        shell.model_ = model
-        return shell
+        """A fitted estimator, whose parameters train the same model again."""
+        columns, tokenizer = model.columns, model.featurizer.tokenizer
+        estimator = cls(columns.query, list(columns.text), grades=model.scale.words, **model.about["settings"])
+        if tokenizer != Tokenizer(CLEANING):
+            estimator.cleaning = tokenizer.cleaning()
+        estimator._adopt(model)
+        return estimator
+
+    def _adopt(self, model: Grader) -> None:
+        self.model_ = model
+        self.feature_names_in_ = np.array(model.columns.names, object)
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
-        validation = Validation(self.holdout, self.group, self.latest, self.seed)
-        settings = training.Settings(self.method, self.cleaning, self.encoder, self.vectors, validation, self.memory)
+        settings = training.Settings(
+            method=self.method,
+            cleaning=self.cleaning,
+            encoder=self.encoder,
+            vectors=self.vectors,
+            validation=Validation(holdout=self.holdout, group=self.group, latest=self.latest, seed=self.seed),
+            memory=self.memory,
+        )
         table, grade = _attach(as_table(X), "grade", y)
         table, weight = _attach(table, "weight", sample_weight)
-        names, apart = _ordered_names(y) if self.grades is None else self.grades, [self.group, self.latest]
-        ratings = Ratings.of(table, self.query, self.text, grade, names, weight, self.variance, apart)
+        ratings = Ratings.of(
+            table,
+            query=self.query,
+            text=self.text,
+            grade=grade,
+            names=_ordered_names(y) if self.grades is None else self.grades,
+            weight=weight,
+            variance=self.variance,
+            apart=[self.group, self.latest],
+        )
         if y is not None and not isinstance(y, str):  # The name under which `evaluate` looks for them in a file.
             ratings = replace(ratings, columns=replace(ratings.columns, grade=str(getattr(y, "name", "") or "grade")))
         with use_threads(self.threads):
-            self.model_, self.held_out_ = training.train(ratings, settings)
+            model, self.held_out_ = training.train(ratings, settings)
+        self._adopt(model)
         return self
 
     def _predict(self, X: Any) -> dict[str, np.ndarray]:
@@ -130,14 +175,24 @@ class RelevanceModel(ModelEstimator[Grader]):
         """Scores: the expected grade, before it is cut into steps. Use them to sort."""
         return self._predict(X)["score"]
 
+    def predict_file(self, source: str | Path, output: str | Path) -> int:
+        """Write a file's rows with their grades, in chunks, as `lextally predict` does. Returns the row count."""
+        with use_threads(self.threads):
+            return write_predictions(self.fitted.predict_table, Chunks(source, Reading(), self.memory), output)
+
     def evaluate(self, X: Any, y: Any = None) -> evaluation.Evaluation:
         table, grade = _attach(as_table(X), "grade", y)
         with use_threads(self.threads):
-            return evaluation.evaluate(self.fitted, [table], {"grade": grade})
+            return evaluation.evaluate(self.fitted, [table], grade=grade)
 
-    def score(self, X: Any, y: Any = None) -> float:
+    def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
         """Quadratic weighted kappa."""
-        return self.evaluate(X, y).kappa
+        table, weight = _attach(as_table(X), "weight", sample_weight)
+        if weight is None:
+            return self.evaluate(table, y).kappa
+        table, grade = _attach(table, "grade", y)
+        with use_threads(self.threads):
+            return evaluation.weighted_kappa(self.fitted, table, grade, read_weights(table, weight))
 
     def explain(self, query: Any, *fields: str) -> explaining.Explanation:
         """Give the query and then its fields, or one row: a dict, a pandas row or a table of one."""
@@ -146,7 +201,7 @@ class RelevanceModel(ModelEstimator[Grader]):
             columns, row = self.fitted.columns, as_table([dict(query)] if lone else query)
             if len(row) != 1:
                 raise InputError(f"explain takes a query and its fields, or one row, not {len(row):,} rows.")
-            return self.explain(*(row.column(name)[0] for name in (columns.query, *columns.text)))
+            return self.explain(*(row.column(name)[0] for name in columns.names))
         return explaining.explain(self.fitted, query, fields)
 
     def index(self, catalog: Any) -> Catalog:
@@ -170,8 +225,17 @@ class RelevanceModel(ModelEstimator[Grader]):
 class PairFeatures(TransformerMixin, TakesText):
     """The grader's named features, as a float32 array.
 
-    Fitted with grades, it adds each row's likeness to the other rows of its query at each grade. `terms=True` adds
-    the query as a category, TF-IDF and crosses of words, and makes the result a SciPy CSR matrix.
+    Fitted with grades, it adds each row's similarity to the other rows of its query at each grade.
+
+    Args:
+        query: The column of queries. Default: the one whose name makes that plain.
+        text: The columns that describe the product. Default: those whose names make that plain.
+        grades: The names of the grades, worst first, if they are not numbers.
+        terms: Add the query as a category, TF-IDF and crosses of words. The result is then a SciPy CSR matrix.
+        cleaning: Steps to add or drop, as a string or a `Cleaning`.
+        encoder: An ONNX sentence encoder, by its hub name or its folder.
+        vectors: A file of word vectors, as GloVe or word2vec text.
+        threads: Default: every core.
     """
 
     def __init__(
@@ -203,17 +267,20 @@ class PairFeatures(TransformerMixin, TakesText):
         table, grade = _attach(as_table(X), "grade", y)
         columns = Columns.choose(table, self.query, self.text, [grade and table.resolve(grade)])
         names = parse_names(_ordered_names(y) if self.grades is None else self.grades)
+        if names and grade is None:
+            raise InputError(f"{option('grades')} names the grades, and none were given. Pass them as y.")
         tokenizer = Tokenizer.of(self.cleaning, CLEANING)
         with use_threads(self.threads), threadpool_limits(1, "blas"):
             embedding = open_embedding(encoder=self.encoder, vectors=self.vectors, tokenizer=tokenizer)
             self.featurizer_, features = Featurizer.fit(table, columns, tokenizer, embedding)
+            self.feature_names_in_ = np.array(columns.names, object)
             self.scale_ = None
-            if grade and features.similarity:
-                rated = ~np.isnan(grades := read_grades(table, grade, names))
-                self.scale_, neighbours = Scale.of(grades[rated], names), len(self.featurizer_.neighbours or ())
-                self.bands_ = neighbour_bands(
-                    features.similarity, np.nan_to_num(grades), 1.0 * rated, neighbours, self.scale_
-                )
+            if grade and features.similarities and (neighbours := self.featurizer_.neighbours):
+                grades = read_grades(table, grade, names)
+                rated = ~np.isnan(grades)
+                self.scale_ = Scale.of(grades[rated], names)
+                own = features.similarities.own[rated]
+                self.bands_ = neighbour_bands(own, grades[rated], np.ones(len(own)), len(neighbours), self.scale_)
             return self._assemble(features)
 
     def transform(self, X: Any) -> Any:
@@ -223,11 +290,11 @@ class PairFeatures(TransformerMixin, TakesText):
 
     def _assemble(self, features: Features) -> Any:
         dense = features.measures
-        if self.scale_ and features.similarity:
-            dense = np.hstack([dense, by_grade(features.similarity, self.bands_, len(self.scale_.band_names))])
+        if self.scale_ and features.similarities:
+            dense = np.hstack([dense, by_grade(features.similarities, self.bands_, self.scale_)])
         if not self.terms:
             return dense
-        rows = Matrix.side_by_side([Matrix.from_dense(dense), *features.blocks.values()]).to_scipy()
+        rows = Matrix.side_by_side([Matrix.from_dense(dense), *(block.rows for block in features.blocks)]).to_scipy()
         rows.sum_duplicates()
         rows.eliminate_zeros()
         return rows
@@ -235,5 +302,5 @@ class PairFeatures(TransformerMixin, TakesText):
     def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
         check_is_fitted(self, "featurizer_")
         layout = self.featurizer_.layout()
-        graded = by_grade_names(layout.similarity.views, self.scale_) if self.scale_ and layout.similarity else []
+        graded = by_grade_names(layout.similarities.views, self.scale_) if self.scale_ and layout.similarities else []
         return np.array(layout.names + graded + (self.featurizer_.term_names() if self.terms else []), object)

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from lextally.io.reading import Reading
     from lextally.io.table import Table
     from lextally.relevance.catalog import Ranking
-    from lextally.relevance.evaluation import Evaluation
+    from lextally.relevance.evaluation import Agreement, Evaluation
     from lextally.relevance.explaining import Explanation
     from lextally.relevance.judging import Judgement
     from lextally.relevance.model import Grader
@@ -68,13 +68,13 @@ def train_relevance(
     )
     ratings = Ratings.of(
         read_table(data, reading.value()),
-        columns.query,
-        columns.text,
-        columns.grade,
-        columns.grades,
-        columns.weight,
-        columns.variance,
-        [validation.group, validation.latest],
+        query=columns.query,
+        text=columns.text,
+        grade=columns.grade,
+        names=columns.grades,
+        weight=columns.weight,
+        variance=columns.variance,
+        apart=[validation.group, validation.latest],
     )
     grader, result = training.train(ratings, settings)
     grader.save(output)
@@ -148,7 +148,9 @@ def evaluate(
     from lextally.io.reading import read_chunks
     from lextally.relevance import evaluation
 
-    return evaluation.evaluate(model, read_chunks(data, reading), dataclasses.asdict(columns))
+    return evaluation.evaluate(
+        model, read_chunks(data, reading), query=columns.query, text=columns.text, grade=columns.grade
+    )
 
 
 def predictor(model: "Grader", head: "Table", columns: opt.ColumnOptions, answers: opt.AnswerOptions) -> "Predictor":
@@ -186,19 +188,24 @@ def _figure(value: float, digits: int = 3) -> str:
     return f"{value:z.{digits}f}" if math.isfinite(value) else "-"
 
 
+def _agreement_rows(name: str, part: "Agreement") -> list[list[str]]:
+    """The model's figures, and under them the baseline's."""
+    base, interval = part.baseline, " to ".join(_figure(end, 2) for end in part.interval or ()) or "-"
+    ours = [f"{part.accuracy:.1%}", _figure(part.rmse), _figure(part.ndcg), _figure(part.correlation)]
+    theirs = [f"{base.accuracy:.1%}", _figure(base.rmse), _figure(base.ndcg), _figure(0)]
+    return [
+        [name, f"{part.confusion.sum():,}", _figure(part.kappa), interval, *ours],
+        ["  baseline", "", _figure(base.kappa), "", *theirs],
+    ]
+
+
 def show_evaluation(result: "Evaluation") -> None:
     cases = result.cases()
-    parts = ({"all": result} if len(cases) != 1 and not hasattr(result, "held_out") else {}) | cases
-    table(
-        ["queries", "rows", "kappa", "if rounded", "accuracy", "RMSE", "correlation", "nDCG@10"],
-        (
-            [
-                *(name, f"{part.rows:,}", _figure(part.kappa), _figure(part.kappa_rounded), f"{part.accuracy:.1%}"),
-                *map(_figure, (part.rmse, part.correlation, part.ndcg)),
-            ]
-            for name, part in (parts or {"all": result}).items()
-        ),
-    )
+    is_whole = any(part.rows == result.scored_rows for part in cases.values())
+    parts = cases if is_whole else {"all": result, **cases}
+    header = ["queries", "rows", "kappa", "95% interval", "accuracy", "RMSE", "nDCG@10", "correlation"]
+    table(header, (row for name, part in parts.items() for row in _agreement_rows(name, part)))
+    say("The baseline answers the commonest grade, or the mean for RMSE, and orders at random.")
     for name, part in cases.items():
         say(f"\nGrades for {name} queries (rated down, predicted across):")
         table(["", *result.grades], ([grade, *row] for grade, row in zip(result.grades, part.confusion, strict=True)))
@@ -213,7 +220,7 @@ def show_evaluation(result: "Evaluation") -> None:
 
 
 def _show_training(result: "Training", output: Path) -> None:
-    say(f"Trained on {result.training_rows:,} rows in {result.seconds:.1f} s. Scores from {result.held_out}:\n")
+    say(f"Trained on {result.rows:,} rows in {result.seconds:.1f} s. Scores from {result.held_out['method']}:\n")
     show_evaluation(result)
     say(f"\nSaved {output} ({format_size(result.size_bytes)}).")
 
@@ -223,9 +230,9 @@ def show_explanation(result: "Explanation") -> None:
     say(f"Grade {result.prediction} (score {result.score:.2f}). The query, read as {result.mended_query!r}, {known}.\n")
     rows = ([field.name, ", ".join(field.matched) or "-", ", ".join(field.missing) or "-"] for field in result.fields)
     table(["field", "matched", "missing"], rows)
-    say(f"\nFrom a base of {result.base:.2f}:")
-    reasons = [[f"{r.effect:+.3f}", "" if r.value is None else f"{r.value:.3g}", r.feature] for r in result.reasons]
-    table(["effect", "value", "feature"], [*reasons, [f"{result.other_effects:+.3f}", "", "all the others"]])
+    say("")
+    reasons = [[reason.feature, f"{reason.effect:+.2f}"] for reason in result.reasons]
+    table(["reason", "effect"], [["an average pair", f"{result.base:.2f}"], *reasons, ["score", f"{result.score:.2f}"]])
 
 
 def _show_ranking(ranking: "Ranking", field: str) -> None:

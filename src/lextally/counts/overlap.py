@@ -45,12 +45,13 @@ def _count(
     offsets: np.ndarray,
     firsts: np.ndarray,
     seconds: np.ndarray,
-    order: int,
+    orders: np.ndarray,
     keys: np.ndarray,
     states: np.ndarray,
     out: np.ndarray,
 ) -> None:
     for pair in range(len(firsts)):
+        order = orders[pair]
         first = range(offsets[firsts[pair]], offsets[firsts[pair] + 1] - order + 1)
         second = range(offsets[seconds[pair]], offsets[seconds[pair] + 1] - order + 1)
         size = 2  # Short documents keep to a corner of the table, which is quick to clear.
@@ -76,10 +77,16 @@ def _count(
             out[field, pair] = counts[field]
 
 
-def count_overlap(tokens: Tokens, firsts: np.ndarray, seconds: np.ndarray, order: int = 1) -> Overlap:
-    """Compare the n-grams of `order` words in each document of `firsts` with those in its partner in `seconds`."""
+def count_overlap(tokens: Tokens, firsts: np.ndarray, seconds: np.ndarray, order: int | np.ndarray = 1) -> Overlap:
+    """Compare the n-grams of `order` words in each document of `firsts` with those in its partner in `seconds`.
+
+    The three broadcast against one another, and the counts have the shape of the result.
+    """
+    shape = np.broadcast(firsts, seconds, order).shape
+    pairs, out = np.empty((3, *shape), np.int64), np.empty((len(Overlap._fields), *shape), np.int32)
+    pairs[0], pairs[1], pairs[2] = firsts, seconds, order
     size = 8 * int(tokens.lengths.max(initial=1)) + 2
     keys, states = np.empty(size, np.uint64), np.empty(size, np.uint8)
-    out = np.empty((len(Overlap._fields), len(firsts)), np.int32)
-    _count(tokens.ids, tokens.offsets, firsts, seconds, order, keys, states, out)
+    firsts, seconds, orders = pairs.reshape(3, -1)
+    _count(tokens.ids, tokens.offsets, firsts, seconds, orders, keys, states, out.reshape(len(out), -1))
     return Overlap(*out)

@@ -9,15 +9,38 @@ from lextally.runtime.errors import InputError
 from lextally.runtime.notices import notice
 
 NDCG_DEPTH = 10
+_LEAST_KAPPA = 0.2  # Below it, the cuts would crowd together at the mean.
 
 
 def kappa(true: np.ndarray, predicted: np.ndarray, weights: np.ndarray | None = None) -> float:
-    """Quadratic weighted kappa, from the grades' values: one that nobody gave still keeps its neighbours apart."""
-    if not len(true) or np.ptp(true) == np.ptp(predicted) == true[0] - predicted[0] == 0:
+    """Quadratic weighted kappa (Cohen, 1968), from the grades' values: one that nobody gave is still a step."""
+    if not len(true) or np.ptp([true, predicted]) == 0:
         return math.nan
     centre, other = np.average(true, weights=weights), np.average(predicted, weights=weights)
     by_chance = np.average((true - centre) ** 2 + (predicted - other) ** 2, weights=weights) + (centre - other) ** 2
     return float(1 - np.average((true - predicted) ** 2, weights=weights) / by_chance)
+
+
+def kappa_interval(true: np.ndarray, predicted: np.ndarray, groups: np.ndarray) -> tuple[float, float] | None:
+    """A 95% interval for kappa by the jackknife, leaving out a group of rows at a time. None if there is none."""
+    group, centre = np.unique(groups, return_inverse=True)[1], true.mean()
+    first, second = true - centre, predicted - centre
+    sums = np.array([np.bincount(group, terms) for terms in (first, second, first**2 + second**2, first * second)])
+    count = sums.shape[1]
+    if count < 2 or not np.ptp(true):
+        return None
+    mean_first, mean_second, squares, products = (sums.sum(axis=1)[:, None] - sums) / (len(true) - np.bincount(group))
+    by_chance = squares - 2 * mean_first * mean_second
+    without = 1 - (squares - 2 * products) / np.maximum(by_chance, 1e-12)
+    reach, agreement = student_t(count - 1) * math.sqrt((count - 1) * without.var()), kappa(true, predicted)
+    return max(agreement - reach, -1.0), min(agreement + reach, 1.0)
+
+
+def student_t(freedom: float) -> float:
+    """How many standard errors a 95% interval reaches on each side."""
+    from scipy.special import stdtrit
+
+    return float(stdtrit(freedom, 0.975))
 
 
 def quadratic_kappa(true: Any, predicted: Any) -> float:
@@ -51,7 +74,7 @@ def fit_cuts(scores: np.ndarray, true: np.ndarray, levels: np.ndarray, weights: 
     centre, cuts = np.average(true, weights=weights), midpoints(levels)
     for _ in range(6):
         agreement = kappa(true, levels[np.searchsorted(cuts, scores)], weights)
-        cuts = centre + (midpoints(levels) - centre) * (agreement if agreement > 0.2 else 0.2)
+        cuts = centre + (midpoints(levels) - centre) * np.fmax(agreement, _LEAST_KAPPA)
     return cuts
 
 

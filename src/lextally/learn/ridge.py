@@ -1,4 +1,9 @@
-"""Ridge regression by coordinate ascent on the dual, for many subsets of the rows in one pass over each row."""
+"""Ridge regression by dual coordinate ascent (Shalev-Shwartz and Zhang, 2013).
+
+Models for many subsets of the rows lie side by side, in lanes, and one pass over a row updates them all.
+"""
+
+import math
 
 import numpy as np
 
@@ -15,7 +20,7 @@ def _sweep(
     order: np.ndarray,
     gaps: np.ndarray,
     costs: np.ndarray,
-    table: np.ndarray,
+    coefficients: np.ndarray,
     steps: np.ndarray,
 ) -> None:
     """`gaps` holds each target less the share of it that the row's dual variable stands for."""
@@ -29,30 +34,31 @@ def _sweep(
             column, value = np.uint64(indices[entry]), values[entry]
             length += value * value
             for lane in range(lanes):
-                steps[lane] -= value * table[column, lane]
+                steps[lane] -= value * coefficients[column, lane]
         for lane in range(lanes):
             cost = costs[row, lane]
-            error = steps[lane] / (1 + cost * length) * (cost > 0)
+            error = steps[lane] / (1 + cost * length) if cost > 0 else 0.0
             gaps[row, lane] -= error
             steps[lane] = error * cost
         for entry in range(start, stop):
             column, value = np.uint64(indices[entry]), values[entry]
             for lane in range(lanes):
-                table[column, lane] += value * steps[lane]
+                coefficients[column, lane] += value * steps[lane]
 
 
 def fit_ridge(rows: Matrix, targets: np.ndarray, weights: np.ndarray, alpha: float, passes: int = 6) -> np.ndarray:
-    """A table for `linear_scores`, with a column for each column of row `weights`; a weight of 0 leaves a row out.
+    """Coefficients for `linear_scores`, with a column for each column of `weights`. A weight of 0 leaves a row out.
 
-    The intercept is the weighted mean of the targets.
+    The intercept is the weighted mean of the targets. No row may hold a column twice: its squared length would come
+    out too small, and the steps would overshoot further on every pass.
     """
-    costs = np.zeros((len(rows), -(-weights.shape[1] // LANES) * LANES), np.float32)
+    costs = np.zeros((len(rows), math.ceil(weights.shape[1] / LANES) * LANES), np.float32)
     costs[:, : weights.shape[1]] = weights / alpha
     means = (costs * targets[:, None]).sum(axis=0) / np.maximum(costs.sum(axis=0, dtype=float), 1e-30)
     gaps = (targets[:, None] - means).astype(np.float32)
-    table, steps = np.zeros((rows.width + 1, costs.shape[1]), np.float32), np.empty(costs.shape[1], np.float32)
+    coefficients, steps = np.zeros((rows.width + 1, costs.shape[1]), np.float32), np.empty(costs.shape[1], np.float32)
     random = np.random.default_rng(0)
     for _ in range(passes):
-        _sweep(rows.indptr, rows.indices, rows.values, random.permutation(len(rows)), gaps, costs, table, steps)
-    table[-1] = means
-    return table
+        _sweep(rows.indptr, rows.indices, rows.values, random.permutation(len(rows)), gaps, costs, coefficients, steps)
+    coefficients[-1] = means
+    return coefficients

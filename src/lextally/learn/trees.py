@@ -6,16 +6,14 @@ Predicting therefore needs neither LightGBM's import nor its model parser, which
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, fields
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
+from lextally.io.modelfile import SavedModel
 from lextally.runtime.errors import InputError
 from lextally.runtime.kernels import bare_kernel
 from lextally.runtime.threads import map_threads, spans
-
-if TYPE_CHECKING:
-    from lextally.io.modelfile import SavedModel
 
 _STEADY = {"objective": "l2", "deterministic": True, "force_col_wise": True, "num_threads": 1, "verbosity": -1}
 _TOGETHER = 16  # Rows that walk a tree side by side, so that the processor need not wait for each comparison.
@@ -61,7 +59,9 @@ class Trees:
 
     @classmethod
     def fit(cls, rows: np.ndarray, targets: np.ndarray, weights: np.ndarray, settings: dict[str, Any]) -> "Trees":
-        """`rows` is float32 and finite. `settings` are LightGBM's parameters."""
+        """`rows` is float32. `settings` are LightGBM's parameters."""
+        if not (np.isfinite(rows).all() and np.isfinite(targets).all()):  # LightGBM would take NaN for a missing value.
+            raise InputError("Training gave numbers that are not finite. Look for extreme grades or weights.")
         try:
             import lightgbm
         except OSError as error:
@@ -85,22 +85,22 @@ class Trees:
         threshold = exact.astype(np.float32)  # Rounded down, so that every float32 falls on the same side.
         threshold = np.where(threshold > exact, np.nextafter(threshold, np.float32(-np.inf)), threshold)
         return cls(
-            np.zeros(1, np.int32),
-            np.concatenate([read("split_feature", np.int32), np.zeros(len(leaves), np.int32)]),
-            np.concatenate([threshold, np.zeros(len(leaves), np.float32)]),
-            np.concatenate([children, themselves]).astype(np.int32),
-            np.concatenate([read("internal_value"), leaves]).astype(np.float32),
+            roots=np.zeros(1, np.int32),
+            feature=np.concatenate([read("split_feature", np.int32), np.zeros(len(leaves), np.int32)]),
+            threshold=np.concatenate([threshold, np.zeros(len(leaves), np.float32)]),
+            children=np.concatenate([children, themselves]).astype(np.int32),
+            value=np.concatenate([read("internal_value"), leaves]).astype(np.float32),
         )
 
     @classmethod
     def _join(cls, parts: Sequence["Trees"]) -> "Trees":
         starts = np.cumsum([0, *(len(part.value) for part in parts[:-1])], dtype=np.int32)
         return cls(
-            np.concatenate([part.roots + start for part, start in zip(parts, starts, strict=True)]),
-            np.concatenate([part.feature for part in parts]),
-            np.concatenate([part.threshold for part in parts]),
-            np.concatenate([part.children + start for part, start in zip(parts, starts, strict=True)]),
-            np.concatenate([part.value for part in parts]),
+            roots=np.concatenate([part.roots + start for part, start in zip(parts, starts, strict=True)]),
+            feature=np.concatenate([part.feature for part in parts]),
+            threshold=np.concatenate([part.threshold for part in parts]),
+            children=np.concatenate([part.children + start for part, start in zip(parts, starts, strict=True)]),
+            value=np.concatenate([part.value for part in parts]),
         )
 
     @classmethod
@@ -114,6 +114,11 @@ class Trees:
         rows = np.ascontiguousarray(rows, np.float32)
         map_threads(lambda s: _walk(rows[s], *arrays, np.empty(_TOGETHER, np.uint32), out[s]), spans(len(rows), 200))
         return out
+
+    @property
+    def base(self) -> float:
+        """The prediction before any question is asked."""
+        return float(self.value[self.roots].sum(dtype=float))
 
     def effects(self, row: np.ndarray) -> np.ndarray:
         """How far each feature moved one row's prediction: every step down a tree is put down to the feature asked."""
@@ -129,7 +134,7 @@ class Trees:
         return {f"{name}.{field.name}": getattr(self, field.name) for field in fields(self)}
 
     @classmethod
-    def from_saved(cls, saved: "SavedModel", name: str, width: int) -> "Trees":
+    def from_saved(cls, saved: SavedModel, name: str, width: int) -> "Trees":
         roots, feature = (saved.array(f"{name}.{part}", np.int32) for part in ("roots", "feature"))
         threshold, value = (saved.array(f"{name}.{part}", np.float32) for part in ("threshold", "value"))
         children, size = saved.array(f"{name}.children", np.int32, 2), len(value)

@@ -11,7 +11,6 @@ from lextally.counts.weighting import SATURATED, bm25_idf, weigh
 from lextally.io.containers import as_table
 from lextally.io.table import Table
 from lextally.relevance.model import Grader
-from lextally.relevance.overlap import joined
 from lextally.relevance.pairs import correct_queries, cut_columns, split_words, stem_words
 from lextally.relevance.spelling import Speller
 from lextally.runtime.errors import InputError
@@ -47,8 +46,10 @@ class Catalog:
         cells = [table.column(name) for name in grader.columns.text]
         if not len(table):
             raise InputError(f"{table.name} has no products.")
-        words = joined(cut_columns(split_words(self._tokenizer, cells), len(table), len(cells)))
-        self._speller = Speller.fit(words)  # The catalogue may hold words that the training rows lacked.
+        words = Tokens.joined(cut_columns(split_words(self._tokenizer, cells), len(table), len(cells)))
+        self._speller = Speller.fit(
+            words, self._tokenizer.language
+        )  # The catalogue may hold words that the training rows lacked.
         stems = stem_words(self._tokenizer, words)
         counts, self._vocabulary = word_counts(stems), stems.vocabulary
         idf = bm25_idf(counts.document_frequency(), len(table))

@@ -1,23 +1,37 @@
 """How well a grader agrees with the raters, for queries that it has seen and those that it has not."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import ClassVar
 
 import numpy as np
 import polars as pl
 
+from lextally.counts.copies import find_copies
 from lextally.io.grades import read_grades
 from lextally.io.table import Table
 from lextally.learn.metrics import confusion
-from lextally.learn.ranking import correlation, dcg, kappa
+from lextally.learn.ranking import correlation, dcg, kappa, kappa_interval
 from lextally.relevance.model import Graded, Grader
+from lextally.relevance.pairs import split_words
 from lextally.relevance.scale import Scale, refuse_strays
 from lextally.runtime.errors import InputError
 from lextally.runtime.notices import notice
 from lextally.runtime.results import Result
 
-_WORST, _FEWEST_ROWS = 10, 3
+_WORST_QUERIES, _FEWEST_ROWS = 10, 3
+_FEWEST_QUERIES = 5  # For an interval that counts queries. With fewer, it counts rows.
+
+
+@dataclass(frozen=True)
+class Baseline:
+    """The scores of knowing nothing about a pair."""
+
+    grade: str  # The commonest.
+    kappa: float  # Of always answering that grade...
+    accuracy: float
+    rmse: float  # ...of always answering the mean...
+    ndcg: float  # ...and of a random order.
 
 
 @dataclass(frozen=True)
@@ -25,11 +39,13 @@ class Agreement(Result):
     rows: int
     queries: int
     kappa: float  # With the model's cut points.
+    interval: tuple[float, float] | None  # Of kappa, at 95%.
     kappa_rounded: float
     accuracy: float
     rmse: float
     correlation: float
     ndcg: float
+    baseline: Baseline
     confusion: np.ndarray
 
 
@@ -51,12 +67,24 @@ class Evaluation(Agreement):
     seen: Agreement | None
     unseen: Agreement | None
     worst_queries: list[QueryScore]
-    trained_rows: int  # Rows that the model was trained on, and so flatter it.
+    rows_in_training: int  # Rows that the model was trained on, and so flatter it.
     source: str
 
     def cases(self) -> dict[str, Agreement]:
         """Those of the two kinds of query that there were rows for."""
         return {name: part for name, part in (("seen", self.seen), ("unseen", self.unseen)) if part}
+
+    def kind_of_queries(self) -> str:
+        """The queries that the headline figures are for."""
+        if self.seen is None:
+            return "new queries"
+        if self.seen.rows == self.scored_rows:
+            return "seen queries"
+        return f"seen queries ({self.seen.rows / self.scored_rows:.0%} of the rows) and new ones"
+
+    @property
+    def scored_rows(self) -> int:
+        return int(self.confusion.sum())
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,77 +93,129 @@ class Outcomes:
 
     scale: Scale
     query_keys: np.ndarray
+    query_groups: np.ndarray  # Shared by a query's near copies...
+    row_groups: np.ndarray  # ...and by a row's.
     grades: np.ndarray
     scores: np.ndarray
     steps: np.ndarray
 
     def take(self, rows: np.ndarray) -> "Outcomes":
-        return Outcomes(self.scale, self.query_keys[rows], self.grades[rows], self.scores[rows], self.steps[rows])
+        return Outcomes(self.scale, **{name: values[rows] for name, values in vars(self).items() if name != "scale"})
 
-    def _ndcg(self, query: np.ndarray, sizes: np.ndarray) -> np.ndarray:
-        """NaN for a query with one row or no relevant one: any order of it is as good as another."""
+    def _ndcg(self, scores: np.ndarray) -> np.ndarray:
+        """For each query. NaN for one with a single row or no relevant one: any order of it is as good as another."""
+        _, query, sizes = np.unique(self.query_keys, return_inverse=True, return_counts=True)
         gains = np.maximum(self.grades - self.scale.low, 0)
-        reached, ideal = (dcg(query, gains, -order, len(sizes)) for order in (self.scores, gains))
+        reached, ideal = dcg(query, gains, -scores, len(sizes)), dcg(query, gains, -gains, len(sizes))
         return reached / np.where((ideal > 0) & (sizes > 1), ideal, np.nan)
+
+    def _baseline(self, true: np.ndarray) -> Baseline:
+        commonest = int(np.bincount(self.scale.nearest(true)).argmax())
+        always = np.full(len(true), self.scale.levels[commonest])
+        return Baseline(
+            grade=self.scale.names[commonest],
+            kappa=kappa(true, always),
+            accuracy=float(np.mean(true == always)),
+            rmse=float(self.grades.std()),
+            ndcg=_mean(self._ndcg(always)),  # Rows that tie share their places, which is the mean over all orders.
+        )
 
     def agreement(self) -> Agreement | None:
         if not len(self.grades):
             return None
-        scale, true = self.scale, self.scale.on_steps(self.grades)
-        ndcg = self._ndcg(*np.unique(self.query_keys, return_inverse=True, return_counts=True)[1:])
+        scale, ndcg = self.scale, self._ndcg(self.scores)
+        true, predicted = scale.on_steps(self.grades), scale.levels[self.steps]
+        # The rows of one query rise and fall together, so they count as one observation.
+        enough = len(np.unique(self.query_groups)) >= _FEWEST_QUERIES
         return Agreement(
-            len(true),
-            len(ndcg),
-            kappa(true, scale.levels[self.steps]),
-            kappa(true, scale.levels[scale.nearest(self.scores)]),
-            float(np.mean(true == scale.levels[self.steps])),
-            float(np.sqrt(np.mean((self.grades - self.scores) ** 2))),
-            correlation(self.grades, self.scores),
-            np.nan if np.isnan(ndcg).all() else float(np.nanmean(ndcg)),
-            confusion(scale.nearest(true), self.steps, len(scale.steps)),
+            rows=len(true),
+            queries=len(ndcg),
+            kappa=kappa(true, predicted),
+            interval=kappa_interval(true, predicted, self.query_groups if enough else self.row_groups),
+            kappa_rounded=kappa(true, scale.levels[scale.nearest(self.scores)]),
+            accuracy=float(np.mean(true == predicted)),
+            rmse=float(np.sqrt(np.mean((self.grades - self.scores) ** 2))),
+            correlation=correlation(self.grades, self.scores),
+            ndcg=_mean(ndcg),
+            baseline=self._baseline(true),
+            confusion=confusion(scale.nearest(true), self.steps, len(scale.steps)),
         )
 
     def worst_queries(self, texts: pl.Series) -> list[QueryScore]:
         _, first, query, sizes = np.unique(self.query_keys, return_index=True, return_inverse=True, return_counts=True)
-        errors, grades, scores = (
-            np.bincount(query, values) / sizes
-            for values in ((self.grades - self.scores) ** 2, self.grades, self.scores)
-        )
-        ndcg, able = self._ndcg(query, sizes), np.flatnonzero(sizes >= min(_FEWEST_ROWS, sizes.max()))
+        rmse, ndcg = np.sqrt(np.bincount(query, (self.grades - self.scores) ** 2) / sizes), self._ndcg(self.scores)
+        grades, scores = np.bincount(query, self.grades) / sizes, np.bincount(query, self.scores) / sizes
+        large = np.flatnonzero(sizes >= min(_FEWEST_ROWS, sizes.max()))
         return [
             QueryScore(
-                texts[int(first[q])], int(sizes[q]), *map(float, (errors[q] ** 0.5, ndcg[q], grades[q], scores[q]))
+                query=texts[int(first[at])],
+                rows=int(sizes[at]),
+                rmse=float(rmse[at]),
+                ndcg=float(ndcg[at]),
+                mean_grade=float(grades[at]),
+                mean_score=float(scores[at]),
             )
-            for q in able[np.argsort(-errors[able], kind="stable")[:_WORST]]
+            for at in large[np.argsort(-rmse[large], kind="stable")[:_WORST_QUERIES]]
         ]
 
     def evaluation(
-        self, seen: "Outcomes", unseen: "Outcomes", texts: pl.Series, trained_rows: int, source: str
+        self, *, seen: "Outcomes", unseen: "Outcomes", texts: pl.Series, source: str, rows_in_training: int = 0
     ) -> Evaluation:
+        """`texts` are the rows' queries."""
         return Evaluation(
             **vars(self.agreement()),
             grades=self.scale.names,
             seen=seen.agreement(),
             unseen=unseen.agreement(),
             worst_queries=self.worst_queries(texts),
-            trained_rows=trained_rows,
+            rows_in_training=rows_in_training,
             source=source,
         )
 
 
-def evaluate_graded(scale: Scale, graded: Graded, grades: np.ndarray, queries: pl.Series, source: str) -> Evaluation:
-    outcomes = Outcomes(scale, graded.query_keys, grades, graded.scores, graded.steps)
-    parts = outcomes.take(graded.seen), outcomes.take(~graded.seen)
-    return outcomes.evaluation(*parts, queries, int(graded.trained.sum()), source)
+def _mean(values: np.ndarray) -> float:
+    return np.nan if np.isnan(values).all() else float(np.nanmean(values))
 
 
-def evaluate(grader: Grader, tables: Iterable[Table], columns: Mapping[str, Any]) -> Evaluation:
-    """Score a table, or its chunks. `columns` may give other names for the query, text and grade."""
+def evaluate_graded(grader: Grader, graded: Graded, grades: np.ndarray, queries: pl.Series, source: str) -> Evaluation:
+    outcomes = Outcomes(
+        scale=grader.scale,
+        query_keys=graded.query_keys,
+        query_groups=find_copies([split_words(grader.featurizer.tokenizer, [queries])]).keys,
+        row_groups=graded.keys,
+        grades=grades,
+        scores=graded.scores,
+        steps=graded.steps,
+    )
+    return outcomes.evaluation(
+        seen=outcomes.take(graded.seen),
+        unseen=outcomes.take(~graded.seen),
+        texts=queries,
+        source=source,
+        rows_in_training=int(graded.trained.sum()),
+    )
+
+
+def human_grades(grader: Grader, table: Table, column: str | None) -> np.ndarray:
+    """A table's grades on the model's scale, and NaN for a row without one."""
+    grades = read_grades(table, column or grader.columns.grade or "grade", grader.scale.words)
+    refuse_strays(table, grades, grader.scale.low, grader.scale.high)
+    return grades
+
+
+def evaluate(
+    grader: Grader,
+    tables: Iterable[Table],
+    *,
+    query: str | None = None,
+    text: Sequence[str] | None = None,
+    grade: str | None = None,
+) -> Evaluation:
+    """Score a table, or its chunks. The keywords name its columns, where they differ from the model's."""
     parts, grades, queries, unrated = [], [], [], 0
     for table in tables:
-        values = read_grades(table, columns.get("grade") or grader.columns.grade or "grade", grader.scale.words)
-        refuse_strays(table, values, grader.scale.low, grader.scale.high)
-        rated = grader.renamed(table, columns.get("query"), columns.get("text")).take(~np.isnan(values))
+        values = human_grades(grader, table, grade)
+        rated = grader.renamed(table, query, text).take(~np.isnan(values))
         parts.append(grader.grade(rated))
         grades.append(values[~np.isnan(values)])
         queries.append(rated.column(grader.columns.query))
@@ -143,16 +223,24 @@ def evaluate(grader: Grader, tables: Iterable[Table], columns: Mapping[str, Any]
     true, scale = np.concatenate(grades), grader.scale
     if not len(true):
         raise InputError(f"{table.name} has no row with a grade.")
-    result = evaluate_graded(scale, Graded.concatenate(parts), true, pl.concat(queries), table.name)
+    result = evaluate_graded(grader, Graded.concatenate(parts), true, pl.concat(queries), table.name)
     if unrated:
         notice(f"Rows without a grade are left out: {unrated:,}.")
-    if result.trained_rows:
-        notice(
-            f"The model was trained on {result.trained_rows:,} of these {len(true):,} rows, which flatters its score."
-        )
+    if trained := result.rows_in_training:
+        notice(f"The model was trained on {trained:,} of these {len(true):,} rows, which flatters its score.")
     counted = scale.on_steps(true)
     if not scale.continuous and (outside := np.count_nonzero((counted < scale.low) | (counted > scale.high))):
         notice(f"Grades outside the model's scale of {scale.names[0]} to {scale.names[-1]}: {outside:,}.")
     if np.isnan(result.kappa):
         notice("Kappa is undefined, because all the grades are equal.")
     return result
+
+
+def weighted_kappa(grader: Grader, table: Table, grade: str | None, weights: np.ndarray) -> float:
+    """Kappa, with each row counted as often as its weight says."""
+    grades, scale = human_grades(grader, table, grade), grader.scale
+    counted = ~np.isnan(grades) & (weights > 0)
+    if not counted.any():
+        raise InputError(f"{table.name} has no row with both a grade and a weight above 0.")
+    predicted = scale.levels[grader.grade(table.take(counted)).steps]
+    return kappa(scale.on_steps(grades[counted]), predicted, weights[counted])

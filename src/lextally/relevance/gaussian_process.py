@@ -1,4 +1,8 @@
-"""What the grades of a row's peers say about it. A row is never its own peer, nor is a copy of it."""
+"""What the grades of a row's neighbours say about it. A row is never its own neighbour, nor is a copy of it.
+
+A ridge regression on the measures gives a prior mean, and a Gaussian process for each query models what that leaves
+over. A rated row gets the process's leave-one-out prediction (Rasmussen and Williams, 2006, section 5.4.2).
+"""
 
 from dataclasses import dataclass
 
@@ -10,6 +14,22 @@ from lextally.relevance.scale import Scale
 from lextally.runtime.kernels import bare_kernel
 
 _PRIOR_PENALTY = 300
+# The covariance is a constant plus, for each view, a weight times a power of the cosine. Chosen by cross-validation.
+_CONSTANT = 0.15
+_WEIGHTS = {"words": 0.12, "characters": 0.18, "SVD": 0.1, "matches": 0.25, "other fields": 0.18, "embedding": 0.4}
+_SQUARINGS = {"SVD": 1, "matches": 2, "embedding": 2}
+# A grade weighted by similarity starts from this grade, on a scale from 0 to 1, with this weight.
+_DEFAULT_GRADE, _DEFAULT_WEIGHT = 0.6, 0.1
+
+
+def covariances(similarities: Similarities) -> np.ndarray:
+    """How alike the errors of two rows of one query are expected to be, where the noise in a rating is 1."""
+    total = np.full(similarities.values.shape[1], _CONSTANT, np.float32)
+    for view, cosines in zip(similarities.views, similarities.values, strict=True):
+        for _ in range(_SQUARINGS.get(view, 0)):
+            cosines = cosines * cosines
+        total += _WEIGHTS[view] * cosines
+    return total
 
 
 @bare_kernel
@@ -34,117 +54,136 @@ def _tally_bands(
                     totals[row, band, view] += values[view, at]
 
 
-def by_grade(similarity: Similarities, bands: np.ndarray, count: int) -> np.ndarray:
-    """Likeness to the peers in each band of grades; -1 where there are none. A peer in band -1 is left out."""
-    rows, views = len(similarity.firsts), len(similarity.views)
+def by_grade(similarities: Similarities, bands: np.ndarray, scale: Scale) -> np.ndarray:
+    """Similarity to the neighbours in each band of grades; -1 where there are none. One in band -1 is left out."""
+    rows, count, views = len(similarities.firsts), len(scale.band_names), len(similarities.views)
     counts = np.zeros((rows, count), np.float32)
     greatest, totals = np.full((rows, count, views), -1, np.float32), np.zeros((rows, count, views), np.float32)
-    _tally_bands(
-        similarity.firsts, similarity.bounds, similarity.values, similarity.own, bands, counts, greatest, totals
-    )
+    runs = similarities.firsts, similarities.bounds, similarities.values
+    _tally_bands(*runs, similarities.own, bands, counts, greatest, totals)
     neighbours = np.maximum(counts.sum(axis=1, keepdims=True), 1)
     means = np.where(counts[..., None] > 0, totals / np.maximum(counts, 1)[..., None], -1)
-    coefficients = np.maximum(totals, 0)
-    grades = ((coefficients * np.linspace(0, 1, count, dtype=np.float32)[:, None]).sum(axis=1) + 0.06) / (
-        coefficients.sum(axis=1) + 0.1
-    )
-    wide = [block.reshape(rows, count * views) for block in (greatest, means)]
-    return np.hstack([counts / neighbours, *wide, totals.sum(axis=1) / neighbours, grades])
+    weights, heights = np.maximum(totals, 0), (np.arange(count) / (count - 1)).astype(np.float32)[:, None]
+    weighted = (weights * heights).sum(axis=1) + _DEFAULT_GRADE * _DEFAULT_WEIGHT
+    columns = [
+        counts / neighbours,
+        greatest.reshape(rows, count * views),
+        means.reshape(rows, count * views),
+        totals.sum(axis=1) / neighbours,
+        weighted / (weights.sum(axis=1) + _DEFAULT_WEIGHT),
+    ]
+    return np.concatenate(columns, axis=1)
 
 
 def by_grade_names(views: list[str], scale: Scale) -> list[str]:
     bands = scale.band_names
     return [
         *(f"same query: share graded {band}" for band in bands),
-        *(
-            f"same query, graded {b}: {how} likeness of {v}"
-            for how in ("greatest", "mean")
-            for b in bands
-            for v in views
-        ),
+        *(f"same query, graded {band}: greatest likeness of {view}" for band in bands for view in views),
+        *(f"same query, graded {band}: mean likeness of {view}" for band in bands for view in views),
         *(f"same query: mean likeness of {view}" for view in views),
         *(f"same query: grade weighted by likeness of {view}" for view in views),
     ]
 
 
-def pool(
-    similarity: Similarities, values: np.ndarray, weights: np.ndarray, neighbours: int
-) -> tuple[np.ndarray, np.ndarray]:
-    """From training rows to peers: the weighted mean of the values of each peer's copies, and their mean weight."""
-    own = similarity.own + 1
-    sums, totals, copies = (np.bincount(own, x, neighbours + 1)[1:] for x in (values * weights, weights, weights > 0))
-    return sums / np.maximum(totals, 1e-300), totals / np.maximum(copies, 1)
+def _pool(own: np.ndarray, values: np.ndarray, weights: np.ndarray, neighbours: int) -> tuple[np.ndarray, np.ndarray]:
+    """From training rows to neighbours: the weighted mean of the values of each one's copies, and their mean weight."""
+    used = (own >= 0) & (weights > 0)
+    own, values, weights = own[used], values[used], weights[used]
+    totals, copies = np.bincount(own, weights, neighbours), np.bincount(own, minlength=neighbours)
+    return np.bincount(own, values * weights, neighbours) / np.maximum(totals, 1e-300), totals / np.maximum(copies, 1)
 
 
-def neighbour_bands(
-    similarity: Similarities, grades: np.ndarray, weights: np.ndarray, neighbours: int, scale: Scale
-) -> np.ndarray:
-    means, trust = pool(similarity, grades, weights, neighbours)
-    return np.where(trust > 0, scale.bands(means), -1).astype(np.int8)
+def neighbour_bands(own: np.ndarray, grades: np.ndarray, weights: np.ndarray, count: int, scale: Scale) -> np.ndarray:
+    """The band of each of `count` neighbours, or -1 for one whose rows all have weight 0."""
+    means, precision = _pool(own, grades, weights, count)
+    return np.where(precision > 0, scale.bands(means), -1).astype(np.int8)
 
 
 @bare_kernel
-def _sum_pulls(
-    firsts: np.ndarray, bounds: np.ndarray, alike: np.ndarray, coefficients: np.ndarray, out: np.ndarray
+def _sum_runs(
+    firsts: np.ndarray, bounds: np.ndarray, covariance: np.ndarray, coefficients: np.ndarray, out: np.ndarray
 ) -> None:
     for row in range(len(firsts)):
         for at in range(bounds[row], bounds[row + 1]):
-            out[row] += alike[at] * coefficients[firsts[row] + at - bounds[row]]
+            out[row] += covariance[at] * coefficients[firsts[row] + at - bounds[row]]
 
 
-def _solve(similarity: Similarities, rows: np.ndarray, errors: np.ndarray, trust: np.ndarray) -> np.ndarray:
-    """Each peer's coefficient, and its error as foretold by the others. Queries of one size are solved together."""
-    used = np.flatnonzero(trust > 0)
-    _, starts, sizes = np.unique(similarity.firsts[rows[used]], return_index=True, return_counts=True)
-    out = np.zeros((2, len(rows)))
+def _solve(
+    similarities: Similarities, rows: np.ndarray, errors: np.ndarray, precision: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Each neighbour's coefficient, and its error as the others predict it. Queries of one size are solved together."""
+    covariance, used = covariances(similarities), np.flatnonzero(precision > 0)
+    _, starts, sizes = np.unique(similarities.firsts[rows[used]], return_index=True, return_counts=True)
+    coefficients, leave_one_out = np.zeros((2, len(rows)))
     for size in np.unique(sizes):
-        neighbours = used[starts[sizes == size][:, None] + np.arange(size)]
-        lines = similarity.bounds[rows[neighbours]] - similarity.firsts[rows[neighbours]]
-        square = similarity.kernel[lines[:, :, None] + neighbours[:, None, :]].astype(float)
-        square[:, np.arange(size), np.arange(size)] += 1 / trust[neighbours].clip(1e-6, 100)
-        inverse = np.linalg.inv(square)
-        out[0, neighbours] = np.einsum("qij,qj->qi", inverse, errors[neighbours])
-        out[1, neighbours] = errors[neighbours] - out[0, neighbours] / np.einsum("qii->qi", inverse)
-    return out
+        members = used[starts[sizes == size][:, None] + np.arange(size)]  # A row for each query.
+        lines = similarities.bounds[rows[members]] - similarities.firsts[rows[members]]
+        gram = covariance[lines[:, :, None] + members[:, None, :]].astype(float)
+        gram[:, np.arange(size), np.arange(size)] += 1 / precision[members].clip(1e-6, 100)
+        inverse = np.linalg.inv(gram)
+        coefficients[members] = np.einsum("qij,qj->qi", inverse, errors[members])
+        leave_one_out[members] = errors[members] - coefficients[members] / np.einsum("qii->qi", inverse)
+    return coefficients, leave_one_out
+
+
+def _fit_prior(standard: np.ndarray, grades: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    used = weights > 0
+    mean, roots = np.average(grades, weights=weights), np.sqrt(weights[used])
+    weighted = standard[used] * roots[:, None]
+    gram = weighted.T @ weighted + _PRIOR_PENALTY * np.eye(standard.shape[1])
+    return np.append(np.linalg.solve(gram, weighted.T @ ((grades[used] - mean) * roots)), mean)
+
+
+def _prior_mean(standard: np.ndarray, prior: np.ndarray) -> np.ndarray:
+    # Not a matrix product, whose rounding depends on the other rows of the batch.
+    return (standard * prior[:-1].astype(np.float32)).sum(axis=1) + prior[-1]
+
+
+@dataclass(frozen=True, eq=False)
+class Posterior:
+    """For each row."""
+
+    grade: np.ndarray
+    shift: np.ndarray  # The part of the grade that is owed to the neighbours.
+    by_grade: np.ndarray
 
 
 @dataclass(frozen=True, eq=False)
 class GaussianProcess:
-    """A linear guess from the measures, put right by a Gaussian process over each query's peers."""
-
-    prior: np.ndarray  # A weight for each standardised measure, then the intercept.
+    prior: np.ndarray  # A coefficient for each standardised measure, then the intercept.
+    # The rest have a value for each neighbour.
     bands: np.ndarray
     coefficients: np.ndarray
-    leave_one_out: np.ndarray  # For a row that is itself a peer: what the process gives without it.
+    leave_one_out: np.ndarray
 
     @classmethod
     def fit(
         cls,
         standard: np.ndarray,
-        similarity: Similarities,
+        similarities: Similarities,
         rows: np.ndarray,
         grades: np.ndarray,
         weights: np.ndarray,
         scale: Scale,
     ) -> "GaussianProcess":
-        """`rows` are the training rows that became peers. A row of weight 0 has no say in anything."""
-        mean, roots = np.average(grades, weights=weights), np.sqrt(weights[weights > 0])
-        weighted = standard[weights > 0] * roots[:, None]
-        square = weighted.T @ weighted + _PRIOR_PENALTY * np.eye(standard.shape[1])
-        prior = np.append(np.linalg.solve(square, weighted.T @ ((grades[weights > 0] - mean) * roots)), mean)
-        errors, trust = pool(similarity, grades - _guess(standard, prior), weights, len(rows))
-        bands = neighbour_bands(similarity, grades, weights, len(rows), scale)
-        return cls(prior, bands, *_solve(similarity, rows, errors, trust))
+        """`rows` are the training rows that became neighbours. A row of weight 0 has no say in anything."""
+        prior = _fit_prior(standard, grades, weights)
+        errors, precision = _pool(similarities.own, grades - _prior_mean(standard, prior), weights, len(rows))
+        coefficients, leave_one_out = _solve(similarities, rows, errors, precision)
+        bands = neighbour_bands(similarities.own, grades, weights, len(rows), scale)
+        return cls(prior=prior, bands=bands, coefficients=coefficients, leave_one_out=leave_one_out)
 
-    def __call__(self, standard: np.ndarray, similarity: Similarities, scale: Scale) -> np.ndarray:
-        """Columns: the grade expected, the part of it that is owed to the peers, then `by_grade`."""
-        shift = np.zeros(len(standard))
-        _sum_pulls(similarity.firsts, similarity.bounds, similarity.kernel, self.coefficients, shift)
-        shift = np.where(
-            (similarity.own >= 0) & (self.bands[similarity.own] >= 0), self.leave_one_out[similarity.own], shift
+    def predict(self, standard: np.ndarray, similarities: Similarities, scale: Scale) -> Posterior:
+        shift, own = np.zeros(len(standard)), similarities.own
+        _sum_runs(similarities.firsts, similarities.bounds, covariances(similarities), self.coefficients, shift)
+        was_rated = (own >= 0) & (self.bands[own] >= 0)
+        shift = np.where(was_rated, self.leave_one_out[own], shift)
+        return Posterior(
+            grade=(_prior_mean(standard, self.prior) + shift).astype(np.float32),
+            shift=shift.astype(np.float32),
+            by_grade=by_grade(similarities, self.bands, scale),
         )
-        expected = np.column_stack([_guess(standard, self.prior) + shift, shift]).astype(np.float32)
-        return np.hstack([expected, by_grade(similarity, self.bands, len(scale.band_names))])
 
     def to_saved(self) -> dict[str, np.ndarray]:
         arrays = {"prior": self.prior, "bands": self.bands, "pulls": self.coefficients, "foretold": self.leave_one_out}
@@ -152,19 +191,16 @@ class GaussianProcess:
 
     @classmethod
     def from_saved(cls, saved: SavedModel, measures: int, neighbours: int, scale: Scale) -> "GaussianProcess":
-        prior, coefficients, leave_one_out = (
-            saved.array(f"opinions.{name}", np.float64) for name in ("prior", "pulls", "foretold")
+        process = cls(
+            prior=saved.array("opinions.prior", np.float64),
+            bands=saved.array("opinions.bands", np.int8),
+            coefficients=saved.array("opinions.pulls", np.float64),
+            leave_one_out=saved.array("opinions.foretold", np.float64),
         )
-        bands = saved.array("opinions.bands", np.int8)
         saved.require(
-            len(prior) == measures + 1
-            and len(bands) == len(coefficients) == len(leave_one_out) == neighbours
-            and (bands < len(scale.band_names)).all(),
+            len(process.prior) == measures + 1
+            and len(process.bands) == len(process.coefficients) == len(process.leave_one_out) == neighbours
+            and (process.bands < len(scale.band_names)).all(),
             "the grades of its rated rows are inconsistent",
         )
-        return cls(prior, bands, coefficients, leave_one_out)
-
-
-def _guess(standard: np.ndarray, prior: np.ndarray) -> np.ndarray:
-    # Not a matrix product, whose rounding depends on the other rows of the batch.
-    return (standard * prior[:-1].astype(np.float32)).sum(axis=1) + prior[-1]
+        return process

@@ -1,11 +1,13 @@
-"""The trained relevance grader."""
+"""The trained relevance grader: a featurizer, and a stack of regressors for seen queries and for new ones."""
 
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
+from itertools import zip_longest
 from pathlib import Path
 from typing import Any, ClassVar
 
 import numpy as np
+import polars as pl
 
 from lextally.io.containers import as_table
 from lextally.io.modelfile import SavedModel, save_model, saved_size
@@ -13,9 +15,10 @@ from lextally.io.table import Table
 from lextally.relevance.features import Features, Featurizer
 from lextally.relevance.ratings import Columns
 from lextally.relevance.scale import Scale
-from lextally.relevance.stack import Stack
-from lextally.relevance.terms import find_keys
-from lextally.runtime.errors import InputError
+from lextally.relevance.segments import find_keys
+from lextally.relevance.stack import Stack, discount_spelling
+from lextally.runtime.errors import InputError, option
+from lextally.runtime.results import held_out_score
 from lextally.runtime.threads import map_threads
 
 _BLOCK_ROWS = 8192
@@ -23,8 +26,10 @@ _BLOCK_ROWS = 8192
 
 @dataclass(frozen=True, eq=False)
 class Graded:
+    """A value for each row."""
+
     scores: np.ndarray
-    steps: np.ndarray
+    steps: np.ndarray  # The grade's place on the scale.
     query_keys: np.ndarray
     keys: np.ndarray
     seen: np.ndarray  # Whether the training rows had the query...
@@ -32,7 +37,7 @@ class Graded:
 
     @classmethod
     def concatenate(cls, parts: Sequence["Graded"]) -> "Graded":
-        return cls(*map(np.concatenate, zip(*(vars(part).values() for part in parts), strict=True)))
+        return cls(**{name: np.concatenate([getattr(part, name) for part in parts]) for name in vars(parts[0])})
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,47 +58,49 @@ class Grader:
                 f"This model takes a query and then {', '.join(self.columns.text)}, but {len(fields)} fields were "
                 "given. Put each in quotes."
             )
-        cells = [query, *fields, *[""] * len(self.columns.text)]
-        names = self.columns.query, *self.columns.text
-        return as_table({name: [cell] for name, cell in zip(names, cells, strict=False)})
+        return as_table(
+            {name: [cell] for name, cell in zip_longest(self.columns.names, [query, *fields], fillvalue="")}
+        )
 
     def renamed(self, table: Table, query: str | None, text: Sequence[str] | None) -> Table:
         """A table whose columns go by other names, under the model's names."""
         if text and len(text) != len(self.columns.text):
-            raise InputError(f"This model needs a --text for each of: {', '.join(self.columns.text)}.")
-        ours, theirs = (
-            [self.columns.query, *self.columns.text],
-            [query or self.columns.query, *(text or self.columns.text)],
-        )
-        cells = {our: table.column(their) for our, their in zip(ours, theirs, strict=True)}
-        return replace(table, frame=as_table(cells).frame)
+            raise InputError(f"This model needs a {option('text')} for each of: {', '.join(self.columns.text)}.")
+        theirs = [query or self.columns.query, *(text or self.columns.text)]
+        cells = {our: table.column(their) for our, their in zip(self.columns.names, theirs, strict=True)}
+        return replace(table, frame=pl.DataFrame(cells))
 
     def stacks(self, features: Features) -> list[tuple[Stack, np.ndarray]]:
-        """Each expert that is needed, with its rows."""
+        """Each stack that is needed, with the numbers of its rows."""
         if self.seen is None:
             return [(self.unseen, np.arange(len(features.measures)))]
-        known = self._knows(features) if features.similarity is None else features.similarity.has_neighbours
-        return [
-            (stack, np.flatnonzero(rows)) for stack, rows in ((self.seen, known), (self.unseen, ~known)) if rows.any()
-        ]
+        known = features.similarities.has_neighbours if features.similarities else self._has_query(features)
+        shares = [(self.seen, known.nonzero()[0]), (self.unseen, (~known).nonzero()[0])]
+        return [(stack, rows) for stack, rows in shares if len(rows)]
 
-    def _knows(self, features: Features) -> np.ndarray:
+    def _has_query(self, features: Features) -> np.ndarray:
         return find_keys(self.featurizer.queries, features.batch.pairs.query_keys) >= 0
 
     def grade_features(self, features: Features) -> Graded:
         pairs = features.batch.pairs
         scores, steps = np.zeros(len(pairs)), np.zeros(len(pairs), int)
         for stack, rows in self.stacks(features):
-            scores[rows] = stack.scores(features, rows, self.scale)
-            steps[rows] = stack.blend.steps(scores[rows])
-        trained = find_keys(self.featurizer.trained, pairs.keys) >= 0
-        return Graded(scores, steps, pairs.query_keys, pairs.keys, self._knows(features), trained)
+            scores[rows] = discount_spelling(stack.scores(features, rows, self.scale), features.doubt[rows], self.scale)
+            steps[rows] = stack.cuts.searchsorted(scores[rows])
+        return Graded(
+            scores=scores,
+            steps=steps,
+            query_keys=pairs.query_keys,
+            keys=pairs.keys,
+            seen=self._has_query(features),
+            trained=find_keys(self.featurizer.trained, pairs.keys) >= 0,
+        )
 
     def grade(self, table: Table) -> Graded:
-        def grade_block(start: int) -> Graded:
-            return self.grade_features(self.featurizer(table.take(slice(start, start + _BLOCK_ROWS))))
-
-        return Graded.concatenate(map_threads(grade_block, range(0, max(len(table), 1), _BLOCK_ROWS)))
+        if len(table) <= _BLOCK_ROWS:
+            return self.grade_features(self.featurizer(table))
+        blocks = [table.take(slice(start, start + _BLOCK_ROWS)) for start in range(0, len(table), _BLOCK_ROWS)]
+        return Graded.concatenate(map_threads(self.grade, blocks))
 
     def predict_table(
         self, table: Table, query: str | None = None, text: Sequence[str] | None = None
@@ -129,14 +136,39 @@ class Grader:
     @classmethod
     def from_saved(cls, saved: SavedModel) -> "Grader":
         with saved.checking():
-            featurizer, scale, named = (
-                Featurizer.from_saved(saved),
-                Scale.from_meta(saved.meta["scale"]),
-                saved.meta["columns"],
-            )
-            columns = Columns(named["query"], tuple(named["text"]), named["grade"])
-            saved.require(sorted([columns.query, *columns.text]) == sorted(featurizer.names), "its columns differ")
+            featurizer, scale = Featurizer.from_saved(saved), Scale.from_meta(saved.meta["scale"])
+            named = saved.meta["columns"]
+            columns = Columns(query=named["query"], text=tuple(named["text"]), grade=named["grade"])
+            saved.require(sorted(columns.names) == sorted(featurizer.names), "its columns differ")
             layout, neighbours = featurizer.layout(), len(featurizer.neighbours or ())
-            unseen = Stack.from_saved(saved, "unseen", layout, neighbours, scale)
-            seen = Stack.from_saved(saved, "seen", layout, neighbours, scale) if saved.has("seen.ridge") else None
-            return cls(columns, scale, featurizer, unseen, seen, dict(saved.meta["about"]))
+            return cls(
+                columns=columns,
+                scale=scale,
+                featurizer=featurizer,
+                unseen=Stack.from_saved(saved, "unseen", layout, neighbours, scale),
+                seen=Stack.from_saved(saved, "seen", layout, neighbours, scale) if saved.has("seen.ridge") else None,
+                about=_in_present_shape(saved.meta["about"], featurizer),
+            )
+
+
+def _in_present_shape(about: dict[str, Any], featurizer: Featurizer) -> dict[str, Any]:
+    """Format 1 has a sentence for `held_out`, with the scores beside it, and no settings."""
+    if not isinstance(about["held_out"], str):
+        return dict(about)
+    kappas = {name: about[name] for name in ("kappa_seen", "kappa_unseen") if name in about}
+    method = about["held_out"]
+    held_out = held_out_score(
+        metric="kappa",
+        score=next(iter(kappas.values()), None),
+        interval=None,
+        baseline=0.0,
+        rows=about["rows"] if "fold" in method else int(method.split()[0].replace(",", "")),
+        method=method,
+        **kappas,
+    )
+    settings = {"method": about["method"]}
+    if featurizer.embedding:
+        meta = featurizer.embedding.to_saved()[0]
+        parts = [meta["encoder"], meta["vectors"]] if meta["kind"] == "both" else [meta]
+        settings |= {part["kind"]: part["source"] for part in parts}
+    return {"method": about["method"], "rows": about["rows"], "held_out": held_out, "settings": settings}

@@ -1,89 +1,77 @@
-"""How alike a row is to its peers: the training rows of the same query. Nothing here looks at a grade."""
+"""How similar a row is to its neighbours: the training rows of the same query. Nothing here looks at a grade."""
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Literal
 
 import numpy as np
 
 from lextally.counts.features import word_counts
 from lextally.io.modelfile import SavedModel
 from lextally.learn.matrix import Matrix
-from lextally.relevance.matching import Batch
-from lextally.relevance.overlap import dot_runs, joined, owners
+from lextally.relevance.batch import Batch
 from lextally.relevance.pairs import Pairs
-from lextally.relevance.terms import find_keys
+from lextally.relevance.segments import Vectors, dot_runs, find_keys, running_total
 from lextally.relevance.wordstats import BatchWords, WordStats
 from lextally.runtime.threads import map_threads
 from lextally.text.tokens import Tokens
 
 MAX_NEIGHBOURS = 64  # For one query. With this cap, the work for a row does not grow with the size of its query.
 _PATTERN_WORDS = 6
-_SIDES: tuple[Literal["left", "right"], ...] = ("left", "right")
-# Each view's weight in the kernel, and how often it is squared first. Chosen by cross-validation.
-_KERNEL = {
-    "words": (0.12, 0),
-    "characters": (0.18, 0),
-    "SVD": (0.1, 1),
-    "matches": (0.25, 2),
-    "other fields": (0.18, 0),
-    "embedding": (0.4, 2),
-}
-_SAME_QUERY = 0.15
+_THREADED_COMPARISONS = 5_000  # Fewer take less time than starting the threads.
 
 
-def _views(batch: Batch) -> dict[str, Any]:
+def _views(batch: Batch) -> dict[str, Vectors]:
     """The ways of comparing two rows of a query. In each, a row has length 1 or 0."""
-    words, (main, *others) = batch.words, batch.fields
-    views = {"words": words.in_training_columns(main.tfidf), "characters": main.letters, "SVD": main.svd}
-    views["matches"] = _pattern(batch)
-    if others:
-        rest = others[0].tfidf if len(others) == 1 else words.tfidf(word_counts(joined(batch.pairs.fields[1:])))
-        views["other fields"] = words.in_training_columns(rest)
+    main, *others = batch.columns[1:]
+    views: dict[str, Vectors] = {
+        "words": main.training_tfidf,
+        "characters": main.trigrams,
+        "SVD": main.svd,
+        "matches": _match_pattern(batch),
+    }
+    if len(others) == 1:
+        views["other fields"] = others[0].training_tfidf
+    elif others:
+        tfidf = batch.words.tfidf(word_counts(Tokens.joined(batch.pairs.fields[1:])))
+        views["other fields"] = batch.words.in_training_columns(tfidf)
     if batch.embedded:
         views["embedding"] = batch.embedded.main
     return views
 
 
-def _pattern(batch: Batch) -> np.ndarray:
-    """Rows whose product is the share of the query's words that both found, or both missed."""
-    query = batch.pairs.query
-    rows = owners(query.offsets)
-    places = np.arange(len(rows)) - query.offsets[rows]
+def _match_pattern(batch: Batch) -> np.ndarray:
+    """Rows whose dot product is the share of the query's words that both found, or both missed.
+
+    Each word is a unit vector: along one axis if the main field has it, along the other if no field has it, and
+    between them if only another field does.
+    """
+    queries = batch.query_segments
+    places = np.arange(len(queries.rows)) - queries.offsets[queries.rows]
     kept = places < _PATTERN_WORDS
-    pattern = np.zeros((len(query), _PATTERN_WORDS, 2), np.float32)
-    angles = np.where(batch.alignments[0].similarity > 0.6, 0, np.where(batch.anywhere, np.pi / 3, np.pi / 2))[kept]
-    pattern[rows[kept], places[kept]] = np.column_stack([np.cos(angles), np.sin(angles)])
-    return (
-        pattern.reshape(len(query), 2 * _PATTERN_WORDS)
-        / np.sqrt(query.lengths.clip(1, _PATTERN_WORDS), dtype=np.float32)[:, None]
-    )
+    in_main = batch.query_in_fields.similarity[0] > 0.6
+    angles = np.where(in_main, 0, np.where(batch.found_anywhere, np.pi / 3, np.pi / 2))[kept]
+    rows, axes = queries.rows[kept], 2 * places[kept]
+    pattern = np.zeros((len(batch.pairs), 2 * _PATTERN_WORDS), np.float32)
+    pattern[rows, axes], pattern[rows, axes + 1] = np.cos(angles), np.sin(angles)
+    words = np.maximum(np.minimum(queries.lengths, _PATTERN_WORDS), 1)
+    return pattern / np.sqrt(words, dtype=np.float32)[:, None]
 
 
 @dataclass(frozen=True, eq=False)
 class Similarities:
-    """Row `r` against the peers from `firsts[r]` on is `values[:, bounds[r]:bounds[r + 1]]`, a line for each view."""
+    """Row `r` against the neighbours from `firsts[r]` on is `values[view, bounds[r]:bounds[r + 1]]`."""
 
     views: list[str]
     firsts: np.ndarray
     bounds: np.ndarray
     values: np.ndarray
-    own: np.ndarray  # The peer that is the row itself, or -1.
+    own: np.ndarray  # The neighbour that is the row itself, or -1.
 
     @property
     def has_neighbours(self) -> np.ndarray:
-        return np.diff(self.bounds) > (self.own >= 0)
-
-    @cached_property
-    def kernel(self) -> np.ndarray:
-        """How alike the errors of two rows of one query are expected to be, against the noise in a rating."""
-        total = np.full(self.values.shape[1], _SAME_QUERY, np.float32)
-        for name, values in zip(self.views, self.values, strict=True):
-            weight, squarings = _KERNEL[name]
-            for _ in range(squarings):
-                values = values * values
-            total += np.float32(weight) * values
-        return total
+        """Other than the row itself."""
+        counts = self.bounds[1:] - self.bounds[:-1]
+        return np.where(self.own >= 0, counts > 1, counts > 0)
 
 
 def choose_neighbours(pairs: Pairs) -> np.ndarray:
@@ -94,12 +82,16 @@ def choose_neighbours(pairs: Pairs) -> np.ndarray:
     return rows[np.arange(len(rows)) - queries.searchsorted(queries) < MAX_NEIGHBOURS]
 
 
+def _id_type(words: int) -> type[np.integer]:
+    return np.uint16 if words <= 1 << 16 else np.int32
+
+
 @dataclass(frozen=True, eq=False)
 class Neighbours:
     """The training rows that new rows are compared with."""
 
     pairs: Pairs
-    views: dict[str, Any]
+    views: dict[str, Vectors]
 
     def __len__(self) -> int:
         return len(self.pairs)
@@ -109,25 +101,38 @@ class Neighbours:
         views = {name: v.take(rows) if isinstance(v, Matrix) else v[rows] for name, v in _views(batch).items()}
         return cls(batch.pairs.take(rows), views)
 
+    @property
+    def embeddings(self) -> np.ndarray | None:
+        view = self.views.get("embedding")
+        return view if isinstance(view, np.ndarray) else None
+
     @cached_property
     def _by_key(self) -> tuple[np.ndarray, np.ndarray]:
+        """The sorted keys, and the neighbour that has each. Position -1 gives -1."""
         order = np.argsort(self.pairs.keys)
         return self.pairs.keys[order], np.append(order, -1)
 
     def compare(self, batch: Batch) -> Similarities:
-        firsts, ends = (self.pairs.query_keys.searchsorted(batch.pairs.query_keys, side) for side in _SIDES)
-        bounds, views = np.concatenate([[0], np.cumsum(ends - firsts)]), _views(batch)
-        values = np.stack(map_threads(lambda name: dot_runs(views[name], self.views[name], firsts, bounds), views))
+        queries, views = self.pairs.query_keys, _views(batch)
+        firsts = queries.searchsorted(batch.pairs.query_keys)
+        bounds = running_total(queries.searchsorted(batch.pairs.query_keys, "right") - firsts)
+
+        def cosines(view: str) -> np.ndarray:
+            return dot_runs(views[view], self.views[view], firsts, bounds)
+
+        values = map_threads(cosines, views) if bounds[-1] > _THREADED_COMPARISONS else list(map(cosines, views))
         keys, order = self._by_key
-        return Similarities(list(views), firsts, bounds, values, order[find_keys(keys, batch.pairs.keys)])
+        own = order[find_keys(keys, batch.pairs.keys)]
+        return Similarities(views=list(views), firsts=firsts, bounds=bounds, values=np.array(values), own=own)
 
     def to_saved(self) -> dict[str, np.ndarray]:
+        """The words are saved, and the views made from them again. Embeddings would need the encoder, so they stay."""
         arrays = {"queries": self.pairs.query_keys, "keys": self.pairs.keys}
         for column, tokens in enumerate([self.pairs.query, *self.pairs.fields]):
-            narrow = np.uint16 if len(tokens.vocabulary) <= 1 << 16 else np.int32
-            arrays |= {f"{column}.words": tokens.ids.astype(narrow), f"{column}.offsets": tokens.offsets}
-        if "embedding" in self.views:
-            arrays["embedding"] = self.views["embedding"].astype(np.float16)
+            arrays[f"{column}.words"] = tokens.ids.astype(_id_type(len(tokens.vocabulary)))
+            arrays[f"{column}.offsets"] = tokens.offsets
+        if self.embeddings is not None:
+            arrays["embedding"] = self.embeddings.astype(np.float16)
         return {f"peers.{name}": array for name, array in arrays.items()}
 
     @classmethod
@@ -138,7 +143,7 @@ class Neighbours:
             len(keys) == len(queries) > 0 and (queries[1:] >= queries[:-1]).all(), "its rows are out of order"
         )
         for column in range(columns):
-            ids = saved.array(f"peers.{column}.words", np.uint16 if size <= 1 << 16 else np.int32).astype(np.int32)
+            ids = saved.array(f"peers.{column}.words", _id_type(size)).astype(np.int32)
             offsets = saved.array(f"peers.{column}.offsets", np.int64)
             saved.require(
                 len(offsets) == len(keys) + 1
@@ -148,7 +153,7 @@ class Neighbours:
                 "its rated rows are inconsistent",
             )
             texts.append(Tokens(ids, offsets, stats.vocabulary))
-        pairs = Pairs(texts[0], texts[1:], queries, keys, texts[0])
+        pairs = Pairs.as_typed(texts[0], texts[1:], queries, keys)
         views = _views(Batch(pairs, BatchWords(stats, stats.vocabulary), None))
         if embedded:
             views["embedding"] = saved.array("peers.embedding", np.float16, 2).astype(np.float32)

@@ -25,6 +25,11 @@ class Columns:
     text: tuple[str, ...]
     grade: str | None = None
 
+    @property
+    def names(self) -> tuple[str, ...]:
+        """The query's column, then the fields."""
+        return self.query, *self.text
+
     @classmethod
     def choose(
         cls,
@@ -62,11 +67,18 @@ def refuse_blank_queries(table: Table, column: str) -> None:
         )
 
 
-def _not_negative(table: Table, column: str, allow_empty: bool = False) -> np.ndarray:
+def read_weights(table: Table, column: str, allow_empty: bool = False) -> np.ndarray:
     values = table.numbers(column, allow_empty=allow_empty)
     if len(wrong := np.flatnonzero(values < 0)):
         raise InputError(f"On {table.place(wrong[0])}, {table.resolve(column)} is {values[wrong[0]]:g}, below 0.")
     return values
+
+
+def _read_variances(table: Table, column: str) -> np.ndarray:
+    """How far the raters of each row differed. One rater alone has no variance, and is given the mean."""
+    variances = read_weights(table, column, allow_empty=True)
+    known = variances[~np.isnan(variances)]
+    return np.nan_to_num(variances, nan=known.mean() if len(known) else 0)
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,6 +88,7 @@ class Ratings:
     grades: np.ndarray
     weights: np.ndarray  # Above 0, with a mean of 1.
     scale: Scale
+    variance: str | None = None  # The column that lowered the weights.
 
     @classmethod
     def of(
@@ -104,7 +117,7 @@ class Ratings:
             )
             table, grades = table.take(~unrated), grades[~unrated]
         refuse_blank_queries(table, columns.query)
-        weights = np.ones(len(table)) if weight is None else _not_negative(table, weight)
+        weights = np.ones(len(table)) if weight is None else read_weights(table, weight)
         if not weights.any():
             raise InputError("Every row has a weight of 0.")
         if not weights.all():
@@ -113,11 +126,11 @@ class Ratings:
         if names is None:
             refuse_lone_strays(table, grades)
         scale, weights = Scale.of(grades, names), weights / weights.max()
-        if variance is not None:  # A rating on which the raters differed counts for less.
-            spread = _not_negative(table, variance, allow_empty=True)
-            known = spread[~np.isnan(spread)]  # One rater alone has no variance, and is given the usual one.
-            weights = weights / (1 + np.nan_to_num(spread, nan=known.sum() / max(len(known), 1)) / grades.var())
-        return cls(table, columns, grades, (weights / weights.mean()).clip(1e-9), scale)
+        if variance is not None:
+            variance = table.resolve(variance)
+            weights = weights / (1 + _read_variances(table, variance) / grades.var())
+        weights = (weights / weights.mean()).clip(1e-9)
+        return cls(table, columns, grades=grades, weights=weights, scale=scale, variance=variance)
 
     def take(self, rows: np.ndarray) -> "Ratings":
-        return Ratings(self.table.take(rows), self.columns, self.grades[rows], self.weights[rows], self.scale)
+        return replace(self, table=self.table.take(rows), grades=self.grades[rows], weights=self.weights[rows])

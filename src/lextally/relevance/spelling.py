@@ -1,9 +1,14 @@
-"""Mending a query from the words of the products: typing mistakes, and words wrongly split or joined."""
+"""Correcting a query from the words of the products: typing mistakes, and words wrongly split or joined.
+
+A mistake is a word that no product has and no dictionary knows. It becomes the products' commonest word within one or
+two edits (optimal string alignment distance).
+"""
 
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
+from typing import Any
 
 import numpy as np
 
@@ -11,8 +16,26 @@ from lextally.counts.pairs import rank_pairs
 from lextally.io.modelfile import SavedModel
 from lextally.text.tokens import Tokens
 from lextally.text.vocabulary import Vocabulary
+from lextally.text.words import strip_accents
 
-_SHORTEST_CORRECTED, _LONG_WORD, _LONGEST_CORRECTED = 4, 8, 30
+_SHORTEST_CORRECTED, _LONGEST_CORRECTED = 4, 30
+_LONG_WORD = 8  # From this length on, a word may have two mistakes, and is seldom near another real word.
+
+
+@cache
+def _dictionary(language: str) -> frozenset[str]:
+    """The real words of a language, with and without accents. Empty if there is no list of them."""
+    from spellchecker import SpellChecker
+
+    if language not in SpellChecker.languages():
+        return frozenset()
+    words = SpellChecker(language).word_frequency.dictionary
+    return frozenset(words).union(strip_accents(word) for word in words if not word.isascii())
+
+
+def could_be_real(word: str, language: str) -> bool:
+    words = _dictionary(language)
+    return word.lower() in words if words else len(word) < _LONG_WORD
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,18 +46,17 @@ class Speller:
     counts: np.ndarray
     pairs: np.ndarray  # Sorted keys: first word times the size of the vocabulary, plus second word.
     pair_counts: np.ndarray
+    language: str | None  # Of the dictionary. Models of format 1 have none, and correct any word that products lack.
 
     @classmethod
-    def fit(cls, products: Tokens) -> "Speller":
+    def fit(cls, products: Tokens, language: str = "en") -> "Speller":
         counts = np.bincount(products.ids, minlength=len(products.vocabulary)).astype(np.int32)
         following = products.ids.copy()
-        following[products.offsets[products.offsets < len(following)]] = -1
+        following[products.offsets[products.offsets < len(following)]] = -1  # No pair spans two products.
         ranks, first, second = rank_pairs(products.ids, following[1:])
         pair_counts = np.bincount(ranks[ranks >= 0], minlength=len(first)).astype(np.int32)
-        kept = pair_counts > 1
-        return cls(
-            products.vocabulary, counts, (first.astype(np.int64) * len(counts) + second)[kept], pair_counts[kept]
-        )
+        keys, repeated = first.astype(np.int64) * len(counts) + second, pair_counts > 1
+        return cls(products.vocabulary, counts, keys[repeated], pair_counts[repeated], language)
 
     @cached_property
     def _ids(self) -> dict[str, int]:
@@ -45,7 +67,8 @@ class Speller:
     def _by_initial(self) -> dict[str, list[str]]:
         """Commonest first, so that the commonest wins a tie. People seldom get the first letter wrong."""
         words, groups = self.vocabulary.words, defaultdict(list)
-        for word in np.argsort(-self.counts, kind="stable")[: np.count_nonzero(self.counts > 1)].tolist():
+        candidates = np.count_nonzero(self.counts >= (1 if self.language else 2))
+        for word in np.argsort(-self.counts, kind="stable")[:candidates].tolist():
             groups[words[word][:1]].append(words[word])
         return dict(groups)
 
@@ -59,7 +82,12 @@ class Speller:
         at = self.pairs.searchsorted(key)
         return int(self.pair_counts[at]) if at < len(self.pairs) and self.pairs[at] == key else 0
 
-    def _respell(self, word: str) -> str:
+    def correct(self, queries: Sequence[list[str]]) -> list[str]:
+        """Each query's words, corrected and joined by spaces."""
+        corrections = {word: self._correct_word(word) for word in {word for query in queries for word in query}}
+        return [" ".join(self._join(query, corrections)) for query in queries]
+
+    def _correct_word(self, word: str) -> str:
         if not word.isalpha() or not _SHORTEST_CORRECTED <= len(word) <= _LONGEST_CORRECTED:
             return word
         count = self._count(word)
@@ -67,31 +95,36 @@ class Speller:
         best = max(splits, key=lambda split: self._pair_count(*split), default=None)
         if best and self._pair_count(*best) > count:
             return " ".join(best)
-        if count:
-            return word
+        return word if count else self._nearest(word)
+
+    def _nearest(self, word: str) -> str:
         from rapidfuzz import distance, process
 
         edits = 1 if len(word) < _LONG_WORD else 2
         choices = self._by_initial.get(word[0], [])
         nearest = process.extractOne(word, choices, scorer=distance.OSA.distance, score_cutoff=edits)
-        return nearest[0] if nearest else word
+        # The dictionary is asked last, because it takes a tenth of a second to load.
+        if nearest is None or (self.language and could_be_real(word, self.language)):
+            return word
+        return nearest[0]
 
-    def correct(self, queries: Sequence[list[str]]) -> list[str]:
-        spelt = {word: self._respell(word) for word in {word for query in queries for word in query}}
-        return [" ".join(self._join(query, spelt)) for query in queries]
-
-    def _join(self, query: list[str], spelt: dict[str, str]) -> list[str]:
+    def _join(self, query: list[str], corrections: dict[str, str]) -> list[str]:
+        """Two words become one if products more often write them so."""
         words, at = [], 0
         while at < len(query):
-            whole = "".join(pair := query[at : at + 2])
-            joined = len(pair) == 2 and whole in self._ids and self._count(whole) > max(self._pair_count(*pair), 1)
-            words.append(whole if joined and whole.isalpha() else spelt[query[at]])
-            at += 2 if joined and whole.isalpha() else 1
+            pair = query[at : at + 2]
+            whole = "".join(pair)
+            if len(pair) == 2 and whole.isalpha() and self._count(whole) > max(self._pair_count(*pair), 1):
+                words.append(whole)
+                at += 2
+            else:
+                words.append(corrections[query[at]])
+                at += 1
         return words
 
-    def to_saved(self) -> dict[str, np.ndarray]:
+    def to_saved(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
         arrays = {"words": self.vocabulary.data, "counts": self.counts, "pairs": self.pairs, "uses": self.pair_counts}
-        return {f"spelling.{name}": array for name, array in arrays.items()}
+        return {"dictionary": self.language}, {f"spelling.{name}": array for name, array in arrays.items()}
 
     @classmethod
     def from_saved(cls, saved: SavedModel) -> "Speller":
@@ -99,4 +132,4 @@ class Speller:
         counts, uses = (saved.array(f"spelling.{name}", np.int32) for name in ("counts", "uses"))
         pairs = saved.array("spelling.pairs", np.int64)
         saved.require(len(counts) == len(vocabulary) and len(uses) == len(pairs), "its spellings are inconsistent")
-        return cls(vocabulary, counts, pairs, uses)
+        return cls(vocabulary, counts, pairs, uses, saved.meta.get("dictionary"))

@@ -1,35 +1,40 @@
-"""Training a grader, and scoring it on rows that it has not seen."""
+"""Training a grader, and scoring it on rows that it has not seen.
+
+The features are made once. Then a stack is fitted for new queries, with whole queries held out, and one for seen
+queries, with rows held out. Copies and near copies stay on one side of every split.
+"""
 
 import time
 from dataclasses import dataclass, field, replace
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 import polars as pl
 from threadpoolctl import threadpool_limits
 
+from lextally.counts.copies import find_copies
 from lextally.io.writing import with_columns
-from lextally.learn.embedding import Source, open_embedding
+from lextally.learn.embedding import Embedding, Source, open_embedding
 from lextally.learn.folds import Validation, assign_folds
 from lextally.relevance.evaluation import Evaluation, Outcomes, evaluate_graded
-from lextally.relevance.features import Featurizer
+from lextally.relevance.features import Featurizer, read_pairs
 from lextally.relevance.model import Grader
-from lextally.relevance.overlap import joined
-from lextally.relevance.pairs import CLEANING, Pairs, cut_columns, split_words
+from lextally.relevance.pairs import CLEANING, Pairs
 from lextally.relevance.ratings import Ratings
-from lextally.relevance.spelling import Speller
-from lextally.relevance.stacking import FOLDS, HeldOut, fit_stack
-from lextally.runtime.errors import InputError, check_choice
+from lextally.relevance.stacking import FOLDS, Case, HeldOut, fit_stack
+from lextally.runtime.errors import InputError, check_choice, option
 from lextally.runtime.memory import check_fits, memory_budget
 from lextally.runtime.notices import progress
-from lextally.runtime.results import NOT_IN_JSON, to_plain
+from lextally.runtime.results import NOT_IN_JSON, held_out_score
 from lextally.runtime.threads import map_threads
 from lextally.text.cleaning import Cleaning
 from lextally.text.tokenizer import Tokenizer
 
 METHODS = ("auto", "baseline")
+_LEAST_SEEN_SHARE = 0.1  # Of rows whose query has other rows, for a stack for seen queries to be worth fitting.
 # Peak memory: for each row, for each of its fields, for its embeddings, and for each byte of text.
 _ROW_BYTES, _FIELD_BYTES, _EMBEDDED_BYTES, _TEXT_BYTES = 8_000, 2_000, 30_000, 25
+_MIX = np.uint64(0x9E3779B97F4A7C15)
 
 
 @dataclass(frozen=True)
@@ -43,114 +48,202 @@ class Settings:
 
     def __post_init__(self) -> None:
         check_choice("method", self.method, METHODS)
-        if self.method == "baseline" and (self.encoder is not None or self.vectors is not None):
-            raise InputError("The baseline uses no encoder or vectors. Leave them out, or leave out --method.")
+        if self.method == "baseline" and self.embedded:
+            raise InputError(
+                f"{option('method', 'baseline')} uses no {option('encoder')} or {option('vectors')}. Leave one out."
+            )
+
+    @property
+    def embedded(self) -> bool:
+        return self.encoder is not None or self.vectors is not None
+
+    def to_saved(self) -> dict[str, Any]:
+        """What shapes the model, by the names of the estimator's parameters. The tokenizer keeps the cleaning."""
+        sources = {"encoder": self.encoder, "vectors": self.vectors}
+        names = {
+            name: source.to_saved()[0]["source"] if isinstance(source, Embedding) else str(source)
+            for name, source in sources.items()
+            if source is not None
+        }
+        return {"method": self.method, **names, **vars(self.validation)}
 
 
 @dataclass(frozen=True)
 class Training(Evaluation):
-    """Scores on held-out rows. In cross-validation, each row is scored both as a seen query and as a new one."""
+    """Scores on held-out rows. In cross-validation, each row is scored both as a seen query and as a new one.
+
+    `rows` are those that the model learned from, and `held_out["rows"]` those that were scored.
+    """
 
     page: ClassVar[str] = "relevance"
 
     method: str
-    held_out: str
-    training_rows: int
+    held_out: dict[str, Any]
     seconds: float
     size_bytes: int
     # The held-out rows with their predictions, the most disputed first.
     out_of_fold: pl.DataFrame = field(repr=False, metadata=NOT_IN_JSON)
 
 
-def _have_neighbours(queries: np.ndarray, folds: np.ndarray) -> np.ndarray:
-    """The rows whose query has rows in another fold."""
-    query = np.unique(queries, return_inverse=True)[1]
-    return np.bincount(query)[query] > np.bincount(query * FOLDS + folds)[query * FOLDS + folds]
+@dataclass(frozen=True, eq=False)
+class _Scored:
+    """Rows that were held out, and what a grader without them said."""
+
+    ratings: Ratings
+    scores: np.ndarray
+    steps: np.ndarray
+    evaluation: Evaluation
+    method: str
+
+    def disputes(self) -> pl.DataFrame:
+        gaps = self.scores - self.ratings.grades
+        predictions = self.ratings.scale.predictions(self.scores, self.steps)
+        added = {"prediction": predictions, "score": self.scores.round(3), "gap": gaps.round(3)}
+        return with_columns(self.ratings.table, added)[np.argsort(-np.abs(gaps), kind="stable")]
+
+    def summary(self) -> dict[str, Any]:
+        """What the model remembers of its score."""
+        result = self.evaluation
+        return held_out_score(
+            metric="kappa",
+            score=result.kappa,
+            interval=result.interval,
+            baseline=result.baseline.kappa,
+            rows=result.rows,
+            method=self.method,
+            **{f"kappa_{name}": part.kappa for name, part in result.cases().items()},
+        )
 
 
-def _fit(ratings: Ratings, settings: Settings, tokenizer: Tokenizer) -> tuple[Grader, Evaluation, HeldOut]:
-    table, validation = ratings.table, settings.validation
+@dataclass(frozen=True, eq=False)
+class _Fitted:
+    grader: Grader
+    scored: _Scored
+    as_new_queries: HeldOut  # Every row, with its whole query held out.
+
+
+@dataclass(frozen=True, eq=False)
+class _Groups:
+    """Keys that the rows share which must be held out together."""
+
+    queries: np.ndarray  # Near copies of a query.
+    rows: np.ndarray  # Those, with near copies of a product.
+
+    @classmethod
+    def of(cls, pairs: Pairs) -> "_Groups":
+        queries, products = find_copies([pairs.query]), find_copies(pairs.fields)
+        products.warn_of_templates()
+        # Rows of one corrected query may be spelt differently, so they all take the key of the first.
+        _, firsts, query = np.unique(pairs.query_keys, return_index=True, return_inverse=True)
+        keys = queries.keys[firsts][query]
+        return cls(queries=keys, rows=keys * _MIX + products.keys)
+
+
+def _seen_case(query_keys: np.ndarray, folds: np.ndarray) -> Case | None:
+    """The rows whose query has rows in another fold stand for seen queries, if there are enough of them."""
+    query = np.unique(query_keys, return_inverse=True)[1]
+    in_fold = query * FOLDS + folds
+    typical = np.bincount(query)[query] > np.bincount(in_fold)[in_fold]
+    enough = typical.mean() >= _LEAST_SEEN_SHARE and len(np.unique(folds[typical])) > 1
+    return Case(seen=True, folds=folds, typical=typical) if enough else None
+
+
+def _cross_validate(ratings: Ratings, settings: Settings, tokenizer: Tokenizer) -> _Fitted:
+    table, validation, everything = ratings.table, settings.validation, np.ones(len(ratings.table), bool)
     embedding = open_embedding(encoder=settings.encoder, vectors=settings.vectors, tokenizer=tokenizer)
     featurizer, features = Featurizer.fit(table, ratings.columns, tokenizer, embedding, settings.method == "baseline")
-    queries, keys = features.batch.pairs.query_keys, features.batch.pairs.keys
-    by_row, by_query = validation.groups(table, keys), validation.groups(table, queries)
+    query_keys, copies = features.batch.pairs.query_keys, _Groups.of(features.batch.pairs)
+
+    by_row, by_query = validation.groups(table, copies.rows), validation.groups(table, copies.queries)
     if by_row.max() + 1 < FOLDS:
         unit = "groups" if validation.group else "different rated rows"
         raise InputError(f"Training needs at least {FOLDS} {unit}, and {table.name} has {by_row.max() + 1}.")
-    row_folds = assign_folds(queries, by_row, FOLDS, validation.seed)
-    apart = by_query.max() + 1 >= FOLDS  # With fewer queries, none can be held out.
-    query_folds = assign_folds(np.zeros(len(table)), by_query, FOLDS, validation.seed) if apart else row_folds
-    known = _have_neighbours(queries, row_folds)
-    known &= bool(known.mean() >= 0.1 and len(np.unique(row_folds[known])) > 1)
-    cases = [(query_folds, np.ones(len(table), bool), False), (row_folds, known, True)][: 1 + known.any()]
+    row_folds = query_folds = assign_folds(query_keys, by_row, FOLDS, validation.seed)
+    if can_hold_queries := by_query.max() + 1 >= FOLDS:
+        query_folds = assign_folds(np.zeros(len(table)), by_query, FOLDS, validation.seed)
+    cases = [Case(seen=False, folds=query_folds, typical=everything)]
+    if seen_case := _seen_case(query_keys, row_folds):
+        cases.append(seen_case)
+
     with progress("Training", FOLDS * len(cases)) as advance:
-        fitted = map_threads(lambda case: fit_stack(features, ratings, *case, validation.seed, advance), cases)
-    (unseen, cold), (seen, warm) = fitted[0], fitted[-1]
-    best = HeldOut(np.where(known, warm.scores, cold.scores), np.where(known, warm.steps, cold.steps))
-    overall, new = (Outcomes(ratings.scale, queries, ratings.grades, held.scores, held.steps) for held in (best, cold))
-    parts = overall.take(known), new.take(np.full(len(table), apart))
-    evaluation = overall.evaluation(*parts, table.column(ratings.columns.query), 0, table.name)
-    return (
-        Grader(ratings.columns, ratings.scale, featurizer, unseen, seen if known.any() else None, {}),
-        evaluation,
-        best,
+        stacks = map_threads(lambda case: fit_stack(features, ratings, case, validation.seed, advance), cases)
+    (unseen_stack, unseen), (seen_stack, seen) = stacks[0], stacks[-1]
+
+    as_new = Outcomes(
+        scale=ratings.scale,
+        query_keys=query_keys,
+        query_groups=copies.queries,
+        row_groups=by_row,
+        grades=ratings.grades,
+        scores=unseen.scores,
+        steps=unseen.steps,
     )
+    is_seen = seen_case.typical if seen_case else ~everything
+    scores, steps = np.where(is_seen, seen.scores, unseen.scores), np.where(is_seen, seen.steps, unseen.steps)
+    overall = replace(as_new, scores=scores, steps=steps)
+    evaluation = overall.evaluation(
+        seen=overall.take(is_seen),
+        unseen=as_new.take(everything if can_hold_queries else ~everything),
+        texts=table.column(ratings.columns.query),
+        source=table.name,
+    )
+    grader = Grader(
+        columns=ratings.columns,
+        scale=ratings.scale,
+        featurizer=featurizer,
+        unseen=unseen_stack,
+        seen=seen_stack if seen_case else None,
+        about={},
+    )
+    return _Fitted(grader, _Scored(ratings, scores, steps, evaluation, f"{FOLDS}-fold cross-validation"), unseen)
 
 
-def _hold_out(ratings: Ratings, settings: Settings, tokenizer: Tokenizer) -> tuple[Ratings, Evaluation, HeldOut]:
+def _hold_out(ratings: Ratings, settings: Settings, tokenizer: Tokenizer) -> _Scored:
     """The score of a grader trained without the rows that the user asked to hold out."""
-    cells = [ratings.table.column(name) for name in (ratings.columns.query, *ratings.columns.text)]
-    words = split_words(tokenizer, cells)
-    speller = Speller.fit(joined(cut_columns(words, len(ratings.table), len(cells))[1:]))
-    pairs = Pairs.of(tokenizer, speller, words, len(cells))  # Rows are copies if a grader would read them alike.
-    held = settings.validation.folds(ratings.table, pairs.query_keys, pairs.keys, FOLDS) == 0
+    validation, pairs = settings.validation, read_pairs(ratings.table, ratings.columns, tokenizer)[1]
+    held = validation.folds(ratings.table, pairs.query_keys, _Groups.of(pairs).rows, FOLDS) == 0
     if held.all() or not held.any():
-        raise InputError(f"That would hold out {held.sum():,} of {len(held):,} rows. Change --holdout or --latest.")
-    rest = ratings.take(held)
-    graded = _fit(ratings.take(~held), settings, tokenizer)[0].grade(rest.table)
-    queries = rest.table.column(rest.columns.query)
-    evaluation = evaluate_graded(rest.scale, graded, rest.grades, queries, rest.table.name)
-    return rest, evaluation, HeldOut(graded.scores, graded.steps)
-
-
-def _disputes(ratings: Ratings, held: HeldOut) -> pl.DataFrame:
-    gaps = held.scores - ratings.grades
-    predictions = ratings.scale.predictions(held.scores, held.steps)
-    frame = with_columns(
-        ratings.table, {"prediction": predictions, "score": held.scores.round(3), "gap": gaps.round(3)}
-    )
-    return frame[np.argsort(-np.abs(gaps), kind="stable")]
+        raise InputError(
+            f"That would hold out {held.sum():,} of {len(held):,} rows. "
+            f"Change {option('holdout')} or {option('latest')}."
+        )
+    grader, test = _cross_validate(ratings.take(~held), settings, tokenizer).grader, ratings.take(held)
+    graded = grader.grade(test.table)
+    evaluation = evaluate_graded(grader, graded, test.grades, test.table.column(test.columns.query), test.table.name)
+    method = f"{len(test.grades):,} {'newest' if validation.latest else 'held-out'} rows"
+    return _Scored(test, graded.scores, graded.steps, evaluation, method)
 
 
 def _check_memory(ratings: Ratings, settings: Settings) -> None:
-    table, embedded = ratings.table, settings.encoder is not None or settings.vectors is not None
-    text = sum(table.column(name).str.len_bytes().cast(pl.Int64).sum() for name in ratings.columns.text)
-    row = _ROW_BYTES + _FIELD_BYTES * len(ratings.columns.text) + _EMBEDDED_BYTES * embedded
-    needed = len(table) * row + _TEXT_BYTES * int(text)
-    check_fits(needed, memory_budget(settings.memory), f"Training on {len(table):,} rows", "use --sample")
+    table, fields = ratings.table, ratings.columns.text
+    text = sum(int(table.column(name).str.len_bytes().cast(pl.Int64).sum()) for name in fields)
+    row = _ROW_BYTES + _FIELD_BYTES * len(fields) + (_EMBEDDED_BYTES if settings.embedded else 0)
+    needed, remedy = len(table) * row + _TEXT_BYTES * text, f"use {option('sample')}"
+    check_fits(needed, memory_budget(settings.memory), f"Training on {len(table):,} rows", remedy)
 
 
 def train(ratings: Ratings, settings: Settings) -> tuple[Grader, Training]:
     """The grader is trained on every row, whatever was held out to score it."""
-    start, validation, scored = time.perf_counter(), settings.validation, ratings
+    start, validation, scored = time.perf_counter(), settings.validation, None
     _check_memory(ratings, settings)
     tokenizer = Tokenizer.of(settings.cleaning, CLEANING)
-    single = validation.holdout is not None or validation.latest is not None
     with threadpool_limits(1, "blas"):  # Its sums would depend on the number of threads.
-        apart = _hold_out(ratings, settings, tokenizer) if single else None
-        grader, evaluation, held = _fit(ratings, settings, tokenizer)
-    how = f"{FOLDS}-fold cross-validation"
-    if apart:
-        scored, evaluation, held = apart
-        how = f"{len(scored.grades):,} {'newest' if validation.latest else 'held-out'} rows"
-    scores = {f"kappa_{name}": to_plain(part.kappa) for name, part in evaluation.cases().items()}
-    grader = replace(grader, about={"method": settings.method, "rows": len(ratings.grades), "held_out": how, **scores})
+        if validation.holdout is not None or validation.latest is not None:
+            scored = _hold_out(ratings, settings, tokenizer)
+        fitted = _cross_validate(ratings, settings, tokenizer)
+    scored = scored or fitted.scored
+    about = {
+        "method": settings.method,
+        "rows": len(ratings.grades),
+        "held_out": scored.summary(),
+        "settings": settings.to_saved() | {"variance": ratings.variance},
+    }
+    grader = replace(fitted.grader, about=about)
     return grader, Training(
-        **vars(evaluation),
+        **vars(scored.evaluation) | {"rows": len(ratings.grades)},
         method=settings.method,
-        held_out=how,
-        training_rows=len(ratings.grades),
+        held_out=scored.summary(),
         size_bytes=grader.size(),
-        out_of_fold=_disputes(scored, held),
+        out_of_fold=scored.disputes(),
         seconds=time.perf_counter() - start,
     )

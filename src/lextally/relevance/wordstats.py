@@ -1,4 +1,7 @@
-"""What the training products say about each word: its IDF, its letter trigrams and its place in an SVD."""
+"""What the training products say about each word: its IDF, that of its letter trigrams, and its place in an SVD.
+
+The SVD of the products' TF-IDF is latent semantic analysis (Deerwester et al., 1990).
+"""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -11,96 +14,75 @@ from lextally.counts.tally import product
 from lextally.counts.weighting import LOG, bm25_idf, weigh
 from lextally.io.modelfile import SavedModel
 from lextally.learn.folds import row_hashes
+from lextally.learn.latent import latent_axes
 from lextally.learn.linear import linear_scores
 from lextally.learn.matrix import Matrix, renumber
-from lextally.relevance.overlap import joined
 from lextally.relevance.pairs import Pairs
 from lextally.runtime.errors import InputError
+from lextally.text.tokens import Tokens
 from lextally.text.vocabulary import Vocabulary
 
 _TRIGRAM_BITS = 14
 _SVD_DIMENSIONS, _SVD_ROWS = 48, 20_000
+_SVD_MIN_DF = 3
 _MIX = np.uint64(0x9E3779B97F4A7C15)
 
 
-class BatchWords:
-    """A lexicon's knowledge, laid out for the vocabulary of one batch."""
-
-    def __init__(self, stats: "WordStats", vocabulary: Vocabulary) -> None:
-        self._stats = stats
-        self.known = stats.vocabulary.find(vocabulary)
-        self.idf = stats.idf[self.known]
-        self.is_number = vocabulary.padded[vocabulary.bounds[:-1]] - np.uint8(ord("0")) < 10
-        self.trigrams, self.shapes = _spell_out(vocabulary)
-        self.lengths = np.diff(self.trigrams.indptr)
-
-    def tfidf(self, counts: Matrix) -> Matrix:
-        return weigh(counts, self.idf, LOG, "l2")
-
-    def in_training_columns(self, rows: Matrix) -> Matrix:
-        return rows.move_columns(self.known, len(self._stats.vocabulary))
-
-    def letters(self, counts: Matrix) -> Matrix:
-        return weigh(product(counts, self.trigrams), self._stats.trigram_idf, LOG, "l2")
-
-    def svd(self, tfidf: Matrix) -> np.ndarray:
-        table = self._stats.svd
-        rows = linear_scores(tfidf.move_columns(self._stats.svd_rows[self.known], len(table) - 1), table)
-        return rows / np.maximum(np.linalg.norm(rows, axis=1, keepdims=True), np.float32(1e-9))
-
-
-def _spell_out(vocabulary: Vocabulary) -> tuple[Matrix, np.ndarray]:
-    """Each word's hashed letter trigrams, and its letter pairs as a set of 128 bits beside the size of that set."""
+def _letter_ngrams(vocabulary: Vocabulary) -> tuple[Matrix, np.ndarray]:
+    """Each word's hashed letter trigrams, and its letter bigrams as `align` takes them. A NUL marks a word's ends."""
     letters = np.frombuffer("\0".join(["", *vocabulary.words, ""]).encode("utf-32-le"), np.uint32).astype(np.uint64)
-    ends, inside = np.flatnonzero(letters == 0), np.flatnonzero(letters)
-    twos = (letters[:-1] << np.uint64(21) | letters[1:]) * _MIX
-    twos = (twos ^ twos >> np.uint64(32)) * _MIX
-    threes = ((twos[inside - 1] + letters[inside + 1]) * _MIX >> np.uint64(64 - _TRIGRAM_BITS)).astype(np.int32)
-    trigrams = Matrix(ends - np.arange(len(ends)), threes, np.ones(len(threes), np.int32), 1 << _TRIGRAM_BITS)
-    bits, high = np.uint64(1) << (twos >> np.uint64(57) & np.uint64(63)), twos >> np.uint64(63)
-    halves = [np.bitwise_or.reduceat(bits * (high == half), ends[:-1]) for half in (0, 1)]
-    return trigrams, np.column_stack([*halves, np.bitwise_count(halves).sum(axis=0, dtype=np.uint64)])
+    ends, inside = (letters == 0).nonzero()[0], letters.nonzero()[0]
+    bigrams = (letters[:-1] << 21 | letters[1:]) * _MIX
+    bigrams = (bigrams ^ bigrams >> 32) * _MIX
+    trigrams = ((bigrams[inside - 1] + letters[inside + 1]) * _MIX >> (64 - _TRIGRAM_BITS)).astype(np.int32)
+    counts = Matrix(ends - np.arange(len(ends)), trigrams, np.ones(len(trigrams), np.int32), 1 << _TRIGRAM_BITS)
+
+    bits = np.zeros((len(bigrams), 3), np.uint64)  # The top seven bits of a hash choose one of 128.
+    bits[np.arange(len(bigrams)), bigrams >> 63] = np.uint64(1) << (bigrams >> 57 & 63)
+    sets = np.bitwise_or.reduceat(bits, ends[:-1])
+    sets[:, -1] = np.bitwise_count(sets).sum(axis=1)
+    return counts, sets
 
 
 def _fit_svd(rows: Matrix) -> np.ndarray:
-    """Each column's place along the leading singular vectors, then a row of zeros."""
-    from sklearn.utils.extmath import randomized_svd
-    from threadpoolctl import threadpool_limits
-
-    table, count = np.zeros((rows.width + 1, _SVD_DIMENSIONS), np.float32), min(_SVD_DIMENSIONS, len(rows), rows.width)
-    if count:
-        with threadpool_limits(1):  # Sums in another order would give another model.
-            table[:-1, :count] = randomized_svd(rows.to_scipy(), count, n_oversamples=8, n_iter=1, random_state=0)[2].T
-    return table.astype(np.float16).astype(np.float32)
+    """Each column's place along the leading singular vectors, then a row of zeros. Rounded as the model file will."""
+    vectors, axes = np.zeros((rows.width + 1, _SVD_DIMENSIONS), np.float32), latent_axes(rows, _SVD_DIMENSIONS)
+    vectors[:-1, : axes.shape[1]] = axes
+    return vectors.astype(np.float16).astype(np.float32)
 
 
 @dataclass(frozen=True, eq=False)
 class WordStats:
     vocabulary: Vocabulary
     products: int
-    frequency: np.ndarray  # Of each word, in products.
-    trigram_frequency: np.ndarray
-    svd: np.ndarray  # A row for each word in several products.
+    frequency: np.ndarray  # The number of products that hold each word...
+    trigram_frequency: np.ndarray  # ...and each hashed trigram.
+    svd: np.ndarray  # A row for each word that enough products hold.
 
     @classmethod
     def fit(cls, pairs: Pairs) -> "WordStats":
         vocabulary = pairs.query.vocabulary
         distinct = np.unique(row_hashes(pairs.fields), return_index=True)[1]
-        counts = word_counts(joined(pairs.fields).take(distinct))
+        counts = word_counts(Tokens.joined(pairs.fields).take(distinct))
         if not len(counts.values) or not len(pairs.query.ids):
             raise InputError(
                 f"No {'query' if len(counts.values) else 'text'} has a word left. "
                 "The column is blank, or the cleaning (stop words, punctuation) leaves nothing of it."
             )
         frequency = counts.document_frequency()
-        trigrams = product(counts, _spell_out(vocabulary)[0]).document_frequency()
         sample = counts.take(np.arange(min(len(counts), _SVD_ROWS)))  # In the order of their hashes: a fair sample.
-        rows = weigh(sample, bm25_idf(frequency, len(counts)), LOG, "l2").keep_columns(frequency > 2)
-        return cls(vocabulary, len(counts), frequency, trigrams, _fit_svd(rows))
+        tfidf = weigh(sample, bm25_idf(frequency, len(counts)), LOG, "l2")
+        return cls(
+            vocabulary=vocabulary,
+            products=len(counts),
+            frequency=frequency,
+            trigram_frequency=product(counts, _letter_ngrams(vocabulary)[0]).document_frequency(),
+            svd=_fit_svd(tfidf.keep_columns(frequency >= _SVD_MIN_DF)),
+        )
 
     @cached_property
     def idf(self) -> np.ndarray:
-        """The IDF of each word, and last that of an unknown one."""
+        """Of each word, and last of an unknown one, whose id is -1."""
         return bm25_idf(np.append(self.frequency, 0), self.products)
 
     @cached_property
@@ -109,7 +91,8 @@ class WordStats:
 
     @cached_property
     def svd_rows(self) -> np.ndarray:
-        return renumber(np.append(self.frequency, 0) > 2)
+        """Each word's row of `svd`, or -1."""
+        return renumber(np.append(self.frequency, 0) >= _SVD_MIN_DF)
 
     def to_saved(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
         arrays = {
@@ -129,7 +112,34 @@ class WordStats:
             len(frequency) == len(vocabulary)
             and len(trigrams) == 1 << _TRIGRAM_BITS
             and all(counts.min() >= 0 and counts.max() <= products for counts in (frequency, trigrams))
-            and svd.shape == (np.count_nonzero(frequency > 2) + 1, _SVD_DIMENSIONS),
-            "its lexicon is inconsistent",
+            and svd.shape == (np.count_nonzero(frequency >= _SVD_MIN_DF) + 1, _SVD_DIMENSIONS),
+            "its word statistics are inconsistent",
         )
         return cls(vocabulary, products, frequency, trigrams, svd.astype(np.float32))
+
+
+class BatchWords:
+    """The training statistics, laid out for the vocabulary of one batch."""
+
+    def __init__(self, stats: WordStats, vocabulary: Vocabulary) -> None:
+        self.stats = stats
+        self.training_ids = stats.vocabulary.find(vocabulary)  # -1 for a new word.
+        self.idf = stats.idf[self.training_ids]
+        self.is_number = vocabulary.padded[vocabulary.bounds[:-1]] - np.uint8(ord("0")) < 10
+        self.trigrams, self.bigrams = _letter_ngrams(vocabulary)
+        self.lengths = self.trigrams.indptr[1:] - self.trigrams.indptr[:-1]
+
+    def tfidf(self, counts: Matrix) -> Matrix:
+        return weigh(counts, self.idf, LOG, "l2")
+
+    def in_training_columns(self, rows: Matrix) -> Matrix:
+        return rows.move_columns(self.training_ids, len(self.stats.vocabulary))
+
+    def trigram_tfidf(self, counts: Matrix) -> Matrix:
+        return weigh(product(counts, self.trigrams), self.stats.trigram_idf, LOG, "l2")
+
+    def svd(self, tfidf: Matrix) -> np.ndarray:
+        """Rows of length 1, or 0, in the latent space."""
+        vectors = self.stats.svd
+        rows = linear_scores(tfidf.move_columns(self.stats.svd_rows[self.training_ids], len(vectors) - 1), vectors)
+        return rows / np.maximum(np.linalg.norm(rows, axis=1, keepdims=True), np.float32(1e-9))

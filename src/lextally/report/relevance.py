@@ -5,4 +5,4 @@ from lextally.report.page import render_template
 
 
 def render(result: Evaluation) -> str:
-    return render_template("relevance.html", result=result, held_out=getattr(result, "held_out", None))
+    return render_template("relevance.html", result=result, held_out=getattr(result, "held_out", {}).get("method"))
