@@ -1,8 +1,9 @@
 import numpy as np
 import pytest
 
+from lextally.counts.hashes import row_hashes
 from lextally.io.containers import as_table
-from lextally.learn.folds import ALWAYS_TRAINED, Validation, assign_folds, hold_out, link, row_hashes
+from lextally.learn.folds import ALWAYS_TRAINED, Validation, assign_folds, hold_out, link
 from lextally.text.tokenizer import Tokenizer
 
 STRATA = np.repeat([0, 1, 2], [500, 100, 1])

@@ -13,9 +13,9 @@ from lextally.classify.decision import Answers
 from lextally.classify.explanation import explain, strongest_words
 from lextally.classify.labels import Labels, listed
 from lextally.classify.model import TextClassifier
+from lextally.counts.hashes import row_hashes
 from lextally.io.chunks import Chunks
 from lextally.io.table import Table
-from lextally.learn.folds import row_hashes
 from lextally.learn.metrics import wilson_interval
 from lextally.runtime.errors import InputError
 from lextally.runtime.notices import notice

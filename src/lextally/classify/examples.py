@@ -8,8 +8,8 @@ import polars as pl
 
 from lextally.classify.columns import Columns, Inputs
 from lextally.classify.labels import WEIGHT_STEP, Labels, check_classes, weight_scale
+from lextally.counts.hashes import row_hashes
 from lextally.io.table import Table
-from lextally.learn.folds import row_hashes
 from lextally.runtime.errors import InputError
 from lextally.text.tokenizer import Tokenizer
 from lextally.text.tokens import Tokens

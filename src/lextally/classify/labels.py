@@ -10,9 +10,9 @@ import polars as pl
 
 from lextally.classify.columns import LABEL_TYPES, Columns
 from lextally.io.cells import LIST_SEPARATOR
-from lextally.io.table import excerpt
 from lextally.runtime.errors import InputError, option
 from lextally.runtime.notices import notice
+from lextally.runtime.wording import shorten
 
 MAX_CLASSES = 10_000
 WEIGHT_STEP = 2.0**-20  # Multiples of this add up exactly, in whatever order the chunks of a file are merged.
@@ -134,7 +134,7 @@ def check_classes(columns: Columns, classes: list[str], sizes: np.ndarray, rows:
     if not rows:
         raise InputError("No row has both a text and a label. The texts are blank, or other columns are meant.")
     if len(classes) < (1 if columns.multi_label else 2):
-        found = f"only the class {excerpt(classes[0])!r}" if classes else "no labels"
+        found = f"only the class {shorten(classes[0])!r}" if classes else "no labels"
         raise InputError(f"The column {columns.label!r} has {found}. A classifier needs rows of two classes or more.")
     check_not_ids(columns, sizes)
     if lone := [name for name, size in zip(classes, sizes.tolist(), strict=True) if size == 1]:
@@ -156,5 +156,5 @@ def _unnamed_separator(classes: list[str]) -> str | None:
 
 
 def listed(names: list[str]) -> str:
-    shown = ", ".join(repr(excerpt(name)) for name in names[:5])
+    shown = ", ".join(repr(shorten(name)) for name in names[:5])
     return f"{shown} and {len(names) - 5:,} more" if len(names) > 5 else shown

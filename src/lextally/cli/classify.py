@@ -10,7 +10,7 @@ import typer
 
 from lextally.cli import options as opt
 from lextally.cli.command import Only, command
-from lextally.cli.output import emit, save_report, say, shorten, table
+from lextally.cli.output import emit, one_line, save_report, say, table
 from lextally.runtime.errors import InputError
 from lextally.runtime.sizes import format_size
 
@@ -177,7 +177,7 @@ def _show_comparison(result: "Comparison") -> None:
         labelled = bool(result.labelled_rows)
         table(
             ["row", *["label"] * labelled, *(model.model for model in result.models), "text"],
-            [[row.row + 1, *[row.label] * labelled, *row.predictions, shorten(row.text, 50)] for row in shown],
+            [[row.row + 1, *[row.label] * labelled, *row.predictions, one_line(row.text, 50)] for row in shown],
         )
 
 
@@ -217,7 +217,9 @@ def show_evaluation(result: "Evaluation") -> None:
     if len(scores) > _SHOWN_CLASSES:
         say(f"The {_SHOWN_ROWS} weakest of {len(scores):,} classes (--json and --report have them all):")
         scores = sorted(scores, key=lambda score: score.f1)[:_SHOWN_ROWS]
-    rows = [[shorten(s.label, 50), f"{s.rows:,}", *(f"{x:.3f}" for x in (s.precision, s.recall, s.f1))] for s in scores]
+    rows = [
+        [one_line(s.label, 50), f"{s.rows:,}", *(f"{x:.3f}" for x in (s.precision, s.recall, s.f1))] for s in scores
+    ]
     table(["class", "rows", "precision", "recall", "F1"], rows)
     if result.confusion:
         say()
@@ -233,8 +235,10 @@ def show_evaluation(result: "Evaluation") -> None:
 
 def _show_confusion(labels: list[str], matrix: list[list[int]]) -> None:
     if len(labels) <= _SHOWN_MATRIX:
-        rows = [[shorten(name, 24), *(f"{count:,}" for count in row)] for name, row in zip(labels, matrix, strict=True)]
-        return table(["true \\ predicted", *(shorten(name, max(80 // len(labels), 6)) for name in labels)], rows)
+        rows = [
+            [one_line(name, 24), *(f"{count:,}" for count in row)] for name, row in zip(labels, matrix, strict=True)
+        ]
+        return table(["true \\ predicted", *(one_line(name, max(80 // len(labels), 6)) for name in labels)], rows)
     cells = [
         (count, a, b)
         for a, row in zip(labels, matrix, strict=True)
@@ -242,7 +246,7 @@ def _show_confusion(labels: list[str], matrix: list[list[int]]) -> None:
         if count and a != b
     ]
     worst = sorted(cells, key=lambda cell: -cell[0])[:_SHOWN_ROWS]
-    table(["true", "mistaken for", "rows"], [(shorten(a, 45), shorten(b, 45), f"{count:,}") for count, a, b in worst])
+    table(["true", "mistaken for", "rows"], [(one_line(a, 45), one_line(b, 45), f"{count:,}") for count, a, b in worst])
 
 
 def explain(model: "TextClassifier", texts: list[str], label: str | None = None) -> "Explanation | StrongestWords":
@@ -272,7 +276,7 @@ def show_explanation(result: Any) -> None:
     if result.no_known_words:
         return say("The model knows none of these words, so these are the classes' shares of the training rows.")
     shown, rest = result.words[:_SHOWN_ROWS], result.words[_SHOWN_ROWS:]
-    rows = [(shorten(word.word, 40), word.weight) for word in shown]
+    rows = [(one_line(word.word, 40), word.weight) for word in shown]
     rows += [(f"({len(rest):,} other words)", sum(word.weight for word in rest))] if rest else []
     say()
     rows += [("(bias)", result.bias), ("(score)", result.score)]

@@ -10,7 +10,7 @@ from typer import Option
 
 from lextally.cli import options as opt
 from lextally.cli.command import Only, command
-from lextally.cli.output import emit, save_report, say, shorten, table
+from lextally.cli.output import emit, one_line, save_report, say, table
 from lextally.runtime.errors import InputError
 from lextally.runtime.wording import counted
 
@@ -115,17 +115,17 @@ def show(summary: "Summary", has_report: bool) -> None:
         f"Words in a text: median {length.quartiles[1]:,g}, most {length.most:,}."
     )
     if top := summary.ngrams[0].top_content:
-        say(shorten("Top words: " + ", ".join(word.text for word in top[:10]), 100))
+        say(one_line("Top words: " + ", ".join(word.text for word in top[:10]), 100))
     if len(summary.files) > 1:
-        files = [(shorten(Path(f.name).name, 40), f.lines, f.words, f.longest_line) for f in summary.files]
+        files = [(one_line(Path(f.name).name, 40), f.lines, f.words, f.longest_line) for f in summary.files]
         _list(["File", "Lines", "Words", "Longest line"], [(n, *(f"{v:,}" for v in rest)) for n, *rest in files])
     _show_classes(summary)
     if summary.topics:
-        topics = [(f"{t.share:.0%}", shorten(", ".join(word.text for word in t.words))) for t in summary.topics]
+        topics = [(f"{t.share:.0%}", one_line(", ".join(word.text for word in t.words))) for t in summary.topics]
         _list(["Texts", "Topic"], topics, len(topics))
     for trace in summary.traces:
         if trace.row is None:
-            fates = [(shorten(fate.token, 40), fate.kept_as or "", fate.dropped or "") for fate in trace.tokens]
+            fates = [(one_line(fate.token, 40), fate.kept_as or "", fate.dropped or "") for fate in trace.tokens]
             _list(["Token", "Kept as", "Dropped as"], fates, len(fates))
     _list(["Level", "Finding"], [(finding.level, finding.title) for finding in summary.findings], 10)
     if not has_report:
@@ -134,9 +134,9 @@ def show(summary: "Summary", has_report: bool) -> None:
 
 def _show_classes(summary: "Summary") -> None:
     total = summary.labelled_rows
-    sizes = [(shorten(name, 32), f"{rows:,}", f"{rows / total:.1%}") for name, rows in summary.label_counts.items()]
+    sizes = [(one_line(name, 32), f"{rows:,}", f"{rows / total:.1%}") for name, rows in summary.label_counts.items()]
     if summary.classes:
-        telling = [shorten(", ".join(word.text for word in each.distinctive[:5]), 48) for each in summary.classes.each]
+        telling = [one_line(", ".join(word.text for word in each.distinctive[:5]), 48) for each in summary.classes.each]
         rows = [(*size, words) for size, words in zip(sizes, telling, strict=True)]
         _list(["Class", "Rows", "Share", "Distinctive words"], rows)
     elif summary.relevance:

@@ -11,7 +11,7 @@ from lextally.api.models import KINDS, Predictor, open_model, write_predictions
 from lextally.cli import explore
 from lextally.cli import options as opt
 from lextally.cli.command import Only, command, refuse_others
-from lextally.cli.output import emit, save_report, say, shorten
+from lextally.cli.output import emit, one_line, save_report, say
 from lextally.runtime.errors import InputError
 from lextally.runtime.notices import notice
 from lextally.runtime.results import Result
@@ -155,7 +155,7 @@ def info(model: opt.ModelFile, as_json: opt.Json = False) -> None:
         facts = facts | {"size": format_size(facts.pop("size_bytes"))}
         facts = {name: value for name, value in facts.items() if name != "size_bytes" and value not in (None, [], "")}
         for name, value in facts.items():
-            say(f"{name.replace('_', ' '):{max(map(len, facts))}}  {shorten(_readable(value), 300)}")
+            say(f"{name.replace('_', ' '):{max(map(len, facts))}}  {one_line(_readable(value), 300)}")
 
     emit(open_model(model).info() | {"size_bytes": model.stat().st_size}, as_json, show)
 

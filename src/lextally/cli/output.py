@@ -13,6 +13,7 @@ from rich.cells import cell_len
 
 from lextally.runtime import notices
 from lextally.runtime.results import to_plain
+from lextally.runtime.wording import shorten
 
 T = TypeVar("T")
 
@@ -29,9 +30,8 @@ def say(line: str = "") -> None:
     print(printable(line))
 
 
-def shorten(text: str, width: int = 70) -> str:
-    line = " ".join(text.split())
-    return line if len(line) <= width else line[: width - 1] + "…"
+def one_line(text: str, width: int = 70) -> str:
+    return shorten(" ".join(text.split()), width)
 
 
 def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:

@@ -10,7 +10,7 @@ import typer
 
 from lextally.cli import options as opt
 from lextally.cli.command import Only, command
-from lextally.cli.output import emit, save_report, say, shorten, table
+from lextally.cli.output import emit, one_line, save_report, say, table
 from lextally.io.names import fold
 from lextally.runtime.errors import InputError
 from lextally.runtime.sizes import format_size
@@ -213,7 +213,7 @@ def show_evaluation(result: "Evaluation") -> None:
     table(
         ["query", "rows", "RMSE", "mean grade", "mean score"],
         (
-            [shorten(q.query, 50), q.rows, _figure(q.rmse), _figure(q.mean_grade, 2), _figure(q.mean_score, 2)]
+            [one_line(q.query, 50), q.rows, _figure(q.rmse), _figure(q.mean_grade, 2), _figure(q.mean_score, 2)]
             for q in result.worst_queries[:_SHOWN_QUERIES]
         ),
     )
@@ -244,7 +244,7 @@ def _show_ranking(ranking: "Ranking", field: str) -> None:
     table(
         ["rank", "grade", "score", "BM25 rank", "row", name],
         (
-            [place, hit.prediction, _figure(hit.score, 2), hit.bm25_rank, hit.row + 1, shorten(hit.fields[name])]
+            [place, hit.prediction, _figure(hit.score, 2), hit.bm25_rank, hit.row + 1, one_line(hit.fields[name])]
             for place, hit in enumerate(ranking.hits, 1)
         ),
     )
@@ -259,5 +259,5 @@ def _show_judgement(result: "Judgement") -> None:
     worst = result.queries[: 2 * _SHOWN_QUERIES]
     say(f"\n{measure} of the worst {len(worst)} of {len(result.queries):,} queries:")
     header = ["query", *(Path(engine.name).name for engine in result.engines)]
-    table(header, ([shorten(query.query, 50), *map(_figure, query.ndcg)] for query in worst))
+    table(header, ([one_line(query.query, 50), *map(_figure, query.ndcg)] for query in worst))
     say(f"\n{result.note}")

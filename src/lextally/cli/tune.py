@@ -8,7 +8,7 @@ import typer
 from lextally.cli import options as opt
 from lextally.cli.classify import column_names
 from lextally.cli.command import Only, command
-from lextally.cli.output import emit, save_report, say, shorten, table
+from lextally.cli.output import emit, one_line, save_report, say, table
 from lextally.io.guard import check_outputs
 from lextally.runtime.sizes import format_size
 
@@ -76,7 +76,7 @@ def _show(result: "Tuning", output: Path | None) -> None:
     axes = [axis for axis in result.axes if any(axis in trial.setting for trial in shown)]
     rows = [
         [rank, f"{t.mean:.2%}", *[f"{t.spread or 0:.2%}"] * (folds > 1), f"{1000 * t.seconds:,.1f} ms"]
-        + [shorten(t.shown(axis), 30) for axis in axes]
+        + [one_line(t.shown(axis), 30) for axis in axes]
         for rank, t in enumerate(shown, 1)
     ]
     table(["rank", "accuracy", *["spread"] * (folds > 1), "time", *axes], rows)

@@ -14,7 +14,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from lextally.learn.folds import row_hashes, word_hashes
+from lextally.counts.hashes import row_hashes, word_hashes
 from lextally.learn.matrix import row_spans
 from lextally.runtime.kernels import bare_kernel, inline
 from lextally.runtime.notices import notice

@@ -12,10 +12,11 @@ from lextally.explore.rows import Rows, first_alike
 from lextally.explore.suspects import Suspect
 from lextally.io.guard import check_outputs
 from lextally.io.names import format_suffix, uncompressed_name
-from lextally.io.table import Table, excerpt
+from lextally.io.table import Table
 from lextally.io.writing import check_table_name, with_columns, write_lines, write_table
-from lextally.runtime.errors import InputError
+from lextally.runtime.errors import InputError, option
 from lextally.runtime.notices import notice
+from lextally.runtime.wording import shorten
 
 _SHEET_CELL = 16_000  # Characters that always fit a cell of Excel's, which counts an emoji as two.
 
@@ -34,9 +35,9 @@ def changes_path(clean: Path) -> Path:
 
 def check_clean(path: Path, sample: float | None, inputs: list[str]) -> None:
     if sample is not None and sample < 1:
-        raise InputError("A clean copy of a sample would silently lack the other rows. Leave out --sample.")
+        raise InputError(f"A clean copy of a sample would silently lack the other rows. Leave out {option('sample')}.")
     if str(path) == "-":
-        raise InputError("--write-clean needs a file name, as the list of changes is written beside it.")
+        raise InputError("A clean copy needs a file name, as the list of changes is written beside it.")
     check_table_name(path)
     check_outputs([path], inputs)
     check_outputs([changes_path(path)], inputs)
@@ -44,7 +45,7 @@ def check_clean(path: Path, sample: float | None, inputs: list[str]) -> None:
 
 def check_review(path: str | Path, label_separator: str | None) -> None:
     if label_separator:
-        raise InputError("Suspect labels are found only where each row has one label. Leave out --review.")
+        raise InputError("Suspect labels are found only where each row has one label, so there is no review sheet.")
     if Path(path).suffix.lower() != ".xlsx":
         raise InputError(f"A review sheet is an Excel file, so that no text can run as a formula. End {path} in .xlsx.")
 
@@ -64,7 +65,7 @@ def write_clean(rows: Rows, repeats: list[Repeat], path: Path) -> list[Change]:
         changes.append(Change(int(rows.numbers[at]), rows.place(at), *what))
     for repeat, at in zip(repeats, rows.locate(repeat.row for repeat in repeats), strict=True):
         if kept[at]:
-            detail = f"Kept one of {repeat.times:,} copies of {excerpt(repeat.fragment)!r} in {repeat.column}"
+            detail = f"Kept one of {repeat.times:,} copies of {shorten(repeat.fragment)!r} in {repeat.column}"
             changes.append(Change(repeat.row, rows.place(at), "fragment", detail))
     changes.sort(key=lambda change: change.row)
     _write(frame.filter(kept), path)

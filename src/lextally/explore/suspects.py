@@ -10,11 +10,12 @@ import numpy as np
 
 from lextally.counts.copies import find_copies
 from lextally.counts.features import Features
+from lextally.counts.hashes import row_hashes
 from lextally.counts.weighting import LOG, Limits, idf, weigh
 from lextally.explore.duplicates import Conflict
 from lextally.explore.rows import Rows
 from lextally.learn.calibration import fit_temperature, softmax
-from lextally.learn.folds import assign_folds, row_hashes
+from lextally.learn.folds import assign_folds
 from lextally.learn.linear import fit_linear, linear_scores
 from lextally.learn.matrix import Matrix
 from lextally.learn.naive_bayes import class_totals, derive

@@ -8,8 +8,9 @@ import polars as pl
 
 from lextally.io.cells import cell_text
 from lextally.io.names import fold
-from lextally.io.table import Table, excerpt, parse_numbers
+from lextally.io.table import Table, parse_numbers
 from lextally.runtime.errors import InputError, option
+from lextally.runtime.wording import shorten
 
 _LARGEST = 1e9
 _EXAMPLE = "bad,fair,good"
@@ -42,7 +43,7 @@ def read_grades(table: Table, column: str, names: Sequence[str] | None) -> np.nd
     cells = grade_labels(table.labels(column), names)
     if len(wrong := (~cells.is_in([*names, ""])).arg_true()):
         raise InputError(
-            f"On {table.place(wrong[0])}, {cells.name} is {excerpt(cells[wrong[0]])!r}, "
+            f"On {table.place(wrong[0])}, {cells.name} is {shorten(cells[wrong[0]])!r}, "
             f"which is not one of the grades: {', '.join(names)}."
         )
     numbers = {name: float(number) for number, name in enumerate(names, 1)}

@@ -10,9 +10,10 @@ import polars as pl
 
 from lextally.io.cells import LIST_SEPARATOR, cell_text, python_values
 from lextally.io.mixed import MIXED
-from lextally.io.table import Table, excerpt
+from lextally.io.table import Table
 from lextally.runtime.errors import InputError, option
 from lextally.runtime.notices import notice
+from lextally.runtime.wording import shorten
 
 _ITEM = r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*"|-?\d+"""
 # As Python, JSON or NumPy prints a list, alone or as the one value of an object, like Label Studio's `choices`.
@@ -91,7 +92,7 @@ def _flags(table: Table, names: Sequence[str]) -> pl.DataFrame:
         if (wrong := ~cells.is_in([*_YES, *_NO])).any():
             row = wrong.arg_true()[0]
             raise InputError(
-                f"On {table.place(row)}, {name} is {excerpt(table.labels(name)[row])!r}, not 0 or 1. Give "
+                f"On {table.place(row)}, {name} is {shorten(table.labels(name)[row])!r}, not 0 or 1. Give "
                 f"{option('label')} several columns only where each stands for one label. Otherwise name just one."
             )
         columns.append(cells.is_in(_YES))
@@ -116,7 +117,7 @@ def advise_on_classes(column: str, classes: Sequence[str]) -> None:
     elif separator := _joining_sign(classes):
         joined = next(name for name in classes if separator in name)
         remedy = f"{option('label_separator')} {separator!r}"
-        notice(f"{excerpt(joined)!r} is learned as one class. If it is several labels, use {remedy}.")
+        notice(f"{shorten(joined)!r} is learned as one class. If it is several labels, use {remedy}.")
 
 
 def _joining_sign(classes: Sequence[str]) -> str | None:

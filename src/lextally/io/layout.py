@@ -11,9 +11,9 @@ from lextally.io.cells import MAX_COLUMNS, distinct_names
 from lextally.io.names import USUAL_NAMES, fold
 from lextally.io.quoting import repair_quotes
 from lextally.io.stream import MAX_CELL_BYTES
-from lextally.io.table import excerpt
 from lextally.runtime.errors import InputError, option
 from lextally.runtime.notices import notice
+from lextally.runtime.wording import shorten
 
 HEAD_ROWS = 1000
 _MAX_TITLE_ROWS = 20
@@ -37,7 +37,7 @@ class Header:
         """Say what was decided, unless it is plain: no row may be lost silently."""
         if self.titles:
             notice(f"Skipped {self.titles} title {'row' if self.titles == 1 else 'rows'} above the header of {name}.")
-        shown = ", ".join(map(excerpt, self.names[:4])) + (", ..." if len(self.names) > 4 else "")
+        shown = ", ".join(map(shorten, self.names[:4])) + (", ..." if len(self.names) > 4 else "")
         if self.found and not self.sure:
             remedy = f"If that row is data, add {option('no_header', True)}."
             notice(f"Took the first row of {name} as its header ({shown}). {remedy}")

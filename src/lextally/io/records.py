@@ -14,10 +14,11 @@ from lextally.io.lines import split_lines
 from lextally.io.mixed import MIXED
 from lextally.io.names import JSON, JSON_LINES, USUAL_NAMES, fold
 from lextally.io.stream import MAX_CELL_BYTES, LineStream
-from lextally.io.table import Table, excerpt
+from lextally.io.table import Table
 from lextally.runtime.errors import InputError
 from lextally.runtime.notices import notice
 from lextally.runtime.sizes import format_size
+from lextally.runtime.wording import shorten
 
 MAX_DOCUMENT_BYTES = 1_000_000_000
 _START_BYTES = 1 << 16
@@ -145,10 +146,10 @@ def _object_rows(document: Record, name: str, named_lines: bool) -> list[Any]:
         return [dict(zip(document, row, strict=True)) for row in zip(*values, strict=True)]
     tables = tables or [key for key, array in arrays.items() if isinstance(array[0], list)]
     if len(tables) > 1:
-        keys = ", ".join(map(excerpt, tables[:5]))
+        keys = ", ".join(map(shorten, tables[:5]))
         raise InputError(f"{name} holds several arrays of records ({keys}). Save the one to read as a file of its own.")
     if tables:
-        notice(f"Reading the records under {excerpt(tables[0])!r} in {name}.")
+        notice(f"Reading the records under {shorten(tables[0])!r} in {name}.")
         return document[tables[0]]
     return [document]
 

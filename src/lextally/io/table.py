@@ -10,6 +10,7 @@ from lextally.io.cells import blank_series, python_values, text_series
 from lextally.io.mixed import MIXED, mixed_series, typed_series
 from lextally.io.names import fold
 from lextally.runtime.errors import InputError, option
+from lextally.runtime.wording import shorten
 
 _NAMES_SHOWN = 30
 
@@ -73,7 +74,7 @@ class Table:
 
     def list_columns(self) -> str:
         """The names, for a message."""
-        shown = ", ".join(excerpt(name) for name in self.columns[:_NAMES_SHOWN])
+        shown = ", ".join(shorten(name) for name in self.columns[:_NAMES_SHOWN])
         hidden = len(self.columns) - _NAMES_SHOWN
         return f"{shown} and {hidden:,} more" if hidden > 0 else shown
 
@@ -109,7 +110,7 @@ class Table:
             wrong &= cells != ""
         if wrong.any():
             row = wrong.arg_true()[0]
-            found = repr(excerpt(cells[row])) if cells[row] else "empty"
+            found = repr(shorten(cells[row])) if cells[row] else "empty"
             raise InputError(f"On {self.place(row)}, {cells.name} is {found}, which is not a number.")
         # 1,250 may be one and a quarter or over a thousand, unless another cell shows what the comma means.
         unclear = cells.str.contains(r"^[-+]?[1-9]\d{0,2},\d{3}$")
@@ -195,7 +196,3 @@ def _concat_typed(tables: Sequence[Table], name: str) -> pl.Series:
         return mixed_series(name, [value for piece in pieces for value in python_values(piece)])
     empty = pl.Series(name, [], types.pop() if types else pieces[0].dtype)
     return pl.concat([piece if piece.dtype == empty.dtype else empty.clear(len(piece)) for piece in pieces])
-
-
-def excerpt(text: str) -> str:
-    return text if len(text) <= 40 else text[:39] + "…"

@@ -7,8 +7,9 @@ from datetime import datetime
 import numpy as np
 import polars as pl
 
-from lextally.io.table import Table, excerpt
+from lextally.io.table import Table
 from lextally.runtime.errors import InputError, option
+from lextally.runtime.wording import shorten
 
 DATE_ORDERS = ("day-first", "month-first")
 
@@ -38,7 +39,7 @@ def read_times(table: Table, name: str, order: str | None = None) -> np.ndarray:
     if not fitting:
         row = int(np.isnan(min(readings, key=lambda times: np.isnan(times).sum())).argmax())
         raise InputError(
-            f"{excerpt(cells[row])!r} on {table.place(row)} is not a number, or a date written as the others are. "
+            f"{shorten(cells[row])!r} on {table.place(row)} is not a number, or a date written as the others are. "
             f"Write the column {cells.name!r} like 2024-02-01 or 2024-02-01 13:30."
         )
     first, last = fitting[0], fitting[-1]

@@ -19,6 +19,7 @@ from lextally.classify.columns import Inputs
 from lextally.classify.holdout import FOLDS
 from lextally.classify.recipe import Recipe
 from lextally.counts.copies import find_copies
+from lextally.counts.hashes import row_hashes
 from lextally.counts.weighting import idf
 from lextally.io.cells import cell_text
 from lextally.io.containers import as_texts
@@ -28,7 +29,7 @@ from lextally.label.pool import Pool
 from lextally.label.spreading import Known, margins, spread
 from lextally.learn.embedding import Source, open_embedding
 from lextally.learn.embedding_cache import CachedEmbedding
-from lextally.learn.folds import Validation, assign_folds, row_hashes
+from lextally.learn.folds import Validation, assign_folds
 from lextally.learn.matrix import Matrix
 from lextally.learn.metrics import wilson_interval
 from lextally.runtime.errors import InputError, check_choice

@@ -20,12 +20,13 @@ import polars as pl
 from lextally.io.columns import choose_text
 from lextally.io.names import fold
 from lextally.io.reading import read_table
-from lextally.io.table import Table, excerpt
+from lextally.io.table import Table
 from lextally.io.writing import write_table
 from lextally.label.asking import ASKED, CHOSEN, RANDOM, SKIPPED
 from lextally.label.journal import Entry, Journal
 from lextally.runtime.errors import InputError, option
 from lextally.runtime.notices import notice
+from lextally.runtime.wording import shorten
 
 _ASKED_VALUES = ["", RANDOM, CHOSEN, SKIPPED]
 
@@ -134,7 +135,7 @@ class Sheet:
                 raise self._foreign(f"it has no column {name!r}")
         if (row := _first_unknown_reason(table)) is not None:
             raise InputError(
-                f"On {table.place(row)}, {ASKED} is {excerpt(table.column(ASKED)[row])!r}. That column is for "
+                f"On {table.place(row)}, {ASKED} is {shorten(table.column(ASKED)[row])!r}. That column is for "
                 f"{RANDOM}, {CHOSEN} or {SKIPPED}. Put labels in the column {self.label_column!r}."
             )
         texts = _joined(table, self.text_columns)
@@ -142,7 +143,7 @@ class Sheet:
         strangers = (_find(keys, self._keys) < 0) & (texts != "").to_numpy()
         if strangers.any():
             row = int(strangers.argmax())
-            raise self._foreign(f"{self.data.name} lacks its {table.row_name(row)}, {excerpt(texts[row])!r}")
+            raise self._foreign(f"{self.data.name} lacks its {table.row_name(row)}, {shorten(texts[row])!r}")
 
         places = _find(self._keys, keys)
         gained = np.flatnonzero(places < 0)

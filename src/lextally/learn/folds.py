@@ -1,69 +1,14 @@
 """Honest folds: stratified, seeded, and never parting copies of a text or rows of one group."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from lextally.io.times import DATE_ORDERS, read_times
-from lextally.learn.matrix import row_spans
 from lextally.runtime.errors import InputError, check_choice, option
-from lextally.runtime.kernels import bare_kernel, inline
-from lextally.runtime.threads import map_threads
 
 ALWAYS_TRAINED = -1  # The fold of a row that is never held out.
-
-
-@inline
-def _mix(value: Any) -> Any:
-    value = (value ^ (value >> np.uint64(32))) * np.uint64(0x9E3779B97F4A7C15)
-    return (value ^ (value >> np.uint64(29))) * np.uint64(0xBF58476D1CE4E5B9)
-
-
-@bare_kernel
-def _fold_in(
-    items: np.ndarray, offsets: np.ndarray, item_hashes: np.ndarray, counts: np.ndarray, hashes: np.ndarray
-) -> None:
-    for row in range(len(hashes)):
-        start = state = _mix(hashes[row] + np.uint64(1))
-        for attempt in range(2):  # A row with no item that counts, such as one emoji, is hashed by all its items.
-            for position in range(np.uint64(offsets[row]), np.uint64(offsets[row + 1])):
-                item = np.uint32(items[position])
-                mixed = (state ^ (state >> np.uint64(29))) * np.uint64(0x9E3779B97F4A7C15) + item_hashes[item]
-                state = mixed if counts[item] | attempt else state
-            if state != start:
-                break
-        hashes[row] = _mix(state)
-
-
-_BYTE_HASHES = np.arange(256, dtype=np.uint64) * np.uint64(0xD6E8FEB86659FD93)
-
-
-def word_hashes(vocabulary: Any) -> np.ndarray:
-    """A uint64 for each word's spelling."""
-    hashes = np.zeros(len(vocabulary), np.uint64)
-    _fold_in(vocabulary.data.astype(np.int32), vocabulary.bounds, _BYTE_HASHES, _BYTE_HASHES > 0, hashes)
-    return hashes
-
-
-def row_hashes(fields: Sequence[Any]) -> np.ndarray:
-    """A uint64 per row from the `Tokens` of each of its fields, the same in every process and release.
-
-    Rows with the same words hash alike, whatever their spacing and punctuation: to a model they are copies.
-    """
-    hashes = np.zeros(len(fields[0]), np.uint64)
-    for tokens in fields:
-        _fold_field(tokens, word_hashes(tokens.vocabulary), hashes)
-    return hashes
-
-
-def _fold_field(tokens: Any, words: np.ndarray, hashes: np.ndarray) -> None:
-    counts = tokens.vocabulary.is_word
-    map_threads(
-        lambda rows: _fold_in(tokens.ids, tokens.offsets[rows.start :], words, counts, hashes[rows]),
-        row_spans(tokens.offsets, 500_000),
-    )
 
 
 def link(*keys: np.ndarray) -> np.ndarray:

@@ -9,8 +9,8 @@ from itertools import pairwise
 import numpy as np
 import polars as pl
 
+from lextally.counts.hashes import row_hashes
 from lextally.counts.overlap import count_overlap
-from lextally.learn.folds import row_hashes
 from lextally.relevance.segments import running_total
 from lextally.relevance.spelling import Speller
 from lextally.text.tokenizer import Tokenizer

@@ -10,10 +10,10 @@ from typing import Any
 import numpy as np
 
 from lextally.counts.features import word_counts
+from lextally.counts.hashes import row_hashes
 from lextally.counts.tally import product
 from lextally.counts.weighting import LOG, bm25_idf, weigh
 from lextally.io.modelfile import SavedModel
-from lextally.learn.folds import row_hashes
 from lextally.learn.latent import latent_axes
 from lextally.learn.linear import linear_scores
 from lextally.learn.matrix import Matrix, renumber

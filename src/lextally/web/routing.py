@@ -19,8 +19,8 @@ from pydantic_core import from_json
 from starlette.datastructures import MutableHeaders
 from starlette.requests import ClientDisconnect
 
-from lextally.io.table import excerpt
 from lextally.runtime.errors import InputError
+from lextally.runtime.wording import shorten
 from lextally.web.limits import BODY_BYTES, limited_body
 
 PREFIX = "/api/models/{model}"
@@ -106,5 +106,5 @@ def _describe(errors: Sequence[Mapping[str, Any]]) -> str:
     if error["type"] == "json_invalid":
         return error["ctx"]["error"]
     _source, *path = error["loc"]  # The source is "body" or "query".
-    names = [excerpt(str(part)) for part in path if not str(part).startswith("as ")]  # Without the tags of `Row`.
+    names = [shorten(str(part)) for part in path if not str(part).startswith("as ")]  # Without the tags of `Row`.
     return f"{'.'.join(names) or 'The body'}: {error['msg']}."

@@ -8,8 +8,8 @@ from fastapi import Response
 from pydantic import Field, Tag
 
 from lextally.io.names import fold
-from lextally.io.table import excerpt
 from lextally.runtime.errors import InputError
+from lextally.runtime.wording import shorten
 from lextally.web.limits import BATCH_ROWS, Text
 
 Row = Annotated[
@@ -30,7 +30,7 @@ def cells(row: Row, names: Sequence[str]) -> list[str]:
         return [row.get(name, "") for name in names]
     known = [fold(name) for name in names]
     if unknown := [key for key in row if fold(key) not in known]:
-        raise InputError(f"The model has no column {excerpt(unknown[0])!r}. It reads: {', '.join(names)}.")
+        raise InputError(f"The model has no column {shorten(unknown[0])!r}. It reads: {', '.join(names)}.")
     folded = {fold(key): value for key, value in row.items()}
     return [folded.get(name, "") for name in known]
 

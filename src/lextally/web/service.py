@@ -7,8 +7,9 @@ from typing import Annotated, Any, ClassVar, Self
 from fastapi import APIRouter, HTTPException, Path, Request
 
 from lextally.api.models import Model, Predictor
-from lextally.io.table import Table, excerpt
+from lextally.io.table import Table
 from lextally.runtime.results import to_plain
+from lextally.runtime.wording import shorten
 
 
 class Service(ABC):
@@ -36,7 +37,7 @@ class Service(ABC):
         services = request.app.state.services
         service = services.get(model)
         if service is None:
-            raise HTTPException(404, f"There is no model {excerpt(model)!r}. The models are: {', '.join(services)}.")
+            raise HTTPException(404, f"There is no model {shorten(model)!r}. The models are: {', '.join(services)}.")
         if not isinstance(service, cls):
             raise HTTPException(404, f"{model!r} is a {service.kind} model, and this call needs a {cls.kind} model.")
         return service

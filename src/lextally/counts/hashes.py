@@ -1,0 +1,64 @@
+"""Hashes of words and rows. Models store them, so they are the same in every process and release."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from lextally.learn.matrix import row_spans
+from lextally.runtime.kernels import bare_kernel, inline
+from lextally.runtime.threads import map_threads
+from lextally.text.tokens import Tokens
+from lextally.text.vocabulary import Vocabulary
+
+
+@inline
+def _mix(value: Any) -> Any:
+    value = (value ^ (value >> np.uint64(32))) * np.uint64(0x9E3779B97F4A7C15)
+    return (value ^ (value >> np.uint64(29))) * np.uint64(0xBF58476D1CE4E5B9)
+
+
+@bare_kernel
+def _hash_in(
+    items: np.ndarray, offsets: np.ndarray, item_hashes: np.ndarray, matters: np.ndarray, hashes: np.ndarray
+) -> None:
+    """Mix into each row's hash those of its items that matter."""
+    for row in range(len(hashes)):
+        start = state = _mix(hashes[row] + np.uint64(1))
+        for attempt in range(2):  # A row with no item that matters, such as one emoji, is hashed by all its items.
+            for position in range(np.uint64(offsets[row]), np.uint64(offsets[row + 1])):
+                item = np.uint32(items[position])
+                mixed = (state ^ (state >> np.uint64(29))) * np.uint64(0x9E3779B97F4A7C15) + item_hashes[item]
+                state = mixed if matters[item] | attempt else state
+            if state != start:
+                break
+        hashes[row] = _mix(state)
+
+
+_BYTE_HASHES = np.arange(256, dtype=np.uint64) * np.uint64(0xD6E8FEB86659FD93)
+
+
+def word_hashes(vocabulary: Vocabulary) -> np.ndarray:
+    """A uint64 for each word's spelling."""
+    hashes = np.zeros(len(vocabulary), np.uint64)
+    _hash_in(vocabulary.data.astype(np.int32), vocabulary.bounds, _BYTE_HASHES, _BYTE_HASHES > 0, hashes)
+    return hashes
+
+
+def row_hashes(fields: Sequence[Tokens]) -> np.ndarray:
+    """A uint64 per row from the `Tokens` of each of its fields.
+
+    Rows with the same words hash alike, whatever their spacing and punctuation: to a model they are copies.
+    """
+    hashes = np.zeros(len(fields[0]), np.uint64)
+    for tokens in fields:
+        _hash_field(tokens, word_hashes(tokens.vocabulary), hashes)
+    return hashes
+
+
+def _hash_field(tokens: Tokens, words: np.ndarray, hashes: np.ndarray) -> None:
+    is_word = tokens.vocabulary.is_word
+    map_threads(
+        lambda rows: _hash_in(tokens.ids, tokens.offsets[rows.start :], words, is_word, hashes[rows]),
+        row_spans(tokens.offsets, 500_000),
+    )
