@@ -8,11 +8,10 @@ from typing import Any, NamedTuple
 import numpy as np
 import polars as pl
 
-from lextally.io.reading import Part
 from lextally.nextword.lexicon import MARKS, Lexicon, cleaner, cutter, fold
-from lextally.nextword.sources import Files, Source, chunk_size, table_lines
+from lextally.nextword.sources import FilePart, Files, Source, chunk_size
 from lextally.runtime.cluster import Workers
-from lextally.runtime.errors import InputError
+from lextally.runtime.errors import InputError, option
 from lextally.runtime.notices import progress
 from lextally.text.tokenizer import Tokenizer
 from lextally.text.tokens import Tokens
@@ -91,8 +90,8 @@ def make_lexicon(census: Census, kept: np.ndarray, tokenizer: Tokenizer) -> Lexi
     return Lexicon(tokenizer, both.take(chosen[order[kept[order]]]))
 
 
-def _read(item: pl.Series | tuple[Part, list[str]], tokenizer: Tokenizer, size: int) -> tuple[None, list[Any]]:
-    chunks = (table_lines(table, item[1]) for table in item[0].read_chunks(size)) if isinstance(item, tuple) else [item]
+def _read(item: pl.Series | FilePart, tokenizer: Tokenizer, size: int) -> tuple[None, list[Any]]:
+    chunks = item.chunks(size) if isinstance(item, FilePart) else [item]
     return None, [piece for lines in chunks for piece in take_census(lines, tokenizer)]
 
 
@@ -110,9 +109,8 @@ def read_tokens(
         census = merge_censuses(workers.map(Census._make, pieces[1::2]))
     if not census.words.is_word[len(MARKS) :][census.counts[len(MARKS) :] > 0].any():
         sampled = isinstance(source, Files) and source.reading.sample is not None
-        raise InputError(
-            f"The {what} holds no words. {'Raise --sample.' if sampled else 'Give it some lines of text.'}"
-        )
+        remedy = f"Raise {option('sample')}." if sampled else "Give it some lines of text."
+        raise InputError(f"The {what} holds no words. {remedy}")
     return pieces[::2], census
 
 

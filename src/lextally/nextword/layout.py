@@ -1,0 +1,142 @@
+"""Tell a corpus's text from its layout: counters and stamps, lines without words, and hard wraps.
+
+No format is parsed. Each rule asks what most of the first lines have in common, so numbered sentences, subtitles, chat
+exports and old books are all met in the same way, and a corpus of plain lines is left exactly as it is.
+"""
+
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field, replace
+from itertools import pairwise
+
+import numpy as np
+import polars as pl
+
+_HEAD_LINES, _HEAD_BYTES = 2000, 200_000
+_LEAST_LINES = 5  # Fewer prove nothing.
+_LEAST_WORDLESS = 0.02  # Of the lines. It takes in the page numbers of a book.
+_WIDTHS = range(30, 133)  # At which text is wrapped.
+_RAGGED = 0.9  # Of the width. Some programs break a line early, to even out the next.
+_LONGEST_WORD = 20
+
+_LETTER = r"\p{L}"
+_INDENT = "[\\s\u200e]*"  # Chat exports put a left-to-right mark before some lines.
+_HALF_DAY = r"(?:\s?[AaPp]\.?[Mm]\b\.?)?"
+# A piece of a stamp: a number, perhaps with the letters of a clock time; a gap; or a mark that opens no sentence.
+_PIECE = re.compile(rf"(?P<number>[0-9]+(?:T(?=[0-9])|Z\b)?{_HALF_DAY})|(?P<gap>\s+)|[-–/.,:;|#+=>()\[\]]")
+_SHAPES = {"number": rf"[0-9]+[TZ]?{_HALF_DAY}", "gap": r"\s+"}
+_SPEAKER = r"(?:[^:<>]{1,40}:|<[^>]{1,40}>)\s+"
+_SENTENCE_END = r"""[.!?:…]["'”’»)\]_*]*\s*$"""
+
+
+@dataclass(frozen=True)
+class Layout:
+    stamp: str | None = None  # A pattern for what opens most lines.
+    wordless: bool = False
+    width: int | None = None  # At which paragraphs are wrapped.
+    notices: dict[str, str] = field(default_factory=dict)  # By rule.
+
+    @classmethod
+    def of(cls, lines: pl.Series) -> "Layout":
+        head = lines.head(_HEAD_LINES)
+        head = head.filter(head.str.len_bytes().cum_sum() <= _HEAD_BYTES)
+        worded = head.filter(head.str.contains(_LETTER))
+        if len(worded) < _LEAST_LINES:
+            return cls()
+        stamp, notices = _find_stamp(worded), {}
+        if stamp:
+            example = worded.str.extract(stamp, 0).drop_nulls()[0].strip()
+            notices["stamp"] = f"Most lines open with a counter or stamp, such as {example!r}. It is left out."
+        others = head.filter(~head.str.contains(_LETTER) & head.str.contains(r"\S"))
+        # Where there is hardly anything else, the numbers are the text.
+        wordless = len(others) >= _LEAST_LINES and _LEAST_WORDLESS <= len(others) / (len(others) + len(worded)) <= 0.8
+        if wordless:
+            notices["wordless"] = f"Lines with no words, such as {others[0].strip()[:40]!r}, are left out."
+        layout = cls(stamp=stamp, wordless=wordless, notices=notices)
+        if width := _find_width(layout._stripped(head)):
+            notices["width"] = f"The text is wrapped at about {width} characters. Each paragraph is read as one line."
+        return replace(layout, width=width)
+
+    def _stripped(self, lines: pl.Series) -> pl.Series:
+        if self.stamp:
+            lines = lines.str.replace(self.stamp, "")
+        if self.wordless:
+            lines = lines.set(~lines.str.contains(_LETTER), "")
+        return lines
+
+    def text_of(self, chunks: Iterable[pl.Series]) -> Iterator[pl.Series]:
+        """The lines without their layout."""
+        stripped = map(self._stripped, chunks)
+        return _unwrapped(stripped, self.width) if self.width else stripped
+
+
+def _openings(line: str) -> Iterator[str]:
+    """A pattern for each stretch that opens the line, holds a number and ends in a gap."""
+    pattern, at = f"^{_INDENT}", len(line) - len(line.lstrip().lstrip("\u200e"))
+    while (piece := _PIECE.match(line, at)) and at < 60:
+        pattern += _SHAPES[piece.lastgroup] if piece.lastgroup else re.escape(piece[0])
+        at = piece.end()
+        if piece.lastgroup == "gap" and _SHAPES["number"] in pattern:
+            yield pattern
+            if "\t" in piece[0]:  # What follows a tab is another field.
+                return
+
+
+def _find_stamp(lines: pl.Series) -> str | None:
+    """The longest opening of one shape that most lines have, if it counts them or dates them."""
+    shapes = Counter(pattern for line in lines for pattern in _openings(line))
+    pattern = max((shape for shape, count in shapes.items() if count > len(lines) / 2), key=len, default=None)
+    if pattern is None:
+        return None
+    stamps = lines.str.extract(pattern, 0).drop_nulls()
+    numbers = [tuple(map(int, re.findall("[0-9]{1,18}", stamp))) for stamp in stamps]
+    rising = np.mean([before < after for before, after in pairwise(numbers)])
+    falling = np.mean([before > after for before, after in pairwise(numbers)])
+    timed = stamps.str.contains("[0-9]:[0-9][0-9]").all()
+    # Otherwise the number belongs to the text, as in "2 cups of flour".
+    if not (max(rising, falling) > 0.8 or timed or stamps.str.contains("\t").all()):
+        return None
+    spoken = timed and lines.str.contains(pattern + _SPEAKER).sum() > len(stamps) / 2
+    return f"{pattern}(?:{_SPEAKER})?" if spoken else pattern
+
+
+def _runs_on(lines: pl.Series, width: int) -> pl.Series:
+    """The lines that were broken because the next word did not fit."""
+    following = lines.shift(-1, fill_value="").str.extract(r"\S+", 0).str.len_chars().fill_null(0)
+    lengths = lines.str.strip_chars_end().str.len_chars()
+    return (following > 0) & (lengths + 1 + following.clip(upper_bound=_LONGEST_WORD) > _RAGGED * width)
+
+
+def _find_width(lines: pl.Series) -> int | None:
+    """Wrapped text has many full lines, which stop in mid-sentence, and shorter ones, which end a sentence.
+
+    The second sign tells it from headlines and other lines that merely have one length.
+    """
+    written = lines.str.contains(r"\S")
+    if written.sum() < _LEAST_LINES:
+        return None
+    width = int(np.quantile(lines.filter(written).str.strip_chars_end().str.len_chars().to_numpy(), 0.98))
+    full, ends = _runs_on(lines, width).to_numpy(), lines.str.contains(_SENTENCE_END).to_numpy()
+    closing = written.to_numpy() & ~full & np.roll(full, 1)
+    if width not in _WIDTHS or full.sum() < 0.4 * written.sum() or closing.sum() < max(0.03 * written.sum(), 3):
+        return None
+    return width if ends[full].mean() < 0.4 and ends[closing].mean() > 0.7 else None
+
+
+def _unwrapped(chunks: Iterable[pl.Series], width: int) -> Iterator[pl.Series]:
+    waiting = pl.Series([], dtype=pl.String)  # The last paragraph of a chunk may go on in the next.
+    for chunk in chunks:
+        lines = pl.concat([waiting, chunk])
+        runs_on = _runs_on(lines, width)
+        last_ends = (~runs_on[:-1]).arg_true()
+        done = last_ends[-1] + 1 if len(last_ends) else 0
+        waiting = lines[done:]
+        if done:
+            yield _joined(lines[:done], runs_on[:done])
+    yield _joined(waiting, _runs_on(waiting, width))
+
+
+def _joined(lines: pl.Series, runs_on: pl.Series) -> pl.Series:
+    paragraphs = pl.DataFrame({"line": lines, "paragraph": (~runs_on).cum_sum().shift(1, fill_value=0)})
+    return paragraphs.group_by("paragraph", maintain_order=True).agg(pl.col("line").str.join(" "))["line"]
