@@ -126,7 +126,8 @@ def test_replacing_a_file_keeps_its_mode_and_the_links_to_it(tmp_path):
     [
         (["in.csv"], "also an input"),
         (["same.csv"], "also an input"),
-        (["texts/a/1.txt"], "input folder's texts"),
+        (["texts/a/1.txt"], "input folder's files"),
+        (["parts/1.csv"], "input folder's files"),
         (["texts"], "is a folder"),
         (["absent/out.csv"], "does not exist"),
         (["out.csv", "./out.csv"], "two outputs"),
@@ -137,6 +138,8 @@ def test_an_output_that_would_do_harm_is_refused(tmp_path, monkeypatch, outputs,
     (tmp_path / "texts/a").mkdir(parents=True)
     (tmp_path / "texts/a/1.txt").touch()
     (tmp_path / "in.csv").touch()
+    (tmp_path / "parts").mkdir()
+    (tmp_path / "parts/1.csv").touch()
     os.link("in.csv", "same.csv")
     with pytest.raises(InputError, match=message):
-        check_outputs(outputs, ["in.csv", "texts"])
+        check_outputs(outputs, ["in.csv", "texts", "parts"])

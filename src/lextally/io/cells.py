@@ -7,6 +7,7 @@ import os
 from collections.abc import Iterable, Mapping, Sequence
 from datetime import timedelta
 from decimal import Decimal
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -141,7 +142,7 @@ def check_keys(count: int) -> None:
 
 def record_columns(records: Sequence[Mapping[Any, object]]) -> dict[str, list[object]]:
     """One column for every key of any record, in order of first appearance."""
-    keys = dict.fromkeys(key for record in records for key in record)
+    keys = dict.fromkeys(chain.from_iterable(records))
     check_keys(len(keys))
     names = distinct_names(text_series("", keys))
     return {name: [record.get(key) for record in records] for name, key in zip(names, keys, strict=True)}

@@ -36,15 +36,21 @@ def check_outputs(outputs: Iterable[str | Path | None], inputs: Iterable[str | P
             raise InputError(f"Cannot write {path}: the folder {path.parent} does not exist. Create it first.")
         if target.exists() and any(source.exists() and target.samefile(source) for source in sources):
             raise InputError(f"{path} is also an input, and would be overwritten. Give the output another name.")
-        if target.exists() and any(
-            target.is_relative_to(s.resolve()) and target.parent != s.resolve() for s in sources
-        ):
-            raise InputError(f"{path} is one of the input folder's texts. Give the output another name.")
+        if target.exists() and any(_is_read_from(source.resolve(), target) for source in sources):
+            raise InputError(f"{path} is one of the input folder's files. Give the output another name.")
         if not os.access(target.parent, os.W_OK) or (target.exists() and not os.access(target, os.W_OK)):
             raise InputError(f"Cannot write {path}: permission denied. Choose another place.")
         if target in seen:
             raise InputError(f"{path} is named for two outputs. Give each its own name.")
         seen.add(target)
+
+
+def _is_read_from(folder: Path, file: Path) -> bool:
+    if not file.is_relative_to(folder):
+        return False
+    from lextally.io.folder import would_read
+
+    return file.parent != folder or would_read(folder, file.name)
 
 
 @dataclass(frozen=True)

@@ -9,6 +9,8 @@ import json
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from datetime import date, datetime, time, timedelta
+from itertools import chain
+from typing import Any
 
 import polars as pl
 
@@ -41,10 +43,22 @@ def typed_series(name: str, values: Sequence[object]) -> pl.Series:
     types = set(map(type, values)) - {type(None)}
     if not types:
         return pl.Series(name, values, pl.Null)
-    if len(types) == 1 and (dtype := _PLAIN_TYPES.get(types.pop())):
-        with suppress(OverflowError, TypeError, UnicodeEncodeError):  # A huge integer, or half of a surrogate pair.
+    with suppress(OverflowError, TypeError, UnicodeEncodeError):  # A huge integer, or half of a surrogate pair.
+        if len(types) == 1 and (dtype := _PLAIN_TYPES.get(next(iter(types)))):
             return pl.Series(name, values, dtype)
+        if types == {list} and (lists := _string_lists(name, values)) is not None:
+            return lists
     return mixed_series(name, values)
+
+
+def _string_lists(name: str, values: Sequence[Any]) -> pl.Series | None:
+    """Lists of labels or of tokens are common, and Polars builds them far faster from one flat column."""
+    items = list(chain.from_iterable(filter(None, values)))
+    if set(map(type, items)) != {str}:
+        return None
+    length = pl.lit(pl.Series([None if row is None else len(row) for row in values], dtype=pl.Int64))
+    rows = pl.lit(pl.Series(items, dtype=pl.String)).implode().list.slice(length.cum_sum() - length, length)
+    return pl.select(pl.when(length.is_not_null()).then(rows).alias(name)).to_series()
 
 
 def mixed_series(name: str, values: Sequence[object]) -> pl.Series:

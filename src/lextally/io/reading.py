@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from lextally.io.columnar import columnar_tables, row_spans
-from lextally.io.folder import list_files, table_parts, text_tables
+from lextally.io.folder import folder_cells, list_files, table_parts, text_tables
 from lextally.io.formats import Format, find_format
 from lextally.io.joining import from_file, join_files
 from lextally.io.names import ARCHIVES, COLUMNAR, JSON, WORKBOOKS, format_suffix
@@ -153,14 +153,19 @@ def _whole_parts(sources: Sources, reading: Reading) -> list[Part]:
 
 def _folder_tables(folder: Path, reading: Reading, chunk_bytes: int) -> Iterator[Table]:
     files = list_files(folder)
-    if not (parts := table_parts(folder, files)):
+    if not (parts := table_parts(files)):
         return text_tables(folder, files, reading.encoding, chunk_bytes)
+    shown = ", ".join(parts[:3]) + (", ..." if len(parts) > 3 else "")
+    others = f" Its other files are left out: {len(files) - len(parts):,}." if len(parts) < len(files) else ""
+    notice(f"Reading the tables of {folder} as one: {shown}.{others}")
+    cells = folder_cells(parts)
 
-    def tables(part: Path) -> Iterator[Table]:
+    def tables(part: str) -> Iterator[Table]:
         for table in read_chunks(folder / part, replace(reading, sample=None), chunk_bytes):
-            yield from_file(table, part.as_posix(), parts[part])
+            yield from_file(table, part, cells[part])
 
-    return join_files(map(tables, parts), str(folder), chunk_bytes)
+    filled = [part for part in parts if (folder / part).stat().st_size]  # Spark saves empty parts too.
+    return join_files(map(tables, filled or parts), str(folder), chunk_bytes)
 
 
 def _find_format(stream: LineStream, part: Part, announce: bool) -> Format:

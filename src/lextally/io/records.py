@@ -1,5 +1,6 @@
 """JSON: one object on each line, or one document that holds a table. Both are read and written here."""
 
+import io
 import json
 import re
 from collections.abc import Iterator
@@ -23,6 +24,7 @@ from lextally.runtime.wording import shorten
 MAX_DOCUMENT_BYTES = 1_000_000_000
 _START_BYTES = 1 << 16
 _OPENS_AN_OBJECT = re.compile(rb'\s*(\[\s*)?\{\s*"')
+_decode_start = json.JSONDecoder().raw_decode  # Nearly twice as fast as json.loads on a short line.
 
 Record = dict[Any, Any]
 
@@ -63,17 +65,17 @@ def _line_records(stream: LineStream, block: bytes) -> tuple[list[Record], np.nd
     texts = split_lines(stream, block)
     filled = texts.str.contains(r"[^\s\x1a]")
     lines = filled.arg_true().to_numpy().astype(np.int64)
-    numbered = zip(texts.filter(filled).to_list(), lines.tolist(), strict=True)
+    numbered = zip(texts.filter(filled).str.strip_chars(" \t\r").to_list(), lines.tolist(), strict=True)
     return [_line_record(text, stream, line) for text, line in numbered], lines
 
 
 def _line_record(text: str, stream: LineStream, line: int) -> Record:
     try:
-        record = json.loads(text)
+        record, end = _decode_start(text)
     except (ValueError, RecursionError) as error:
         problem = _not_json(error)
     else:
-        if isinstance(record, dict):
+        if isinstance(record, dict) and end == len(text):
             return record
         problem = "is not a JSON object"
     raise InputError(f'The text on {stream.place(line)} {problem}. JSON Lines has one {{"name": value}} on each line.')
@@ -161,7 +163,8 @@ def _usual(keys: Record) -> int:
 def json_lines(frame: pl.DataFrame) -> bytes:
     """One object for each row, each on its line."""
     if not any(map(_needs_own_spelling, frame.dtypes)):
-        return frame.write_ndjson().encode()
+        frame.write_ndjson(buffer := io.BytesIO())
+        return buffer.getvalue()
     members = [pl.lit(json.dumps(column.name, ensure_ascii=False) + ":") + _json_cells(column) for column in frame]
     lines = pl.select("{" + pl.concat_str(members, separator=",") + "}\n").to_series()
     return "".join(lines.to_list()).encode()

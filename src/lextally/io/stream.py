@@ -1,7 +1,7 @@
 """A file as blocks of whole UTF-8 lines, whatever its compression, encoding and line ends."""
 
 import codecs
-import io
+import os
 import re
 import sys
 from collections.abc import Iterator
@@ -49,11 +49,8 @@ def open_unpacked(source: str | Path) -> Iterator[tuple[IO[bytes], bool]]:
         unpacked = xopen(sys.stdin.buffer, "rb", threads=0)
         yield unpacked, unpacked is not sys.stdin.buffer
         return
-    # Opened again without its name, so that xopen goes by content: a browser may unpack a file and keep its .gz.
-    with (
-        Path(source).open("rb", buffering=0) as named,
-        io.BufferedReader(io.FileIO(named.fileno(), closefd=False)) as file,
-    ):
+    # Opened by number, so that xopen goes by content and not by name: a browser may unpack a file and keep its .gz.
+    with os.fdopen(os.open(source, os.O_RDONLY | getattr(os, "O_BINARY", 0)), "rb") as file:
         unpacked = xopen(file, "rb", threads=0)
         yield unpacked, unpacked is not file
 

@@ -9,7 +9,9 @@ from contextlib import contextmanager
 from dataclasses import replace
 from datetime import date, datetime, time, timedelta
 from decimal import Decimal
+from operator import itemgetter
 from pathlib import Path, PurePosixPath
+from typing import Any
 from xml.etree import ElementTree
 
 import numpy as np
@@ -18,7 +20,7 @@ import python_calamine as calamine
 
 from lextally.io.cells import cell_text, distinct_names, holds_bytes, python_values, text_series, written_text
 from lextally.io.layout import HEAD_ROWS, find_header
-from lextally.io.mixed import typed_series
+from lextally.io.mixed import MIXED, typed_series
 from lextally.io.table import Table
 from lextally.runtime.errors import InputError
 from lextally.runtime.notices import notice
@@ -41,7 +43,7 @@ def workbook_table(path: Path, no_header: bool) -> Table:
     header = find_header([list(map(_shown, row)) for row in rows[:HEAD_ROWS]], no_header)
     header.announce(str(path))
     body = rows[header.skip :]
-    columns: list[list[object]] = [[row[position] for row in body] for position in range(sheet.width)]
+    columns: list[list[object]] = [list(map(itemgetter(at), body)) for at in range(sheet.width)]
     # A sheet has no stray separators, so cells to the right of the header are a column without a name.
     unnamed = [at for at in range(len(header.names), sheet.width) if any(_shown(cell).strip() for cell in columns[at])]
     names = distinct_names([*header.names, *(str(at + 1) for at in unnamed)])
@@ -49,12 +51,14 @@ def workbook_table(path: Path, no_header: bool) -> Table:
 
     top = sheet.start[0] if sheet.start else 0
     table = replace(table, lines=top + header.skip + 1 + np.arange(len(body)))
-    if uncomputed := _uncomputed_formulas(path, sheet.name):
+    has_gaps = any(column.has_nulls() or column.dtype == MIXED for column in table.typed.values())
+    if has_gaps and (uncomputed := _uncomputed_formulas(path, sheet.name)):
         notice(
             f"Formulas with no stored value in {path}: {uncomputed:,}. They are read as empty. "
             "Open the workbook in a spreadsheet and save it to compute them."
         )
-    return table.take(table.frame.select(pl.any_horizontal(pl.all().str.contains(r"\S"))).to_series())
+    filled = table.frame.select(pl.any_horizontal(pl.all().str.contains(r"\S"))).to_series()
+    return table if filled.all() else table.take(filled)
 
 
 def _choose_sheet(book: calamine.CalamineWorkbook, path: Path) -> calamine.CalamineSheet:
@@ -85,9 +89,12 @@ def _table(columns: dict[str, list[object]], path: Path) -> Table:
     values: dict[str, pl.Series | list[object]] = {}
     spelt, errors = {}, 0
     for name, cells in columns.items():
-        types = set(map(type, cells))
+        types = set(map(type, cells)) - {type(None)}
+        if types == {float}:
+            values[name] = _numbers(cells)
+            continue
         if float in types:
-            cells = _whole_numbers(cells)
+            cells = [int(cell) if isinstance(cell, float) and _is_whole(cell) else cell for cell in cells]
         if calamine.CellError in types:
             errors += sum(isinstance(cell, calamine.CellError) for cell in cells)
             spelt[name] = typed_series(name, [c.value if isinstance(c, calamine.CellError) else c for c in cells])
@@ -99,11 +106,15 @@ def _table(columns: dict[str, list[object]], path: Path) -> Table:
     return replace(table, typed={**table.typed, **spelt})
 
 
-def _whole_numbers(cells: list[object]) -> list[object]:
-    """A workbook stores every number as a float. In a column with no fraction, they are integers."""
-    if all(cell.is_integer() and abs(cell) < 10**_DIGITS for cell in cells if type(cell) is float):
-        return [int(cell) if type(cell) is float else cell for cell in cells]
-    return cells
+def _numbers(cells: list[object]) -> pl.Series:
+    """A workbook stores every number as a float. A column with no fraction is one of integers."""
+    numbers = pl.Series(cells, dtype=pl.Float64)
+    return numbers.cast(pl.Int64) if _is_whole(numbers).all() else numbers
+
+
+def _is_whole(number: Any) -> Any:
+    """For a float, or for each of a column."""
+    return (number % 1 == 0) & (abs(number) < 10**_DIGITS)
 
 
 def _uncomputed_formulas(path: Path, sheet: str) -> int:
