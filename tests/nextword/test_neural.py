@@ -66,13 +66,13 @@ def fit(torch):
 
 
 def test_the_network_learns_what_ngrams_cannot(fit):
-    model = fit(echoes(2600, seed=0), passes=3, order=3, max_size="120KB")
+    model = fit(echoes(2600, seed=0), passes=3, order=3, max_size="95KB")
     for first in range(8):
         best = model.suggest(f"open{first} and so on ")[0]
         assert (best.word, best.probability > 0.8) == (f"shut{first}", True)
     reason = model.explain("open3 and so on shut3").texts[0].tokens[4]
     assert reason.sources["network"] > 0.9
-    assert 110_000 < model.model_.size_bytes <= 120_000
+    assert 90_000 < model.model_.size_bytes <= 95_000
 
 
 def test_training_repeats_adds_up_and_leaves_pytorch_as_it_was(fit, torch, lines, saved, distribution):

@@ -113,12 +113,12 @@ def _find_width(lines: pl.Series) -> int | None:
 
     The second sign tells it from headlines and other lines that merely have one length.
     """
-    written = lines.str.contains(r"\S")
+    written = lines.str.contains(r"\S").to_numpy()
     if written.sum() < _LEAST_LINES:
         return None
-    width = int(np.quantile(lines.filter(written).str.strip_chars_end().str.len_chars().to_numpy(), 0.98))
+    width = int(np.quantile(lines.str.strip_chars_end().str.len_chars().to_numpy()[written], 0.98))
     full, ends = _runs_on(lines, width).to_numpy(), lines.str.contains(_SENTENCE_END).to_numpy()
-    closing = written.to_numpy() & ~full & np.roll(full, 1)
+    closing = written & ~full & np.roll(full, 1)
     if width not in _WIDTHS or full.sum() < 0.4 * written.sum() or closing.sum() < max(0.03 * written.sum(), 3):
         return None
     return width if ends[full].mean() < 0.4 and ends[closing].mean() > 0.7 else None

@@ -34,10 +34,9 @@ class LanguageModel(nn.Module):
     def __init__(self, counts: Tensor, width: int, units: int, dropout: float) -> None:
         super().__init__()
         self.dropout = dropout
-        self.embeddings = nn.Parameter(torch.randn(len(counts), width) * 2 / width**0.5)
+        self.embeddings = nn.Parameter(torch.randn(len(counts), width) * 0.7 / width**0.5)
         self.biases = nn.Parameter(torch.log(counts / counts.sum()))  # It starts as a unigram model.
         self.lstm = nn.LSTM(width, units)
-        nn.init.ones_(self.lstm.bias_ih_l0[units : 2 * units])  # The forget gates start open (Gers et al., 2000).
         self.projection = nn.Linear(units, width, bias=False)
 
     def forward(self, embedded: Tensor, state: State | None) -> tuple[Tensor, State]:
@@ -89,7 +88,7 @@ class _Optimiser:
 
     def __init__(self, model: LanguageModel, decay: float) -> None:
         self.model, self.decay = model, decay
-        matrices = [model.lstm.weight_ih_l0, model.lstm.weight_hh_l0, model.projection.weight]
+        matrices = [part for part in model.parameters() if part.ndim == 2 and part is not model.embeddings]
         self.momenta = {matrix: torch.zeros_like(matrix) for matrix in matrices}
         biases = [part for part in model.parameters() if part.ndim == 1]
         groups = [{"params": [model.embeddings], "weight_decay": decay}, {"params": biases, "weight_decay": 0}]
@@ -102,6 +101,7 @@ class _Optimiser:
             group["lr"] = pace * _ADAM_RATE
         self.adam.step()
         for matrix, momentum in self.momenta.items():
+            assert matrix.grad is not None
             momentum.lerp_(matrix.grad, 1 - _MOMENTUM)
             with _half_precision(matrix.device):
                 update = _orthogonalised(matrix.grad.lerp(momentum, _MOMENTUM))
