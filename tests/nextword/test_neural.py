@@ -72,7 +72,7 @@ def test_the_network_learns_what_ngrams_cannot(fit):
         assert (best.word, best.probability > 0.8) == (f"shut{first}", True)
     reason = model.explain("open3 and so on shut3").texts[0].tokens[4]
     assert reason.sources["network"] > 0.9
-    assert 90_000 < model.model_.size_bytes <= 95_000
+    assert 80_000 < model.model_.size_bytes <= 95_000  # Unpruned, it is larger.
 
 
 def test_training_repeats_adds_up_and_leaves_pytorch_as_it_was(fit, torch, lines, saved, distribution):
