@@ -31,7 +31,8 @@ class Profile(Summary):
     Args:
         data: A table (pandas, Polars, Arrow, a dict), a list of texts, a path, or a list of `Path` objects.
         text: The column or columns of text. By default, the one that the table makes plain.
-        label: The column of labels, or the labels themselves.
+        label: The column of labels, or the labels themselves. For a file, a list names a column of 0 and 1 for
+            each label.
         query: In a relevance table, the column of queries.
         grade: In a relevance table, the column of grades.
         label_separator: What joins a row's several labels.
@@ -42,6 +43,7 @@ class Profile(Summary):
         cleaning: A `Cleaning`, or its steps.
         encoding: The file's encoding, if it is not UTF-8.
         no_header: The first row is data.
+        separator: The sign between columns, if the guess is wrong.
         sample: Use this seeded share of the rows.
         memory: The memory budget, such as "4GB". By default, most of what is free.
         scheduler: The address of a Dask scheduler, or a client.
@@ -66,6 +68,7 @@ class Profile(Summary):
         cleaning: Cleaning | str | None = None,
         encoding: str | None = None,
         no_header: bool = False,
+        separator: str | None = None,
         sample: float | None = None,
         memory: str | int | None = None,
         scheduler: Any = None,
@@ -73,11 +76,15 @@ class Profile(Summary):
         seed: int = 0,
         every_row: bool = False,
     ) -> None:
-        reading, paths, test_paths = Reading(encoding, no_header, sample, seed), _paths(data), _paths(test)
+        reading = Reading(encoding=encoding, no_header=no_header, separator=separator, sample=sample, seed=seed)
+        paths, test_paths = _paths(data), _paths(test)
         source: list[str] | Table = paths or as_table(data)
         if isinstance(source, Table) and len(_several(text)) == len(source) > len(source.columns) == 1:
             raise InputError("The second argument names the text columns. Pass labels as Profile(texts, label=labels).")
-        if label is not None and not isinstance(label, str | int):
+        flags = _several(label) if paths and isinstance(label, list | tuple) else ()
+        if flags:
+            label = flags[0]
+        elif label is not None and not isinstance(label, str | int):
             source, label = _with_labels(source, label)
         if len(test_paths) > 1:
             raise InputError(f"test is one file or table, not {len(test_paths):,}. Join them into one table.")
@@ -85,6 +92,7 @@ class Profile(Summary):
             test = read_table(test_paths[0], replace(reading, sample=None)) if test_paths else as_table(test)
         label = None if label is None else str(label)
         roles = Roles(_several(text), label, query, grade, label_separator or None, parse_names(grades))
+        roles = replace(roles, flags=flags) if len(flags) > 1 else roles
         with use_threads(threads):
             summary = summarise(
                 source,
@@ -125,7 +133,7 @@ class Profile(Summary):
         check_outputs([path], self._inputs)
         if self.checked_rows < self.rows:
             raise too_large_to_write()
-        write_table(with_topics(self.kept, self.topics, self.topic_of_row), path)
+        write_table(with_topics(self.kept, self.topics, self.topic_of_row), path, like=self.kept.table)
 
 
 def _paths(data: Any) -> list[str]:
@@ -149,7 +157,7 @@ def _with_labels(source: list[str] | Table, labels: Any) -> tuple[Table, str]:
     name, labels = str(getattr(labels, "name", "")), as_texts(labels)
     if len(labels) != len(source):
         raise InputError(f"There are {len(source):,} texts but {len(labels):,} labels. Give one label for each text.")
-    table = as_table(with_columns(source, {"label": labels}))
+    table = as_table(with_columns(Table(source.frame), {"label": labels}))
     added = table.frame[:, -1]
     if same := [column.name for column in source.frame if column.name == name and column.equals(added)]:
         return source, same[0]

@@ -28,7 +28,7 @@ def find_leaks(rows: Rows, seed: int) -> list[Leak]:
     chosen = np.random.default_rng(seed).permutation(distinct)[:_MOST_ROWS]
     classes, names = rows.classes[chosen], rows.labels.gather(chosen).unique().sort()
     # The paths in a folder of classes are where its labels came from.
-    skipped = [*rows.roles.used, *(["file"] if rows.sources[0][1] == "file" else [])]
+    skipped = [*rows.roles.used, *(["file"] if rows.table.unit == "file" else [])]
     others = [name for name in rows.frame.columns if name not in skipped]
     if len(names) < 2:
         return []

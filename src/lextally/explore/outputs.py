@@ -52,11 +52,12 @@ def check_review(path: str | Path, label_separator: str | None) -> None:
 
 def write_clean(rows: Rows, repeats: list[Repeat], path: Path) -> list[Change]:
     """A row is a duplicate only if its label is the same too: a conflict is for a person to settle."""
-    frame, changes = rows.frame, []
+    table, changes = rows.table, []
     for name in rows.roles.text:
         damaged = sorted(set(rows.locate(repeat.row for repeat in repeats if repeat.column == name)))
-        frame = frame.with_columns(collapsed(frame[name], damaged))
-    originals = first_alike(joined(frame, rows.roles.fields, "\0") + "\0" + rows.labels)
+        if damaged:
+            table = table.with_text(collapsed(table.column(name), damaged))
+    originals = first_alike(joined(table.frame, rows.roles.fields, "\0") + "\0" + rows.labels)
     kept = rows.filled & (originals == np.arange(len(rows)))
     for at in np.flatnonzero(~kept).tolist():
         what = (
@@ -68,16 +69,19 @@ def write_clean(rows: Rows, repeats: list[Repeat], path: Path) -> list[Change]:
             detail = f"Kept one of {repeat.times:,} copies of {shorten(repeat.fragment)!r} in {repeat.column}"
             changes.append(Change(repeat.row, rows.place(at), "fragment", detail))
     changes.sort(key=lambda change: change.row)
-    _write(frame.filter(kept), path)
+    _write(table.take(kept), path)
     schema = {"row": pl.Int64, "place": pl.String, "change": pl.String, "detail": pl.String}
-    write_table(pl.DataFrame([tuple(vars(c).values()) for c in changes], schema, orient="row"), changes_path(path))
+    write_table(
+        pl.DataFrame([tuple(vars(c).values()) for c in changes], schema, orient="row"), changes_path(path), like=table
+    )
     return changes
 
 
-def _write(frame: pl.DataFrame, path: Path) -> None:
+def _write(table: Table, path: Path) -> None:
     """A corpus goes back to plain lines, unless the name asks for a table."""
     if format_suffix(path) not in (".txt", ""):
-        return write_table(frame, path)
+        return write_table(table.original(), path, like=table)
+    frame = table.frame
     if frame.width > 1 or frame.to_series().str.contains("\n", literal=True).any():
         raise InputError(f"{path} cannot hold these rows as plain lines. End its name in .csv, .jsonl or .parquet.")
     write_lines(frame.to_series(), path)
@@ -85,14 +89,15 @@ def _write(frame: pl.DataFrame, path: Path) -> None:
 
 def write_review(rows: Rows, suspects: list[Suspect], path: str | Path) -> None:
     check_review(path, rows.roles.label_separator)
-    frame = rows.frame[rows.locate(suspect.row for suspect in suspects)] if suspects else rows.frame.clear()
-    if any((column.str.len_chars() > _SHEET_CELL).any() for column in frame):
+    table = rows.table.take(rows.locate(suspect.row for suspect in suspects))
+    if too_long := [column for column in table.frame if (column.str.len_chars() > _SHEET_CELL).any()]:
         notice(f"The review sheet shows only the first {_SHEET_CELL:,} characters of longer cells.")
-        frame = frame.select(pl.all().str.head(_SHEET_CELL))
+    for column in too_long:
+        table = table.with_text(column.str.head(_SHEET_CELL))
     added = {
         "suggested": [suspect.suggested for suspect in suspects],
         "confidence": [round(suspect.confidence, 3) for suspect in suspects],
         "row": [suspect.row for suspect in suspects],
         "place": [rows.place(at) for at in rows.locate(suspect.row for suspect in suspects)],
     }
-    write_table(with_columns(Table(frame), added), path)
+    write_table(with_columns(table, added), path)

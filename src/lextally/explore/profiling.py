@@ -54,7 +54,7 @@ def summarise(
     with open_workers(scheduler, budget) as workers:
         scanned = scan(data, roles, cutter, reading, workers, budget, every_row)
     tally, rows, roles, seed = scanned.tally, scanned.rows, scanned.rows.roles, reading.seed
-    files = overview.describe_files(tally, [name for name, _ in rows.sources])
+    files = overview.describe_files(tally, rows.sources)
     total, counts = sum(file.lines for file in files), overview.count_labels(tally)
     empty, unlabelled = total - sum(counts.values()), counts.pop("", 0)
     by_label, one_label = tally.by_label(roles), roles.label and not roles.label_separator
@@ -122,11 +122,9 @@ def _test_rows(table: Table, rows: Rows) -> Rows:
     try:
         table = roles.align(table)
     except InputError:
-        roles = replace(roles, label=None, grade=None, grades=None)
+        roles = replace(roles, label=None, flags=(), grade=None, grades=None)
         table = roles.align(table)
-    numbers = np.arange(len(table))
-    lines = numbers + 1 if table.lines is None else table.lines
-    return Rows(table.frame, numbers, np.zeros_like(numbers), lines, [(table.name, table.unit)], roles, rows.cutter)
+    return Rows(table, np.arange(len(table)), [table.name], roles, rows.cutter)
 
 
 def _traces(rows: Rows) -> list[Trace]:

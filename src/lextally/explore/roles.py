@@ -6,8 +6,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 import polars as pl
 
+from lextally.io.cells import blank_series
 from lextally.io.columns import choose_label, choose_text
 from lextally.io.grades import grade_labels
+from lextally.io.labels import implied_separator, label_cells, split_labels
 from lextally.io.table import Table
 from lextally.runtime.errors import InputError, option
 from lextally.runtime.notices import notice
@@ -21,6 +23,7 @@ class Roles:
     grade: str | None = None
     label_separator: str | None = None
     grades: tuple[str, ...] | None = None  # Their names, worst first.
+    flags: tuple[str, ...] = ()  # A column of 0 and 1 for each label. `label` then only describes them.
 
     def __post_init__(self) -> None:
         if self.label and (self.query or self.grade):
@@ -46,12 +49,18 @@ class Roles:
 
     @property
     def used(self) -> list[str]:
-        return [*self.fields, self.target] if self.target else self.fields
+        return [*self.fields, *self._target_columns]
+
+    @property
+    def _target_columns(self) -> list[str]:
+        return list(self.flags or filter(None, [self.target]))
 
     def chosen_in(self, table: Table) -> "Roles":
         """The real names of the given columns, and a choice for those left out."""
-        label, query, grade = (name and table.resolve(name) for name in (self.label, self.query, self.grade))
-        text = choose_text(table, self.text, [label, query, grade])
+        flags = tuple(map(table.resolve, self.flags))
+        label = ", ".join(flags) or (self.label and table.resolve(self.label))
+        query, grade = (name and table.resolve(name) for name in (self.query, self.grade))
+        text = choose_text(table, self.text, [label, *flags, query, grade])
         if not label and not query and len(table.columns) > len(text):
             try:
                 label = choose_label(table, None, text)
@@ -63,14 +72,17 @@ class Roles:
             raise InputError(
                 f"{option('label_separator')} needs {option('label')}: name the column that holds the labels."
             )
-        roles = replace(self, text=tuple(text), label=label, query=query, grade=grade)
+        separator = self.label_separator or (implied_separator(table, flags or label) if label else None)
+        roles = replace(
+            self, text=tuple(text), label=label, flags=flags, label_separator=separator, query=query, grade=grade
+        )
         if twice := [name for name in roles.used if roles.used.count(name) > 1]:
             raise InputError(f"The column {twice[0]!r} is given two roles. Give each role its own column.")
         return roles
 
     def align(self, table: Table) -> Table:
         """Another file's table, with the columns in use spelt as the first file spells them."""
-        return replace(table, frame=table.frame.rename({table.resolve(name): name for name in self.used}))
+        return table.rename({table.column(name).name: name for name in self.used})
 
     def texts(self, frame: pl.DataFrame) -> pl.Series:
         return joined(frame, self.text, "\n")
@@ -78,14 +90,14 @@ class Roles:
     def characters(self, frame: pl.DataFrame) -> np.ndarray:
         return np.array([frame[name].str.len_chars().to_numpy() for name in self.text], np.int64).sum(axis=0)
 
-    def labels(self, frame: pl.DataFrame) -> pl.Series:
+    def labels(self, table: Table) -> pl.Series:
         """Each row's label or grade, or the empty string. The grades `2`, `2.0` and `2,0` are one.
 
         Several labels are sorted, so that `a|b` and `b | a` are one as well.
         """
         if not self.target:
-            return pl.repeat("", frame.height, dtype=pl.String, eager=True).alias("label")
-        cells = frame[self.target].str.strip_chars().alias("label")
+            return blank_series("label", len(table))
+        cells = label_cells(table, self._target_columns, self.label_separator).alias("label")
         if self.label_separator:
             return self.split(cells).list.join(self.label_separator)
         return grade_labels(cells, self.grades) if self.grade else cells
@@ -94,8 +106,7 @@ class Roles:
         """A list of each row's distinct labels."""
         if not self.label_separator:
             return labels.to_frame().select(pl.concat_list(pl.all())).to_series()
-        part = pl.element().str.strip_chars()
-        return labels.str.split(self.label_separator).list.eval(part.filter(part != "").unique().sort())
+        return split_labels(labels, self.label_separator).list.sort()
 
 
 def joined(frame: pl.DataFrame, names: Sequence[str], separator: str) -> pl.Series:

@@ -4,13 +4,13 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import islice, repeat
-from pathlib import PurePath
 
 import numpy as np
 import polars as pl
 
 from lextally.explore.roles import Roles, codes, is_blank, joined
 from lextally.explore.words import WordCutter
+from lextally.io.table import Table
 from lextally.runtime.wording import shorten
 from lextally.text.tokens import Tokens
 
@@ -31,16 +31,18 @@ class Example:
 class Rows:
     """A position is an index into these arrays. `numbers` turns it into the row's number in the whole data."""
 
-    frame: pl.DataFrame
+    table: Table
     numbers: np.ndarray
-    files: np.ndarray
-    lines: np.ndarray
-    sources: list[tuple[str, str]]  # Each file's name, and what it calls a row.
+    sources: list[str]
     roles: Roles
     cutter: WordCutter
 
     def __len__(self) -> int:
-        return self.frame.height
+        return len(self.table)
+
+    @property
+    def frame(self) -> pl.DataFrame:
+        return self.table.frame
 
     @cached_property
     def texts(self) -> pl.Series:
@@ -48,7 +50,7 @@ class Rows:
 
     @cached_property
     def labels(self) -> pl.Series:
-        return self.roles.labels(self.frame)
+        return self.roles.labels(self.table)
 
     @cached_property
     def tokens(self) -> Tokens:
@@ -86,8 +88,7 @@ class Rows:
         return self.filled & (self.originals == np.arange(len(self)))
 
     def place(self, position: int) -> str:
-        name, unit = self.sources[self.files[position]]
-        return f"{unit} {self.lines[position]:,}" + (f" of {PurePath(name).name}" if len(self.sources) > 1 else "")
+        return self.table.row_name(position)
 
     def locate(self, numbers: Iterable[int]) -> list[int]:
         return np.searchsorted(self.numbers, list(numbers)).tolist()

@@ -13,8 +13,9 @@ from lextally.explore.roles import Roles, joined
 from lextally.explore.rows import Rows
 from lextally.explore.tally import Tally
 from lextally.explore.words import WordCutter
-from lextally.io.reading import Part, Reading, drawn, split_source
-from lextally.io.table import Table
+from lextally.io.reading import Part, Reading, drawn, whole_parts
+from lextally.io.stream import source_name
+from lextally.io.table import Table, concat_tables
 from lextally.runtime.cluster import Workers
 from lextally.runtime.errors import InputError, option
 from lextally.runtime.notices import progress
@@ -38,7 +39,6 @@ class _Extent:
     """What the client needs to know of a chunk."""
 
     file: int
-    unit: str
     rows: int  # Before --sample left any out.
     last_line: int
     follows: bool  # Its lines count from the end of the chunk before, as a worker cannot know where its part begins.
@@ -63,22 +63,21 @@ class _Source:
         row, follows = (self.data.first_row, not self.data.first_line) if isinstance(self.data, Part) else (0, False)
         start = 0
         for table in self._tables():
-            lines = np.asarray(table.lines) - start
+            lines = table.line_numbers() - start
             # Sampled here, by the reader's own rule, so that each row keeps its number in the whole file.
             offsets = np.flatnonzero(drawn(row, len(table), self.reading))
             kept = replace(table, lines=lines).take(offsets)
-            last_line, weight = int(lines.max(initial=0)), int(_weights(kept.frame).sum())
-            yield _Chunk(kept, offsets, _Extent(self.file, table.unit, len(table), last_line, follows, weight))
+            last_line, weight = int(lines.max(initial=0)), int(_weights(kept).sum())
+            yield _Chunk(kept, offsets, _Extent(self.file, len(table), last_line, follows, weight))
             row, start = row + len(table), start + last_line * follows
 
     def _tables(self) -> Iterator[Table]:
         if isinstance(self.data, Part):
             return replace(self.data, reading=replace(self.reading, sample=None)).read_chunks(self.chunk_bytes)
         table = self.data
-        step = max(len(table) * self.chunk_bytes // max(int(_weights(table.frame).sum()), 1), 1)
-        lines = np.arange(1, len(table) + 1) if table.lines is None else table.lines
+        step = max(len(table) * self.chunk_bytes // max(int(_weights(table).sum()), 1), 1)
         starts = range(0, max(len(table), 1), step)
-        return (replace(table, frame=table.frame.slice(at, step), lines=lines[at : at + step]) for at in starts)
+        return (table.take(slice(at, at + step)) for at in starts)
 
 
 @dataclass(frozen=True)
@@ -99,11 +98,10 @@ def scan(
     every_row: bool,
 ) -> Scan:
     chunk_bytes = min(max(budget // 250, 20_000), _CHUNK_BYTES)
-    if isinstance(data, Table):
-        names, sources, paths = [data.name], [_Source(0, data, reading, chunk_bytes)], []
-    else:
-        names, paths = ["standard input" if path == "-" else path for path in data], list(data)
-        sources = [_Source(file, Part(path, reading), reading, chunk_bytes) for file, path in enumerate(paths)]
+    paths = [] if isinstance(data, Table) else list(data)
+    names = [data.name] if isinstance(data, Table) else list(map(source_name, paths))
+    wholes = [data] if isinstance(data, Table) else whole_parts(paths, reading)
+    sources = [_Source(file, whole, reading, chunk_bytes) for file, whole in enumerate(wholes)]
     workers.check_files(paths)
     chunks = chain.from_iterable(source.chunks() for source in sources)
     first = next(chunks)
@@ -111,7 +109,7 @@ def scan(
     items: Iterable[_Source | _Chunk] = chain([first], chunks)
     room = budget // _COST[bool(roles.label)]
     if workers.remote and paths:
-        parts = [split_source(path, reading, chunk_bytes) for path in paths]
+        parts = [whole.split(chunk_bytes) for whole in whole_parts(paths, reading)]
         items = [replace(source, data=part) for source, its in zip(sources, parts, strict=True) for part in its]
         room = min(room, _MOST_FROM_A_CLUSTER)
     with progress("Counting words"):
@@ -130,14 +128,16 @@ def scan(
         counts = WordCounts(Vocabulary.of(words["word"]), words["count"].to_numpy(), words["stop"].to_numpy(), cutter)
         ngrams, collocations = count_ngrams(workers, tokens, counts, budget)
         del tokens
-    kept = _gather(workers.map(_sample, tables, roles, share, reading.seed), 2 * room)
-    units = {extent.file: extent.unit for extent in extents}
-    rows = Rows(*kept, list(zip(names, units.values(), strict=True)), roles, cutter)
+    table, numbers = _gather(workers.map(_sample, tables, roles, share, reading.seed), 2 * room)
+    rows = Rows(table, numbers, names, roles, cutter)
     return Scan(replace(tally, words=words), ngrams, collocations, rows)
 
 
-def _weights(frame: pl.DataFrame) -> np.ndarray:
-    return sum((c.str.len_bytes().to_numpy() for c in frame), np.full(frame.height, _ROW_BYTES, np.int64))
+def _weights(table: Table) -> np.ndarray:
+    """Each row's bytes, with its share of the columns that have no text, such as pictures."""
+    undecoded = sum(int(table.typed[name].estimated_size()) for name in table.unreadable if name in table.typed)
+    overhead = np.full(len(table), _ROW_BYTES + undecoded // max(len(table), 1), np.int64)
+    return sum((column.str.len_bytes().to_numpy() for column in table.frame), overhead)
 
 
 def _count(item: _Source | _Chunk, roles: Roles, cutter: WordCutter) -> tuple[list[_Extent], list[Any]]:
@@ -146,7 +146,7 @@ def _count(item: _Source | _Chunk, roles: Roles, cutter: WordCutter) -> tuple[li
     for chunk in [item] if isinstance(item, _Chunk) else item.chunks():
         table = roles.align(chunk.table)
         extents.append(chunk.extent)
-        pieces += [*Tally.of(table.frame, chunk.extent.file, roles, cutter), replace(chunk, table=table)]
+        pieces += [*Tally.of(table, chunk.extent.file, roles, cutter), replace(chunk, table=table)]
     return extents, pieces
 
 
@@ -162,20 +162,20 @@ def _sample(chunk: _Chunk, roles: Roles, share: float, seed: int) -> _Chunk:
     table = chunk.table.take(drawn)
     # A filtered column still holds on to the text of all the rows.
     frame = pl.DataFrame({column.name: column.to_list() for column in table.frame}, table.frame.schema)
-    return replace(chunk, table=replace(table, frame=frame), offsets=chunk.offsets[drawn])
+    typed = {name: column for name, column in table.typed.items() if column.dtype != pl.String}
+    return replace(chunk, table=replace(table, frame=frame, typed=typed), offsets=chunk.offsets[drawn])
 
 
-def _gather(chunks: Iterable[_Chunk], room: int) -> tuple[pl.DataFrame, np.ndarray, np.ndarray, np.ndarray]:
-    """The rows with their numbers, files and lines. `room` stops a sample that drew a text with millions of copies."""
-    frames, arrays, row, line = [], [], 0, 0
+def _gather(chunks: Iterable[_Chunk], room: int) -> tuple[Table, np.ndarray]:
+    """The rows with their numbers. `room` stops a sample that drew a text with millions of copies."""
+    tables, numbers, row, line = [], [], 0, 0
     for chunk in chunks:
         table, extent = chunk.table, chunk.extent
-        weights = np.cumsum(_weights(table.frame))
+        weights = np.cumsum(_weights(table))
         fit = int(np.searchsorted(weights, room, "right"))
         room -= int(weights[fit - 1]) if fit else 0
         line *= extent.follows
-        frames.append(table.frame.head(fit))
-        arrays.append((row + chunk.offsets[:fit], np.full(fit, extent.file), line + np.asarray(table.lines)[:fit]))
+        tables.append(replace(table, lines=line + table.line_numbers()).take(slice(fit)))
+        numbers.append(row + chunk.offsets[:fit])
         row, line = row + extent.rows, line + extent.last_line
-    numbers, files, lines = map(np.concatenate, zip(*arrays, strict=True))
-    return pl.concat(frames, how="diagonal", rechunk=True).fill_null(""), numbers, files, lines
+    return concat_tables(tables), np.concatenate(numbers)

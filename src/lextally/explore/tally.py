@@ -9,6 +9,7 @@ import polars as pl
 from lextally.counts.features import word_counts
 from lextally.explore.roles import Roles, codes, is_blank
 from lextally.explore.words import HTML_TAG, WordCutter
+from lextally.io.table import Table
 from lextally.runtime.errors import option
 from lextally.runtime.memory import check_fits
 from lextally.text.tokens import Tokens
@@ -29,13 +30,13 @@ class Tally:
     queries: pl.DataFrame  # query: rows
 
     @classmethod
-    def of(cls, frame: pl.DataFrame, file: int, roles: Roles, cutter: WordCutter) -> tuple["Tally", Tokens]:
+    def of(cls, table: Table, file: int, roles: Roles, cutter: WordCutter) -> tuple["Tally", Tokens]:
         """The counts, and the words with one document for each cell of text."""
-        rows, width = frame.height, len(roles.text)
+        frame, rows, width = table.frame, len(table), len(roles.text)
         row_by_row = np.arange(rows * width).reshape(width, rows).T.ravel()
         cells, markup = cutter.with_markup(pl.concat([frame[name] for name in roles.text]).gather(row_by_row))
         tokens = Tokens(cells.ids, cells.offsets[::width].copy(), cells.vocabulary)
-        names, labels = pl.Series("word", tokens.vocabulary.words, pl.String), roles.labels(frame)
+        names, labels = pl.Series("word", tokens.vocabulary.words, pl.String), roles.labels(table)
         counts = word_counts(tokens)
         words = pl.DataFrame({"word": names, "count": counts.column_totals(), "rows": counts.document_frequency()})
         content = np.concatenate([[0], np.cumsum(~cutter.is_stop(names)[tokens.ids])])[tokens.offsets]

@@ -10,7 +10,6 @@ from lextally.counts.features import Features
 from lextally.counts.weighting import LOG, Limits, idf, weigh
 from lextally.explore.ngrams import Phrase
 from lextally.explore.rows import Example, Rows
-from lextally.io.table import Table
 from lextally.io.writing import with_columns
 from lextally.runtime.threads import thread_count
 
@@ -77,7 +76,7 @@ def with_topics(rows: Rows, topics: list[Topic], of_row: np.ndarray) -> pl.DataF
     """The rows with the number of their topic, from 1, and its name."""
     places = pl.Series(of_row).replace(NO_TOPIC, None)
     names = pl.Series([topic.name for topic in topics], dtype=pl.String)
-    return with_columns(Table(rows.frame), {"topic": places + 1, "topic_name": names.gather(places)})
+    return with_columns(rows.table, {"topic": places + 1, "topic_name": names.gather(places)})
 
 
 def _terms(rows: Rows, sample: np.ndarray, unspaced: bool) -> tuple[Features, list[str]]:

@@ -7,13 +7,14 @@ import numpy as np
 import polars as pl
 
 from lextally.io.names import ID_WORDS, LABEL_WORDS, TEXT_WORDS, TITLE_WORDS, fold, name_words
+from lextally.io.scripts import UNSPACED_LETTER
 from lextally.io.table import Table
 from lextally.runtime.errors import InputError, option
 from lextally.runtime.notices import notice
 
 _ROWS_SEEN = 2000
 _MOST_COLUMNS_CHECKED = 100  # For unused text.
-_WORD = r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}]{1,2}|[^\s\p{L}]*\p{L}\S*"
+_WORD = UNSPACED_LETTER + r"{1,2}|[^\s\p{L}]*\p{L}\S*"
 _CODE = r"^[A-Za-z_#:./-]*[0-9][A-Za-z0-9_#:./-]*$"  # As SKU-1657 or B00X4WHP5E.
 _PLAIN_TEXT, _PLAIN_LABEL = ("text", "texts"), ("label", "labels")
 # A name that ends in one of these is about another column, as `label_confidence` or `query_id` is.

@@ -79,6 +79,10 @@ class Part:
         """Tables of about `chunk_bytes` of the source each. None is empty, unless it is the only one."""
         return _without_empty(self._sampled(max(chunk_bytes, 1)))
 
+    def split(self, part_bytes: int, count_lines: bool = False) -> list["Part"]:
+        """This whole source, as `split_source` cuts it."""
+        return _split(self, max(part_bytes, 1), count_lines)
+
     def _sampled(self, chunk_bytes: int) -> Iterator[Table]:
         row = self.first_row
         for table in self._tables(chunk_bytes):
@@ -126,20 +130,20 @@ def read_table(sources: Sources, reading: Reading = _PLAIN) -> Table:
 
 def read_chunks(sources: Sources, reading: Reading = _PLAIN, chunk_bytes: int = _CHUNK_BYTES) -> Iterator[Table]:
     """The rows of a source, or of several with the same columns."""
-    parts = _whole_parts(sources, reading)
+    parts = whole_parts(sources, reading)
     if len(parts) == 1:
         return parts[0].read_chunks(chunk_bytes)
     name = f"{source_name(parts[0].source)} and the other files"
     return _without_empty(join_files((part.read_chunks(chunk_bytes) for part in parts), name, chunk_bytes))
 
 
-def file_names(sources: Sequence[str]) -> list[str]:
+def _file_names(sources: Sequence[str]) -> list[str]:
     """What the names of rows call each of several sources: its last part, where that tells them apart."""
     short = [Path(source_name(source)).name for source in sources]
     return short if len(set(short)) == len(short) else list(map(source_name, sources))
 
 
-def _whole_parts(sources: Sources, reading: Reading) -> list[Part]:
+def whole_parts(sources: Sources, reading: Reading) -> list[Part]:
     paths = source_list(sources)
     if not paths:
         raise InputError("No file is named. Name at least one.")
@@ -147,7 +151,7 @@ def _whole_parts(sources: Sources, reading: Reading) -> list[Part]:
         return [Part(paths[0], reading)]
     return [
         Part(path, reading, first_row=number * _DRAWS_PER_FILE, file=file)
-        for number, (path, file) in enumerate(zip(paths, file_names(paths), strict=True))
+        for number, (path, file) in enumerate(zip(paths, _file_names(paths), strict=True))
     ]
 
 
@@ -220,7 +224,7 @@ def split_source(sources: Sources, reading: Reading, part_bytes: int, count_line
 
     With `count_lines`, every part knows its first line, at the cost of one pass over the file.
     """
-    return [part for whole in _whole_parts(sources, reading) for part in _split(whole, max(part_bytes, 1), count_lines)]
+    return [part for whole in whole_parts(sources, reading) for part in whole.split(part_bytes, count_lines)]
 
 
 def _split(whole: Part, part_bytes: int, count_lines: bool) -> list[Part]:

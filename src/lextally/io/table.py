@@ -156,6 +156,11 @@ class Table:
             unreadable={names.get(name, name): reason for name, reason in self.unreadable.items()},
         )
 
+    def with_text(self, cells: pl.Series) -> "Table":
+        """The table with new text in the column of this name, which is then also what is written."""
+        typed = {name: column for name, column in self.typed.items() if name != cells.name}
+        return replace(self, frame=self.frame.with_columns(cells), typed=typed)
+
     def original(self) -> pl.DataFrame:
         """The columns as they came in, with their types, for writing them out again."""
         return pl.DataFrame([self.typed.get(column.name, column).alias(column.name) for column in self.frame])
