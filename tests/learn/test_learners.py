@@ -83,6 +83,12 @@ def test_an_unscaled_column_does_not_keep_a_learner_from_the_optimum(learner, pe
     assert np.abs(learner().fit(X, y).decision_function(X) - oracle.decision_function(X)).max() < 0.02
 
 
+def test_a_column_stored_many_times_in_a_row_counts_as_their_sum():
+    X, y = unit_rows(2)
+    split = sparse.csr_matrix((np.repeat(X.data / 20, 20), np.repeat(X.indices, 20), X.indptr * 20), X.shape)
+    assert lt.LinearSVM().fit(split, y).coef_ == pytest.approx(lt.LinearSVM().fit(X, y).coef_, abs=1e-3)
+
+
 def inexact(learner):
     reason = "The solver stops near the optimum, so weights and repeated rows agree less closely than 1e-7."
     if isinstance(learner, lt.NaiveBayes):

@@ -10,7 +10,8 @@ from lextally.samples import FOLDER
 released = Path(__file__).parents[1] / "released" / "format-1"
 tickets, ratings = lt.read(FOLDER / "tickets.csv"), lt.read(FOLDER / "ratings.csv")
 texts, labels, pairs = tickets["text"].to_list(), tickets["label"].to_list(), ratings.to_dicts()
-classifier, grader, keyboard = (lt.load(released / f"{kind}.lxt") for kind in ("classifier", "relevance", "nextword"))
+classifier = lt.Classifier("svm").fit(texts, labels)
+grader, keyboard = lt.load(released / "relevance.lxt"), lt.load(released / "nextword.lxt")
 CALLS = {
     "read": lambda: len(lt.read(FOLDER / "tickets.csv")),
     "fit": lambda: lt.Classifier("svm").fit(texts, labels).held_out_.accuracy,

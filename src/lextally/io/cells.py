@@ -15,6 +15,7 @@ import polars as pl
 
 from lextally.io.mixed import MIXED, mixed_values
 from lextally.runtime.errors import InputError
+from lextally.runtime.forks import check_not_forked
 
 MAX_COLUMNS = 16_384
 LIST_SEPARATOR = "|"
@@ -76,6 +77,7 @@ def _decoded(value: bytes | bytearray, encoding: str) -> str:
 
 def text_series(name: str, values: Iterable[object], encoding: str = "utf-8") -> pl.Series:
     """A String column without nulls, from a Polars column or from any Python values."""
+    check_not_forked()
     if isinstance(values, pl.Series):
         if (cast := _cast_to_text(values)) is not None:
             return cast.fill_null("").alias(name)

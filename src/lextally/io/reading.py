@@ -28,6 +28,7 @@ from lextally.io.stream import (
 from lextally.io.table import Table, concat_tables
 from lextally.io.workbook import workbook_table
 from lextally.runtime.errors import InputError, option
+from lextally.runtime.forks import check_not_forked
 from lextally.runtime.notices import notice
 
 _BLOCK_BYTES = 8_000_000
@@ -77,6 +78,7 @@ class Part:
 
     def read_chunks(self, chunk_bytes: int = _CHUNK_BYTES) -> Iterator[Table]:
         """Tables of about `chunk_bytes` of the source each. None is empty, unless it is the only one."""
+        check_not_forked()
         return _without_empty(self._sampled(max(chunk_bytes, 1)))
 
     def split(self, part_bytes: int, count_lines: bool = False) -> list["Part"]:

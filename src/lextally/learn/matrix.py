@@ -100,6 +100,9 @@ class Matrix:
     @classmethod
     def from_scipy(cls, matrix: Any, dtype: Any = np.float32) -> "Matrix":
         csr = matrix.tocsr()
+        if not csr.has_canonical_format:  # A column twice in a row would make the solvers misjudge its length.
+            csr = csr.copy()
+            csr.sum_duplicates()
         arrays: list[Any] = [(csr.indptr, np.int64), (csr.indices, np.int32), (csr.data, dtype)]
         indptr, indices, values = (np.require(array, kind, ["C", "W"]) for array, kind in arrays)
         return cls(indptr, indices, values, csr.shape[1])
