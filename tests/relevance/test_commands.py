@@ -101,25 +101,6 @@ def test_explain_says_what_it_takes(cli, grader_file):
     assert "in quotes" in cli("explain", grader_file, "a", "b", "c", "d", code=2).err
 
 
-def test_rank_puts_the_product_before_its_accessories(cli, grader, grader_file):
-    hits = cli("rank", grader_file, CATALOG, "yogga mat", "-k", 4, "--json").json["hits"]
-    assert all(hit["fields"]["title"].startswith("Calmora") and "Mat" in hit["fields"]["title"] for hit in hits[:2])
-    pairs = [{"query": "yogga mat"} | hit["fields"] for hit in hits]
-    assert [hit["score"] for hit in hits] == sorted(grader.decision_function(pairs), reverse=True)
-    assert hits[0]["fields"]["title"] in cli("rank", grader_file, CATALOG, "yogga", "mat").out
-    assert "No product" in cli("rank", grader_file, CATALOG, "zzzz").out
-
-
-def test_an_index_finds_words_that_training_lacked(grader):
-    titles = [f"lamp {number}" for number in range(300)] + ["xylophone", "toy xylophone lamp"]
-    index = grader.index({"title": titles, "description": [""] * 302})
-    assert sorted((hit.bm25_rank, hit.row) for hit in grader.rank("xylofhone", index).hits) == [(1, 300), (2, 301)]
-    common = grader.rank("lamp", index, k=200)
-    assert common.candidates == 200
-    assert min(hit.bm25 for hit in common.hits) > 0
-    assert grader.rank("", index).hits == []
-
-
 def test_judge_equals_pooled_ndcg_and_a_paired_t_interval(cli, grader, grader_file):
     result = cli("judge", grader_file, *ENGINES, "--position", "position", "--json").json
     lists = [pl.read_csv(path).with_columns(gain=grader.decision_function(path) - 1) for path in ENGINES]

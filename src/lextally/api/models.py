@@ -78,6 +78,8 @@ def open_model(path: str | Path, wanted: type[Model] | None = None) -> Model:
     from lextally.io.modelfile import read_model
 
     saved = read_model(path)
+    if saved.kind == "index":
+        raise InputError(f"{path} is the index of a catalogue, and not a model. Give it where a catalogue goes.")
     if saved.kind not in KINDS:
         raise InputError(f"{path} holds a kind of model that this version lacks: {saved.kind!r}. Upgrade lextally.")
     if wanted is not None and saved.kind != wanted.kind:

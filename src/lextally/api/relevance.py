@@ -16,19 +16,24 @@ from lextally.api.models import write_predictions
 from lextally.io.chunks import Chunks
 from lextally.io.containers import as_table, as_texts
 from lextally.io.grades import parse_names, read_grades
+from lextally.io.guard import check_outputs
 from lextally.io.reading import Reading
 from lextally.io.table import Table
+from lextally.io.trec import read_trec_or_table
 from lextally.io.writing import with_columns
 from lextally.learn.embedding import Source, open_embedding
 from lextally.learn.folds import Validation
 from lextally.learn.matrix import Matrix
 from lextally.relevance import evaluation, explaining, judging, training
-from lextally.relevance.catalog import Catalog, Ranking
+from lextally.relevance.catalog import Catalog, Ranking, check_results_name, write_results
+from lextally.relevance.collection import Queries
 from lextally.relevance.features import Features, Featurizer
 from lextally.relevance.gaussian_process import by_grade, by_grade_names, neighbour_bands
+from lextally.relevance.index import open_products
+from lextally.relevance.judgements import Collection
 from lextally.relevance.model import Grader
 from lextally.relevance.pairs import CLEANING
-from lextally.relevance.ratings import Columns, Ratings, read_weights
+from lextally.relevance.ratings import Columns, read_weights
 from lextally.relevance.scale import Scale
 from lextally.runtime.errors import InputError, option
 from lextally.runtime.threads import use_threads
@@ -62,6 +67,11 @@ def _ordered_names(y: Any) -> list[str] | None:
     return names if any(isinstance(name, str) for name in names) else None
 
 
+def _unwrapped(catalog: Any) -> Any:
+    """What `index` gave belongs to one fitted model, but the index inside it can serve others."""
+    return catalog.index if isinstance(catalog, Catalog) else catalog
+
+
 class RelevanceModel(ModelEstimator[Grader]):
     """Grades (query, product) pairs, searches a catalogue and judges search engines.
 
@@ -85,6 +95,7 @@ class RelevanceModel(ModelEstimator[Grader]):
 
     Attributes:
         held_out_: The held-out scores, and in `out_of_fold` the ratings that the model disputes.
+        catalog_: The index of the catalogue that `fit` was given, or None.
         feature_names_in_: The query's column, then the fields.
     """
 
@@ -133,9 +144,24 @@ class RelevanceModel(ModelEstimator[Grader]):
 
     def _adopt(self, model: Grader) -> None:
         self.model_ = model
+        self.catalog_: Catalog | None = None
         self.feature_names_in_ = np.array(model.columns.names, object)
 
-    def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
+    def fit(
+        self,
+        X: Any,
+        y: Any = None,
+        sample_weight: Any = None,
+        *,
+        queries: Any = None,
+        catalog: Any = None,
+        id: str | None = None,
+    ) -> Self:
+        """Learn from rated pairs, or from judgements that name their queries and products by id.
+
+        `queries` and `catalog` are the tables that hold those ids, and `id` names the catalogue's column of them. With
+        a catalogue, the model also learns to search it.
+        """
         settings = training.Settings(
             method=self.method,
             cleaning=self.cleaning,
@@ -144,10 +170,13 @@ class RelevanceModel(ModelEstimator[Grader]):
             validation=Validation(holdout=self.holdout, group=self.group, latest=self.latest, seed=self.seed),
             memory=self.memory,
         )
-        table, grade = _attach(as_table(X), "grade", y)
+        table, grade = _attach(read_trec_or_table(X), "grade", y)
         table, weight = _attach(table, "weight", sample_weight)
-        ratings = Ratings.of(
+        sources = Collection.open(queries, _unwrapped(catalog), id)
+        ratings = sources.ratings(
             table,
+            settings.tokenizer,
+            self.seed,
             query=self.query,
             text=self.text,
             grade=grade,
@@ -159,8 +188,10 @@ class RelevanceModel(ModelEstimator[Grader]):
         if y is not None and not isinstance(y, str):  # The name under which `evaluate` looks for them in a file.
             ratings = replace(ratings, columns=replace(ratings.columns, grade=str(getattr(y, "name", "") or "grade")))
         with use_threads(self.threads):
-            model, self.held_out_ = training.train(ratings, settings)
+            model, result = training.train(ratings, settings, sources.products, sources.id_column)
         self._adopt(model)
+        self.held_out_ = replace(result, index=None)
+        self.catalog_ = self.index(result.index) if result.index else None
         return self
 
     def _predict(self, X: Any) -> dict[str, np.ndarray]:
@@ -204,17 +235,31 @@ class RelevanceModel(ModelEstimator[Grader]):
             return self.explain(*(row.column(name)[0] for name in columns.names))
         return explaining.explain(self.fitted, query, fields)
 
-    def index(self, catalog: Any) -> Catalog:
-        """Index a table of products once, for many calls of `rank`."""
+    def index(self, catalog: Any, id: str | None = None) -> Catalog:
+        """Index a table of products for many calls of `rank`, or open a saved index. `id` names the column of ids."""
+        if isinstance(catalog, Catalog) and catalog.grader is self.fitted and id is None:
+            return catalog
         with use_threads(self.threads):
-            return Catalog(self.fitted, as_table(catalog))
+            return Catalog(self.fitted, open_products(_unwrapped(catalog)), id)
 
     def rank(self, query: str, catalog: Any, k: int = 10) -> Ranking:
         """The best products of a table, or of an `index`."""
-        if isinstance(catalog, Catalog) and catalog.grader is not self.fitted:
-            catalog = catalog.table  # It was indexed for another model, or before this one was fitted again.
         with use_threads(self.threads):
-            return (catalog if isinstance(catalog, Catalog) else self.index(catalog)).search(query, k)
+            return self.index(catalog).search(query, k)
+
+    def rank_queries(self, queries: Any, catalog: Any, k: int = 10, output: str | Path | None = None) -> pl.DataFrame:
+        """The best products for each of a list or table of queries, as rows.
+
+        `output` also writes them: as a TREC run if its name ends in .trec or .run, and otherwise as a table.
+        """
+        check_outputs([output], [source for source in (queries, catalog) if isinstance(source, str | Path)])
+        if output is not None:
+            check_results_name(output)
+        with use_threads(self.threads):
+            results = self.index(catalog).run(Queries.of(as_table(queries)), k)
+        if output is not None:
+            write_results(results, output)
+        return results
 
     def judge(self, *results: Any, position: str | None = None, depth: int = 10) -> judging.Judgement:
         """Score the result lists of one or two search engines."""

@@ -10,7 +10,7 @@ import typer
 
 from lextally import __version__
 from lextally.api.models import KINDS
-from lextally.cli import explore, models, serve, tune
+from lextally.cli import explore, models, search, serve, tune
 from lextally.cli.output import attach_terminal, printable
 from lextally.runtime.errors import InputError, spelling_flags
 
@@ -24,6 +24,7 @@ for module in (explore, tune, models):
 for job in map(models.commands_of, KINDS):
     train.add_typer(job.train)
     app.add_typer(job.commands)
+app.add_typer(search.commands)
 app.add_typer(serve.commands)
 
 

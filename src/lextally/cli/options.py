@@ -34,6 +34,7 @@ def _check_table(path: Path) -> None:
 # Every parameter that names a file carries one of these, by which `command` guards it.
 INPUT = Reads()
 MODEL_OUTPUT = Writes(guard.MODEL.check)
+INDEX_OUTPUT = Writes(guard.INDEX.check)
 REPORT_OUTPUT = Writes(guard.REPORT.check)
 TABLE_OUTPUT = Writes(_check_table)
 
@@ -75,6 +76,17 @@ class ColumnOptions:
 
 
 TextColumns = Annotated[ColumnOptions, Only("text")]
+
+
+@dataclass(frozen=True)
+class CollectionOptions:
+    """The tables that judgements and results refer to by id."""
+
+    queries: Annotated[str | None, INPUT, flag("Collection", "--queries", "FILE", "Queries, with their ids.")] = None
+    catalog: Annotated[
+        str | None, INPUT, flag("Collection", "--catalog", "FILE", "Products with their ids, or a saved index.")
+    ] = None
+    id: Annotated[str | None, flag("Collection", "--id", "COL", "The catalogue's column of ids.")] = None
 
 
 @dataclass(frozen=True)

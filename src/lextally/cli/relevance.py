@@ -11,7 +11,6 @@ import typer
 from lextally.cli import options as opt
 from lextally.cli.command import Only, command
 from lextally.cli.output import emit, one_line, save_report, say, table
-from lextally.io.names import fold
 from lextally.runtime.errors import InputError
 from lextally.runtime.sizes import format_size
 
@@ -19,7 +18,6 @@ if TYPE_CHECKING:
     from lextally.api.models import Predictor
     from lextally.io.reading import Reading
     from lextally.io.table import Table
-    from lextally.relevance.catalog import Ranking
     from lextally.relevance.evaluation import Agreement, Evaluation
     from lextally.relevance.explaining import Explanation
     from lextally.relevance.judging import Judgement
@@ -41,6 +39,12 @@ def train_relevance(
     method: Annotated[str, typer.Option(metavar="M", help="auto, or baseline for TF-IDF and a linear model.")] = "auto",
     report: opt.Report = None,
     columns: Annotated[opt.ColumnOptions, Only("query", "text", "grade", "grades", "weight", "variance")],
+    collection: opt.CollectionOptions,
+    save_index: Annotated[
+        Path | None,
+        opt.INDEX_OUTPUT,
+        opt.flag("Collection", "--save-index", "INDEX", "Also save the catalogue's index."),
+    ] = None,
     reading: opt.ReadingOptions,
     cleaning: opt.CleaningOptions,
     embedding: opt.EmbeddingOptions,
@@ -49,15 +53,17 @@ def train_relevance(
     running: opt.LocalRunning,
     as_json: opt.Json = False,
 ) -> None:
-    """Learn to grade (query, product) pairs from rated ones.
+    """Learn to grade (query, product) pairs from rated ones. With --catalog, also learn to search it.
 
     Example: lextally train relevance ratings.csv --text title --text description --grade grade -o search.lxt
     """
-    from lextally.io.reading import read_table
+    from lextally.io.trec import read_trec_or_table
     from lextally.io.writing import write_table
     from lextally.relevance import training
-    from lextally.relevance.ratings import Ratings
+    from lextally.relevance.judgements import Collection
 
+    if save_index and collection.catalog is None:
+        raise InputError("--save-index needs a catalogue to index. Give --catalog too.")
     settings = training.Settings(
         method=method,
         cleaning=cleaning.value(),
@@ -66,8 +72,12 @@ def train_relevance(
         validation=validation.value(),
         memory=running.memory,
     )
-    ratings = Ratings.of(
-        read_table(data, reading.value()),
+    whole = dataclasses.replace(reading.value(), sample=None)  # Only the judgements are sampled.
+    sources = Collection.open(collection.queries, collection.catalog, collection.id, whole)
+    ratings = sources.ratings(
+        read_trec_or_table(data, reading.value()),
+        settings.tokenizer,
+        validation.seed,
         query=columns.query,
         text=columns.text,
         grade=columns.grade,
@@ -76,39 +86,14 @@ def train_relevance(
         variance=columns.variance,
         apart=[validation.group, validation.latest],
     )
-    grader, result = training.train(ratings, settings)
+    grader, result = training.train(ratings, settings, sources.products, sources.id_column)
     grader.save(output)
+    if save_index and result.index:
+        result.index.save(save_index)
     if out_of_fold:
         write_table(result.out_of_fold, out_of_fold)
     save_report(result, report)
     emit(grader.info() | result.to_dict() | {"model": output}, as_json, lambda _: _show_training(result, output))
-
-
-@command(commands)
-def rank(
-    *,
-    model: opt.ModelFile,
-    catalog: Annotated[
-        str, opt.INPUT, typer.Argument(metavar="CATALOG", help="A table of products, with the model's fields.")
-    ],
-    query: Annotated[list[str], typer.Argument(metavar="QUERY", help="What to search for.")],
-    k: Annotated[int, typer.Option("-k", metavar="N", help="How many results to show.")] = 10,
-    reading: opt.FormatOptions,
-    running: opt.Threads,
-    as_json: opt.Json = False,
-) -> None:
-    """Search a catalogue: BM25 finds candidates, and a relevance model orders them.
-
-    Example: lextally rank search.lxt catalog.csv "wireless mouse"
-    """
-    from lextally.api.models import open_model
-    from lextally.io.reading import read_table
-    from lextally.relevance.catalog import Catalog
-    from lextally.relevance.model import Grader
-
-    grader = open_model(model, Grader)
-    ranking = Catalog(grader, read_table(catalog, reading.value())).search(" ".join(query), k)
-    emit(ranking, as_json, lambda ranking: _show_ranking(ranking, grader.featurizer.names[1]))
 
 
 @command(commands)
@@ -222,6 +207,12 @@ def show_evaluation(result: "Evaluation") -> None:
 def _show_training(result: "Training", output: Path) -> None:
     say(f"Trained on {result.rows:,} rows in {result.seconds:.1f} s. Scores from {result.held_out['method']}:\n")
     show_evaluation(result)
+    if ranking := result.ranking:
+        low, high = ranking.interval
+        say(
+            f"\nSearching the whole catalogue for {ranking.queries:,} held-out queries: {ranking.metric} "
+            f"{ranking.score:.3f} (95% interval {low:.3f} to {high:.3f}). BM25 alone: {ranking.baseline:.3f}."
+        )
     say(f"\nSaved {output} ({format_size(result.size_bytes)}).")
 
 
@@ -233,21 +224,6 @@ def show_explanation(result: "Explanation") -> None:
     say("")
     reasons = [[reason.feature, f"{reason.effect:+.2f}"] for reason in result.reasons]
     table(["reason", "effect"], [["an average pair", f"{result.base:.2f}"], *reasons, ["score", f"{result.score:.2f}"]])
-
-
-def _show_ranking(ranking: "Ranking", field: str) -> None:
-    if not ranking.hits:
-        say(f"No product shares a word with {ranking.query!r}.")
-        return
-    say(f"The best of {ranking.candidates:,} candidates for {ranking.mended_query!r}:\n")
-    name = next(name for name in ranking.hits[0].fields if fold(name) == fold(field))
-    table(
-        ["rank", "grade", "score", "BM25 rank", "row", name],
-        (
-            [place, hit.prediction, _figure(hit.score, 2), hit.bm25_rank, hit.row + 1, one_line(hit.fields[name])]
-            for place, hit in enumerate(ranking.hits, 1)
-        ),
-    )
 
 
 def _show_judgement(result: "Judgement") -> None:

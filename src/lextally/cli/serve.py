@@ -27,7 +27,9 @@ commands = typer.Typer()
 Models = Annotated[list[Path] | None, opt.INPUT, typer.Argument(metavar="MODEL...", help="Saved models of any kind.")]
 Demo = Annotated[bool, typer.Option("--demo", help="Serve three models trained on the bundled samples.")]
 Catalog = Annotated[
-    str | None, opt.INPUT, typer.Option("--catalog", metavar="FILE", help="Products for a grader to search.")
+    str | None,
+    opt.INPUT,
+    typer.Option("--catalog", metavar="FILE", help="Products for a grader to search, or a saved index."),
 ]
 Host = Annotated[str, typer.Option("--host", metavar="ADDRESS", help="0.0.0.0 lets other machines in.")]
 Port = Annotated[int, typer.Option("--port", min=0, max=65535, metavar="N", help="0 takes any free port.")]
@@ -103,12 +105,12 @@ def serve(
         raise InputError("Name the models to serve, or use --demo for the bundled samples, but not both.")
     if catalog is None:
         refuse_others(reading, taken=(), subject="a server with no --catalog")
-    from lextally.io.reading import read_table
+    from lextally.relevance.index import open_products
     from lextally.samples import FOLDER
     from lextally.web import create_app
 
     with closing(serving.claim()) as server, ExitStack() as stack:
-        table = None if catalog is None else read_table(catalog, reading.value())
+        table = None if catalog is None else open_products(catalog, reading.value())
         if demo:
             folder = stack.enter_context(tempfile.TemporaryDirectory(prefix="lextally-", ignore_cleanup_errors=True))
             products = FOLDER / "catalog.csv" if table is None else table

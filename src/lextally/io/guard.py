@@ -76,13 +76,19 @@ class Document:
 
 
 MODEL = Document("the model", (".lxt",), rb'.{8}\{"__metadata__":\{"lextally"', any_suffix=True)
+INDEX = Document("the index", (".lxi",), MODEL.start + rb':"\d+ \w{8} \{\\"kind\\":\\"index\\"', any_suffix=True)
 REPORT = Document("the report", (".html", ".htm"), rb"(?i)<!doctype html>")
 ARPA = Document("the n-grams", (".arpa", ".lm"), rb"\s*\\data\\")
 
 
+def holds_model(path: str | Path) -> bool:
+    """Whether this is a model file of any kind, whatever its name."""
+    return bool(re.match(MODEL.start, _first_bytes(Path(path)), re.DOTALL))
+
+
 def check_spares_model(path: str | Path) -> None:
     """Refuse to write a table over a model, whatever its name."""
-    if re.match(MODEL.start, _first_bytes(Path(path)), re.DOTALL):
+    if holds_model(path):
         raise InputError(f"{path} holds a model, and would be overwritten. Give the output another name.")
 
 
@@ -90,4 +96,4 @@ def _first_bytes(path: Path) -> bytes:
     if is_stream(path) or not path.is_file():
         return b""
     with path.open("rb") as file:
-        return file.read(64)
+        return file.read(128)

@@ -13,13 +13,13 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from lextally.io.atomic import atomic_path
 from lextally.io.containers import as_table
 from lextally.io.lines import plain_tables
 from lextally.io.names import ARCHIVES, COLUMNAR, JSON, WORKBOOKS, format_suffix
 from lextally.io.reading import Reading, read_table
 from lextally.io.stream import LineStream, open_lines
 from lextally.io.table import Table
+from lextally.io.writing import write_lines
 from lextally.runtime.errors import InputError
 
 RUN_SUFFIXES = (".trec", ".run")
@@ -99,5 +99,4 @@ def write_run(results: pl.DataFrame, target: str | Path) -> None:
     # Readers sort by score alone, so each is set a little below the one before it.
     score = (pl.col("score").cast(pl.Float64).round(4) - pl.col("position") * 1e-5).round(5)
     lines = results.select("query_id", pl.lit("Q0").alias("Q0"), "doc_id", "position", score, name=pl.lit("lextally"))
-    with atomic_path(target) as path:
-        path.write_bytes(lines.write_csv(include_header=False, separator=" ", quote_style="never").encode())
+    write_lines(lines.select(pl.concat_str(pl.all(), separator=" ")).to_series(), target)

@@ -1,32 +1,41 @@
-"""Searching a catalogue: BM25 finds the candidates, and the grader orders them."""
+"""Searching a catalogue: retrieval finds the candidates, the grader grades them, and the ranker orders them."""
 
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
 
 import numpy as np
 import polars as pl
 
-from lextally.counts.features import word_counts
-from lextally.counts.weighting import SATURATED, bm25_idf, weigh
 from lextally.io.containers import as_table
+from lextally.io.guard import check_spares_model
+from lextally.io.names import fold, format_suffix
 from lextally.io.table import Table
+from lextally.io.trec import RUN_SUFFIXES, write_run
+from lextally.io.writing import check_table_name, write_table
+from lextally.relevance.collection import Queries, refuse_repeated_ids
+from lextally.relevance.features import readable
+from lextally.relevance.index import Index, index_for
 from lextally.relevance.model import Grader
-from lextally.relevance.pairs import correct_queries, cut_columns, split_words, stem_words
-from lextally.relevance.spelling import Speller
-from lextally.runtime.errors import InputError
+from lextally.relevance.retrieval import DEPTH, Candidates, Query, Retriever
+from lextally.runtime.errors import InputError, option
+from lextally.runtime.notices import notice, progress
 from lextally.runtime.results import Result
-from lextally.text.tokens import Tokens
+from lextally.runtime.threads import map_threads
 
-_CANDIDATES = 100
+_QUERIES_AT_ONCE = 32  # The grader takes their candidates as one batch.
 
 
 @dataclass(frozen=True)
 class Hit:
+    id: str | None  # None if the catalogue has no column of ids.
     row: int  # In the catalogue, from 0.
-    prediction: Any
-    score: float
+    place: str
+    ranking_score: float  # What the hits are sorted by.
+    prediction: int | float | str
+    score: float  # The expected grade.
     bm25: float
-    bm25_rank: int
+    bm25_rank: int | None  # None if BM25 alone would not have found it.
     fields: dict[str, str]
 
 
@@ -38,51 +47,148 @@ class Ranking(Result):
     hits: list[Hit]
 
 
-class Catalog:
-    """An index of products. Build it once and search it many times, from any number of threads."""
+@dataclass(frozen=True, eq=False)
+class GradedCandidates:
+    query: Query
+    found: Candidates
+    predictions: np.ndarray
+    scores: np.ndarray
+    signals: dict[str, np.ndarray]  # Those of retrieval, and the grade.
 
-    def __init__(self, grader: Grader, table: Table) -> None:
-        self.grader, self.table, self._tokenizer = grader, table, grader.featurizer.tokenizer
-        cells = [table.column(name) for name in grader.columns.text]
-        if not len(table):
-            raise InputError(f"{table.name} has no products.")
-        words = Tokens.joined(cut_columns(split_words(self._tokenizer, cells), len(table), len(cells)))
-        self._speller = Speller.fit(
-            words, self._tokenizer.language
-        )  # The catalogue may hold words that the training rows lacked.
-        stems = stem_words(self._tokenizer, words)
-        counts, self._vocabulary = word_counts(stems), stems.vocabulary
-        idf = bm25_idf(counts.document_frequency(), len(table))
-        self._postings = weigh(counts, idf, SATURATED, mean_length=stems.lengths.mean()).to_scipy().tocsc()
+
+def graded_candidates(
+    grader: Grader, retriever: Retriever, texts: pl.Series, depth: int = DEPTH, hidden: np.ndarray | None = None
+) -> list[GradedCandidates]:
+    """The candidates of each query. `hidden` is as for `Retriever.candidates`."""
+
+    def grade_block(start: int) -> list[GradedCandidates]:
+        queries = retriever.parse(texts.slice(start, _QUERIES_AT_ONCE))
+        return _grade(grader, retriever.index, queries, [retriever.candidates(q, depth, hidden) for q in queries])
+
+    return [graded for block in map_threads(grade_block, range(0, len(texts), _QUERIES_AT_ONCE)) for graded in block]
+
+
+def _grade(
+    grader: Grader, index: Index, queries: Sequence[Query], found: Sequence[Candidates]
+) -> list[GradedCandidates]:
+    rows, counts = np.concatenate([each.rows for each in found]), [len(each.rows) for each in found]
+    pairs = {name: index.table.column(name).gather(rows) for name in index.fields}
+    texts = pl.Series([query.text for query in queries], dtype=pl.String)
+    pairs[grader.columns.query] = texts.gather(np.arange(len(queries)).repeat(counts))
+    if index.vectors:
+        embedding = index.vectors.recalling(rows, readable(pairs[index.fields[0]], index.tokenizer))
+        grader = replace(grader, featurizer=replace(grader.featurizer, embedding=embedding))
+    graded, scale, ends = grader.predict_table(Table(pl.DataFrame(pairs))), grader.scale, np.cumsum(counts)[:-1]
+    return [
+        GradedCandidates(
+            query=query,
+            found=each,
+            predictions=predictions,
+            scores=scores,
+            signals=each.signals | {"grade": (scores - scale.low) / (scale.high - scale.low)},
+        )
+        for query, each, predictions, scores in zip(
+            queries, found, np.split(graded["prediction"], ends), np.split(graded["score"], ends), strict=True
+        )
+    ]
+
+
+class Catalog:
+    """Products that are indexed for one model. Build it once and search it many times, from any number of threads."""
+
+    def __init__(self, grader: Grader, products: Table | Index, id_column: str | None = None) -> None:
+        self.grader, self.index = grader, index_for(products, grader.featurizer, id_column)
+        self._retriever = Retriever(self.index, grader.ranker.judged)
 
     def __len__(self) -> int:
-        return len(self.table)
+        return len(self.index)
 
-    def _retrieve(self, words: Tokens, count: int) -> tuple[np.ndarray, np.ndarray]:
-        stems, postings, scores = stem_words(self._tokenizer, words), self._postings, np.zeros(len(self), np.float32)
-        for word in sorted(set(self._vocabulary.find(stems.vocabulary)[stems.ids].tolist()) - {-1}):
-            entries = slice(*postings.indptr[word : word + 2])
-            scores[postings.indices[entries]] += postings.data[entries]
-        rows = np.flatnonzero(scores)
-        if len(rows) > count:
-            rows = rows[scores[rows] >= np.partition(scores[rows], -count)[-count]]
-        rows = rows[np.argsort(-scores[rows], kind="stable")[:count]]
-        return rows, scores[rows]
+    def save(self, path: str | Path) -> None:
+        """Write the index, with the products in it. The file can then be given wherever a catalogue is."""
+        self.index.save(path)
 
     def search(self, query: str, k: int = 10) -> Ranking:
-        """The best `k` products. One that shares no word with the query is never a candidate."""
-        if not isinstance(k, int | np.integer) or k < 1:
-            raise InputError(f"k is the number of results, at least 1, not {k!r}.")
-        grader = self.grader
-        typed = split_words(self._tokenizer, [asked := as_table({"query": [query]}).column("query")])
-        corrected = correct_queries(self._speller, typed)
-        rows, bm25 = self._retrieve(Tokens.concatenate([typed, corrected]), max(_CANDIDATES, k))
-        found = self.table.take(rows)
-        pairs = {grader.columns.query: asked.new_from_index(0, len(rows))}
-        graded = grader.predict_table(Table(pl.DataFrame(pairs | {n: found.column(n) for n in grader.columns.text})))
-        predictions, scores = graded["prediction"].tolist(), graded["score"].tolist()
+        """The best `k` products for one query."""
+        table, id_column = self.index.table, self.index.id_column
+        (graded,) = self._candidates(as_table({"query": [query]}).column("query"), k)
+        best, ranking_scores = self._best(graded, k)
+        rows, predictions = graded.found.rows.tolist(), graded.predictions.tolist()
         hits = [
-            Hit(int(rows[at]), predictions[at], scores[at], float(bm25[at]), at + 1, found.frame.row(at, named=True))
-            for at in np.argsort(-graded["score"], kind="stable")[:k].tolist()
+            Hit(
+                id=fields[id_column].strip() if id_column else None,
+                row=rows[at],
+                place=table.row_name(rows[at]),
+                ranking_score=ranking_score,
+                prediction=predictions[at],
+                score=float(graded.scores[at]),
+                bm25=float(graded.found.bm25[at]),
+                bm25_rank=at + 1 if at < graded.found.found_by_bm25 else None,
+                fields=fields,
+            )
+            for at, ranking_score, fields in zip(
+                best.tolist(), ranking_scores.tolist(), table.frame[graded.found.rows[best]].to_dicts(), strict=True
+            )
         ]
-        return Ranking(asked[0], " ".join(corrected.document(0)), len(rows), hits)
+        return Ranking(graded.query.text, graded.query.corrected_text, len(rows), hits)
+
+    def run(self, queries: Queries, k: int = 10) -> pl.DataFrame:
+        """The best `k` products for each query, a row for each: the ids and scores, then the catalogue's columns."""
+        table, id_column = self.index.table, self.index.id_column
+        if id_column:
+            refuse_repeated_ids(table, id_column)
+        else:
+            notice(f"{table.name} has no column of ids, so its products are numbered from 1. {option('id')} names one.")
+        parts, step = [], 16 * _QUERIES_AT_ONCE
+        with progress("Searching", len(queries.texts)) as advance:
+            for start in range(0, len(queries.texts), step):
+                block = self._candidates(queries.texts.slice(start, step), k)
+                parts += [self._results(queries.ids[at], graded, k) for at, graded in enumerate(block, start)]
+                advance(len(block))
+        results = pl.concat(parts, how="vertical_relaxed")
+        if empty := sum(part.is_empty() for part in parts):
+            notice(f"Queries that found nothing: {empty:,} of {len(parts):,}.")
+        rows = results["doc_id"]
+        ids = table.labels(id_column).gather(rows) if id_column else (rows + 1).cast(pl.String)
+        taken = set(map(fold, results.columns))
+        products = table.frame.drop(id_column or [])[rows]
+        products = products.rename({name: f"product_{name}" for name in products.columns if fold(name) in taken})
+        return results.with_columns(doc_id=ids).hstack(products)
+
+    def _candidates(self, texts: pl.Series, k: int) -> list[GradedCandidates]:
+        if not isinstance(k, int | np.integer) or k < 1:
+            raise InputError(f"{option('k')} is the number of results, at least 1, not {k!r}.")
+        return graded_candidates(self.grader, self._retriever, texts, max(DEPTH, k))
+
+    def _best(self, graded: GradedCandidates, k: int) -> tuple[np.ndarray, np.ndarray]:
+        """The places of the best candidates, and their ranking scores."""
+        scores = self.grader.ranker.scores(graded.signals).round(4)
+        best = np.argsort(-scores, kind="stable")[:k]
+        return best, scores[best]
+
+    def _results(self, query_id: str, graded: GradedCandidates, k: int) -> pl.DataFrame:
+        """One query's part of a run. For now, `doc_id` is the row in the catalogue."""
+        best, ranking_scores = self._best(graded, k)
+        columns = {
+            "query_id": pl.Series([query_id] * len(best), dtype=pl.String),
+            "query": pl.Series([graded.query.text] * len(best), dtype=pl.String),
+            "doc_id": graded.found.rows[best],
+            "position": np.arange(len(best)) + 1,
+            "ranking_score": ranking_scores,
+            "prediction": graded.predictions[best],
+            "score": graded.scores[best],
+        }
+        return pl.DataFrame(columns)
+
+
+def check_results_name(target: str | Path) -> None:
+    check_spares_model(target)
+    if format_suffix(target) not in RUN_SUFFIXES:
+        check_table_name(target)
+
+
+def write_results(results: pl.DataFrame, target: str | Path | None) -> None:
+    """Write what `Catalog.run` gave as a TREC run, if the name ends in .trec or .run, or else as a table."""
+    if target is not None and format_suffix(target) in RUN_SUFFIXES:
+        write_run(results.select("query_id", "doc_id", "position", score="ranking_score"), target)
+    else:
+        write_table(results, target)

@@ -116,7 +116,7 @@ def join(table: Table, queries: Queries | None, catalog: Table | None, product_i
         known &= query_rows >= 0
         query = "query"
         if column == query:  # It held ids, and makes way for the texts.
-            table = replace(table, frame=table.frame.rename({query: "query_id"}))
+            table = replace(table, frame=table.frame.rename({query: "query_id"}), typed={})
         added.append(queries.texts.gather(query_rows).alias(query))
     if catalog is not None:
         product_rows = _find_products(table, catalog, product_id)

@@ -1,7 +1,7 @@
 """The trained relevance grader: a featurizer, and a stack of regressors for seen queries and for new ones."""
 
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass, field, replace
 from itertools import zip_longest
 from pathlib import Path
 from typing import Any, ClassVar
@@ -13,6 +13,7 @@ from lextally.io.containers import as_table
 from lextally.io.modelfile import SavedModel, save_model, saved_size
 from lextally.io.table import Table
 from lextally.relevance.features import Features, Featurizer
+from lextally.relevance.ranker import Ranker
 from lextally.relevance.ratings import Columns
 from lextally.relevance.scale import Scale
 from lextally.relevance.segments import find_keys
@@ -50,6 +51,7 @@ class Grader:
     unseen: Stack
     seen: Stack | None  # None if hardly any training query had several rows.
     about: dict[str, Any]  # How it was trained, and how it scored then.
+    ranker: Ranker = field(default_factory=Ranker)
 
     def table(self, query: str, fields: Sequence[str]) -> Table:
         """One pair as a table. Fields left off the end are empty."""
@@ -125,7 +127,8 @@ class Grader:
         meta, arrays = self.featurizer.to_saved()
         meta |= {"columns": asdict(self.columns), "scale": asdict(self.scale), "about": self.about}
         arrays |= self.unseen.to_saved("unseen") | (self.seen.to_saved("seen") if self.seen else {})
-        return self.kind, meta, arrays
+        ranker, judged = self.ranker.to_saved()
+        return self.kind, meta | ranker, arrays | judged
 
     def size(self) -> int:
         return saved_size(*self._to_saved())
@@ -148,6 +151,7 @@ class Grader:
                 unseen=Stack.from_saved(saved, "unseen", layout, neighbours, scale),
                 seen=Stack.from_saved(saved, "seen", layout, neighbours, scale) if saved.has("seen.ridge") else None,
                 about=_in_present_shape(saved.meta["about"], featurizer),
+                ranker=Ranker.from_saved(saved),
             )
 
 

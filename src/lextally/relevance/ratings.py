@@ -19,6 +19,14 @@ _PRODUCT_WORDS = TEXT_WORDS | {"name", "brand"}
 _OF_THE_RATING = {*ROLE_WORDS["grade"], "rater", "judge", "annotator", "assessor"}
 
 
+def choose_fields(table: Table, taken: Sequence[str | None]) -> list[str]:
+    """The columns whose names say that they describe the product, or else the one that plainly holds text."""
+    barred = [*taken, *(name for name in table.columns if _OF_THE_RATING & {*name_words(name)})]
+    if fields := [name for name in suggested_columns(table, _PRODUCT_WORDS, barred) if not holds_ids(table, name)]:
+        notice(f"Using {' and '.join(map(repr, fields))} as the text.")
+    return fields or choose_text(table, None, barred)
+
+
 @dataclass(frozen=True)
 class Columns:
     query: str
@@ -45,11 +53,7 @@ class Columns:
         """
         fields = choose_text(table, text) if text else []
         query = choose_column(table, "query", query, [*taken, *fields])
-        barred = [*taken, query, *apart, *(name for name in table.columns if _OF_THE_RATING & {*name_words(name)})]
-        suggested = [] if fields else suggested_columns(table, _PRODUCT_WORDS, barred)
-        if not fields and (fields := [name for name in suggested if not holds_ids(table, name)]):
-            notice(f"Using {' and '.join(map(repr, fields))} as the text.")
-        fields = fields or choose_text(table, None, barred)
+        fields = fields or choose_fields(table, [*taken, query, *apart])
         named = [*taken, query, *fields]
         if twice := [name for name in named if named.count(name) > 1]:
             raise InputError(f"The column {twice[0]!r} was given two jobs. Name a different column for each.")

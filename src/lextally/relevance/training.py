@@ -6,6 +6,7 @@ queries, with rows held out. Copies and near copies stay on one side of every sp
 
 import time
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any, ClassVar
 
 import numpy as np
@@ -13,13 +14,16 @@ import polars as pl
 from threadpoolctl import threadpool_limits
 
 from lextally.counts.copies import find_copies
+from lextally.io.table import Table
 from lextally.io.writing import with_columns
 from lextally.learn.embedding import Embedding, Source, open_embedding
 from lextally.learn.folds import Validation, assign_folds
 from lextally.relevance.evaluation import Evaluation, Outcomes, evaluate_graded
 from lextally.relevance.features import Featurizer, read_pairs
+from lextally.relevance.index import Index, index_for
 from lextally.relevance.model import Grader
 from lextally.relevance.pairs import CLEANING, Pairs
+from lextally.relevance.ranker_training import RankingScore, train_ranker
 from lextally.relevance.ratings import Ratings
 from lextally.relevance.stacking import FOLDS, Case, HeldOut, fit_stack
 from lextally.runtime.errors import InputError, check_choice, option
@@ -57,6 +61,10 @@ class Settings:
     def embedded(self) -> bool:
         return self.encoder is not None or self.vectors is not None
 
+    @cached_property
+    def tokenizer(self) -> Tokenizer:
+        return Tokenizer.of(self.cleaning, CLEANING)
+
     def to_saved(self) -> dict[str, Any]:
         """What shapes the model, by the names of the estimator's parameters. The tokenizer keeps the cleaning."""
         sources = {"encoder": self.encoder, "vectors": self.vectors}
@@ -79,6 +87,8 @@ class Training(Evaluation):
 
     method: str
     held_out: dict[str, Any]
+    ranking: RankingScore | None  # If it was trained with a catalogue...
+    index: Index | None = field(repr=False, metadata=NOT_IN_JSON)  # ...which is then indexed.
     seconds: float
     size_bytes: int
     # The held-out rows with their predictions, the most disputed first.
@@ -222,15 +232,22 @@ def _check_memory(ratings: Ratings, settings: Settings) -> None:
     check_fits(needed, memory_budget(settings.memory), f"Training on {len(table):,} rows", remedy)
 
 
-def train(ratings: Ratings, settings: Settings) -> tuple[Grader, Training]:
-    """The grader is trained on every row, whatever was held out to score it."""
+def train(
+    ratings: Ratings, settings: Settings, products: Table | Index | None = None, id_column: str | None = None
+) -> tuple[Grader, Training]:
+    """The grader is trained on every row, whatever was held out to score it. With products, so is a ranker."""
     start, validation, scored = time.perf_counter(), settings.validation, None
     _check_memory(ratings, settings)
-    tokenizer = Tokenizer.of(settings.cleaning, CLEANING)
+    tokenizer, index, ranking = settings.tokenizer, None, None
     with threadpool_limits(1, "blas"):  # Its sums would depend on the number of threads.
         if validation.holdout is not None or validation.latest is not None:
             scored = _hold_out(ratings, settings, tokenizer)
         fitted = _cross_validate(ratings, settings, tokenizer)
+        grader = fitted.grader
+        if products is not None:
+            index = index_for(products, grader.featurizer, id_column)
+            ranker, ranking = train_ranker(grader, ratings, index, fitted.as_new_queries, validation.seed)
+            grader = replace(grader, ranker=ranker)
     scored = scored or fitted.scored
     about = {
         "method": settings.method,
@@ -238,11 +255,13 @@ def train(ratings: Ratings, settings: Settings) -> tuple[Grader, Training]:
         "held_out": scored.summary(),
         "settings": settings.to_saved() | {"variance": ratings.variance},
     }
-    grader = replace(fitted.grader, about=about)
+    grader = replace(grader, about=about | ({"ranking": ranking.to_dict()} if ranking else {}))
     return grader, Training(
         **vars(scored.evaluation) | {"rows": len(ratings.grades)},
         method=settings.method,
         held_out=scored.summary(),
+        ranking=ranking,
+        index=index,
         size_bytes=grader.size(),
         out_of_fold=scored.disputes(),
         seconds=time.perf_counter() - start,

@@ -12,7 +12,8 @@ from fastapi import APIRouter, Depends, FastAPI, Request, params
 
 from lextally import __version__
 from lextally.api.models import KINDS, open_model
-from lextally.io.containers import as_table
+from lextally.relevance.catalog import Catalog
+from lextally.relevance.index import open_products
 from lextally.runtime.errors import InputError
 from lextally.web import files
 from lextally.web.guard import LOOPBACK
@@ -34,16 +35,17 @@ def create_app(
 ) -> FastAPI:
     """An ASGI app with the page and the API, its models loaded and its kernels warm.
 
-    `models` are files, named after their stems, or a dict from name to file or fitted estimator. `catalog` is a file or
-    table of products for the graders to rank. `hosts` are the Host headers to accept, or "*" for any. `examples` gives
-    texts, by model name, for the page to offer. `dependencies` run before every route, as in `FastAPI(...)`.
+    `models` are files, named after their stems, or a dict from name to file or fitted estimator. `catalog` is a file,
+    table or index of products for the graders to rank. `hosts` are the Host headers to accept, or "*" for any.
+    `examples` gives texts, by model name, for the page to offer. `dependencies` run before every route, as in
+    `FastAPI(...)`.
     """
     services = {name: _service(name, model) for name, model in _named(models).items()}
     if catalog is not None:
         graders = [service for service in services.values() if isinstance(service, RelevanceService)]
         if not graders:
             raise InputError("A catalogue needs a relevance model to rank it. Serve one too, or leave it out.")
-        products = as_table(catalog)
+        products = open_products(catalog.index if isinstance(catalog, Catalog) else catalog)
         for grader in graders:
             grader.index(products)
     for service in services.values():

@@ -16,6 +16,7 @@ from lextally.io.containers import as_table
 from lextally.io.table import Table
 from lextally.relevance import explaining
 from lextally.relevance.catalog import Catalog, Ranking
+from lextally.relevance.index import Index
 from lextally.relevance.model import Grader
 from lextally.web.limits import QUERY_CHARACTERS, Count
 from lextally.web.routing import Body, model_router
@@ -66,7 +67,7 @@ class RelevanceService(Service):
         self._names = list(model.columns.text)
         self.catalog: Catalog | None = None
 
-    def index(self, products: Table) -> None:
+    def index(self, products: Table | Index) -> None:
         self.catalog = Catalog(self.model, products)
 
     def warm(self) -> None:

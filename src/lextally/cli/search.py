@@ -1,0 +1,132 @@
+"""Commands that search a catalogue."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from lextally.cli import options as opt
+from lextally.cli.command import Only, Writes, command
+from lextally.cli.output import emit, one_line, say, table
+from lextally.runtime.errors import InputError
+from lextally.runtime.sizes import format_size
+
+if TYPE_CHECKING:
+    from lextally.io.reading import Reading
+    from lextally.relevance.catalog import Catalog, Ranking
+
+commands = typer.Typer()
+
+Products = Annotated[
+    str, opt.INPUT, typer.Argument(metavar="CATALOG", help="A table of products with the model's fields, or an index.")
+]
+
+
+def _check_results(path: Path) -> None:
+    from lextally.relevance.catalog import check_results_name
+
+    check_results_name(path)
+
+
+@command(commands)
+def rank(
+    *,
+    model: opt.ModelFile,
+    catalog: Products,
+    words: Annotated[list[str] | None, typer.Argument(metavar="[QUERY]", help="What to search for.")] = None,
+    k: Annotated[int, typer.Option("-k", min=1, metavar="N", help="How many results to give for a query.")] = 10,
+    output: Annotated[
+        Path | None,
+        Writes(_check_results),
+        typer.Option("-o", "--output", metavar="OUT", help="Write the results as a table, or as a TREC run (.trec)."),
+    ] = None,
+    collection: Annotated[opt.CollectionOptions, Only("queries", "id")],
+    columns: Annotated[opt.ColumnOptions, Only("query")],
+    reading: opt.FormatOptions,
+    running: opt.Threads,
+    as_json: opt.Json = False,
+) -> None:
+    """Search a catalogue for one query, or for each query of a file.
+
+    Example: lextally rank search.lxt catalog.csv "wireless mouse"
+    """
+    from lextally.io.containers import as_table
+    from lextally.io.reading import read_table
+    from lextally.relevance.catalog import write_results
+    from lextally.relevance.collection import Queries
+
+    if bool(words) == (collection.queries is not None):
+        raise InputError("Give a query, or a file of them with --queries, but not both.")
+    if words and columns.query:
+        raise InputError("--query names a column of the --queries file. Give the query itself after the catalogue.")
+    text = " ".join(words or [])
+    source = read_table(collection.queries, reading.value()) if collection.queries else as_table({"query": [text]})
+    queries = Queries.of(source, columns.query)
+    opened = _open_catalog(model, catalog, collection.id, reading.value())
+    if words and output is None:
+        emit(opened.search(text, k), as_json, lambda ranking: _show_ranking(ranking, opened))
+        return
+    results = opened.run(queries, k)
+    if as_json and output is None:
+        emit({"queries": len(queries.ids), "results": results.to_dicts()}, as_json, print)
+        return
+    write_results(results, output)
+    if output is not None and str(output) != "-":
+        summary = {"queries": len(queries.ids), "rows": len(results), "output": output}
+        emit(summary, as_json, lambda _: say(f"Wrote {len(results):,} results to {output}."))
+
+
+@command(commands)
+def index(
+    *,
+    model: opt.ModelFile,
+    catalog: Products,
+    output: Annotated[
+        Path, opt.INDEX_OUTPUT, typer.Option("-o", "--output", metavar="INDEX", help="Where to save it.")
+    ],
+    collection: Annotated[opt.CollectionOptions, Only("id")],
+    reading: opt.FormatOptions,
+    running: opt.Threads,
+    as_json: opt.Json = False,
+) -> None:
+    """Index a catalogue once. The file can then be given wherever a catalogue is.
+
+    Example: lextally index search.lxt catalog.csv -o catalog.lxi
+    """
+    opened = _open_catalog(model, catalog, collection.id, reading.value())
+    opened.save(output)
+    size = output.stat().st_size
+    summary = opened.index.info() | {"index": output, "size_bytes": size}
+    emit(summary, as_json, lambda _: say(f"Indexed {len(opened):,} products. Saved {output} ({format_size(size)})."))
+
+
+def _open_catalog(model: Path, source: str, id_column: str | None, reading: "Reading") -> "Catalog":
+    from lextally.api.models import open_model
+    from lextally.relevance.catalog import Catalog
+    from lextally.relevance.index import open_products
+    from lextally.relevance.model import Grader
+
+    return Catalog(open_model(model, Grader), open_products(source, reading), id_column)
+
+
+def _show_ranking(ranking: "Ranking", catalog: "Catalog") -> None:
+    if not ranking.hits:
+        say(f"No product shares a word with {ranking.query!r}.")
+        return
+    say(f"The best of {ranking.candidates:,} candidates for {ranking.mended_query!r}:\n")
+    index = catalog.index
+    field = index.table.resolve(index.fields[0])
+    table(
+        ["rank", "grade", "score", "BM25 rank", index.id_column or "where", field],
+        (
+            [
+                rank,
+                hit.prediction,
+                f"{hit.score:z.2f}",
+                hit.bm25_rank or "-",
+                hit.id or hit.place,
+                one_line(hit.fields[field]),
+            ]
+            for rank, hit in enumerate(ranking.hits, 1)
+        ),
+    )
