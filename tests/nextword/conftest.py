@@ -54,8 +54,8 @@ def distribution():
     """The probability of every id after a text, one id at a time and without the search."""
 
     def after(model, text):
-        typed = model.read(text)
-        size = len(model.learned) + len(typed.strangers)
+        typed = model.suggester.read(text)
+        size = len(model.learned) + len(typed.unknown_words)
         ids = np.tile(typed.ids, (size, 1))
         ids[:, -1] = np.arange(size)
         origins = np.arange(size) * len(typed.ids)

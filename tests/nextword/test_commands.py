@@ -39,7 +39,6 @@ def test_files_as_people_save_them_give_the_same_model(cli, keyboard, messages, 
     ]:
         cli("train", "nextword", tmp_path / name, *options, "-o", tmp_path / "other.lxt")
         assert (tmp_path / "other.lxt").read_bytes() == keyboard.read_bytes(), name
-    assert "--encoding" in cli("train", "nextword", tmp_path / "wide.txt", "-o", keyboard, code=2).err
 
 
 def test_a_sample_is_seeded(cli, corpus, tmp_path):

@@ -9,7 +9,7 @@ def test_figures_worked_on_paper():
     model = NextWordModel(2, method="kneser-ney").fit(["aa bb"] * 3 + ["aa cc"] * 2 + ["aa dd dd"] * 2 + ["aa eee"])
     result = model.evaluate(["aa bb!", "", "aa cc", "aa eee", "aa zzzz"])
     assert (result.rows, result.words, result.tokens) == (4, 8, 13)
-    assert (result.accuracy, result.top_3, result.unknown_rate) == (5 / 8, 6 / 8, 1 / 8)
+    assert (result.accuracy, result.top_3_accuracy, result.unknown_rate) == (5 / 8, 6 / 8, 1 / 8)
     # Six words take one key each, eee takes two, and zzzz all five.
     assert result.keystrokes_saved == pytest.approx(1 - (6 + 2 + 5) / (6 * 3 + 4 + 5))
     assert result.top_3_by_letters[:2] == [6 / 8, 7 / 8]
@@ -27,7 +27,7 @@ def test_accuracy_is_that_of_the_public_suggest(full, unseen):
         hits += [
             word in [item.word for item in items] for word, items in zip(words, offered, strict=True) if word.isalpha()
         ]
-    assert model.evaluate(unseen[:100]).top_3 == pytest.approx(np.mean(hits))
+    assert model.evaluate(unseen[:100]).top_3_accuracy == pytest.approx(np.mean(hits))
 
 
 @pytest.mark.parametrize("across_lines", [False, True])
@@ -36,14 +36,13 @@ def test_a_long_text_is_sampled_alike_whatever_the_memory(full, lines, monkeypat
     model = NextWordModel.from_model(full)
     whole, chunked = (model.set_params(memory=m).evaluate(lines, across_lines=across_lines) for m in (None, "1MB"))
     assert 150 <= whole.words_tested <= 300 < whole.words
-    assert (chunked.top_3, chunked.words) == (whole.top_3, whole.words)
+    assert (chunked.top_3_accuracy, chunked.words) == (whole.top_3_accuracy, whole.words)
     assert chunked.perplexity == pytest.approx(whole.perplexity)
 
 
 def test_only_the_same_unknown_word_counts_as_a_repeat(full):
     model = NextWordModel.from_model(full)
-    first, other, again = (token.probability for token in model.explain("zork quux zork").texts[0].tokens[:3])
-    assert max(first, other) < 0.001 < again
+    assert model.evaluate(["zork quux zork"]).perplexity < 0.5 * model.evaluate(["zork quux blip"]).perplexity
 
 
 def test_a_text_without_words_is_refused(full):

@@ -105,17 +105,17 @@ def test_eight_bits_without_pytorch_agree_with_it(torch):
 @pytest.mark.parametrize("text", TEXTS, ids=range(len(TEXTS)))
 def test_suggestions_are_the_top_of_a_distribution(untrained, distribution, text, adapted):
     model = untrained.learn("bak zork cak").forget("dak") if adapted else untrained
-    probabilities, typed = distribution(model, text), model.read(text)
+    probabilities, typed = distribution(model, text), model.suggester.read(text)
     assert probabilities.sum() == pytest.approx(1, abs=1e-9)
-    words = [*model.lexicon.vocabulary.words, *model.learned.own.vocabulary.words, *typed.strangers]
+    words = [*model.lexicon.vocabulary.words, *model.learned.own.vocabulary.words, *typed.unknown_words]
     fitting = [
         (probability, word)
         for word, probability in zip(words, probabilities, strict=True)
         if word.startswith(typed.prefix) and word.isalpha() and not (adapted and word == "dak")
     ]
-    found = model.top(typed, 5)
-    assert [words[word] for word, _ in found] == [word for _, word in sorted(fitting, reverse=True)[:5]]
-    assert [probability for _, probability in found] == pytest.approx([p for p, _ in sorted(fitting)[::-1][:5]])
+    found = model.ranker.top(typed, 5)
+    assert [words[item.word] for item in found] == [word for _, word in sorted(fitting, reverse=True)[:5]]
+    assert [item.probability for item in found] == pytest.approx([p for p, _ in sorted(fitting)[::-1][:5]])
 
 
 def test_typing_a_long_text_takes_few_steps_for_each_word(monkeypatch):

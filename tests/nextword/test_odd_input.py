@@ -39,7 +39,7 @@ def test_a_model_remembers_its_column_however_it_was_typed(cli, tmp_path):
     assert (result["words"], result["unknown_rate"]) == (6, 0)
     adapted = cli("adapt", model, data, "-o", tmp_path / "mine.lxt", "--json").json
     assert (adapted["learned_tokens"], adapted["learned_words"]) == (6, 0)
-    assert "Leave out --label" in cli("evaluate", model, data, "--label", "text", code=2).err
+    assert "--label does not apply" in cli("evaluate", model, data, "--label", "text", code=2).err
 
 
 def test_stupid_backoff_has_no_perplexity_in_an_explanation_either(cli, tmp_path):

@@ -26,7 +26,7 @@ def test_spilling_does_not_change_the_model(corpus, saved, monkeypatch, method):
 
 
 def test_a_job_that_cannot_fit_says_so():
-    with pytest.raises(InputError, match="Raise --memory, or use part of the text"):
+    with pytest.raises(InputError, match="Raise memory, or use part of the text"):
         NextWordModel(memory="1MB").fit(["the " * 100] * 200)
 
 

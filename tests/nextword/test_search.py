@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from rapidfuzz.distance import OSA
 
 from lextally import NextWordModel
-from lextally.nextword.prefixes import one_typo_from, starting_with
+from lextally.nextword.prefixes import one_slip_from, starting_with
 from lextally.text.vocabulary import Vocabulary
 
 WORDS = ["bak", "bal", "cak", "cel", "dak", "fak", "gak", "šak", "dim", "zork", "zorn", "quux", ".", "\n"]
@@ -51,10 +51,10 @@ def test_top_k_equals_a_brute_force_ranking(models, distribution, kind):
 
 
 def check_ranking(model, chances, text, k):
-    typed = model.read(text)
+    typed = model.suggester.read(text)
     if model.mixture.method != "stupid-backoff":
         assert chances.sum() == pytest.approx(1, abs=1e-9)
-    words = [*model.lexicon.vocabulary.words, *model.learned.own.vocabulary.words, *typed.strangers]
+    words = [*model.lexicon.vocabulary.words, *model.learned.own.vocabulary.words, *typed.unknown_words]
     blocked = model.learned.forgotten | model.lexicon.tokenizer.profanity
     fitting = {
         word: chance
@@ -79,7 +79,7 @@ def test_top_k_over_a_vocabulary_wide_enough_for_every_shortcut(distribution):
         assert [item.probability for item in model.suggest(text, 20)] == pytest.approx(sorted(fitting)[:-21:-1])
 
 
-@given(st.sets(st.text("abé語", min_size=1, max_size=6), max_size=60), st.text("abé語", min_size=3, max_size=5))
+@given(st.sets(st.text("abéж", min_size=1, max_size=6), max_size=60), st.text("abéж語", min_size=3, max_size=5))
 def test_prefixes_and_typos_agree_with_edit_distance(words, typed):
     words = sorted(words)
 
@@ -88,7 +88,8 @@ def test_prefixes_and_typos_agree_with_edit_distance(words, typed):
 
     assert matched(starting_with(Vocabulary.of(words), typed)) == {word for word in words if word.startswith(typed)}
     near = {word for word in words if any(OSA.distance(word[:n], typed) <= 1 for n in range(len(word) + 1))}
-    assert matched(one_typo_from(Vocabulary.of(words), typed)) == near
+    slips = one_slip_from(Vocabulary.of(words), typed)
+    assert matched(slips.likely + slips.unlikely) == near
 
 
 def test_threads_share_a_model(full, unseen):

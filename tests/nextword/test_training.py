@@ -9,9 +9,12 @@ from sklearn.exceptions import NotFittedError
 
 from lextally import Cleaning, InputError, NextWordModel
 from lextally.nextword import corpus as corpora
+from lextally.nextword import holdout
 from lextally.nextword.lexicon import make_tokenizer
 from lextally.nextword.sources import Texts
 from lextally.runtime.cluster import LocalWorkers
+
+LETTERS = "abcdefghijklmnopqrst"
 
 
 def test_the_mixture_beats_plain_kneser_ney(full, lines, unseen, perplexity):
@@ -33,9 +36,9 @@ def test_copies_of_held_out_lines_are_held_out_too(lines):
     workers, tokenizer = LocalWorkers(10**9), make_tokenizer(None)
     chunks, census = corpora.read_tokens(Texts(pl.Series(2 * lines[:1450])), tokenizer, workers, 10**9)
     lexicon = corpora.make_lexicon(census, np.ones(len(census.words), bool), tokenizer)
-    rest, held = corpora.hold_out(
-        corpora.Corpus.gather(corpora.number_tokens, chunks, workers, lexicon), lexicon, workers
-    )
+    corpus = corpora.Corpus.gather(corpora.number_tokens, [tokens for tokens, _ in chunks], workers, lexicon)
+    split = holdout.hold_out(corpus, lexicon, workers, tuning=True)
+    rest, held = split.rest, np.concatenate([split.tuning, split.test])
 
     def long_lines(stream):
         return {tuple(line) for line in np.split(stream, np.flatnonzero(stream == lexicon.marks[0])) if len(line) >= 8}
@@ -69,7 +72,9 @@ def test_max_size_chooses_as_well_as_a_threshold_of_that_size(lines, unseen, per
 
 
 def test_rare_words_make_room_when_the_size_is_tight(lines, caplog):
-    model = NextWordModel(max_size="40KB").fit([*lines, *(f"bak {'rare' * 10}{n}" for n in range(400))])
+    model = NextWordModel(max_size="40KB").fit(
+        [*lines, *(f"bak {'rare' * 10}{a}{b}" for a in LETTERS for b in LETTERS)]
+    )
     assert "count as unknown" in caplog.text
     assert model.suggest("bak rarer") == []
 

@@ -1,19 +1,23 @@
 """The next-word estimator."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
 
 from lextally.api.base import ModelEstimator
+from lextally.api.models import write_predictions
+from lextally.io.chunks import Chunks
 from lextally.io.containers import as_table, as_texts
+from lextally.io.reading import Reading
 from lextally.nextword.arpa import Export, export_arpa
-from lextally.nextword.evaluation import NextWordEvaluation, evaluate
-from lextally.nextword.model import Suggestion, WordModel
-from lextally.nextword.scoring import NextWordExplanation, explain, log10_probabilities
-from lextally.nextword.sources import Files, Source, Texts, table_lines, text_columns
+from lextally.nextword.evaluation import NextWordEvaluation, evaluate, weighted_accuracy
+from lextally.nextword.model import WordModel
+from lextally.nextword.scoring import NextWordExplanation, TableScorer, explain, score
+from lextally.nextword.sources import Files, Source, Texts, joined_cells, table_lines, text_columns
+from lextally.nextword.suggesting import Suggestion
 from lextally.nextword.training import Settings, train
 from lextally.runtime.errors import InputError
 from lextally.runtime.threads import use_threads
@@ -23,10 +27,27 @@ from lextally.text.cleaning import Cleaning
 class NextWordModel(ModelEstimator[WordModel]):
     """Suggests the next word, or the rest of the word being typed.
 
-    `method` is "mixture" (n-grams, word classes and a cache), "neural" (adds an LSTM), "kneser-ney" or
-    "stupid-backoff". `min_count` is one number for each order, such as (1, 1, 2). Lines may be a list or column of
-    texts, a table with its `text` column, or the path of a file or a list of `Path`s, which are read in chunks.
-    `scheduler` is a Dask address or client.
+    Lines may be a list or column of texts, a table with its `text` column, or the path of a file or a list of `Path`s,
+    which are read in chunks.
+
+    Args:
+        order: The longest n-gram, from 1 to 6.
+        method: "mixture" (n-grams, word classes and a cache), "neural" (adds an LSTM), "kneser-ney" or
+            "stupid-backoff".
+        min_count: The least count to keep for each order, such as (1, 1, 2). The last holds for longer n-grams. The
+            default is 1, and (1, 1, 2) above two million tokens.
+        max_size: Prune the model until its file fits, such as "12MB".
+        quantise: Round large counts to within 3%, which makes the file smaller.
+        text: The text column of a table, or several. By default it is guessed.
+        cleaning: Changes to the default cleaning steps.
+        threads: Threads to use. The default is every core.
+        memory: The memory budget, such as "4GB". The default is what is free.
+        scheduler: The address of a Dask scheduler, or a Dask client, to count on.
+
+    Attributes:
+        model_: The plain model, which never changes.
+        held_out_: Top-3 accuracy on held-out lines, with its interval and baseline. None for a tiny corpus.
+        feature_names_in_: The text columns, if they had names.
     """
 
     def __init__(
@@ -56,12 +77,24 @@ class NextWordModel(ModelEstimator[WordModel]):
 
     @classmethod
     def from_model(cls, model: WordModel) -> Self:
-        estimator = cls(model.mixture.words.order, method=model.mixture.method)
-        estimator.model_ = model
-        return estimator
+        about = model.about
+        estimator = cls(**about["settings"], text=about["text"] or None, cleaning=model.lexicon.tokenizer.cleaning())
+        return estimator._fitted_as(model, about["text"])
+
+    def _fitted_as(self, model: WordModel, columns: Sequence[str]) -> Self:
+        self.model_, self.held_out_ = model, model.about["held_out"]
+        self.__dict__.pop("feature_names_in_", None)
+        if columns:
+            self.feature_names_in_ = np.array(columns, object)
+        return self
+
+    def _columns(self, usual: Sequence[str]) -> Sequence[str] | None:
+        """Those that a table must have. The ones that the model was trained on are only preferred."""
+        text = [self.text] if isinstance(self.text, str) else self.text
+        return None if list(text or []) == list(usual) else text
 
     def _source(self, lines: Any, usual: Sequence[str] = ()) -> Source:
-        text = [self.text] if isinstance(self.text, str) else self.text
+        text = self._columns(usual)
         paths = [lines] if isinstance(lines, str | os.PathLike) else lines
         if isinstance(paths, list | tuple) and paths and (paths is not lines or isinstance(paths[0], os.PathLike)):
             return Files([os.fspath(path) for path in paths], text=text, usual=usual)
@@ -74,14 +107,22 @@ class NextWordModel(ModelEstimator[WordModel]):
         table = as_table(lines)
         return Texts(table_lines(table, text_columns(table, text, usual)), text)
 
-    def fit(self, lines: Any, y: Any = None, *, tune_on: Any = None) -> Self:
+    def fit(self, X: Any, y: Any = None, *, tune_on: Any = None) -> Self:
         """`tune_on` is text to fit the mixture's weights on, instead of held-out lines."""
-        settings = Settings(self.order, self.method, self.min_count, self.max_size, self.quantise, self.cleaning)
+        settings = Settings(
+            order=self.order,
+            method=self.method,
+            min_count=self.min_count,
+            max_size=self.max_size,
+            quantise=self.quantise,
+            cleaning=self.cleaning,
+        )
         tuning = None if tune_on is None else self._source(tune_on)
         with use_threads(self.threads):
-            source = self._source(lines)
-            self.model_ = train(source, settings, tune_on=tuning, memory=self.memory, scheduler=self.scheduler)
-        return self
+            source = self._source(X)
+            model = train(source, settings, tune_on=tuning, memory=self.memory, scheduler=self.scheduler)
+        named = hasattr(X, "columns") or isinstance(X, Mapping)
+        return self._fitted_as(model, text_columns(as_table(X), source.text, ()) if named else model.about["text"])
 
     def suggest(self, text: str, k: int = 3) -> list[Suggestion]:
         """The k likeliest next words or, if the text ends inside a word, its likeliest completions."""
@@ -90,9 +131,11 @@ class NextWordModel(ModelEstimator[WordModel]):
     def learn(self, texts: Any) -> Self:
         """Also learn from a text, or from anything else that `fit` takes. A string is text here, never a path."""
         model = self.fitted
-        self.model_ = (
-            model.learn(texts) if isinstance(texts, str) else model.learn_from(self._source(texts, model.about["text"]))
-        )
+        with use_threads(self.threads):
+            if isinstance(texts, str):
+                self.model_ = model.learn(texts)
+            else:
+                self.model_ = model.learn_from(self._source(texts, model.about["text"]))
         return self
 
     def forget(self, word: str) -> Self:
@@ -100,20 +143,39 @@ class NextWordModel(ModelEstimator[WordModel]):
         self.model_ = self.fitted.forget(word)
         return self
 
-    def evaluate(self, lines: Any, y: Any = None, *, across_lines: bool = False) -> NextWordEvaluation:
+    def evaluate(self, X: Any, y: Any = None, *, across_lines: bool = False) -> NextWordEvaluation:
         """With `across_lines` the lines are one text, and the cache remembers earlier ones."""
-        source = self._source(lines, self.fitted.about["text"])
+        source = self._source(X, self.fitted.about["text"])
         with use_threads(self.threads):
             return evaluate(self.fitted, source, across_lines=across_lines, memory=self.memory)
 
-    def score(self, lines: Any, y: Any = None) -> float:
-        """Top-1 accuracy."""
-        return self.evaluate(lines).accuracy
+    def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
+        """Top-1 accuracy. Each word has the weight of its row."""
+        if sample_weight is None:
+            return self.evaluate(X).accuracy
+        if isinstance(X, str | os.PathLike):
+            raise InputError("sample_weight needs rows to weigh. Read the file first, with lt.read.")
+        table, usual = as_table(X), self.fitted.about["text"]
+        columns, weights = text_columns(table, self._columns(usual), usual), np.asarray(sample_weight, float)
+        cells = joined_cells(table, columns)
+        if weights.shape != (len(cells),) or not np.all(np.isfinite(weights) & (weights >= 0)):
+            raise InputError(f"sample_weight needs a number, not below 0, for each of the {len(cells):,} rows.")
+        lines_in_row = cells.str.count_matches("\n").to_numpy() + 1
+        with use_threads(self.threads):
+            return weighted_accuracy(self.fitted, table_lines(table, columns), np.repeat(weights, lines_in_row))
 
     def score_samples(self, texts: Any) -> np.ndarray:
-        """The log10 probability of each text as one line, its end included."""
+        """The log10 probability of each text as one line, its end included. Marks and repeats are held down."""
         with use_threads(self.threads):
-            return log10_probabilities(self.fitted, as_texts(texts))
+            return score(self.fitted, as_texts(texts)).log10_probabilities
+
+    def predict_file(self, source: str | Path, output: str | Path) -> int:
+        """Write each row of a file with its log10 probability and perplexity, in chunks. Gives the number of rows."""
+        model, usual = self.fitted, self.fitted.about["text"]
+        with use_threads(self.threads):
+            chunks = Chunks(source, Reading(), self.memory, self.scheduler)
+            scorer = TableScorer(model, text_columns(chunks.head, self._columns(usual), usual))
+            return write_predictions(scorer, chunks, output)
 
     def explain(self, texts: Any) -> NextWordExplanation:
         return explain(self.fitted, [texts] if isinstance(texts, str) else list(as_texts(texts)))

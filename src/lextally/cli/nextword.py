@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from lextally.cli import options as opt
-from lextally.cli.command import Writes, command
+from lextally.cli.command import Writes, command, refuse_others
 from lextally.cli.output import emit, say, table
 from lextally.io.guard import ARPA
 from lextally.runtime.errors import InputError
@@ -60,6 +60,14 @@ def _open(path: Path) -> "WordModel":
 
 def _show_training(summary: dict[str, Any]) -> None:
     say(f"Read {summary['tokens']:,} tokens in {summary['rows']:,} lines; kept {sum(summary['ngrams']):,} n-grams.")
+    if held := summary["held_out"]:
+        low, high = held["interval"]
+        say(
+            f"Top-3 accuracy: {held['score']:.1%} ({low:.1%} to {high:.1%}) on {held['words']:,} words of "
+            f"{held['method']}; the three commonest words get {held['baseline']:.1%}."
+        )
+    else:
+        say("No score: there are too few different lines to hold any out.")
     say(f"Saved {summary['model']} ({format_size(summary['size_bytes'])}) in {summary['seconds']:.1f} s.")
 
 
@@ -114,6 +122,8 @@ def suggest(
         if not result["suggestions"]:
             return say("No word fits.")
         table(["word", "probability"], [(item.word, f"{item.probability:.3g}") for item in result["suggestions"]])
+        if (first := result["suggestions"][0]).continuation:
+            say(f"Likely to go on: {first.phrase}")
 
     emit({"text": text, "suggestions": _open(model).suggest(text, k)}, as_json, show)
 
@@ -142,6 +152,9 @@ def adapt(
 
     if not data and not forget:
         raise InputError("There is nothing to adapt to. Give files to learn from, or a word with --forget.")
+    if not data:
+        for group in columns, reading:
+            refuse_others(group, (), "--forget alone")
     adapted = before = _open(model)
     if data:
         adapted = before.learn_from(Files(data, reading.value(), columns.text, before.about["text"]))
@@ -189,7 +202,10 @@ def evaluate(
 
 
 def predictor(model: "WordModel", head: "Table", columns: opt.ColumnOptions, answers: opt.AnswerOptions) -> "Predictor":
-    raise InputError("This is a nextword model. This needs one from `lextally train classifier` or `relevance`.")
+    from lextally.nextword.scoring import TableScorer
+    from lextally.nextword.sources import text_columns
+
+    return TableScorer(model, text_columns(head, columns.text, model.about["text"]))
 
 
 def show_evaluation(result: "NextWordEvaluation") -> None:
@@ -198,7 +214,8 @@ def show_evaluation(result: "NextWordEvaluation") -> None:
     perplexities = [("perplexity", result.perplexity), ("perplexity, known words", result.perplexity_known)]
     rows = [
         ("top-1 accuracy", f"{result.accuracy:.2%}"),
-        ("top-3 accuracy", f"{result.top_3:.2%}"),
+        ("top-3 accuracy", f"{result.top_3_accuracy:.2%}"),
+        ("top-3 of the commonest words", f"{result.baseline:.2%}"),
         ("keystrokes saved", f"{result.keystrokes_saved:.1%}"),
         *((name, f"{value:,.1f}") for name, value in perplexities if value is not None),
         ("unknown words", f"{result.unknown_rate:.2%}"),
@@ -216,15 +233,11 @@ def explain(model: "WordModel", texts: list[str]) -> "NextWordExplanation":
 
 
 def _show_reasons(title: str, reasons: "list[Reason]") -> None:
-    rows = [
-        [
-            r.word + " (unknown)" * (not r.known),
-            f"{r.probability:.3g}",
-            r.ngram,
-            *(f"{s:.0%}" for s in r.sources.values()),
-        ]
-        for r in reasons
-    ]
+    rows = []
+    for reason in reasons:
+        remark = " (unknown)" if not reason.known else " (capped)" if reason.capped else ""
+        shares = [f"{share:.0%}" for share in reason.sources.values()]
+        rows.append([reason.word + remark, f"{reason.probability:.3g}", reason.ngram, *shares])
     if rows:
         say()
         table([title, "probability", "longest n-gram", *(f"from {name}" for name in reasons[0].sources)], rows)

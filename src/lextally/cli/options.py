@@ -115,8 +115,9 @@ class ReadingOptions(FormatOptions):
 
 
 _STEPS_HELP = (
-    "Steps to add to the job's own: html, urls, emails, hashtags, mentions, stretch, contractions, case, numbers, "
-    "punctuation, stop-words, profanity, accents, stems, lemmas. no-STEP drops one; none drops all."
+    "Steps to add to the job's own: html, urls, emails, hashtags, mentions, dashes, identifiers, stretch, "
+    "contractions, case, numbers, punctuation, stop-words, profanity, accents, stems, lemmas. "
+    "no-STEP drops one; none drops all."
 )
 
 

@@ -2,12 +2,12 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from itertools import accumulate
 from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
 
+from lextally.nextword.capitals import OPENERS
 from lextally.nextword.lexicon import MARKS, Lexicon, cleaner, cutter, fold
 from lextally.nextword.sources import FilePart, Files, Source, chunk_size
 from lextally.runtime.cluster import Workers
@@ -17,13 +17,7 @@ from lextally.text.tokenizer import Tokenizer
 from lextally.text.tokens import Tokens
 from lextally.text.vocabulary import Vocabulary, WordIndex
 
-# A capital after one of these says little about a word.
-_OPENERS = Vocabulary.of('.!?:"“(-–—*…')
-_WEAK_VOTE = 2.0**-10
-
-_HELD_TOKENS = 150_000
-_HELD_BLOCK = 2000  # Tokens. Neighbouring lines are held out together, so that the cache has a text to remember.
-_SHORTEST_COPY = 8  # Shorter lines come again by chance.
+_WEAK_VOTE = 2.0**-10  # For a spelling after one of the OPENERS.
 
 
 class Census(NamedTuple):
@@ -40,7 +34,7 @@ def take_census(lines: Any, tokenizer: Tokenizer) -> tuple[Tokens, Census]:
     written = cutter(tokenizer).without("case")(lines)
     size = len(written.vocabulary)
     opens = np.zeros(size + 1, bool)
-    opens[written.vocabulary.find(_OPENERS)] = True
+    opens[written.vocabulary.find(OPENERS)] = True
     first = np.concatenate([[True], opens.take(written.ids)])
     first[written.offsets] = True
     counts = np.bincount(written.ids, minlength=size)
@@ -97,8 +91,8 @@ def _read(item: pl.Series | FilePart, tokenizer: Tokenizer, size: int) -> tuple[
 
 def read_tokens(
     source: Source, tokenizer: Tokenizer, workers: Workers, budget: int, what: str = "corpus"
-) -> tuple[list[Any], Census]:
-    """References to the tokens of each chunk, and the census of them all."""
+) -> tuple[list[tuple[Any, Any]], Census]:
+    """References to the tokens and the census of each chunk, and the census of them all."""
     size = chunk_size(budget, 1 if workers.remote else workers.threads)
     items: Iterable[Any] = source.chunks(size)
     if workers.remote and isinstance(source, Files):
@@ -111,7 +105,7 @@ def read_tokens(
         sampled = isinstance(source, Files) and source.reading.sample is not None
         remedy = f"Raise {option('sample')}." if sampled else "Give it some lines of text."
         raise InputError(f"The {what} holds no words. {remedy}")
-    return pieces[::2], census
+    return list(zip(pieces[::2], pieces[1::2], strict=True)), census
 
 
 @dataclass(frozen=True)
@@ -139,39 +133,3 @@ def _shard(item: Any, function: Any, *shared: Any) -> tuple[int, list[Any]]:
 
 def number_tokens(tokens: Tokens, lexicon: Lexicon) -> np.ndarray:
     return lexicon.stream(tokens, lexicon.find(tokens.vocabulary))
-
-
-def _line_bounds(stream: np.ndarray, lexicon: Lexicon) -> tuple[np.ndarray, np.ndarray]:
-    starts = np.flatnonzero(stream == lexicon.marks[0])
-    return starts, np.diff(starts, append=len(stream))
-
-
-def _fingerprints(stream: np.ndarray, starts: np.ndarray) -> np.ndarray:
-    """One number for each line, the same for lines that hold the same words."""
-    mixed = (stream.astype(np.uint64) + np.uint64(1)) * np.uint64(0x9E3779B97F4A7C15)
-    return np.add.reduceat((mixed ^ mixed >> np.uint64(29)) * mixed, starts) if len(starts) else mixed
-
-
-def _chosen(starts: np.ndarray, total: int) -> np.ndarray:
-    """Which of the lines that start at these places in the whole corpus are held out."""
-    every = max(total // _HELD_TOKENS, 10)
-    return starts // min(_HELD_BLOCK, total // 100 + 1) % every == every // 2
-
-
-def _held_lines(item: tuple[np.ndarray, int], lexicon: Lexicon, total: int) -> np.ndarray:
-    starts, lengths = _line_bounds(item[0], lexicon)
-    return item[0][np.repeat(_chosen(starts + item[1], total), lengths)]
-
-
-def _other_lines(item: tuple[np.ndarray, int], lexicon: Lexicon, total: int, held: np.ndarray) -> np.ndarray:
-    starts, lengths = _line_bounds(item[0], lexicon)
-    copies = (lengths >= _SHORTEST_COPY) & np.isin(_fingerprints(item[0], starts), held)
-    return item[0][np.repeat(~(_chosen(starts + item[1], total) | copies), lengths)]
-
-
-def hold_out(corpus: Corpus, lexicon: Lexicon, workers: Workers) -> tuple[Corpus, np.ndarray]:
-    """The corpus without some of its lines and their copies, and the stream of those lines."""
-    items, total = list(zip(corpus.shards, accumulate(corpus.sizes, initial=0), strict=False)), sum(corpus.sizes)
-    held = np.concatenate(list(workers.map(_held_lines, items, lexicon, total)))
-    prints = _fingerprints(held, _line_bounds(held, lexicon)[0])
-    return Corpus.gather(_other_lines, items, workers, lexicon, total, prints), held

@@ -2,27 +2,34 @@
 
 import time
 from collections import Counter
-from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import ClassVar
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
+from lextally.learn.metrics import wilson_interval
 from lextally.nextword import cache
 from lextally.nextword.mixture import predicted
-from lextally.nextword.model import Typed, WordModel
+from lextally.nextword.model import WordModel
+from lextally.nextword.ranking import Typed
 from lextally.nextword.sources import Source, chunk_size
-from lextally.runtime.errors import InputError
+from lextally.nextword.suggesting import SHOWN
+from lextally.runtime.errors import InputError, option
 from lextally.runtime.memory import memory_budget
 from lextally.runtime.notices import progress
-from lextally.runtime.results import Result
+from lextally.runtime.results import Result, held_out_score
+from lextally.text.scanning import is_unspaced
+from lextally.text.tokenizer import Texts
+from lextally.text.tokens import Tokens
 
-SHOWN = 3
 _MOST_TESTED = 100_000  # Words. Perplexity covers every token, but suggestions are tested on a sample of this size.
 _MOST_TYPED = 10_000
 _MOST_TIMED = 1000
+_MOST_HELD_OUT = 6000
+_LEAST_HELD_OUT = 20
 _LETTERS = 5
 _LISTED = 15
+_CONTEXT = cache.WINDOW + cache.LISTS  # The tokens before a word that can bear on it.
 
 
 @dataclass(frozen=True)
@@ -36,7 +43,8 @@ class NextWordEvaluation(Result):
     words: int
     words_tested: int
     accuracy: float  # The first suggestion was the word.
-    top_3: float
+    top_3_accuracy: float
+    baseline: float  # The top-3 accuracy of always offering this text's three commonest words.
     perplexity: float | None  # Stupid back-off has none: its scores are not probabilities.
     perplexity_known: float | None
     unknown_rate: float
@@ -48,6 +56,16 @@ class NextWordEvaluation(Result):
     latency_p99: float
     size_bytes: int
     seconds: float
+
+
+def _contexts(stream: np.ndarray, positions: np.ndarray, origins: np.ndarray) -> list[np.ndarray]:
+    """Each of these tokens, after those that it is predicted from."""
+    starts = np.maximum(origins, positions - _CONTEXT)
+    return [stream[start : position + 1].copy() for start, position in zip(starts, positions, strict=True)]
+
+
+def _evenly(count: int, most: int) -> slice:
+    return slice(None, None, max(-(-count // most), 1))
 
 
 class _Sample:
@@ -62,27 +80,73 @@ class _Sample:
             self._step *= 2
             self.contexts = self.contexts[::2]
         taken = slice(-self.seen % self._step, None, self._step)
-        starts = np.maximum(origins[taken], positions[taken] - cache.WINDOW - cache.LISTS)
-        self.contexts += [stream[a : b + 1].copy() for a, b in zip(starts, positions[taken], strict=True)]
+        self.contexts += _contexts(stream, positions[taken], origins[taken])
         self.seen += len(positions)
 
-    def spread(self, most: int) -> list[np.ndarray]:
-        return self.contexts[:: -(-len(self.contexts) // most)]
+    def at_most(self, most: int) -> list[np.ndarray]:
+        return self.contexts[_evenly(len(self.contexts), most)]
 
 
-def _offered(model: WordModel, ids: np.ndarray, prefix: str = "") -> list[int]:
-    return [word for word, _ in model.top(Typed(ids, prefix, []), SHOWN)]
+def _rank(model: WordModel, ids: np.ndarray, prefix: str = "") -> int:
+    """Where the last token stands among the suggestions for its place, from 0. It is SHOWN if it is not offered."""
+    offered = [ranked.word for ranked in model.ranker.top(Typed(ids, prefix, []), SHOWN)]
+    return offered.index(ids[-1]) if ids[-1] in offered else SHOWN
 
 
-def _typing(model: WordModel, contexts: list[np.ndarray], unknown_length: float) -> Iterator[tuple[float, float]]:
-    """For each word, its length and how many letters are typed before it is offered. Never is infinite."""
-    words = [*model.lexicon.vocabulary.words, *model.learned.own.vocabulary.words]
-    for ids in contexts:
-        if not model.knows(ids[-1]):
-            yield unknown_length, np.inf
-        else:
-            word = words[ids[-1]]
-            yield len(word), next((n for n in range(len(word)) if ids[-1] in _offered(model, ids, word[:n])), np.inf)
+def _are_words(model: WordModel, tokens: Tokens, targets: np.ndarray) -> np.ndarray:
+    """Which of a stream's predicted tokens are words. They are the tokens, less marks in the text, plus line ends."""
+    start, end, _ = model.lexicon.marks
+    is_mark = np.isin(model.learned.find(tokens.vocabulary), (start, end))
+    words = targets != end
+    words[words] = tokens.vocabulary.is_word[tokens.ids[~is_mark[tokens.ids]]]
+    return words
+
+
+class _Pass:
+    """One pass over a text: the likelihood of its tokens, its unknown words and a sample of its words."""
+
+    def __init__(self, model: WordModel, across_lines: bool) -> None:
+        self._model, self._across_lines, self._earlier = model, across_lines, np.zeros(0, np.int32)
+        self.sample, self.unknown_words = _Sample(), Counter[str]()
+        self.rows = self.tokens = self.known_tokens = 0
+        self.log_likelihood = self.known_log_likelihood = 0.0
+
+    def add(self, lines: Texts) -> None:
+        model, tokens = self._model, self._model.tokenise(lines)
+        new = model.stream(tokens)
+        stream = np.concatenate([self._earlier, new])
+        positions, origins = (places + len(self._earlier) for places in predicted(new, model.mixture.start))
+        if self._across_lines:
+            origins, self._earlier = np.zeros_like(origins), stream[-_CONTEXT:]
+        logs, known = np.log(model.predictor.probabilities(stream, positions, origins)), model.knows(stream[positions])
+        self.rows += len(new) - len(positions)
+        self.tokens += len(logs)
+        self.known_tokens += int(known.sum())
+        self.log_likelihood += logs.sum()
+        self.known_log_likelihood += logs[known].sum()
+        words = _are_words(model, tokens, stream[positions])
+        self.sample.add(stream, positions[words], origins[words])
+        lacked = np.flatnonzero(~model.knows(model.learned.find(tokens.vocabulary)) & tokens.vocabulary.is_word)
+        times = tokens.counts()[lacked].tolist()
+        self.unknown_words.update(dict(zip(tokens.vocabulary.take(lacked).words, times, strict=True)))
+
+
+class _Typing(NamedTuple):
+    keys: float  # To write a word by hand.
+    letters: float  # Typed before it is offered. Never is infinite.
+
+
+def _keys(word: str) -> int:
+    """A word's letters, and the space after it if its script has spaces."""
+    return len(word) if is_unspaced(word[0]) else len(word) + 1
+
+
+def _typing(model: WordModel, ids: np.ndarray, unknown_keys: float) -> _Typing:
+    if not model.knows(ids[-1]):
+        return _Typing(unknown_keys, np.inf)
+    word = model.learned.word(ids[-1])
+    offered_after = (letters for letters in range(len(word)) if _rank(model, ids, word[:letters]) < SHOWN)
+    return _Typing(_keys(word), next(offered_after, np.inf))
 
 
 def _latencies(model: WordModel, contexts: list[np.ndarray]) -> list[float]:
@@ -90,7 +154,7 @@ def _latencies(model: WordModel, contexts: list[np.ndarray]) -> list[float]:
     model.suggest("a")  # The first call also builds indexes.
     for ids in contexts:
         words = [word for word in ids[:-1].tolist() if word not in marks]
-        text = "".join(f"{model.spelling(word) if word < len(model.learned) else word} " for word in words)
+        text = "".join(f"{model.learned.spelling(word) if word < len(model.learned) else 'unknown'} " for word in words)
         started = time.perf_counter()
         model.suggest(text, SHOWN)
         times.append(time.perf_counter() - started)
@@ -101,56 +165,87 @@ def evaluate(
     model: WordModel, source: Source, *, across_lines: bool = False, memory: str | int | None = None
 ) -> NextWordEvaluation:
     """With `across_lines` the lines are one text, and the cache remembers earlier ones."""
-    started, (start, end, _) = time.perf_counter(), model.lexicon.marks
-    sample, strangers, earlier = _Sample(), Counter[str](), np.zeros(0, np.int32)
-    rows, logs, counts = 0, np.zeros(2), np.zeros(2, np.int64)  # Known tokens, then unknown.
+    if across_lines and not model.mixture.mixed:
+        raise InputError(f"The method {model.mixture.method} has no cache. Leave out {option('across_lines')}.")
+    started, text = time.perf_counter(), _Pass(model, across_lines)
     with progress("Scoring"):
         for lines in source.chunks(chunk_size(memory_budget(memory), 2)):
-            tokens = model.tokenise(lines)
-            new = model.stream(tokens)
-            stream = np.concatenate([earlier, new])
-            positions, origins = (places + len(earlier) for places in predicted(new, start))
-            if across_lines:
-                origins, earlier = np.zeros_like(origins), stream[-cache.WINDOW - cache.LISTS :]
-            strange = ~model.knows(stream[positions])
-            logs += np.bincount(strange, np.log(model.predictor.probabilities(stream, positions, origins)), 2)
-            counts += np.bincount(strange, minlength=2)
-            rows += len(new) - len(positions)
-            found, is_word = model.learned.find(tokens.vocabulary), tokens.vocabulary.is_word
-            lacked = ~model.knows(found) & is_word
-            asked = stream[positions] != end  # The other positions are the tokens, but for marks in the text itself.
-            asked[asked] = is_word[tokens.ids[~np.isin(found, (start, end))[tokens.ids]]]
-            sample.add(stream, positions[asked], origins[asked])
-            times = np.bincount(tokens.ids, minlength=len(found))[lacked].tolist()
-            strangers.update(dict(zip(tokens.vocabulary.take(np.flatnonzero(lacked)).words, times, strict=True)))
+            text.add(lines)
+    sample, unknown = text.sample, text.unknown_words
     if not sample.seen:
         raise InputError("The text to evaluate on holds no words. Give it some lines of text.")
     with progress("Testing suggestions"):
-        ranks = np.array([[*_offered(model, ids), -1, -1, -1][:SHOWN] for ids in sample.contexts])
-        targets = np.array([ids[-1] for ids in sample.contexts])
-        hits = ranks == targets[:, None]
-        unknown_length = sum(len(word) * n for word, n in strangers.items()) / max(strangers.total(), 1)
-        lengths, typed = np.array(list(_typing(model, sample.spread(_MOST_TYPED), unknown_length))).T
-        latencies = _latencies(model, sample.spread(_MOST_TIMED))
-    missed = Counter(targets[~hits.any(axis=1) & model.knows(targets)].tolist()).most_common(_LISTED)
-    scored = model.mixture.method != "stupid-backoff"
+        ranks = np.array([_rank(model, ids) for ids in sample.contexts])
+        unknown_keys = sum(_keys(word) * times for word, times in unknown.items()) / max(unknown.total(), 1)
+        keys, letters = np.array([_typing(model, ids, unknown_keys) for ids in sample.at_most(_MOST_TYPED)]).T
+        latencies = _latencies(model, sample.at_most(_MOST_TIMED))
+    targets = np.array([ids[-1] for ids in sample.contexts])
+    known = model.knows(targets)
+    missed = Counter(targets[known & (ranks == SHOWN)].tolist()).most_common(_LISTED)
+    scored = model.has_perplexity
     return NextWordEvaluation(
-        rows=rows,
-        tokens=int(counts.sum()),
+        rows=text.rows,
+        tokens=text.tokens,
         words=sample.seen,
         words_tested=len(targets),
-        accuracy=float(hits[:, 0].mean()),
-        top_3=float(hits.any(axis=1).mean()),
-        perplexity=float(np.exp(-logs.sum() / counts.sum())) if scored else None,
-        perplexity_known=float(np.exp(-logs[0] / counts[0])) if scored else None,
-        unknown_rate=strangers.total() / sample.seen,
-        # A word costs its letters and a space. Taking a suggestion costs one key, and adds the space.
-        keystrokes_saved=float(1 - (np.minimum(typed, lengths) + 1).sum() / (lengths + 1).sum()),
-        top_3_by_letters=[float(np.mean(typed <= letters)) for letters in range(_LETTERS + 1)],
-        unknown_words=sorted(strangers.items(), key=lambda pair: (-pair[1], pair[0]))[:_LISTED],
-        missed_words=[(model.spelling(word), count) for word, count in missed],
+        accuracy=float(np.mean(ranks == 0)),
+        top_3_accuracy=float(np.mean(ranks < SHOWN)),
+        baseline=sum(times for _, times in Counter(targets[known].tolist()).most_common(SHOWN)) / len(targets),
+        perplexity=float(np.exp(-text.log_likelihood / text.tokens)) if scored else None,
+        perplexity_known=float(np.exp(-text.known_log_likelihood / text.known_tokens)) if scored else None,
+        unknown_rate=unknown.total() / sample.seen,
+        keystrokes_saved=float(1 - np.minimum(letters + 1, keys).sum() / keys.sum()),  # Taking one costs a key.
+        top_3_by_letters=[float(np.mean(letters <= typed)) for typed in range(_LETTERS + 1)],
+        unknown_words=sorted(unknown.items(), key=lambda pair: (-pair[1], pair[0]))[:_LISTED],
+        missed_words=[(model.learned.spelling(word), times) for word, times in missed],
         latency_median=float(np.median(latencies)),
         latency_p99=float(np.quantile(latencies, 0.99)),
         size_bytes=model.size_bytes,
         seconds=time.perf_counter() - started,
+    )
+
+
+def weighted_accuracy(model: WordModel, lines: Texts, weights: np.ndarray) -> float:
+    """Top-1 accuracy, where each word has the weight of its line."""
+    tokens = model.tokenise(lines)
+    stream = model.stream(tokens, least=0)
+    positions, origins = predicted(stream, model.mixture.start)
+    rows = np.cumsum(positions == origins + 1) - 1
+    asked = np.flatnonzero(_are_words(model, tokens, stream[positions]) & (weights[rows] > 0))
+    if not len(asked):
+        raise InputError("The text to score holds no words with any weight.")
+    asked = asked[_evenly(len(asked), _MOST_TESTED)]
+    hits = [_rank(model, ids) == 0 for ids in _contexts(stream, positions[asked], origins[asked])]
+    return float(np.average(hits, weights=weights[rows[asked]]))
+
+
+def _interval(hits: np.ndarray, lines: np.ndarray) -> tuple[float, float]:
+    """Words of one line are alike, so they count as fewer (Kish's design effect)."""
+    errors = hits - hits.mean()
+    effect = np.square(np.bincount(lines, errors)).sum() / np.square(errors).sum() if errors.any() else 1.0
+    words = len(hits) / max(effect, 1.0)
+    return wilson_interval(hits.mean() * words, words)
+
+
+def held_out(model: WordModel, stream: np.ndarray, occurrences: np.ndarray, method: str) -> dict[str, Any] | None:
+    """The score of a model on lines that it has not counted. `occurrences` are of the words that it has."""
+    positions, origins = predicted(stream, model.mixture.start)
+    allowed = model.lexicon.allowed
+    asked = np.flatnonzero(allowed[stream[positions]] | (stream[positions] == model.mixture.unknown))
+    asked = asked[_evenly(len(asked), _MOST_HELD_OUT)]
+    if len(asked) < _LEAST_HELD_OUT:
+        return None
+    targets, lines = stream[positions[asked]], np.unique(origins[asked], return_inverse=True)[1]
+    ranks = np.array([_rank(model, ids) for ids in _contexts(stream, positions[asked], origins[asked])])
+    ranks[occurrences[targets] == 0] = SHOWN  # Only the held-out lines put these in the vocabulary.
+    commonest = np.argsort(np.where(allowed, -occurrences, 0), kind="stable")[:SHOWN]
+    return held_out_score(
+        metric="top_3_accuracy",
+        score=float(np.mean(ranks < SHOWN)),
+        interval=_interval(ranks < SHOWN, lines),
+        baseline=np.isin(targets, commonest).mean(),
+        rows=int(lines.max()) + 1,
+        method=method,
+        accuracy=np.mean(ranks == 0),
+        words=len(targets),
     )

@@ -6,7 +6,7 @@ each list holds and the classes of the last two words. Its output is a mixture, 
 """
 
 # Kernels cast numbers to steer Numba, which mypy takes for changes of type.
-# mypy: disable-error-code="assignment, call-overload"
+# mypy: disable-error-code="arg-type, assignment, call-overload"
 
 from typing import NamedTuple
 

@@ -5,19 +5,21 @@ The learned text itself is kept, as word ids. That is what makes learning more, 
 
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 
 from lextally.counts.corpus import Plan
+from lextally.nextword.capitals import WritersCapitals, cased_stream
 from lextally.nextword.corpus import Census, make_lexicon, merge_censuses, take_census
 from lextally.nextword.gate import Gate
-from lextally.nextword.lexicon import Lexicon
+from lextally.nextword.lexicon import Lexicon, word_at
 from lextally.nextword.mixture import Mixture, Personal
 from lextally.nextword.packing import COARSE, build_trie
+from lextally.nextword.prefixes import Range, Slips, one_slip_from
 from lextally.nextword.trie import Trie
 from lextally.runtime.cluster import LocalWorkers
 from lextally.runtime.errors import InputError
+from lextally.text.tokenizer import Texts
 from lextally.text.vocabulary import Vocabulary
 
 MAX_TOKENS = 5_000_000
@@ -35,6 +37,7 @@ class Learned:
     general: Lexicon
     own: Lexicon
     stream: np.ndarray = field(default_factory=lambda: np.zeros(0, np.int32))
+    cases: np.ndarray = field(default_factory=lambda: np.zeros(0, np.int8))  # How each token was written.
     forgotten: frozenset[str] = frozenset()
     gate: Gate | None = None
     tuned_at: int = 0  # The length of the stream when the gate was fitted.
@@ -44,7 +47,21 @@ class Learned:
         return cls(general, Lexicon(general.tokenizer, Vocabulary.of([])))
 
     def __len__(self) -> int:
+        return self._size
+
+    @cached_property
+    def _size(self) -> int:
         return len(self.general) + len(self.own)
+
+    def word(self, word: int) -> str:
+        """A word as the tokeniser gives it."""
+        own = word - len(self.general)
+        return word_at(self.general.vocabulary, word) if own < 0 else word_at(self.own.vocabulary, own)
+
+    def spelling(self, word: int) -> str:
+        """A word with its usual capitals."""
+        own = word - len(self.general)
+        return word_at(self.general.spellings, word) if own < 0 else word_at(self.own.spellings, own)
 
     def find(self, words: Vocabulary) -> np.ndarray:
         """The id of each word, or -1."""
@@ -53,6 +70,24 @@ class Learned:
             own = self.own.vocabulary.find(words)
             found[own >= 0] = own[own >= 0] + len(self.general)
         return found
+
+    def starting_with(self, prefix: str) -> list[Range]:
+        ranges = self.general.starting_with(prefix)
+        return ranges + self._after_general(self.own.starting_with(prefix)) if len(self.own) else ranges
+
+    def one_slip_from(self, prefix: str) -> Slips:
+        slips = one_slip_from(self.general.vocabulary, prefix)
+        if len(self.own):
+            for ranges, own in zip(slips, one_slip_from(self.own.vocabulary, prefix), strict=True):
+                ranges.extend(self._after_general(own))
+        return slips
+
+    def _after_general(self, ranges: list[Range]) -> list[Range]:
+        return [(len(self.general) + low, len(self.general) + high) for low, high in ranges]
+
+    @cached_property
+    def capitals(self) -> WritersCapitals:
+        return WritersCapitals(self.stream, self.cases, self.general)
 
     @cached_property
     def allowed(self) -> np.ndarray:
@@ -63,25 +98,31 @@ class Learned:
         allowed[found[found >= 0]] = False
         return allowed
 
-    def learn(self, lines: Any) -> "Learned":
+    def learn(self, lines: Texts) -> "Learned":
         tokens, census = take_census(lines, self.general.tokenizer)
         if len(self.stream) + len(tokens.ids) > MAX_TOKENS:
             raise InputError(
                 f"A model can learn up to {MAX_TOKENS:,} tokens. For more, train a new one on all of the text."
             )
-        known = len(self.own)
-        earlier = Census(self.own.vocabulary, np.ones(known), self.own.spellings, np.ones(known), 0)
+        written, ones = census.spellings, np.ones(len(self.own))
+        earlier = Census(words=self.own.vocabulary, counts=ones, spellings=self.own.spellings, votes=ones, lines=0)
         census = merge_censuses([earlier, census])
         new = (self.general.vocabulary.find(census.words) < 0) & (census.counts > 0)
         learned = self._with_own(make_lexicon(census, new, self.general.tokenizer))
-        stream = np.concatenate([learned.stream, self.general.stream(tokens, learned.find(tokens.vocabulary))])
-        # Writing a forgotten word again brings it back.
-        return replace(learned, stream=stream, forgotten=self.forgotten - set(tokens.vocabulary.words))
+        stream, cases = cased_stream(tokens, written, learned.find(tokens.vocabulary), self.general)
+        return replace(
+            learned,
+            stream=np.concatenate([learned.stream, stream]),
+            cases=np.concatenate([learned.cases, cases]),
+            forgotten=self.forgotten - set(tokens.vocabulary.words),  # Writing a word again brings it back.
+        )
 
     def forget(self, word: str) -> "Learned":
         """One of the writer's own words leaves no trace. A general one can only be blocked."""
         gone = int(self.find(Vocabulary.of([word]))[0])
-        learned = replace(self, stream=np.where(self.stream == gone, np.int32(self.general.marks[2]), self.stream))
+        stream, cases = self.stream.copy(), self.cases.copy()
+        stream[self.stream == gone], cases[self.stream == gone] = self.general.marks[2], 0
+        learned = replace(self, stream=stream, cases=cases)
         if 0 <= gone < len(self.general):
             return replace(learned, forgotten=self.forgotten | {word})
         kept = np.flatnonzero(np.arange(len(self.general), len(self)) != gone)
@@ -94,7 +135,7 @@ class Learned:
         return replace(self, own=own, stream=stream)
 
     def _count(self, stream: np.ndarray) -> Trie:
-        plan = Plan(len(self), self.general.marks[0], self.general.marks[1], (1,) * ORDER)
+        plan = Plan(size=len(self), start=self.general.marks[0], end=self.general.marks[1], min_counts=(1,) * ORDER)
         occurrences = np.bincount(stream, minlength=len(self))
         return build_trie([stream], occurrences, plan, COARSE, LocalWorkers(_BUDGET), _BUDGET)[0]
 

@@ -10,27 +10,36 @@ from functools import cached_property
 
 import numpy as np
 
+from lextally.nextword.blocking import Blocklist
+from lextally.nextword.prefixes import Range, starting_with
 from lextally.runtime.errors import check_choice
 from lextally.runtime.kernels import bare_kernel
-from lextally.text.cleaning import Cleaning
+from lextally.text.cleaning import CUTTING_STEPS, Cleaning
+from lextally.text.identifiers import mask_identifiers, may_hold_identifier
 from lextally.text.markup import LINK_STEPS
 from lextally.text.tokenizer import Tokenizer
 from lextally.text.tokens import END, START, Tokens
 from lextally.text.vocabulary import Vocabulary
+from lextally.text.words import strip_accents
 
 UNKNOWN = "<unk>"
 MARKS = Vocabulary.of([START, END, UNKNOWN])
 
 
 def make_tokenizer(cleaning: Cleaning | str | None) -> Tokenizer:
-    check_choice("For the next word, tokens", Cleaning.of(cleaning).tokens, ("words", "whitespace"))
-    english = Cleaning.of(cleaning).language == "en"  # The only packaged list of profanity.
-    return Tokenizer.of(cleaning, (*LINK_STEPS, "case", *["profanity"] * english))
+    asked = Cleaning.of(cleaning)
+    check_choice("For the next word, tokens", asked.tokens, ("words", "whitespace"))
+    steps = [*LINK_STEPS, "identifiers", "case"]
+    if asked.tokens == "words":
+        steps.append("dashes")
+    if asked.language == "en":  # The only packaged list of profanity.
+        steps.append("profanity")
+    return Tokenizer.of(asked, steps)
 
 
 def cutter(tokenizer: Tokenizer) -> Tokenizer:
     """The steps that cut text into tokens. `clean_words` does the others."""
-    steps = tuple(step for step in tokenizer.steps if step in ("html", "case", *LINK_STEPS))
+    steps = tuple(step for step in tokenizer.steps if step in CUTTING_STEPS)
     return replace(tokenizer, steps=steps, replacements=())
 
 
@@ -53,6 +62,12 @@ def word_at(vocabulary: Vocabulary, word: int) -> str:
     return vocabulary.padded[vocabulary.bounds[word] : vocabulary.bounds[word + 1] - 1].tobytes().decode()
 
 
+def _as_ranges(ids: list[int]) -> list[Range]:
+    members = set(ids)
+    starts = sorted(word for word in ids if word - 1 not in members)
+    return list(zip(starts, sorted(word + 1 for word in ids if word + 1 not in members), strict=True))
+
+
 @bare_kernel
 def _mark(
     ids: np.ndarray, offsets: np.ndarray, mapping: np.ndarray, start: int, end: int, least: int, out: np.ndarray
@@ -65,7 +80,7 @@ def _mark(
         for position in range(offsets[line], offsets[line + 1]):
             word = mapping[np.uint32(ids[position])]
             out[np.uint64(at)] = word
-            at += (word != start) & (word != end)
+            at += 1 if word != start and word != end else 0
         out[at] = end
         at = at + 1 if at > began + least else began
     return at
@@ -91,22 +106,62 @@ class Lexicon:
         return self.vocabulary.find(MARKS).tolist()
 
     @cached_property
-    def _blocked(self) -> frozenset[str]:
-        listed = self.tokenizer.profanity
-        return frozenset([UNKNOWN, *listed, *(f"{word}'s" for word in listed)])
+    def cut(self) -> Tokenizer:
+        """Cuts text into tokens, of which none has been changed yet but for its case."""
+        return cutter(self.tokenizer).without("identifiers")
+
+    @cached_property
+    def _cleaner(self) -> Tokenizer | None:
+        return cleaner(self.tokenizer)
+
+    def clean(self, tokens: Tokens) -> Tokens:
+        """The steps after `cut`."""
+        if "identifiers" in self.tokenizer.steps:
+            tokens = mask_identifiers(tokens)
+        return self._cleaner.clean_words(tokens) if self._cleaner else tokens
+
+    def may_clean(self, text: str) -> bool:
+        """False where `clean` would surely leave the text's tokens as they are."""
+        return self._cleaner is not None or may_hold_identifier(text)
+
+    @cached_property
+    def keeps_capitals_aside(self) -> bool:
+        """Whether each token is a written word in lower case, so that how it was written can be counted beside it."""
+        return "case" in self.tokenizer.steps and self._cleaner is None
+
+    @cached_property
+    def blocklist(self) -> Blocklist:
+        return Blocklist(self.tokenizer)
 
     @cached_property
     def allowed(self) -> np.ndarray:
-        """True for the words that may be suggested."""
-        allowed = self.vocabulary.is_word.copy()
-        if "case" in self.tokenizer.steps:
-            found = self.vocabulary.find(Vocabulary.of(self._blocked))
-            allowed[found[found >= 0]] = False
-            return allowed
-        return allowed & np.array([not self.blocks(word) for word in self.vocabulary.words], bool)
+        """False for punctuation and marks. The blocklist has its say later, on the few words that come near the top."""
+        allowed, unknown = (
+            self.vocabulary.is_word.copy(),
+            self.vocabulary.find(Vocabulary.of([UNKNOWN, UNKNOWN.upper()])),
+        )
+        allowed[unknown[unknown >= 0]] = False
+        return allowed
 
-    def blocks(self, word: str) -> bool:
-        return word.lower() in self._blocked
+    @cached_property
+    def _without_accents(self) -> tuple[Vocabulary, np.ndarray]:
+        """The words that have accents, as they are typed without them and in that order, and the id of each."""
+        vocabulary = self.vocabulary
+        ids = np.unique(vocabulary.bounds.searchsorted(np.flatnonzero(vocabulary.data >= 0xC0), "right") - 1)
+        joined = vocabulary.take(ids).data.tobytes().decode()
+        bare = Vocabulary.from_bytes(np.frombuffer(strip_accents(joined).encode(), np.uint8))
+        order = bare.alphabetical_order()
+        order = order[vocabulary.find(bare)[order] != ids[order]]
+        return bare.take(order), ids[order]
+
+    def starting_with(self, prefix: str) -> list[Range]:
+        """The words that start so, whether or not their accents were typed."""
+        ranges = starting_with(self.vocabulary, prefix)
+        first, stop = ranges[0] if ranges else (0, 0)
+        bare, ids = self._without_accents
+        for low, high in starting_with(bare, strip_accents(prefix) or prefix):
+            ranges += _as_ranges([word for word in ids[low:high].tolist() if not first <= word < stop])
+        return ranges
 
     def find(self, vocabulary: Vocabulary) -> np.ndarray:
         """The id of each word, or that of the unknown word."""

@@ -211,8 +211,11 @@ class Mixture:
     def _predict(self, network: Network, ids: np.ndarray, position: int, origin: int) -> Prediction:
         return network.predict(self._symbols(network, ids[max(origin, position - CONTEXT - 1) : position]))
 
-    def weigh(self, ids: np.ndarray, positions: np.ndarray, origins: np.ndarray) -> Weighed:
-        """The lists that predict `ids[positions]`, where the cache and the network look back as far as `origins`."""
+    def weigh(self, ids: np.ndarray, positions: np.ndarray, origins: np.ndarray, *, cached: bool = True) -> Weighed:
+        """The lists that predict `ids[positions]`, where the cache and the network look back as far as `origins`.
+
+        Unless `cached`, the cache is empty.
+        """
         shape = len(positions), self.columns
         spans, masses, weights = np.zeros((*shape, 3), np.int64), np.zeros((*shape, 3)), np.zeros(shape)
         for placed in self._tries:
@@ -223,7 +226,7 @@ class Mixture:
                 prediction = self._predict(self.network, ids, position, origin)
                 own[row, HIT], own[row, TOTAL] = prediction.masses[targets[row]], prediction.total
         recency = np.zeros((min(len(ids) - 1, cache.WINDOW), cache.LISTS))
-        if self.mixed:
+        if self.mixed and cached:
             cache.recall(ids, positions, origins, self.start, self._cache_columns.start, masses, recency)
         fixed_backoff = STUPID_BACKOFF if self.method == "stupid-backoff" else 0.0
         _interpolate(masses, self._shares, self._added_backoffs, fixed_backoff, weights)
@@ -259,10 +262,13 @@ class Mixture:
             longest_first[np.cumsum(longest_first > 0, axis=1) > 1] = 0
         return terms
 
-    def probabilities(self, ids: np.ndarray, positions: np.ndarray, origins: np.ndarray) -> np.ndarray:
+    def probabilities(
+        self, ids: np.ndarray, positions: np.ndarray, origins: np.ndarray, *, cached: bool = True
+    ) -> np.ndarray:
         def batch(at: int) -> np.ndarray:
             some = slice(at, at + _BATCH)
-            return self.terms(self.weigh(ids, positions[some], origins[some]), ids[positions[some]]).sum(axis=1)
+            weighed = self.weigh(ids, positions[some], origins[some], cached=cached)
+            return self.terms(weighed, ids[positions[some]]).sum(axis=1)
 
         return np.concatenate([np.zeros(0), *map_threads(batch, range(0, len(positions), _BATCH))])
 

@@ -1,7 +1,12 @@
-"""The words that start with a prefix, or with one a typo away from it, as ranges of an alphabetical vocabulary."""
+"""The words that start with a prefix, or with one a slip away from it, as ranges of an alphabetical vocabulary.
+
+A slip is one edit of the Damerau-Levenshtein distance: a letter left out, added or changed, or two letters swapped.
+"""
 
 # Kernels cast integers to steer Numba, which mypy takes for changes of type.
 # mypy: disable-error-code="arg-type, assignment"
+
+from typing import NamedTuple
 
 import numpy as np
 
@@ -10,6 +15,15 @@ from lextally.text.vocabulary import Vocabulary
 
 Range = tuple[int, int]
 
+_LIKELY, _UNLIKELY = range(2)
+
+
+class Slips(NamedTuple):
+    """The words that may have been meant. Ranges may overlap."""
+
+    likely: list[Range]  # A letter was left out or typed twice, or two were swapped. Each can happen in only one way.
+    unlikely: list[Range]  # A letter was added or changed, which might as well have been any other letter.
+
 
 @bare_kernel
 def _narrow(data: np.ndarray, bounds: np.ndarray, low: int, high: int, depth: int, more: np.ndarray) -> Range:
@@ -17,7 +31,7 @@ def _narrow(data: np.ndarray, bounds: np.ndarray, low: int, high: int, depth: in
     for at in range(len(more)):
         if low >= high:
             break
-        for upper in range(2):
+        for upper in range(2):  # Two binary searches: for the first word with this byte, then for the first past it.
             left, right = low, high
             while left < right:
                 middle = (left + right) >> 1
@@ -31,37 +45,47 @@ def _narrow(data: np.ndarray, bounds: np.ndarray, low: int, high: int, depth: in
 
 @inline
 def _width(first_byte: int) -> int:
-    return 1 + (first_byte >= 0xC0) + (first_byte >= 0xE0) + (first_byte >= 0xF0)
+    """The bytes of a character in UTF-8."""
+    return 1 if first_byte < 0xC0 else 2 if first_byte < 0xE0 else 3 if first_byte < 0xF0 else 4
 
 
 @inline
-def _add(found: Range, out: np.ndarray, count: int) -> int:
+def _add(found: Range, kind: int, out: np.ndarray, count: int) -> int:
+    if found[0] >= found[1]:
+        return count
     if count < len(out):
-        out[count, 0], out[count, 1] = found
-    return count + (found[0] < found[1])
+        out[count, 0], out[count, 1], out[count, 2] = found[0], found[1], kind
+    return count + 1
 
 
 @bare_kernel
-def _typos(data: np.ndarray, bounds: np.ndarray, typed: np.ndarray, out: np.ndarray) -> int:
-    """Gives the number of ranges, even if `out` has no room for them all."""
+def _slips(data: np.ndarray, bounds: np.ndarray, typed: np.ndarray, out: np.ndarray) -> int:
+    """Write each range and its kind. Gives their number, even if `out` has no room for them all."""
     low, high, at, count = np.int64(0), len(bounds) - 1, np.int64(0), 0
-    while at < len(typed) and low < high:
+    while at < len(typed) and low < high:  # The words from `low` to `high` start with what was typed before `at`.
         after = at + _width(typed[at])
-        count = _add(_narrow(data, bounds, low, high, at, typed[after:]), out, count)  # This letter is one too many.
-        if after >= len(typed):
-            break  # That covers every other change to the last letter.
-        beyond = after + _width(typed[after])
-        left, right = _narrow(data, bounds, low, high, at, typed[after:beyond])  # It is swapped with the next.
-        left, right = _narrow(data, bounds, left, right, at + beyond - after, typed[at:after])
-        count = _add(_narrow(data, bounds, left, right, beyond, typed[beyond:]), out, count)
+        last = after >= len(typed)
+        # This letter is one too many. If it is the last, that covers any change to it as well.
+        doubled = at > 0 and after == at + 1 and typed[at] == typed[at - 1]
+        found = _narrow(data, bounds, low, high, at, typed[after:])
+        count = _add(found, _LIKELY if doubled else _UNLIKELY, out, count)
+        if not last:  # It is swapped with the next.
+            beyond = after + _width(typed[after])
+            left, right = _narrow(data, bounds, low, high, at, typed[after:beyond])
+            left, right = _narrow(data, bounds, left, right, at + beyond - after, typed[at:after])
+            count = _add(_narrow(data, bounds, left, right, beyond, typed[beyond:]), _LIKELY, out, count)
         word = low
-        while word < high:  # Each letter that occurs here may have been mistyped, or left out.
+        while word < high:  # Each letter that occurs here may have been left out, or mistyped.
             place = min(bounds[word] + at, bounds[word + 1] - 1)
             letter = data[place : place + _width(data[place])]
+            if len(letter) > 2 and len(letter) > after - at:
+                break  # The rest are symbols and other scripts, of which there may be thousands.
             left, right = _narrow(data, bounds, word, high, at, letter)
             if letter[0]:
-                count = _add(_narrow(data, bounds, left, right, at + len(letter), typed[after:]), out, count)
-                count = _add(_narrow(data, bounds, left, right, at + len(letter), typed[at:]), out, count)
+                count = _add(_narrow(data, bounds, left, right, at + len(letter), typed[at:]), _LIKELY, out, count)
+                if not last:
+                    found = _narrow(data, bounds, left, right, at + len(letter), typed[after:])
+                    count = _add(found, _UNLIKELY, out, count)
             word = max(right, word + 1)
         low, high = _narrow(data, bounds, low, high, at, typed[at:after])
         at = after
@@ -77,9 +101,11 @@ def starting_with(vocabulary: Vocabulary, prefix: str) -> list[Range]:
     return [(low, high)] if low < high else []
 
 
-def one_typo_from(vocabulary: Vocabulary, typed: str) -> list[Range]:
-    """A typo is a letter added, left out or changed, or two letters swapped. Ranges may overlap."""
-    out = np.empty((64, 2), np.int64)
-    while (count := _typos(vocabulary.padded, vocabulary.bounds, _bytes(typed), out)) > len(out):
-        out = np.empty((count, 2), np.int64)
-    return [(low, high) for low, high in out[:count].tolist()]
+def one_slip_from(vocabulary: Vocabulary, typed: str) -> Slips:
+    out = np.empty((64, 3), np.int64)
+    while (count := _slips(vocabulary.padded, vocabulary.bounds, _bytes(typed), out)) > len(out):
+        out = np.empty((count, 3), np.int64)
+    slips = Slips([], [])
+    for low, high, kind in out[:count].tolist():
+        slips[kind].append((low, high))
+    return slips

@@ -37,12 +37,16 @@ def text_columns(table: Table, text: Sequence[str] | None, usual: Sequence[str])
     return choose_text(table, text or (usual if {*map(fold, usual)} <= {*map(fold, table.columns)} else None))
 
 
+def joined_cells(table: Table, columns: Sequence[str]) -> pl.Series:
+    """Each row's text cells, with a line break between them."""
+    if len(columns) == 1:
+        return table.column(columns[0])
+    return table.frame.select(pl.concat_str(columns, separator="\n")).to_series()
+
+
 def table_lines(table: Table, columns: Sequence[str]) -> pl.Series:
     """Every line of every text cell, row by row."""
-    if len(columns) > 1:
-        cells = table.frame.select(pl.concat_str(columns, separator="\n")).to_series()
-    else:
-        cells = table.column(columns[0])
+    cells = joined_cells(table, columns)
     return cells.str.split("\n").explode().fill_null("") if cells.str.contains("\n", literal=True).any() else cells
 
 

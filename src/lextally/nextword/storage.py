@@ -1,36 +1,51 @@
 """A next-word model as the metadata and arrays of a model file, and the checks that keep kernels inside them."""
 
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from lextally.io.modelfile import SavedModel
+from lextally.nextword.capitals import Capitals
 from lextally.nextword.classes import WordClasses
 from lextally.nextword.gate import Gate, closed_gate
 from lextally.nextword.learned import MAX_TOKENS, ORDER, Learned
 from lextally.nextword.lexicon import Lexicon
 from lextally.nextword.mixture import Mixture
 from lextally.nextword.network import load_network
+from lextally.nextword.packing import FINE
 from lextally.nextword.smoothing import METHODS
-from lextally.nextword.trie import load_trie
+from lextally.nextword.trie import Trie, load_trie
+from lextally.text.cleaning import Cleaning
 from lextally.text.tokenizer import Tokenizer
 from lextally.text.vocabulary import Vocabulary
 
 _GATE_ARRAYS = ("inward", "hints", "outward")  # What a file calls the fields of a Gate.
 
 
-def contents(mixture: Mixture, learned: Learned, about: dict[str, Any]) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
+class Parts(NamedTuple):
+    mixture: Mixture
+    learned: Learned
+    capitals: Capitals
+    about: dict[str, Any]
+
+
+def contents(parts: Parts) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
+    mixture, learned, capitals, about = parts
     meta = about | {
         "method": mixture.method,
         "tokenizer": learned.general.tokenizer.to_meta(),
         "classes": [trie.size for trie in mixture.classes.tries],
         "forgotten": sorted(learned.forgotten),
         "tuned_at": learned.tuned_at,
+        "sentence_capitals": capitals.sentences,
     }
     arrays = {"spellings": learned.general.spellings.data, **mixture.words.to_arrays("words")}
     arrays |= {"classes.of_words": mixture.classes.classes, "classes.counts": mixture.classes.counts}
     arrays |= {"learned.spellings": learned.own.spellings.data, "learned.stream": learned.stream}
+    arrays["learned.cases"] = learned.cases
+    if len(capitals.exceptions):
+        arrays["capitals"] = capitals.exceptions
     for row, trie in enumerate(mixture.classes.tries):
         arrays |= trie.to_arrays(f"classes.{row}")
     if mixture.network:
@@ -67,10 +82,54 @@ def _classes(saved: SavedModel, size: int) -> WordClasses:
     return WordClasses(classes, counts, tuple(load_trie(saved, f"classes.{row}", n) for row, n in enumerate(sizes)))
 
 
-def restore(saved: SavedModel) -> tuple[Mixture, Learned, dict[str, Any]]:
+def _tokenizer(meta: dict[str, Any]) -> Tokenizer:
+    """A file without settings is older than the step `identifiers`. It gets that step, unless it asked for none."""
+    tokenizer = Tokenizer.from_meta(meta["tokenizer"])
+    if "settings" in meta or not tokenizer.steps:
+        return tokenizer
+    return replace(tokenizer, steps=Cleaning("identifiers").steps_over(tokenizer.steps))
+
+
+def _learned(saved: SavedModel, lexicon: Lexicon, gate: Gate | None) -> Learned:
+    start, end, _ = lexicon.marks
+    own, stream = _lexicon(saved, "learned.spellings", lexicon.tokenizer), saved.array("learned.stream", np.int32)
+    if len(stream):
+        saved.require(0 <= stream.min() <= stream.max() < len(lexicon) + len(own), "a learned word that it lacks")
+        lines = stream[-1] == end and np.array_equal(stream == start, np.roll(stream == end, 1))
+        saved.require(lines and len(stream) <= 3 * MAX_TOKENS, "its learned lines")
+    cases = saved.array("learned.cases", np.int8) if saved.has("learned.cases") else np.zeros(len(stream), np.int8)
+    saved.require(len(cases) == len(stream), "the capitals of its learned lines")
+    return Learned(
+        general=lexicon,
+        own=own,
+        stream=stream,
+        cases=cases,
+        forgotten=frozenset(map(str, saved.meta["forgotten"])),
+        gate=gate,
+        tuned_at=int(saved.meta["tuned_at"]),
+    )
+
+
+def _capitals(saved: SavedModel) -> Capitals:
+    exceptions = saved.array("capitals", np.int64) if saved.has("capitals") else np.zeros(0, np.int64)
+    return Capitals(sentences=bool(saved.meta.get("sentence_capitals")), exceptions=exceptions)
+
+
+def _about(meta: dict[str, Any], words: Trie) -> dict[str, Any]:
+    evident = {"order": words.order, "method": meta["method"], "quantise": words.layout.precision != FINE}
+    return {
+        "rows": int(meta["rows"]),
+        "tokens": int(meta["tokens"]),
+        "text": list(map(str, meta["text"])),
+        "settings": dict(meta.get("settings", evident)),
+        "held_out": dict(meta["held_out"]) if meta.get("held_out") else None,
+    }
+
+
+def restore(saved: SavedModel) -> Parts:
     meta = saved.meta
-    lexicon = _lexicon(saved, "spellings", Tokenizer.from_meta(meta["tokenizer"]))
-    start, end, unknown = lexicon.marks
+    lexicon = _lexicon(saved, "spellings", _tokenizer(meta))
+    start, _, unknown = lexicon.marks
     saved.require(min(lexicon.marks) >= 0 and meta["method"] in METHODS, "its marks or its method")
     mixture = Mixture(
         method=meta["method"],
@@ -82,18 +141,9 @@ def restore(saved: SavedModel) -> tuple[Mixture, Learned, dict[str, Any]]:
     )
     saved.require(bool(mixture.classes.tries) or not mixture.network, "a network without word classes")
     lists, classes = mixture.general_columns, mixture.gate_classes
-    own, stream = _lexicon(saved, "learned.spellings", lexicon.tokenizer), saved.array("learned.stream", np.int32)
-    if len(stream):
-        saved.require(0 <= stream.min() <= stream.max() < len(lexicon) + len(own), "a learned word that it lacks")
-        lines = stream[-1] == end and np.array_equal(stream == start, np.roll(stream == end, 1))
-        saved.require(lines and len(stream) <= 3 * MAX_TOKENS, "its learned lines")
-    learned = Learned(
-        general=lexicon,
-        own=own,
-        stream=stream,
-        forgotten=frozenset(map(str, meta["forgotten"])),
-        gate=_gate(saved, "learned.gate", lists + ORDER, classes),
-        tuned_at=int(meta["tuned_at"]),
+    return Parts(
+        mixture=replace(mixture, gate=_gate(saved, "gate", lists, classes)),
+        learned=_learned(saved, lexicon, _gate(saved, "learned.gate", lists + ORDER, classes)),
+        capitals=_capitals(saved),
+        about=_about(meta, mixture.words),
     )
-    about = {"rows": int(meta["rows"]), "tokens": int(meta["tokens"]), "text": list(map(str, meta["text"]))}
-    return replace(mixture, gate=_gate(saved, "gate", lists, classes)), learned, about

@@ -262,3 +262,13 @@ def locate(
                 masses[row, column + level, HIT] = weight_of(entries, layout, discounts, level, node)
             levels += 1
         levels_before = levels
+
+
+@bare_kernel
+def bigram_share(trie: Trie, first: int, second: int) -> float:
+    """How much of the weight of all that follows one word is that of another."""
+    run, start, stop = _children(trie, first if first < trie.levels[1] else -1)
+    node = -1 if run < 0 else find(trie.entries, trie.layout, start, stop, second)
+    if node < 0:
+        return 0.0
+    return weight_of(trie.entries, trie.layout, trie.discounts, 1, node) / _total(trie, 1, start, stop)

@@ -8,9 +8,10 @@ from lextally.runtime.errors import InputError, check_choice
 
 # In the order in which they run. The user's replacements run after "contractions".
 STEPS = (
-    "html", "urls", "emails", "hashtags", "mentions", "case", "stretch", "contractions",
+    "html", "urls", "emails", "hashtags", "mentions", "dashes", "identifiers", "case", "stretch", "contractions",
     "numbers", "punctuation", "profanity", "stop-words", "lemmas", "accents", "stems",
 )  # fmt: skip
+CUTTING_STEPS = STEPS[: STEPS.index("stretch")]  # These run as text is cut. The others work on its distinct words.
 TOKEN_RULES = ("words", "whitespace", "sklearn")
 # The languages that have a packaged stop list, and so may be given by name as well as by code.
 LANGUAGES = {

@@ -90,3 +90,8 @@ def mark_links(block: bytes, steps: tuple[str, ...]) -> bytes:
     marked = _pattern(steps).sub(lambda link: _MARK_OF[link.lastgroup or ""], b"\n".join(pieces[1::2]).decode())
     pieces[1::2] = marked.encode().split(b"\n")
     return b"".join(pieces)
+
+
+def mark_dashes(block: bytes) -> bytes:
+    """A hyphen beside a space becomes an en dash, so that those that are left all join words."""
+    return block.replace(b" -", " –".encode()).replace(b"- ", "– ".encode())

@@ -22,12 +22,16 @@ UNSPACED = ("CJK", "IDEOGRAPHIC", "HIRAGANA", "KATAKANA", "HALFWIDTH KATAKANA", 
 _JOINERS = "\u00ad\u200c\u200d\u2060" + "ะาำະາຳ"  # Invisible joiners; Thai and Lao vowels that follow their consonant.
 
 
+def is_unspaced(character: str) -> bool:
+    return not character.isdecimal() and unicodedata.name(character, "").startswith(UNSPACED)
+
+
 def _words(character: str, symbol: int = _SPACE) -> int:
     category = unicodedata.category(character)
     if category[0] == "M" or character in _JOINERS:
         return _ATTACHED
     if character.isalnum() or character == "_":
-        return _ALONE if category != "Nd" and unicodedata.name(character, "").startswith(UNSPACED) else _LETTER
+        return _ALONE if is_unspaced(character) else _LETTER
     if character in LINK_MARKS:
         return _ALONE
     if character in "'’":

@@ -10,7 +10,8 @@ import numpy as np
 
 from lextally.runtime.threads import map_threads, spans
 from lextally.text import markup, words
-from lextally.text.cleaning import STEPS, Cleaning
+from lextally.text.cleaning import CUTTING_STEPS, STEPS, Cleaning
+from lextally.text.identifiers import mask_identifiers
 from lextally.text.phrases import Phrases
 from lextally.text.scanning import Scanned, StrayNulError, scanner
 from lextally.text.tokens import Tokens
@@ -93,6 +94,8 @@ class Tokenizer:
             tokens = Tokens.concatenate(shares, None if self._as_sklearn else self._normalise, shares[0].ids.base)
         if self.rule == "sklearn":
             tokens = tokens.rewrite([word if len(word) > 1 else "" for word in tokens.vocabulary.words])
+        if "identifiers" in self.steps:
+            tokens = mask_identifiers(tokens)
         return self.clean_words(tokens) if self._cleans_words else tokens
 
     def _scan_blocks(self, texts: Texts, span: slice, rows: int) -> Tokens:
@@ -128,6 +131,8 @@ class Tokenizer:
             block = "\0".join([*texts, ""]).encode(errors="replace")
         if self._links:
             block = markup.mark_links(block, self._links)
+        if "dashes" in self.steps:
+            block = markup.mark_dashes(block)
         if self._lower and self._as_sklearn and not block.isascii():
             block = block.decode().lower().encode()
         return block
@@ -142,6 +147,8 @@ class Tokenizer:
             tokens = tokens.rewrite([self._respell(word) for word in tokens.vocabulary.words])
         if self.replacements:
             tokens = self._phrases.replace(tokens)
+        if "profanity" in steps and self._blocked_phrases:
+            tokens = self._blocked_phrases.replace(tokens)
         new = tokens.vocabulary.words
         if "numbers" in steps:
             new = ["<number>" if word.isdecimal() else word for word in new]
@@ -164,9 +171,17 @@ class Tokenizer:
 
     @cached_property
     def _phrases(self) -> Phrases:
-        # The table goes through the steps that the text has been through by then, so that the two still match.
+        return self._as_phrases(self.replacements)
+
+    @cached_property
+    def _blocked_phrases(self) -> Phrases | None:
+        phrases = [(entry, "") for entry in sorted(self.profanity) if " " in entry]
+        return self._as_phrases(phrases) if phrases else None
+
+    def _as_phrases(self, pairs: Iterable[tuple[str, str]]) -> Phrases:
+        # They go through the steps that the text has been through by then, so that the two still match.
         earlier = replace(self, replacements=()).without(*STEPS[STEPS.index("numbers") :])
-        sides = earlier([side for pair in self.replacements for side in pair])
+        sides = earlier([side for pair in pairs for side in pair])
         return Phrases((sides.document(row), sides.document(row + 1)) for row in range(0, len(sides), 2))
 
     @cached_property
@@ -181,7 +196,7 @@ class Tokenizer:
 
     @cached_property
     def _cleans_words(self) -> bool:
-        done = {"html", "case", *markup.LINK_STEPS, *(["punctuation"] if self.rule in ("words", "sklearn") else [])}
+        done = {*CUTTING_STEPS, *(["punctuation"] if self.rule in ("words", "sklearn") else [])}
         return bool(self.replacements) or not done.issuperset(self.steps)
 
     @cached_property

@@ -20,7 +20,7 @@ _MASKS = np.array([[(1 << 8 * n) - 1 >> skip & 2**64 - 1 for n in range(_INLINE 
 _BATCH = np.uint64(64)
 _MIX = np.uint64(0x9E3779B97F4A7C15)
 _HALF = np.uint64(32)
-_NOT_A_WORD = re.compile(r"<(?:/?s|url|email|hashtag|mention|number)>$|\W+$")
+_NOT_A_WORD = re.compile(r"<(?:/?s|url|email|hashtag|mention|identifier|number)>$|\W+$")
 
 
 @inline

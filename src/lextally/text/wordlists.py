@@ -34,6 +34,12 @@ def _named(name: str, step: str, rule: str) -> list[str]:
     )
 
 
+def packaged_lines(name: str, language: str) -> list[str]:
+    """The lines of one of the package's own lists, without its comments."""
+    lines = (_PACKAGED / name / f"{language}.txt").read_text(encoding="utf-8").splitlines()
+    return [line for line in lines if line and not line.startswith("#")]
+
+
 def load_words(source: WordList, step: str, rule: str) -> frozenset[str]:
     words = _named(str(source), step, rule) if isinstance(source, str | Path) else source
     return frozenset(normalise(word.strip(), lower=True) for word in words) - {""}

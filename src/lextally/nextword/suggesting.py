@@ -1,0 +1,182 @@
+"""From the text so far to suggestions as they would be written: with capitals, hyphens and the rest of a phrase."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+
+from lextally.nextword.capitals import CAPITAL, SMALL, UNCLEAR, Capitals, starts_sentence, with_case
+from lextally.nextword.learned import Learned
+from lextally.nextword.lexicon import UNKNOWN, word_at
+from lextally.nextword.ranking import Ranked, Ranker, Typed
+from lextally.nextword.trie import bigram_share
+from lextally.runtime.errors import InputError
+from lextally.text.scanning import is_unspaced
+from lextally.text.tokens import Tokens
+from lextally.text.vocabulary import Vocabulary
+
+TAIL = 1000  # Characters of the text that are read.
+SHOWN = 3  # Suggestions that a keyboard has room for.
+
+# It is put after the text. If it joins the last token, that token is unfinished. It makes no hashtag of a lone #.
+_CURSOR = "0"
+_PLACE = Vocabulary.of([UNKNOWN])
+_HYPHEN = Vocabulary.of(["-"])
+
+_SURE_OF_COMPOUND = 0.5  # The least probability of a hyphen and the part after it.
+_OFTEN = 0.1  # The share of a word's bigrams that must be a hyphen before it is worth asking.
+_SURE_OF_PHRASE = 0.25  # The least probability of a whole phrase.
+_LONGEST_PHRASE = 5  # Words after the first, or parts of a compound.
+
+
+@dataclass(frozen=True, slots=True)
+class Suggestion:
+    word: str
+    probability: float
+    continuation: str = ""  # The words after it of which the model is confident. Only a first suggestion has any.
+
+    @property
+    def phrase(self) -> str:
+        """The word and its continuation, as they would be written."""
+        return _join([self.word, self.continuation]) if self.continuation else self.word
+
+
+def _join(words: list[str]) -> str:
+    return "".join(word if is_unspaced(word[0]) else f" {word}" for word in words).lstrip()
+
+
+def _as_typed(word: str, written: str) -> str:
+    """A completion keeps the capitals that were typed."""
+    if written.isupper() and sum(map(str.isupper, written)) > 1:  # One capital, as in "I'", only starts a word.
+        return word.upper()
+    return with_case(word, CAPITAL) if written[:1].isupper() else word
+
+
+@dataclass(frozen=True, eq=False)
+class Suggester:
+    learned: Learned
+    ranker: Ranker
+    capitals: Capitals
+    _hyphenated: dict[int, bool] = field(default_factory=dict)
+
+    def read(self, text: str) -> Typed | None:
+        """None if the text ends inside a link."""
+        if not isinstance(text, str):
+            raise InputError(f"Expected the text typed so far, as one string, not {type(text).__name__}.")
+        lexicon = self.learned.general
+        tokens = lexicon.cut((text[-TAIL:] + _CURSOR).split("\n"))
+        last = word_at(tokens.vocabulary, tokens.ids[-1]) if len(tokens.ids) else ""
+        if not last.endswith(_CURSOR):
+            return None
+        tokens = self._clean_all_but_last(tokens, text)
+        found = self.learned.find(tokens.vocabulary)
+        lacked = (found < 0).nonzero()[0].tolist()
+        for number, word in enumerate(lacked, len(self.learned)):
+            found[word] = number
+        unknown_words = [word_at(tokens.vocabulary, word) for word in lacked]
+        return Typed(lexicon.stream(tokens, found)[:-1], last[:-1], unknown_words)
+
+    def _clean_all_but_last(self, tokens: Tokens, text: str) -> Tokens:
+        """The last token holds the cursor. It only keeps a place, so any word will do for it."""
+        lexicon = self.learned.general
+        if not lexicon.may_clean(text[-TAIL:]):
+            return tokens
+        before = len(tokens.ids) - 1
+        unchanged = Tokens(tokens.ids[:before], np.minimum(tokens.offsets, before), tokens.vocabulary)
+        if (cleaned := lexicon.clean(unchanged)) is unchanged:
+            return tokens
+        words = Vocabulary.from_bytes(np.concatenate([cleaned.vocabulary.data, _PLACE.data]))
+        offsets = np.append(cleaned.offsets[:-1], len(cleaned.ids) + 1)
+        return Tokens(np.append(cleaned.ids, np.int32(len(words) - 1)), offsets, words)
+
+    def offer(self, text: str, k: int) -> tuple[list[Suggestion], int]:
+        """The suggestions, and how many characters at the end of the text each would replace."""
+        if not isinstance(k, int | np.integer) or k < 1:
+            raise InputError(f"k is the number of suggestions, at least 1, not {k!r}.")
+        if (typed := self.read(text)) is None:
+            return [], 0
+        length = self._written_length(text, typed.prefix)
+        written = text[len(text) - length :] if "case" in self.learned.general.tokenizer.steps else ""
+        opens = self.capitals.sentences and starts_sentence(text, len(text) - length)
+        ranked, suggestions = self.ranker.top(typed, max(k, SHOWN)), list[Suggestion]()
+        for word in ranked[:k]:
+            compound = self._compound(word.word, typed, text) if typed.prefix else ""
+            spelt = self.spell(word.word, typed, text) + compound
+            spelt = _as_typed(with_case(spelt, CAPITAL) if opens else spelt, written)
+            rest = "" if suggestions or compound else self._continuation(ranked, typed, text)
+            suggestions.append(Suggestion(spelt, word.probability, rest))
+        return suggestions, length
+
+    def _written_length(self, text: str, prefix: str) -> int:
+        """Normalising may have changed it: an accent can be typed as a character of its own."""
+        if not text[len(text) - len(prefix) :].lower().endswith(prefix):
+            for length in range(1, min(len(text), 3 * len(prefix)) + 1):
+                if self.learned.general.cut([text[-length:] + _CURSOR]).document(0) == [prefix + _CURSOR]:
+                    return length
+        return len(prefix)
+
+    def spell(self, word: int, typed: Typed, text: str) -> str:
+        """A word with the capitals that it has after the one before it."""
+        lexicon = self.learned.general
+        if word >= len(self.learned):  # It is spelt as it was last typed.
+            folded = typed.unknown_words[word - len(self.learned)]
+            written = lexicon.cut.without("case")([text[-TAIL:] + _CURSOR]).vocabulary.words
+            return next((spelt for spelt in reversed(written) if spelt.lower() == folded), folded)
+        usual, before = self.learned.spelling(word), int(typed.ids[-2])
+        if len(self.learned.stream) and (case := self._writers_case(before, word)):
+            return with_case(usual, case)
+        if self.capitals.is_exception(before, word):
+            return with_case(usual, SMALL if usual[0].isupper() else CAPITAL)
+        return usual
+
+    def _writers_case(self, before: int, word: int) -> int:
+        """A writer's name for someone keeps its capital unless the corpus knows this pair: `I will`, but `ask Will`."""
+        capitals = self.learned.capitals
+        if case := capitals.after(before, word):
+            return case
+        case = capitals.usually(word)
+        return case if case and not bigram_share(self.ranker.mixture.words, before, word) else UNCLEAR
+
+    def _compound(self, word: int, typed: Typed, text: str) -> str:
+        """The rest of a hyphenated word that starts with this one, such as `-frère` after `beau`."""
+        rest, sure = "", 1.0
+        for _ in range(_LONGEST_PHRASE):
+            if not self._often_hyphenated(word):
+                break
+            typed = typed.then(word)
+            sure *= self.ranker.probability(typed, self._hyphen)
+            typed = typed.then(self._hyphen)
+            if sure < _SURE_OF_COMPOUND or not (parts := self.ranker.top(typed, 1, _SURE_OF_COMPOUND / sure)):
+                break
+            word, sure = parts[0].word, sure * parts[0].probability
+            rest += f"-{self.spell(word, typed, text)}"
+        return rest
+
+    @cached_property
+    def _hyphen(self) -> int:
+        """Its id, or -1. Without the step `dashes`, it may as well stand between words as join them."""
+        return int(self.learned.find(_HYPHEN)[0]) if "dashes" in self.learned.general.tokenizer.steps else -1
+
+    def _often_hyphenated(self, word: int) -> bool:
+        """A quick look at the bigrams, which spares asking the whole mixture about nearly every word."""
+        if self._hyphen < 0:
+            return False
+        if word not in self._hyphenated:
+            mixture = self.ranker.mixture
+            tries = [mixture.words, mixture.personal.trie] if mixture.personal else [mixture.words]
+            self._hyphenated[word] = any(bigram_share(trie, word, self._hyphen) > _OFTEN for trie in tries)
+        return self._hyphenated[word]
+
+    def _continuation(self, ranked: list[Ranked], typed: Typed, text: str) -> str:
+        """The words after the first suggestion, for as long as the whole phrase is likely enough to save keys."""
+        first, words = ranked[0], list[str]()
+        # Given some letters, nearly all of the probability is on the words shown.
+        sure = first.score / sum(word.score for word in ranked[:SHOWN]) if typed.prefix else first.probability
+        while sure >= _SURE_OF_PHRASE and len(words) < _LONGEST_PHRASE:
+            typed = typed.then(first.word)
+            if not (following := self.ranker.top(typed, 1, _SURE_OF_PHRASE / sure)):
+                break
+            first = following[0]
+            sure *= first.probability
+            words.append(self.spell(first.word, typed, text))
+        return _join(words)

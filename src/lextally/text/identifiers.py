@@ -1,0 +1,160 @@
+"""Identifiers: phone, card and account numbers, keys and the like. Each becomes one mark.
+
+A word may be one by itself, as `07700900123` and `Tr0ub4dor3` are. Short groups may be one together, as `917 555 1234`
+and `AB12-CD34-EF56` are. Years, small or round numbers, and words such as `mp3`, `covid19` and `1990s` are none.
+"""
+
+import re
+from collections.abc import Sequence
+
+import numpy as np
+
+from lextally.runtime.kernels import bare_kernel, inline
+from lextally.text.tokens import Tokens, remap
+from lextally.text.vocabulary import Vocabulary, WordIndex
+
+_MARK = Vocabulary.of(["<identifier>"])
+_SEPARATORS = Vocabulary.of("-–‑./()")  # The hyphen is first.
+# What a word is, as flags. The last four have digits.
+_HYPHEN, _SEPARATOR, _NUMBER, _MIXED, _YEAR, _IDENTIFIER = 1, 2, 4, 8, 16, 32
+_LEAST_DIGITS = 7  # In two groups. Three groups, such as a sort code, need one fewer.
+
+_FROM_A_DIGIT = re.compile(r"\d[^\0]*")
+_SUSPECT = re.compile(r"\d(?:(?:\W*+\d){3}|[^\W\d]|(?<=[^\W\d]\d)|-)")
+_PIECES = re.compile(r"[^\W_]+")
+_IS_YEAR = re.compile(r"1\d\d\d|20\d\d").fullmatch
+_IS_PLAIN_NUMBER = re.compile(r"\d{1,3}|1\d\d\d|20\d\d|\d\d00|[1-9]\d?0{3,7}").fullmatch
+_IS_PLAIN_MIXTURE = re.compile(r".{1,5}|\d{1,4}\D{1,10}|\D{1,10}\d{1,2}\D?|\D{1,4}\d{3}").fullmatch
+
+
+def is_identifier(word: str) -> bool:
+    """Whether one token is an identifier. In text that was cut at spaces only, a token may hold punctuation."""
+    if word.isdecimal():
+        return not _IS_PLAIN_NUMBER(word)
+    if word.isalpha() or not _FROM_A_DIGIT.search(word):
+        return False
+    if word.isalnum():
+        return not _IS_PLAIN_MIXTURE(word)
+    pieces = _PIECES.findall(word)
+    digits = sum(sum(map(str.isdecimal, piece)) for piece in pieces if not _IS_YEAR(piece))
+    return any(map(is_identifier, pieces)) or (digits >= _LEAST_DIGITS - 1 and "," not in word[:-1])
+
+
+def may_hold_identifier(text: str) -> bool:
+    """A quick test of raw text. Every identifier has four digits in a row, or a digit beside a letter or hyphen."""
+    return _SUSPECT.search(text) is not None
+
+
+def starts_identifier(words: Sequence[str]) -> bool:
+    """Whether these words end in what may be the first groups of an identifier, as `call 917 -` does."""
+    groups = []
+    for word in reversed(words):
+        if word.isdecimal():
+            groups.append(word)
+        elif word not in _SEPARATORS.words:
+            break
+    return sum(len(group) for group in groups if not _IS_YEAR(group)) >= 3
+
+
+@inline
+def _next_group(ids: np.ndarray, kinds: np.ndarray, at: int, end: int) -> int:
+    """Where the group that is joined to the one at `at` stands, or -1."""
+    after = at + 1
+    while after < min(end, at + 3) and kinds[ids[after]] & _SEPARATOR:
+        after += 1
+    if after < end and kinds[ids[at]] & kinds[ids[after]] & _NUMBER:
+        return after
+    for after in range(at + 2, min(at + 5, end), 2):  # Hyphens join any groups, even across one of letters alone.
+        if not kinds[ids[after - 1]] & _HYPHEN:
+            break
+        if kinds[ids[after]] & (_NUMBER | _MIXED):
+            return after
+    return -1
+
+
+@inline
+def _chain(ids: np.ndarray, kinds: np.ndarray, digits: np.ndarray, first: int, end: int) -> tuple[int, bool]:
+    """The end of the groups that start at `first`, and whether they are an identifier."""
+    groups = years = mixed = total = 0
+    at, last, by_itself = first, first, False
+    while at >= 0:
+        kind = kinds[ids[at]]
+        groups += 1
+        years += 1 if kind & _YEAR else 0
+        mixed += 1 if kind & _MIXED else 0
+        total += digits[ids[at]]
+        by_itself = by_itself or kind & _IDENTIFIER != 0
+        last, at = at, _next_group(ids, kinds, at, end)
+    if groups < 3:
+        together = total >= _LEAST_DIGITS and not kinds[ids[first]] & _YEAR
+    else:
+        together = mixed >= 2 or (total >= _LEAST_DIGITS - 1 and years < groups)
+    return last + 1, by_itself or together
+
+
+@bare_kernel
+def _mask(
+    ids: np.ndarray,
+    offsets: np.ndarray,
+    kinds: np.ndarray,
+    digits: np.ndarray,
+    out_ids: np.ndarray,
+    out_offsets: np.ndarray,
+) -> int:
+    """Copy the documents, with the id `len(kinds)` for each identifier. Gives the number of identifiers."""
+    count = found = 0
+    for document in range(len(offsets) - 1):
+        at, end = offsets[document], offsets[document + 1]
+        while at < end:
+            stop, identifier = at + 1, False
+            if kinds[ids[at]] & (_NUMBER | _MIXED):
+                stop, identifier = _chain(ids, kinds, digits, at, end)
+            if identifier:
+                out_ids[count] = len(kinds)
+                count, found = count + 1, found + 1
+            else:
+                for position in range(at, stop):
+                    out_ids[count] = ids[position]
+                    count += 1
+            at = stop
+        out_offsets[document + 1] = count
+    return found
+
+
+def _with_digits(vocabulary: Vocabulary) -> dict[int, str]:
+    """The words that have a digit, by id, from one pass over all of them."""
+    joined, found, word, at = vocabulary.data.tobytes().decode(errors="replace"), {}, 0, 0
+    for match in _FROM_A_DIGIT.finditer(joined):
+        word += joined.count("\0", at, match.start())
+        at = match.end()
+        found[word] = joined[joined.rfind("\0", 0, at) + 1 : at]
+    return found
+
+
+def _kind(word: str) -> int:
+    kind = _NUMBER if word.isdecimal() else _MIXED
+    return kind | (_YEAR if _IS_YEAR(word) else 0) | (_IDENTIFIER if is_identifier(word) else 0)
+
+
+def mask_identifiers(tokens: Tokens) -> Tokens:
+    """The same documents with a mark for each identifier. What stood only in identifiers leaves the vocabulary."""
+    vocabulary = tokens.vocabulary
+    if not (words := _with_digits(vocabulary)):
+        return tokens
+    separators = _SEPARATORS.find(vocabulary)
+    kinds, digits = np.zeros(len(vocabulary), np.uint8), np.zeros(len(vocabulary), np.int32)
+    kinds[separators >= 0] = _SEPARATOR
+    kinds[separators == 0] |= _HYPHEN
+    for number, word in words.items():
+        kinds[number], digits[number] = _kind(word), sum(map(str.isdecimal, word))
+    ids, offsets = np.empty_like(tokens.ids), np.zeros_like(tokens.offsets)
+    if not _mask(tokens.ids, tokens.offsets, kinds, digits, ids, offsets):
+        return tokens
+    ids = ids[: offsets[-1]]
+    used = np.zeros(len(vocabulary) + 1, bool)
+    used[ids] = True
+    kept = Vocabulary.from_bytes(np.concatenate([vocabulary.data, _MARK.data])).take(np.flatnonzero(used))
+    # An index, since text that was cut at spaces only may hold the mark already.
+    index, mapping = WordIndex(len(kept), len(kept.data)), np.zeros(len(used), np.int32)
+    mapping[used] = index.add(*kept.spans())
+    return Tokens(remap(ids, mapping), offsets, index.vocabulary())
