@@ -49,7 +49,7 @@ def test_a_grader(graded, column, shape, seed, tmp_path):
     assert np.abs(model.decision_function(test) - clean.decision_function(test)).mean() < 0.15
 
 
-@pytest.mark.parametrize("method", ["auto", "svm", "logistic"])
+@pytest.mark.parametrize("method", ["auto", "svm", "logistic", "nb"])
 def test_a_classifier(method):
     train, test = read("tickets.csv"), read("new_tickets.csv")
     text, label = "text", "label"

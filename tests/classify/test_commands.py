@@ -20,11 +20,11 @@ def test_help_imports_no_heavy_library():
     assert not {"numpy", "numba", "polars", "sklearn", "scipy", "matplotlib", "lightgbm"} & set(loaded)
 
 
-def test_the_command_trains_the_librarys_model(cli, ticket_model, new_tickets, tmp_path):
+def test_the_command_trains_the_librarys_model(cli, ticket_model, tmp_path):
     outcome = cli("train", "classifier", TICKETS, "-o", tmp_path / "m.lxt", "--json")
     assert "Left out 3 of 294 rows" in outcome.err
     assert outcome.json["held_out"]["accuracy"] == ticket_model.held_out_.accuracy
-    expected = ticket_model.evaluate(new_tickets["text"], new_tickets["label"]).to_dict()
+    expected = ticket_model.evaluate(NEW).to_dict()
     assert cli("evaluate", tmp_path / "m.lxt", NEW, "--json").json == expected
 
 
@@ -49,7 +49,10 @@ def test_predict_takes_plain_lines_no_rows_top_k_and_a_threshold(cli, ticket_fil
     assert out["prediction"].to_list() == ["billing", None]
     assert (out["probability_1"] >= out["probability_2"]).all()
     (tmp_path / "none.csv").write_text("id,text\n")
-    assert cli("predict", ticket_file, tmp_path / "none.csv").out == "id,text,prediction,confidence,no_known_words\n"
+    assert (
+        cli("predict", ticket_file, tmp_path / "none.csv").out
+        == "id,text,prediction,confidence,no_known_words,familiarity\n"
+    )
 
 
 def test_another_column_stands_in_for_the_text_only_if_it_is_text(cli, ticket_file, new_tickets, tmp_path):

@@ -40,7 +40,7 @@ def test_one_text_with_many_copies_cannot_decide_the_score(method, topics):
 def test_a_group_shares_a_fold():
     texts, labels = noise(100)
     rows = [
-        {"text": f"{text} n{copy}", "label": label, "user": user}
+        {"text": f"{' '.join(text.split()[:3])} {noise(1, 5 * user + copy + 1)[0][0]}", "label": label, "user": user}
         for user, (text, label) in enumerate(zip(texts, labels, strict=True))
         for copy in range(5)
     ]

@@ -211,4 +211,6 @@ def test_people_are_shown_rows_counted_from_one(cli, tmp_path):
     for name, labels in (("a", NUMBERS), ("b", NUMBERS[::-1])):
         svm().fit(TEXTS, labels).save(tmp_path / name)
     (tmp_path / "in.txt").write_text("good film\n")
-    assert cli("compare", tmp_path / "a", tmp_path / "b", tmp_path / "in.txt").out.splitlines()[-1].split()[0] == "1"
+    assert (
+        cli("compare", tmp_path / "a", tmp_path / "b", tmp_path / "in.txt").out.splitlines()[-1].startswith("line 1 ")
+    )

@@ -22,7 +22,7 @@ def test_evaluation_equals_scikit_learns(topics):
     gaps = np.bincount((confidence * 15).astype(int), confidence - right)
     assert result.calibration_error == pytest.approx(np.abs(gaps).sum() / 700, abs=1e-5)
     for point in result.coverage:
-        answered = confidence >= point.min_confidence
+        answered = model.predict(texts, min_confidence=point.min_confidence).astype(bool)
         assert (point.coverage, point.accuracy) == pytest.approx((answered.mean(), right[answered].mean()))
     assert result.mistakes[0].row == np.where(right, 0, confidence).argmax()
     top = model.classes_[np.argsort(-probabilities)[:, :3]]

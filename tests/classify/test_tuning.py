@@ -1,6 +1,7 @@
 import json
 import pickle
 import re
+import shlex
 import tomllib
 from dataclasses import replace
 from pathlib import Path
@@ -87,8 +88,8 @@ def test_the_held_out_score_is_that_of_nested_cross_validation(tickets):
 
         best = max(map(pipeline, settings(grid, SKLEARN)), key=right)
         said[~rest] = best.fit(texts[rest], labels[rest]).predict(texts[~rest])
-    assert result.accuracy == pytest.approx((said == labels).mean())
-    assert result.held_out["macro_f1"] == pytest.approx(f1_score(labels, said, average="macro"))
+    assert result.grid_held_out["accuracy"] == pytest.approx((said == labels).mean())
+    assert result.grid_held_out["macro_f1"] == pytest.approx(f1_score(labels, said, average="macro"))
 
 
 @pytest.mark.parametrize("holdout", [None, 0.5])
@@ -96,7 +97,25 @@ def test_on_random_labels_the_winner_looks_good_but_the_held_out_score_is_chance
     grid = {"ngrams": ["1", "2", "3"], "max_features": [3, 10, 30, 100], "nb": {"alpha": [0.01, 1]}}
     results = [lt.tune(*noise(120, seed), grid, holdout=holdout, threads=1) for seed in range(16)]
     assert np.mean([result.best.mean for result in results]) > 0.56
-    assert np.mean([result.accuracy for result in results]) == pytest.approx(0.5, abs=0.035)
+    assert np.mean([result.grid_held_out["accuracy"] for result in results]) == pytest.approx(0.5, abs=0.035)
+
+
+def test_a_grid_that_is_worse_than_plain_training_does_not_win(tickets):
+    result = lt.tune(tickets, "label", {"nb": {"alpha": [300, 1000]}}, text="text")
+    plain = lt.Classifier(text="text").fit(tickets, "label")
+    assert result.default_won and result.accuracy == plain.held_out_.accuracy > result.best.mean + 0.1
+    np.testing.assert_array_equal(result.model.predict_proba(tickets), plain.predict_proba(tickets))
+
+
+def test_plain_training_keeps_the_options_that_were_fixed(tickets):
+    result = lt.tune(tickets, "label", {"alpha": [300, 1000]}, text="text", method="nb", min_df=2)
+    assert result.default_won and (result.model.method, result.model.min_df, result.model.alpha) == ("nb", 2, None)
+
+
+def test_an_option_that_no_learner_takes_is_refused():
+    assert {setting["alpha"] for setting in settings(None, method="nbsvm", alpha=0.5)} == {0.5}
+    with pytest.raises(lt.InputError, match="C does not apply to nb"):
+        settings(None, method="nb", C=1)
 
 
 def test_copies_share_a_fold():
@@ -131,7 +150,7 @@ def test_the_refitted_model_is_the_setting_trained_by_itself(tickets, cleaning, 
     assert result.model.model_.tokenizer == alone.model_.tokenizer
     np.testing.assert_array_equal(result.model.predict_proba(tickets), alone.predict_proba(tickets))
     scores = cross_val_score(alone, tickets, tickets["label"].to_list(), cv=PredefinedSplit(result.folds))
-    assert result.best.mean == pytest.approx(scores.mean(), abs=0.011)  # Three rows.
+    assert result.winner.mean == pytest.approx(scores.mean(), abs=0.011)  # Three rows.
 
 
 def test_length_wins_where_only_length_tells():
@@ -239,6 +258,15 @@ def test_the_command_ranks_saves_and_reports(cli, grid_file, tmp_path):
     shown = cli("tune", TICKETS, "--grid", grid).out
     assert f"Held-out accuracy: {result['accuracy']:.2%}" in shown and "2 of them failed: C must be" in shown
     options = next(line for line in shown.splitlines() if line.startswith("Best: ")).split()[1:]
+    assert shlex.split(result["command"]) == [
+        "lextally",
+        "train",
+        "classifier",
+        str(TICKETS),
+        *options,
+        "-o",
+        "best.lxt",
+    ]
     cli("train", "classifier", TICKETS, *options, "-o", again)
     np.testing.assert_array_equal(lt.load(model).model_.coefficients, lt.load(again).model_.coefficients)
     assert "also an input" in cli("tune", TICKETS, "--grid", grid, "-o", grid, code=2).err

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any, Self, TypeVar
@@ -11,20 +12,29 @@ import polars as pl
 from sklearn.base import ClassifierMixin
 
 from lextally.api.base import ModelEstimator
-from lextally.api.labelled import is_column, is_labelled_file, label_series, labels_in, read_examples, row_weights
+from lextally.api.labelled import (
+    is_labelled_file,
+    read_examples,
+    read_inputs,
+    read_labelled,
+    row_weights,
+)
 from lextally.api.models import write_predictions
-from lextally.classify import evaluation, explanation
+from lextally.classify import explanation
 from lextally.classify.columns import LABEL_TYPES, ColumnNames, Inputs, as_learned
 from lextally.classify.comparison import canonical
+from lextally.classify.cuts import Goal
 from lextally.classify.decision import check_confidence
+from lextally.classify.evaluation import Evaluation
 from lextally.classify.examples import Examples
 from lextally.classify.job import Job
 from lextally.classify.model import TextClassifier
+from lextally.classify.predictor import TablePredictor
 from lextally.classify.recipe import Recipe
+from lextally.classify.scoring import evaluate_chunks, evaluate_rows
 from lextally.classify.training import Trained, train
 from lextally.io.cells import cell_text
 from lextally.io.chunks import Chunks
-from lextally.io.containers import as_table, as_texts
 from lextally.io.reading import Reading
 from lextally.learn.folds import Validation
 from lextally.runtime.errors import InputError
@@ -52,6 +62,9 @@ class Classifier(ClassifierMixin, ModelEstimator[TextClassifier]):
     alpha : Naive Bayes smoothing, for "nb", "nbsvm" and "auto".
     C : Inverse regularisation, for every method but "nb".
     class_weight : "balanced", or a dict from label to weight.
+    precision, recall : With two classes, answer with the positive one from the probability that reaches this precision,
+        or this recall, on held-out rows.
+    positive : That class. By default it is the rare one, or the later of two that are about as common.
     length : Add each text's length as a feature.
     cleaning : A `Cleaning`, or its steps alone, such as "html,stems". Text is lower-cased by default.
     encoder : An ONNX sentence encoder, by its hub name or folder.
@@ -90,6 +103,9 @@ class Classifier(ClassifierMixin, ModelEstimator[TextClassifier]):
         alpha: float | None = None,
         C: float | None = None,
         class_weight: str | Mapping[Any, float] | None = None,
+        precision: float | None = None,
+        recall: float | None = None,
+        positive: Any = None,
         length: bool = False,
         cleaning: Cleaning | str | None = None,
         encoder: Any = None,
@@ -117,6 +133,9 @@ class Classifier(ClassifierMixin, ModelEstimator[TextClassifier]):
         self.alpha = alpha
         self.C = C
         self.class_weight = class_weight
+        self.precision = precision
+        self.recall = recall
+        self.positive = positive
         self.length = length
         self.cleaning = cleaning
         self.encoder = encoder
@@ -181,6 +200,11 @@ class Classifier(ClassifierMixin, ModelEstimator[TextClassifier]):
                 weight=self.weight,
                 label_separator=self.label_separator,
             ),
+            goal=Goal(
+                precision=self.precision,
+                recall=self.recall,
+                positive=None if self.positive is None else cell_text(self.positive),
+            ),
             encoder=self.encoder,
             vectors=self.vectors,
             out_of_fold=self.out_of_fold,
@@ -188,8 +212,11 @@ class Classifier(ClassifierMixin, ModelEstimator[TextClassifier]):
             scheduler=self.scheduler,
         )
 
-    def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
+    def fit(self, X: Any, y: Any = None, sample_weight: Any = None, *, test: Any = None) -> Self:
+        """`test` is a table, a file or a pair `(X, y)`: rows to score and calibrate on, but not to learn."""
         job = self._job(y if isinstance(y, str) else None)
+        if test is not None:
+            job = replace(job, test=partial(read_labelled, *(test if isinstance(test, tuple) else (test, None))))
         with use_threads(self.threads):
             if is_labelled_file(X, y) and sample_weight is None:
                 rows = job.read(os.fspath(X), Reading())
@@ -210,27 +237,20 @@ class Classifier(ClassifierMixin, ModelEstimator[TextClassifier]):
         self.__dict__.pop("out_of_fold_", None)
         return self
 
-    def _inputs(self, data: Any) -> Inputs:
-        columns = self.fitted.columns
-        if isinstance(data, str) or (is_column(data) and len(columns.text) == 1 and not columns.category):
-            return Inputs([as_texts(data)])
-        table = as_table(data)
-        return columns.found_in(table).inputs(table)
-
     def _map(self, function: Callable[[Inputs], R], X: Any) -> list[R]:
         with use_threads(self.threads):
-            return self.fitted.map_batches(function, self._inputs(X))
+            return self.fitted.map_batches(function, read_inputs(X, self.fitted.columns))
 
     def predict(self, X: Any, *, min_confidence: float = 0.0) -> np.ndarray:
-        """Each row's label, or its list of labels. None where the confidence is below `min_confidence`."""
+        """Each row's label, or its list of labels. With `min_confidence`, None if less confident or very unfamiliar."""
         model = self.fitted
         if not min_confidence:
             return self._labels(np.concatenate(self._map(model.chosen, X)))
         check_confidence(min_confidence)
 
         def confident_labels(batch: Inputs) -> np.ndarray:
-            answers = model.answer(batch)
-            return np.where(answers.confidence >= min_confidence, self._labels(answers.chosen), np.array(None))
+            answers = model.answer(batch, with_familiarity=True)
+            return np.where(answers.trust >= min_confidence, self._labels(answers.chosen), np.array(None))
 
         return np.concatenate(self._map(confident_labels, X))
 
@@ -243,6 +263,13 @@ class Classifier(ClassifierMixin, ModelEstimator[TextClassifier]):
         """Rows by `classes_`."""
         model = self.fitted
         return np.concatenate(self._map(lambda batch: model.answer(batch).probabilities, X))
+
+    def familiarity(self, X: Any) -> np.ndarray:
+        """For each row, the share of held-out training rows that look less familiar. Off-topic texts are near 0."""
+        model = self.fitted
+        if model.familiarity is None:
+            raise InputError("This model was saved before lextally measured familiarity. Train it again.")
+        return np.concatenate(self._map(lambda batch: model.answer(batch, with_familiarity=True).familiarity, X))
 
     def predict_top(self, X: Any, k: int = 3) -> list[list[tuple[Any, float]]]:
         """Each row's k likeliest labels, with their probabilities."""
@@ -261,35 +288,25 @@ class Classifier(ClassifierMixin, ModelEstimator[TextClassifier]):
         """Write a file's rows with their predictions, in chunks, as `lextally predict` does. Returns the row count."""
         with use_threads(self.threads):
             chunks = Chunks(source, Reading(), self.memory, self.scheduler)
-            predict = partial(
-                self.fitted.reading(chunks.head).predict_table, top_k=top_k, min_confidence=min_confidence
-            )
+            predict = TablePredictor(self.fitted.reading(chunks.head), top_k, min_confidence)
             return write_predictions(predict, chunks, output)
 
-    def _labelled(self, data: Any, y: Any) -> tuple[Inputs, pl.Series]:
-        model = self.fitted
-        if y is None or isinstance(y, str):
-            columns = model.columns.labelled_in(table := as_table(data), model.classes, label=y)
-            inputs, y = columns.inputs(table), labels_in(data, table, columns.label)
-        else:
-            inputs = self._inputs(data)
-        return inputs, label_series(y, len(inputs), model.columns.label_separator)[0]
-
-    def evaluate(self, X: Any, y: Any = None) -> evaluation.Evaluation:
+    def evaluate(self, X: Any, y: Any = None) -> Evaluation:
         """Accuracy with its interval, each class's scores, the calibration and the worst mistakes."""
         model = self.fitted
         with use_threads(self.threads):
             if is_labelled_file(X, y):
                 chunks = Chunks(os.fspath(X), Reading(), self.memory, self.scheduler)
-                return evaluation.evaluate_chunks(model, chunks, label=y)
-            return evaluation.evaluate(model, [evaluation.tally_rows(model, *self._labelled(X, y))])
+                return evaluate_chunks(model, chunks, label=y)
+            return evaluate_rows(model, read_labelled(X, y, model.columns, model.classes))
 
     def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
         """Accuracy."""
         if sample_weight is None:
             return self.evaluate(X, y).accuracy
-        model, (inputs, names) = self.fitted, self._labelled(X, y)
-        separator = model.columns.label_separator
+        model = self.fitted
+        rows = read_labelled(X, y, model.columns, model.classes)
+        inputs, names, separator = rows.inputs, rows.names, model.columns.label_separator
         with use_threads(self.threads):
             said = model.predict(inputs)["prediction"]
         right = canonical(said, separator) == canonical(as_learned(names, model.classes), separator)
@@ -303,7 +320,7 @@ class Classifier(ClassifierMixin, ModelEstimator[TextClassifier]):
         if hasattr(text, "iloc") and text.ndim == 1 and len(text) > 1 and isinstance(text.index[0], str):
             text = text.to_dict()  # A row of a pandas table.
         lone = isinstance(text, str | bytes | Mapping) or not hasattr(text, "__len__")
-        inputs = self._inputs([text] if lone else text)
+        inputs = read_inputs([text] if lone else text, self.fitted.columns)
         if len(inputs) != 1:
             raise InputError(f"explain takes one text or row, not {len(inputs):,}.")
         return explanation.explain(self.fitted, inputs, None if label is None else cell_text(label))

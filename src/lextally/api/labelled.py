@@ -14,6 +14,7 @@ import polars as pl
 from lextally.classify.columns import Columns, Inputs
 from lextally.classify.examples import Examples
 from lextally.classify.job import Job
+from lextally.classify.scoring import LabelledRows
 from lextally.io.cells import LIST_SEPARATOR, cell_text, text_series
 from lextally.io.containers import as_table, as_texts, named_columns
 from lextally.io.table import Table
@@ -117,6 +118,26 @@ def is_column(data: Any) -> bool:
 def is_labelled_file(data: Any, y: Any) -> bool:
     """Whether the data is a path, and the labels one of its columns."""
     return isinstance(data, str | os.PathLike) and (y is None or isinstance(y, str))
+
+
+def read_inputs(data: Any, columns: Columns) -> Inputs:
+    """What a model with these columns reads of some texts or of a table."""
+    if isinstance(data, str) or (is_column(data) and len(columns.text) == 1 and not columns.category):
+        return Inputs([as_texts(data)])
+    table = as_table(data)
+    return columns.found_in(table).inputs(table)
+
+
+def read_labelled(data: Any, y: Any, columns: Columns, classes: list[str]) -> LabelledRows:
+    """Rows to score a model with these columns and classes on."""
+    table = None
+    if y is None or isinstance(y, str):
+        table = as_table(data)
+        found = columns.labelled_in(table, classes, label=y)
+        inputs, y = found.inputs(table), labels_in(data, table, found.label)
+    else:
+        inputs = read_inputs(data, columns)
+    return LabelledRows(inputs, label_series(y, len(inputs), columns.label_separator)[0], table)
 
 
 def read_examples(job: Job, data: Any, y: Any, sample_weight: Any = None) -> Examples:

@@ -1,10 +1,11 @@
 """The kinds of model: opening any of them, and predicting a whole file. Nothing here imports scikit-learn."""
 
+from collections import Counter
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from pkgutil import resolve_name
-from typing import TYPE_CHECKING, Any, ClassVar, Protocol, Self, TypeVar, overload
+from typing import TYPE_CHECKING, Any, ClassVar, Protocol, Self, TypeVar, overload, runtime_checkable
 
 from lextally.io.guard import check_outputs
 from lextally.runtime.errors import InputError
@@ -69,6 +70,15 @@ M = TypeVar("M", bound=Model)
 Predictor = Callable[["Table"], Mapping[str, Any]]  # The columns to add to some rows. A cluster must pickle it.
 
 
+@runtime_checkable
+class Reviewer(Protocol):
+    """A `Predictor` that has something to say of a whole file, from counts that add up over its chunks."""
+
+    def count(self, columns: Mapping[str, Any]) -> Counter[str]: ...
+
+    def review(self, counts: Counter[str]) -> None: ...
+
+
 @overload
 def open_model(path: str | Path) -> Model: ...
 @overload
@@ -98,15 +108,19 @@ def write_predictions(predict: Predictor, chunks: "Chunks", output: str | Path |
     from lextally.io.writing import table_writer
 
     check_outputs([output], chunks.sources)
-    rows = 0
+    rows, counts = 0, Counter[str]()
     with table_writer(output, like=chunks.head) as write:
-        for frame in chunks.map("Predicting", _predicted, predict):
+        for frame, chunk_counts in chunks.map("Predicting", _predicted, predict):
             write(frame)
             rows += frame.height
+            counts += chunk_counts
+    if isinstance(predict, Reviewer):
+        predict.review(counts)
     return rows
 
 
-def _predicted(table: "Table", predict: Predictor) -> "pl.DataFrame":
+def _predicted(table: "Table", predict: Predictor) -> tuple["pl.DataFrame", Counter[str]]:
     from lextally.io.writing import with_columns
 
-    return with_columns(table, predict(table))
+    columns = predict(table)
+    return with_columns(table, columns), predict.count(columns) if isinstance(predict, Reviewer) else Counter()

@@ -8,17 +8,16 @@ from pathlib import Path
 from typing import Any
 
 from lextally.api.classifier import Classifier
-from lextally.api.labelled import read_examples
+from lextally.api.labelled import is_labelled_file, read_examples
 from lextally.classify import tuning
 from lextally.classify.grid import Grid
-from lextally.counts.features import check_ngrams
 from lextally.io.reading import Reading
 from lextally.runtime.threads import use_threads
 from lextally.text.cleaning import Cleaning
 
 
 def tune(
-    data: Any,
+    X: Any,
     y: Any = None,
     grid: Mapping[str, Any] | str | Path | None = None,
     *,
@@ -35,27 +34,21 @@ def tune(
     scheduler: Any = None,
     **fixed: Any,
 ) -> tuning.Tuning:
-    """Cross-validate a grid of classifier settings. The result's `model` is the best one, as a fitted `Classifier`.
+    """Cross-validate a grid of classifier settings, beside plain training. The result's `model` is the winner, fitted.
 
-    `data` and `y` are as for `Classifier.fit`. `grid` is a TOML file, or a dict like
+    `X` and `y` are as for `Classifier.fit`. `grid` is a TOML file, or a dict like
     `{"ngrams": ["1", "1-2"], "svm": {"C": [0.1, 1]}}`. A keyword such as `method="svm"` or `min_df=2` fixes that axis.
+    The other parameters are those of `Classifier`.
     """
     settings = Grid.of(grid, fixed, Cleaning.of(cleaning))
     columns: dict[str, Any] = {"text": text, "category": category, "weight": weight}
     validation: dict[str, Any] = {"holdout": holdout, "group": group, "latest": latest, "seed": seed}
     estimator = Classifier(cleaning=cleaning, threads=threads, memory=memory, **columns, **validation)
-    by_name = y is None or isinstance(y, str)
-    job = replace(estimator._job(y if by_name else None), scheduler=scheduler)
+    job = replace(estimator._job(y if isinstance(y, str) else None), scheduler=scheduler)
     with use_threads(threads):
-        if isinstance(data, str | os.PathLike) and by_name:
-            result = tuning.tune_file(job, settings, os.fspath(data), Reading())
+        if is_labelled_file(X, y):
+            result = tuning.tune_file(job, settings, os.fspath(X), Reading())
         else:
-            result = tuning.tune(job, settings, partial(read_examples, data=data, y=y))
-    best = result.best.setting
-    estimator.set_params(
-        cleaning=settings.cleaning_for(best),
-        ngram_range=check_ngrams(best["ngrams"]),
-        **{axis: value for axis, value in best.items() if axis not in ("clean", "stop_words", "ngrams")},
-    )
-    estimator._adopt(result.model)
-    return replace(result, model=estimator)
+            result = tuning.tune(job, settings, partial(read_examples, data=X, y=y))
+    winner = Classifier.from_model(result.model).set_params(threads=threads, memory=memory)
+    return replace(result, model=winner.set_params(cleaning=result.winner.cleaning))

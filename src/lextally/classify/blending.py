@@ -65,6 +65,10 @@ class Blend:
             thresholds[label] = sigmoid(share * f1_threshold(column, truth) * gains[label] + offsets[label])
         return Blend(self.factors, gains, offsets, Decision(thresholds=thresholds))
 
+    @property
+    def only_calibrates(self) -> bool:
+        return len(self.factors) == 1 and not self.decision.multi_label
+
     def scores(self, held: HeldScores) -> np.ndarray:
         """Rows by classes."""
         total = held.scores[0] if len(self.factors) == 1 else np.tensordot(self.factors, held.scores, 1)
@@ -101,10 +105,8 @@ def _factors(sample: HeldScores, rows: int) -> np.ndarray:
     return share * fitted + (1 - share) * first_only
 
 
-def cross_fitted(blend: Blend, held: HeldScores) -> Answers:
+def cross_fitted(held: HeldScores) -> Answers:
     """Each half's answers under a blend that was fitted to the other half, so that fitting cannot flatter them."""
-    if len(blend.factors) == 1 and blend.decision.takes_likeliest:  # A calibration cannot change which class wins.
-        return blend.answers(held)
     halves = held.halves, ~held.halves
     answers = Answers.concatenate([Blend.fit(held.take(~half)).answers(held.take(half)) for half in halves])
     return answers.take(np.argsort(np.concatenate([np.flatnonzero(half) for half in halves])))

@@ -40,6 +40,10 @@ class Inputs:
 
         return Inputs(list(map(taken, self.texts)), list(map(taken, self.categories)))
 
+    def row(self, at: int) -> "Inputs":
+        """One row, as plain strings that keep no column alive."""
+        return Inputs([[column[at]] for column in self.texts], [[column[at]] for column in self.categories])
+
     def joined(self) -> list[str]:
         """Each row's texts as one."""
         return ["\n".join(filter(None, texts)) for texts in zip(*self.texts, strict=True)]

@@ -8,9 +8,10 @@ import numpy as np
 import polars as pl
 
 from lextally.classify.columns import as_learned, has_column
+from lextally.classify.groups import Groups
 from lextally.classify.model import TextClassifier
 from lextally.io.table import Table
-from lextally.learn.metrics import wilson_interval
+from lextally.learn.metrics import grouped_interval, mcnemar
 from lextally.runtime.errors import InputError
 from lextally.runtime.results import Result
 
@@ -24,7 +25,10 @@ class ModelScore:
 
 @dataclass(frozen=True)
 class Pair:
-    """`p_value` is McNemar's exact test: how often equally good models would share their wins so unevenly."""
+    """`p_value` is McNemar's exact test: how often equally good models would share their wins so unevenly.
+
+    Like the intervals, it counts a group of copies or near copies as one row.
+    """
 
     first: str
     second: str
@@ -37,6 +41,7 @@ class Pair:
 @dataclass(frozen=True)
 class Difference:
     row: int
+    place: str
     text: str
     label: str | None
     predictions: list[str]
@@ -60,12 +65,6 @@ def canonical(labels: pl.Series, separator: str | None) -> pl.Series:
     return parts.list.eval(pl.element().filter(pl.element() != "")).list.unique().list.sort().list.join("|")
 
 
-def _mcnemar(wins: int, losses: int) -> float:
-    from scipy.special import bdtr
-
-    return min(2 * float(bdtr(min(wins, losses), wins + losses, 0.5)), 1.0) if wins + losses else 1.0
-
-
 def compare(models: Mapping[str, TextClassifier], table: Table, labels: pl.Series | str | None = None) -> Comparison:
     """`labels` may name their column. Without them, the first model's label column is used if the table has it."""
     if len(models) < 2:
@@ -75,36 +74,48 @@ def compare(models: Mapping[str, TextClassifier], table: Table, labels: pl.Serie
     first = next(iter(models.values()))
     if isinstance(labels, str) or (labels is None and has_column(table, first.columns.label)):
         labels = table.labels(labels or first.columns.label)
-    said = {name: model.predict_table(table)["prediction"] for name, model in models.items()}
-    alike = {name: canonical(said[name], model.columns.label_separator) for name, model in models.items()}
-    right: dict[str, np.ndarray] = {}
+    predictions = {name: model.predict_table(table)["prediction"] for name, model in models.items()}
+    sorted_cells = {name: canonical(predictions[name], model.columns.label_separator) for name, model in models.items()}
+    inputs = first.columns.found_in(table).inputs(table)
+    right: dict[str, np.ndarray] = {}  # For each model, over the labelled rows.
+    groups = np.empty(0, np.uint64)
     if labels is not None:
         truth = canonical(as_learned(labels, first.classes), first.columns.label_separator)
-        scored = (truth != "").to_numpy() | bool(first.columns.label_separator)
-        right = {name: (column == truth).to_numpy()[scored] for name, column in alike.items() if scored.any()}
+        if len(scored := np.flatnonzero((truth != "").to_numpy() | first.columns.multi_label)):
+            right = {name: (cells == truth).to_numpy()[scored] for name, cells in sorted_cells.items()}
+            groups = Groups.search(first.tokenise(inputs.take(scored))).keys
 
     def score(name: str) -> ModelScore:
         if not right:
             return ModelScore(name, None, None)
-        return ModelScore(name, float(right[name].mean()), wilson_interval(int(right[name].sum()), len(right[name])))
+        return ModelScore(name, float(right[name].mean()), grouped_interval(right[name], groups))
 
     def pair(one: str, other: str) -> Pair:
-        agreement = float((alike[one] == alike[other]).to_numpy().mean())
+        agreement = float((sorted_cells[one] == sorted_cells[other]).to_numpy().mean())
         if not right:
             return Pair(one, other, agreement)
-        wins, losses = int((right[one] & ~right[other]).sum()), int((right[other] & ~right[one]).sum())
-        return Pair(one, other, agreement, wins, losses, _mcnemar(wins, losses))
+        return Pair(
+            one,
+            other,
+            agreement,
+            only_first_right=int((right[one] & ~right[other]).sum()),
+            only_second_right=int((right[other] & ~right[one]).sum()),
+            p_value=mcnemar(right[one], right[other], groups),
+        )
 
-    lead, *others = alike.values()
+    lead, *others = sorted_cells.values()
     rows = np.flatnonzero(np.any([(lead != other).to_numpy() for other in others], axis=0))
-    texts = first.columns.found_in(table).inputs(table).take(rows).joined()
+    texts = inputs.take(rows).joined()
     truths = [None] * len(rows) if labels is None else labels.gather(rows).to_list()
-    answers = zip(*(column.gather(rows).to_list() for column in said.values()), strict=True)
+    answers = zip(*(cells.gather(rows).to_list() for cells in predictions.values()), strict=True)
     return Comparison(
-        len(table),
-        len(next(iter(right.values()), ())),
-        1 - len(rows) / len(table),
-        list(map(score, models)),
-        [pair(*names) for names in combinations(models, 2)],
-        list(map(Difference, rows.tolist(), texts, truths, map(list, answers))),
+        rows=len(table),
+        labelled_rows=len(groups),
+        agreement=1 - len(rows) / len(table),
+        models=[score(name) for name in models],
+        pairs=[pair(*names) for names in combinations(models, 2)],
+        differences=[
+            Difference(row=row, place=table.row_name(row), text=text, label=label, predictions=list(said))
+            for row, text, label, said in zip(rows.tolist(), texts, truths, answers, strict=True)
+        ],
     )

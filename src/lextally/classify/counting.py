@@ -2,15 +2,16 @@
 
 from dataclasses import dataclass, replace
 
-import numpy as np
-
 from lextally.classify.base_learners import base_learners
 from lextally.classify.columns import Columns
 from lextally.classify.examples import Examples
+from lextally.classify.familiarity import TrainingWords
+from lextally.classify.groups import Groups, GroupSketch
 from lextally.classify.job import Job
 from lextally.classify.matrix import TrainingMatrix
-from lextally.classify.sampling import MOST_HELD_SCORES, Fingerprints
-from lextally.classify.streaming import digest_chunks
+from lextally.classify.sampling import MOST_DRAWN_ROWS, MOST_HELD_SCORES, Fingerprints, held_share
+from lextally.classify.scoring import LabelledRows
+from lextally.classify.streaming import BYTES_FOR_A_TOTAL, digest_chunks
 from lextally.io.chunks import Chunks
 from lextally.learn.embedding import Embedding, open_embedding
 from lextally.learn.matrix import Matrix
@@ -24,45 +25,79 @@ _ALWAYS_FITS = 200e6  # Bytes. Below this, asking the system for its free memory
 class TrainingSet:
     matrix: TrainingMatrix
     columns: Columns
-    groups: np.ndarray  # For each row of the matrix, a key that it shares with its copies.
+    groups: Groups  # Of the rows of the matrix.
+    words: TrainingWords
     fingerprints: Fingerprints
     embedding: Embedding | None = None
     examples: Examples | None = None  # None for a file that was streamed.
+    test: LabelledRows | None = None
 
 
-def count(job: Job, data: Examples | Chunks) -> TrainingSet:
-    if isinstance(data, Chunks):
-        columns = job.choose_columns(data.head)
-        digest = digest_chunks(job, data, columns)
-        matrix = digest.matrix.pruned()
-        return TrainingSet(matrix=matrix, columns=columns, groups=digest.groups, fingerprints=digest.fingerprints)
-    job.check_local()
+def count(job: Job, rows: Examples | Chunks) -> TrainingSet:
+    data = _count_chunks(job, rows) if isinstance(rows, Chunks) else _count_examples(job, rows)
+    labels = data.matrix.labels
+    job.goal.check(labels.classes, labels.multi_label)
+    _check_memory(job, data.matrix)
+    if job.test is not None:
+        data = replace(data, test=job.test(data.columns, labels.classes))
     embedding = open_embedding(encoder=job.encoder, vectors=job.vectors, tokenizer=job.tokenizer)
-    matrix = TrainingMatrix.of(data, job.recipe).pruned()
-    _check_memory(job, matrix)
-    if embedding is not None:
-        texts = data.inputs.joined()
-        embedding = embedding.fit(texts)
-        matrix = replace(matrix, embedded=Matrix.from_dense(embedding(texts)))
+    if embedding is None or data.examples is None:
+        return data
+    texts = data.examples.inputs.joined()
+    embedding = embedding.fit(texts)
+    return replace(data, embedding=embedding, matrix=replace(data.matrix, embedded=Matrix.from_dense(embedding(texts))))
+
+
+def _count_examples(job: Job, examples: Examples) -> TrainingSet:
+    job.check_local()
+    matrix = TrainingMatrix.of(examples, job.recipe)
+    if job.streams and not examples.labels.multi_label:  # Grouped as in a file, to give the same model.
+        groups = _sketched_groups(job, GroupSketch.of(examples.tokens, examples.hashes), matrix)
+    else:
+        groups = examples.groups
     return TrainingSet(
-        matrix=matrix,
-        columns=data.columns,
-        groups=data.hashes,
-        fingerprints=Fingerprints.of(data.hashes),
-        embedding=embedding,
-        examples=data,
+        matrix=matrix.pruned(),
+        columns=examples.columns,
+        groups=groups,
+        words=TrainingWords.of(matrix),
+        fingerprints=Fingerprints.of(examples.hashes),
+        examples=examples,
     )
 
 
-def memory_needed(matrix: TrainingMatrix) -> float:
+def _count_chunks(job: Job, chunks: Chunks) -> TrainingSet:
+    columns = job.choose_columns(chunks.head)
+    digest = digest_chunks(job, chunks, columns)
+    return TrainingSet(
+        matrix=digest.matrix.pruned(),
+        columns=columns,
+        groups=_sketched_groups(job, digest.sketch, digest.matrix),
+        words=TrainingWords.of(digest.matrix),
+        fingerprints=digest.fingerprints,
+    )
+
+
+def _sketched_groups(job: Job, sketch: GroupSketch, matrix: TrainingMatrix) -> Groups:
+    return sketch.groups(held_share(matrix.rows), job.validation.seed, matrix.labels.codes)
+
+
+def memory_needed(matrix: TrainingMatrix, held_rows: int) -> float:
     """The bytes that training takes at its peak."""
-    multinomial = not matrix.labels.multi_label and any(each.method == "logistic" for each in base_learners(matrix))
-    cells = matrix.rows * matrix.classes
-    solver_state = 18 * cells if multinomial else cells
-    return 24 * matrix.entries + 16 * matrix.width * matrix.classes + solver_state + 40 * min(cells, MOST_HELD_SCORES)
+    coefficients, whole_rows = matrix.width * matrix.classes, len(matrix.labels)
+    if matrix.recipe.method == "nb":
+        learner = (BYTES_FOR_A_TOTAL if matrix.sums else 16) * coefficients
+    elif not matrix.labels.multi_label and any(each.method == "logistic" for each in base_learners(matrix)):
+        learner = 16 * coefficients + 18 * whole_rows * matrix.classes
+    else:
+        learner = 16 * coefficients + whole_rows * matrix.classes
+    return 24 * matrix.entries + learner + 40 * min(held_rows * matrix.classes, MOST_HELD_SCORES)
 
 
 def _check_memory(job: Job, matrix: TrainingMatrix) -> None:
-    if (needed := memory_needed(matrix)) > _ALWAYS_FITS or job.memory is not None:
-        remedy = f"use {option('method', 'nb')}, which streams, or {option('sample')}"
+    held_rows = min(matrix.rows, MOST_DRAWN_ROWS) if job.streams else matrix.rows
+    if (needed := memory_needed(matrix, held_rows)) > _ALWAYS_FITS or job.memory is not None:
+        if job.recipe.method == "nb":
+            remedy = f"use {option('min_df', 2)} or {option('sample')}"
+        else:
+            remedy = f"use {option('method', 'nb')}, which streams, or {option('sample')}"
         check_fits(needed, memory_budget(job.memory), "Training", remedy)

@@ -7,6 +7,8 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from lextally.classify.familiarity import VERY_UNFAMILIAR
+from lextally.classify.labels import ordered_values
 from lextally.io.modelfile import SavedModel
 from lextally.learn.calibration import Calibration, sigmoid
 from lextally.learn.metrics import top_k
@@ -33,6 +35,7 @@ class Answers:
     probabilities: np.ndarray
     chosen: np.ndarray
     unknown: np.ndarray  # The rows in which no feature was known. They get the class priors.
+    familiarity: np.ndarray | None = None  # Measured only when it is asked for.
 
     @classmethod
     def concatenate(cls, parts: Sequence["Answers"]) -> "Answers":
@@ -53,6 +56,13 @@ class Answers:
         least = np.where(self.chosen, self.probabilities, 1).min(axis=1)
         return np.where(self.chosen.any(axis=1), least, 1 - self.probabilities.max(axis=1))
 
+    @property
+    def trust(self) -> np.ndarray:
+        """What `min_confidence` is held against: the confidence, or 0 for a very unfamiliar row."""
+        if self.familiarity is None:
+            return self.confidence
+        return np.where(self.familiarity <= VERY_UNFAMILIAR, 0, self.confidence)
+
     def top(self, k: int) -> tuple[np.ndarray, np.ndarray]:
         """Each row's k likeliest classes, and their probabilities."""
         ranked = top_k(self.probabilities, k)
@@ -65,17 +75,21 @@ class Answers:
         self, classes: list[str], separator: str | None, top_k: int = 1, min_confidence: float = 0.0
     ) -> dict[str, pl.Series]:
         """The columns that `predict` adds."""
-        confidence = self.confidence
         columns = {
-            "prediction": self.names(classes, separator).scatter(np.flatnonzero(confidence < min_confidence), None),
-            "confidence": pl.Series(confidence.round(4)),
+            "prediction": self.names(classes, separator).scatter(np.flatnonzero(self.trust < min_confidence), None),
+            "confidence": pl.Series(self.confidence.round(4)),
         }
         if top_k > 1:
             ranked, shares = self.top(top_k)
             for rank, (column, share) in enumerate(zip(ranked.T, shares.T, strict=True), 1):
                 columns[f"label_{rank}"] = pl.Series(classes).gather(column)
                 columns[f"probability_{rank}"] = pl.Series(share.round(4))
-        return columns | {"no_known_words": pl.Series(self.unknown)}
+        if separator is None and (values := ordered_values(classes)):
+            columns["score"] = pl.Series((self.probabilities @ values).round(4))
+        columns["no_known_words"] = pl.Series(self.unknown)
+        if self.familiarity is not None:
+            columns["familiarity"] = pl.Series(self.familiarity.round(4))
+        return columns
 
 
 @dataclass(frozen=True, eq=False)
@@ -84,6 +98,7 @@ class Decision:
 
     calibration: Calibration = field(default_factory=Calibration)
     thresholds: np.ndarray | None = None
+    cuts: np.ndarray | None = None  # With one label to a row, the answer has the highest probability for its cut.
 
     @property
     def multi_label(self) -> bool:
@@ -92,18 +107,22 @@ class Decision:
     @property
     def takes_likeliest(self) -> bool:
         """Whether the answer is always the one class with the highest score."""
-        return not self.multi_label
+        return not self.multi_label and self.cuts is None
 
     def probabilities(self, scores: np.ndarray) -> np.ndarray:
         return sigmoid(scores.astype(np.float64)) if self.multi_label else self.calibration(scores)
 
     def answer(self, probabilities: np.ndarray, unknown: np.ndarray | None = None) -> Answers:
-        chosen = probabilities.argmax(axis=1) if self.thresholds is None else probabilities >= self.thresholds
+        if self.thresholds is not None:
+            chosen = probabilities >= self.thresholds
+        else:
+            chosen = (probabilities if self.cuts is None else probabilities / self.cuts).argmax(axis=1)
         return Answers(probabilities, chosen, np.zeros(len(chosen), bool) if unknown is None else unknown)
 
     def to_saved(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
         arrays = {} if self.thresholds is None else {"thresholds": self.thresholds}
-        return {"calibration": asdict(self.calibration)}, arrays
+        cuts = {} if self.cuts is None else {"cuts": self.cuts}
+        return {"calibration": asdict(self.calibration)}, arrays | cuts
 
     @classmethod
     def from_saved(cls, saved: SavedModel, classes: int, multi_label: bool) -> "Decision":
@@ -111,4 +130,6 @@ class Decision:
         saved.require(len(factors) == 4 and knee > 0, "a figure is out of range")
         thresholds = saved.array("thresholds", np.float64) if multi_label else None
         saved.require(thresholds is None or len(thresholds) == classes, "its weights and classes differ")
-        return cls(Calibration(tuple(map(float, factors)), float(knee)), thresholds)
+        cuts = saved.array("cuts", np.float64) if "cuts" in saved.arrays else None
+        saved.require(cuts is None or (len(cuts) == classes and (cuts > 0).all()), "its cuts and classes differ")
+        return cls(Calibration(tuple(map(float, factors)), float(knee)), thresholds, cuts)

@@ -1,29 +1,26 @@
-"""Scoring a classifier. Tallies of chunks add up, so a file of any size is scored in the same memory."""
+"""The figures of a classifier's evaluation, from the tally of its answers."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any, ClassVar
 
 import numpy as np
-import polars as pl
 
-from lextally.classify.columns import Columns, Inputs, as_learned
-from lextally.classify.decision import Answers
-from lextally.classify.explanation import explain, strongest_words
-from lextally.classify.labels import Labels, listed
+from lextally.classify.cuts import has_dominant_class
+from lextally.classify.explanation import ClassWords, explain, strongest_words
+from lextally.classify.labels import ordered_values
 from lextally.classify.model import TextClassifier
-from lextally.counts.hashes import row_hashes
-from lextally.io.chunks import Chunks
-from lextally.io.table import Table
-from lextally.learn.metrics import wilson_interval
-from lextally.runtime.errors import InputError
-from lextally.runtime.notices import notice
+from lextally.classify.tally import BINS, Histogram, Mistake, Tally
+from lextally.learn.calibration import sigmoid
+from lextally.learn.metrics import PrecisionRecall, design_effect, precision_recall_f1, wilson_interval
+from lextally.learn.ranking import kappa
 from lextally.runtime.results import NOT_IN_JSON, Result, held_out_score
 
-_BINS, _CALIBRATION_BINS = 1500, 15
-_MISTAKES = 20
+_CALIBRATION_BANDS = 15
+_CURVE_POINTS = 50
 _MOST_CLASSES_IN_MATRIX = 1000
+_MOST_CONFUSIONS = 100
+_QUOTED_CHARACTERS = 500
 _THRESHOLDS = (0.0, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 0.99)
 _WANTED_ACCURACY, _LEAST_ANSWERED = 0.95, 20
 
@@ -48,7 +45,7 @@ class Band:
 
 @dataclass(frozen=True)
 class Coverage:
-    """Under `--min-confidence`, the share of rows that get an answer, and the share of those that are right."""
+    """Under `min_confidence`, the share of rows that get an answer, and the share of those that are right."""
 
     min_confidence: float
     coverage: float
@@ -56,16 +53,23 @@ class Coverage:
 
 
 @dataclass(frozen=True)
-class Mistake:
-    row: int
-    text: str
+class Confusion:
     label: str
     prediction: str
-    confidence: float
-    inputs: Inputs = field(repr=False, compare=False, metadata=NOT_IN_JSON)
+    rows: int
+    share: float  # Of the label's rows.
 
 
 @dataclass(frozen=True)
+class CurvePoint:
+    """The precision and recall of answering with the positive class from this probability up."""
+
+    cut: float
+    precision: float
+    recall: float
+
+
+@dataclass(frozen=True, kw_only=True)
 class Evaluation(Result):
     """With several labels to a row, `accuracy` is the share of rows with exactly the right labels."""
 
@@ -73,9 +77,9 @@ class Evaluation(Result):
 
     rows: int
     accuracy: float
-    accuracy_interval: tuple[float, float]
+    accuracy_interval: tuple[float, float]  # It counts a group of copies or near copies as the one row that it is.
     baseline: float
-    macro_f1: float
+    macro_f1: float  # Over the classes that these rows have.
     micro_f1: float
     top_3_accuracy: float | None
     calibration_error: float | None
@@ -85,203 +89,200 @@ class Evaluation(Result):
     no_known_words: int
     held_out: bool
     labels: list[str]
+    rare_classes: list[ClassScore]  # If one class held nearly all training rows, the others.
+    # With two classes, if these rows have both:
+    positive: str | None = None
+    roc_auc: float | None = None
+    average_precision: float | None = None
+    precision_recall: list[CurvePoint] = field(default_factory=list, repr=False)
+    # With classes that are the points of a scale. The baseline always answers with the median.
+    kappa: float | None = None
+    mean_absolute_error: float | None = None
+    baseline_absolute_error: float | None = None
     per_class: list[ClassScore] = field(repr=False)
     confusion: list[list[int]] | None = field(repr=False)
+    most_confused: list[Confusion] = field(repr=False)
     calibration: list[Band] = field(repr=False)
     coverage: list[Coverage] = field(repr=False)
     mistakes: list[Mistake] = field(repr=False)
     learning_curve: list[list[float]] = field(repr=False)
     model: TextClassifier = field(repr=False, compare=False, metadata=NOT_IN_JSON)
 
-    def summary(self, method: str) -> dict[str, Any]:
-        """What a model remembers of its held-out score."""
-        sure = self.min_confidence_for_95
-        return held_out_score(
-            metric="accuracy",
-            score=self.accuracy,
-            interval=self.accuracy_interval,
-            baseline=self.baseline,
-            rows=self.rows,
-            method=method,
-            accuracy=self.accuracy,
-            macro_f1=self.macro_f1,
-            accuracy_interval=self.accuracy_interval,
-            min_confidence_for_95=sure and sure.min_confidence,
-        )
-
-    def marked(self, mistake: Mistake) -> list[tuple[str, float]]:
-        """The start of a mistake's text in pieces, with weights on those that did most to decide the prediction."""
-        label = None if self.model.columns.label_separator else mistake.prediction
-        whole, pieces, room = explain(self.model, mistake.inputs, label).pieces, [], 500
-        least = max((abs(weight) for _, weight in whole), default=0) / 4
-        for piece, weight in whole:
-            pieces.append((piece if len(piece) <= room else piece[:room] + "…", weight * (abs(weight) >= least)))
-            if (room := room - len(piece)) < 0:
-                break
-        return pieces
-
-    def strongest_words(self) -> Any:
-        return strongest_words(self.model, 8).classes
-
-
-@dataclass(frozen=True, eq=False)
-class Tally:
-    pairs: Counter[tuple[str, str]]  # True and predicted label. Of several labels, "" stands for the one not there.
-    answers: Counter[str]  # Rows by their true label or labels.
-    bins: np.ndarray  # By confidence: the rows, those that are right, and their summed confidence.
-    counts: Counter[str]
-    mistakes: list[Mistake]
-
     @classmethod
-    def of(
-        cls, model: TextClassifier, answers: Answers, labels: Labels, inputs: Any = None, places: Any = None
-    ) -> "Tally":
-        """Given the rows' `inputs` and their `places` in the data, it keeps the most confident mistakes."""
-        known, separator = set(model.classes), model.columns.label_separator
-        names = [*model.classes, *(name for name in labels.classes if name not in known)]
-        labels, confidence = labels.among(names), answers.confidence
-        counts = Counter(no_known_words=int(answers.unknown.sum()))
-        truth = replace(answers, chosen=labels.targets if separator else labels.codes)
-        if separator:
-            chosen = np.pad(answers.chosen, ((0, 0), (0, len(names) - len(known))))
-            right, pairs = (chosen == labels.targets).all(axis=1), Counter[tuple[str, str]]()
-            for name, true, said in zip(names, labels.targets.T, chosen.T, strict=True):
-                cells = {(name, name): true & said, (name, ""): true & ~said, ("", name): said & ~true}
-                pairs.update({pair: int(rows.sum()) for pair, rows in cells.items()})
-            sizes = Counter(truth.names(names, separator))
-        else:
-            right = answers.chosen == labels.codes
-            codes, times = np.unique(labels.codes.astype(np.int64) * len(names) + answers.chosen, return_counts=True)
-            found = zip(*(part.tolist() for part in (*np.divmod(codes, len(names)), times)), strict=True)
-            pairs = Counter({(names[true], names[said]): rows for true, said, rows in found})
-            sizes = Counter(dict(zip(names, labels.sizes().tolist(), strict=True)))
-            own = answers.probabilities[np.arange(len(labels)), labels.codes.clip(max=len(known) - 1)]
-            above = (answers.probabilities > own[:, None]).sum(axis=1)
-            counts["top_3"] = int(((above < 3) & (labels.codes < len(known))).sum())
-        band = (confidence * _BINS).astype(np.intp).clip(max=_BINS - 1)
-        # Whole millionths add up alike, however the rows are cut into chunks.
-        bins = np.array([np.bincount(band, part, _BINS) for part in (None, right, np.rint(confidence * 1e6))])
-        mistakes = []
-        if inputs is not None:
-            wrong = np.flatnonzero(~right)
-            rows = wrong[np.argsort(-confidence[wrong], kind="stable")[:_MISTAKES]]
-            true = replace(truth, chosen=truth.chosen[rows]).names(names, separator)
-            said = replace(answers, chosen=answers.chosen[rows]).names(model.classes, separator)
-            for at, row in enumerate(rows.tolist()):
-                one = inputs.take(slice(row, row + 1))
-                one = Inputs([[column[0]] for column in one.texts], [[column[0]] for column in one.categories])
-                mistakes.append(
-                    Mistake(int(places[row]), one.joined()[0], true[at], said[at], float(confidence[row]), one)
-                )
-        return cls(pairs, sizes, bins, counts, mistakes)
-
-    def __add__(self, other: "Tally") -> "Tally":
-        later = [replace(mistake, row=mistake.row + self.counts["read"]) for mistake in other.mistakes]
-        mistakes = sorted(self.mistakes + later, key=lambda mistake: -mistake.confidence)[:_MISTAKES]
-        sums = self.pairs + other.pairs, self.answers + other.answers, self.bins + other.bins
-        return Tally(*sums, self.counts + other.counts, mistakes)
-
-    def evaluation(self, model: TextClassifier, *, held_out: bool = False) -> Evaluation:
-        rows, right = int(self.bins[0].sum()), int(self.bins[1].sum())
-        true, said = Counter[str](), Counter[str]()
-        for (label, prediction), count in self.pairs.items():
-            true[label] += count
-            said[prediction] += count
-        names = [*model.classes, *sorted(set(+true) - {"", *model.classes})]
-        hits = {name: self.pairs[name, name] for name in names}
-        per_class = [
-            ClassScore(
-                name,
-                true[name],
-                _share(hit, said[name]),
-                _share(hit, true[name]),
-                _share(2 * hit, true[name] + said[name]),
-            )
-            for name, hit in hits.items()
-            if true[name] or said[name]
-        ]
-        single = not model.columns.label_separator
-        bands = self.bins.reshape(3, _CALIBRATION_BINS, -1).sum(axis=2) * [[1], [1], [1e-6]]
-        answered, correct = np.cumsum(self.bins[:2, ::-1], axis=1)[:, ::-1]
-
-        def coverage(threshold: float) -> Coverage:
-            at = round(threshold * _BINS)
-            return Coverage(threshold, float(answered[at] / rows), _share(correct[at], answered[at]))
-
-        hundredths = slice(None, None, _BINS // 100)
-        sure = np.flatnonzero(((correct >= _WANTED_ACCURACY * answered) & (answered >= _LEAST_ANSWERED))[hundredths])
-        return Evaluation(
+    def of(cls, model: TextClassifier, tally: Tally, groups: np.ndarray, *, held_out: bool = False) -> "Evaluation":
+        """`groups` has a key for each of the tally's outcomes."""
+        rows, right, single = tally.rows, tally.by_confidence.right.sum(), not model.columns.multi_label
+        names = [*model.classes, *sorted({true for true, _ in +tally.pairs} - {"", *model.classes})]
+        per_class = class_scores(tally.pairs, names)
+        effect = design_effect(tally.outcomes["right"] - right / rows, groups)
+        bands, share = _calibration(tally.by_confidence), model.fingerprints.share
+        return cls(
             rows=rows,
-            accuracy=right / rows,
-            accuracy_interval=wilson_interval(right, rows),
-            baseline=max(self.answers.values()) / rows,
-            macro_f1=sum(score.f1 for score in per_class) / max(len(per_class), 1),
-            micro_f1=_share(2 * sum(hits.values()), sum(true[name] + said[name] for name in names)),
-            top_3_accuracy=self.counts["top_3"] / rows if single and len(model.classes) > 3 else None,
-            calibration_error=float(np.abs(bands[1] - bands[2]).sum() / rows) if single else None,
-            min_confidence_for_95=coverage(int(sure[0]) / 100) if len(sure) else None,
-            rows_in_training=None if held_out else min(round(self.counts["seen"] / model.fingerprints.share), rows),
-            rows_in_training_estimated=model.fingerprints.share < 1 and not held_out,
-            no_known_words=self.counts["no_known_words"],
+            accuracy=float(right / rows),
+            accuracy_interval=wilson_interval(float(right / effect), rows / effect),
+            baseline=max(tally.truths.values()) / rows,
+            macro_f1=macro_f1(per_class),
+            micro_f1=_micro_f1(tally.pairs),
+            top_3_accuracy=tally.counts["top_3"] / rows if single and len(model.classes) > 3 else None,
+            calibration_error=sum(abs(b.confidence - b.accuracy) * b.rows for b in bands) / rows if single else None,
+            min_confidence_for_95=_least_for_wanted_accuracy(tally.by_trust),
+            rows_in_training=None if held_out else min(round(tally.counts["seen"] / share), rows),
+            rows_in_training_estimated=share < 1 and not held_out,
+            no_known_words=tally.counts["no_known_words"],
             held_out=held_out,
             labels=names,
+            rare_classes=_rare_classes(model, per_class),
+            **_ranking_figures(model, tally.outcomes),
+            **_scale_figures(model, tally.pairs, names),
             per_class=per_class,
-            confusion=self._matrix(names) if single and len(names) <= _MOST_CLASSES_IN_MATRIX else None,
-            calibration=[Band(c / n, r / n, int(n)) for n, r, c in bands.T.tolist() if n] if single else [],
-            coverage=[point for point in map(coverage, _THRESHOLDS) if point.coverage],
-            mistakes=self.mistakes,
+            confusion=_matrix(tally.pairs, names) if single and len(names) <= _MOST_CLASSES_IN_MATRIX else None,
+            most_confused=_most_confused(tally) if single else [],
+            calibration=bands if single else [],
+            coverage=[point for least in _THRESHOLDS if (point := _coverage(tally.by_trust, least)).coverage],
+            mistakes=tally.mistakes,
             learning_curve=model.about.get("learning_curve", []),
             model=model,
         )
 
-    def _matrix(self, names: list[str]) -> list[list[int]]:
-        numbers = {name: number for number, name in enumerate(names)}
-        matrix = [[0] * len(names) for _ in names]
-        for (label, prediction), count in self.pairs.items():
-            matrix[numbers[label]][numbers[prediction]] = count
-        return matrix
+    def summary(self, method: str) -> dict[str, Any]:
+        """What a model remembers of its held-out score."""
+        sure = self.min_confidence_for_95
+        return held_out_summary(
+            accuracy=self.accuracy,
+            interval=self.accuracy_interval,
+            baseline=self.baseline,
+            rows=self.rows,
+            method=method,
+            macro_f1=self.macro_f1,
+            min_confidence_for_95=sure and sure.min_confidence,
+        )
+
+    def leading_classes(self) -> list[ClassScore]:
+        """Those whose precision and recall say more than accuracy: the rare ones, or the one that a cut is set for."""
+        if self.model.positive_cut is None:
+            return self.rare_classes
+        positive = self.score_of(self.positive)
+        return [positive] if positive and positive not in self.rare_classes else self.rare_classes
+
+    def score_of(self, label: str | None) -> ClassScore | None:
+        return next((score for score in self.per_class if score.label == label), None)
+
+    def marked(self, mistake: Mistake) -> list[tuple[str, float]]:
+        """The start of a mistake's text in pieces, with weights on those that did most to decide the prediction."""
+        label = None if self.model.columns.multi_label else mistake.prediction
+        whole, pieces, room = explain(self.model, mistake.inputs, label).pieces, [], _QUOTED_CHARACTERS
+        least = max((abs(weight) for _, weight in whole), default=0) / 4
+        for piece, weight in whole:
+            pieces.append((piece if len(piece) <= room else piece[:room] + "…", weight if abs(weight) >= least else 0))
+            if (room := room - len(piece)) < 0:
+                break
+        return pieces
+
+    def strongest_words(self) -> list[ClassWords]:
+        return strongest_words(self.model, 8).classes
 
 
-def _share(part: float, whole: float) -> float:
-    return float(part / whole) if whole else 0.0
+def held_out_summary(*, accuracy: float, interval: tuple[float, float], **figures: Any) -> dict[str, Any]:
+    """The keys that every job has, and the classifier's own names for two of them."""
+    return held_out_score(
+        metric="accuracy", score=accuracy, interval=interval, accuracy=accuracy, accuracy_interval=interval, **figures
+    )
 
 
-def evaluate_chunks(
-    model: TextClassifier, chunks: Chunks, text: Sequence[str] | None = None, label: str | None = None
-) -> Evaluation:
-    columns = model.columns.labelled_in(chunks.head, model.classes, text, label)
-    return evaluate(model, chunks.map("Scoring", _tally_table, model, columns))
+def class_scores(pairs: Counter[tuple[str, str]], names: list[str]) -> list[ClassScore]:
+    """From the rows of each true and predicted label, the score of each class that is either."""
+    true, predicted = Counter[str](), Counter[str]()
+    for (label, prediction), rows in pairs.items():
+        true[label] += rows
+        predicted[prediction] += rows
+    return [
+        ClassScore(name, true[name], *precision_recall_f1(pairs[name, name], true[name], predicted[name]))
+        for name in names
+        if true[name] or predicted[name]
+    ]
 
 
-def _tally_table(table: Table, model: TextClassifier, columns: Columns) -> Tally:
-    return tally_rows(model, columns.inputs(table), table.labels(columns.label))
+def macro_f1(scores: list[ClassScore]) -> float:
+    """A class with no rows has no F1. Predicting it still costs the recall of the class that was right."""
+    present = [score.f1 for score in scores if score.rows]
+    return sum(present) / max(len(present), 1)
 
 
-def tally_rows(model: TextClassifier, inputs: Inputs, names: pl.Series) -> Tally:
-    """Rows without a label are left out, unless a row may have several."""
-    tallies, start, names = [], 0, as_learned(names, model.classes)
-    for batch in model.batches(inputs):
-        read, separator = len(batch), model.columns.label_separator
-        labels, places = Labels.read(names.slice(start, read), model.columns), np.arange(read)
-        if not separator and len(labels.rows) < read:
-            places = labels.rows
-            batch, labels = batch.take(places), labels.take(np.isin(np.arange(read), places))
-        tokens = model.tokenise(batch)
-        tallies.append(Tally.of(model, model.answer(batch, tokens), labels, batch, places))
-        tallies[-1].counts.update(read=read, seen=model.fingerprints.count_in(row_hashes(tokens)))
-        start += read
-    return sum(tallies[1:], tallies[0])
+def _micro_f1(pairs: Counter[tuple[str, str]]) -> float:
+    hits = sum(rows for (label, prediction), rows in pairs.items() if label == prediction)
+    true = sum(rows for (label, _), rows in pairs.items() if label)
+    predicted = sum(rows for (_, prediction), rows in pairs.items() if prediction)
+    return precision_recall_f1(hits, true, predicted)[2]
 
 
-def evaluate(model: TextClassifier, tallies: Iterable[Tally]) -> Evaluation:
-    chunks = iter(tallies)
-    total = sum(chunks, next(chunks))
-    rows = int(total.bins[0].sum())
-    if not any(+total.answers):
-        raise InputError("No row has a label to score against. To label rows, use `lextally predict`.")
-    if rows < total.counts["read"]:
-        notice(f"Left out {total.counts['read'] - rows:,} of {total.counts['read']:,} rows: no label.")
-    evaluation = total.evaluation(model)
-    if new := evaluation.labels[len(model.classes) :]:
-        notice(f"The model never learned {listed(new)}. Those rows count as mistakes.")
-    return evaluation
+def _rare_classes(model: TextClassifier, scores: list[ClassScore]) -> list[ClassScore]:
+    if model.columns.multi_label or not has_dominant_class(model.priors):
+        return []
+    dominant = model.classes[model.priors.argmax()]
+    return sorted((score for score in scores if score.rows and score.label != dominant), key=lambda score: -score.rows)
+
+
+def _ranking_figures(model: TextClassifier, outcomes: np.ndarray) -> dict[str, Any]:
+    truth = outcomes["positive"]
+    if model.positive is None or truth.all() or not truth.any():
+        return {}
+    curve = PrecisionRecall.of(outcomes["log_odds"], truth)
+    shown = np.unique(np.searchsorted(curve.recall, np.linspace(0, 1, _CURVE_POINTS + 1)[1:]))
+    points = np.column_stack([sigmoid(curve.cuts), curve.precision, curve.recall])[shown]
+    return {
+        "positive": model.classes[model.positive],
+        "roc_auc": curve.roc_auc,
+        "average_precision": curve.average_precision,
+        "precision_recall": [CurvePoint(*point) for point in points.tolist()],
+    }
+
+
+def _scale_figures(model: TextClassifier, pairs: Counter[tuple[str, str]], names: list[str]) -> dict[str, Any]:
+    if model.columns.multi_label or not ordered_values(model.classes) or not (values := ordered_values(names)):
+        return {}
+    value = dict(zip(names, values, strict=True))
+    cells = sorted((value[label], value[prediction], rows) for (label, prediction), rows in pairs.items())
+    true, predicted, rows = np.array(cells).T
+    median = true[np.searchsorted(np.cumsum(rows), rows.sum() / 2)]
+    agreement = kappa(true, predicted, rows)
+    return {
+        "kappa": None if np.isnan(agreement) else agreement,
+        "mean_absolute_error": float(np.average(np.abs(true - predicted), weights=rows)),
+        "baseline_absolute_error": float(np.average(np.abs(true - median), weights=rows)),
+    }
+
+
+def _matrix(pairs: Counter[tuple[str, str]], names: list[str]) -> list[list[int]]:
+    numbers = {name: number for number, name in enumerate(names)}
+    matrix = [[0] * len(names) for _ in names]
+    for (label, prediction), rows in pairs.items():
+        matrix[numbers[label]][numbers[prediction]] = rows
+    return matrix
+
+
+def _most_confused(tally: Tally) -> list[Confusion]:
+    wrong = sorted((-rows, label, said) for (label, said), rows in tally.pairs.items() if label != said)
+    return [
+        Confusion(label, said, -rows, -rows / tally.truths[label]) for rows, label, said in wrong[:_MOST_CONFUSIONS]
+    ]
+
+
+def _calibration(histogram: Histogram) -> list[Band]:
+    def in_bands(bins: np.ndarray) -> list[float]:
+        return bins.reshape(_CALIBRATION_BANDS, -1).sum(axis=1).tolist()
+
+    bands = zip(in_bands(histogram.rows), in_bands(histogram.right), in_bands(histogram.millionths), strict=True)
+    return [Band(millionths / 1e6 / rows, right / rows, int(rows)) for rows, right, millionths in bands if rows]
+
+
+def _coverage(histogram: Histogram, least: float) -> Coverage:
+    above = slice(round(least * BINS), None)
+    answered, right = int(histogram.rows[above].sum()), int(histogram.right[above].sum())
+    return Coverage(least, answered / int(histogram.rows.sum()), right / max(answered, 1))
+
+
+def _least_for_wanted_accuracy(histogram: Histogram) -> Coverage | None:
+    """The lowest threshold, in hundredths, at which enough rows are answered and nearly all of them rightly."""
+    answered, right = (np.cumsum(bins[::-1])[::-1][:: BINS // 100] for bins in (histogram.rows, histogram.right))
+    sure = np.flatnonzero((right >= _WANTED_ACCURACY * answered) & (answered >= _LEAST_ANSWERED))
+    return _coverage(histogram, int(sure[0]) / 100) if len(sure) else None

@@ -7,6 +7,7 @@ import numpy as np
 import polars as pl
 
 from lextally.classify.columns import Columns, Inputs
+from lextally.classify.groups import Groups
 from lextally.classify.labels import WEIGHT_STEP, Labels, check_classes, weight_scale
 from lextally.counts.hashes import row_hashes
 from lextally.io.table import Table
@@ -79,6 +80,10 @@ class Examples:
     @cached_property
     def hashes(self) -> np.ndarray:
         return row_hashes(self.tokens)
+
+    @cached_property
+    def groups(self) -> Groups:
+        return Groups.search(self.tokens, self.labels.strata())
 
     def kept_table(self) -> Table | None:
         """The rows of the table that became examples."""

@@ -8,6 +8,7 @@ import numpy as np
 
 from lextally.classify.blocks import CATEGORY, CHARACTERS, LENGTH, MARKED_WORDS, Block
 from lextally.classify.columns import Inputs
+from lextally.classify.decision import Answers
 from lextally.classify.model import TextClassifier
 from lextally.learn.linear import linear_scores
 from lextally.runtime.errors import InputError
@@ -127,13 +128,21 @@ def check_class(model: TextClassifier, label: str | None) -> None:
         raise InputError(f"The model has no class {label!r}. Its classes are: {', '.join(model.classes[:30])}.")
 
 
+def _answered_class(answers: Answers) -> int:
+    """The class of one row's answer; of several labels, the likeliest; of none, the likeliest of all."""
+    chosen, probabilities = answers.chosen[0], answers.probabilities[0]
+    if answers.chosen.ndim == 1:
+        return int(chosen)
+    return int(np.where(chosen | ~chosen.any(), probabilities, -1).argmax())
+
+
 def explain(model: TextClassifier, inputs: Inputs, label: str | None = None) -> Explanation:
-    """Explain one row's score for this class, or for the likeliest."""
+    """Explain one row's score for this class, or for the predicted one."""
     check_class(model, label)
     tokens = model.tokenise(inputs)
     answers = model.answer(inputs, tokens)
     probabilities = answers.probabilities[0]
-    number = int(probabilities.argmax()) if label is None else model.classes.index(label)
+    number = _answered_class(answers) if label is None else model.classes.index(label)
     weights: dict[str, float] = defaultdict(float)
     for word, weight in _parts(model, inputs, tokens, number):
         weights[word] += weight

@@ -12,7 +12,7 @@ from lextally.classify.holdout import HoldOut
 from lextally.classify.matrix import Fold, TrainingMatrix
 from lextally.classify.methods import Stage
 from lextally.classify.recipe import AUTO
-from lextally.classify.sampling import draws
+from lextally.classify.sampling import halves
 from lextally.runtime.notices import Advance, progress
 from lextally.runtime.threads import map_threads
 
@@ -40,7 +40,7 @@ def fit(matrix: TrainingMatrix, holdout: HoldOut, seed: int, with_curve: bool) -
     held = partial(
         HeldScores,
         labels=matrix.labels.take(holdout.held),
-        halves=draws(holdout.groups[holdout.held], seed + 2) < 0.5,
+        halves=halves(holdout.groups[holdout.held], seed),
     )
     if holdout.warm_start:
         return _fit_warm(matrix, holdout, held, with_curve)

@@ -2,7 +2,7 @@
 
 import math
 import tomllib
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from itertools import product
 from numbers import Integral, Real
@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from lextally.classify.methods import METHODS
-from lextally.classify.recipe import Recipe
+from lextally.classify.recipe import AUTO, Recipe
 from lextally.runtime.errors import InputError, check_choice
 from lextally.text.cleaning import LANGUAGES, Cleaning
 from lextally.text.tokenizer import Tokenizer
@@ -33,7 +33,8 @@ DEFAULT_GRID: dict[str, Any] = {
 }
 
 _SPELLINGS = {name.lower(): name for name in (*AXES, *LEARNERS)} | {"ngram_range": "ngrams", "cleaning": "clean"}
-_NUMBERS = ("min_df", "max_df", "max_features", "alpha", "C")
+_STRENGTHS = ("alpha", "C")
+_NUMBERS = ("min_df", "max_df", "max_features", *_STRENGTHS)
 
 Axes = dict[str, list[Any]]
 
@@ -59,40 +60,35 @@ class Grid:
 
     learners: dict[str, Axes]
     cleaning: Cleaning
+    fixed: dict[str, Any]  # The axes that the user set as options.
 
     @classmethod
     def of(cls, source: str | Path | Mapping[str, Any] | None, fixed: Mapping[str, Any], cleaning: Cleaning) -> "Grid":
         """`fixed` has the axes that the user set as options. They narrow the default grid, and add to any other."""
-        given = _parse(DEFAULT_GRID if source is None else source if isinstance(source, Mapping) else _read(source))
+        if source is not None and not isinstance(source, Mapping):
+            source = _read(source)
+        given = _parse(DEFAULT_GRID if source is None else source)
         if not given:
             raise InputError("The grid is empty. Give it an axis, like C = [0.1, 1], or leave it out for the default.")
         tables = {name: given.pop(name) for name in list(given) if name in LEARNERS}
-        for name, value in fixed.items():
-            check_choice("A keyword", name := _SPELLINGS.get(name.lower(), name), AXES)
-            if isinstance(value, list | range | np.ndarray) and name not in ("ngrams", "clean", "stop_words"):
-                raise InputError(f"A keyword fixes one value. To try several, pass grid={{{name!r}: [...]}}.")
-        pinned = _parse({name: [value] for name, value in fixed.items() if value is not None}, ())
-        if source is not None:
-            named = {*given, *(name for table in tables.values() for name in table), *["method"] * bool(tables)}
-            if twice := named & {*pinned, *["stop_words"] * (cleaning.stop_words is not None)}:
-                raise InputError(f"{min(twice)} is set both by the grid and by an option. Leave out one of them.")
+        pinned = _pinned(fixed)
+        if source is None:
+            _drop_inapplicable(given, cleaning)
         else:
-            if "stop-words" in cleaning.steps_over(()) or cleaning.language not in LANGUAGES:
-                del given["stop_words"]
-            if not _has_stemmer(cleaning.language):
-                del given["clean"]
-        shared = given | pinned
-        methods = pinned.get("method") or [*shared.get("method", ()), *tables]
-        methods = methods or ["svm"] * ("C" in shared or "alpha" not in shared) + ["nb"] * ("alpha" in shared)
-        for method in methods:
-            check_choice("method", method, LEARNERS)
-        for name in ("C", "alpha"):
-            if name in shared and name not in map(strength, methods):
-                raise InputError(f"{name} does not apply to {' or '.join(methods)}. Give {strength(methods[0])}.")
-        learners = {method: _axes_of(method, given, tables.get(method, {}), pinned) for method in methods}
+            _check_set_once(given, tables, pinned, cleaning)
+        methods = _methods(given | pinned, tables, pinned)
+        learners = {}
+        for method in methods:  # An option narrows a learner's own table too.
+            own = {name: values for name, values in tables.get(method, {}).items() if name not in pinned}
+            learners[method] = _axes_of(method, methods, given | pinned, own)
         if (size := sum(math.prod(map(len, axes.values())) for axes in learners.values())) > MOST_SETTINGS:
             raise InputError(f"The grid has {size:,} settings, and the limit is {MOST_SETTINGS:,}. Give fewer values.")
-        return cls(learners, cleaning)
+        return cls(learners, cleaning, {name: values[0] for name, values in pinned.items()})
+
+    def default(self) -> Setting:
+        """What plain training does with the same options."""
+        values = self._with_language({"method": AUTO} | self.fixed)
+        return Setting(values, Tokenizer.of(self.cleaning_for(values)), _recipe(values))
 
     def files(self) -> list[str]:
         """The stop lists that may be files, which no output may overwrite."""
@@ -120,6 +116,7 @@ class Grid:
                     tokenizer(["word"])  # A stemmer or lemmatiser that is missing says so on first use.
                     tokenizers[name] = tokenizer
                 tokenizer, recipe = tokenizers[name], _recipe(values)
+                recipe = replace(recipe, ngram_range=recipe.ngrams, weighting=recipe.term_weighting)
             except InputError as error:
                 settings[repr(values)] = Setting(values, error=str(error))
                 continue
@@ -131,13 +128,61 @@ class Grid:
         return list(settings.values())
 
     def _points(self) -> Iterator[dict[str, Any]]:
-        language = LANGUAGES.get(self.cleaning.language, self.cleaning.language)
         for axes in self.learners.values():
             for point in product(*axes.values()):
-                values = dict(zip(axes, point, strict=True))
-                if values.get("stop_words") is True:
-                    values["stop_words"] = language
-                yield values
+                yield self._with_language(dict(zip(axes, point, strict=True)))
+
+    def _with_language(self, values: dict[str, Any]) -> dict[str, Any]:
+        """`stop_words = true` stands for the list of the language."""
+        if values.get("stop_words") is not True:
+            return values
+        return values | {"stop_words": LANGUAGES.get(self.cleaning.language, self.cleaning.language)}
+
+
+def _pinned(fixed: Mapping[str, Any]) -> Axes:
+    for key, value in fixed.items():
+        name = _SPELLINGS.get(key.lower(), key)
+        check_choice("A keyword", name, AXES)
+        if isinstance(value, list | range | np.ndarray) and name not in ("ngrams", "clean", "stop_words"):
+            raise InputError(f"A keyword fixes one value. To try several, pass grid={{{name!r}: [...]}}.")
+    return _parse({name: [value] for name, value in fixed.items() if value is not None}, ())
+
+
+def _drop_inapplicable(default: Axes, cleaning: Cleaning) -> None:
+    if "stop-words" in cleaning.steps_over(()) or cleaning.language not in LANGUAGES:
+        del default["stop_words"]
+    if not _has_stemmer(cleaning.language):
+        del default["clean"]
+
+
+def _check_set_once(shared: Axes, tables: dict[str, Axes], pinned: Axes, cleaning: Cleaning) -> None:
+    by_grid, by_option = set(shared).union(*tables.values()), set(pinned)
+    if tables:
+        by_grid.add("method")
+    if cleaning.stop_words is not None:
+        by_option.add("stop_words")
+    if twice := by_grid & by_option:
+        raise InputError(f"{min(twice)} is set both by the grid and by an option. Leave out one of them.")
+
+
+def _methods(shared: Axes, tables: dict[str, Axes], pinned: Axes) -> list[str]:
+    """The learners that were named; or else the SVM, and Naive Bayes if the grid has an alpha."""
+    methods = pinned.get("method") or [*shared.get("method", ()), *tables]
+    if not methods and "alpha" in shared:
+        methods = ["svm", "nb"] if "C" in shared else ["nb"]
+    methods = methods or ["svm"]
+    for method in methods:
+        check_choice("method", method, LEARNERS)
+    for name in _STRENGTHS:
+        if name in shared and not any(name in _taken(method, methods) for method in methods):
+            raise InputError(f"{name} does not apply to {' or '.join(methods)}. Give {strength(methods[0])}.")
+    return methods
+
+
+def _taken(method: str, methods: Collection[str]) -> list[str]:
+    """The shared parameters that reach a learner: its strength, and any other that is no other learner's strength."""
+    others = {strength(other) for other in methods} - {strength(method)}
+    return [name for name in METHODS[method].parameters if name not in others]
 
 
 def _has_stemmer(language: str) -> bool:
@@ -147,12 +192,18 @@ def _has_stemmer(language: str) -> bool:
         return False
 
 
-def _axes_of(method: str, shared: Axes, own: Axes, pinned: Axes) -> Axes:
-    other = "C" if method == "nb" else "alpha"
-    if other in own and method != "nbsvm":
-        raise InputError(f"{other} does not apply to {method}. Give {strength(method)}.")
-    shared, pinned = ({name: values for name, values in axes.items() if name != other} for axes in (shared, pinned))
-    axes = {strength(method): DEFAULT_GRID[method][strength(method)], **shared, **own, **pinned, "method": [method]}
+def _axes_of(method: str, methods: list[str], shared: Axes, own: Axes) -> Axes:
+    for name in _STRENGTHS:
+        if name in own and name not in METHODS[method].parameters:
+            raise InputError(f"{name} does not apply to {method}. Give {strength(method)}.")
+    axes = {strength(method): METHODS[method].grid[strength(method)], "method": [method]}
+    taken = _taken(method, methods)
+    axes |= {
+        name: values
+        for name, values in shared.items()
+        if name != "method" and (name in taken or name not in _STRENGTHS)
+    }
+    axes |= own
     return {name: axes[name] for name in AXES if name in axes}
 
 
@@ -166,8 +217,7 @@ def _recipe(values: Mapping[str, Any]) -> Recipe:
     if isinstance(values.get("max_df"), Integral) and values["max_df"] == 1:
         raise InputError("max_df=1 would keep only the features of a single row. For no limit, write 1.0.")
     chosen = {name: value for name, value in values.items() if name not in ("clean", "stop_words", "ngrams")}
-    recipe = Recipe(ngram_range=values.get("ngrams"), **chosen)
-    return replace(recipe, ngram_range=recipe.ngrams, weighting=recipe.term_weighting)
+    return Recipe(ngram_range=values.get("ngrams"), **chosen)
 
 
 def _read(path: str | Path) -> dict[str, Any]:
@@ -206,11 +256,14 @@ def _values(name: str, given: Any) -> list[Any]:
 def _plain(name: str, value: Any) -> Any:
     value = value.item() if isinstance(value, np.generic) else value
     absent = value is None or (isinstance(value, str) and value.strip().lower() in ("", NONE))
+    if name in ("clean", "stop_words") and (absent or not value):
+        return NONE
     if name == "clean":
-        return NONE if absent or not value else ",".join(map(str, value)) if isinstance(value, list | tuple) else value
+        return ",".join(map(str, value)) if isinstance(value, list | tuple) else value
     if name == "stop_words":
-        words = sorted(map(str, value)) if isinstance(value, list | tuple | set | frozenset) else value
-        return NONE if absent or not value else str(value) if isinstance(value, Path) else words
+        if isinstance(value, list | tuple | set | frozenset):
+            return sorted(map(str, value))
+        return str(value) if isinstance(value, Path) else value
     if absent:
         return None if name in ("min_df", "max_features") else NONE
     if isinstance(value, str):

@@ -6,10 +6,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from lextally.classify.counting import TrainingSet
+from lextally.classify.cuts import has_dominant_class
 from lextally.classify.job import Job
 from lextally.classify.matrix import TrainingMatrix
 from lextally.classify.recipe import AUTO
-from lextally.classify.sampling import FEW_ROWS, MOST_HELD_SCORES, draws, is_drawn
+from lextally.classify.sampling import FEW_ROWS, MOST_DRAWN_ROWS, MOST_HELD_SCORES, draws, held_share
+from lextally.io.table import Table
 from lextally.learn.folds import ALWAYS_TRAINED
 from lextally.runtime.errors import InputError, option
 
@@ -37,31 +39,30 @@ class HoldOut:
 
 def split(job: Job, data: TrainingSet, scorable: np.ndarray | None = None) -> HoldOut:
     """Given a mask of `scorable` rows, all of those are cross-validated and no other row is held out."""
-    matrix, recipe, validation, groups = data.matrix, job.recipe, job.validation, data.groups
-    single = recipe.method != AUTO and matrix.rows > FEW_ROWS and not matrix.labels.multi_label
-    single = single and not job.own_split and scorable is None
+    matrix, recipe, groups = data.matrix, job.recipe, data.groups.keys
+    many = data.groups.count > FEW_ROWS or not data.groups.searched
+    single = many and recipe.method != AUTO and not (matrix.labels.multi_label or job.own_split) and scorable is None
     if single:
-        folds, method = np.where(is_drawn(groups, matrix.rows, validation.seed), 0, ALWAYS_TRAINED), "a random hold-out"
+        share = held_share(matrix.rows, 1 if _needs_cuts(job, matrix) else data.groups.count)
+        folds, method = np.where(draws(groups, job.validation.seed) < share, 0, ALWAYS_TRAINED), "a random hold-out"
     else:
         table = data.examples.kept_table() if data.examples and job.own_split else None
-        strata = matrix.labels.strata()
-        if scorable is not None:
-            strata = np.where(scorable, strata, -1)
-        folds, method = validation.folds(table, strata, groups, FOLDS), _method(job)
-        if scorable is not None:
-            folds[np.isin(groups, groups[~scorable])] = ALWAYS_TRAINED
-        elif not job.out_of_fold:
-            _hold_fewer(folds, matrix, draws(groups, validation.seed + 1))
+        folds, method = _folds(job, data, table, scorable), _method(job)
+        if job.validation.group:
+            groups = job.validation.groups(table, groups).astype(np.uint64)
     if not job.out_of_fold:
-        _train_on_crowds(folds, groups)
-    sizes = np.bincount(folds[folds != ALWAYS_TRAINED])
-    if not sizes.any() or sizes.max() == matrix.rows:  # All rows are copies, or of one group.
+        _train_on_crowds(folds, data.groups.keys)
+    if not _gives_an_estimate(folds, matrix):
         if job.own_split:
             remedy = f"Check {option('group')} and {option('holdout')}."
-            raise InputError(f"No rows can be held out and leave others to train on. {remedy}")
+            raise InputError(f"No rows can be held out and leave others of their classes to train on. {remedy}")
         return HoldOut(folds=np.full_like(folds, ALWAYS_TRAINED), groups=groups, method="none")
     warm_start = single and recipe.limits().keeps_all and recipe.max_size is None
     return HoldOut(folds=folds, groups=groups, method=method, warm_start=warm_start)
+
+
+def _needs_cuts(job: Job, matrix: TrainingMatrix) -> bool:
+    return job.goal.is_set or has_dominant_class(matrix.priors())
 
 
 def _method(job: Job) -> str:
@@ -70,14 +71,39 @@ def _method(job: Job) -> str:
     return "a stratified hold-out" if job.validation.holdout else "cross-validation"
 
 
-def _hold_fewer(folds: np.ndarray, matrix: TrainingMatrix, chances: np.ndarray) -> None:
-    """Keep only as many folds as a true score needs, and of those only as many rows as have room for their scores."""
-    enough = _ENOUGH_FOR_RARE_LABELS if matrix.labels.multi_label else _ENOUGH_ROWS
+def _folds(job: Job, data: TrainingSet, table: Table | None, scorable: np.ndarray | None) -> np.ndarray:
+    matrix, keys = data.matrix, data.groups.keys
+    if scorable is not None:
+        folds = job.validation.folds(table, np.where(scorable, matrix.labels.strata(), -1), keys, FOLDS)
+        return np.where(np.isin(keys, keys[~scorable]), ALWAYS_TRAINED, folds)
+    folds = job.validation.folds(table, matrix.labels.strata(), keys, FOLDS)
+    if job.out_of_fold:
+        return folds
+    # Only as many folds as a true score needs, and of those only as many rows as there is room to score.
+    enough = MOST_DRAWN_ROWS if _needs_cuts(job, matrix) else _ENOUGH_ROWS
+    if matrix.labels.multi_label:
+        enough = _ENOUGH_FOR_RARE_LABELS
     if matrix.entries * max(matrix.classes / 100, 1) > _MANY_ENTRIES:
         enough //= 2
     folds[folds >= math.ceil(enough * FOLDS / len(folds))] = ALWAYS_TRAINED
-    share = MOST_HELD_SCORES / matrix.classes / max(np.count_nonzero(folds != ALWAYS_TRAINED), 1)
-    folds[chances > share] = ALWAYS_TRAINED
+    share = MOST_HELD_SCORES / matrix.classes / max(int(np.count_nonzero(folds != ALWAYS_TRAINED)), 1)
+    folds[draws(keys, job.validation.seed + 1) > share] = ALWAYS_TRAINED
+    return folds
+
+
+def _gives_an_estimate(folds: np.ndarray, matrix: TrainingMatrix) -> bool:
+    """Whether most held-out labels have others of their class to be learned from. If not, they score about 0."""
+    labels = matrix.labels
+    sizes = labels.sizes(labels.weights) + (matrix.sums.sizes if matrix.sums else 0)
+    learnable = held = 0
+    for number in np.unique(folds[folds != ALWAYS_TRAINED]):
+        if np.count_nonzero(folds == number) == matrix.rows:
+            return False
+        fold = labels.take(folds == number)
+        taught_elsewhere = fold.sizes(fold.weights) < (1 - 1e-9) * sizes
+        learnable += int(taught_elsewhere[fold.codes].sum())
+        held += len(fold.codes)
+    return 2 * learnable > held
 
 
 def _train_on_crowds(folds: np.ndarray, groups: np.ndarray) -> None:

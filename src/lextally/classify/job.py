@@ -1,16 +1,18 @@
 """Everything that the user asks of one training, as the command line and the library both put it."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field, fields
 from os import PathLike, fspath
-from pathlib import Path
 from typing import Any
 
 from lextally.classify.columns import ColumnNames, Columns
+from lextally.classify.cuts import Goal
 from lextally.classify.examples import Examples
 from lextally.classify.methods import METHODS
 from lextally.classify.recipe import AUTO, Recipe
+from lextally.classify.scoring import LabelledRows
 from lextally.io.chunks import Chunks
-from lextally.io.reading import Reading, read_table
+from lextally.io.reading import Reading, Sources, read_table
 from lextally.io.table import Table
 from lextally.learn.embedding import Source
 from lextally.learn.folds import Validation
@@ -25,6 +27,8 @@ class Job:
     tokenizer: Tokenizer = field(default_factory=Tokenizer)
     validation: Validation = field(default_factory=Validation)
     columns: ColumnNames = field(default_factory=ColumnNames)
+    goal: Goal = field(default_factory=Goal)
+    test: Callable[[Columns, list[str]], LabelledRows] | None = None  # Reads test rows, given the columns and classes.
     encoder: Source = None
     vectors: Source = None
     out_of_fold: bool = False  # Hold out every row once, however many there are.
@@ -37,6 +41,11 @@ class Job:
         if self.has_embedding and method != AUTO and not METHODS[method].takes_vectors:
             others = ", ".join(name for name, other in METHODS.items() if other.takes_vectors)
             raise InputError(f"Method {method} counts words and cannot use vectors. Use one of: {AUTO}, {others}.")
+        splits = {"holdout": self.validation.holdout, "latest": self.validation.latest, "out_of_fold": self.out_of_fold}
+        if self.test is not None and (given := [name for name, value in splits.items() if value]):
+            raise InputError(
+                f"The score comes from {option('test')} or from {option(given[0])}. Leave out one of them."
+            )
 
     @property
     def has_embedding(self) -> bool:
@@ -57,7 +66,7 @@ class Job:
     def choose_columns(self, table: Table, outside_label: str | None = None) -> Columns:
         return self.columns.choose(table, [self.validation.group, self.validation.latest], outside_label)
 
-    def read(self, source: str | Path, reading: Reading) -> Examples | Chunks:
+    def read(self, source: Sources, reading: Reading) -> Examples | Chunks:
         """A file's rows: in chunks if they can be learned from that way."""
         if self.streams:
             return Chunks(source, reading, self.memory, self.scheduler)
@@ -80,7 +89,7 @@ class Job:
         The cleaning is not among them, as the model holds its tokeniser with the word lists themselves.
         """
         settings: dict[str, Any] = {"method": self.recipe.method}
-        for group in (self.recipe, self.validation, self.columns):
+        for group in (self.recipe, self.validation, self.columns, self.goal):
             for setting in fields(group):
                 value = getattr(group, setting.name)
                 # By repr, as max_df=1 is one row but max_df=1.0 is all of them.

@@ -20,6 +20,7 @@ View = Literal["all", "counts", "words", "embedding"]
 
 _MANY_COEFFICIENTS = 8_000_000  # Past this, features seen in one row cost more than they give, and are dropped.
 _MOST_COEFFICIENTS = 100_000_000  # Ever more common features are dropped to stay within this.
+_MOST_REPEATS = 10  # Of one feature in a row, for each different feature in it.
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -66,10 +67,11 @@ class TrainingMatrix:
     @classmethod
     def of(cls, examples: Examples, recipe: Recipe) -> "TrainingMatrix":
         counted = count_blocks(examples.inputs, examples.tokens, recipe)
+        raw_bayes = recipe.method == "nb" and recipe.term_weighting == "counts"
         return cls(
             recipe=recipe,
             blocks=[block for block, _ in counted],
-            counts=[counts for _, counts in counted],
+            counts=[_without_repeats(counts) if raw_bayes else counts for _, counts in counted],
             labels=with_class_weights(examples.labels, recipe.class_weight),
         )
 
@@ -132,6 +134,17 @@ class TrainingMatrix:
             return 1
         features_left = np.cumsum(np.bincount(np.concatenate(self.frequencies))[::-1])[::-1]  # At each min_df.
         return max(2, int(np.count_nonzero(features_left * self.classes > _MOST_COEFFICIENTS)))
+
+
+def _without_repeats(counts: Matrix) -> Matrix:
+    """Cap a count far beyond the variety of its text. One word a thousand times would swamp its class's totals."""
+    if counts.values.max(initial=0) <= _MOST_REPEATS:
+        return counts
+    features = np.diff(counts.indptr)
+    large = np.flatnonzero(counts.values > _MOST_REPEATS)
+    caps = _MOST_REPEATS * features[np.searchsorted(counts.indptr, large, side="right") - 1]
+    counts.values[large] = np.minimum(counts.values[large], caps)
+    return counts
 
 
 class Fold:

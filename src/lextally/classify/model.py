@@ -11,8 +11,10 @@ import polars as pl
 
 from lextally.classify.blocks import LENGTH, Block
 from lextally.classify.columns import LABEL_TYPES, Columns, Inputs
+from lextally.classify.cuts import Goal
 from lextally.classify.decision import Answers, Decision, check_confidence
 from lextally.classify.deflating import deflated, inflated
+from lextally.classify.familiarity import Familiarity
 from lextally.classify.recipe import WEIGHTINGS
 from lextally.classify.sampling import Fingerprints
 from lextally.io.modelfile import SavedModel, save_model
@@ -46,6 +48,7 @@ class TextClassifier:
     classes: list[str]
     priors: np.ndarray
     decision: Decision
+    familiarity: Familiarity | None  # None in a file of format 1.
     fingerprints: Fingerprints
     steps: np.ndarray | None = None  # In a shrunk model, each feature's coefficients are whole multiples of its step.
     about: dict[str, Any] = field(default_factory=dict)  # How it was trained and how it scored.
@@ -54,6 +57,19 @@ class TextClassifier:
     def starts(self) -> list[int]:
         """The row of the coefficients at which each block starts, and after them the embedding."""
         return np.cumsum([0, *(block.features.width for block in self.blocks)]).tolist()
+
+    @property
+    def positive(self) -> int | None:
+        """Of two classes, the one that precision and recall are given for."""
+        if len(self.classes) != 2 or self.columns.multi_label:
+            return None
+        return Goal(positive=self.about["settings"].get("positive")).positive_class(self.classes, self.priors)
+
+    @property
+    def positive_cut(self) -> float | None:
+        """The probability from which it is the answer, if that is not a half."""
+        cuts = self.decision.cuts
+        return None if cuts is None or self.positive is None else float(cuts[self.positive])
 
     def noting(self, **about: Any) -> "TextClassifier":
         return replace(self, about=self.about | about)
@@ -84,11 +100,19 @@ class TextClassifier:
             unknown &= ~vectors.any(axis=1)
         return scores, unknown
 
-    def answer(self, inputs: Inputs, tokens: Sequence[Tokens] | None = None) -> Answers:
+    def answer(
+        self, inputs: Inputs, tokens: Sequence[Tokens] | None = None, *, with_familiarity: bool = False
+    ) -> Answers:
+        tokens = tokens or self.tokenise(inputs)
         scores, unknown = self.scores(inputs, tokens)
         probabilities = self.decision.probabilities(scores)
         probabilities[unknown] = self.priors
-        return self.decision.answer(probabilities, unknown)
+        answers = self.decision.answer(probabilities, unknown)
+        if with_familiarity and self.familiarity is not None:
+            return replace(
+                answers, familiarity=self.familiarity(self.familiarity.mean_squared_idf(tokens), probabilities)
+            )
+        return answers
 
     def chosen(self, inputs: Inputs) -> np.ndarray:
         """The `chosen` of `answer`, with no time spent on probabilities where the scores alone decide."""
@@ -125,7 +149,8 @@ class TextClassifier:
         check_confidence(min_confidence)
 
         def columns(batch: Inputs) -> dict[str, pl.Series]:
-            return self.answer(batch).columns(self.classes, self.columns.label_separator, top_k, min_confidence)
+            answers = self.answer(batch, with_familiarity=True)
+            return answers.columns(self.classes, self.columns.label_separator, top_k, min_confidence)
 
         parts = self.map_batches(columns, inputs)
         return {name: pl.concat([part[name] for part in parts]) for name in parts[0]}
@@ -134,7 +159,7 @@ class TextClassifier:
         return self.predict(self.columns.found_in(table).inputs(table), top_k, min_confidence)
 
     def info(self) -> dict[str, Any]:
-        columns = self.columns
+        columns, cuts = self.columns, self.decision.cuts
         return {
             "kind": self.kind,
             "text": list(columns.text),
@@ -146,6 +171,7 @@ class TextClassifier:
             "weighting": self.weighting,
             "features": self.starts[-1],
             "embedding": self.embedding and self.embedding.to_saved()[0]["source"],
+            "cuts": None if cuts is None else dict(zip(self.classes, cuts.tolist(), strict=True)),
             **self.about,
         }
 
@@ -157,6 +183,7 @@ class TextClassifier:
         blocks = [block.to_saved(f"block{number}") for number, block in enumerate(self.blocks)]
         embedding, embedding_arrays = self.embedding.to_saved() if self.embedding else (None, {})
         decision, decision_arrays = self.decision.to_saved()
+        familiarity, familiarity_arrays = self.familiarity.to_saved() if self.familiarity else ({}, {})
         meta = {
             "columns": asdict(self.columns),
             "tokenizer": self.tokenizer.to_meta(),
@@ -165,10 +192,12 @@ class TextClassifier:
             "embedding": embedding,
             "classes": self.classes,
             **decision,
+            **familiarity,
             "fingerprint_share": self.fingerprints.share,
             "about": self.about,
         }
-        arrays = {"priors": self.priors, "fingerprints": self.fingerprints.hashes} | embedding_arrays | decision_arrays
+        arrays = {"priors": self.priors, "fingerprints": self.fingerprints.hashes}
+        arrays |= embedding_arrays | decision_arrays | familiarity_arrays
         for _, block_arrays in blocks:
             arrays |= block_arrays
         if self.steps is None:
@@ -200,6 +229,7 @@ class TextClassifier:
                 classes=meta["classes"],
                 priors=saved.array("priors", np.float64),
                 decision=Decision.from_saved(saved, coefficients.shape[1], columns.multi_label),
+                familiarity=Familiarity.from_saved(saved),
                 fingerprints=Fingerprints(saved.array("fingerprints", np.uint64), float(meta["fingerprint_share"])),
                 steps=steps,
                 about=_up_to_date(meta),
@@ -219,6 +249,7 @@ class TextClassifier:
         )
         saved.require(self.weighting in WEIGHTINGS and columns.label_type in LABEL_TYPES, "it names an unknown setting")
         saved.require(0 < self.fingerprints.share <= 1, "a figure is out of range")
+        saved.require(self.about["settings"].get("positive") in (None, *classes), "its positive class is unknown")
 
 
 def _up_to_date(meta: dict[str, Any]) -> dict[str, Any]:

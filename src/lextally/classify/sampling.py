@@ -4,7 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-FEW_ROWS = 2000  # Up to here, even a fixed method is cross-validated. Past it, about this many rows are held out.
+FEW_ROWS = 2000  # Up to so many different rows, even a fixed method is cross-validated. Past it, as many are held out.
+MOST_DRAWN_ROWS = 8000  # With their copies; or for a rare class, whose cut needs more rows than a score does.
 MOST_HELD_SCORES = 40_000_000  # Rows times classes.
 MOST_FINGERPRINTS = 200_000
 
@@ -14,9 +15,14 @@ def draws(keys: np.ndarray, seed: int) -> np.ndarray:
     return (keys ^ np.uint64(seed * 0x9E3779B97F4A7C15 % 2**64)) * np.uint64(0xD6E8FEB86659FD93) / 2.0**64
 
 
-def is_drawn(keys: np.ndarray, rows: int, seed: int) -> np.ndarray:
-    """Which rows a fixed method may hold out, of so many in all. More rows only ever make the sample rarer."""
-    return draws(keys, seed) < (1.0 if rows <= FEW_ROWS else min(0.15, FEW_ROWS / rows))
+def halves(keys: np.ndarray, seed: int) -> np.ndarray:
+    """A mask that cuts held-out rows in two, and parts no group."""
+    return draws(keys, seed + 2) < 0.5
+
+
+def held_share(rows: int, groups: int = 1) -> float:
+    """The share of its rows that a fixed method holds out. More rows only ever make it smaller."""
+    return min(0.15, FEW_ROWS / max(groups, 1), MOST_DRAWN_ROWS / max(rows, 1))
 
 
 @dataclass(frozen=True, eq=False)

@@ -16,7 +16,8 @@ from lextally.learn.linear import linear_scores
 from lextally.runtime.errors import InputError, option
 from lextally.runtime.sizes import format_size
 
-_ROOM_FOR_SCORES = 1000  # Bytes kept free for the held-out scores, which are only known after shrinking.
+_ROOM_FOR_SCORES = 1800  # Bytes kept free for what held-out rows settle after shrinking.
+_ROOM_FOR_A_CUT = 8
 _DEAD_ZONE = 0.2  # Rounding leans towards 0 by this much of a step, as zeros are what deflates best.
 _BISECTIONS = 8
 
@@ -84,7 +85,7 @@ def shrink(whole: TextClassifier, fit: Fit, size: int | None) -> tuple[TextClass
 
 
 def _size_of(model: TextClassifier) -> int:
-    return saved_size(model.kind, *model.to_saved()) + _ROOM_FOR_SCORES
+    return saved_size(model.kind, *model.to_saved()) + _ROOM_FOR_SCORES + _ROOM_FOR_A_CUT * len(model.classes)
 
 
 def _shrunk_scores(fit: Fit, fold: Fold, coarseness: float) -> np.ndarray:

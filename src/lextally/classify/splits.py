@@ -1,5 +1,6 @@
-"""The rows that a grid search holds out: once to rank the settings, and again to score the act of choosing one."""
+"""Nested cross-validation: rows are held out once to rank a grid's settings, and again to score the choice of one."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
@@ -8,19 +9,22 @@ from typing import Any
 
 import numpy as np
 
+from lextally.classify.evaluation import class_scores, held_out_summary, macro_f1
 from lextally.classify.examples import Examples
 from lextally.classify.holdout import FOLDS
-from lextally.io.table import Table
+from lextally.classify.labels import Labels
+from lextally.classify.tally import count_pairs
 from lextally.learn.folds import ALWAYS_TRAINED, Validation, assign_folds
-from lextally.learn.metrics import wilson_interval
-from lextally.runtime.errors import InputError
+from lextally.learn.metrics import grouped_interval
+from lextally.runtime.errors import InputError, option
 
 Held = tuple[int, ...]  # The parts that one fit leaves out.
 
+NO_ANSWER = -1
 _ENOUGH_ROWS = 4000  # To score the choosing within about a point.
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, kw_only=True)
 class Splits:
     """Rows are cut into `parts`: the folds, or the two halves of a single hold-out.
 
@@ -29,32 +33,35 @@ class Splits:
     parts in fits that left out both. A fit without two parts serves each of them, at half the usual cost of nesting.
     """
 
-    codes: np.ndarray
+    labels: Labels
+    groups: np.ndarray
     parts: np.ndarray
     ranking: list[Held]
     choosing: list[Held]
     folds: np.ndarray  # For each row that came in, the fold that ranks settings by it, or ALWAYS_TRAINED.
 
     @classmethod
-    def of(cls, examples: Examples, validation: Validation, table: Table | None) -> "Splits":
-        strata, folds = examples.labels.strata(), np.full(examples.total, ALWAYS_TRAINED)
-        folds[examples.kept] = parts = validation.folds(table, strata, examples.hashes, FOLDS)
+    def of(cls, examples: Examples, validation: Validation) -> "Splits":
+        strata, table, copies = examples.labels.strata(), examples.kept_table(), examples.groups.keys
+        parts, groups = validation.folds(table, strata, copies, FOLDS), validation.groups(table, copies)
+        folds = np.full(examples.total, ALWAYS_TRAINED)
+        folds[examples.kept] = parts
         ranking: list[Held]
         choosing: list[Held]
         if validation.holdout or validation.latest:
-            held, groups = parts == 0, validation.groups(table, examples.hashes)
+            held = parts == 0
             parts[held] = assign_folds(strata[held], groups[held], 2, validation.seed)
             ranking, choosing = [(0, 1)], [(0, 1)]
         else:
             used = np.unique(parts).tolist()
-            scored = used[: max(2, -(-_ENOUGH_ROWS * len(used) // len(parts)))]
+            scored = used[: max(2, math.ceil(_ENOUGH_ROWS * len(used) / len(parts)))]
             ranking, choosing = [(part,) for part in used], list(combinations(scored, 2))
         if len(np.unique(parts)) < 3:  # Two to hold out, and one to learn from.
             raise InputError(
                 "Too few rows can be held out to compare settings: copies of a text, and rows of one group, stay "
-                "together. Add rows, or check --group, --latest and --holdout."
+                f"together. Add rows, or check {option('group')}, {option('latest')} and {option('holdout')}."
             )
-        return cls(examples.labels.codes, parts, ranking, choosing, folds)
+        return cls(labels=examples.labels, groups=groups, parts=parts, ranking=ranking, choosing=choosing, folds=folds)
 
     @cached_property
     def fits(self) -> dict[Held, np.ndarray]:
@@ -64,28 +71,33 @@ class Splits:
     def hits(self, held: Held, predicted: np.ndarray) -> np.ndarray:
         """Settings by a fit's held parts: how many rows were predicted right."""
         rows = self.fits[held]
-        right = predicted == self.codes[rows]
+        right = predicted == self.labels.codes[rows]
         return np.stack([right[:, self.parts[rows] == part].sum(axis=1) for part in held], axis=1)
 
-    def accuracies(self, hits: Mapping[Held, np.ndarray]) -> np.ndarray:
-        """Settings by folds."""
-        return np.stack([hits[held].sum(axis=1) / len(self.fits[held]) for held in self.ranking], axis=1)
+    def accuracies(self, answers: np.ndarray) -> np.ndarray:
+        """From a class for each row, the accuracy on each fold."""
+        right = answers == self.labels.codes
+        return np.array([right[self.fits[held]].mean() for held in self.ranking])
 
-    def nested_score(
-        self, hits: Mapping[Held, np.ndarray], predicted: np.ndarray, usable: np.ndarray
-    ) -> dict[str, Any]:
-        """The score of choosing among the `usable` settings. `predicted` is settings by rows, from the ranking fits."""
-        answers = np.full(len(self.parts), -1)
+    def nested_answers(self, hits: Mapping[Held, np.ndarray], predicted: np.ndarray, usable: np.ndarray) -> np.ndarray:
+        """Each row's class under the `usable` setting that won without it. `predicted` is settings by rows."""
+        answers = np.full(len(self.parts), NO_ANSWER)
         for part in {part for pair in self.choosing for part in pair}:
             elsewhere = sum(hits[pair][:, 1 - pair.index(part)] for pair in self.choosing if part in pair)
             rows = self.parts == part
             answers[rows] = predicted[np.argmax(np.where(usable, elsewhere, -1)), rows]
-        true, said = self.codes[answers >= 0], answers[answers >= 0]
-        right, sizes = true[true == said], np.bincount(np.concatenate([true, said]))
-        return {
-            "rows": len(true),
-            "accuracy": len(right) / len(true),
-            "accuracy_interval": list(wilson_interval(len(right), len(true))),
-            "baseline": int(np.bincount(true).max()) / len(true),
-            "macro_f1": float(np.mean(2 * np.bincount(right, minlength=len(sizes))[sizes > 0] / sizes[sizes > 0])),
-        }
+        return answers
+
+    def score(self, answers: np.ndarray, method: str) -> dict[str, Any]:
+        """The held-out score of the rows that have an answer."""
+        rows = answers != NO_ANSWER
+        labels = self.labels.take(rows)
+        right = answers[rows] == labels.codes
+        return held_out_summary(
+            accuracy=float(right.mean()),
+            interval=grouped_interval(right, self.groups[rows]),
+            baseline=int(labels.sizes().max()) / len(labels),
+            rows=len(labels),
+            method=method,
+            macro_f1=macro_f1(class_scores(count_pairs(labels, answers[rows]), labels.classes)),
+        )

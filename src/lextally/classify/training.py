@@ -8,13 +8,17 @@ import polars as pl
 from lextally.classify.blending import cross_fitted
 from lextally.classify.counting import TrainingSet, count
 from lextally.classify.decision import Answers
-from lextally.classify.evaluation import Evaluation, Tally
+from lextally.classify.evaluation import Evaluation
 from lextally.classify.examples import Examples
+from lextally.classify.familiarity import Familiarity
 from lextally.classify.fitting import Fit, fit
 from lextally.classify.holdout import HoldOut, split
 from lextally.classify.job import Job
 from lextally.classify.model import TextClassifier
+from lextally.classify.settling import HeldAnswers, answer_test_rows, settle
 from lextally.classify.shrinking import shrink
+from lextally.classify.tally import Quotable
+from lextally.counts.copies import warn_of_templates
 from lextally.io.chunks import Chunks
 
 
@@ -23,7 +27,7 @@ class Trained:
     model: TextClassifier
     evaluation: Evaluation | None  # None if no row could be held out.
     held: np.ndarray  # A mask of the examples that were scored without being learned from.
-    answers: Answers  # For those.
+    answers: Answers  # For those, or for the test rows.
 
     def out_of_fold(self, examples: Examples) -> dict[str, pl.Series]:
         """For each row that came in, its held-out prediction; empty for a row that was left out or never held out."""
@@ -39,11 +43,23 @@ def train(job: Job, rows: Examples | Chunks, scorable: np.ndarray | None = None)
     data = count(job, rows)
     holdout = split(job, data, scorable)
     fitted = fit(data.matrix, holdout, job.validation.seed, with_curve=job.report)
-    model, fitted = shrink(_model(job, data, fitted), fitted, job.recipe.most_bytes)
-    return _score(model, fitted, holdout, data.examples if job.report else None)
+    return finish(job, data, holdout, fitted)
 
 
-def _model(job: Job, data: TrainingSet, fitted: Fit) -> TextClassifier:
+def finish(job: Job, data: TrainingSet, holdout: HoldOut, fitted: Fit) -> Trained:
+    """Make the model of a fit, shrink it and score it."""
+    size, seed = job.recipe.most_bytes, job.validation.seed
+    familiarity, mean_squared_idf = data.words.familiarity(holdout.held, holdout.groups, size)
+    model, fitted = shrink(_model(job, data, fitted, familiarity), fitted, size)
+    if data.test is not None:
+        model, held = answer_test_rows(model, data.test, seed)
+    else:
+        held = _held_answers(job, data, holdout, fitted, mean_squared_idf)
+    model, answers, evaluation = settle(model, held, job.goal, seed)
+    return Trained(model=model, evaluation=evaluation, held=holdout.held, answers=answers)
+
+
+def _model(job: Job, data: TrainingSet, fitted: Fit, familiarity: Familiarity) -> TextClassifier:
     matrix = data.matrix
     return TextClassifier(
         columns=data.columns,
@@ -55,6 +71,7 @@ def _model(job: Job, data: TrainingSet, fitted: Fit) -> TextClassifier:
         classes=matrix.labels.classes,
         priors=matrix.priors(),
         decision=fitted.blend.decision,
+        familiarity=familiarity,
         fingerprints=data.fingerprints,
         about={
             "method": job.recipe.method,
@@ -67,12 +84,23 @@ def _model(job: Job, data: TrainingSet, fitted: Fit) -> TextClassifier:
     )
 
 
-def _score(model: TextClassifier, fitted: Fit, holdout: HoldOut, quoted: Examples | None) -> Trained:
-    """The evaluation quotes its worst mistakes from the `quoted` examples, if any."""
-    answers, held = cross_fitted(fitted.blend, fitted.held), holdout.held
-    if not held.any():
-        return Trained(model=model.noting(held_out=None), evaluation=None, held=held, answers=answers)
-    inputs, places = (quoted.inputs.take(np.flatnonzero(held)), quoted.kept[held]) if quoted else (None, None)
-    evaluation = Tally.of(model, answers, fitted.held.labels, inputs, places).evaluation(model, held_out=True)
-    model = model.noting(held_out=evaluation.summary(holdout.method))
-    return Trained(model=model, evaluation=evaluation, held=held, answers=answers)
+def _held_answers(
+    job: Job, data: TrainingSet, holdout: HoldOut, fitted: Fit, mean_squared_idf: np.ndarray
+) -> HeldAnswers:
+    held, examples, quotable = holdout.held, data.examples, None
+    if job.report and examples is not None:
+        row_name = None if examples.table is None else examples.table.row_name
+        quotable = Quotable(examples.inputs.take(np.flatnonzero(held)), examples.kept[held], row_name)
+    if held.any():
+        warn_of_templates(round(data.groups.templated_share * data.matrix.rows), data.matrix.rows)
+    answers = fitted.blend.answers(fitted.held)
+    return HeldAnswers(
+        # With one learner and one label to a row, only a calibration was fitted, which cannot change a row's class.
+        answers=answers if fitted.blend.only_calibrates else cross_fitted(fitted.held),
+        probabilities=answers.probabilities,
+        labels=fitted.held.labels,
+        groups=holdout.groups[held],
+        mean_squared_idf=mean_squared_idf,
+        method=holdout.method,
+        quotable=quotable,
+    )

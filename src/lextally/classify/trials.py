@@ -14,8 +14,8 @@ from lextally.classify.job import Job
 from lextally.classify.matrix import Fold, TrainingMatrix
 from lextally.classify.model import TextClassifier
 from lextally.classify.recipe import Recipe
-from lextally.classify.splits import Splits
-from lextally.classify.training import train
+from lextally.classify.splits import NO_ANSWER, Splits
+from lextally.classify.training import Trained, train
 from lextally.runtime.errors import InputError, option
 from lextally.runtime.memory import check_fits
 from lextally.text.tokenizer import Tokenizer
@@ -37,7 +37,10 @@ class Corpus:
     examples: Examples
 
     def cleaned(self, tokenizer: Tokenizer) -> Examples:
+        """The rows under a setting's cleaning."""
         examples = self.examples
+        if tokenizer == examples.tokenizer:
+            return examples
         if _before_last_steps(tokenizer) != examples.tokenizer:  # A step such as "html" changes where tokens are cut.
             return replace(examples, tokenizer=tokenizer, tokens=list(map(tokenizer, examples.inputs.texts)))
         last = replace(tokenizer.without(*examples.tokenizer.steps), replacements=())
@@ -47,9 +50,9 @@ class Corpus:
 def load(task: tuple[Job, Read]) -> tuple[Splits, list[Corpus]]:
     job, read = task
     examples = read(replace(job, tokenizer=_before_last_steps(job.tokenizer)))
-    if examples.columns.label_separator:
+    if examples.columns.multi_label:
         raise InputError("tune takes one label to a row. For several, use the auto method, which tunes itself.")
-    return Splits.of(examples, job.validation, examples.kept_table()), [Corpus(job, examples)]
+    return Splits.of(examples, job.validation), [Corpus(job, examples)]
 
 
 def count(task: tuple[Corpus, Setting]) -> tuple[None, list[TrainingMatrix]]:
@@ -58,7 +61,7 @@ def count(task: tuple[Corpus, Setting]) -> tuple[None, list[TrainingMatrix]]:
 
 
 @dataclass(frozen=True, eq=False)
-class Fit:
+class Path:
     """One learner's path of Cs or alphas, in rising order, on the rows that are not in the `held` parts."""
 
     recipe: Recipe
@@ -73,25 +76,36 @@ class Outcome:
     errors: list[str | None]
 
 
-def score(task: tuple[TrainingMatrix, Fit], parts: np.ndarray, budget: int) -> Outcome:
-    (matrix, fit), started = task, time.perf_counter()
-    held, classes = np.isin(parts, fit.held), len(matrix.labels.classes)
-    predicted = np.zeros((len(fit.values), held.sum()), np.min_scalar_type(classes))
+def score(task: tuple[TrainingMatrix, Path], parts: np.ndarray, budget: int) -> Outcome:
+    (matrix, path), started = task, time.perf_counter()
+    held, classes = np.isin(parts, path.held), len(matrix.labels.classes)
+    predicted = np.zeros((len(path.values), held.sum()), np.min_scalar_type(classes))
     try:
-        matrix = replace(matrix, recipe=fit.recipe).pruned()
+        matrix = replace(matrix, recipe=path.recipe).pruned()
         remedy = f"use fewer {option('threads')}, a higher min_df or {option('sample')}"
-        check_fits(memory_needed(matrix), budget, "Each thread", remedy)
+        check_fits(memory_needed(matrix, int(held.sum())), budget, "Each thread", remedy)
         fold = Fold(matrix, held)
         fold.check_vocabulary()
     except InputError as error:
         return Outcome(predicted, 0.0, [str(error)] * len(predicted))
-    scores = replace(base_learners(matrix)[0], strengths=fit.values, exact=True).score(fold)
+    scores = replace(base_learners(matrix)[0], strengths=path.values, exact=True).score(fold)
     predicted[:] = scores.argmax(axis=2)
     errors = [None if np.isfinite(stage).all() else "The weights overflowed. Use a lower C." for stage in scores]
     return Outcome(predicted, time.perf_counter() - started, errors)
 
 
+def _train(corpus: Corpus, setting: Setting, *, out_of_fold: bool = False) -> Trained:
+    job = replace(corpus.job, recipe=setting.recipe, tokenizer=setting.tokenizer, out_of_fold=out_of_fold)
+    return train(job, corpus.cleaned(setting.tokenizer))
+
+
+def cross_validate(task: tuple[Corpus, Setting]) -> tuple[np.ndarray, list[None]]:
+    """Each row's held-out class under plain training with this setting."""
+    trained = _train(*task, out_of_fold=True)
+    answers = np.full(len(trained.held), NO_ANSWER)
+    answers[trained.held] = trained.answers.chosen
+    return answers, []
+
+
 def refit(task: tuple[Corpus, Setting]) -> tuple[TextClassifier, list[None]]:
-    corpus, setting = task
-    job = replace(corpus.job, recipe=setting.recipe, tokenizer=setting.tokenizer)
-    return train(job, corpus.cleaned(setting.tokenizer)).model, []
+    return _train(*task).model, []

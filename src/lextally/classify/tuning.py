@@ -1,10 +1,10 @@
-"""Grid search: score every setting on the same folds, score the choosing apart, and refit the best."""
+"""Grid search: score each setting and plain training on the same folds, score the choosing, and refit the winner."""
 
 import shlex
 import time
 from collections import defaultdict
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field, fields, replace
 from functools import partial
 from pathlib import Path
 from typing import Any, ClassVar
@@ -12,13 +12,14 @@ from typing import Any, ClassVar
 import numpy as np
 
 from lextally.classify import trials
+from lextally.classify.cuts import has_dominant_class
 from lextally.classify.examples import Examples
 from lextally.classify.grid import AXES, NONE, Grid, Setting, strength
 from lextally.classify.job import Job
-from lextally.classify.splits import Held, Splits
+from lextally.classify.splits import NO_ANSWER, Held, Splits
 from lextally.io.reading import Reading, read_table
 from lextally.runtime.cluster import Workers, open_workers
-from lextally.runtime.errors import InputError
+from lextally.runtime.errors import InputError, option
 from lextally.runtime.memory import check_fits, memory_budget
 from lextally.runtime.notices import progress
 from lextally.runtime.results import NOT_IN_JSON, Result
@@ -43,7 +44,13 @@ class Trial:
             return "yes" if value else "no"
         if isinstance(value, list):
             return ",".join(map(str, value))
-        return "–" if value is None else repr(float(f"{value:.4g}")) if isinstance(value, float) else str(value)
+        if isinstance(value, float):
+            return repr(float(f"{value:.4g}"))
+        return "–" if value is None else str(value)
+
+    def describe(self, axes: list[str]) -> str:
+        """Its value on each of these axes that it has."""
+        return ", ".join(f"{axis} {self.shown(axis)}" for axis in axes if axis in self.setting) or self.shown("method")
 
     @property
     def options(self) -> str:
@@ -58,13 +65,17 @@ class Trial:
                     values[name] = value if isinstance(value, str | Path) else "FILE"
         for axis, value in values.items():
             if value is not None and value is not False and value != NONE:
-                words += [f"--{axis.replace('_', '-')}", *[str(value)] * (value is not True)]
+                words += _flag(axis, value)
         return shlex.join(words)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Tuning(Result):
-    """`accuracy` is what to expect of `model`: it is from rows that had no say in the choice, unlike `best.mean`."""
+    """`model` is the grid's `best`, unless the `default`, plain training with the same options, scored higher.
+
+    `accuracy` and `held_out` are what to expect of it: they are from rows that had no say in the choice of a setting,
+    unlike `best.mean`.
+    """
 
     page: ClassVar[str] = "tuning"
 
@@ -72,11 +83,30 @@ class Tuning(Result):
     accuracy: float
     held_out: dict[str, Any]
     best: Trial
+    default: Trial
+    default_won: bool
+    grid_held_out: dict[str, Any]  # The two scores that were compared, on the same rows.
+    default_held_out: dict[str, Any]
+    compared_by: str  # "accuracy", or "macro_f1" if one class holds nearly all rows.
+    command: str = field(compare=False)  # It trains the same model.
     seconds: float = field(compare=False)
     axes: list[str]  # Those whose value differs from trial to trial.
     trials: list[Trial] = field(repr=False)  # The best first, and those that failed last.
     folds: np.ndarray = field(repr=False, compare=False, metadata=NOT_IN_JSON)
-    model: Any = field(repr=False, compare=False, metadata=NOT_IN_JSON)
+    model: Any = field(repr=False, compare=False, metadata=NOT_IN_JSON)  # The library puts its estimator here.
+
+    @property
+    def winner(self) -> Trial:
+        return self.default if self.default_won else self.best
+
+    def verdict(self) -> str:
+        """How the grid did against plain training."""
+        grid, default = (score[self.compared_by] for score in (self.grid_held_out, self.default_held_out))
+        if self.compared_by == "accuracy":
+            scores = f"the grid's choice is right on {grid:.2%} and plain training on {default:.2%}"
+        else:
+            scores = f"the grid's choice has a macro-F1 of {grid:.3f} and plain training {default:.3f}"
+        return f"On held-out rows, {scores}, so {'plain training' if self.default_won else 'the grid'} wins."
 
     def advice(self) -> str | None:
         """What to try next, if the best C or alpha is at an end of its values."""
@@ -101,7 +131,8 @@ def _read_file(source: str, reading: Reading, job: Job) -> Examples:
 def tune_file(job: Job, grid: Grid, source: str | Path, reading: Reading) -> Tuning:
     """On a cluster, a worker reads the file."""
     path = str(source if job.scheduler is None or source == "-" else Path(source).absolute())
-    return tune(job, grid, partial(_read_file, path, reading), path)
+    result = tune(job, grid, partial(_read_file, path, reading), path)
+    return replace(result, command=_command(job, result.winner, str(source), reading))
 
 
 def tune(job: Job, grid: Grid, read: trials.Read, *files: str) -> Tuning:
@@ -110,22 +141,79 @@ def tune(job: Job, grid: Grid, read: trials.Read, *files: str) -> Tuning:
     with open_workers(job.scheduler, budget) as workers:
         workers.check_files(files)
         splits, (corpus,) = _run(workers, trials.load, replace(job, scheduler=None), read)
-        check_fits(2 * len(settings) * len(splits.parts), budget, "This grid", "give fewer values, or use --sample")
-        ledger = _Ledger(settings, splits)
-        ledger.fill(workers, corpus, budget if workers.remote else budget // workers.threads)
-        _check_any(ledger.errors)
-        found = ledger.results(grid)
+        remedy = f"give fewer values, or use {option('sample')}"
+        check_fits(2 * len(settings) * len(splits.parts), budget, "This grid", remedy)
+        results = _Results(settings, splits)
+        results.fill(workers, corpus, budget if workers.remote else budget // workers.threads)
+        _check_any(results.errors)
+        found = results.as_trials(grid)
         order = sorted(range(len(found)), key=lambda at: (found[at].mean is None, -round(found[at].mean or 0, 12)))
-        model, _ = _run(workers, trials.refit, corpus, settings[order[0]])
-    held_out = splits.nested_score(ledger.hits, ledger.predicted, np.array([not error for error in ledger.errors]))
-    # The refit scored itself on rows that helped to choose it, so the model keeps the nested score instead.
-    held_out = (model.about["held_out"] or {"min_confidence_for_95": None}) | held_out
-    model = replace(model, about=model.about | {"held_out": held_out, "tuned": found[order[0]].setting})
-    axes = [axis for axis in AXES if len({trial.shown(axis) for trial in found}) > 1]
-    ranked, seconds = [found[at] for at in order], time.perf_counter() - started
+        nested = results.nested_answers()
+
+        plain, default_started = grid.default(), time.perf_counter()
+        plain_answers, _ = _run(workers, trials.cross_validate, corpus, plain)
+        default = _trial(grid, plain, splits.accuracies(plain_answers), time.perf_counter() - default_started)
+        scored = (nested != NO_ANSWER) & (plain_answers != NO_ANSWER)
+        grid_score = splits.score(np.where(scored, nested, NO_ANSWER), "nested cross-validation")
+        default_score = splits.score(np.where(scored, plain_answers, NO_ANSWER), "cross-validation")
+        metric = "macro_f1" if has_dominant_class(splits.labels.sizes() / len(splits.labels)) else "accuracy"
+        default_won = default_score[metric] > grid_score[metric]
+        model, _ = _run(workers, trials.refit, corpus, plain if default_won else settings[order[0]])
+
+    # The refit scored itself on rows that helped to choose it, so it keeps the score from here instead. But cuts change
+    # its answers, and then only its own score is for those.
+    winner, held_out = (default, default_score) if default_won else (found[order[0]], grid_score)
+    own = model.about["held_out"] or {}
+    if model.decision.cuts is not None and own:
+        held_out = own
+    held_out = held_out | {"min_confidence_for_95": own.get("min_confidence_for_95")}
     return Tuning(
-        len(splits.parts), held_out["accuracy"], held_out, ranked[0], seconds, axes, ranked, splits.folds, model
+        rows=len(splits.parts),
+        accuracy=held_out["accuracy"],
+        held_out=held_out,
+        best=found[order[0]],
+        default=default,
+        default_won=default_won,
+        grid_held_out=grid_score,
+        default_held_out=default_score,
+        compared_by=metric,
+        command=_command(job, winner, "DATA", Reading()),
+        seconds=time.perf_counter() - started,
+        axes=[axis for axis in AXES if len({trial.shown(axis) for trial in found}) > 1],
+        trials=[found[at] for at in order],
+        folds=splits.folds,
+        model=model.noting(held_out=held_out, tuned=winner.setting),
     )
+
+
+def _trial(grid: Grid, setting: Setting, accuracies: np.ndarray, seconds: float) -> Trial:
+    return Trial(
+        setting.values,
+        mean=float(accuracies.mean()),
+        spread=float(accuracies.std()) if len(accuracies) > 1 else None,
+        scores=accuracies.tolist(),
+        seconds=seconds,
+        cleaning=grid.cleaning_for(setting.values),
+    )
+
+
+def _command(job: Job, winner: Trial, source: str, reading: Reading) -> str:
+    """The whole `lextally train classifier` that trains the winner."""
+    given: dict[str, Any] = {}
+    for group in (job.columns, reading, job.validation):
+        given |= {f.name: getattr(group, f.name) for f in fields(group) if getattr(group, f.name) != f.default}
+    words = ["lextally", "train", "classifier", source]
+    for name, value in given.items():
+        for item in value if isinstance(value, list) else [value]:
+            words += _flag(name, item)
+    return f"{shlex.join(words)} {winner.options} -o best.lxt"
+
+
+def _flag(name: str, value: Any) -> list[str]:
+    flag = f"--{name.replace('_', '-')}"
+    if value is True:
+        return [flag]
+    return [flag, "-".join(map(str, value)) if isinstance(value, list | tuple) else str(value)]
 
 
 def _check_any(errors: list[str | None]) -> None:
@@ -153,26 +241,26 @@ def _value(setting: Setting) -> float:
     return float(setting.values[strength(setting.recipe.method)])
 
 
-class _Ledger:
+class _Results:
     """What each setting predicted, filled in as the fits come back."""
 
     def __init__(self, settings: list[Setting], splits: Splits) -> None:
         self.settings, self.splits = settings, splits
         self.errors = [setting.error for setting in settings]
         self.seconds = np.zeros(len(settings))
-        self.predicted = np.zeros((len(settings), len(splits.parts)), np.min_scalar_type(splits.codes.max()))
+        self.predicted = np.zeros((len(settings), len(splits.parts)), np.min_scalar_type(len(splits.labels.classes)))
         self.hits = {held: np.zeros((len(settings), len(held)), np.int64) for held in splits.fits}
 
     def fill(self, workers: Workers, corpus: Any, budget: int) -> None:
         settings, countings = self.settings, _paths(self.settings)
         plan = [(path, held) for paths in countings for path in paths for held in self.splits.fits]
 
-        def tasks() -> Iterator[tuple[Any, trials.Fit]]:
+        def tasks() -> Iterator[tuple[Any, trials.Path]]:
             for paths in countings:  # Lazily, so that only the counts in use are in memory.
                 _, (matrix,) = _run(workers, trials.count, corpus, settings[paths[0][0]])
                 for path in paths:
                     recipe, values = settings[path[0]].recipe, tuple(_value(settings[at]) for at in path)
-                    yield from ((matrix, trials.Fit(recipe, values, held)) for held in self.splits.fits)
+                    yield from ((matrix, trials.Path(recipe, values, held)) for held in self.splits.fits)
 
         with progress("Tuning", len(plan)) as advance:
             outcomes = workers.map(trials.score, tasks(), self.splits.parts, budget)
@@ -189,18 +277,15 @@ class _Ledger:
         ran = np.array([not error for error in outcome.errors])
         self.hits[held][path] = self.splits.hits(held, outcome.predicted) * ran[:, None]
 
-    def results(self, grid: Grid) -> list[Trial]:
-        rows = zip(self.settings, self.splits.accuracies(self.hits), self.seconds.tolist(), self.errors, strict=True)
+    def nested_answers(self) -> np.ndarray:
+        return self.splits.nested_answers(self.hits, self.predicted, np.array([not error for error in self.errors]))
+
+    def as_trials(self, grid: Grid) -> list[Trial]:
         return [
             Trial(setting.values, error=error)
             if error
-            else Trial(
-                setting.values,
-                float(row.mean()),
-                float(row.std()) if row[1:].size else None,
-                row.tolist(),
-                took,
-                cleaning=grid.cleaning_for(setting.values),
+            else _trial(grid, setting, self.splits.accuracies(answers), seconds)
+            for setting, answers, seconds, error in zip(
+                self.settings, self.predicted, self.seconds.tolist(), self.errors, strict=True
             )
-            for setting, row, took, error in rows
         ]

@@ -1,7 +1,8 @@
 """Commands of the classify job."""
 
 import time
-from dataclasses import fields
+from collections.abc import Sequence
+from dataclasses import dataclass, fields, replace
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -28,7 +29,11 @@ commands = typer.Typer()
 train = typer.Typer()
 
 Method = Annotated[str, typer.Option("--method", metavar="M", help="auto, nb, svm, logistic or nbsvm.")]
-ClassWeight = Annotated[str | None, opt.flag("Features", "--class-weight", "balanced", "Weigh rare classes up.")]
+TestData = Annotated[
+    str | None,
+    opt.INPUT,
+    opt.flag("Validation", "--test", "DATA", "Score and calibrate on these rows; never learn them."),
+]
 TrainingColumns = Annotated[opt.ColumnOptions, Only("text", "label", "category", "weight", "label_separator")]
 Compared = Annotated[
     list[str], opt.INPUT, typer.Argument(metavar="MODEL MODEL... DATA", help="Classifiers, then the data.")
@@ -44,10 +49,28 @@ SHARED_OPTIONS = frozenset({"text", "label", "top_k", "min_confidence"})
 _SHOWN_CLASSES, _SHOWN_MATRIX, _SHOWN_ROWS = 30, 12, 12
 
 
+@dataclass(frozen=True)
+class DecisionOptions:
+    """What the classes' answers are worth."""
+
+    precision: Annotated[
+        float | None, opt.flag("Decisions", "--precision", "P", "Of two classes, cut where this precision is reached.")
+    ] = None
+    recall: Annotated[
+        float | None, opt.flag("Decisions", "--recall", "R", "Of two classes, cut where this recall is reached.")
+    ] = None
+    positive: Annotated[
+        str | None, opt.flag("Decisions", "--positive", "LABEL", "The class that they are for. Default: the rare one.")
+    ] = None
+    class_weight: Annotated[
+        str | None, opt.flag("Decisions", "--class-weight", "balanced", "Weigh rare classes up.")
+    ] = None
+
+
 @command(train, "classifier")
 def train_classifier(
     *,
-    data: opt.Data,
+    data: opt.ManyData,
     output: opt.ModelOutput,
     method: Method = "auto",
     max_size: opt.MaxSize = None,
@@ -56,9 +79,10 @@ def train_classifier(
     reading: opt.ReadingOptions,
     cleaning: opt.CleaningOptions,
     features: opt.FeatureOptions,
-    class_weight: ClassWeight = None,
+    decisions: DecisionOptions,
     embedding: opt.EmbeddingOptions,
     validation: opt.ValidationOptions,
+    test: TestData = None,
     out_of_fold: opt.OutOfFold = None,
     running: opt.RunningOptions,
     as_json: opt.Json = False,
@@ -68,18 +92,22 @@ def train_classifier(
     Example: lextally train classifier tickets.csv --text text --label label -o tickets.lxt
     """
     started = time.perf_counter()
+    from lextally.classify.cuts import Goal
     from lextally.classify.examples import Examples
     from lextally.classify.job import Job
     from lextally.classify.recipe import Recipe
+    from lextally.classify.scoring import LabelledRows
     from lextally.classify.training import train
     from lextally.io.writing import with_columns, write_table
     from lextally.text.tokenizer import Tokenizer
 
     job = Job(
-        recipe=Recipe(method=method, class_weight=class_weight, max_size=max_size, **features.given()),
+        recipe=Recipe(method=method, class_weight=decisions.class_weight, max_size=max_size, **features.given()),
         tokenizer=Tokenizer.of(cleaning.value()),
         validation=validation.value(),
         columns=column_names(columns),
+        goal=Goal(precision=decisions.precision, recall=decisions.recall, positive=decisions.positive),
+        test=None if test is None else partial(LabelledRows.of_file, test, replace(reading, sample=None).value()),
         encoder=embedding.encoder,
         vectors=embedding.vectors,
         out_of_fold=out_of_fold is not None,
@@ -91,13 +119,14 @@ def train_classifier(
     trained = train(job, rows)
     trained.model.save(output)
     if out_of_fold and isinstance(rows, Examples) and rows.table is not None:
-        write_table(with_columns(rows.table, trained.out_of_fold(rows)), out_of_fold)
+        write_table(with_columns(rows.table, trained.out_of_fold(rows)), out_of_fold, like=rows.table)
     if report and trained.evaluation is None:
         raise InputError(f"Saved {output}, but no report: the rows are too few or too alike to hold any out.")
     save_report(trained.evaluation, report)
     saved = {"model": output, "size_bytes": output.stat().st_size, "seconds": time.perf_counter() - started}
-    accuracy = trained.evaluation and trained.evaluation.accuracy
-    emit(trained.model.info() | saved | {"accuracy": accuracy}, as_json, _show_training)
+    result = trained.evaluation
+    figures = {"accuracy": result and result.accuracy, "rare_classes": result.rare_classes if result else []}
+    emit(trained.model.info() | saved | figures, as_json, partial(_show_training, result))
 
 
 def column_names(columns: opt.ColumnOptions) -> "ColumnNames":
@@ -106,23 +135,58 @@ def column_names(columns: opt.ColumnOptions) -> "ColumnNames":
     return ColumnNames(**{field.name: getattr(columns, field.name) for field in fields(ColumnNames)})
 
 
-def _accuracy(accuracy: float, interval: Any, several: bool = False) -> str:
-    return f"{accuracy:.2%}{' exactly right' * several} (95% interval {interval[0]:.1%} to {interval[1]:.1%})"
+def accuracy_with_interval(accuracy: float, interval: Sequence[float], several: bool = False) -> str:
+    what = " exactly right" if several else ""
+    return f"{accuracy:.2%}{what} (95% interval {interval[0]:.1%} to {interval[1]:.1%})"
 
 
-def _show_training(summary: dict[str, Any]) -> None:
+def _accuracy_line(result: "Evaluation") -> str:
+    accuracy = accuracy_with_interval(result.accuracy, result.accuracy_interval, result.model.columns.multi_label)
+    return f"{accuracy} on {result.rows:,} rows; the commonest answer gets {result.baseline:.1%}."
+
+
+def _show_training(result: "Evaluation | None", summary: dict[str, Any]) -> None:
     say(f"Learned {len(summary['classes']):,} classes from {summary['rows']:,} rows.")
-    if held := summary["held_out"]:
-        accuracy = _accuracy(held["accuracy"], held["accuracy_interval"], bool(summary["label_separator"]))
-        say(
-            f"Held-out accuracy: {accuracy} on {held['rows']:,} rows; the commonest answer gets {held['baseline']:.1%}."
-        )
-        say(f"Held-out macro-F1: {held['macro_f1']:.3f}.")
-        if held["min_confidence_for_95"]:
-            say(f"With --min-confidence {held['min_confidence_for_95']:g}, 95% of its answers were right.")
+    if result is None:
+        say("No score: the rows, or those of each class, are too few or too alike to hold any out.")
     else:
-        say("No score: the rows are too few or too alike to hold any out.")
+        rows = "Held-out" if result.held_out else "Test"
+        _show_leading_classes(result, f"{rows} rows of ")
+        say(f"{rows} accuracy: {_accuracy_line(result)}")
+        say(f"{rows} macro-F1: {result.macro_f1:.3f}.")
+        _show_other_figures(result)
+        if (sure := result.min_confidence_for_95) and sure.min_confidence and result.model.decision.cuts is None:
+            say(f"With --min-confidence {sure.min_confidence:g}, 95% of its answers were right.")
     say(f"Saved {summary['model']} ({format_size(summary['size_bytes'])}) in {summary['seconds']:.1f} s.")
+
+
+def _show_leading_classes(result: "Evaluation", opening: str) -> None:
+    """The precision and recall of the classes that accuracy would hide, or that a cut was set for."""
+    scores = result.leading_classes()
+    for score in scores[:_SHOWN_ROWS]:
+        figures = f"precision {score.precision:.1%}, recall {score.recall:.1%}, F1 {score.f1:.3f}"
+        say(f"{opening}{one_line(score.label, 50)!r} ({score.rows:,}): {figures}.")
+    if scores[_SHOWN_ROWS:]:
+        say(f"--json and --report have the other {len(scores) - _SHOWN_ROWS:,} rare classes.")
+    if (cut := result.model.positive_cut) is not None and result.positive is not None:
+        say(f"It answers {one_line(result.positive, 50)!r} from a probability of {cut:.3g}.")
+
+
+def _show_other_figures(result: "Evaluation") -> None:
+    if result.positive is not None and (score := result.score_of(result.positive)):
+        say(
+            f"For {one_line(result.positive, 50)!r}: ROC-AUC {result.roc_auc:.3f} (chance 0.5), average precision "
+            f"{result.average_precision:.3f} (chance {score.rows / result.rows:.3f})."
+        )
+    if result.mean_absolute_error is not None:
+        kappa = "undefined" if result.kappa is None else f"{result.kappa:.3f}"
+        say(
+            f"As a scale: quadratic kappa {kappa}, mean absolute error {result.mean_absolute_error:.3f}; "
+            f"always the median gets {result.baseline_absolute_error:.3f}."
+        )
+    if result.rows_in_training:
+        about = "About " if result.rows_in_training_estimated else ""
+        say(f"{about}{result.rows_in_training:,} of these rows were in the training data, which may flatter the score.")
 
 
 @command(commands)
@@ -154,15 +218,15 @@ def compare(
     result = comparison.compare(dict(zip(names, models, strict=True)), rows, columns.label)
     if output:
         said = {name: [row.predictions[at] for row in result.differences] for at, name in enumerate(names)}
-        write_table(with_columns(rows.take([row.row for row in result.differences]), said), output)
+        write_table(with_columns(rows.take([row.row for row in result.differences]), said), output, like=rows)
     emit(result, as_json, _show_comparison)
 
 
 def _show_comparison(result: "Comparison") -> None:
     say(f"The models agree on {result.agreement:.2%} of {result.rows:,} rows.")
     for model in result.models:
-        if model.accuracy is not None:
-            say(f"{model.model}: accuracy {_accuracy(model.accuracy, model.accuracy_interval)}")
+        if model.accuracy is not None and model.accuracy_interval is not None:
+            say(f"{model.model}: accuracy {accuracy_with_interval(model.accuracy, model.accuracy_interval)}")
     for pair in result.pairs:
         line = f"{pair.first} and {pair.second} agree on {pair.agreement:.2%}."
         if pair.p_value is not None:
@@ -174,17 +238,15 @@ def _show_comparison(result: "Comparison") -> None:
             say(line)
     if shown := result.differences[:_SHOWN_ROWS]:
         say(f"\nThe first {len(shown)} of {len(result.differences):,} rows where they differ (-o writes them all):")
-        labelled = bool(result.labelled_rows)
-        table(
-            ["row", *["label"] * labelled, *(model.model for model in result.models), "text"],
-            [[row.row + 1, *[row.label] * labelled, *row.predictions, one_line(row.text, 50)] for row in shown],
-        )
+        label = ["label"] if result.labelled_rows else []
+        rows = [[row.place, *([row.label] if label else []), *row.predictions, one_line(row.text, 50)] for row in shown]
+        table(["where", *label, *(model.model for model in result.models), "text"], rows)
 
 
 def evaluate(
     model: "TextClassifier", data: str, reading: "Reading", columns: opt.ColumnOptions, memory: str | None = None
 ) -> "Evaluation":
-    from lextally.classify.evaluation import evaluate_chunks
+    from lextally.classify.scoring import evaluate_chunks
     from lextally.io.chunks import Chunks
 
     return evaluate_chunks(model, Chunks(data, reading, memory), columns.text, columns.label)
@@ -193,26 +255,24 @@ def evaluate(
 def predictor(
     model: "TextClassifier", head: "Table", columns: opt.ColumnOptions, answers: opt.AnswerOptions
 ) -> "Predictor":
-    model = model.reading(head, columns.text)
-    return partial(model.predict_table, top_k=answers.top_k, min_confidence=answers.min_confidence)
+    from lextally.classify.predictor import TablePredictor
+
+    return TablePredictor(model.reading(head, columns.text), answers.top_k, answers.min_confidence)
 
 
 def show_evaluation(result: "Evaluation") -> None:
-    accuracy = _accuracy(result.accuracy, result.accuracy_interval, result.calibration_error is None)
-    say(f"Accuracy: {accuracy} on {result.rows:,} rows; the commonest answer gets {result.baseline:.1%}.")
+    _show_leading_classes(result, "Rows of ")
+    say(f"Accuracy: {_accuracy_line(result)}")
     figures = [f"Macro-F1 {result.macro_f1:.3f}"]
-    figures += [f"top-3 accuracy {result.top_3_accuracy:.1%}"] if result.top_3_accuracy is not None else []
+    if result.top_3_accuracy is not None:
+        figures.append(f"top-3 accuracy {result.top_3_accuracy:.1%}")
     error = result.calibration_error
-    say(
-        ", ".join([*figures, f"micro-F1 {result.micro_f1:.3f}" if error is None else f"calibration error {error:.3f}"])
-        + "."
-    )
-    if result.rows_in_training:
-        seen = f"{'About ' * result.rows_in_training_estimated}{result.rows_in_training:,}"
-        say(f"{seen} of these rows were in the training data, which may flatter the score.")
+    figures.append(f"micro-F1 {result.micro_f1:.3f}" if error is None else f"calibration error {error:.3f}")
+    say(", ".join(figures) + ".")
+    _show_other_figures(result)
     if result.no_known_words:
         say(f"{result.no_known_words:,} rows have no known word, and got the class priors.")
-    scores = result.per_class
+    scores = [score for score in result.per_class if score.rows]
     say()
     if len(scores) > _SHOWN_CLASSES:
         say(f"The {_SHOWN_ROWS} weakest of {len(scores):,} classes (--json and --report have them all):")
@@ -221,9 +281,7 @@ def show_evaluation(result: "Evaluation") -> None:
         [one_line(s.label, 50), f"{s.rows:,}", *(f"{x:.3f}" for x in (s.precision, s.recall, s.f1))] for s in scores
     ]
     table(["class", "rows", "precision", "recall", "F1"], rows)
-    if result.confusion:
-        say()
-        _show_confusion(result.labels, result.confusion)
+    _show_confusion(result)
     say()
     rows = [
         [f"{point.min_confidence:.2f}", f"{point.coverage:.1%}", f"{point.accuracy:.1%}"] for point in result.coverage
@@ -233,20 +291,19 @@ def show_evaluation(result: "Evaluation") -> None:
         say(f"For 95% right, use --min-confidence {sure.min_confidence:g}, which answers {sure.coverage:.1%} of rows.")
 
 
-def _show_confusion(labels: list[str], matrix: list[list[int]]) -> None:
-    if len(labels) <= _SHOWN_MATRIX:
-        rows = [
-            [one_line(name, 24), *(f"{count:,}" for count in row)] for name, row in zip(labels, matrix, strict=True)
-        ]
-        return table(["true \\ predicted", *(one_line(name, max(80 // len(labels), 6)) for name in labels)], rows)
-    cells = [
-        (count, a, b)
-        for a, row in zip(labels, matrix, strict=True)
-        for b, count in zip(labels, row, strict=True)
-        if count and a != b
-    ]
-    worst = sorted(cells, key=lambda cell: -cell[0])[:_SHOWN_ROWS]
-    table(["true", "mistaken for", "rows"], [(one_line(a, 45), one_line(b, 45), f"{count:,}") for count, a, b in worst])
+def _show_confusion(result: "Evaluation") -> None:
+    labels = result.labels
+    if result.confusion and len(labels) <= _SHOWN_MATRIX:
+        say()
+        header = ["true \\ predicted", *(one_line(name, max(80 // len(labels), 6)) for name in labels)]
+        rows = zip(labels, result.confusion, strict=True)
+        table(header, [[one_line(name, 24), *(f"{count:,}" for count in row)] for name, row in rows])
+    elif pairs := result.most_confused[:_SHOWN_ROWS]:
+        say()
+        table(
+            ["true", "mistaken for", "rows"],
+            [(one_line(pair.label, 45), one_line(pair.prediction, 45), f"{pair.rows:,}") for pair in pairs],
+        )
 
 
 def explain(model: "TextClassifier", texts: list[str], label: str | None = None) -> "Explanation | StrongestWords":
@@ -257,15 +314,18 @@ def explain(model: "TextClassifier", texts: list[str], label: str | None = None)
         explanation.check_class(model, label)
         classes = explanation.strongest_words(model).classes
         return explanation.StrongestWords([words for words in classes if label in (None, words.label)])
-    names, fields = [*model.columns.text, *model.columns.category], len(model.columns.text)
+    names, text_columns = [*model.columns.text, *model.columns.category], len(model.columns.text)
     if len(texts) > len(names) > 1:
         raise InputError(f"Give one quoted value for each of the model's columns: {', '.join(names)}.")
-    cells = [[cell] for cell in ([" ".join(texts)] if len(names) == 1 else texts + [""] * (len(names) - len(texts)))]
-    return explanation.explain(model, Inputs(cells[:fields], [[cell.strip()] for (cell,) in cells[fields:]]), label)
+    cells = [" ".join(texts)] if len(names) == 1 else texts + [""] * (len(names) - len(texts))
+    inputs = Inputs([[cell] for cell in cells[:text_columns]], [[cell.strip()] for cell in cells[text_columns:]])
+    return explanation.explain(model, inputs, label)
 
 
-def show_explanation(result: Any) -> None:
-    if hasattr(result, "classes"):
+def show_explanation(result: "Explanation | StrongestWords") -> None:
+    from lextally.classify.explanation import StrongestWords
+
+    if isinstance(result, StrongestWords):
         for words in result.classes:
             say(words.label)
             say("  for:     " + ", ".join(word.word for word in words.strongest_for))

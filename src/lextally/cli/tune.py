@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from lextally.cli import options as opt
-from lextally.cli.classify import column_names
+from lextally.cli.classify import accuracy_with_interval, column_names
 from lextally.cli.command import Only, command
 from lextally.cli.output import emit, one_line, save_report, say, table
 from lextally.io.guard import check_outputs
@@ -72,23 +72,29 @@ def _show(result: "Tuning", output: Path | None) -> None:
     folds, held = len(result.best.scores), result.held_out
     how = f"{folds} folds" if folds > 1 else "one hold-out"
     say(f"Tried {len(result.trials):,} settings on {result.rows:,} rows ({how}) in {result.seconds:.1f} s.\n")
-    shown = [trial for trial in result.trials[:_SHOWN_TRIALS] if not trial.error]
-    axes = [axis for axis in result.axes if any(axis in trial.setting for trial in shown)]
-    rows = [
-        [rank, f"{t.mean:.2%}", *[f"{t.spread or 0:.2%}"] * (folds > 1), f"{1000 * t.seconds:,.1f} ms"]
-        + [one_line(t.shown(axis), 30) for axis in axes]
-        for rank, t in enumerate(shown, 1)
-    ]
-    table(["rank", "accuracy", *["spread"] * (folds > 1), "time", *axes], rows)
-    if len(result.trials) > _SHOWN_TRIALS:
-        say("--json and --report have them all.")
+    _show_ranking(result)
     for error, trials in list(result.failures().items())[:_SHOWN_FAILURES]:
         say(f"{trials:,} of them failed: {error}")
-    low, high = held["accuracy_interval"]
-    say(f"\nBest: {result.best.options}")
+    say(f"\n{result.verdict()}")
+    say(f"Best: {result.winner.options}")
     if advice := result.advice():
         say(advice)
-    say(f"Held-out accuracy: {result.accuracy:.2%} (95% interval {low:.1%} to {high:.1%}) on {held['rows']:,} rows.")
+    say(f"Held-out accuracy: {accuracy_with_interval(result.accuracy, held['interval'])} on {held['rows']:,} rows.")
     say("Quote this figure: those rows had no say in the choice, whereas the top of a table is partly luck.")
     if output:
         say(f"Saved {output} ({format_size(output.stat().st_size)}), refitted on all rows.")
+
+
+def _show_ranking(result: "Tuning") -> None:
+    ranked = {str(rank): trial for rank, trial in enumerate(result.trials[:_SHOWN_TRIALS], 1) if not trial.error}
+    axes = [axis for axis in result.axes if any(axis in trial.setting for trial in ranked.values())]
+    rows = []
+    for rank, trial in (ranked | {"default": result.default}).items():
+        figures = {"rank": rank, "accuracy": f"{trial.mean:.2%}"}
+        if trial.spread is not None:
+            figures["spread"] = f"{trial.spread:.2%}"
+        figures["time"] = f"{1000 * trial.seconds:,.1f} ms"
+        rows.append(figures | {axis: one_line(trial.shown(axis), 30) for axis in axes})
+    table(list(rows[0]), [list(row.values()) for row in rows])
+    if len(result.trials) > _SHOWN_TRIALS:
+        say("--json and --report have them all.")

@@ -36,6 +36,7 @@ STRICT = Search(words=3, similarity=0.7, bands=24, per_band=4)  # A pair at 0.7 
 GENEROUS = Search(words=2, similarity=0.7, bands=8, per_band=3, clause_similarity=0.15)  # One at 0.8, 99.7%.
 
 _NEIGHBOURS = 4  # The texts before it in a bucket that a text is compared with.
+_CLAUSE_WORDS = 6
 _LEAST_IDF = 0.02
 # A group of near copies is a template if it has this many different texts, and either share below.
 _TEMPLATE_TEXTS, _TEMPLATE_SHARE, _TEMPLATE_SHARE_OF_STRATUM = 10, 0.05, 0.5
@@ -51,11 +52,15 @@ class Copies:
     templated_rows: int  # Rows of groups too large to hold out whole. Of these, only exact copies share a key.
 
     def warn_of_templates(self) -> None:
-        if self.templated_rows > len(self.keys) / 10:
-            notice(
-                f"{self.templated_rows:,} of {len(self.keys):,} rows are variations of a few templates. The score is "
-                "for new texts from those templates, and says little about texts that are worded otherwise."
-            )
+        warn_of_templates(self.templated_rows, len(self.keys))
+
+
+def warn_of_templates(templated_rows: int, rows: int) -> None:
+    if templated_rows > rows / 10:
+        notice(
+            f"{templated_rows:,} of {rows:,} rows are variations of a few templates. The score is for new texts from "
+            "those templates, and says little about texts that are worded otherwise."
+        )
 
 
 def find_copies(fields: Sequence[Tokens], strata: np.ndarray | None = None) -> Copies:
@@ -70,6 +75,52 @@ def find_copies(fields: Sequence[Tokens], strata: np.ndarray | None = None) -> C
     templated = _in_template(groups, None if strata is None else strata[firsts])
     keys = np.where(templated, distinct, distinct[groups])
     return Copies(keys[text_of_row], int(templated[text_of_row].sum()))
+
+
+def clause_keys(fields: Sequence[Tokens], hashes: np.ndarray) -> np.ndarray:
+    """A uint64 for each row: a hash of the longest six words in a row of its longest clause, or else its own hash.
+
+    Most near copies share it. Unlike `find_copies`, it looks at no other row, so it serves rows that come in chunks.
+    """
+    tokens = Tokens.joined(fields)
+    vocabulary, keys = tokens.vocabulary, hashes.copy()
+    words = word_hashes(vocabulary)
+    # A word's length, and a little of its hash to settle ties. Punctuation and numbers have none, and end a clause.
+    lengths = 1000 * np.diff(vocabulary.bounds).astype(np.int64) + (words % 100).astype(np.int64)
+    lengths[~vocabulary.is_word | (_digits(vocabulary) > 0)] = 0
+    map_threads(
+        lambda rows: _clause_keys(tokens.ids, tokens.offsets[rows.start :], words, lengths, keys[rows]),
+        row_spans(tokens.offsets, 200_000),
+    )
+    return keys
+
+
+@bare_kernel
+def _clause_keys(
+    ids: np.ndarray, offsets: np.ndarray, words: np.ndarray, lengths: np.ndarray, keys: np.ndarray
+) -> None:
+    for row in range(len(keys)):
+        start = stop = opening = offsets[row]
+        longest = length = 0
+        for position in range(offsets[row], offsets[row + 1]):
+            if lengths[ids[position]] == 0:
+                opening, length = position + 1, 0
+                continue
+            length += lengths[ids[position]]
+            if length > longest:
+                start, stop, longest = opening, position + 1, length
+        end, longest, length = start, 0, 0
+        for position in range(start, stop):
+            length += lengths[ids[position]]
+            if position - _CLAUSE_WORDS >= start:
+                length -= lengths[ids[position - _CLAUSE_WORDS]]
+            if length > longest:
+                end, longest = position + 1, length
+        if longest:
+            key = np.uint64(0)
+            for position in range(max(end - _CLAUSE_WORDS, start), end):
+                key = ((key ^ (key >> _HALF)) + words[ids[position]]) * _MIX
+            keys[row] = key ^ (key >> _HALF)
 
 
 def near_duplicates(tokens: Tokens) -> np.ndarray:

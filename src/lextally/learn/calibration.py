@@ -14,17 +14,17 @@ def softmax(scores: np.ndarray) -> np.ndarray:
     return shares / shares.sum(axis=-1, keepdims=True)
 
 
-def _step_within_bounds(curve: np.ndarray, slope: np.ndarray, factors: np.ndarray) -> np.ndarray:
+def _step_within_bounds(hessian: np.ndarray, gradient: np.ndarray, factors: np.ndarray) -> np.ndarray:
     """The step to the least of a quadratic that leaves no factor below 0, by the active-set method."""
     step, free = np.zeros(len(factors)), factors > 0
     for _ in range(4 * len(factors)):
         move = np.zeros(len(factors))
-        move[free] = np.linalg.solve(curve[free][:, free], -(slope + curve @ step)[free])
+        move[free] = np.linalg.solve(hessian[free][:, free], -(gradient + hessian @ step)[free])
         room = np.where(move < 0, (factors + step) / np.maximum(-move, 1e-100), np.inf)
         step += min(room.min(), 1) * move
         if room.min() < 1:
             free[room.argmin()] = False
-        elif (pull := np.where(free, 0, slope + curve @ step)).min() < -1e-9:
+        elif (pull := np.where(free, 0, gradient + hessian @ step)).min() < -1e-9:
             free[pull.argmin()] = True
         else:
             break
@@ -57,9 +57,9 @@ def fit_blend(scores: np.ndarray, y: np.ndarray, weights: np.ndarray | None = No
     for _ in range(50):  # Newton's method
         weighted = centred * (shares * weights[:, None].astype(shares.dtype))
         means = weighted.sum(axis=2, dtype=np.float64)
-        slope = means.sum(axis=1) - wanted
-        curve = weighted.reshape(members, -1) @ flat.T - means / np.maximum(weights, 1e-300) @ means.T
-        step = _step_within_bounds(curve + 1e-4 * rows * np.eye(members), slope, factors)
+        gradient = means.sum(axis=1) - wanted
+        hessian = weighted.reshape(members, -1) @ flat.T - means / np.maximum(weights, 1e-300) @ means.T
+        step = _step_within_bounds(hessian + 1e-4 * rows * np.eye(members), gradient, factors)
         for length in 0.5 ** np.arange(12):
             moved = np.maximum(factors + length * step, 0)
             new_value, new_shares = loss(moved)
@@ -142,13 +142,17 @@ def fit_sigmoid(scores: np.ndarray, truth: np.ndarray, weights: np.ndarray | Non
     return np.array(factors), float(up - down - means[:, 0] @ factors)
 
 
-def f1_threshold(scores: np.ndarray, truth: np.ndarray) -> float:
+def f1_threshold(scores: np.ndarray, truth: np.ndarray, totals: tuple[int, int] | None = None) -> float:
     """The score from which to say yes, for the best F1: an average of the cuts whose F1 is within chance of the best.
 
     The single best cut follows the noise of a rare label, and half the best F1 needs better calibration than we have.
+    Given the `totals` of positives and negatives, with rows that are never a yes, the F1 of saying no is added in.
     """
-    order, positives = np.argsort(-scores, kind="stable"), truth.sum()
-    ranks = np.arange(1, len(truth) + 1)
-    f1 = 2 * np.cumsum(truth[order]) / (positives + ranks)
+    order, ranks = np.argsort(-scores, kind="stable"), np.arange(1, len(truth) + 1)
+    hits, positives = np.cumsum(truth[order]), totals[0] if totals else truth.sum()
+    f1 = 2 * hits / (positives + ranks)
+    if totals:
+        refusals = totals[1] - (ranks - hits)
+        f1 += 2 * refusals / np.maximum(2 * refusals + (ranks - hits) + (positives - hits), 1)
     cuts = (scores[order] + scores[np.append(order[1:], order[-1])]) / 2
     return float(np.average(cuts, weights=np.exp((f1 - f1.max()) * np.sqrt(positives + 1) / 0.3) / ranks))

@@ -1,6 +1,7 @@
 """Counts of right and wrong answers, and how far to trust them."""
 
 import math
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -11,6 +12,48 @@ def confusion(true: np.ndarray, predicted: np.ndarray, classes: int) -> np.ndarr
     """True classes down, predicted classes across."""
     cells = true.astype(np.int64) * classes + predicted
     return np.bincount(cells, minlength=classes * classes).reshape(classes, classes)
+
+
+def precision_recall_f1(hits: float, true: float, predicted: float) -> tuple[float, float, float]:
+    """From the rows of a class that were found, that there are, and that it was predicted for. Undefined is 0."""
+    if not hits:
+        return 0.0, 0.0, 0.0
+    return hits / predicted, hits / true, 2 * hits / (true + predicted)
+
+
+@dataclass(frozen=True, eq=False)
+class PrecisionRecall:
+    """The precision and recall of saying yes from each cut up. The cuts fall, and lie between the distinct scores."""
+
+    cuts: np.ndarray
+    answers: np.ndarray  # The rows above each cut.
+    hits: np.ndarray  # The positives among them.
+
+    @classmethod
+    def of(cls, scores: np.ndarray, truth: np.ndarray) -> "PrecisionRecall":
+        order = np.argsort(-scores, kind="stable")
+        ordered = scores[order]
+        lower = np.append(ordered[1:], ordered[-1] - 1)
+        ends = np.flatnonzero(lower < ordered)
+        return cls((ordered[ends] + lower[ends]) / 2, ends + 1, np.cumsum(truth[order])[ends])
+
+    @property
+    def precision(self) -> np.ndarray:
+        return self.hits / self.answers
+
+    @property
+    def recall(self) -> np.ndarray:
+        return self.hits / self.hits[-1]
+
+    @property
+    def average_precision(self) -> float:
+        return float(np.diff(self.recall, prepend=0) @ self.precision)
+
+    @property
+    def roc_auc(self) -> float:
+        """The chance that a positive outscores a negative. There must be both."""
+        false_alarms, recall = self.answers - self.hits, np.append(0, self.recall)
+        return float(np.diff(false_alarms, prepend=0) @ (recall[1:] + recall[:-1]) / 2 / false_alarms[-1])
 
 
 def top_k(scores: np.ndarray, k: int) -> np.ndarray:
@@ -30,3 +73,32 @@ def wilson_interval(right: float, total: float) -> tuple[float, float]:
         return 0.0, 1.0
     centre, reach = right + _Z**2 / 2, _Z * math.sqrt(right * (total - right) / total + _Z**2 / 4)
     return max((centre - reach) / (total + _Z**2), 0.0), min((centre + reach) / (total + _Z**2), 1.0)
+
+
+def design_effect(residuals: np.ndarray, groups: np.ndarray) -> float:
+    """How many rows it takes to tell as much as one independent row, when the rows of a group err together (Kish).
+
+    `residuals` are the rows' distances from their expected value. If all are 0, a group is taken to count as one row.
+    """
+    if not len(groups):
+        return 1.0
+    residuals = residuals if residuals.any() else np.ones(len(groups))
+    sums = np.bincount(np.unique(groups, return_inverse=True)[1], residuals)
+    return max(round(float(np.square(sums).sum() / np.square(residuals).sum()), 9), 1.0)
+
+
+def grouped_interval(right: np.ndarray, groups: np.ndarray) -> tuple[float, float]:
+    """The 95% interval of the share of rows that are right, where rows with one key in `groups` are not independent."""
+    effect = design_effect(right - right.mean(), groups)
+    return wilson_interval(int(right.sum()) / effect, len(right) / effect)
+
+
+def mcnemar(first: np.ndarray, second: np.ndarray, groups: np.ndarray) -> float:
+    """McNemar's exact test: how often equally good models would share their wins so unevenly, counted by groups."""
+    from scipy.special import betainc
+
+    wins, losses = int((first & ~second).sum()), int((second & ~first).sum())
+    if wins == losses:
+        return 1.0
+    effect = design_effect(first.astype(float) - second, groups)
+    return min(2 * float(betainc(max(wins, losses) / effect, min(wins, losses) / effect + 1, 0.5)), 1.0)

@@ -1,0 +1,96 @@
+"""Which rows are copies or near copies of one another. A group is held out whole, and counts once in an interval.
+
+Rows that are all at hand are searched with `find_copies`. Rows that pass by in chunks are kept for that search while
+they are few. Past that, each gets a key of its own making: the heart of its longest clause, which a changed
+number, a greeting or a signature seldom touches. The way taken depends on the rows, never on their cut into chunks.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from lextally.classify.sampling import FEW_ROWS, draws
+from lextally.counts.copies import clause_keys, find_copies
+from lextally.text.tokens import Tokens
+
+_MOST_SEARCHED_TOKENS = 500_000
+_TEMPLATE_SHARE, _TEMPLATE_TEXTS = 0.02, 10  # A clause in this many different texts is a template's, and joins none.
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Groups:
+    keys: np.ndarray  # For each row at hand, a uint64 that it shares with its group.
+    count: int  # Of groups among all rows; an estimate unless they were `searched`.
+    searched: bool = True
+    templated_share: float = 0.0  # Of rows in groups that are too large to hold out, and so were taken apart.
+
+    @classmethod
+    def search(cls, fields: Sequence[Tokens], strata: np.ndarray | None = None) -> "Groups":
+        copies = find_copies(fields, strata)
+        share = copies.templated_rows / max(len(copies.keys), 1)
+        return cls(keys=copies.keys, count=_distinct(copies.keys), templated_share=share)
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class GroupSketch:
+    """What is needed to group rows that come in chunks. Rows outside a sample can be dropped from it."""
+
+    hashes: np.ndarray
+    clauses: np.ndarray
+    texts: list[list[Tokens]]  # Each chunk's fields, while they are few enough to search.
+    rows: int  # With those that were dropped.
+    tokens: int
+
+    @classmethod
+    def of(cls, fields: list[Tokens], hashes: np.ndarray) -> "GroupSketch":
+        tokens = sum(len(field.ids) for field in fields)
+        clauses = clause_keys(fields, hashes)
+        return cls(hashes=hashes, clauses=clauses, texts=[fields], rows=len(hashes), tokens=tokens)._bounded()
+
+    @classmethod
+    def concatenate(cls, parts: Sequence["GroupSketch"]) -> "GroupSketch":
+        return cls(
+            hashes=np.concatenate([part.hashes for part in parts]),
+            clauses=np.concatenate([part.clauses for part in parts]),
+            texts=[fields for part in parts for fields in part.texts],
+            rows=sum(part.rows for part in parts),
+            tokens=sum(part.tokens for part in parts),
+        )._bounded()
+
+    @property
+    def _searchable(self) -> bool:
+        return self.tokens <= _MOST_SEARCHED_TOKENS or self.rows <= FEW_ROWS
+
+    def _bounded(self) -> "GroupSketch":
+        return self if self._searchable else replace(self, texts=[])
+
+    def needed(self, share: float, seed: int) -> np.ndarray:
+        """The rows whose group may yet turn out to be drawn into a sample of this share."""
+        if self._searchable:
+            return np.ones(len(self.hashes), bool)
+        return (draws(self.hashes, seed) < share) | (draws(self.clauses, seed) < share)
+
+    def take(self, keep: np.ndarray) -> "GroupSketch":
+        return replace(self, hashes=self.hashes[keep], clauses=self.clauses[keep])
+
+    def groups(self, share: float, seed: int, strata: np.ndarray | None = None) -> Groups:
+        """The groups of its rows, which must include all that are `needed` for this share and seed."""
+        if self._searchable:
+            fields = [Tokens.concatenate(parts) for parts in zip(*self.texts, strict=True)]
+            return Groups.search(fields, strata)
+        sample = draws(self.hashes, seed) < share
+        _, firsts = np.unique(self.hashes[sample], return_index=True)
+        clauses, texts = np.unique(self.clauses[sample][firsts], return_counts=True)
+        templated = np.isin(self.clauses, clauses[texts >= max(_TEMPLATE_SHARE * len(firsts), _TEMPLATE_TEXTS)])
+        keys = np.where(templated, self.hashes, self.clauses)
+        return Groups(
+            keys=keys,
+            count=round(_distinct(keys[draws(keys, seed) < share]) / share),
+            searched=False,
+            templated_share=float(templated[sample].mean()) if sample.any() else 0.0,
+        )
+
+
+def _distinct(keys: np.ndarray) -> int:
+    return int(np.count_nonzero(np.diff(np.sort(keys)))) + min(len(keys), 1)
