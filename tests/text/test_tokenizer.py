@@ -125,3 +125,27 @@ def test_tokens_can_be_taken_marked_and_rewritten():
         ["<s>", "c", "a", "</s>"],
     ]
     assert documents(tokens.rewrite(["x y", "", "x"])) == [["x", "y"], [], ["x"]]
+
+
+EMOJI = ["🇩🇪", "🇫🇷", "👍🏽", "👍", "👩\u200d👩\u200d👧", "🏃🏿\u200d♀", "🏴\U000e0067\U000e0062\U000e007f", "🙂"]
+
+
+def test_flags_skin_tones_and_joined_emoji_are_one_token_each():
+    assert Tokenizer()(["go" + "".join(EMOJI) + "!"]).document(0) == ["go", *EMOJI, "!"]
+    assert Tokenizer()(["🏃🏿\u200d♀\ufe0f 🇩 🇪"]).document(0) == ["🏃🏿\u200d♀", "🇩", "🇪"]
+
+
+def test_turkish_has_a_dotted_and_a_dotless_i():
+    turkish = Tokenizer.of(Cleaning(language="tr", stop_words=["ILIK"]))
+    tokens = turkish(["IŞIK ışık İstanbul I\u0307yi ılık"]).document(0)
+    assert tokens == ["ışık", "ışık", "istanbul", "iyi"]
+    assert turkish.fold_case("IŞIK İYİ") == "ışık iyi"
+    assert Tokenizer()(["IT"]).document(0) == ["it"]
+
+
+def test_a_model_saved_before_these_rules_keeps_its_tokens():
+    meta = Tokenizer(language="tr").to_meta()
+    del meta["version"]
+    old = Tokenizer.from_meta(meta)
+    assert old(["IŞIK 🇩🇪👍🏽"]).document(0) == ["işik", "🇩", "🇪", "👍", "🏽"]
+    assert Tokenizer.from_meta(old.to_meta()) == old

@@ -19,4 +19,5 @@ UNSPACED_LETTER = "[" + "".join(rf"\p{{{script}}}" for script in _UNSPACED) + "]
 
 
 def is_unspaced(character: str) -> bool:
-    return unicodedata.name(character, "").startswith(_NAME_STARTS)
+    """Digits are not, whatever their script."""
+    return not character.isdecimal() and unicodedata.name(character, "").startswith(_NAME_STARTS)

@@ -7,6 +7,7 @@ from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
+from lextally.io.scripts import is_unspaced
 from lextally.learn.metrics import wilson_interval
 from lextally.nextword import cache
 from lextally.nextword.mixture import predicted
@@ -18,7 +19,6 @@ from lextally.runtime.errors import InputError, option
 from lextally.runtime.memory import memory_budget
 from lextally.runtime.notices import progress
 from lextally.runtime.results import Result, held_out_score
-from lextally.text.scanning import is_unspaced
 from lextally.text.tokenizer import Texts
 from lextally.text.tokens import Tokens
 

@@ -4,7 +4,6 @@ Ids are alphabetical, so the completions of a prefix are a range of ids. A text 
 stands between a start mark and an end mark.
 """
 
-import unicodedata
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -53,8 +52,8 @@ def fold(spellings: Vocabulary, tokenizer: Tokenizer) -> Vocabulary:
     """Words that were cut with their capitals, as the tokeniser would have given them. Two may then be alike."""
     if "case" not in tokenizer.steps:
         return spellings
-    lower = spellings.data.tobytes().decode().lower().replace("i\u0307", "i")
-    return Vocabulary.from_bytes(np.frombuffer(unicodedata.normalize("NFC", lower).encode(), np.uint8))
+    lower = tokenizer.fold_case(spellings.data.tobytes().decode())
+    return Vocabulary.from_bytes(np.frombuffer(lower.encode(), np.uint8))
 
 
 def word_at(vocabulary: Vocabulary, word: int) -> str:

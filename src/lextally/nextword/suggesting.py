@@ -5,13 +5,13 @@ from functools import cached_property
 
 import numpy as np
 
+from lextally.io.scripts import is_unspaced
 from lextally.nextword.capitals import CAPITAL, SMALL, UNCLEAR, Capitals, starts_sentence, with_case
 from lextally.nextword.learned import Learned
 from lextally.nextword.lexicon import UNKNOWN, word_at
 from lextally.nextword.ranking import Ranked, Ranker, Typed
 from lextally.nextword.trie import bigram_share
 from lextally.runtime.errors import InputError
-from lextally.text.scanning import is_unspaced
 from lextally.text.tokens import Tokens
 from lextally.text.vocabulary import Vocabulary
 

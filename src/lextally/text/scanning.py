@@ -6,6 +6,7 @@ from functools import cache
 
 import numpy as np
 
+from lextally.io.scripts import is_unspaced
 from lextally.runtime.intrinsics import equal_bytes, trailing_zeros
 from lextally.runtime.kernels import bare_kernel, inline
 
@@ -13,17 +14,13 @@ Scanned = tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]  # Text, token s
 
 # A letter joins the letters beside it; a symbol stands alone; an accent is attached to whatever it follows.
 _SPACE, _ALONE, _LETTER, _ATTACHED, _APOSTROPHE, _SUFFIX, _END, _UNKNOWN = range(8)
+# An emoji is attached to a joiner before it, a skin tone or tag to any symbol, and a flag's second half to its first.
+_EMOJI, _MODIFIER, _HALF_FLAG = range(8, 11)
 
 # Links are swapped for these characters before scanning. Unicode reserves them for such internal use.
 LINK_MARKS = {"\ufdd0": "<url>", "\ufdd1": "<email>", "\ufdd2": "<hashtag>", "\ufdd3": "<mention>"}
 
-# Scripts written without spaces. Each letter is a token, so that n-grams of tokens find the words.
-UNSPACED = ("CJK", "IDEOGRAPHIC", "HIRAGANA", "KATAKANA", "HALFWIDTH KATAKANA", "THAI", "LAO", "KHMER", "MYANMAR")
 _JOINERS = "\u00ad\u200c\u200d\u2060" + "ะาำະາຳ"  # Invisible joiners; Thai and Lao vowels that follow their consonant.
-
-
-def is_unspaced(character: str) -> bool:
-    return not character.isdecimal() and unicodedata.name(character, "").startswith(UNSPACED)
 
 
 def _words(character: str, symbol: int = _SPACE) -> int:
@@ -31,6 +28,7 @@ def _words(character: str, symbol: int = _SPACE) -> int:
     if category[0] == "M" or character in _JOINERS:
         return _ATTACHED
     if character.isalnum() or character == "_":
+        # In a script without spaces each letter is a token, so that n-grams of tokens find the words.
         return _ALONE if is_unspaced(character) else _LETTER
     if character in LINK_MARKS:
         return _ALONE
@@ -39,6 +37,16 @@ def _words(character: str, symbol: int = _SPACE) -> int:
     if character in "+#":
         return _SUFFIX
     return _SPACE if category[0] == "Z" or category in ("Cc", "Cf") else symbol
+
+
+def _words_and_emoji(character: str) -> int:
+    if "\U0001f1e6" <= character <= "\U0001f1ff":
+        return _HALF_FLAG
+    if "\U0001f3fb" <= character <= "\U0001f3ff" or "\U000e0020" <= character <= "\U000e007f":
+        return _MODIFIER
+    kind = _words(character, _ALONE)
+    is_pictograph = "\u2190" <= character <= "\u2bff" or "\U0001f000" <= character <= "\U0001faff"
+    return _EMOJI if kind == _ALONE and is_pictograph else kind
 
 
 def _whitespace(character: str) -> int:
@@ -50,6 +58,7 @@ def _whitespace(character: str) -> int:
 _RULES: dict[str, Callable[[str], int]] = {
     "words": _words,
     "words and punctuation": lambda character: _words(character, _ALONE),
+    "words, punctuation and emoji": _words_and_emoji,
     "whitespace": _whitespace,
     "sklearn": lambda character: _LETTER if character.isalnum() or character == "_" else _SPACE,
     "sklearn whitespace": lambda character: _SPACE if character.isspace() else _LETTER,
@@ -78,6 +87,14 @@ def _settle(text: np.ndarray, at: int, kinds: np.ndarray, marks: np.ndarray) -> 
         return point
     if kind == _ATTACHED:
         kind = _LETTER if previous == _LETTER else _ATTACHED if previous in (_ALONE, _ATTACHED) else _SPACE
+    elif kind == _EMOJI:
+        after_joiner = previous == _ATTACHED and text[at - 3] == 0xE2 and text[at - 2] == 0x80 and text[at - 1] == 0x8D
+        kind = _ATTACHED if after_joiner else _ALONE
+    elif kind == _MODIFIER:
+        kind = _ATTACHED if previous in (_ALONE, _ATTACHED) else _ALONE
+    elif kind == _HALF_FLAG:
+        second = at >= 4 and marks[at - 4] == _ALONE and text[at - 4] == 0xF0 and text[at - 2] == 0x87
+        kind = _ATTACHED if second and text[at - 3] == 0x9F else _ALONE
     elif kind in (_APOSTROPHE, _SUFFIX):
         doubled = point == 43 and text[at + 1] == 43
         after, _ = _decode(text, at + width + doubled)

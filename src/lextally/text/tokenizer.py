@@ -22,6 +22,8 @@ Texts = Any  # A list of str or a Polars string column. Naming Polars here would
 
 _BLOCK = 1 << 17  # Bytes scanned at a time: small enough to stay in the cache.
 _SPACES = re.compile(r"\s\s+")
+# A saved model keeps the tokens that it was trained on. Version 1 knows neither the dotless i nor compound emoji.
+VERSION = 2
 
 
 @dataclass(frozen=True)
@@ -34,6 +36,7 @@ class Tokenizer:
     stop_words: frozenset[str] = frozenset()
     profanity: frozenset[str] = frozenset()
     replacements: tuple[tuple[str, str], ...] = ()
+    version: int = VERSION
 
     @classmethod
     def of(cls, cleaning: Cleaning | str | None, default: Iterable[str] = ("case",)) -> "Tokenizer":
@@ -44,10 +47,16 @@ class Tokenizer:
         def listed(step: str, source: Any) -> frozenset[str]:
             if step not in steps:
                 return frozenset()
-            return load_words(asked.language if source is None else source, step, asked.tokens)
+            return load_words(asked.language if source is None else source, step, asked.tokens, asked.language)
 
-        lists = listed("stop-words", asked.stop_words), listed("profanity", asked.profanity)
-        return cls(steps, asked.tokens, asked.language, *lists, load_replacements(asked.replace or {}))
+        return cls(
+            steps=steps,
+            rule=asked.tokens,
+            language=asked.language,
+            stop_words=listed("stop-words", asked.stop_words),
+            profanity=listed("profanity", asked.profanity),
+            replacements=load_replacements(asked.replace or {}),
+        )
 
     def to_meta(self) -> dict[str, Any]:
         return {
@@ -57,13 +66,20 @@ class Tokenizer:
             "stop_words": sorted(self.stop_words),
             "profanity": sorted(self.profanity),
             "replacements": [list(pair) for pair in self.replacements],
+            "version": self.version,
         }
 
     @classmethod
     def from_meta(cls, meta: dict[str, Any]) -> "Tokenizer":
-        steps = Cleaning(meta["steps"], tokens=meta["rule"]).steps_over(())
-        lists = frozenset(meta["stop_words"]), frozenset(meta["profanity"])
-        return cls(steps, meta["rule"], meta["language"], *lists, tuple((a, b) for a, b in meta["replacements"]))
+        return cls(
+            steps=Cleaning(meta["steps"], tokens=meta["rule"]).steps_over(()),
+            rule=meta["rule"],
+            language=meta["language"],
+            stop_words=frozenset(meta["stop_words"]),
+            profanity=frozenset(meta["profanity"]),
+            replacements=tuple((old, new) for old, new in meta["replacements"]),
+            version=int(meta.get("version", 1)),
+        )
 
     def cleaning(self) -> Cleaning:
         """The cleaning that gives this tokeniser in any job, with its word lists spelt out."""
@@ -78,6 +94,10 @@ class Tokenizer:
 
     def without(self, *steps: str) -> "Tokenizer":
         return replace(self, steps=tuple(step for step in self.steps if step not in steps))
+
+    def fold_case(self, text: str) -> str:
+        """A text in small letters, as the step "case" makes them."""
+        return words.fold_case(words.lower_dotless_i(text) if self._has_dotless_i else text)
 
     def __call__(self, texts: Texts) -> Tokens:
         rows = len(texts)
@@ -133,6 +153,8 @@ class Tokenizer:
             block = markup.mark_links(block, self._links)
         if "dashes" in self.steps:
             block = markup.mark_dashes(block)
+        if self._lower and self._has_dotless_i:
+            block = words.lower_dotless_i(block.decode()).encode()
         if self._lower and self._as_sklearn and not block.isascii():
             block = block.decode().lower().encode()
         return block
@@ -156,7 +178,8 @@ class Tokenizer:
             kept = tokens.vocabulary.is_word.tolist()
             new = [word if keep or word[0] + word[-1] == "<>" else "" for word, keep in zip(new, kept, strict=True)]
         if dropped := self._dropped:
-            new = ["" if word.lower() in dropped else word for word in new]
+            lower = self.fold_case if self._has_dotless_i else str.lower
+            new = ["" if lower(word) in dropped else word for word in new]
         if "lemmas" in steps:
             new = list(map(words.lemmatiser(self.language), new))
         if "accents" in steps:
@@ -192,7 +215,13 @@ class Tokenizer:
     @cached_property
     def _scan_rule(self) -> str:
         keeps_punctuation = "punctuation" not in self.steps or self.replacements
-        return "words and punctuation" if self.rule == "words" and keeps_punctuation else self.rule
+        if self.rule != "words" or not keeps_punctuation:
+            return self.rule
+        return "words and punctuation" if self.version == 1 else "words, punctuation and emoji"
+
+    @cached_property
+    def _has_dotless_i(self) -> bool:
+        return self.version > 1 and self.language in words.DOTLESS_I_LANGUAGES
 
     @cached_property
     def _cleans_words(self) -> bool:

@@ -3,9 +3,9 @@
 from collections.abc import Mapping
 from pathlib import Path
 
-from lextally.runtime.errors import InputError
+from lextally.runtime.errors import InputError, option
 from lextally.text.cleaning import LANGUAGES, WordList
-from lextally.text.words import normalise
+from lextally.text.words import DOTLESS_I_LANGUAGES, lower_dotless_i, normalise
 
 _PACKAGED = Path(__file__).parent / "lists"
 
@@ -29,7 +29,7 @@ def _named(name: str, step: str, rule: str) -> list[str]:
     if "+" in name:
         return [word for part in name.split("+") for word in _named(part, step, rule)]
     raise InputError(
-        f"There is no {step} list for {name!r}. Give --{step} a file with a word on each line, "
+        f"There is no {step} list for {name!r}. Give {option(step.replace('-', '_'))} a file with a word on each line, "
         f"or one of: {', '.join(packaged)}."
     )
 
@@ -40,8 +40,10 @@ def packaged_lines(name: str, language: str) -> list[str]:
     return [line for line in lines if line and not line.startswith("#")]
 
 
-def load_words(source: WordList, step: str, rule: str) -> frozenset[str]:
+def load_words(source: WordList, step: str, rule: str, language: str = "en") -> frozenset[str]:
     words = _named(str(source), step, rule) if isinstance(source, str | Path) else source
+    if language in DOTLESS_I_LANGUAGES:
+        words = map(lower_dotless_i, words)
     return frozenset(normalise(word.strip(), lower=True) for word in words) - {""}
 
 

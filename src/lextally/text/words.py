@@ -23,8 +23,20 @@ def normalise(words: str, lower: bool) -> str:
     words = _NOT_PLAIN.sub(lambda match: _PLAIN[match[0]], _PILE.sub(r"\1", words))
     if "\u200c" in words or "\u200d" in words:
         words = _LAST_JOINERS.sub("", words)
+    return fold_case(words) if lower else unicodedata.normalize("NFC", words)
+
+
+def fold_case(text: str) -> str:
     # Lower-casing İ leaves a second dot, which would part İSTANBUL from istanbul.
-    return unicodedata.normalize("NFC", words.lower().replace("i\u0307", "i") if lower else words)
+    return unicodedata.normalize("NFC", text.lower().replace("i\u0307", "i"))
+
+
+DOTLESS_I_LANGUAGES = ("tr", "az", "turkish", "azerbaijani")
+
+
+def lower_dotless_i(text: str) -> str:
+    """In Turkish, I is the capital of ı, and İ that of i. Do this before `fold_case`."""
+    return text.replace("I\u0307", "i").replace("I", "ı")
 
 
 _STRETCH = re.compile(r"([^\W\d_]{1,3}?)\1{2,}", re.IGNORECASE)
