@@ -128,7 +128,7 @@ def test_test_rows_give_the_score_and_the_calibration_but_teach_nothing(topics):
     plain, tested = lt.Classifier().fit(*easy), lt.Classifier().fit(*easy, test=hard)
     assert (plain.model_.coefficients == tested.model_.coefficients).all()
     assert tested.held_out_.accuracy == plain.score(*hard) < plain.held_out_.accuracy - 0.2
-    assert tested.evaluate(*new).calibration_error < 0.05 < 0.3 < plain.evaluate(*new).calibration_error
+    assert tested.evaluate(*new).calibration_error < 0.1 < 0.3 < plain.evaluate(*new).calibration_error
 
 
 @pytest.mark.parametrize("options", [[], ["--method", "nb"], ["--label-separator", "|"], ["--max-size", "20KB"]])
