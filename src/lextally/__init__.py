@@ -7,6 +7,7 @@ if TYPE_CHECKING:
     from lextally.api.classifier import Classifier as Classifier
     from lextally.api.comparison import compare as compare
     from lextally.api.explore import Profile as Profile
+    from lextally.api.labeller import Labeller as Labeller
     from lextally.api.learners import LinearSVM as LinearSVM
     from lextally.api.learners import LogisticRegression as LogisticRegression
     from lextally.api.learners import NaiveBayes as NaiveBayes
@@ -29,6 +30,7 @@ _HOMES = {
     "Classifier": "api.classifier",
     "Cleaning": "text.cleaning",
     "InputError": "runtime.errors",
+    "Labeller": "api.labeller",
     "LinearSVM": "api.learners",
     "LogisticRegression": "api.learners",
     "NaiveBayes": "api.learners",

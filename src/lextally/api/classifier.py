@@ -13,8 +13,8 @@ from sklearn.base import ClassifierMixin
 
 from lextally.api.base import ModelEstimator
 from lextally.api.labelled import (
+    as_rows,
     is_labelled_file,
-    read_examples,
     read_inputs,
     read_labelled,
     row_weights,
@@ -26,16 +26,19 @@ from lextally.classify.comparison import canonical
 from lextally.classify.cuts import Goal
 from lextally.classify.decision import check_confidence
 from lextally.classify.evaluation import Evaluation
-from lextally.classify.examples import Examples
 from lextally.classify.job import Job
 from lextally.classify.model import TextClassifier
 from lextally.classify.predictor import TablePredictor
 from lextally.classify.recipe import Recipe
 from lextally.classify.scoring import evaluate_chunks, evaluate_rows
-from lextally.classify.training import Trained, train
+from lextally.classify.training import Trained
 from lextally.io.cells import cell_text
 from lextally.io.chunks import Chunks
+from lextally.io.containers import as_table
 from lextally.io.reading import Reading
+from lextally.label.classes import Classes, as_classes
+from lextally.label.rows import read_rows
+from lextally.label.training import PoolOptions, train_with_pool
 from lextally.learn.folds import Validation
 from lextally.runtime.errors import InputError
 from lextally.runtime.threads import use_threads
@@ -49,7 +52,8 @@ class Classifier(ClassifierMixin, ModelEstimator[TextClassifier]):
     """Labels texts, with calibrated probabilities and a reason for each answer.
 
     `X` is a list or column of texts, a table whose `text` and `category` columns are read, or a file's path. `y` is
-    the labels, a list of labels for each row, or the name of their column.
+    the labels, a list of labels for each row, or the name of their column. With "auto", rows whose label is None are
+    a pool, which the labels are spread over.
 
     Parameters
     ----------
@@ -69,6 +73,9 @@ class Classifier(ClassifierMixin, ModelEstimator[TextClassifier]):
     cleaning : A `Cleaning`, or its steps alone, such as "html,stems". Text is lower-cased by default.
     encoder : An ONNX sentence encoder, by its hub name or folder.
     vectors : A file of word vectors, as GloVe or word2vec text.
+    classes : Classes named in advance: a list, a dict from name to description, or a file. With an encoder, they are
+        enough to start from.
+    distil : Use the encoder only to label the pool, and keep a model that needs none.
     max_size : Shrink the model until its file fits, for example in "2MB".
     text : The text column or columns of a table. By default, the one that the table makes plain.
     category : Columns whose whole value is a feature.
@@ -110,6 +117,8 @@ class Classifier(ClassifierMixin, ModelEstimator[TextClassifier]):
         cleaning: Cleaning | str | None = None,
         encoder: Any = None,
         vectors: Any = None,
+        classes: Classes = None,
+        distil: bool = False,
         max_size: int | str | None = None,
         text: str | Sequence[str] | None = None,
         category: str | Sequence[str] | None = None,
@@ -140,6 +149,8 @@ class Classifier(ClassifierMixin, ModelEstimator[TextClassifier]):
         self.cleaning = cleaning
         self.encoder = encoder
         self.vectors = vectors
+        self.classes = classes
+        self.distil = distil
         self.max_size = max_size
         self.text = text
         self.category = category
@@ -212,19 +223,29 @@ class Classifier(ClassifierMixin, ModelEstimator[TextClassifier]):
             scheduler=self.scheduler,
         )
 
-    def fit(self, X: Any, y: Any = None, sample_weight: Any = None, *, test: Any = None) -> Self:
-        """`test` is a table, a file or a pair `(X, y)`: rows to score and calibrate on, but not to learn."""
+    def fit(
+        self, X: Any, y: Any = None, sample_weight: Any = None, *, test: Any = None, unlabelled: Any = None
+    ) -> Self:
+        """`test` is a table, a file or a pair `(X, y)`: rows to score and calibrate on, but not to learn.
+
+        `unlabelled` is more rows for the pool: texts, a table or a file.
+        """
         job = self._job(y if isinstance(y, str) else None)
         if test is not None:
             job = replace(job, test=partial(read_labelled, *(test if isinstance(test, tuple) else (test, None))))
+        pool = PoolOptions(
+            unlabelled=None if unlabelled is None else as_table(unlabelled),
+            classes={cell_text(name): description for name, description in as_classes(self.classes).items()},
+            distil=self.distil,
+        )
         with use_threads(self.threads):
             if is_labelled_file(X, y) and sample_weight is None:
-                rows = job.read(os.fspath(X), Reading())
+                read = read_rows(job, os.fspath(X), Reading(), pool.classes)
             else:
-                rows = read_examples(job, X, y, sample_weight)
-            trained = train(job, rows)
+                read = as_rows(job, X, y, sample_weight, pool.classes)
+            trained, rows = train_with_pool(job, read, pool)
         self._keep(trained)
-        if self.out_of_fold and isinstance(rows, Examples):
+        if self.out_of_fold and rows is not None:
             found = trained.out_of_fold(rows)
             if rows.columns.label_type != "str" and not rows.columns.multi_label:
                 found["prediction"] = found["prediction"].replace_strict(trained.model.classes, self.classes_.tolist())

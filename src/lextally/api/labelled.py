@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from contextlib import suppress
 from dataclasses import replace
 from numbers import Real
@@ -18,6 +18,7 @@ from lextally.classify.scoring import LabelledRows
 from lextally.io.cells import LIST_SEPARATOR, cell_text, text_series
 from lextally.io.containers import as_table, as_texts, named_columns
 from lextally.io.table import Table
+from lextally.label.rows import Rows, choose_columns, lacks_labels
 from lextally.runtime.errors import InputError
 
 _SEVERAL = list, tuple, set, frozenset, np.ndarray, pl.Series
@@ -140,8 +141,18 @@ def read_labelled(data: Any, y: Any, columns: Columns, classes: list[str]) -> La
     return LabelledRows(inputs, label_series(y, len(inputs), columns.label_separator)[0], table)
 
 
-def read_examples(job: Job, data: Any, y: Any, sample_weight: Any = None) -> Examples:
+def read_examples(job: Job, data: Any, y: Any) -> Examples:
     """The labelled rows of anything that `fit` takes."""
+    return as_rows(job, data, y).examples(job.tokenizer)
+
+
+def as_rows(job: Job, data: Any, y: Any, sample_weight: Any = None, classes: Collection[str] = ()) -> Rows:
+    """All the rows of anything that `fit` takes. With `classes` to start from, there need be no labels."""
+    data = data.collect() if isinstance(data, pl.LazyFrame) else data
+    if y is None and classes:
+        data = as_texts(data) if is_column(data) else data
+        if is_column(data) or lacks_labels(job, as_table(data), classes):
+            y = [None] * len(as_table(data))
     by_name, table, named = y is None or isinstance(y, str), None, job.columns
     if is_column(data):
         inputs, columns = Inputs([as_texts(data)]), Columns()
@@ -149,8 +160,8 @@ def read_examples(job: Job, data: Any, y: Any, sample_weight: Any = None) -> Exa
         if by_name or other_columns or len(named.text or ()) > 1:
             raise InputError("A list of texts has no other columns. Pass the labels themselves, or pass a table.")
     else:
-        table = as_table(data := data.collect() if isinstance(data, pl.LazyFrame) else data)
-        columns = job.choose_columns(table, None if by_name else str(getattr(y, "name", "") or "label"))
+        table = as_table(data)
+        columns = choose_columns(job, table, None if by_name else str(getattr(y, "name", "") or "label"))
         inputs = columns.inputs(table)
         if by_name:
             y = labels_in(data, table, columns.label)
@@ -159,4 +170,4 @@ def read_examples(job: Job, data: Any, y: Any, sample_weight: Any = None) -> Exa
     weights = None if table is None else columns.weights(table)
     if sample_weight is not None:
         weights = row_weights(sample_weight, len(inputs)) * (1 if weights is None else weights)
-    return Examples.of(inputs, names, weights, columns, job.tokenizer, table=table)
+    return Rows(inputs=inputs, names=names, columns=columns, weights=weights, table=table)

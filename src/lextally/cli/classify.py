@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from lextally.classify.model import TextClassifier
     from lextally.io.reading import Reading
     from lextally.io.table import Table
+    from lextally.label.training import PoolOptions
 
 commands = typer.Typer()
 train = typer.Typer()
@@ -47,6 +48,7 @@ Differences = Annotated[
 SHARED_OPTIONS = frozenset({"text", "label", "top_k", "min_confidence"})
 
 _SHOWN_CLASSES, _SHOWN_MATRIX, _SHOWN_ROWS = 30, 12, 12
+_FEW_ROWS = 2000
 
 
 @dataclass(frozen=True)
@@ -67,6 +69,38 @@ class DecisionOptions:
     ] = None
 
 
+@dataclass(frozen=True)
+class ScoringOptions:
+    """Other rows to score on, or a file for each row's held-out answer."""
+
+    test: TestData = None
+    out_of_fold: opt.OutOfFold = None
+
+
+@dataclass(frozen=True)
+class FewLabelsOptions:
+    unlabelled: Annotated[
+        str | None, opt.INPUT, opt.flag("Few labels", "--unlabelled", "DATA", "Also learn from these rows' texts.")
+    ] = None
+    classes: opt.Classes = None
+    distil: Annotated[
+        bool, opt.flag("Few labels", "--distil", None, "Let the encoder teach a model that runs without it.")
+    ] = False
+
+    def value(self, data: list[str], reading: "Reading") -> "PoolOptions":
+        from lextally.io.reading import read_table
+        from lextally.label.asking import vectors_file
+        from lextally.label.classes import as_classes
+        from lextally.label.training import PoolOptions
+
+        return PoolOptions(
+            unlabelled=None if self.unlabelled is None else read_table(self.unlabelled, reading),
+            classes=as_classes(self.classes),
+            distil=self.distil,
+            cache=vectors_file(Path(data[0])),
+        )
+
+
 @command(train, "classifier")
 def train_classifier(
     *,
@@ -81,9 +115,9 @@ def train_classifier(
     features: opt.FeatureOptions,
     decisions: DecisionOptions,
     embedding: opt.EmbeddingOptions,
+    few_labels: FewLabelsOptions,
     validation: opt.ValidationOptions,
-    test: TestData = None,
-    out_of_fold: opt.OutOfFold = None,
+    scoring: ScoringOptions,
     running: opt.RunningOptions,
     as_json: opt.Json = False,
 ) -> None:
@@ -93,14 +127,15 @@ def train_classifier(
     """
     started = time.perf_counter()
     from lextally.classify.cuts import Goal
-    from lextally.classify.examples import Examples
     from lextally.classify.job import Job
     from lextally.classify.recipe import Recipe
     from lextally.classify.scoring import LabelledRows
-    from lextally.classify.training import train
     from lextally.io.writing import with_columns, write_table
+    from lextally.label.rows import read_rows
+    from lextally.label.training import train_with_pool
     from lextally.text.tokenizer import Tokenizer
 
+    test, out_of_fold = scoring.test, scoring.out_of_fold
     job = Job(
         recipe=Recipe(method=method, class_weight=decisions.class_weight, max_size=max_size, **features.given()),
         tokenizer=Tokenizer.of(cleaning.value()),
@@ -115,10 +150,10 @@ def train_classifier(
         memory=running.memory,
         scheduler=running.scheduler,
     )
-    rows = job.read(data, reading.value())
-    trained = train(job, rows)
+    pool = few_labels.value(data, reading.value())
+    trained, rows = train_with_pool(job, read_rows(job, data, reading.value(), pool.classes), pool)
     trained.model.save(output)
-    if out_of_fold and isinstance(rows, Examples) and rows.table is not None:
+    if out_of_fold and rows is not None and rows.table is not None:
         write_table(with_columns(rows.table, trained.out_of_fold(rows)), out_of_fold, like=rows.table)
     if report and trained.evaluation is None:
         raise InputError(f"Saved {output}, but no report: the rows are too few or too alike to hold any out.")
@@ -147,6 +182,10 @@ def _accuracy_line(result: "Evaluation") -> str:
 
 def _show_training(result: "Evaluation | None", summary: dict[str, Any]) -> None:
     say(f"Learned {len(summary['classes']):,} classes from {summary['rows']:,} rows.")
+    if (pool := summary.get("pool")) and pool["used"]:
+        say(f"Also learned from {pool['rows']:,} unlabelled texts.")
+    elif pool:
+        say(f"Left out {pool['rows']:,} unlabelled texts: with them, fewer held-out rows were right.")
     if result is None:
         say("No score: the rows, or those of each class, are too few or too alike to hold any out.")
     else:
@@ -157,6 +196,8 @@ def _show_training(result: "Evaluation | None", summary: dict[str, Any]) -> None
         _show_other_figures(result)
         if (sure := result.min_confidence_for_95) and sure.min_confidence and result.model.decision.cuts is None:
             say(f"With --min-confidence {sure.min_confidence:g}, 95% of its answers were right.")
+    if summary["rows"] < _FEW_ROWS and summary["method"] == "auto" and "encoder" not in summary["settings"]:
+        say("With so few rows, a sentence encoder often helps. For English: --encoder Xenova/all-MiniLM-L6-v2")
     say(f"Saved {summary['model']} ({format_size(summary['size_bytes'])}) in {summary['seconds']:.1f} s.")
 
 

@@ -54,6 +54,9 @@ OutOfFold = Annotated[
 ]
 Json = Annotated[bool, Option("--json", help="Print the result as JSON.")]
 MaxSize = Annotated[str | None, Option("--max-size", metavar="SIZE", help="Shrink the model file to fit, e.g. 2MB.")]
+Classes = Annotated[
+    str | None, INPUT, flag("Few labels", "--classes", "FILE", "Class names, each with any description.")
+]
 Seed = Annotated[int, flag("Running", "--seed", "N", "Seeds folds and samples.", min=0)]
 
 

@@ -5,6 +5,8 @@ like. At first the candidates are a sample of the pool, which covers the data. L
 margins, each weighed by its doubt, which gives questions that are both uncertain and varied.
 """
 
+from pathlib import Path
+
 import numpy as np
 import polars as pl
 from threadpoolctl import threadpool_limits
@@ -15,6 +17,7 @@ from lextally.label.spreading import kernel
 ASKED = "asked"  # The sheet's column, which holds one of the three words below, or nothing.
 RANDOM, CHOSEN, SKIPPED = "random", "chosen", "skipped"
 ONE_RANDOM_IN = 5
+RANDOM_ROWS_METHOD = "cross-validation of the rows drawn at random"
 
 _SHARPNESS = 3.0
 _COVER_CANDIDATES, _DOUBTFUL_CANDIDATES = 2000, 600
@@ -29,6 +32,11 @@ def asked_column(table: Table | None) -> pl.Series | None:
         return None
     cells = table.labels(ASKED)
     return cells if cells.is_in([RANDOM, CHOSEN, SKIPPED, ""]).all() else None
+
+
+def vectors_file(sheet: Path) -> Path:
+    """Where labelling keeps the encoder's vectors of a sheet's texts, and where training looks for them."""
+    return Path(f"{sheet}.lextally", "vectors.npz")
 
 
 def still_covering(answers: int, classes: int) -> bool:

@@ -20,17 +20,15 @@ from lextally.classify.holdout import FOLDS
 from lextally.classify.recipe import Recipe
 from lextally.counts.copies import find_copies
 from lextally.counts.hashes import row_hashes
-from lextally.counts.weighting import idf
 from lextally.io.cells import cell_text
 from lextally.io.containers import as_texts
-from lextally.label.asking import CHOSEN, ONE_RANDOM_IN, RANDOM, SKIPPED, choose, still_covering
+from lextally.label.asking import CHOSEN, ONE_RANDOM_IN, RANDOM, RANDOM_ROWS_METHOD, SKIPPED, choose, still_covering
 from lextally.label.classes import Classes, as_classes, as_label, class_text
 from lextally.label.pool import Pool
 from lextally.label.spreading import Known, margins, spread
 from lextally.learn.embedding import Source, open_embedding
 from lextally.learn.embedding_cache import CachedEmbedding
 from lextally.learn.folds import Validation, assign_folds
-from lextally.learn.matrix import Matrix
 from lextally.learn.metrics import wilson_interval
 from lextally.runtime.errors import InputError, check_choice
 from lextally.runtime.results import held_out_score
@@ -87,11 +85,8 @@ class Labeller:
     @cached_property
     def _pool(self) -> Pool:
         texts = [self.texts[row] for row in self._distinct] + self._class_texts
-        blocks = [
-            block.weigh(counts, "tfidf", idf(counts.document_frequency(), len(texts)))
-            for block, counts in count_blocks(Inputs([texts]), [Tokenizer()(texts)], Recipe())
-        ]
-        return Pool.of(Matrix.side_by_side(blocks), self.embedding(texts) if self.embedding else None)
+        counted = count_blocks(Inputs([texts]), [Tokenizer()(texts)], Recipe())
+        return Pool.of(counted, self.embedding(texts) if self.embedding else None)
 
     @property
     def classes(self) -> list[Any]:
@@ -264,7 +259,7 @@ class Labeller:
             interval=wilson_interval(right.mean() * groups, groups),
             baseline=np.bincount(truth).max() / len(rows),
             rows=len(rows),
-            method="cross-validation of the rows drawn at random",
+            method=RANDOM_ROWS_METHOD,
         )
 
 

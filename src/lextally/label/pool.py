@@ -1,12 +1,13 @@
 """The pool: all the texts, labelled or not, in the three forms that labels spread through."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import sparse
 from threadpoolctl import threadpool_limits
 
-from lextally.counts.weighting import Limits
+from lextally.classify.blocks import Block
+from lextally.counts.weighting import Limits, idf
 from lextally.learn.latent import latent_axes
 from lextally.learn.linear import linear_scores
 from lextally.learn.matrix import Matrix
@@ -24,13 +25,17 @@ _LATENT_ROWS = 20_000  # Enough to find the axes from.
 class Pool:
     tfidf: Matrix
     vectors: np.ndarray  # Centred, and of length 1.
-    graph: sparse.csr_array  # Each row's nearest neighbours, with weights that add up to 1.
+    graph: Matrix  # Each row's nearest neighbours, with weights that add up to 1.
 
     def __len__(self) -> int:
         return len(self.vectors)
 
     @classmethod
-    def of(cls, tfidf: Matrix, embedded: np.ndarray | None) -> "Pool":
+    def of(cls, counted: Iterable[tuple[Block, Matrix]], embedded: np.ndarray | None) -> "Pool":
+        """From a classifier's blocks of features with their counts, and the texts' pretrained vectors, if any."""
+        tfidf = Matrix.side_by_side(
+            [block.weigh(counts, "tfidf", idf(counts.document_frequency(), len(counts))) for block, counts in counted]
+        )
         tfidf = tfidf.keep_columns(_SHARED_FEATURES.keep(tfidf.document_frequency(), len(tfidf)))
         with threadpool_limits(1, "blas"):  # Its sums would depend on the number of threads.
             vectors = _latent_vectors(tfidf) if embedded is None else _centred(embedded)
@@ -49,10 +54,13 @@ def _latent_vectors(tfidf: Matrix) -> np.ndarray:
     return unit_rows(np.hstack([_centred(latent[:, :axes]) for axes in _LATENT_SIZES]))
 
 
-def _neighbour_graph(vectors: np.ndarray) -> sparse.csr_array:
+def _neighbour_graph(vectors: np.ndarray) -> Matrix:
+    """Each row is joined to its nearest neighbours, and they to it."""
     neighbours, cosines = nearest_neighbours(vectors, _NEIGHBOURS)
-    rows = np.repeat(np.arange(len(vectors)), neighbours.shape[1])
-    weights = np.maximum(cosines.ravel(), 1e-3) ** 3
-    graph = sparse.csr_array((weights, (rows, neighbours.ravel())), shape=(len(vectors), len(vectors)))
-    graph = graph + graph.T
-    return sparse.csr_array(sparse.diags_array(1 / np.maximum(graph.sum(axis=1), 1e-12)) @ graph)
+    rows, others = np.repeat(np.arange(len(vectors)), neighbours.shape[1]), neighbours.ravel()
+    starts, ends = np.append(rows, others), np.append(others, rows)
+    weights = np.tile(np.maximum(cosines.ravel(), 1e-3) ** 3, 2)
+    weights = weights / np.bincount(starts, weights)[starts]
+    order = np.argsort(starts, kind="stable")
+    indptr = np.searchsorted(starts[order], np.arange(len(vectors) + 1))
+    return Matrix(indptr, ends[order].astype(np.int32), weights[order].astype(np.float32), len(vectors))

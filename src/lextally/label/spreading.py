@@ -50,7 +50,7 @@ def spread(pool: Pool, known: Known, classes: int, *, with_words: bool = True) -
         own[known.rows] = targets
         guesses = own
         for _ in range(_PROPAGATION_STEPS):
-            guesses = neighbour_share * (pool.graph @ guesses) + (1 - neighbour_share) * own
+            guesses = linear_scores(pool.graph, neighbour_share * guesses, (1 - neighbour_share) * own)
             guesses[known.rows] = targets
         return guesses
 

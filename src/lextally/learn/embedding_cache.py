@@ -17,8 +17,8 @@ from lextally.runtime.notices import notice
 class CachedEmbedding:
     """`embedding` must be fitted already. A file that is damaged, or that another embedding wrote, is replaced."""
 
-    def __init__(self, embedding: Embedding, file: Path | None = None) -> None:
-        self.embedding, self._file = embedding, file
+    def __init__(self, embedding: Embedding, file: Path | None = None, *, read_only: bool = False) -> None:
+        self.embedding, self._file = embedding, None if read_only else file
         meta, arrays = embedding.to_saved()
         self._maker = _digest(repr((meta, {name: array.round(4).tolist() for name, array in arrays.items()})))
         self._vectors: dict[str, np.ndarray] = {}

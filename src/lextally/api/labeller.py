@@ -1,0 +1,28 @@
+"""The labeller, with its way to a scikit-learn estimator."""
+
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+from lextally.label import labeller
+from lextally.label.asking import ASKED
+
+if TYPE_CHECKING:
+    from lextally.api.classifier import Classifier
+
+
+class Labeller(labeller.Labeller):
+    __doc__ = labeller.Labeller.__doc__
+
+    def model(self, *, distil: bool = False) -> "Classifier":
+        """A classifier fitted to the answers and the pool. With `distil`, it needs no encoder to run."""
+        from lextally.api.classifier import Classifier  # Importing scikit-learn would delay the first question.
+
+        classifier = Classifier(
+            encoder=self.embedding, classes=self.descriptions or None, distil=distil, text="text", seed=self.seed
+        )
+        classifier.fit({"text": self.texts, ASKED: self.asked}, self.labels)
+        if self.embedding and not distil:  # The model is to carry the encoder, and not the pool's vectors.
+            classifier.model_ = replace(classifier.model_, embedding=self.embedding.embedding)
+        if classifier.held_out_:
+            classifier.held_out_ = replace(classifier.held_out_, model=classifier.model_)
+        return classifier.set_params(encoder=self.encoder, text=None)

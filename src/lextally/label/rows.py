@@ -1,0 +1,81 @@
+"""A classifier's rows as they were read, before those without a label are set apart."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from lextally.classify.columns import Columns, Inputs, has_column
+from lextally.classify.examples import Examples
+from lextally.classify.job import Job
+from lextally.io.chunks import Chunks
+from lextally.io.reading import Reading, Sources, read_table
+from lextally.io.table import Table, concat_tables
+from lextally.label.asking import ASKED, CHOSEN, RANDOM, asked_column
+from lextally.text.tokenizer import Tokenizer
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Rows:
+    inputs: Inputs
+    names: pl.Series  # Each row's label, or "".
+    columns: Columns
+    weights: np.ndarray | None = None
+    table: Table | None = None
+
+    @classmethod
+    def of_table(cls, job: Job, table: Table, classes: Collection[str] = ()) -> "Rows":
+        """With `classes` to start from, the table needs no column of labels."""
+        if lacks_labels(job, table, classes):
+            columns, names = choose_columns(job, table, "label"), pl.repeat("", len(table), eager=True)
+        else:
+            columns = choose_columns(job, table)
+            names = table.labels(columns.label)
+        weights = columns.weights(table)
+        return cls(inputs=columns.inputs(table), names=names, columns=columns, weights=weights, table=table)
+
+    def examples(self, tokenizer: Tokenizer, *, whole: bool = True) -> Examples:
+        return Examples.of(
+            self.inputs, self.names, self.weights, self.columns, tokenizer, table=self.table, whole=whole
+        )
+
+    def unlabelled(self) -> Inputs:
+        """With several labels to a row, having none is an answer, and no row is unlabelled."""
+        return self.inputs.take(np.flatnonzero((self.names == "").to_numpy() & (not self.columns.multi_label)))
+
+    def scorable(self) -> np.ndarray | None:
+        """If some rows were chosen for being hard, a mask of those drawn at random. Only they give a true score."""
+        asked = asked_column(self.table)
+        if asked is None or not ((asked == CHOSEN) & (self.names != "")).any():
+            return None
+        return (asked == RANDOM).to_numpy()
+
+
+def choose_columns(job: Job, table: Table, outside_label: str | None = None) -> Columns:
+    """A sheet's record of why rows were asked looks like a column of labels, and must not be taken for it."""
+    record = None if asked_column(table) is None else ASKED
+    return job.columns.choose(table, [job.validation.group, job.validation.latest, record], outside_label)
+
+
+def lacks_labels(job: Job, table: Table, classes: Collection[str]) -> bool:
+    """Whether classes are named in advance, and no column is made of them."""
+    if not classes or job.columns.label or has_column(table, "label"):
+        return False
+    for name in table.columns:
+        cells = table.labels(name)
+        if cells.is_in(list(classes)).sum() > (cells != "").sum() / 2:
+            return False
+    return True
+
+
+def read_rows(job: Job, source: Sources, reading: Reading, classes: Collection[str] = ()) -> Rows | Chunks:
+    """A file's rows: in chunks if they can be learned from that way. A label sheet is read whole."""
+    if not job.streams:
+        job.check_local()
+        return Rows.of_table(job, read_table(source, reading), classes)
+    chunks = Chunks(source, reading, job.memory, job.scheduler)
+    if asked_column(chunks.head) is None:
+        return chunks
+    job.check_local()
+    return Rows.of_table(job, concat_tables(list(chunks.map("Reading", lambda table: table))))

@@ -1,0 +1,60 @@
+"""Self-training: an ordinary linear classifier, the student, learns from the labels that were spread over the pool."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from lextally.classify.base_learners import BaseLearner
+from lextally.classify.blending import Blend, HeldScores
+from lextally.classify.counting import TrainingSet
+from lextally.classify.fitting import Fit, blended_coefficients, in_row_order
+from lextally.classify.holdout import HoldOut
+from lextally.classify.labels import Labels, with_class_weights
+from lextally.classify.matrix import Fold
+from lextally.classify.sampling import halves
+from lextally.label.pool import Pool
+from lextally.label.spreading import Known, margins, spread
+from lextally.runtime.notices import progress
+from lextally.runtime.threads import map_threads
+
+_COST = 1.5
+
+
+def fit_student(data: TrainingSet, pool: Pool, given: Labels, holdout: HoldOut, seed: int) -> Fit:
+    """The first rows of `data` have the `given` labels, and the rest none. Each fold spreads only its own labels."""
+    matrix = data.matrix
+    known = Known(np.arange(len(given)), given.codes)
+    student = BaseLearner("svm", "all", (matrix.recipe.C or _COST,))
+
+    def guessed(held: np.ndarray) -> Fold:
+        shares = spread(pool, known.take(~held[known.rows]), matrix.classes)
+        codes, weights = shares.argmax(axis=1).astype(np.int32), margins(shares).astype(float)
+        # A new text has no copy in the pool to be recognised by, so a held-out one may have none either.
+        weights[np.isin(data.groups.keys, data.groups.keys[held])] = 0
+        codes[known.rows], weights[known.rows] = given.codes, given.weights
+        labels = with_class_weights(replace(matrix.labels, codes=codes, weights=weights), matrix.recipe.class_weight)
+        advance(1)
+        return Fold(replace(matrix, labels=labels), held)
+
+    masks = [np.zeros(len(pool), bool), *holdout.masks()]
+    with progress("Learning from the unlabelled rows", 2 * len(masks)) as advance:
+        final, *folds = map_threads(guessed, masks)
+        final.check_vocabulary()
+        scores = map_threads(student.score, folds)
+        advance(len(folds))
+        held = HeldScores(
+            scores=in_row_order(scores, folds) if folds else np.zeros((1, 0, matrix.classes), np.float32),
+            labels=final.matrix.labels.take(holdout.held),
+            halves=halves(holdout.groups[holdout.held], seed),
+        )
+        blend = Blend.fit(held)
+        coefficients = blended_coefficients([student], final, blend, advance)
+    return Fit(
+        learners=[student],
+        folds=folds,
+        held=held,
+        blend=blend,
+        final=final,
+        coefficients=coefficients,
+        learning_curve=[],
+    )
