@@ -1,6 +1,6 @@
 """From files or texts to shards of word ids. The shards stay with the workers; only vocabularies come back."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
@@ -17,7 +17,8 @@ from lextally.text.tokenizer import Tokenizer
 from lextally.text.tokens import Tokens
 from lextally.text.vocabulary import Vocabulary, WordIndex
 
-_WEAK_VOTE = 2.0**-10  # For a spelling after one of the OPENERS.
+# A capital that opens a line or a sentence says little about its word, so such a spelling only breaks a tie.
+_WEAK_VOTE = 2.0**-10
 
 
 class Census(NamedTuple):
@@ -30,23 +31,33 @@ class Census(NamedTuple):
     lines: int
 
 
-def take_census(lines: Any, tokenizer: Tokenizer) -> tuple[Tokens, Census]:
+def _opening(written: Tokens) -> np.ndarray:
+    """Which tokens open a line or follow one of the OPENERS."""
+    is_opener = np.zeros(len(written.vocabulary), bool)
+    found = written.vocabulary.find(OPENERS)
+    is_opener[found[found >= 0]] = True
+    opening = np.concatenate([[True], is_opener.take(written.ids)])
+    opening[written.offsets] = True
+    return opening[:-1]
+
+
+def take_census(lines: pl.Series | list[str], tokenizer: Tokenizer) -> tuple[Tokens, Census]:
+    """The lines as the model's tokens, and their census. They are cut with their capitals, so that those can vote."""
     written = cutter(tokenizer).without("case")(lines)
     size = len(written.vocabulary)
-    opens = np.zeros(size + 1, bool)
-    opens[written.vocabulary.find(OPENERS)] = True
-    first = np.concatenate([[True], opens.take(written.ids)])
-    first[written.offsets] = True
     counts = np.bincount(written.ids, minlength=size)
-    votes = counts - (1 - _WEAK_VOTE) * np.bincount(written.ids[first[:-1]], minlength=size)
+    votes = counts - (1 - _WEAK_VOTE) * np.bincount(written.ids[_opening(written)], minlength=size)
     tokens = replace(written, vocabulary=fold(written.vocabulary, tokenizer))
     if cleaning := cleaner(tokenizer):
         tokens = cleaning.clean_words(tokens)
         counts = np.bincount(tokens.ids, minlength=len(tokens.vocabulary))
-    return tokens, Census(tokens.vocabulary, counts, written.vocabulary, votes, int(np.count_nonzero(tokens.lengths)))
+    filled = int(np.count_nonzero(tokens.lengths))
+    return tokens, Census(tokens.vocabulary, counts, spellings=written.vocabulary, votes=votes, lines=filled)
 
 
-class _Tally:
+class _WordTotals:
+    """Running sums by word, over vocabularies that number their words differently."""
+
     def __init__(self) -> None:
         self._index, self.totals = WordIndex(1 << 16, 1 << 20), np.zeros(0)
 
@@ -61,7 +72,7 @@ class _Tally:
 
 
 def merge_censuses(censuses: Iterable[Census]) -> Census:
-    words, spellings, lines = _Tally(), _Tally(), 0
+    words, spellings, lines = _WordTotals(), _WordTotals(), 0
     words.add(MARKS, np.zeros(len(MARKS)))
     for census in censuses:
         words.add(census.words, census.counts)
@@ -72,19 +83,21 @@ def merge_censuses(censuses: Iterable[Census]) -> Census:
 
 def make_lexicon(census: Census, kept: np.ndarray, tokenizer: Tokenizer) -> Lexicon:
     """The kept words, each in the spelling with most votes. Of equals, the one that came first wins."""
-    spelt = census.words.find(fold(census.spellings, tokenizer))
-    most = np.zeros(len(census.words) + 1)  # The last is for spellings of words that cleaning removed.
-    np.maximum.at(most, spelt, census.votes)
-    winners = np.flatnonzero(census.votes == most[spelt])[::-1]
-    chosen = len(census.spellings) + np.arange(len(most))
-    chosen[spelt[winners]] = winners
-    chosen[: len(MARKS)] = len(census.spellings) + np.arange(len(MARKS))
+    word_of = census.words.find(fold(census.spellings, tokenizer))
+    contenders = np.flatnonzero(word_of >= len(MARKS))  # Not marks, nor words that cleaning removed.
+    most = np.zeros(len(census.words))
+    np.maximum.at(most, word_of[contenders], census.votes[contenders])
+    winners = contenders[census.votes[contenders] == most[word_of[contenders]]]
+    # A word that was never written as such, like a stem, is its own spelling.
+    forms = Vocabulary.from_bytes(np.concatenate([census.spellings.data, census.words.data]))
+    form_of = len(census.spellings) + np.arange(len(census.words))
+    np.minimum.at(form_of, word_of[winners], winners)
     order = census.words.alphabetical_order()
-    both = Vocabulary.from_bytes(np.concatenate([census.spellings.data, census.words.data]))
-    return Lexicon(tokenizer, both.take(chosen[order[kept[order]]]))
+    return Lexicon(tokenizer, forms.take(form_of[order[kept[order]]]))
 
 
-def _read(item: pl.Series | FilePart, tokenizer: Tokenizer, size: int) -> tuple[None, list[Any]]:
+def _read(item: pl.Series | FilePart, tokenizer: Tokenizer, size: int) -> tuple[None, list[Tokens | Census]]:
+    """Two pieces for each chunk: its tokens, then its census."""
     chunks = item.chunks(size) if isinstance(item, FilePart) else [item]
     return None, [piece for lines in chunks for piece in take_census(lines, tokenizer)]
 
@@ -94,28 +107,34 @@ def read_tokens(
 ) -> tuple[list[tuple[Any, Any]], Census]:
     """References to the tokens and the census of each chunk, and the census of them all."""
     size = chunk_size(budget, 1 if workers.remote else workers.threads)
-    items: Iterable[Any] = source.chunks(size)
+    items: Iterable[pl.Series | FilePart] = source.chunks(size)
     if workers.remote and isinstance(source, Files):
         workers.check_files(source.sources)
         items = source.parts(size)
     with progress("Reading"):
         pieces = [piece for _, held in workers.hold(_read, items, tokenizer, size) for piece in held]
-        census = merge_censuses(workers.map(Census._make, pieces[1::2]))
-    if not census.words.is_word[len(MARKS) :][census.counts[len(MARKS) :] > 0].any():
+        tokens, censuses = pieces[::2], pieces[1::2]
+        census = merge_censuses(workers.map(Census._make, censuses))
+    used = census.words.is_word & (census.counts > 0)
+    if not used[len(MARKS) :].any():
         sampled = isinstance(source, Files) and source.reading.sample is not None
         remedy = f"Raise {option('sample')}." if sampled else "Give it some lines of text."
         raise InputError(f"The {what} holds no words. {remedy}")
-    return list(zip(pieces[::2], pieces[1::2], strict=True)), census
+    return list(zip(tokens, censuses, strict=True)), census
 
 
 @dataclass(frozen=True)
 class Corpus:
+    """Lines of word ids, each between a start mark and an end mark, in shards that the workers hold."""
+
     shards: list[Any]  # References to streams of ids.
     sizes: list[int]
     occurrences: np.ndarray  # Of each id.
 
     @classmethod
-    def gather(cls, function: Any, items: Iterable[Any], workers: Workers, lexicon: Lexicon, *shared: Any) -> "Corpus":
+    def gather(
+        cls, function: Callable[..., np.ndarray], items: Iterable[Any], workers: Workers, lexicon: Lexicon, *shared: Any
+    ) -> "Corpus":
         """The streams that `function(item, lexicon, *shared)` makes."""
         held = workers.hold(_shard, items, function, lexicon, *shared)
         occurrences = np.zeros(len(lexicon), np.int64)
@@ -124,7 +143,8 @@ class Corpus:
         return cls([pieces[0] for _, pieces in held], [size for size, _ in held], occurrences)
 
 
-def _shard(item: Any, function: Any, *shared: Any) -> tuple[int, list[Any]]:
+def _shard(item: Any, function: Callable[..., np.ndarray], *shared: Any) -> tuple[int, list[Any]]:
+    """The size of the stream, and two pieces: the stream, and the counts of the ids in it."""
     stream = function(item, *shared)
     counts = np.bincount(stream)
     present = np.flatnonzero(counts).astype(np.int32)

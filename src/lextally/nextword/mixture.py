@@ -20,7 +20,7 @@ from lextally.nextword.search import Distribution, Runs, spread
 from lextally.nextword.smoothing import STUPID_BACKOFF
 from lextally.nextword.trie import BACKOFF, HIT, TOTAL, Trie, locate
 from lextally.runtime.kernels import bare_kernel
-from lextally.runtime.threads import map_threads
+from lextally.runtime.threads import map_threads, stop_if_abandoned
 
 # Each component's share before the gate has its say.
 _WORDS, _CLASSES, _NETWORK, _CACHE, _PERSONAL = 0.55, 0.35, 1.5, 0.1, 0.7
@@ -223,6 +223,7 @@ class Mixture:
         if self.network:
             own, targets = masses[:, self._network_column], self._symbols(self.network, ids[positions])
             for row, (position, origin) in enumerate(zip(positions.tolist(), origins.tolist(), strict=True)):
+                stop_if_abandoned()
                 prediction = self._predict(self.network, ids, position, origin)
                 own[row, HIT], own[row, TOTAL] = prediction.masses[targets[row]], prediction.total
         recency = np.zeros((min(len(ids) - 1, cache.WINDOW), cache.LISTS))
