@@ -9,6 +9,7 @@ from pathlib import Path
 SECTIONS = [
     "counting", "classifier", "auto", "tuning", "encoder", "relevance", "relevance_speed", "nextword", "nextword_speed",
     "label", "label_speed", "explore", "label_errors", "web", "scaling", "shapes", "neural", "search", "search_speed",
+    "label_page",
 ]  # fmt: skip
 PAGE = Path(__file__).parents[1] / "docs" / "benchmarks.md"
 

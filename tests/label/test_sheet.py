@@ -123,14 +123,15 @@ def test_a_second_process_is_kept_off(path):
 
 def test_a_spreadsheet_saved_meanwhile_adds_its_labels_and_erases_none(path):
     with opened(path) as sheet:
+        sheet.record({2: Answer("old name", "chosen")})
         sheet.save()
         stale = read_table(path).frame
-        sheet.record({0: Answer("saved", "random")})
+        sheet.record({0: Answer("saved", "random"), 2: Answer("new name", "chosen")})
         sheet.save()
         sheet.record({1: Answer("unsaved", "chosen")})
         write_table(labelling("你好", "theirs")(stale), path)
         assert sheet.save()
-    assert by_id(path) == {"000": "saved", "001": "unsaved", "006": "theirs"}
+    assert by_id(path) == {"000": "saved", "001": "unsaved", "002": "new name", "006": "theirs"}
 
 
 def test_answers_wait_in_the_journal_while_the_sheet_cannot_be_written(path, monkeypatch):

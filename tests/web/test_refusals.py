@@ -144,4 +144,4 @@ def test_a_body_saved_with_a_byte_order_mark_is_read(client, ask):
 def test_an_unknown_encoding_is_refused_in_the_words_of_the_api(client):
     response = client.post("/api/models/tickets/predict?encoding=ansi1", content=b"text\nhello\n")
     assert response.status_code == 422
-    assert response.json()["detail"].startswith("The encoding option ansi1 is unknown")
+    assert response.json()["detail"].startswith('encoding="ansi1" is unknown')

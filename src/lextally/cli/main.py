@@ -10,7 +10,7 @@ import typer
 
 from lextally import __version__
 from lextally.api.models import KINDS
-from lextally.cli import explore, models, search, serve, tune
+from lextally.cli import explore, label, models, search, serve, tune
 from lextally.cli.output import attach_terminal, printable
 from lextally.runtime.errors import InputError, spelling_flags
 
@@ -19,7 +19,7 @@ _SIGNALLED = 128  # A process that a signal ends exits with this plus the signal
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 train = typer.Typer(no_args_is_help=True, help="Train a classifier, a relevance grader or a next-word model.")
 app.add_typer(train, name="train")
-for module in (explore, tune, models):
+for module in (explore, label, tune, models):
     app.add_typer(module.commands)
 for job in map(models.commands_of, KINDS):
     train.add_typer(job.train)

@@ -15,7 +15,7 @@ from lextally.cli.command import command, refuse_others
 from lextally.cli.models import commands_of
 from lextally.cli.output import emit, say
 from lextally.runtime.errors import InputError, spelling_flags
-from lextally.runtime.notices import logger, notice
+from lextally.runtime.notices import collecting_notices, notice
 
 if TYPE_CHECKING:
     from fastapi import FastAPI
@@ -77,12 +77,9 @@ _DEMO_EXAMPLES = {
 
 def _demo_models(folder: Path) -> dict[str, Path]:
     notice("Training three small models on the bundled samples. A first run also compiles, which takes a while...")
-    logger.disabled = True  # The jobs would point to reports that nobody gets to see.
-    try:
+    with collecting_notices():  # The jobs would point to reports that nobody gets to see.
         for kind in _DEMO_KINDS.values():
             commands_of(kind).demo(folder)
-    finally:
-        logger.disabled = False
     return {name: folder / f"{kind}.lxt" for name, kind in _DEMO_KINDS.items()}
 
 

@@ -18,14 +18,15 @@ import numpy as np
 import polars as pl
 
 from lextally.io.columns import choose_text
-from lextally.io.names import fold
+from lextally.io.formulas import escape_formulas
+from lextally.io.labels import label_cells
 from lextally.io.reading import read_table
-from lextally.io.table import Table
+from lextally.io.table import Table, concat_tables
 from lextally.io.writing import write_table
 from lextally.label.asking import ASKED, CHOSEN, RANDOM, SKIPPED
 from lextally.label.journal import Entry, Journal
 from lextally.runtime.errors import InputError, option
-from lextally.runtime.notices import notice
+from lextally.runtime.notices import collecting_notices, notice
 from lextally.runtime.wording import shorten
 
 _ASKED_VALUES = ["", RANDOM, CHOSEN, SKIPPED]
@@ -49,7 +50,8 @@ class Sheet:
 
     def __init__(self, data: Table, path: Path, *, text: Sequence[str] | None = None, label: str | None = None) -> None:
         self.path = path
-        self.label_column = _column_named(data, label or "label") or label or "label"
+        label = label or "label"
+        self.label_column = data.resolve(label) if data.has_column(label) else label
         self.data = _with_sheet_columns(data, self.label_column)
         self.text_columns = choose_text(data, text, taken=[self.label_column, ASKED])
         if {self.label_column, ASKED} & set(self.text_columns):
@@ -59,7 +61,7 @@ class Sheet:
             raise InputError(f"{data.name} has no text to label.")
         self._keys = _row_keys(self.texts)
         self._lock = threading.Lock()
-        self._recorded: set[int] = set()  # The rows that were answered through this object.
+        self._replaced: dict[int, set[str]] = {}  # For each row recorded in this run, the labels that it has had.
         self._unsaved: dict[int, Answer] = {}
         self._stamp = _stamp(path)
         self._adopt(self._read())  # Before anything is made beside a file that may not be ours.
@@ -93,10 +95,11 @@ class Sheet:
 
     def record(self, answers: Mapping[int, Answer], renamed: dict[str, str] | None = None) -> None:
         """Keep these answers, and perhaps new names for the given classes. After an OSError, nothing has changed."""
-        entries = [Entry(*self._keys.row(row), *answer) for row, answer in answers.items()]
+        entries = [Entry(**self._keys.row(row, named=True), **answer._asdict()) for row, answer in answers.items()]
         with self._lock:
             self._journal.append(entries, renamed)
-            self._recorded.update(answers)
+            for row in answers:
+                self._replaced.setdefault(row, set()).add(self._labels[row])
             self._unsaved.update(answers)
             self._apply(answers)
             if renamed is not None:
@@ -129,9 +132,15 @@ class Sheet:
         """The file's rows, followed by any that the data has gained."""
         if _stamp(self.path) is None:
             return _Contents(self.data, np.arange(len(self.data)))
-        table = read_table(self.path)
+        try:
+            table = read_table(self.path)
+        except InputError as error:
+            raise InputError(
+                f"{self.path} cannot be read as a label sheet, and was left as it is. The reader said: {error} "
+                f"But {option('encoding')} and the like apply to the data alone: mend the sheet, and save it as UTF-8."
+            ) from None
         for name in (*self.text_columns, self.label_column, ASKED):
-            if _column_named(table, name) is None:
+            if not table.has_column(name):
                 raise self._foreign(f"it has no column {name!r}")
         if (row := _first_unknown_reason(table)) is not None:
             raise InputError(
@@ -150,9 +159,8 @@ class Sheet:
         if len(gained):
             notice(f"Adding {len(gained):,} rows of {self.data.name} that {self.path} lacks.")
             places[gained] = len(table) + np.arange(len(gained))
-            names = {name: _column_named(table, name) or name for name in self.data.columns}
-            frame = pl.concat([table.frame, self.data.frame[gained].rename(names)], how="diagonal")
-            table = Table(frame.fill_null(""), table.name)
+            names = {name: table.resolve(name) for name in self.data.columns if table.has_column(name)}
+            table = concat_tables([table, self.data.take(gained).rename(names)])
         return _Contents(table, places)
 
     def _foreign(self, reason: str) -> InputError:
@@ -164,7 +172,7 @@ class Sheet:
     def _adopt(self, contents: _Contents) -> None:
         table = contents.table
         self._contents = contents
-        self._labels: list[str] = table.labels(self.label_column).gather(contents.places).to_list()
+        self._labels: list[str] = _unescaped(label_cells(table, self.label_column)).gather(contents.places).to_list()
         self._asked: list[str] = _reasons(table).gather(contents.places).to_list()
         self._counts = Counter(self._labels)
 
@@ -190,11 +198,11 @@ class Sheet:
         notice(f"Recovered {len(self._unsaved):,} answers that had not reached {self.path}.")
 
     def _merge(self, contents: _Contents) -> None:
-        """A spreadsheet that was opened earlier saves empty cells over newer answers, so an empty cell erases none."""
+        """A spreadsheet that was opened earlier saves old cells over newer answers. Those answers are put back."""
         with self._lock:
-            ours = {row: Answer(self._labels[row], self._asked[row]) for row in self._recorded}
+            ours = {row: Answer(self._labels[row], self._asked[row]) for row in self._replaced}
             self._adopt(contents)
-            erased = {row: answer for row, answer in ours.items() if any(answer) and not self._labels[row]}
+            erased = {row: answer for row, answer in ours.items() if self._labels[row] in self._replaced[row]}
             self._unsaved = erased | self._unsaved
             self._apply(self._unsaved)
 
@@ -204,25 +212,30 @@ class Sheet:
             table.column(name).clone().scatter(places, pl.Series(cells, dtype=pl.String))
             for name, cells in ((self.label_column, labels), (ASKED, asked))
         ]
-        write_table(table.frame.with_columns(filled), self.path)
+        with collecting_notices() as notices:
+            write_table(table.original().with_columns(filled), self.path, like=table)
+        if self._stamp is None:  # Say how the file is written once, and not for every answer.
+            for message in notices:
+                notice(message)
 
 
 def _with_sheet_columns(data: Table, label_column: str) -> Table:
     """The data may be partly labelled already, or be a sheet itself."""
-    frame = data.frame
-    own = _column_named(data, ASKED)
-    if own is not None and _first_unknown_reason(data) is not None:
-        notice(f"The sheet needs the name {ASKED!r}, so your column of that name becomes '{own} (data)'.")
-        frame = frame.rename({own: f"{own} (data)"})
-        own = None
-    for name in (label_column, own or ASKED):
-        if name not in frame.columns:
-            frame = frame.with_columns(pl.lit("").alias(name))
-    return replace(data, frame=frame)
+    if data.has_column(ASKED):
+        own = data.resolve(ASKED)
+        name = ASKED if _first_unknown_reason(data) is None else f"{own} (data)"
+        if name != ASKED:
+            notice(f"The sheet needs the name {ASKED!r}, so your column of that name becomes {name!r}.")
+        data = data.rename({own: name})
+    blanks = [pl.lit("").alias(name) for name in (label_column, ASKED) if name not in data.columns]
+    return replace(data, frame=data.frame.with_columns(blanks))
 
 
-def _column_named(table: Table, name: str) -> str | None:
-    return table.resolve(name) if fold(name) in map(fold, table.columns) else None
+def _unescaped(labels: pl.Series) -> pl.Series:
+    """Without the apostrophe that a CSV file puts before a label such as `=1`."""
+    bare = labels.str.strip_prefix("'")
+    escaped, _ = escape_formulas(bare)
+    return bare.zip_with(escaped == labels, labels)
 
 
 def _reasons(table: Table) -> pl.Series:

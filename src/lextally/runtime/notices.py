@@ -3,15 +3,31 @@
 import logging
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
+from contextvars import ContextVar
 
 Advance = Callable[[float], None]
 
 logger = logging.getLogger("lextally")
+_collected: ContextVar[list[str] | None] = ContextVar("notices", default=None)
 
 
 def notice(message: str) -> None:
     """Tell the user about a choice made for them, or about input that was left out."""
-    logger.warning(message)
+    if (collected := _collected.get()) is None:
+        logger.warning(message)
+    else:
+        collected.append(message)
+
+
+@contextmanager
+def collecting_notices() -> Iterator[list[str]]:
+    """Inside the block, this thread's notices go to the list and not to the log."""
+    collected: list[str] = []
+    token = _collected.set(collected)
+    try:
+        yield collected
+    finally:
+        _collected.reset(token)
 
 
 @contextmanager

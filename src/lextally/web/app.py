@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from pkgutil import resolve_name
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, get_args
 
 from anyio import CapacityLimiter
 from fastapi import APIRouter, Depends, FastAPI, Request, params
@@ -53,7 +53,8 @@ def create_app(
 
     offered = examples or {}
     views = [service.info() | {"name": name, "examples": offered.get(name, ())} for name, service in services.items()]
-    app = base_app(render("index.html", models=views), hosts=hosts, dependencies=dependencies)
+    page = render("index.html", models=views, formats=get_args(files.Format))
+    app = base_app(page, hosts=hosts, dependencies=dependencies)
     app.include_router(_general)
     for kind in KINDS.values():
         app.include_router(resolve_name(kind.service).router)

@@ -100,10 +100,7 @@ class ClassifierService(Service):
     def predictions(self, rows: Sequence[Row]) -> pl.DataFrame:
         if not rows:
             return pl.DataFrame()
-        model = self.model
-        batches = model.batches(self._inputs(columns(rows, self._names)))
-        parts = [model.answer(batch).columns(model.classes, model.columns.label_separator) for batch in batches]
-        return pl.concat(map(pl.DataFrame, parts))
+        return pl.DataFrame(self.model.predict(self._inputs(columns(rows, self._names))))
 
     def explain(self, row: Row, label: str | None) -> explanation.Explanation:
         return explanation.explain(self.model, self._inputs(columns([row], self._names)), label)

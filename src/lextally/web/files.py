@@ -1,11 +1,8 @@
 """A file in, and the same file back with predictions. The request holds its bytes and never its name."""
 
 import json
-import logging
-import re
 import tempfile
 from collections.abc import Iterator
-from contextvars import ContextVar
 from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Literal
@@ -21,7 +18,7 @@ from lextally.io.chunks import Chunks
 from lextally.io.reading import Reading, unpacks_beyond
 from lextally.io.table import Table
 from lextally.runtime.errors import InputError
-from lextally.runtime.notices import logger
+from lextally.runtime.notices import collecting_notices
 from lextally.web.limits import FILE_BYTES, UNPACKED_BYTES, limited_body, too_large
 from lextally.web.routing import PREFIX, PROBLEMS
 from lextally.web.scheduling import large_job
@@ -35,17 +32,6 @@ _MOST_NOTICES, _LONGEST_NOTICE = 5, 400
 _MOST_COLUMNS, _LONGEST_NAME = 60, 60
 _BYTES = {"application/octet-stream": {"schema": {"type": "string", "format": "binary"}}}
 
-# Notices about a visitor's file can quote it, so they go back to the visitor and never to the log.
-_notices: ContextVar[list[str]] = ContextVar("notices")
-
-
-def _divert(record: logging.LogRecord) -> bool:
-    if (notices := _notices.get(None)) is not None:
-        notices.append(record.getMessage())
-    return notices is None
-
-
-logger.addFilter(_divert)
 router = APIRouter(prefix=PREFIX, tags=["Files"], responses=PROBLEMS)
 
 
@@ -101,16 +87,15 @@ async def predict(
 def _predict(service: Service, options: FileOptions, source: Path, target: Path) -> dict[str, str]:
     """Write the predictions, and return the headers that describe them."""
     headers: dict[str, str] = {}
-    notices: list[str] = []
-    _notices.set(notices)  # For this thread's copy of the context only.
     try:
         if unpacks_beyond(source, UNPACKED_BYTES):
             raise too_large("Once unpacked, the file", UNPACKED_BYTES)
         reading = Reading(encoding=options.encoding, no_header=options.no_header, separator=options.separator)
-        chunks = Chunks(source, reading)
-        names = [name for name in chunks.head.columns if len(name) <= _LONGEST_NAME]
-        headers["Lextally-Columns"] = json.dumps(names[:_MOST_COLUMNS])
-        rows = write_predictions(_predictor(service, chunks.head, options), chunks, target)
+        with collecting_notices() as notices:  # They can quote the file, so they must not reach the log.
+            chunks = Chunks(source, reading)
+            names = [name for name in chunks.head.columns if len(name) <= _LONGEST_NAME]
+            headers["Lextally-Columns"] = json.dumps(names[:_MOST_COLUMNS])
+            rows = write_predictions(_predictor(service, chunks.head, options), chunks, target)
     except InputError as error:
         raise HTTPException(422, _reworded(str(error), source), headers) from None
     shown = [_reworded(notice, source)[:_LONGEST_NOTICE] for notice in dict.fromkeys(notices)]
@@ -132,7 +117,4 @@ def _predictor(service: Service, head: Table, options: FileOptions) -> Predictor
 
 def _reworded(message: str, source: Path) -> str:
     """Without the server's own name for the file."""
-    message = re.sub(
-        r"--(encoding|no-header|separator|text)\b", r"the \1 option", message.replace(str(source), "the file")
-    )
-    return message[0].upper() + message[1:]
+    return message.replace(str(source), "The file" if message.startswith(str(source)) else "the file")

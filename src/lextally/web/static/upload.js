@@ -1,7 +1,6 @@
 // Sends chosen or dropped files, and saves what comes back. Only a file's kind is sent, not its name.
 import { address, counted, element, post, report } from "./common.js";
 
-const FORMATS = ["csv", "tsv", "txt", "jsonl", "json", "parquet", "pq", "arrow", "feather", "xlsx", "xls", "ods"];
 const ALIASES = { tab: "tsv", ndjson: "jsonl", xlsm: "xlsx" };
 const NO_TEXT = "none"; // The value of the choice that leaves one of the model's columns empty.
 
@@ -41,8 +40,10 @@ function fileEntry(view, card, file) {
 
   function url() {
     const made = address(view, `predict?format=${format}`);
-    const encoding = find("[name=encoding]").value.trim();
-    if (encoding) made.searchParams.set("encoding", encoding);
+    for (const name of ["encoding", "separator"]) {
+      const value = find(`[name=${name}]`).value.trim();
+      if (value) made.searchParams.set(name, value);
+    }
     if (find("[name=no_header]").checked) made.searchParams.set("no_header", true);
     if (choices.some((choice) => choice.value)) {
       for (const choice of choices) made.searchParams.append(choice.name, columnOf(choice));
@@ -68,7 +69,8 @@ function fileEntry(view, card, file) {
   }
 
   async function predicted() {
-    if (!FORMATS.includes(format)) throw new Error(`A .${suffix} file cannot be read. Use one of: ${FORMATS.join(", ")}.`);
+    const formats = card.dataset.formats.split(" ");
+    if (!formats.includes(format)) throw new Error(`A .${suffix} file cannot be read. Use one of: ${formats.join(", ")}.`);
     if (file.size > card.dataset.limit) {
       throw new Error(`The file is over the limit of ${card.dataset.limit / 1e6} MB. Use lextally predict, which has none.`);
     }

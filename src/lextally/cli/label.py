@@ -1,0 +1,162 @@
+"""The command that labels a file, in a page or in a spreadsheet."""
+
+import shlex
+from contextlib import closing
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from lextally.cli import options as opt
+from lextally.cli.command import Only, command, refuse_others
+from lextally.cli.output import emit, say
+from lextally.cli.serve import ServerOptions, run_server
+from lextally.io.guard import is_stream
+from lextally.runtime.errors import InputError
+
+if TYPE_CHECKING:
+    from lextally.label.labeller import Labeller
+    from lextally.label.sheet import Sheet
+
+commands = typer.Typer()
+
+SheetFile = Annotated[
+    Path, opt.TABLE_OUTPUT, typer.Option("-o", "--output", metavar="SHEET", help="The labels, new or to resume.")
+]
+Next = Annotated[
+    int | None, typer.Option("--next", min=1, metavar="N", help="Open no page: mark N rows to fill in a spreadsheet.")
+]
+
+
+@dataclass(frozen=True)
+class LabellerOptions:
+    classes: Annotated[
+        str | None, opt.INPUT, typer.Option("--classes", metavar="FILE", help="Class names, with any descriptions.")
+    ] = None
+    seed: opt.Seed = 0
+
+
+@dataclass(frozen=True)
+class Marked:
+    sheet: Path
+    rows: int
+    labelled: int
+    held_out: dict[str, Any] | None
+    marked: list[int]  # Rows of the data, from 0.
+    places: list[str]  # The same rows in the sheet.
+
+
+@command(commands)
+def label(
+    *,
+    data: opt.Data,
+    output: SheetFile,
+    next_rows: Next = None,
+    labelling: LabellerOptions,
+    columns: Annotated[opt.ColumnOptions, Only("text", "label")],
+    embedding: Annotated[opt.EmbeddingOptions, Only("encoder")],
+    serving: ServerOptions,
+    reading: opt.FormatOptions,
+    running: opt.Threads,
+    as_json: opt.Json = False,
+) -> None:
+    """Label a file in a web page, starting with the rows that teach a classifier most.
+
+    Example: lextally label tickets.csv --encoder Xenova/all-MiniLM-L6-v2 -o labels.csv
+    """
+    if str(output) == "-" or is_stream(output):
+        raise InputError("The sheet is read again to resume, so it must be a file. Name one, such as labels.csv.")
+    if next_rows is not None:
+        refuse_others(serving, taken=(), subject="--next, which opens no page")
+    from lextally.io.reading import read_table
+    from lextally.label.classes import read_classes
+    from lextally.label.labeller import Labeller
+    from lextally.label.session import Session
+    from lextally.label.sheet import Sheet
+
+    classes = {} if labelling.classes is None else read_classes(labelling.classes)
+    table = read_table(data, reading.value())
+    with closing(Sheet(table, output, text=columns.text, label=columns.label)) as sheet:
+        train = _train_command(sheet, embedding.encoder, labelling.classes)
+
+        def labeller() -> Labeller:
+            texts, cache = sheet.texts.to_list(), sheet.folder / "vectors.npz"
+            return Labeller(texts, classes, embedding.encoder, labelling.seed, cache=cache)
+
+        if next_rows is not None:
+            marked = _mark_next(sheet, labeller(), classes, next_rows)
+            return emit(marked, as_json, lambda marked: _show_marked(marked, sheet.label_column, train))
+
+        from lextally.web.label import create_label_app
+
+        with closing(serving.claim()) as server:
+            session = Session(sheet, labeller(), classes)
+            app = create_label_app(session, train_command=train, hosts=server.hosts)
+            doing = f"Labelling {table.name}"
+            _save(sheet)
+            try:
+                with session:
+                    run_server(
+                        server, app, doing=doing, summary={"sheet": output}, browser=serving.browser, as_json=as_json
+                    )
+            finally:
+                _save(sheet)
+        if not as_json:
+            say(f"{sum(sheet.counts().values()):,} of {len(table):,} rows are labelled in {output}. To train: {train}")
+
+
+def _mark_next(sheet: "Sheet", labeller: "Labeller", classes: dict[str, str], count: int) -> Marked:
+    from lextally.label.session import mark_next
+
+    rows = mark_next(sheet, labeller, classes, count)
+    _save(sheet)
+    return Marked(
+        sheet=sheet.path,
+        rows=len(sheet.texts),
+        labelled=sum(sheet.counts().values()),
+        held_out=labeller.estimate(),
+        marked=rows,
+        places=[sheet.place(row) for row in rows],
+    )
+
+
+def _save(sheet: "Sheet") -> None:
+    try:
+        sheet.save()
+    except OSError as error:
+        raise InputError(
+            f"Cannot write {sheet.path}: {error.strerror or error}. Every answer is kept in {sheet.folder}. "
+            "Close the sheet in other programs or free some space, and run this again."
+        ) from None
+
+
+def _show_marked(result: Marked, label_column: str, train: str) -> None:
+    say(f"{result.labelled:,} of {result.rows:,} rows are labelled.")
+    if held_out := result.held_out:
+        low, high = held_out["interval"]
+        say(
+            f"Estimated accuracy: {held_out['score']:.0%} ({low:.0%} to {high:.0%}), from {held_out['rows']:,} random "
+            f"rows; the commonest answer gets {held_out['baseline']:.0%}."
+        )
+    if result.marked:
+        say(f"Marked {len(result.marked):,} rows in {result.sheet}: those where `asked` is random or chosen.")
+        say(f"Fill in their `{label_column}`, or change `asked` to skipped. Then run this again for more.")
+    else:
+        say("No row is left to ask about.")
+    if result.labelled:
+        say(f"To train: {train}")
+
+
+def _train_command(sheet: "Sheet", encoder: str | None, classes: str | None) -> str:
+    words = ["lextally", "train", "classifier", str(sheet.path)]
+    if sheet.text_columns != ["text"]:
+        for name in sheet.text_columns:
+            words += ["--text", name]
+    if sheet.label_column != "label":
+        words += ["--label", sheet.label_column]
+    if encoder is not None:
+        words += ["--encoder", encoder]
+    if classes is not None and not sheet.renamed:  # Otherwise the file has the classes' old names.
+        words += ["--classes", classes]
+    return shlex.join([*words, "-o", "model.lxt"])

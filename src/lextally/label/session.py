@@ -1,0 +1,293 @@
+"""A person labelling a sheet, who never waits for a model.
+
+Questions come from a queue. An answer goes to the sheet's journal and returns at once. Behind it, three threads work
+at their own pace: one retrains the labeller and refills the queue, one estimates the accuracy, and one saves the sheet.
+"""
+
+import copy
+import secrets
+import threading
+import time
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import Self
+
+import numpy as np
+
+from lextally.label.asking import RANDOM, SKIPPED
+from lextally.label.labeller import Labeller
+from lextally.label.sheet import Answer, Sheet
+from lextally.runtime.errors import InputError
+
+_QUEUED = 50  # Enough to outlast a retraining on a large pool.
+_LIKELIEST = 30
+_SAVE_INTERVAL = 2.0  # Seconds between looks at a sheet that has no new answer, in case it was edited.
+_SAVE_REST, _ESTIMATE_REST = 4, 1
+
+
+class Conflict(InputError):
+    """The page that asked for a change was out of date. Nothing was changed."""
+
+
+@dataclass(frozen=True)
+class Question:
+    row: int
+    asked: str  # `random` or `chosen`.
+    likeliest: list[tuple[str, float]] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """The accuracy with so many rows labelled, from the `rows` of them that were drawn at random."""
+
+    labelled: int
+    score: float
+    low: float
+    high: float
+    baseline: float
+    rows: int
+
+
+@dataclass(frozen=True)
+class _Change:
+    """What it takes to undo an answer, a skip or a renaming."""
+
+    before: dict[int, Answer]
+    after: dict[int, Answer]
+    question: Question | None = None
+    renamed_before: dict[str, str] | None = None
+
+
+class Session:
+    """As a context manager, it runs its threads. Each change returns an id for `undo`."""
+
+    def __init__(self, sheet: Sheet, labeller: Labeller, classes: Mapping[str, str]) -> None:
+        """`classes` are those that were given beforehand, with their descriptions."""
+        self.sheet = sheet
+        self.estimates: list[Estimate] = []
+        self.finished = False
+        self._labeller = self._snapshot = labeller
+        self._given = classes
+        self._lock = threading.Lock()
+        self._queue: list[Question] = []
+        self._changes: dict[str, _Change] = {}
+        self._trainer = _Repeater("The model could not be retrained", self.retrain)
+        self._estimator = _Repeater("The accuracy could not be estimated", self._estimate, rest=_ESTIMATE_REST)
+        self._saver = _Repeater(
+            f"Your answers are safe, but {sheet.path} is not up to date",
+            self._save,
+            interval=_SAVE_INTERVAL,
+            rest=_SAVE_REST,
+        )
+        self._threads = [self._saver, self._trainer, self._estimator]
+
+    def __enter__(self) -> Self:
+        self.retrain()
+        for thread in self._threads:
+            thread.start()
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        for thread in self._threads:
+            thread.stop()
+        self._saver.join()
+        self._trainer.join()  # The estimator writes nothing, and may have seconds of work left.
+
+    @property
+    def question(self) -> Question | None:
+        """None while the next is being chosen, and once the work is `finished`."""
+        with self._lock:
+            return self._queue[0] if self._queue else None
+
+    @property
+    def problem(self) -> str | None:
+        return next((thread.problem for thread in self._threads if thread.problem), None)
+
+    def descriptions(self) -> dict[str, str]:
+        return _present_names(self._given, self.sheet)
+
+    def classes(self) -> dict[str, int]:
+        """Every class, with its labelled rows."""
+        return dict.fromkeys(self.descriptions(), 0) | self.sheet.counts()
+
+    def answer(self, row: int, label: str, asked: str, *, new: bool = False) -> str:
+        """Only with `new` may the label start a class, so that a stale page cannot bring back a renamed one."""
+        label = _class_name(label)
+        with self._lock:
+            if not new and label not in self.classes():
+                raise Conflict(f"There is no class {label!r} any more. It may have been renamed in another tab.")
+            return self._settle(row, Answer(label, asked))
+
+    def skip(self, row: int) -> str:
+        with self._lock:
+            return self._settle(row, Answer(asked=SKIPPED))
+
+    def rename(self, old: str, new: str) -> str:
+        """If a class has the new name already, the two are merged."""
+        new = _class_name(new)
+        with self._lock:
+            if old not in self.classes():
+                raise Conflict(f"There is no class {old!r} any more. It may have been renamed in another tab.")
+            labels, asked = self.sheet.columns()
+            rows = [row for row, label in enumerate(labels) if label == old]
+            change = _Change(
+                before={row: Answer(old, asked[row]) for row in rows},
+                after={row: Answer(new, asked[row]) for row in rows},
+                renamed_before=self.sheet.renamed,
+            )
+            given = {name: new for name in self._given if self.sheet.renamed.get(name, name) == old}
+            self._record(change.after, self.sheet.renamed | given)
+            return self._remember(change)
+
+    def undo(self, change_id: str) -> None:
+        with self._lock:
+            change = self._changes.get(change_id)
+            if change is None:
+                raise Conflict("That was before the server started, so it cannot be undone here. Edit the sheet.")
+            if any(self.sheet[row].label != answer.label for row, answer in change.after.items()):
+                raise Conflict("That has been changed again since, in another tab or in the sheet.")
+            self._record(change.before, change.renamed_before)
+            del self._changes[change_id]
+            if change.question is not None:
+                self._queue.insert(0, change.question)
+                self.finished = False
+
+    def retrain(self) -> None:
+        """Learn from the answers so far, and refill the queue behind the question that is on show."""
+        with self._lock:
+            on_show = [question.row for question in self._queue[:1]]
+        labels, asked = self.sheet.columns()
+        self._labeller.restore(labels, asked, self.descriptions())
+        rows = self._labeller.next(_QUEUED, exclude=on_show)
+        fresh = self._questions(rows)
+        drawn = _newly_drawn(self._labeller, asked)
+        with self._lock:
+            head = [question for question in self._queue[:1] if self._is_open(question.row)]
+            shown = {question.row for question in head}
+            self._queue = head + [each for each in fresh if each.row not in shown and self._is_open(each.row)]
+            self.finished = not self._queue and not rows
+            if drawn := [row for row in drawn if self.sheet[row].label == labels[row]]:
+                self._record({row: Answer(labels[row], RANDOM) for row in drawn})
+        self._snapshot = copy.copy(self._labeller)  # It shares the pool. The next `restore` replaces only the answers.
+        self._estimator.wake()
+
+    def _questions(self, rows: list[int]) -> list[Question]:
+        if not rows:
+            return []
+        classes, probabilities = self._labeller.probabilities(rows)
+        questions = []
+        for row, chances in zip(rows, probabilities, strict=True):
+            best = np.argsort(-chances, kind="stable")[:_LIKELIEST]
+            likeliest = [(classes[at], float(chances[at])) for at in best] if len(classes) > 1 else []
+            questions.append(Question(row, self._labeller.asked_as(row), likeliest))
+        return questions
+
+    def _estimate(self) -> None:
+        labeller = self._snapshot
+        labelled = sum(label is not None for label in labeller.labels)
+        if (held_out := labeller.estimate()) is None:
+            self.estimates = []
+            return
+        low, high = held_out["interval"]
+        latest = Estimate(
+            labelled, held_out["score"], low=low, high=high, baseline=held_out["baseline"], rows=held_out["rows"]
+        )
+        self.estimates = [*(earlier for earlier in self.estimates if earlier.labelled < labelled), latest]
+
+    def _is_open(self, row: int) -> bool:
+        label, asked = self.sheet[row]
+        return not label and asked != SKIPPED
+
+    def _settle(self, row: int, answer: Answer) -> str:
+        if not 0 <= row < len(self.sheet.texts):
+            raise InputError(f"There is no row {row}. The rows are numbered from 0 to {len(self.sheet.texts) - 1}.")
+        before = self.sheet[row]
+        if before.label not in ("", answer.label):  # The same label again is a request whose reply was lost.
+            self._queue = [each for each in self._queue if each.row != row]
+            raise Conflict(f"That text was labelled {before.label!r} meanwhile, in another tab or in the sheet.")
+        self._record({row: answer})
+        question = next((each for each in self._queue if each.row == row), None)
+        self._queue = [each for each in self._queue if each.row != row]
+        return self._remember(_Change({row: before}, {row: answer}, question))
+
+    def _record(self, answers: dict[int, Answer], renamed: dict[str, str] | None = None) -> None:
+        self.sheet.record(answers, renamed)
+        self._saver.wake()
+        self._trainer.wake()
+
+    def _remember(self, change: _Change) -> str:
+        change_id = secrets.token_hex(8)  # Not a count, which would name another change after a restart.
+        self._changes[change_id] = change
+        return change_id
+
+    def _save(self) -> None:
+        if self.sheet.save():
+            self._trainer.wake()
+
+
+def mark_next(sheet: Sheet, labeller: Labeller, classes: Mapping[str, str], count: int) -> list[int]:
+    """Mark the next rows in the sheet, for someone to fill in a spreadsheet. Those still waiting count among them."""
+    labels, asked = sheet.columns()
+    labeller.restore(labels, asked, _present_names(classes, sheet))
+    rows = labeller.next(count)
+    drawn = {row: Answer(labels[row], RANDOM) for row in _newly_drawn(labeller, asked)}
+    sheet.record(drawn | {row: Answer(asked=labeller.asked_as(row)) for row in rows})
+    return rows
+
+
+def _newly_drawn(labeller: Labeller, asked: list[str]) -> list[int]:
+    """Rows that had their answers before the random draws reached them. `train` must score on these too."""
+    return [row for row, reason in enumerate(labeller.asked) if reason == RANDOM and asked[row] != RANDOM]
+
+
+def _present_names(classes: Mapping[str, str], sheet: Sheet) -> dict[str, str]:
+    """The classes that were given beforehand, with their descriptions, under the names that they have now."""
+    return {sheet.renamed.get(name, name): description for name, description in classes.items()}
+
+
+def _class_name(label: str) -> str:
+    if not label.strip():
+        raise InputError("A class needs a name.")
+    return label.strip()
+
+
+class _Repeater:
+    """A thread that does its work when woken. Wakes that come during the work count as one.
+
+    It also works every `interval` seconds. Afterwards it waits `rest` times as long as it worked, to spare the CPU.
+    """
+
+    def __init__(
+        self, failure: str, work: Callable[[], None], *, interval: float | None = None, rest: float = 0
+    ) -> None:
+        self.problem: str | None = None  # Why the last try failed.
+        self._failure, self._work, self._interval, self._rest = failure, work, interval, rest
+        self._woken, self._stopped = threading.Event(), threading.Event()
+        self._thread = threading.Thread(target=self._run, daemon=True)
+
+    def start(self) -> None:
+        self._thread.start()
+
+    def wake(self) -> None:
+        self._woken.set()
+
+    def stop(self) -> None:
+        self._stopped.set()
+        self._woken.set()
+
+    def join(self) -> None:
+        self._thread.join()
+
+    def _run(self) -> None:
+        while True:
+            self._woken.wait(self._interval)
+            self._woken.clear()
+            if self._stopped.is_set():
+                return
+            began = time.monotonic()
+            try:
+                self._work()
+                self.problem = None
+            except Exception as error:  # The page shows it, and the next wake tries again.
+                self.problem = f"{self._failure}: {getattr(error, 'strerror', None) or error}"
+            self._stopped.wait(self._rest * (time.monotonic() - began))

@@ -1,0 +1,167 @@
+"""The labelling app: its page, and the calls behind it. Every call answers with the whole state."""
+
+import hashlib
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Annotated, Literal
+
+from fastapi import APIRouter, Depends, FastAPI, HTTPException, Request, Response
+from fastapi.responses import JSONResponse
+from pydantic import Field
+
+from lextally.label.asking import ASKED
+from lextally.label.session import Conflict, Estimate, Question, Session
+from lextally.label.sheet import Sheet
+from lextally.runtime.wording import shorten
+from lextally.web.page import base_app, render
+from lextally.web.routing import Body, JsonRoute
+
+_SHOWN_CHARACTERS = 50_000
+_CONTEXT_COLUMNS, _CONTEXT_CHARACTERS = 6, 80
+_CHART_POINTS = 100
+
+
+def create_label_app(session: Session, *, train_command: str, hosts: Iterable[str]) -> FastAPI:
+    sheet = session.sheet
+    pool = hashlib.sha256(sheet.texts.hash().to_numpy().tobytes()).hexdigest()
+    page = render("label.html", data=sheet.data.name, sheet=sheet.path, train=train_command, pool=pool)
+    app = base_app(page, hosts=hosts)
+    app.add_exception_handler(Conflict, _out_of_date)
+    app.add_exception_handler(OSError, _not_written)
+    app.include_router(_router)
+    app.state.session = session
+    app.state.pool = pool
+    return app
+
+
+async def _out_of_date(request: Request, error: Exception) -> Response:
+    return JSONResponse({"detail": str(error)}, 409)
+
+
+async def _not_written(request: Request, error: Exception) -> Response:
+    cause = getattr(error, "strerror", None) or error
+    return JSONResponse({"detail": f"The disk refused it ({cause}). Free some space and try again."}, 507)
+
+
+class Call(Body):
+    pool: str = Field(description="From the page. It stands for the texts that the page's row numbers refer to.")
+
+
+class AnswerCall(Call):
+    row: int
+    asked: Literal["random", "chosen"]
+    label: str
+    new: bool = Field(False, description="Whether the label may start a class.")
+
+
+class SkipCall(Call):
+    row: int
+
+
+class RenameCall(Call):
+    old: str
+    new: str
+
+
+class UndoCall(Call):
+    change: str
+
+
+@dataclass(frozen=True)
+class ShownQuestion:
+    row: int
+    asked: str
+    likeliest: list[tuple[str, float]]
+    place: str
+    text: str
+    context: list[tuple[str, str]]  # The row's other cells.
+
+
+@dataclass(frozen=True)
+class Class:
+    name: str
+    description: str
+    rows: int
+
+
+@dataclass(frozen=True)
+class State:
+    question: ShownQuestion | None
+    finished: bool
+    rows: int
+    labelled: int
+    classes: list[Class]
+    estimates: list[Estimate]
+    problem: str | None
+    change: str | None  # The id by which to undo this call.
+
+
+def _state(session: Session, change: str | None = None) -> State:
+    question, counts, descriptions = session.question, session.classes(), session.descriptions()
+    estimates = session.estimates
+    step = len(estimates) // _CHART_POINTS + 1
+    return State(
+        question=None if question is None else _shown(session.sheet, question),
+        finished=session.finished,
+        rows=len(session.sheet.texts),
+        labelled=sum(counts.values()),
+        classes=[Class(name, descriptions.get(name, ""), rows) for name, rows in counts.items()],
+        estimates=estimates[(len(estimates) - 1) % step :: step],  # Evenly spaced, and ending with the latest.
+        problem=session.problem,
+        change=change,
+    )
+
+
+def _shown(sheet: Sheet, question: Question) -> ShownQuestion:
+    cells = sheet.data.frame.row(question.row, named=True)
+    hidden = {*sheet.text_columns, sheet.label_column, ASKED}
+    context = [
+        (name, shorten(cell, _CONTEXT_CHARACTERS)) for name, cell in cells.items() if cell and name not in hidden
+    ]
+    return ShownQuestion(
+        row=question.row,
+        asked=question.asked,
+        likeliest=question.likeliest,
+        place=sheet.place(question.row),
+        text=shorten(sheet.texts[question.row], _SHOWN_CHARACTERS),
+        context=context[:_CONTEXT_COLUMNS],
+    )
+
+
+async def _session(request: Request) -> Session:
+    if (await request.json()).get("pool") != request.app.state.pool:
+        raise HTTPException(410, "The server is now labelling other texts. Reload this page.")
+    return request.app.state.session
+
+
+_router = APIRouter(prefix="/api", tags=["Labelling"], route_class=JsonRoute)
+Current = Annotated[Session, Depends(_session)]
+
+
+# These run on the event loop. They take turns in any case, and each hop to a thread would wait on the retraining.
+@_router.post("/state")
+async def state(session: Current, body: Call) -> State:
+    return _state(session)
+
+
+@_router.post("/answer")
+async def answer(session: Current, body: AnswerCall) -> State:
+    """The answer is on disk before this returns."""
+    return _state(session, session.answer(body.row, body.label, body.asked, new=body.new))
+
+
+@_router.post("/skip")
+async def skip(session: Current, body: SkipCall) -> State:
+    return _state(session, session.skip(body.row))
+
+
+@_router.post("/rename")
+async def rename(session: Current, body: RenameCall) -> State:
+    """Rename a class, or merge it into the one that has the new name."""
+    return _state(session, session.rename(body.old, body.new))
+
+
+@_router.post("/undo")
+async def undo(session: Current, body: UndoCall) -> State:
+    session.undo(body.change)
+    return _state(session)

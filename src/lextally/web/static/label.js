@@ -1,0 +1,220 @@
+// The labelling page. The server holds the work, and answers every request with the whole state.
+import { counted, element, fold, labelText, matches, percent, postJson, report } from "./common.js";
+
+const KEYS = 9;
+const POLL_MS = 1000;
+const WAITING_POLL_MS = 100;
+const DOUBLE_TAP_MS = 300;
+const LONG_TEXT = 300; // Characters.
+
+const find = (selector) => document.querySelector(selector);
+const search = find(".find");
+const dialog = find("dialog");
+const form = find("dialog form").elements;
+const byName = new Intl.Collator(undefined, { numeric: true }).compare;
+const whole = (share) => `${Math.round(100 * share)}%`;
+
+let state = null;
+let question = null; // The text on show. Only the visitor's own action replaces it or moves its classes.
+let offered = []; // The choices on show.
+let marked = 0; // The one that Enter picks during a search.
+let busy = false;
+let actions = 0;
+let lastTap = -Infinity;
+const changes = []; // This tab's own, for undo.
+
+const call = (name, body = {}) => postJson(`api/${name}`, { pool: document.body.dataset.pool, ...body });
+
+// One action at a time: a key pressed before the next text shows would answer a text that nobody has read.
+async function act(name, body, said) {
+  if (busy) return;
+  busy = true;
+  actions++;
+  try {
+    const reply = await call(name, body);
+    if (reply.change) changes.push({ id: reply.change, said });
+    if (name === "undo") changes.pop();
+    report(find(".question"), null);
+    find(".last").textContent = said;
+    show(reply);
+  } catch (error) {
+    report(find(".question"), new Error(`Not saved. ${error.message}`));
+    if (error.response?.status === 409) await catchUp(name);
+  } finally {
+    busy = false;
+  }
+}
+
+// Another tab got there first.
+async function catchUp(name) {
+  if (name === "undo") changes.pop();
+  await call("state").then(show, () => {});
+}
+
+function answer(choice) {
+  if (!question || !choice) return;
+  const body = { row: question.row, asked: question.asked, label: choice.name, new: Boolean(choice.isNew) };
+  act("answer", body, `${choice.name}: ${question.text.slice(0, 200)}`);
+}
+
+const skip = () => question && act("skip", { row: question.row }, `Skipped: ${question.text.slice(0, 200)}`);
+const undo = () => changes.length && act("undo", { change: changes.at(-1).id }, `Undone. ${changes.at(-1).said}`);
+
+// Retraining goes on behind the page, and other tabs may be at work too.
+async function poll() {
+  const before = actions;
+  try {
+    const reply = await call("state");
+    if (!busy && actions === before) (question ? showProgress : show)(reply);
+  } catch (error) {
+    report(find(".sheet"), error);
+    find(".progress").textContent = error.message;
+  }
+  setTimeout(poll, state && !question && !state.finished ? WAITING_POLL_MS : POLL_MS);
+}
+
+function show(reply) {
+  showProgress(reply);
+  question = reply.question;
+  const idle = reply.finished ? "Every text has been labelled or skipped, or is a copy of one." : "Choosing the next text…";
+  find(".reading .text").textContent = question?.text ?? idle;
+  find(".reading").classList.toggle("long", find(".reading").matches(".long") || question?.text.length > LONG_TEXT);
+  find(".reading").scrollTop = 0;
+  const cells = (question?.context ?? []).map(([name, value]) => `${name}: ${value}`);
+  find(".context").replaceChildren(...(question ? [question.place, ...cells] : []).map((text) => element("span", "", element("bdi", "", text))));
+  find(".skip").disabled = search.disabled = !question;
+  find(".undo").disabled = !changes.length;
+  endSearch();
+  if (find(".reading").getBoundingClientRect().top < 0) scrollTo(0, 0);
+}
+
+function showProgress(reply) {
+  const { labelled, rows, classes, estimates, problem } = reply;
+  const sameClasses = JSON.stringify(classes) === JSON.stringify(state?.classes);
+  state = reply;
+  const estimate = estimates.at(-1);
+  const score = estimate ? ` · about ${whole(estimate.score)} right` : "";
+  find(".progress").textContent = `${labelled.toLocaleString("en")} of ${rows.toLocaleString("en")} labelled${score}`;
+  showEstimate(estimates);
+  report(find(".sheet"), problem && new Error(problem));
+  find(".rename").disabled = !classes.length;
+  find(".known h3").textContent = `Classes (${classes.length.toLocaleString("en")})`;
+  if (sameClasses) return;
+  const lines = classes.toSorted((a, b) => b.rows - a.rows || byName(a.name, b.name));
+  find(".known tbody").replaceChildren(
+    ...lines.map(({ name, rows }) => element("tr", "", element("th", "", labelText(name)), element("td", "figure", rows.toLocaleString("en")))),
+  );
+}
+
+function showEstimate(estimates) {
+  const [first, last] = [estimates[0], estimates.at(-1)];
+  const interval = last && element("small", "", `likely ${whole(last.low)} to ${whole(last.high)}`);
+  find(".estimate .verdict").replaceChildren(...(last ? [whole(last.score), " ", interval] : ["–"]));
+  find(".estimate .note").textContent = last
+    ? `From the ${counted(last.rows, "text")} drawn at random, each held out in turn. Always giving the commonest class gets ${whole(last.baseline)}.`
+    : "About one text in five is drawn at random to measure this. It shows once there are enough of those.";
+  find(".estimate svg").toggleAttribute("hidden", estimates.length < 2);
+  if (estimates.length < 2) return;
+  const line = (name) => estimates.map((point) => `${(100 * (point.labelled - first.labelled)) / (last.labelled - first.labelled)},${100 - 100 * point[name]}`);
+  find("polyline").setAttribute("points", line("score").join(" "));
+  find("polygon").setAttribute("points", [...line("high"), ...line("low").reverse()].join(" "));
+}
+
+// While every class has a key, it keeps that key. With more, the likeliest get the keys.
+function choices(typed) {
+  const chances = new Map(question.likeliest);
+  const all = state.classes.map((each) => ({ ...each, chance: chances.get(each.name) })).sort((a, b) => byName(a.name, b.name));
+  if (!typed && all.length <= KEYS) return all;
+  const exact = (each) => fold(each.name) === fold(typed);
+  const found = all.filter(({ name, description }) => matches(`${name} ${description}`, typed));
+  found.sort((a, b) => exact(b) - exact(a) || (b.chance ?? 0) - (a.chance ?? 0));
+  if (!typed || found.some(exact)) return found.slice(0, KEYS);
+  return [...found.slice(0, KEYS - 1), { name: typed, isNew: true }];
+}
+
+function choiceButton(choice, at, searching) {
+  const name = element("span", "name", ...(choice.isNew ? ["New class: "] : []), labelText(choice.name));
+  if (choice.description) name.append(element("small", "", choice.description));
+  const button = element("button", choice.isNew ? "new" : "", name);
+  if (!searching) button.prepend(element("kbd", "", at + 1));
+  button.style.setProperty("--chance", percent(choice.chance ?? 0)); // A bar and no figure, as it is not calibrated.
+  button.ariaCurrent = searching && at === marked ? "true" : null;
+  button.addEventListener("mousedown", (event) => event.preventDefault()); // Leaving the search would redraw the list.
+  button.addEventListener("click", (event) => {
+    if (event.timeStamp - lastTap > DOUBLE_TAP_MS) answer(choice);
+    lastTap = event.timeStamp;
+  });
+  return button;
+}
+
+function showChoices() {
+  offered = question ? choices(search.value.trim()) : [];
+  const searching = document.activeElement === search;
+  const hint = question && !offered.length ? [element("p", "empty", "Type a name for this text’s class.")] : [];
+  find(".choices").replaceChildren(...offered.map((choice, at) => choiceButton(choice, at, searching)), ...hint);
+}
+
+function endSearch() {
+  search.value = "";
+  search.blur();
+  marked = 0;
+  showChoices();
+}
+
+function searchKey(event) {
+  const step = { ArrowDown: 1, ArrowUp: -1 }[event.key];
+  if (event.key === "Enter") answer(event.shiftKey ? offered.find(({ isNew }) => isNew) : offered[marked]);
+  else if (event.key === "Escape") endSearch();
+  else if (step && offered.length) marked = (marked + step + offered.length) % offered.length;
+  else return false;
+  showChoices();
+  return true;
+}
+
+function pageKey(event) {
+  const command = event.ctrlKey || event.metaKey;
+  if (command && event.key === "z") undo();
+  else if (command || event.altKey) return false;
+  else if (/^[1-9]$/.test(event.key)) answer(offered[event.key - 1]);
+  else if (event.key === "ArrowRight") skip();
+  else if (event.key === "ArrowLeft") undo();
+  else if (event.key === "F2") find(".rename").click();
+  else if (event.key === "/") search.focus();
+  else {
+    if (/^\p{L}$/u.test(event.key)) search.focus(); // The letter then goes into the box.
+    return false;
+  }
+  return true;
+}
+
+addEventListener("keydown", (event) => {
+  if (dialog.open || event.isComposing || event.keyCode === 229) return;
+  const inSearch = event.target === search;
+  if (event.repeat && (!inSearch || event.key === "Enter")) return; // A key held down would label text after text.
+  if (inSearch ? searchKey(event) : pageKey(event)) event.preventDefault();
+});
+search.addEventListener("input", () => {
+  marked = 0;
+  showChoices();
+});
+search.addEventListener("focus", showChoices);
+search.addEventListener("blur", showChoices);
+find(".skip").addEventListener("click", skip);
+find(".undo").addEventListener("click", undo);
+
+const merging = () => form.name.value.trim() !== form.old.value && state.classes.some(({ name }) => name === form.name.value.trim());
+find(".rename").addEventListener("click", () => {
+  const names = state.classes.map(({ name }) => name).sort(byName);
+  for (const list of [form.old, find("datalist")]) list.replaceChildren(...names.map((name) => new Option(name, name)));
+  form.name.value = "";
+  find("dialog .primary").textContent = "Rename";
+  dialog.showModal();
+});
+dialog.addEventListener("input", () => (find("dialog .primary").textContent = merging() ? "Merge" : "Rename"));
+dialog.addEventListener("submit", () => {
+  const [old, name] = [form.old.value, form.name.value.trim()];
+  act("rename", { old, new: name }, merging() ? `Merged ${old} into ${name}.` : `Renamed ${old} to ${name}.`);
+});
+find(".cancel").addEventListener("click", () => dialog.close());
+
+poll();
