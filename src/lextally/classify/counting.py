@@ -9,6 +9,7 @@ from lextally.classify.familiarity import TrainingWords
 from lextally.classify.groups import Groups, GroupSketch
 from lextally.classify.job import Job
 from lextally.classify.matrix import TrainingMatrix
+from lextally.classify.recipe import AUTO
 from lextally.classify.sampling import MOST_DRAWN_ROWS, MOST_HELD_SCORES, Fingerprints, held_share
 from lextally.classify.scoring import LabelledRows
 from lextally.classify.streaming import BYTES_FOR_A_TOTAL, digest_chunks
@@ -18,6 +19,7 @@ from lextally.learn.matrix import Matrix
 from lextally.runtime.errors import option
 from lextally.runtime.memory import check_fits, memory_budget
 
+_FEW_COPIES = 0.2  # Of the rows. A sketch finds most copies, so those that it then misses hardly move a score.
 _ALWAYS_FITS = 200e6  # Bytes. Below this, asking the system for its free memory would cost more than it tells.
 
 
@@ -51,14 +53,10 @@ def count(job: Job, rows: Examples | Chunks) -> TrainingSet:
 def _count_examples(job: Job, examples: Examples) -> TrainingSet:
     job.check_local()
     matrix = TrainingMatrix.of(examples, job.recipe)
-    if job.streams and not examples.labels.multi_label:  # Grouped as in a file, to give the same model.
-        groups = _sketched_groups(job, GroupSketch.of(examples.tokens, examples.hashes), matrix)
-    else:
-        groups = examples.groups
     return TrainingSet(
         matrix=matrix.pruned(),
         columns=examples.columns,
-        groups=groups,
+        groups=_groups(job, examples, matrix),
         words=TrainingWords.of(matrix),
         fingerprints=Fingerprints.of(examples.hashes),
         examples=examples,
@@ -75,6 +73,17 @@ def _count_chunks(job: Job, chunks: Chunks) -> TrainingSet:
         words=TrainingWords.of(digest.matrix),
         fingerprints=digest.fingerprints,
     )
+
+
+def _groups(job: Job, examples: Examples, matrix: TrainingMatrix) -> Groups:
+    """A full search would be a large part of a fixed method's time, so there a sketch first shows if it is needed."""
+    if job.recipe.method == AUTO or job.own_split or examples.labels.multi_label:
+        return examples.groups
+    groups = _sketched_groups(job, GroupSketch.of(examples.tokens, examples.hashes), matrix)
+    # What could be streamed is grouped as it would be in a file, to give the same model.
+    if groups.searched or job.streams or groups.count > (1 - _FEW_COPIES) * matrix.rows:
+        return groups
+    return examples.groups
 
 
 def _sketched_groups(job: Job, sketch: GroupSketch, matrix: TrainingMatrix) -> Groups:

@@ -7,6 +7,7 @@ is its confidence less the mean squared IDF of its words, and its familiarity is
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -17,12 +18,14 @@ from lextally.counts.hashes import word_hashes
 from lextally.counts.weighting import idf
 from lextally.io.modelfile import SavedModel
 from lextally.learn.matrix import Matrix
+from lextally.runtime.kernels import bare_kernel
 from lextally.text.tokens import Tokens
 from lextally.text.vocabulary import Vocabulary
 
 UNFAMILIAR, VERY_UNFAMILIAR = 0.05, 0.02
 _MOST_WORDS, _BYTES_FOR_A_WORD = 50_000, 5
 _QUANTILES = 199
+_LOW_BITS = 16
 _STEPS = 8  # An IDF is stored in eighths, as one byte.
 _CONFIDENCE_WEIGHT = 2.5  # Against one standard deviation of the mean squared IDF.
 
@@ -42,16 +45,20 @@ class Familiarity:
     spread: float = 1.0  # Of the held-out rows' mean squared IDF.
     quantiles: np.ndarray  # Of their typicality.
 
+    @cached_property
+    def _buckets(self) -> np.ndarray:
+        """Where the words with each value of a hash's high bits start."""
+        sizes = np.bincount(self.words >> _LOW_BITS, minlength=1 << (32 - _LOW_BITS))
+        return np.append(0, np.cumsum(sizes)).astype(np.int32)
+
     def mean_squared_idf(self, fields: Sequence[Tokens]) -> np.ndarray:
         """Over each row's words. A row without words counts as one of unknown words."""
         sums, lengths = np.zeros(len(fields[0])), np.zeros(len(fields[0]))
         for tokens in fields:
+            squares = np.zeros(len(tokens.vocabulary), np.int32)
             hashes, is_word = _short_hashes(tokens.vocabulary), tokens.vocabulary.is_word
-            places = np.searchsorted(self.words, hashes)
-            known = np.append(self.words, 0)[places] == hashes
-            squares = np.square(self.idfs[np.where(known, places, -1)], dtype=np.uint16)
-            sums += _row_sums(np.where(is_word, squares, 0), tokens)
-            lengths += _row_sums(is_word, tokens)
+            _look_up(hashes, is_word, self.words, self._buckets, self.idfs, squares)
+            _add_by_row(tokens.ids, tokens.offsets, squares, sums, lengths)
         return self.means(sums, lengths)
 
     def means(self, sums: np.ndarray, lengths: np.ndarray) -> np.ndarray:
@@ -90,10 +97,30 @@ class Familiarity:
         return cls(words=words, idfs=idfs, spread=spread, quantiles=saved.array("familiarity.quantiles", np.float32))
 
 
-def _row_sums(of_word: np.ndarray, tokens: Tokens) -> np.ndarray:
-    sums, filled = np.zeros(len(tokens), np.int64), tokens.lengths > 0
-    sums[filled] = np.add.reduceat(of_word.take(tokens.ids), tokens.offsets[:-1][filled], dtype=np.int64)
-    return sums
+@bare_kernel
+def _look_up(
+    hashes: np.ndarray, is_word: np.ndarray, words: np.ndarray, buckets: np.ndarray, idfs: np.ndarray, out: np.ndarray
+) -> None:
+    """The squared IDF of each of the hashes that is a word."""
+    for at in range(len(hashes)):
+        if is_word[at]:
+            found, bucket = len(words), hashes[at] >> _LOW_BITS
+            for place in range(buckets[bucket], buckets[bucket + 1]):
+                found = place if words[place] == hashes[at] else found
+            out[at] = np.int32(idfs[found]) * np.int32(idfs[found])
+
+
+@bare_kernel
+def _add_by_row(ids: np.ndarray, offsets: np.ndarray, values: np.ndarray, sums: np.ndarray, counts: np.ndarray) -> None:
+    """Add up the values of each row's tokens, and count those above 0."""
+    for row in range(len(sums)):
+        total = count = 0
+        for position in range(np.uint64(offsets[row]), np.uint64(offsets[row + 1])):
+            value = values[np.uint32(ids[position])]
+            total += value
+            count += min(value, 1)
+        sums[row] += total
+        counts[row] += count
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
