@@ -1,15 +1,11 @@
-import numpy as np
 import polars as pl
 import pytest
-from scipy import stats
-from sklearn.metrics import dcg_score
 
 import lextally as lt
 from lextally.cli.relevance import demo
 from lextally.samples import FOLDER
 
 RATINGS, CATALOG = FOLDER / "ratings.csv", FOLDER / "catalog.csv"
-ENGINES = FOLDER / "results_a.csv", FOLDER / "results_b.csv"
 MARKUP = "<script>[red]$x^2$</script>"
 
 
@@ -99,40 +95,6 @@ def test_explain_adds_up_to_the_score(cli, grader, grader_file, query):
 def test_explain_says_what_it_takes(cli, grader_file):
     assert "title, description" in cli("explain", grader_file, code=2).err
     assert "in quotes" in cli("explain", grader_file, "a", "b", "c", "d", code=2).err
-
-
-def test_judge_equals_pooled_ndcg_and_a_paired_t_interval(cli, grader, grader_file):
-    result = cli("judge", grader_file, *ENGINES, "--position", "position", "--json").json
-    lists = [pl.read_csv(path).with_columns(gain=grader.decision_function(path) - 1) for path in ENGINES]
-    for query in result["queries"]:
-        rows = [frame.filter(query=query["query"]) for frame in lists]
-        pool = pl.concat(rows).unique("title")["gain"].to_list()
-        expected = [dcg_score([r["gain"]], [-r["position"]], k=10) / dcg_score([pool], [pool], k=10) for r in rows]
-        assert query["ndcg"] == pytest.approx(expected, abs=1e-5)
-    interval = stats.ttest_rel(*np.transpose([query["ndcg"] for query in result["queries"]])).confidence_interval()
-    assert result["verdict"]["interval"] == pytest.approx(tuple(interval))
-    assert result["verdict"]["better"] == str(ENGINES[1])
-    assert "the model's" in cli("judge", grader_file, ENGINES[0]).out
-
-
-def test_judge_ignores_row_order_and_finds_no_winner_between_equals(grader):
-    results = pl.read_csv(ENGINES[0])
-    other = results.filter(pl.col("query") != "yoga mat").reverse().with_columns(pl.col("query").str.to_uppercase())
-    judgement = grader.judge(results, other)
-    assert (judgement.verdict.better, judgement.verdict.wins, judgement.left_out) == (None, (0, 0), ["yoga mat"])
-
-
-def test_repeating_a_good_result_gains_nothing(grader):
-    results = pl.read_csv(ENGINES[1])
-    repeated = pl.concat([results, results.with_columns(position=pl.col("position") + 5)])
-    assert grader.judge(repeated).engines[0].ndcg == pytest.approx(grader.judge(results).engines[0].ndcg)
-
-
-def test_judge_refusals(cli, grader_file, tmp_path):
-    assert "one or two engines" in cli("judge", grader_file, *ENGINES, ENGINES[0], code=2).err
-    assert "--position" in cli("judge", grader_file, RATINGS, code=2).err
-    (tmp_path / "other.csv").write_text("query,position,title,description\nsofa,1,Sofa,\n")
-    assert "no query in common" in cli("judge", grader_file, ENGINES[0], tmp_path / "other.csv", code=2).err
 
 
 def test_demo(tmp_path):

@@ -33,6 +33,7 @@ from lextally.relevance.index import open_products
 from lextally.relevance.judgements import Collection
 from lextally.relevance.model import Grader
 from lextally.relevance.pairs import CLEANING
+from lextally.relevance.pooling import ResultColumns
 from lextally.relevance.ratings import Columns, read_weights
 from lextally.relevance.scale import Scale
 from lextally.runtime.errors import InputError, option
@@ -89,6 +90,7 @@ class RelevanceModel(ModelEstimator[Grader]):
         holdout: Score on this share of the rows, instead of by cross-validation.
         group: A column. Rows that share a value in it are held out together.
         latest: A column of dates or numbers. The newest rows are held out.
+        dates: How `latest` writes 01/02/2024: "day-first" or "month-first".
         seed: Seeds the folds and the trees.
         memory: A budget such as "4GB". Default: what is free.
         threads: Default: every core.
@@ -113,6 +115,7 @@ class RelevanceModel(ModelEstimator[Grader]):
         holdout: float | None = None,
         group: str | None = None,
         latest: str | None = None,
+        dates: str | None = None,
         seed: int = 0,
         memory: str | int | None = None,
         threads: int | None = None,
@@ -128,6 +131,7 @@ class RelevanceModel(ModelEstimator[Grader]):
         self.holdout = holdout
         self.group = group
         self.latest = latest
+        self.dates = dates
         self.seed = seed
         self.memory = memory
         self.threads = threads
@@ -167,7 +171,9 @@ class RelevanceModel(ModelEstimator[Grader]):
             cleaning=self.cleaning,
             encoder=self.encoder,
             vectors=self.vectors,
-            validation=Validation(holdout=self.holdout, group=self.group, latest=self.latest, seed=self.seed),
+            validation=Validation(
+                holdout=self.holdout, group=self.group, latest=self.latest, dates=self.dates, seed=self.seed
+            ),
             memory=self.memory,
         )
         table, grade = _attach(read_trec_or_table(X), "grade", y)
@@ -261,10 +267,42 @@ class RelevanceModel(ModelEstimator[Grader]):
             write_results(results, output)
         return results
 
-    def judge(self, *results: Any, position: str | None = None, depth: int = 10) -> judging.Judgement:
-        """Score the result lists of one or two search engines."""
+    def judge(
+        self,
+        *results: Any,
+        position: str | None = None,
+        grade: str | None = None,
+        qrels: Any = None,
+        queries: Any = None,
+        catalog: Any = None,
+        id: str | None = None,
+        depth: int = 10,
+    ) -> judging.Judgement:
+        """Score the result lists of one or two search engines. A winner is named only on people's ratings.
+
+        Args:
+            results: Tables, or paths of tables or TREC runs.
+            position: The column of each result's place in its list.
+            grade: A column of people's grades, in the results or in `qrels`.
+            qrels: People's grades: TREC qrels, a table, or a filled sheet of `to_rate`. Give several as a list.
+            queries: The queries' texts, for results that name them by id.
+            catalog: The products' texts, likewise.
+            id: The catalogue's column of ids.
+            depth: How many results of each query count.
+        """
+        if qrels is None:
+            qrels = []
+        elif not isinstance(qrels, list | tuple) or any(isinstance(row, Mapping) for row in qrels):
+            qrels = [qrels]
         with use_threads(self.threads):
-            return judging.judge(self.fitted, list(map(as_table, results)), position, depth=depth)
+            return judging.judge(
+                self.fitted,
+                list(map(read_trec_or_table, results)),
+                qrels=list(map(read_trec_or_table, qrels)),
+                collection=Collection.open(queries, _unwrapped(catalog), id),
+                columns=ResultColumns(position=position, grade=grade),
+                depth=depth,
+            )
 
 
 class PairFeatures(TransformerMixin, TakesText):

@@ -2,6 +2,7 @@
 
 import json
 import logging
+import math
 import re
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -32,6 +33,11 @@ def say(line: str = "") -> None:
 
 def one_line(text: str, width: int = 70) -> str:
     return shorten(" ".join(text.split()), width)
+
+
+def figure(value: float, digits: int = 3) -> str:
+    """A dash for an undefined one."""
+    return f"{value:z.{digits}f}" if math.isfinite(value) else "-"
 
 
 def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:

@@ -1,16 +1,16 @@
 """Commands of the relevance job."""
 
 import dataclasses
-import math
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from lextally.cli import judge
 from lextally.cli import options as opt
 from lextally.cli.command import Only, command
-from lextally.cli.output import emit, one_line, save_report, say, table
+from lextally.cli.output import emit, figure, one_line, save_report, say, table
 from lextally.runtime.errors import InputError
 from lextally.runtime.sizes import format_size
 
@@ -20,11 +20,10 @@ if TYPE_CHECKING:
     from lextally.io.table import Table
     from lextally.relevance.evaluation import Agreement, Evaluation
     from lextally.relevance.explaining import Explanation
-    from lextally.relevance.judging import Judgement
     from lextally.relevance.model import Grader
     from lextally.relevance.training import Training
 
-commands = typer.Typer()
+commands = judge.commands
 train = typer.Typer()
 
 _SHOWN_QUERIES = 5
@@ -87,43 +86,14 @@ def train_relevance(
         apart=[validation.group, validation.latest],
     )
     grader, result = training.train(ratings, settings, sources.products, sources.id_column)
+    result = dataclasses.replace(result, sample=reading.sample)
     grader.save(output)
     if save_index and result.index:
         result.index.save(save_index)
     if out_of_fold:
-        write_table(result.out_of_fold, out_of_fold)
+        write_table(result.out_of_fold, out_of_fold, like=ratings.table)
     save_report(result, report)
     emit(grader.info() | result.to_dict() | {"model": output}, as_json, lambda _: _show_training(result, output))
-
-
-@command(commands)
-def judge(
-    *,
-    model: opt.ModelFile,
-    results: Annotated[
-        list[str], opt.INPUT, typer.Argument(metavar="RESULTS...", help="One or two engines' result lists.")
-    ],
-    columns: Annotated[opt.ColumnOptions, Only("query", "text", "position")],
-    depth: Annotated[int, typer.Option(metavar="N", help="How many results of each query count.")] = 10,
-    reading: opt.FormatOptions,
-    report: opt.Report = None,
-    running: opt.Threads,
-    as_json: opt.Json = False,
-) -> None:
-    """Score search engines' result lists with a relevance model, and say which engine is better.
-
-    Example: lextally judge search.lxt results_a.csv results_b.csv --position position
-    """
-    from lextally.api.models import open_model
-    from lextally.io.reading import read_table
-    from lextally.relevance import judging
-    from lextally.relevance.model import Grader
-
-    grader = open_model(model, Grader)
-    lists = [read_table(source, reading.value()) for source in results]
-    judgement = judging.judge(grader, lists, columns.position, columns.query, columns.text, depth)
-    save_report(judgement, report)
-    emit(judgement, as_json, _show_judgement)
 
 
 def evaluate(
@@ -133,9 +103,9 @@ def evaluate(
     from lextally.io.reading import read_chunks
     from lextally.relevance import evaluation
 
-    return evaluation.evaluate(
-        model, read_chunks(data, reading), query=columns.query, text=columns.text, grade=columns.grade
-    )
+    chunks = read_chunks(data, reading)
+    result = evaluation.evaluate(model, chunks, query=columns.query, text=columns.text, grade=columns.grade)
+    return dataclasses.replace(result, sample=reading.sample)
 
 
 def predictor(model: "Grader", head: "Table", columns: opt.ColumnOptions, answers: opt.AnswerOptions) -> "Predictor":
@@ -157,7 +127,7 @@ def demo(folder: Path) -> list[Path]:
     from lextally.report.page import Report
     from lextally.samples import FOLDER
 
-    def sample(name: str) -> Any:
+    def sample(name: str) -> "Table":
         return dataclasses.replace(read_table(FOLDER / name), name=name)
 
     ratings = Ratings.of(sample("ratings.csv"), "query", ["title", "description"], "grade")
@@ -165,22 +135,19 @@ def demo(folder: Path) -> list[Path]:
     grader.save(folder / "relevance.lxt")
     reports = [folder / "relevance.html", folder / "judgement.html"]
     Report(result).save(reports[0])
-    Report(judging.judge(grader, [sample("results_a.csv"), sample("results_b.csv")], "position")).save(reports[1])
+    engines = [sample("results_a.csv"), sample("results_b.csv")]
+    Report(judging.judge(grader, engines, qrels=[sample("results_rated.csv")])).save(reports[1])
     return reports
-
-
-def _figure(value: float, digits: int = 3) -> str:
-    return f"{value:z.{digits}f}" if math.isfinite(value) else "-"
 
 
 def _agreement_rows(name: str, part: "Agreement") -> list[list[str]]:
     """The model's figures, and under them the baseline's."""
-    base, interval = part.baseline, " to ".join(_figure(end, 2) for end in part.interval or ()) or "-"
-    ours = [f"{part.accuracy:.1%}", _figure(part.rmse), _figure(part.ndcg), _figure(part.correlation)]
-    theirs = [f"{base.accuracy:.1%}", _figure(base.rmse), _figure(base.ndcg), _figure(0)]
+    base, interval = part.baseline, " to ".join(figure(end, 2) for end in part.interval or ()) or "-"
+    ours = [f"{part.accuracy:.1%}", figure(part.rmse), figure(part.ndcg), figure(part.correlation)]
+    theirs = [f"{base.accuracy:.1%}", figure(base.rmse), figure(base.ndcg), figure(0)]
     return [
-        [name, f"{part.confusion.sum():,}", _figure(part.kappa), interval, *ours],
-        ["  baseline", "", _figure(base.kappa), "", *theirs],
+        [name, f"{part.confusion.sum():,}", figure(part.kappa), interval, *ours],
+        ["  baseline", "", figure(base.kappa), "", *theirs],
     ]
 
 
@@ -198,7 +165,7 @@ def show_evaluation(result: "Evaluation") -> None:
     table(
         ["query", "rows", "RMSE", "mean grade", "mean score"],
         (
-            [one_line(q.query, 50), q.rows, _figure(q.rmse), _figure(q.mean_grade, 2), _figure(q.mean_score, 2)]
+            [one_line(q.query, 50), q.rows, figure(q.rmse), figure(q.mean_grade, 2), figure(q.mean_score, 2)]
             for q in result.worst_queries[:_SHOWN_QUERIES]
         ),
     )
@@ -224,16 +191,3 @@ def show_explanation(result: "Explanation") -> None:
     say("")
     reasons = [[reason.feature, f"{reason.effect:+.2f}"] for reason in result.reasons]
     table(["reason", "effect"], [["an average pair", f"{result.base:.2f}"], *reasons, ["score", f"{result.score:.2f}"]])
-
-
-def _show_judgement(result: "Judgement") -> None:
-    measure = f"nDCG@{result.depth}"
-    engines = ([e.name, f"{e.rows:,}", _figure(e.ndcg), _figure(e.mean_score, 2)] for e in result.engines)
-    table(["engine", "results", measure, "mean score"], engines)
-    if result.verdict:
-        say(f"\n{result.verdict.headline()}.\n{result.verdict.evidence()}")
-    worst = result.queries[: 2 * _SHOWN_QUERIES]
-    say(f"\n{measure} of the worst {len(worst)} of {len(result.queries):,} queries:")
-    header = ["query", *(Path(engine.name).name for engine in result.engines)]
-    table(header, ([one_line(query.query, 50), *map(_figure, query.ndcg)] for query in worst))
-    say(f"\n{result.note}")

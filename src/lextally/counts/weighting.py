@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from lextally.learn.idf import idf as idf
 from lextally.learn.matrix import Matrix, row_spans
 from lextally.runtime.errors import InputError
 from lextally.runtime.kernels import bare_kernel, inline
@@ -56,11 +57,6 @@ class Limits:
         names = [name for name in ("min_df", "max_df") if repr(getattr(self, name)) != repr(getattr(default, name))]
         settings = " with ".join(f"{name}={getattr(self, name)}" for name in names or ["min_df"])
         return InputError(f"{settings} leaves no feature in {rows:,} rows. Lower min_df or raise max_df.")
-
-
-def idf(frequency: np.ndarray, rows: int) -> np.ndarray:
-    """Smoothed inverse document frequency, as in scikit-learn."""
-    return np.log(np.float32(1 + rows) / (1 + frequency.astype(np.float32))) + np.float32(1)
 
 
 def bm25_idf(frequency: np.ndarray, rows: int) -> np.ndarray:

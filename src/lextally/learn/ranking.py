@@ -78,11 +78,18 @@ def fit_cuts(scores: np.ndarray, true: np.ndarray, levels: np.ndarray, weights: 
     return cuts
 
 
-def dcg(groups: np.ndarray, gains: np.ndarray, order: np.ndarray, count: int, depth: int = NDCG_DEPTH) -> np.ndarray:
-    """Each group's discounted cumulative gain, with low `order` first. Rows that tie share their places evenly."""
+def discounts(groups: np.ndarray, order: np.ndarray, depth: int = NDCG_DEPTH) -> np.ndarray:
+    """What each row's place in its group is worth, with low `order` first. Rows that tie share their places evenly."""
     rows = np.lexsort((order, groups))
     groups, order = groups[rows], order[rows]
     places = np.arange(len(rows)) - np.searchsorted(groups, groups)
-    discounts = np.where(places < depth, 1 / np.log2(places + 2), 0)
+    worth = np.where(places < depth, 1 / np.log2(places + 2), 0)
     ties = np.cumsum((places == 0) | (order != np.roll(order, 1))) - 1
-    return np.bincount(groups, gains[rows] * (np.bincount(ties, discounts) / np.bincount(ties))[ties], count)
+    out = np.empty(len(rows))
+    out[rows] = (np.bincount(ties, worth) / np.bincount(ties))[ties]
+    return out
+
+
+def dcg(groups: np.ndarray, gains: np.ndarray, order: np.ndarray, count: int, depth: int = NDCG_DEPTH) -> np.ndarray:
+    """The discounted cumulative gain (Järvelin and Kekäläinen, 2002) of each of `count` groups."""
+    return np.bincount(groups, gains * discounts(groups, order, depth), count)

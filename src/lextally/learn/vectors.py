@@ -14,6 +14,7 @@ import numpy as np
 import polars as pl
 
 from lextally.io.modelfile import SavedModel
+from lextally.learn.idf import idf
 from lextally.runtime.errors import InputError
 from lextally.runtime.kernels import bare_kernel
 from lextally.runtime.notices import notice
@@ -143,14 +144,16 @@ class WordVectors:
                 "Download it again, or if it was cut on purpose, correct that line."
             )
         nothing = np.zeros(0, np.int32)
-        return cls(str(path), file.digest, tokenizer.without("stems"), texts=0, seen=nothing, frequencies=nothing)
+        return cls(
+            str(path), file.digest, tokenizer.without("accents", "stems"), texts=0, seen=nothing, frequencies=nothing
+        )
 
     @classmethod
     def from_saved(cls, saved: SavedModel, meta: dict[str, Any], tokenizer: "Tokenizer") -> "WordVectors":
         seen, frequencies = saved.array("vectors.seen", np.int32), saved.array("vectors.frequencies", np.int32)
         saved.require(len(seen) == len(frequencies) and bool((frequencies > 0).all()), "the weights of word vectors")
         source, digest = str(meta["source"]), str(meta["digest"])
-        return cls(source, digest, tokenizer.without("stems"), abs(int(meta["texts"])), seen, frequencies)
+        return cls(source, digest, tokenizer.without("accents", "stems"), abs(int(meta["texts"])), seen, frequencies)
 
     def to_saved(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
         meta = {"kind": "vectors", "source": self.source, "digest": self.digest, "texts": self.texts}
@@ -177,7 +180,7 @@ class WordVectors:
     def _idf(self) -> np.ndarray:
         frequencies = np.zeros(len(self._file.vectors))
         np.put(frequencies, self.seen, self.frequencies, mode="clip")
-        return (np.log((1 + self.texts) / (1 + frequencies)) + 1).astype(np.float32)
+        return idf(frequencies, self.texts)
 
     def _look_up(self, texts: Sequence[str]) -> tuple[np.ndarray, np.ndarray]:
         tokens, rows = self.tokenizer(list(texts)), self._file.rows

@@ -1,7 +1,7 @@
 """How well a grader agrees with the raters, for queries that it has seen and those that it has not."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import ClassVar
 
 import numpy as np
@@ -69,6 +69,8 @@ class Evaluation(Agreement):
     worst_queries: list[QueryScore]
     rows_in_training: int  # Rows that the model was trained on, and so flatter it.
     source: str
+    sample: float | None = field(default=None, kw_only=True)  # The share of the source's rows that was read.
+    grader: str = field(default="", kw_only=True)  # In a few words.
 
     def cases(self) -> dict[str, Agreement]:
         """Those of the two kinds of query that there were rows for."""
@@ -114,7 +116,7 @@ class Outcomes:
         always = np.full(len(true), self.scale.levels[commonest])
         return Baseline(
             grade=self.scale.names[commonest],
-            kappa=kappa(true, always),
+            kappa=0.0 if np.ptp(true) else np.nan,
             accuracy=float(np.mean(true == always)),
             rmse=float(self.grades.std()),
             ndcg=_mean(self._ndcg(always)),  # Rows that tie share their places, which is the mean over all orders.
@@ -224,6 +226,7 @@ def evaluate(
     if not len(true):
         raise InputError(f"{table.name} has no row with a grade.")
     result = evaluate_graded(grader, Graded.concatenate(parts), true, pl.concat(queries), table.name)
+    result = replace(result, grader=grader.describe())
     if unrated:
         notice(f"Rows without a grade are left out: {unrated:,}.")
     if trained := result.rows_in_training:

@@ -84,7 +84,7 @@ class _Facts:
             reasons = {
                 Topic.QUERY_WORDS: (MATCHED, self.matched),
                 Topic.PHRASE: (PHRASE, self.phrase),
-                Topic.OTHER_WORDS: (OTHER_WORDS, self.other_words and self.matched),
+                Topic.OTHER_WORDS: (OTHER_WORDS, self.other_words and not self.missing),
                 Topic.MEANING: (MEANING, self.matched or self.embedded),
             }
         else:

@@ -1,22 +1,35 @@
-"""Scoring search engines' result lists with a grader in the place of raters."""
+"""Scoring search engines' result lists, and saying which is better only where people's ratings show it."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
+from pathlib import Path
 from typing import ClassVar
 
 import numpy as np
+import polars as pl
 
-from lextally.io.columns import choose_column
-from lextally.io.names import fold
 from lextally.io.table import Table
-from lextally.learn.ranking import NDCG_DEPTH, dcg
+from lextally.io.writing import write_table
+from lextally.learn.ranking import NDCG_DEPTH
+from lextally.relevance.collection import Queries, join
+from lextally.relevance.estimation import Basis, Estimate, Pool, estimate
+from lextally.relevance.judgements import Collection
 from lextally.relevance.model import Grader
-from lextally.relevance.ratings import refuse_blank_queries
-from lextally.runtime.errors import InputError
+from lextally.relevance.pooling import Pooled, ResultColumns, pool_results, query_column, refuse_filled_sheet
+from lextally.runtime.errors import InputError, option
 from lextally.runtime.notices import notice
-from lextally.runtime.results import Result
+from lextally.runtime.results import NOT_IN_JSON, Result
 
-NOTE = "These grades are the model's, not people's. Have people rate the queries that decide a close call."
+_TIE = 1e-9
+_NOTES = {
+    Basis.UNCHECKED: "These figures are the model's, and nobody has checked them. It favours engines that match words "
+    "as it does, so it can put the worse one ahead.",
+    Basis.PARTLY_RATED: "There are ratings for {rated:,} of the {pairs:,} results that count, and the model grades the "
+    "rest. They were not drawn at random, so the interval allows for any grades of the rest.",
+    Basis.SAMPLE: "There are ratings for a random {rated:,} of the {pairs:,} results that count, and they correct the "
+    "model's figures. The interval covers both the choice of queries and the sampling.",
+    Basis.RATED: "There are ratings for all {pairs:,} results that count. The interval covers the choice of queries.",
+}
 
 
 @dataclass(frozen=True)
@@ -24,7 +37,8 @@ class Engine:
     name: str
     rows: int
     ndcg: float
-    mean_score: float  # Of the results within the depth.
+    trec_ndcg: float | None  # With unrated results as irrelevant, as in trec_eval. None where that means nothing.
+    mean_score: float  # The model's, of the results within the depth.
 
 
 @dataclass(frozen=True)
@@ -39,102 +53,156 @@ class JudgedQuery:
 
 @dataclass(frozen=True)
 class Verdict:
-    better: str | None  # None if the interval includes 0.
+    better: str | None  # None without ratings, or if the interval includes 0.
+    basis: Basis
     difference: float  # The first engine's mean nDCG less the second's.
     interval: tuple[float, float]
     wins: tuple[int, int]
 
     def headline(self) -> str:
-        return f"Better: {self.better}" if self.better else "Neither engine is clearly better"
+        if self.better:
+            return f"Better: {self.better}"
+        return "No verdict without ratings" if self.basis is Basis.UNCHECKED else "Neither engine is clearly better"
 
     def evidence(self) -> str:
         """Told from the side of the engine that is ahead."""
-        ahead, sign = ("second", -1) if self.difference < 0 else ("first", 1)
-        (low, high), (won, lost) = sorted(sign * end for end in self.interval), self.wins[::sign]
-        return (
-            f"The {ahead} leads by {abs(self.difference):.3f} in nDCG (95% interval {low:z.3f} to {high:z.3f}). "
-            f"Queries won and lost: {won:,} and {lost:,}."
-        )
+        ahead, (low, high), (won, lost) = "first", self.interval, self.wins
+        if self.difference < 0:
+            ahead, low, high, won, lost = "second", -high, -low, lost, won
+        lead = f"{abs(self.difference):.3f} in nDCG"
+        if self.basis is Basis.UNCHECKED:
+            return f"The model's unchecked estimate has the {ahead} ahead by {lead}."
+        sentence = f"The {ahead} leads by {lead} (95% interval {low:z.3f} to {high:z.3f})."
+        return f"{sentence} Queries won and lost: {won:,} and {lost:,}." if self.basis is Basis.RATED else sentence
 
 
 @dataclass(frozen=True)
 class Judgement(Result):
     page: ClassVar[str] = "judgement"
 
+    basis: Basis
     note: str
+    grader: str  # In a few words.
+    scale: str
     depth: int
+    pairs: int  # The distinct results within the depth...
+    rated: int  # ...and those that people rated.
     engines: list[Engine]
+    baseline: float  # The nDCG of all their results in a random order.
     verdict: Verdict | None
-    queries: list[JudgedQuery]  # The worst first.
+    queries: list[JudgedQuery]  # The largest losses first: to the other engine, or else to the ideal order.
     left_out: list[str]  # Queries that only one of the engines was asked.
+    pooled: Pooled = field(repr=False, compare=False, metadata=NOT_IN_JSON)
 
+    @property
+    def needs_ratings(self) -> bool:
+        """Whether a sample of ratings, or a larger one, could still settle something."""
+        if self.verdict is None:
+            return self.basis in (Basis.UNCHECKED, Basis.PARTLY_RATED)
+        return self.basis is not Basis.RATED and self.verdict.better is None
 
-def _verdict(engines: list[Engine], gaps: np.ndarray) -> Verdict:
-    """A paired t interval over the queries, at 95%."""
-    from scipy.special import stdtrit
-
-    mean, count = float(gaps.mean()), len(gaps)
-    reach = float(stdtrit(count - 1, 0.975) * gaps.std(ddof=1) / count**0.5) if count > 1 else np.inf
-    better = engines[mean < 0].name if abs(mean) > reach + 1e-9 else None
-    wins = int((gaps > 1e-9).sum()), int((gaps < -1e-9).sum())
-    return Verdict(better, mean, (max(mean - reach, -1.0), min(mean + reach, 1.0)), wins)
+    def to_rate(self, count: int, output: str | Path | None = None, seed: int = 0) -> pl.DataFrame:
+        """Draw pairs for people to rate, and write them if `output` is given. Hand them back to `judge` as `qrels`."""
+        sheet = self.pooled.sheet(count, seed)
+        if output is not None:
+            refuse_filled_sheet(Path(output))
+            write_table(sheet, output)
+        return sheet
 
 
 def judge(
     grader: Grader,
     results: Sequence[Table],
-    position: str | None = None,
-    query: str | None = None,
-    text: Sequence[str] | None = None,
+    *,
+    qrels: Sequence[Table] = (),
+    collection: Collection | None = None,
+    columns: ResultColumns | None = None,
     depth: int = NDCG_DEPTH,
 ) -> Judgement:
-    """The ideal list for a query is made of what either engine found, so finding better products counts too."""
+    """`qrels` are tables of people's grades: TREC qrels, rated pairs, or filled sheets of `Judgement.to_rate`."""
+    columns = columns or ResultColumns()
+    _check(results, depth)
+    if collection and (collection.queries is not None or collection.catalog is not None):
+        queries = None if collection.queries is None else Queries.of(collection.queries, columns.query)
+        results = [join(table, queries, collection.catalog, collection.id_column).table for table in results]
+        columns = replace(columns, query=None) if queries else columns
+    for name in filter(None, [columns.query, *(columns.text or ()), columns.grade]):
+        if not any(table.has_column(name) for table in [*results, *qrels]):
+            results[0].resolve(name)  # Refuses it, and lists the columns.
+    pooled = pool_results(grader, results, qrels, columns, depth)
+    if left_out := pooled.left_out:
+        notice(f"Queries that only one of the engines has are left out: {len(left_out):,}, such as {left_out[0]!r}.")
+    pool, estimated = pooled.pool, estimate(pooled.pool)
+    names = [table.name for table in results]
+    if len(set(names)) < len(names):
+        names = ["the first", "the second"]
+    scores = _mean_scores(pool, pooled.pairs["score"].to_numpy())
+    trec = pool.ndcg(0).mean(axis=1).tolist() if pool.basis in (Basis.RATED, Basis.PARTLY_RATED) else [None, None]
+    engines = [
+        Engine(
+            name=name,
+            rows=len(results[at]),
+            ndcg=float(estimated.means[at]),
+            trec_ndcg=trec[at],
+            mean_score=float(scores[at].mean()),
+        )
+        for at, name in enumerate(names)
+    ]
+    note = _NOTES[pool.basis]
+    if pool.basis is Basis.PARTLY_RATED:
+        figures = " and ".join(f"{engine.trec_ndcg:.3f}" for engine in engines)
+        note += f" With unrated results as irrelevant, as in trec_eval, nDCG is {figures}."
+    pairs, rated = int(pool.counts.sum()), int((pool.counts & ~pool.unrated).sum())
+    return Judgement(
+        basis=pool.basis,
+        note=note.format(pairs=pairs, rated=rated),
+        grader=grader.describe(),
+        scale=f"{grader.scale.names[0]} to {grader.scale.names[-1]}",
+        depth=depth,
+        pairs=pairs,
+        rated=rated,
+        engines=engines,
+        baseline=estimated.baseline,
+        verdict=_verdict(names, pool.basis, estimated) if len(names) == 2 else None,
+        queries=_queries(pooled, estimated.by_query, scores),
+        left_out=left_out,
+        pooled=pooled,
+    )
+
+
+def _check(results: Sequence[Table], depth: int) -> None:
     if len(results) not in (1, 2):
         raise InputError(f"Give the result lists of one or two engines, not {len(results)}.")
     if depth < 1:
-        raise InputError(f"depth is the number of results that count, at least 1, not {depth}.")
+        raise InputError(f"{option('depth')} is the number of results that count, at least 1, not {depth}.")
     if empty := [table.name for table in results if not len(table)]:
         raise InputError(f"{empty[0]} has no results.")
-    positions = [table.numbers(choose_column(table, "position", position)) for table in results]
-    tables = [grader.renamed(table, query, text) for table in results]
-    for table in tables:
-        refuse_blank_queries(table, grader.columns.query)
-    typed = [table.column(grader.columns.query) for table in tables]
-    folded = [{cell: fold(cell) for cell in column.unique(maintain_order=True)} for column in typed]
-    spelling = {key: cell for names in folded[::-1] for cell, key in reversed(names.items())}
-    shared = sorted(set.intersection(*(set(names.values()) for names in folded)))
-    if not shared:
-        raise InputError(f"{results[0].name} and {results[1].name} have no query in common.")
-    if left_out := sorted(spelling[key] for key in spelling.keys() - shared):
-        notice(f"Queries that only one of the engines has are left out: {len(left_out):,}, such as {left_out[0]!r}.")
-    numbers, count = {key: number for number, key in enumerate(shared)}, len(shared)
 
-    engines, reached, means, pool, seen = [], [], [], [], np.zeros(count, bool)
-    for table, column, names, places in zip(tables, typed, folded, positions, strict=True):
-        groups = column.replace_strict({cell: numbers.get(key, -1) for cell, key in names.items()}).to_numpy()
-        rows = np.lexsort((places, groups))[np.count_nonzero(groups < 0) :]
-        graded, groups, places = grader.grade(table.take(rows)), groups[rows], places[rows]
-        keys = graded.keys + groups.astype(np.uint64)
-        firsts = np.unique(keys, return_index=True)[1]  # A product listed again earns nothing more.
-        gains = np.zeros(len(rows))
-        gains[firsts] = graded.scores[firsts] - grader.scale.low
-        top = np.arange(len(rows)) - groups.searchsorted(groups) < depth
-        reached.append(dcg(groups, gains, places, count, depth))
-        means.append(np.bincount(groups[top], graded.scores[top]) / np.bincount(groups[top]))
-        pool.append((keys[firsts], groups[firsts], gains[firsts]))
-        seen[groups] = graded.seen
-    keys, groups, gains = map(np.concatenate, zip(*pool, strict=True))
-    distinct = np.unique(keys, return_index=True)[1]
-    ideal = dcg(groups[distinct], gains[distinct], -gains[distinct], count, depth)
-    ndcg, scores = np.array(reached) / np.maximum(ideal, 1e-12), np.array(means)
 
-    titles = [table.name for table in results]
-    titles = titles if len(set(titles)) == len(titles) else ["the first", "the second"]
-    for title, table, values, mean in zip(titles, results, ndcg, scores, strict=True):
-        engines.append(Engine(title, len(table), float(values.mean()), float(mean.mean())))
-    queries = [
-        JudgedQuery(spelling[shared[q]], bool(seen[q]), ndcg[:, q].tolist(), scores[:, q].tolist())
-        for q in np.argsort(ndcg.min(axis=0), kind="stable").tolist()
+def _mean_scores(pool: Pool, scores: np.ndarray) -> np.ndarray:
+    """Of the results within the depth, as engines by queries."""
+    shown = pool.discounts > 0
+    return np.array([np.bincount(pool.queries[rows], scores[rows]) / np.bincount(pool.queries[rows]) for rows in shown])
+
+
+def _verdict(names: list[str], basis: Basis, estimated: Estimate) -> Verdict:
+    (low, high), gaps = estimated.interval, estimated.by_query[0] - estimated.by_query[1]
+    better = names[0] if low > _TIE else names[1] if high < -_TIE else None
+    return Verdict(
+        better=None if basis is Basis.UNCHECKED else better,
+        basis=basis,
+        difference=estimated.difference,
+        interval=(low, high),
+        wins=(int((gaps > _TIE).sum()), int((gaps < -_TIE).sum())),
+    )
+
+
+def _queries(pooled: Pooled, ndcg: np.ndarray, scores: np.ndarray) -> list[JudgedQuery]:
+    name = pl.col(query_column(pooled.pairs)).drop_nulls().first().alias("name")
+    queries = pooled.pairs.group_by("query_key", maintain_order=True).agg(name, pl.col("seen").any())
+    names, seen = queries["name"].to_list(), queries["seen"].to_list()
+    losses = np.ptp(ndcg, axis=0) if len(ndcg) == 2 else 1 - ndcg[0]
+    return [
+        JudgedQuery(query=names[at], seen=seen[at], ndcg=ndcg[:, at].tolist(), mean_score=scores[:, at].tolist())
+        for at in np.argsort(-losses, kind="stable").tolist()
     ]
-    verdict = _verdict(engines, ndcg[0] - ndcg[1]) if len(engines) == 2 else None
-    return Judgement(NOTE, depth, engines, verdict, queries, left_out)

@@ -18,7 +18,7 @@ from lextally.relevance.ratings import Columns
 from lextally.relevance.scale import Scale
 from lextally.relevance.segments import find_keys
 from lextally.relevance.stack import Stack, discount_spelling
-from lextally.runtime.errors import InputError, option
+from lextally.runtime.errors import InputError
 from lextally.runtime.results import held_out_score
 from lextally.runtime.threads import map_threads
 
@@ -66,9 +66,7 @@ class Grader:
 
     def renamed(self, table: Table, query: str | None, text: Sequence[str] | None) -> Table:
         """A table whose columns go by other names, under the model's names."""
-        if text and len(text) != len(self.columns.text):
-            raise InputError(f"This model needs a {option('text')} for each of: {', '.join(self.columns.text)}.")
-        theirs = [query or self.columns.query, *(text or self.columns.text)]
+        theirs = self.columns.renamed(query, text).names
         cells = {our: table.column(their) for our, their in zip(self.columns.names, theirs, strict=True)}
         return replace(table, frame=pl.DataFrame(cells))
 
@@ -109,6 +107,13 @@ class Grader:
     ) -> dict[str, np.ndarray]:
         graded = self.grade(self.renamed(table, query, text) if query or text else table)
         return {"prediction": self.scale.predictions(graded.scores, graded.steps), "score": graded.scores.round(6)}
+
+    def describe(self) -> str:
+        """In a few words, for a report."""
+        kind = "a baseline grader" if self.about["method"] == "baseline" else "a grader"
+        words = f"{kind} of {' and '.join(self.columns.text)}, trained on {self.about['rows']:,} rows"
+        embedding = self.featurizer.embedding
+        return f"{words} with {embedding.to_saved()[0]['source']}" if embedding else words
 
     def info(self) -> dict[str, Any]:
         embedding = self.featurizer.embedding

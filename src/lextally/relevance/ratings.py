@@ -11,7 +11,7 @@ from lextally.io.grades import parse_names, read_grades
 from lextally.io.names import TEXT_WORDS, name_words
 from lextally.io.table import Table
 from lextally.relevance.scale import Scale, refuse_lone_strays
-from lextally.runtime.errors import InputError
+from lextally.runtime.errors import InputError, option
 from lextally.runtime.notices import notice
 
 _PRODUCT_WORDS = TEXT_WORDS | {"name", "brand"}
@@ -37,6 +37,12 @@ class Columns:
     def names(self) -> tuple[str, ...]:
         """The query's column, then the fields."""
         return self.query, *self.text
+
+    def renamed(self, query: str | None, text: Sequence[str] | None) -> "Columns":
+        """A model's columns, as another file names them."""
+        if text and len(text) != len(self.text):
+            raise InputError(f"This model needs a {option('text')} for each of: {', '.join(self.text)}.")
+        return replace(self, query=query or self.query, text=tuple(text or self.text))
 
     @classmethod
     def choose(

@@ -73,7 +73,7 @@ class RelevanceService(Service):
     def warm(self) -> None:
         pairs = [Pair(query=query, text=dict.fromkeys(self._names, text)) for query in SAMPLES for text in SAMPLES]
         self.grades(pairs)
-        if self.model.seen:  # Only a training query leads to this expert, and the model keeps none as text.
+        if self.model.seen:  # Only a training query leads to this stack, and the model keeps none as text.
             self.model.seen.scores(self.model.featurizer(self._table(pairs)), np.arange(len(pairs)), self.model.scale)
         for pair in pairs:
             self.explain(pair)
@@ -116,7 +116,7 @@ def grade_batch(service: Named, body: GradeBatch) -> Response:
 
 @router.post("/grade/explain", dependencies=IN_TURN)
 def explain_grade(service: Named, body: Pair) -> explaining.Explanation:
-    """The grade, the query's matched and missing words, and the features that moved the score."""
+    """The grade, the query's matched and missing words, and the reasons that add up to the score."""
     return service.explain(body)
 
 

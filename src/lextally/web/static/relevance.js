@@ -1,7 +1,6 @@
 // The relevance view. One query serves both the catalogue search and the product beside it.
 import { asker, bar, columnsOf, element, fold, offerExamples, startAndRestore } from "./common.js";
 
-const MOST_REASONS = 5;
 const shown = (grade) => (typeof grade === "number" ? +grade.toFixed(2) : grade).toString();
 const chips = (words, kind) => element("span", `chips ${kind}`, ...words.flatMap((word) => [element("span", "", word), " "]));
 const line = (name, ...value) => element("div", "line", element("bdi", "", name), ...value);
@@ -12,13 +11,14 @@ function why(answer) {
   const matches = answer.fields.filter((field) => field.matched.length);
   const lines = matches.map((field) => line(`In ${field.name}`, chips(field.matched, "matched")));
   if (answer.missing.length) lines.push(line("Missing", chips(answer.missing, "missing")));
-  const reasons = answer.reasons.slice(0, MOST_REASONS).filter((reason) => reason.effect);
-  const effects = reasons.map(({ feature, effect }) => {
+  const largest = Math.abs(answer.reasons[0].effect) || 1;
+  const effects = answer.reasons.map(({ feature, effect }) => {
     const figure = element("span", "figure", `${effect < 0 ? "−" : "+"}${Math.abs(effect).toFixed(2)}`);
-    return line(feature.replaceAll("_", " "), bar(Math.abs(effect / reasons[0].effect), effect < 0), figure);
+    return line(feature, bar(Math.abs(effect) / largest, effect < 0), figure);
   });
-  const heading = element("summary", "", "What moved the score");
-  return [element("div", "words", ...lines), element("details", "reasons", heading, ...effects)];
+  const total = (name, value) => line(name, element("span", ""), element("span", "figure", value.toFixed(2)));
+  const sum = [total("an average pair", answer.base), ...effects, total("score", answer.score)];
+  return [element("div", "words", ...lines), element("details", "reasons", element("summary", "", "What moved the score"), ...sum)];
 }
 
 export function relevanceView(view) {

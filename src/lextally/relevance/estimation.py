@@ -1,0 +1,203 @@
+"""Engines' nDCG when people have rated all of their results, some, a random sample or none.
+
+A grader shares the biases of some engines, so its scores alone prove nothing. A rated sample measures its errors and
+takes them out: prediction-powered inference (Angelopoulos et al., 2023), in the form that surveys know as the
+generalised regression estimator. The sample is drawn by sequential Poisson sampling (Ohlsson, 1998), so the first rows
+of a draw are a fair draw too, and a second draw continues the first.
+"""
+
+import math
+from dataclasses import dataclass
+from enum import StrEnum
+
+import numpy as np
+
+from lextally.learn.ranking import dcg, discounts, student_t
+
+FEWEST_SAMPLED = 20  # Fewer ratings cannot measure the grader's errors.
+_SHARED_WORTH = 0.1  # Of rating a place that both engines fill alike, beside one where they differ.
+_IMPUTATIONS = 16
+
+
+class Basis(StrEnum):
+    """What an estimate rests on."""
+
+    UNCHECKED = "unchecked"  # The model alone.
+    PARTLY_RATED = "partly rated"  # Ratings that were not drawn at random, and the model for the rest.
+    SAMPLE = "sample"  # The model, corrected by a random sample of ratings.
+    RATED = "rated"  # Every result that counts is rated.
+
+
+@dataclass(frozen=True, eq=False)
+class Pool:
+    """Every distinct pair of a query and a product that an engine listed or a person rated."""
+
+    queries: np.ndarray  # Each pair's query, numbered from 0.
+    discounts: np.ndarray  # Engines by pairs. 0 where the engine lacks the pair, or has it below the depth.
+    listed: np.ndarray  # Whether some engine has the pair, at any depth.
+    predicted: np.ndarray  # The model's gains.
+    rated: np.ndarray  # People's gains, or NaN.
+    sampled: np.ndarray  # Whether the rating is of a pair that `draw` chose.
+    top_gain: float
+    depth: int
+
+    @property
+    def unrated(self) -> np.ndarray:
+        return np.isnan(self.rated)
+
+    @property
+    def counts(self) -> np.ndarray:
+        """The pairs that some engine has within the depth."""
+        return self.discounts.any(axis=0)
+
+    @property
+    def basis(self) -> Basis:
+        if not (self.counts & self.unrated).any():
+            return Basis.RATED
+        if self.sampled.sum() >= FEWEST_SAMPLED:
+            return Basis.SAMPLE
+        return Basis.UNCHECKED if self.unrated[self.counts].all() else Basis.PARTLY_RATED
+
+    def sizes(self) -> np.ndarray:
+        """Each pair's chance of being drawn, up to a factor. It is 0 for one that was rated in some other way."""
+        sizes = np.ptp(self.discounts, axis=0) + _SHARED_WORTH * self.discounts.mean(axis=0)
+        return np.where(self.unrated | self.sampled, sizes, 0)
+
+    def draw(self, count: int, seed: int) -> np.ndarray:
+        """Up to `count` unrated pairs, most often those that one engine places far above the other."""
+        sizes, luck = self.sizes(), np.random.default_rng(seed).random(len(self.queries))
+        candidates = np.flatnonzero((sizes > 0) & self.unrated)
+        return candidates[np.argsort(luck[candidates] / sizes[candidates])[:count]]
+
+    def reached(self, gains: np.ndarray) -> np.ndarray:
+        """DCG, as engines by queries."""
+        return np.array([np.bincount(self.queries, worth * gains) for worth in self.discounts])
+
+    def ideal(self, gains: np.ndarray) -> np.ndarray:
+        """The DCG of each query's best order, and never 0."""
+        return np.maximum(dcg(self.queries, gains, -gains, self.queries.max() + 1, self.depth), 1e-12)
+
+    def filled(self, unrated_gains: np.ndarray | float) -> np.ndarray:
+        return np.where(self.unrated, unrated_gains, self.rated)
+
+    def ndcg(self, unrated_gains: np.ndarray | float) -> np.ndarray:
+        """As engines by queries."""
+        gains = self.filled(unrated_gains)
+        return self.reached(gains) / self.ideal(gains)
+
+    def by_chance(self, gains: np.ndarray, ideal: np.ndarray) -> float:
+        """The mean nDCG of all the listed results in a random order."""
+        queries = self.queries[self.listed]
+        worth = discounts(queries, np.zeros(len(queries)), self.depth)
+        return float(np.mean(np.bincount(queries, worth * gains[self.listed]) / ideal))
+
+
+@dataclass(frozen=True, eq=False)
+class Estimate:
+    by_query: np.ndarray  # nDCG, as engines by queries.
+    means: np.ndarray
+    baseline: float
+    difference: float  # The first engine's mean less the second's, or a lone engine's mean.
+    interval: tuple[float, float]  # Of that, at 95%.
+
+
+def estimate(pool: Pool) -> Estimate:
+    if pool.basis is Basis.SAMPLE:
+        return _corrected(pool)
+    # As in trec_eval, an unrated pair below the depth is no part of the ideal list once all above it are rated.
+    gains = pool.filled(0 if pool.basis is Basis.RATED else pool.predicted)
+    ndcg, side = pool.ndcg(gains), np.sign(_contrast(pool.discounts))
+    # Nothing is known of the model's errors on any unrated pairs, so the interval allows for the worst on each side.
+    lowest = pool.ndcg(np.select([side < 0, side > 0], [pool.top_gain, 0], gains))
+    highest = pool.ndcg(np.select([side < 0, side > 0], [0, pool.top_gain], gains))
+    return Estimate(
+        by_query=ndcg,
+        means=ndcg.mean(axis=1),
+        baseline=pool.by_chance(gains, pool.ideal(gains)),
+        difference=float(_contrast(ndcg).mean()),
+        interval=(_t_interval(_contrast(lowest))[0], _t_interval(_contrast(highest))[1]),
+    )
+
+
+def _contrast(by_engine: np.ndarray) -> np.ndarray:
+    return by_engine[0] - by_engine[1] if len(by_engine) == 2 else by_engine[0]
+
+
+def _t_interval(values: np.ndarray) -> tuple[float, float]:
+    """Of the mean over queries."""
+    mean, count = float(values.mean()), len(values)
+    reach = student_t(count - 1) * float(values.std(ddof=1)) / math.sqrt(count) if count > 1 else math.inf
+    return max(mean - reach, -1.0), min(mean + reach, 1.0)
+
+
+def _corrected(pool: Pool) -> Estimate:
+    """Each sampled pair's error also stands for those of the pairs that were not drawn.
+
+    That makes a query's figure noisy but unbiased, so their spread covers both the choice of queries and the sampling.
+    """
+    sampled = np.flatnonzero(pool.sampled)
+    fit = _Regression.fit(pool, sampled)
+    gains, stand_ins = pool.filled(fit.expected.clip(0, pool.top_gain)), np.zeros(len(fit.expected))
+    # Real grades vary more than expected ones, so their best order is worth more.
+    random = np.random.default_rng(0)
+    imputed = [pool.ideal(pool.filled(fit.impute(pool, random))) for _ in range(_IMPUTATIONS)]
+    ideal = np.maximum(np.mean(imputed, axis=0), pool.ideal(gains))
+    stand_ins[sampled] = fit.errors * (1 / _chances(pool.sizes(), len(sampled))[sampled] - 1)
+    corrected = pool.reached(gains + stand_ins) / ideal
+    return Estimate(
+        by_query=pool.reached(gains) / ideal,
+        means=corrected.mean(axis=1).clip(0, 1),
+        baseline=pool.by_chance(gains, ideal),
+        difference=float(_contrast(corrected).mean()),
+        interval=_t_interval(_contrast(corrected)),
+    )
+
+
+@dataclass(frozen=True, eq=False)
+class _Regression:
+    """The sampled ratings, on the model's score and each engine's placing, with a random intercept for each query.
+
+    So the ratings themselves say how far to trust the model, and what an engine knows that it does not.
+    """
+
+    expected: np.ndarray  # Each pair's gain.
+    errors: np.ndarray  # Of the sampled pairs, each predicted without its own rating.
+    query_doubt: np.ndarray  # The standard error of each query's intercept.
+    noise: float  # The standard deviation of ratings within a query.
+
+    @classmethod
+    def fit(cls, pool: Pool, sampled: np.ndarray) -> "_Regression":
+        design = np.column_stack([np.ones(len(pool.queries)), pool.predicted, *np.sqrt(pool.discounts)])
+        known, gains, queries = design[sampled], pool.rated[sampled], pool.queries[sampled]
+        solver = np.linalg.pinv(known, rtol=1e-6)
+        linear = (design @ (solver @ gains)).clip(0, pool.top_gain)
+        leverage = np.einsum("ij,ji->i", known, solver)
+        residuals = (gains - linear[sampled]) / np.maximum(1 - leverage, 0.1)
+
+        counts = np.bincount(queries, minlength=pool.queries.max() + 1)
+        totals, variance = np.bincount(queries, residuals, len(counts)), np.mean(residuals**2) + 1e-12
+        covariance = (totals @ totals - residuals @ residuals) / max(counts @ (counts - 1), 1)
+        shared = np.clip(covariance / variance, 0.01, 0.8)  # The part of an error that a query's pairs have in common.
+        prior_ratings, noise = (1 - shared) / shared, math.sqrt(variance * (1 - shared))
+        from_others = (totals[queries] - residuals) / (counts[queries] - 1 + prior_ratings)
+        return cls(
+            expected=linear + (totals / (counts + prior_ratings))[pool.queries],
+            errors=gains - (gains - residuals + from_others).clip(0, pool.top_gain),
+            query_doubt=noise / np.sqrt(counts + prior_ratings),
+            noise=noise,
+        )
+
+    def impute(self, pool: Pool, random: np.random.Generator) -> np.ndarray:
+        """Gains that people might have given."""
+        within = (
+            random.choice(self.errors, len(self.expected)) * self.noise / math.sqrt(np.mean(self.errors**2) + 1e-12)
+        )
+        return (self.expected + random.normal(0, self.query_doubt)[pool.queries] + within).clip(0, pool.top_gain)
+
+
+def _chances(sizes: np.ndarray, count: int) -> np.ndarray:
+    """Chances in proportion to the sizes that sum to `count`, with none above 1."""
+    ranked = np.sort(sizes)[::-1]
+    # If the k largest are certain, this factor shares the other draws among the rest. The right k gives the greatest.
+    factors = (count - np.arange(count)) / np.cumsum(ranked[::-1])[::-1][:count]
+    return np.minimum(sizes * factors.max(), 1)
