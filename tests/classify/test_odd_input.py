@@ -140,7 +140,7 @@ def test_a_numpy_seed_is_a_seed(tickets):
     ("call", "message"),
     [
         (lambda model: svm().fit(TEXTS, [[1, 0], [0, 1]] * 3), "matrix of 0 and 1"),
-        (lambda model: svm().fit(TEXTS, pd.DataFrame({"a": NUMBERS, "b": NUMBERS})), "matrix of 0 and 1"),
+        (lambda model: svm().fit(TEXTS, np.array([NUMBERS, NUMBERS]).T), "matrix of 0 and 1"),
         (lambda model: svm().fit(TEXTS, 5), "column of labels"),
         (lambda model: svm().fit(TEXTS, NUMBERS, [1e300] * 6), "over the limit"),
         (lambda model: svm(class_weight={0: 0, 1: 0}).fit(TEXTS, NUMBERS), "0 for every class"),

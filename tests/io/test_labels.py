@@ -45,7 +45,7 @@ def test_a_column_for_each_label():
     ("classes", "advice"),
     [
         *(
-            ([f"a{sign}b", "a", "b"], f"label_separator {sign.strip() or ' '!r}")
+            ([f"a{sign}b", "a", "b"], f'label_separator="{sign.strip() or " "}"')
             for sign in ("|", "; ", " + ", "/", " ")
         ),
         (["positive", "very positive", "negative", "very negative"], None),

@@ -52,8 +52,8 @@ class Classifier(ClassifierMixin, ModelEstimator[TextClassifier]):
     """Labels texts, with calibrated probabilities and a reason for each answer.
 
     `X` is a list or column of texts, a table whose `text` and `category` columns are read, or a file's path. `y` is
-    the labels, a list of labels for each row, or the name of their column. With "auto", rows whose label is None are
-    a pool, which the labels are spread over.
+    the labels, a list of labels for each row, a table with a column of 0 and 1 for each label, or the name of the
+    column of labels. With "auto", rows whose label is None are a pool, which the labels are spread over.
 
     Parameters
     ----------
@@ -84,6 +84,7 @@ class Classifier(ClassifierMixin, ModelEstimator[TextClassifier]):
     holdout : Score on this share of the rows, instead of by cross-validation.
     group : A column. Rows that share a value in it are held out together.
     latest : A column of dates or numbers. The newest rows are held out.
+    dates : "day-first" or "month-first", where `latest` has dates such as 01/02/2024.
     out_of_fold : Hold out every row in turn, and keep its prediction in `out_of_fold_`.
     seed : Seeds the folds.
     threads : The most threads to use. By default, every core.
@@ -127,6 +128,7 @@ class Classifier(ClassifierMixin, ModelEstimator[TextClassifier]):
         holdout: float | None = None,
         group: str | None = None,
         latest: str | None = None,
+        dates: str | None = None,
         out_of_fold: bool = False,
         seed: int = 0,
         threads: int | None = None,
@@ -159,6 +161,7 @@ class Classifier(ClassifierMixin, ModelEstimator[TextClassifier]):
         self.holdout = holdout
         self.group = group
         self.latest = latest
+        self.dates = dates
         self.out_of_fold = out_of_fold
         self.seed = seed
         self.threads = threads
@@ -203,7 +206,9 @@ class Classifier(ClassifierMixin, ModelEstimator[TextClassifier]):
                 max_size=self.max_size,
             ),
             tokenizer=Tokenizer.of(self.cleaning),
-            validation=Validation(holdout=self.holdout, group=self.group, latest=self.latest, seed=self.seed),
+            validation=Validation(
+                holdout=self.holdout, group=self.group, latest=self.latest, dates=self.dates, seed=self.seed
+            ),
             columns=ColumnNames(
                 text=_names(self.text),
                 label=label,

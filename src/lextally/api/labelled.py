@@ -17,6 +17,7 @@ from lextally.classify.job import Job
 from lextally.classify.scoring import LabelledRows
 from lextally.io.cells import LIST_SEPARATOR, cell_text, text_series
 from lextally.io.containers import as_table, as_texts, named_columns
+from lextally.io.labels import implied_separator, label_cells
 from lextally.io.table import Table
 from lextally.label.rows import Rows, choose_columns, lacks_labels
 from lextally.runtime.errors import InputError
@@ -27,7 +28,7 @@ _SPELLINGS = {
     "int": re.compile(r"-?\d+"),
     "float": re.compile(r"-?\d+(\.\d+)?(e[-+]\d+)?"),
 }
-_MATRIX = "Give each row's labels as a list of names, rather than as a matrix of 0 and 1."
+_MATRIX = "Give each row's labels as a list of names, or name the columns of this matrix of 0 and 1 in a table."
 
 
 def _label_column(labels: Any) -> Any:
@@ -65,6 +66,10 @@ def _label_type(first: Any, names: Iterable[str]) -> str:
 
 def label_series(labels: Any, rows: int, separator: str | None) -> tuple[pl.Series, str, str | None]:
     """Labels as text, the type they came in, and the separator, which lists of labels are joined by."""
+    if not isinstance(labels, np.ndarray) and not hasattr(labels, "tocsr") and len(named_columns(labels) or ()) > 1:
+        flags = as_table(labels)
+        labels = label_cells(flags, flags.columns, separator)
+        separator = separator or implied_separator(flags, flags.columns)
     cells = values = _label_column(labels)
     if _has_lists(values):
         separator, lists = separator or LIST_SEPARATOR, [row if isinstance(row, _SEVERAL) else [row] for row in values]
@@ -75,7 +80,8 @@ def label_series(labels: Any, rows: int, separator: str | None) -> tuple[pl.Seri
         if distinct == {"0", "1"} and min(map(len, names)) > 1:
             raise InputError(_MATRIX)
         cells, values = [separator.join(row) for row in names], (value for row in lists for value in row)
-    series = text_series("label", as_texts(cells)).str.strip_chars()
+    written = Table(text_series("label", as_texts(cells)).to_frame())
+    series, separator = label_cells(written, "label", separator), separator or implied_separator(written, "label")
     if len(series) != rows:
         raise InputError(f"There are {rows:,} texts and {len(series):,} labels. Give each text its label.")
     only_text = isinstance(values, pl.Series) and values.dtype == pl.String
@@ -90,15 +96,17 @@ def label_series(labels: Any, rows: int, separator: str | None) -> tuple[pl.Seri
     )
 
 
-def labels_in(data: Any, table: Table, name: str) -> Any:
+def labels_in(data: Any, table: Table, found: Columns) -> Any:
     """A table's column of labels as the caller has it, with its numbers or lists not yet made text."""
-    place = table.columns.index(table.resolve(name))
+    if found.flags:
+        return found.labels(table)
+    place = table.columns.index(found.label)
     if columns := named_columns(data):
         return columns[place][1]
     if isinstance(data, list) and all(isinstance(row, Mapping) for row in data):
         key = list(dict.fromkeys(key for row in data for key in row))[place]
         return [row.get(key) for row in data]
-    return table.labels(name)
+    return found.labels(table)
 
 
 def row_weights(sample_weight: Any, rows: int) -> np.ndarray:
@@ -135,7 +143,7 @@ def read_labelled(data: Any, y: Any, columns: Columns, classes: list[str]) -> La
     if y is None or isinstance(y, str):
         table = as_table(data)
         found = columns.labelled_in(table, classes, label=y)
-        inputs, y = found.inputs(table), labels_in(data, table, found.label)
+        inputs, y = found.inputs(table), labels_in(data, table, found)
     else:
         inputs = read_inputs(data, columns)
     return LabelledRows(inputs, label_series(y, len(inputs), columns.label_separator)[0], table)
@@ -164,8 +172,8 @@ def as_rows(job: Job, data: Any, y: Any, sample_weight: Any = None, classes: Col
         columns = choose_columns(job, table, None if by_name else str(getattr(y, "name", "") or "label"))
         inputs = columns.inputs(table)
         if by_name:
-            y = labels_in(data, table, columns.label)
-    names, kind, separator = label_series(y, len(inputs), named.label_separator)
+            y = labels_in(data, table, columns)
+    names, kind, separator = label_series(y, len(inputs), columns.label_separator or named.label_separator)
     columns = replace(columns, label_type=kind, label_separator=separator or None)
     weights = None if table is None else columns.weights(table)
     if sample_weight is not None:

@@ -28,6 +28,7 @@ def tune(
     holdout: float | None = None,
     group: str | None = None,
     latest: str | None = None,
+    dates: str | None = None,
     seed: int = 0,
     threads: int | None = None,
     memory: int | str | None = None,
@@ -42,7 +43,7 @@ def tune(
     """
     settings = Grid.of(grid, fixed, Cleaning.of(cleaning))
     columns: dict[str, Any] = {"text": text, "category": category, "weight": weight}
-    validation: dict[str, Any] = {"holdout": holdout, "group": group, "latest": latest, "seed": seed}
+    validation: dict[str, Any] = {"holdout": holdout, "group": group, "latest": latest, "dates": dates, "seed": seed}
     estimator = Classifier(cleaning=cleaning, threads=threads, memory=memory, **columns, **validation)
     job = replace(estimator._job(y if isinstance(y, str) else None), scheduler=scheduler)
     with use_threads(threads):

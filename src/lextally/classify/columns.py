@@ -9,6 +9,7 @@ import numpy as np
 import polars as pl
 
 from lextally.io.columns import choose_label, choose_text
+from lextally.io.labels import LabelColumns, column_list, implied_separator, label_cells, split_labels, unpack_lists
 from lextally.io.names import fold
 from lextally.io.table import Table
 from lextally.runtime.errors import InputError
@@ -59,15 +60,16 @@ class Columns:
     weight: str | None = None
     label_separator: str | None = None
     label_type: str = "str"
+    flags: Sequence[str] = ()  # A column of 0 and 1 for each label. `label` then only describes them.
 
     @property
     def multi_label(self) -> bool:
         return bool(self.label_separator)
 
-    def found_in(self, table: Table, text: Sequence[str] | None = None, label: str | None = None) -> "Columns":
+    def found_in(self, table: Table, text: Sequence[str] | None = None, label: LabelColumns | None = None) -> "Columns":
         """These columns in another table. A lone text column may have another name there, if that is plain."""
-        named = text or (self.text if len(self.text) > 1 or has_column(table, self.text[0]) else None)
-        texts = choose_text(table, named, [label or self.label, *self.category], sure=True)
+        named = text or (self.text if len(self.text) > 1 or table.has_column(self.text[0]) else None)
+        texts = choose_text(table, named, [*column_list(label or self.label), *self.flags, *self.category], sure=True)
         if len(texts) != len(self.text):
             raise InputError(
                 f"The model reads {len(self.text)} text columns ({', '.join(self.text)}), not {len(texts)}."
@@ -75,21 +77,34 @@ class Columns:
         return replace(self, text=texts, category=[table.resolve(name) for name in self.category])
 
     def labelled_in(
-        self, table: Table, classes: list[str], text: Sequence[str] | None = None, label: str | None = None
+        self, table: Table, classes: list[str], text: Sequence[str] | None = None, label: LabelColumns | None = None
     ) -> "Columns":
         """The label column may have another name too, if it holds any of the `classes`."""
         found = self.found_in(table, text, label)
-        if label or has_column(table, self.label):
-            return replace(found, label=table.resolve(label or self.label))
+        if named := label or self.label_columns_in(table):
+            return found.with_label(table, named)
 
         def has_classes(name: str) -> bool:
-            cells = as_learned(table.labels(name), classes).unique()
+            cells = as_learned(label_cells(table, name, self.label_separator), classes).unique()
             if self.label_separator:
-                cells = cells.str.split(self.label_separator).explode().str.strip_chars()
+                cells = split_labels(cells, self.label_separator).explode()
             return cells.is_in(classes).any()
 
-        others = [name for name in table.columns if not has_classes(name)]
-        return replace(found, label=choose_label(table, None, [*found.text, *found.category, *others]))
+        others = [name for name in table.columns if name in table.unreadable or not has_classes(name)]
+        return found.with_label(table, choose_label(table, None, [*found.text, *found.category, *others]))
+
+    def label_columns_in(self, table: Table) -> list[str]:
+        """The columns that these labels came from, if the table has them."""
+        names = list(self.flags or [self.label])
+        return names if all(map(table.has_column, names)) else []
+
+    def with_label(self, table: Table, label: LabelColumns) -> "Columns":
+        names = [table.column(name).name for name in column_list(label)]
+        return replace(self, label=", ".join(names), flags=names if len(names) > 1 else ())
+
+    def labels(self, table: Table) -> pl.Series:
+        """Each row's label, or its labels joined by the separator."""
+        return label_cells(table, self.flags or self.label, self.label_separator)
 
     def inputs(self, table: Table) -> Inputs:
         return Inputs([table.column(name) for name in self.text], [table.labels(name) for name in self.category])
@@ -99,8 +114,8 @@ class Columns:
             return None
         # A row with no label is left out, so it needs no weight.
         cells = table.labels(self.weight)
-        if has_column(table, self.label) and not self.multi_label:
-            cells = cells.scatter(np.flatnonzero((cells == "") & (table.labels(self.label) == "")), "0")
+        if self.label_columns_in(table) and not self.multi_label:
+            cells = cells.scatter(np.flatnonzero((cells == "") & (self.labels(table) == "")), "0")
         weights = replace(table, frame=cells.to_frame()).numbers(self.weight)
         if (weights < 0).any():
             raise InputError(f"The weight on {table.place(int(weights.argmin()))} is below 0. Weights are 0 or more.")
@@ -112,7 +127,7 @@ class ColumnNames:
     """The columns that the user named. None leaves the choice to what the table makes plain."""
 
     text: Sequence[str] | None = None
-    label: str | None = None
+    label: LabelColumns | None = None
     category: Sequence[str] | None = None
     weight: str | None = None
     label_separator: str | None = None
@@ -122,24 +137,22 @@ class ColumnNames:
         categories = list(dict.fromkeys(map(table.resolve, self.category or ())))
         # Grouping the rows by their text or label does not make some other column the text or the label.
         taken = [*categories, self.weight, *(name for name in others if name and fold(name) not in ("text", "label"))]
-        texts = choose_text(table, self.text, [*taken, self.label, outside_label])
-        label = outside_label or choose_label(table, self.label, [*taken, *texts])
-        if label in (*texts, *categories) and not outside_label:
-            raise InputError(f"{label!r} is the label, so the classifier may not read it too. Name another column.")
-        return Columns(
+        labels = column_list(self.label)
+        texts = choose_text(table, self.text, [*taken, *labels, outside_label])
+        columns = Columns(
             text=texts,
             category=categories,
-            label=label,
+            label=outside_label or "label",
             weight=self.weight and table.resolve(self.weight),
             label_separator=self.label_separator or None,
         )
-
-
-def has_column(table: Table, name: str) -> bool:
-    try:
-        return bool(table.resolve(name))
-    except InputError:
-        return False
+        if outside_label:
+            return columns
+        labels = list(map(table.resolve, labels)) or [choose_label(table, None, [*taken, *texts])]
+        if read := [name for name in labels if name in (*texts, *categories)]:
+            raise InputError(f"{read[0]!r} is the label, so the classifier may not read it too. Name another column.")
+        separator = columns.label_separator or implied_separator(table, labels)
+        return replace(columns.with_label(table, labels), label_separator=separator)
 
 
 def as_learned(labels: pl.Series, classes: list[str]) -> pl.Series:
@@ -151,6 +164,7 @@ def as_learned(labels: pl.Series, classes: list[str]) -> pl.Series:
     names = labels.unique()
     if not len(unknown := names.filter(~names.is_in([*classes, ""]))):
         return labels
-    spellings = {value(name): name for name in classes}
+    # A model from before lists were read as labels has classes such as `['a']`.
+    spellings = dict(zip(map(value, unpack_lists(pl.Series(classes, dtype=pl.String))), classes, strict=True))
     changes = {name: spellings[value(name)] for name in unknown if value(name) in spellings}
     return labels.replace(changes) if changes else labels

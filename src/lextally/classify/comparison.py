@@ -7,9 +7,10 @@ from itertools import combinations
 import numpy as np
 import polars as pl
 
-from lextally.classify.columns import as_learned, has_column
+from lextally.classify.columns import as_learned
 from lextally.classify.groups import Groups
 from lextally.classify.model import TextClassifier
+from lextally.io.labels import LabelColumns, split_labels
 from lextally.io.table import Table
 from lextally.learn.metrics import grouped_interval, mcnemar
 from lextally.runtime.errors import InputError
@@ -59,21 +60,21 @@ class Comparison(Result):
 
 def canonical(labels: pl.Series, separator: str | None) -> pl.Series:
     """Cells that are equal if they hold the same labels, in whatever order."""
-    if not separator:
-        return labels
-    parts = labels.str.split(separator).list.eval(pl.element().str.strip_chars())
-    return parts.list.eval(pl.element().filter(pl.element() != "")).list.unique().list.sort().list.join("|")
+    return split_labels(labels, separator).list.sort().list.join("|") if separator else labels
 
 
-def compare(models: Mapping[str, TextClassifier], table: Table, labels: pl.Series | str | None = None) -> Comparison:
+def compare(
+    models: Mapping[str, TextClassifier], table: Table, labels: pl.Series | LabelColumns | None = None
+) -> Comparison:
     """`labels` may name their column. Without them, the first model's label column is used if the table has it."""
     if len(models) < 2:
         raise InputError("Comparing takes two models or more, and then the data.")
     if not len(table):
         raise InputError(f"{table.name} has no rows to compare the models on.")
     first = next(iter(models.values()))
-    if isinstance(labels, str) or (labels is None and has_column(table, first.columns.label)):
-        labels = table.labels(labels or first.columns.label)
+    if not isinstance(labels, pl.Series):
+        named = labels or first.columns.label_columns_in(table)
+        labels = first.columns.with_label(table, named).labels(table) if named else None
     predictions = {name: model.predict_table(table)["prediction"] for name, model in models.items()}
     sorted_cells = {name: canonical(predictions[name], model.columns.label_separator) for name, model in models.items()}
     inputs = first.columns.found_in(table).inputs(table)

@@ -65,6 +65,8 @@ def _count_examples(job: Job, examples: Examples) -> TrainingSet:
 
 def _count_chunks(job: Job, chunks: Chunks) -> TrainingSet:
     columns = job.choose_columns(chunks.head)
+    if columns.multi_label:  # Only the cells could show this, and several labels cannot be learned from sums.
+        return _count_examples(job, Examples.of_table(chunks.table(), columns, job.tokenizer))
     digest = digest_chunks(job, chunks, columns)
     return TrainingSet(
         matrix=digest.matrix.pruned(),

@@ -33,7 +33,7 @@ class Examples:
 
     @classmethod
     def of_table(cls, table: Table, columns: Columns, tokenizer: Tokenizer, *, whole: bool = True) -> "Examples":
-        names, weights = table.labels(columns.label), columns.weights(table)
+        names, weights = columns.labels(table), columns.weights(table)
         return cls.of(columns.inputs(table), names, weights, columns, tokenizer, table=table, whole=whole)
 
     @classmethod

@@ -10,7 +10,7 @@ import numpy as np
 import polars as pl
 
 from lextally.classify.columns import LABEL_TYPES, Columns
-from lextally.io.cells import LIST_SEPARATOR
+from lextally.io.labels import advise_on_classes, split_labels
 from lextally.runtime.errors import InputError, option
 from lextally.runtime.notices import notice
 from lextally.runtime.wording import shorten
@@ -37,9 +37,8 @@ class Labels:
         weights = np.ones(len(cells)) if weights is None else weights
         rows, labels = np.arange(len(cells)), cells
         if columns.label_separator:
-            lists = cells.str.split(columns.label_separator).list.eval(pl.element().str.strip_chars())
-            lists = lists.list.unique(maintain_order=True)
-            rows, labels = np.repeat(rows, lists.list.len().to_numpy()), lists.explode()
+            lists = split_labels(cells, columns.label_separator)
+            rows, labels = np.repeat(rows, lists.list.len().to_numpy()), lists.explode(empty_as_null=False)
         names = labels.unique()
         named = names.filter(names != "")
         check_class_limit(columns, len(named))
@@ -155,23 +154,11 @@ def check_classes(columns: Columns, classes: list[str], sizes: np.ndarray, rows:
     if len(classes) < (1 if columns.multi_label else 2):
         found = f"only the class {shorten(classes[0])!r}" if classes else "no labels"
         raise InputError(f"The column {columns.label!r} has {found}. A classifier needs rows of two classes or more.")
+    if not columns.multi_label:
+        advise_on_classes(columns.label, classes)
     check_not_ids(columns, sizes)
     if lone := [name for name, size in zip(classes, sizes.tolist(), strict=True) if size == 1]:
         notice(f"Only one row teaches {listed(lone)}. It is learned, but the held-out score cannot show how well.")
-    if separator := _unnamed_separator(classes):
-        joined = [name for name in classes if separator in name][:1]
-        remedy = option("label_separator", separator)
-        notice(f"{listed(joined)} is learned as one class. If it is several labels, use {remedy}.")
-
-
-def _unnamed_separator(classes: list[str]) -> str | None:
-    """A mark that joins labels: some part comes both after the mark and without it, or lists were read as cells."""
-    for mark in "|;,":
-        parts = [[part.strip() for part in name.split(mark)] for name in classes]
-        first, later = {row[0] for row in parts}, {part for row in parts for part in row[1:]}
-        if later and (mark == LIST_SEPARATOR or first & later):
-            return mark
-    return None
 
 
 def listed(names: list[str]) -> str:

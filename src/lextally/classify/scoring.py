@@ -16,6 +16,7 @@ from lextally.classify.sampling import draws
 from lextally.classify.tally import Quotable, Tally
 from lextally.counts.hashes import row_hashes
 from lextally.io.chunks import Chunks
+from lextally.io.labels import LabelColumns
 from lextally.io.reading import Reading, read_table
 from lextally.io.table import Table
 from lextally.runtime.errors import InputError
@@ -35,7 +36,7 @@ class LabelledRows:
 
     @classmethod
     def of_table(cls, table: Table, columns: Columns) -> "LabelledRows":
-        return cls(columns.inputs(table), table.labels(columns.label), table)
+        return cls(columns.inputs(table), columns.labels(table), table)
 
     @classmethod
     def of_file(cls, source: str, reading: Reading, columns: Columns, classes: list[str]) -> "LabelledRows":
@@ -73,7 +74,7 @@ def evaluate_rows(model: TextClassifier, rows: LabelledRows) -> Evaluation:
 
 
 def evaluate_chunks(
-    model: TextClassifier, chunks: Chunks, text: Sequence[str] | None = None, label: str | None = None
+    model: TextClassifier, chunks: Chunks, text: Sequence[str] | None = None, label: LabelColumns | None = None
 ) -> Evaluation:
     columns = model.columns.labelled_in(chunks.head, model.classes, text, label)
     return _evaluate(model, chunks.map("Scoring", _score_table, model, columns))

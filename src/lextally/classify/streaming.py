@@ -81,7 +81,7 @@ class Digest:
 
 def digest_chunks(job: Job, chunks: Chunks, columns: Columns) -> Digest:
     if chunks.is_lone():  # Otherwise only the last chunk can show that classes have one row.
-        check_not_ids(columns, Labels.read(chunks.head.labels(columns.label), columns).sizes())
+        check_not_ids(columns, Labels.read(columns.labels(chunks.head), columns).sizes())
     seed, waiting = job.validation.seed, list[Digest]()
     for digest in chunks.map("Counting", Digest.of, columns, replace(job, scheduler=None, test=None)):
         waiting.append(digest)

@@ -35,7 +35,7 @@ TestData = Annotated[
     opt.INPUT,
     opt.flag("Validation", "--test", "DATA", "Score and calibrate on these rows; never learn them."),
 ]
-TrainingColumns = Annotated[opt.ColumnOptions, Only("text", "label", "category", "weight", "label_separator")]
+TrainingColumns = Annotated[opt.LabelledColumnOptions, Only("text", "label", "category", "weight", "label_separator")]
 Compared = Annotated[
     list[str], opt.INPUT, typer.Argument(metavar="MODEL MODEL... DATA", help="Classifiers, then the data.")
 ]
@@ -235,7 +235,7 @@ def compare(
     *,
     paths: Compared,
     output: Differences = None,
-    columns: Annotated[opt.ColumnOptions, Only("text", "label")],
+    columns: Annotated[opt.LabelledColumnOptions, Only("text", "label")],
     reading: opt.ReadingOptions,
     running: opt.Threads,
     as_json: opt.Json = False,

@@ -52,7 +52,7 @@ def explore(
     topics: Topics = None,
     write_topics: WriteTopics = None,
     inspect: Inspect = None,
-    columns: Annotated[opt.ColumnOptions, Only("text", "label", "query", "grade", "label_separator", "grades")],
+    columns: Annotated[opt.LabelledColumnOptions, Only("text", "label", "query", "grade", "label_separator", "grades")],
     reading: opt.ReadingOptions,
     cleaning: opt.CleaningOptions,
     running: opt.RunningOptions,

@@ -76,7 +76,7 @@ def evaluate(
     model: opt.ModelFile,
     data: opt.Data,
     report: opt.Report = None,
-    columns: Annotated[opt.ColumnOptions, Only("text", "label", "query", "grade")],
+    columns: Annotated[opt.LabelledColumnOptions, Only("text", "label", "query", "grade")],
     reading: opt.ReadingOptions,
     running: opt.LocalRunning,
     as_json: opt.Json = False,

@@ -78,6 +78,15 @@ class ColumnOptions:
     position: Annotated[str | None, flag("Columns", "--position", "COL", "Each result's place in its list.")] = None
 
 
+@dataclass(frozen=True)
+class LabelledColumnOptions(ColumnOptions):
+    """For commands that only read the labels, which may then lie in several columns."""
+
+    label: Annotated[
+        list[str] | None, flag("Columns", "--label", "COL", "The label column. Repeat it for a 0/1 column per label.")
+    ] = None  # type: ignore[assignment]
+
+
 TextColumns = Annotated[ColumnOptions, Only("text")]
 
 
@@ -102,6 +111,9 @@ class FormatOptions:
     no_header: Annotated[bool, flag("Reading", "--no-header", None, "The first row is data; columns are 1, 2, ...")] = (
         False
     )
+    separator: Annotated[
+        str | None, flag("Reading", "--separator", "SIGN", "Between columns, if the guess is wrong: e.g. ';' or tab.")
+    ] = None
 
     def value(self) -> "Reading":
         from lextally.io.reading import Reading

@@ -34,7 +34,7 @@ def tune(
     output: Output = None,
     report: opt.Report = None,
     method: Learner = None,
-    columns: Annotated[opt.ColumnOptions, Only("text", "label", "category", "weight")],
+    columns: Annotated[opt.LabelledColumnOptions, Only("text", "label", "category", "weight")],
     reading: opt.ReadingOptions,
     cleaning: opt.CleaningOptions,
     features: opt.FeatureOptions,

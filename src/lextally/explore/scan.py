@@ -100,7 +100,7 @@ def scan(
     chunk_bytes = min(max(budget // 250, 20_000), _CHUNK_BYTES)
     paths = [] if isinstance(data, Table) else list(data)
     names = [data.name] if isinstance(data, Table) else list(map(source_name, paths))
-    wholes = [data] if isinstance(data, Table) else whole_parts(paths, reading)
+    wholes: Sequence[Part | Table] = [data] if isinstance(data, Table) else whole_parts(paths, reading)
     sources = [_Source(file, whole, reading, chunk_bytes) for file, whole in enumerate(wholes)]
     workers.check_files(paths)
     chunks = chain.from_iterable(source.chunks() for source in sources)

@@ -5,7 +5,7 @@ from itertools import chain, islice
 from typing import Any, TypeVar
 
 from lextally.io.reading import Part, Reading, Sources, read_chunks, source_list, split_source
-from lextally.io.table import Table
+from lextally.io.table import Table, concat_tables
 from lextally.runtime.cluster import open_workers
 from lextally.runtime.memory import memory_budget
 from lextally.runtime.notices import progress
@@ -35,6 +35,10 @@ class Chunks:
         second = list(islice(self._rest, 1))
         self._rest = chain(second, self._rest)
         return not second
+
+    def table(self) -> Table:
+        """All the rows at once, in place of `map`."""
+        return concat_tables([self.head, *self._rest])
 
     def map(self, description: str, function: Callable[..., R], *shared: Any) -> Iterator[R]:
         """`function(table, *shared)` for each chunk."""

@@ -15,6 +15,8 @@ from lextally.runtime.errors import InputError, option
 from lextally.runtime.notices import notice
 from lextally.runtime.wording import shorten
 
+LabelColumns = str | Sequence[str]  # The column of labels, or a column of 0 and 1 for each label.
+
 _ITEM = r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*"|-?\d+"""
 # As Python, JSON or NumPy prints a list, alone or as the one value of an object, like Label Studio's `choices`.
 _LIST = re.compile(rf"""(?:\{{\s*["']\w+["']\s*:\s*)?\[\s*((?:(?:{_ITEM})(?:\s*,\s*|\s+|(?=\])))*)\]\s*\}}?""")
@@ -23,15 +25,19 @@ _USUAL_SEPARATORS = ("|", ";", ",")
 _MANY_NUMBERS = 20
 
 
+def column_list(label: LabelColumns | None) -> list[str]:
+    return [label] if isinstance(label, str) else list(dict.fromkeys(label or ()))
+
+
 def split_labels(cells: pl.Series, separator: str) -> pl.Series:
     """A list of each cell's distinct labels, in their order. An empty cell has none."""
     label = pl.element().str.strip_chars()
     return cells.str.split(separator).list.eval(label.filter(label != "").unique(maintain_order=True))
 
 
-def label_cells(table: Table, label: str | Sequence[str], separator: str | None = None) -> pl.Series:
+def label_cells(table: Table, label: LabelColumns, separator: str | None = None) -> pl.Series:
     """Each row's label, or its labels joined by the separator. Several names are columns of 0 and 1."""
-    names = [label] if isinstance(label, str) else label
+    names = column_list(label)
     if len(names) > 1:
         return _flagged(table, names, separator or LIST_SEPARATOR)
     cells, typed = table.labels(names[0]), _typed_lists(table, names[0])
@@ -50,9 +56,9 @@ def unpack_lists(cells: pl.Series, separator: str | None = None) -> pl.Series:
     )
 
 
-def implied_separator(table: Table, label: str | Sequence[str]) -> str | None:
+def implied_separator(table: Table, label: LabelColumns) -> str | None:
     """The separator that `label_cells` joins by, if lists or 0/1 columns show that a row may have several labels."""
-    names = [label] if isinstance(label, str) else label
+    names = column_list(label)
     if len(names) > 1:
         one_each = (_flags(table, names).sum_horizontal() == 1).all()
         return None if one_each else LIST_SEPARATOR
@@ -116,7 +122,7 @@ def advise_on_classes(column: str, classes: Sequence[str]) -> None:
         )
     elif separator := _joining_sign(classes):
         joined = next(name for name in classes if separator in name)
-        remedy = f"{option('label_separator')} {separator!r}"
+        remedy = option("label_separator", separator)
         notice(f"{shorten(joined)!r} is learned as one class. If it is several labels, use {remedy}.")
 
 

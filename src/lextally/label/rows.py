@@ -6,12 +6,13 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from lextally.classify.columns import Columns, Inputs, has_column
+from lextally.classify.columns import Columns, Inputs
 from lextally.classify.examples import Examples
 from lextally.classify.job import Job
 from lextally.io.chunks import Chunks
+from lextally.io.labels import label_cells
 from lextally.io.reading import Reading, Sources, read_table
-from lextally.io.table import Table, concat_tables
+from lextally.io.table import Table
 from lextally.label.asking import ASKED, CHOSEN, RANDOM, asked_column
 from lextally.text.tokenizer import Tokenizer
 
@@ -31,7 +32,7 @@ class Rows:
             columns, names = choose_columns(job, table, "label"), pl.repeat("", len(table), eager=True)
         else:
             columns = choose_columns(job, table)
-            names = table.labels(columns.label)
+            names = columns.labels(table)
         weights = columns.weights(table)
         return cls(inputs=columns.inputs(table), names=names, columns=columns, weights=weights, table=table)
 
@@ -60,10 +61,10 @@ def choose_columns(job: Job, table: Table, outside_label: str | None = None) -> 
 
 def lacks_labels(job: Job, table: Table, classes: Collection[str]) -> bool:
     """Whether classes are named in advance, and no column is made of them."""
-    if not classes or job.columns.label or has_column(table, "label"):
+    if not classes or job.columns.label or table.has_column("label"):
         return False
-    for name in table.columns:
-        cells = table.labels(name)
+    for name in set(table.columns).difference(table.unreadable):
+        cells = label_cells(table, name)
         if cells.is_in(list(classes)).sum() > (cells != "").sum() / 2:
             return False
     return True
@@ -78,4 +79,4 @@ def read_rows(job: Job, source: Sources, reading: Reading, classes: Collection[s
     if asked_column(chunks.head) is None:
         return chunks
     job.check_local()
-    return Rows.of_table(job, concat_tables(list(chunks.map("Reading", lambda table: table))))
+    return Rows.of_table(job, chunks.table())
