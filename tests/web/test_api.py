@@ -71,6 +71,7 @@ def test_classification_is_the_librarys(ask, files):
         assert single["prediction"] == row["prediction"] == label
         assert single["probabilities"] == pytest.approx(dict(zip(model.classes_, chances, strict=True)))
         assert single["confidence"] == pytest.approx(row["confidence"], abs=1e-4) == max(chances)
+        assert single["familiarity"] == pytest.approx(row["familiarity"], abs=1e-4)
         assert single["no_known_words"] == row["no_known_words"]
     assert [row["no_known_words"] for row in batch[:2]] == [False, True]
 

@@ -9,6 +9,9 @@ from importlib import resources
 
 import pytest
 
+from lextally.io.scripts import UNSPACED_LETTER
+
+SOURCE = resources.files("lextally.web").joinpath("static/editing.js").read_text(encoding="utf-8")
 _PLAY = """async ([source, start, steps]) => {
   const rules = await import(`data:text/javascript,${encodeURIComponent(source)}`);
   let draft = rules.newDraft(start.replace("|", ""));
@@ -37,9 +40,8 @@ _FITTING = """async ([source, asked, answer, now]) => {
 
 @pytest.fixture(scope="module")
 def run(browser):
-    source = resources.files("lextally.web").joinpath("static/editing.js").read_text(encoding="utf-8")
     with browser.new_page() as page:
-        yield lambda script, *arguments: page.evaluate(script, [source, *arguments])
+        yield lambda script, *arguments: page.evaluate(script, [SOURCE, *arguments])
 
 
 @pytest.fixture
@@ -121,6 +123,10 @@ def test_keystrokes_saved(play, keys, saved, needed):
 def test_an_offer_narrows_while_the_next_is_on_its_way(run, now, expected):
     answer = {"suggestions": [{"word": word} for word in ("tomorrow", "today", "tôt", "two")], "replaces": 2}
     assert run(_FITTING, "🙂 to", answer, now) == expected
+
+
+def test_the_unspaced_scripts_are_the_librarys():
+    assert UNSPACED_LETTER in SOURCE.replace("sc=", "")
 
 
 def test_a_whole_phrase_takes_the_last_place(run):

@@ -35,6 +35,7 @@ class Explanation(Result):
     prediction: str
     confidence: float
     no_known_words: bool
+    familiarity: float | None
     label: str  # The class that the score is for.
     score: float
     bias: float
@@ -140,7 +141,7 @@ def explain(model: TextClassifier, inputs: Inputs, label: str | None = None) -> 
     """Explain one row's score for this class, or for the predicted one."""
     check_class(model, label)
     tokens = model.tokenise(inputs)
-    answers = model.answer(inputs, tokens)
+    answers = model.answer(inputs, tokens, with_familiarity=True)
     probabilities = answers.probabilities[0]
     number = _answered_class(answers) if label is None else model.classes.index(label)
     weights: dict[str, float] = defaultdict(float)
@@ -152,6 +153,7 @@ def explain(model: TextClassifier, inputs: Inputs, label: str | None = None) -> 
         prediction=answers.names(model.classes, model.columns.label_separator)[0],
         confidence=float(answers.confidence[0]),
         no_known_words=bool(answers.unknown[0]),
+        familiarity=None if answers.familiarity is None else float(answers.familiarity[0]),
         label=model.classes[number],
         score=float(_against_average(model, model.scores(inputs, tokens)[0][0])[number]),
         bias=float(_against_average(model, model.coefficients[-1])[number]),

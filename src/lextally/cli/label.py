@@ -30,14 +30,6 @@ Next = Annotated[
 
 
 @dataclass(frozen=True)
-class LabellerOptions:
-    classes: Annotated[
-        str | None, opt.INPUT, typer.Option("--classes", metavar="FILE", help="Class names, with any descriptions.")
-    ] = None
-    seed: opt.Seed = 0
-
-
-@dataclass(frozen=True)
 class Marked:
     sheet: Path
     rows: int
@@ -53,12 +45,13 @@ def label(
     data: opt.Data,
     output: SheetFile,
     next_rows: Next = None,
-    labelling: LabellerOptions,
+    classes: opt.Classes = None,
     columns: Annotated[opt.ColumnOptions, Only("text", "label")],
     embedding: Annotated[opt.EmbeddingOptions, Only("encoder")],
     serving: ServerOptions,
     reading: opt.FormatOptions,
     running: opt.Threads,
+    seed: opt.Seed = 0,
     as_json: opt.Json = False,
 ) -> None:
     """Label a file in a web page, starting with the rows that teach a classifier most.
@@ -70,28 +63,28 @@ def label(
     if next_rows is not None:
         refuse_others(serving, taken=(), subject="--next, which opens no page")
     from lextally.io.reading import read_table
-    from lextally.label.classes import read_classes
+    from lextally.label.asking import vectors_file
+    from lextally.label.classes import as_classes
     from lextally.label.labeller import Labeller
     from lextally.label.session import Session
     from lextally.label.sheet import Sheet
 
-    classes = {} if labelling.classes is None else read_classes(labelling.classes)
+    described = as_classes(classes)
     table = read_table(data, reading.value())
     with closing(Sheet(table, output, text=columns.text, label=columns.label)) as sheet:
-        train = _train_command(sheet, embedding.encoder, labelling.classes)
+        train = _train_command(sheet, embedding.encoder, classes)
 
         def labeller() -> Labeller:
-            texts, cache = sheet.texts.to_list(), sheet.folder / "vectors.npz"
-            return Labeller(texts, classes, embedding.encoder, labelling.seed, cache=cache)
+            return Labeller(sheet.texts, described, embedding.encoder, seed, cache=vectors_file(output))
 
         if next_rows is not None:
-            marked = _mark_next(sheet, labeller(), classes, next_rows)
+            marked = _mark_next(sheet, labeller(), described, next_rows)
             return emit(marked, as_json, lambda marked: _show_marked(marked, sheet.label_column, train))
 
         from lextally.web.label import create_label_app
 
         with closing(serving.claim()) as server:
-            session = Session(sheet, labeller(), classes)
+            session = Session(sheet, labeller(), described)
             app = create_label_app(session, train_command=train, hosts=server.hosts)
             doing = f"Labelling {table.name}"
             _save(sheet)

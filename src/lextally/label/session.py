@@ -9,6 +9,7 @@ import secrets
 import threading
 import time
 from collections.abc import Callable, Mapping
+from contextvars import copy_context
 from dataclasses import dataclass, field
 from typing import Self
 
@@ -90,8 +91,8 @@ class Session:
     def __exit__(self, *error: object) -> None:
         for thread in self._threads:
             thread.stop()
-        self._saver.join()
-        self._trainer.join()  # The estimator writes nothing, and may have seconds of work left.
+        for thread in self._threads:
+            thread.join()
 
     @property
     def question(self) -> Question | None:
@@ -263,7 +264,8 @@ class _Repeater:
         self.problem: str | None = None  # Why the last try failed.
         self._failure, self._work, self._interval, self._rest = failure, work, interval, rest
         self._woken, self._stopped = threading.Event(), threading.Event()
-        self._thread = threading.Thread(target=self._run, daemon=True)
+        # The context carries the cap on threads.
+        self._thread = threading.Thread(target=copy_context().run, args=[self._run], daemon=True)
 
     def start(self) -> None:
         self._thread.start()

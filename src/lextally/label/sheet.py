@@ -23,7 +23,7 @@ from lextally.io.labels import label_cells
 from lextally.io.reading import read_table
 from lextally.io.table import Table, concat_tables
 from lextally.io.writing import write_table
-from lextally.label.asking import ASKED, CHOSEN, RANDOM, SKIPPED
+from lextally.label.asking import ASKED, CHOSEN, RANDOM, SKIPPED, vectors_file
 from lextally.label.journal import Entry, Journal
 from lextally.runtime.errors import InputError, option
 from lextally.runtime.notices import collecting_notices, notice
@@ -66,7 +66,7 @@ class Sheet:
         self._stamp = _stamp(path)
         self._adopt(self._read())  # Before anything is made beside a file that may not be ours.
 
-        self.folder = path.with_name(f"{path.name}.lextally")  # For the journal and the texts' vectors.
+        self.folder = vectors_file(path).parent
         self.folder.mkdir(exist_ok=True)
         self._journal = Journal(self.folder / "journal.sqlite")
         try:
@@ -135,9 +135,9 @@ class Sheet:
         try:
             table = read_table(self.path)
         except InputError as error:
+            cause = str(error).partition(". ")[0].removesuffix(".")  # The remedy after it is an option for the data.
             raise InputError(
-                f"{self.path} cannot be read as a label sheet, and was left as it is. The reader said: {error} "
-                f"But {option('encoding')} and the like apply to the data alone: mend the sheet, and save it as UTF-8."
+                f"{cause}. The sheet was left as it is. Mend it and save it as UTF-8, or give a new sheet another name."
             ) from None
         for name in (*self.text_columns, self.label_column, ASKED):
             if not table.has_column(name):

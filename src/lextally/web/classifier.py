@@ -36,19 +36,27 @@ class ClassifyBatch(Body):
 
 class ExplainRequest(Body):
     text: Row
-    label: Text | None = Field(None, description="The class to explain. Default: the likeliest.")
+    label: Text | None = Field(None, description="The class to explain. Default: the predicted one.")
+
+
+@dataclass(frozen=True)
+class Classification:
+    prediction: str
+    confidence: float
+    no_known_words: bool
+    familiarity: float | None  # None for a model that has no measure of it.
+    probabilities: dict[str, float]
 
 
 @dataclass(frozen=True)
 class Prediction:
+    """A row of a batch. `familiarity` is there if the model measures it, and `score` if its classes are a scale."""
+
     prediction: str
     confidence: float
     no_known_words: bool
-
-
-@dataclass(frozen=True)
-class Classification(Prediction):
-    probabilities: dict[str, float]
+    familiarity: float | None = None
+    score: float | None = None
 
 
 @dataclass(frozen=True)
@@ -117,7 +125,8 @@ class ClassifierService(Service):
 
     def _answer(self, questions: list[_Question]) -> list[Classification]:
         classes = self.model.classes
-        answers = self.model.answer(self._inputs(transposed([question.cells for question in questions])))
+        inputs = self._inputs(transposed([question.cells for question in questions]))
+        answers = self.model.answer(inputs, with_familiarity=True)
         if answers.chosen.ndim == 1:  # A Polars column of the names would cost as much as the answer.
             names = [classes[number] for number in answers.chosen.tolist()]
         else:
@@ -134,6 +143,7 @@ class ClassifierService(Service):
                 prediction=names[row],
                 confidence=confidences[row],
                 no_known_words=bool(answers.unknown[row]),
+                familiarity=None if answers.familiarity is None else float(answers.familiarity[row]),
                 probabilities=likeliest(row, question.k),
             )
             for row, question in enumerate(questions)

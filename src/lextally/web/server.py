@@ -13,7 +13,7 @@ from contextlib import contextmanager
 
 from starlette.types import ASGIApp
 
-from lextally.runtime.errors import InputError, import_extra
+from lextally.runtime.errors import InputError, import_extra, option
 from lextally.web.guard import LOOPBACK
 
 uvicorn = import_extra("uvicorn", "web")
@@ -26,8 +26,9 @@ class Server:
 
     def __init__(self, host: str, port: int) -> None:
         self._host, self._port = host, port
+        family = socket.AF_INET6 if ":" in host else socket.AF_INET
         # asyncio turns off Nagle's delay only for a socket whose protocol is named.
-        self._socket = socket.socket(socket.AF_INET6 if ":" in host else socket.AF_INET, proto=socket.IPPROTO_TCP)
+        self._socket = socket.socket(family, proto=socket.IPPROTO_TCP)
         with self._plain_errors():
             if not hasattr(socket, "SO_EXCLUSIVEADDRUSE"):  # On Windows this option would share a taken port.
                 self._socket.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
@@ -74,8 +75,10 @@ class Server:
         except (OSError, TypeError, UnicodeError) as error:
             self.close()
             if getattr(error, "errno", None) == errno.EADDRINUSE:
-                message = f"Port {self._port} is taken. Choose another with --port, or any free one with --port 0."
+                remedy = f"Choose another with {option('port')}, or any free one with {option('port', 0)}."
+                message = f"Port {self._port} is taken. {remedy}"
             else:
                 cause = getattr(error, "strerror", error)
-                message = f"Cannot serve on {self._host} port {self._port} ({cause}). Check --host and --port."
+                remedy = f"Check {option('host')} and {option('port')}."
+                message = f"Cannot serve on {self._host} port {self._port} ({cause}). {remedy}"
             raise InputError(message) from None

@@ -1,6 +1,7 @@
 // The classifier view.
 import { asker, bar, columnsOf, element, labelText, matches, offerExamples, percent, startAndRestore } from "./common.js";
 
+const UNFAMILIAR = 0.05;
 const MOST_CLASSES = 200; // Listed at once. The search finds any other.
 
 // As in the reports: three shades, the strongest word darkest. Words that hardly count stay plain.
@@ -63,7 +64,11 @@ export function classifierView(view) {
     if (!answer) return "";
     if (blank()) return "With no text, these are the classes’ shares of the training data.";
     if (answer.no_known_words) return "The model knows none of these words, so it gives the training data’s shares.";
-    return `${thresholds ? "A label is predicted once it passes its own threshold. " : ""}Choose a class to see its words.`;
+    const notes = [];
+    if ((answer.familiarity ?? 1) < UNFAMILIAR) notes.push("This text is unlike those that the model learned from, so it may belong to no class.");
+    if (thresholds) notes.push("A label is predicted once it passes its own threshold.");
+    else if (ranked()[0][1] > answer.probabilities[answer.prediction]) notes.push("The model’s cuts favour this class over a likelier one.");
+    return [...notes, "Choose a class to see its words."].join(" ");
   }
 
   const ask = asker(view, "classify/explain", find(".live"), (given) => {

@@ -62,7 +62,10 @@ export function offerFor(before, { suggestions, replaces }) {
   const prefix = replaces ? [...before].slice(-replaces).join("") : "";
   const words = suggestions.map(({ word }) => word);
   const continuation = suggestions[0]?.continuation;
-  if (continuation) words.splice(2, 1, `${words[0]} ${continuation}`); // The whole phrase takes the third place.
+  if (continuation) {
+    const space = ENDS_UNSPACED.test(words[0]) ? "" : " ";
+    words.splice(2, 1, words[0] + space + continuation); // The whole phrase takes the third place.
+  }
   return { before, start: before.length - prefix.length, words };
 }
 
