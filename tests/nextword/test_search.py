@@ -89,7 +89,7 @@ def test_prefixes_and_typos_agree_with_edit_distance(words, typed):
     assert matched(starting_with(Vocabulary.of(words), typed)) == {word for word in words if word.startswith(typed)}
     near = {word for word in words if any(OSA.distance(word[:n], typed) <= 1 for n in range(len(word) + 1))}
     slips = one_slip_from(Vocabulary.of(words), typed)
-    assert matched(slips.likely + slips.unlikely) == near
+    assert matched([*slips.likely, *slips.unlikely]) == near
 
 
 def test_threads_share_a_model(full, unseen):

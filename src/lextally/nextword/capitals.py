@@ -6,6 +6,7 @@ The lexicon has each word's usual spelling. This has the exceptions, such as `zu
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -41,6 +42,10 @@ class Votes(NamedTuple):
 
 def pair(before: np.ndarray | int, word: np.ndarray | int) -> np.ndarray:
     return np.left_shift(before, 32, dtype=np.int64) | word
+
+
+def second_of(pairs: np.ndarray) -> np.ndarray:
+    return pairs & 0xFFFFFFFF
 
 
 def cases_of(words: Vocabulary) -> np.ndarray:
@@ -93,7 +98,13 @@ class Capitals:
     # Sorted pairs of words, in which the second is mostly written otherwise than usual.
     exceptions: np.ndarray = field(default_factory=lambda: np.zeros(0, np.int64))
 
+    @cached_property
+    def _words(self) -> frozenset[int]:
+        return frozenset(np.unique(second_of(self.exceptions)).tolist())
+
     def is_exception(self, before: int, word: int) -> bool:
+        if word not in self._words:
+            return False
         key = before << 32 | word
         place = self.exceptions.searchsorted(key)
         return bool(place < len(self.exceptions) and self.exceptions[place] == key)

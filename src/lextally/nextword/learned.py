@@ -47,43 +47,42 @@ class Learned:
         return cls(general, Lexicon(general.tokenizer, Vocabulary.of([])))
 
     def __len__(self) -> int:
-        return self._size
+        return self.size
 
     @cached_property
-    def _size(self) -> int:
+    def size(self) -> int:
         return len(self.general) + len(self.own)
 
     def word(self, word: int) -> str:
         """A word as the tokeniser gives it."""
-        own = word - len(self.general)
+        own = word - self.general.size
         return word_at(self.general.vocabulary, word) if own < 0 else word_at(self.own.vocabulary, own)
 
     def spelling(self, word: int) -> str:
         """A word with its usual capitals."""
-        own = word - len(self.general)
+        own = word - self.general.size
         return word_at(self.general.spellings, word) if own < 0 else word_at(self.own.spellings, own)
 
     def find(self, words: Vocabulary) -> np.ndarray:
         """The id of each word, or -1."""
         found = self.general.vocabulary.find(words)
-        if len(self.own):
+        if self.own.size:
             own = self.own.vocabulary.find(words)
             found[own >= 0] = own[own >= 0] + len(self.general)
         return found
 
     def starting_with(self, prefix: str) -> list[Range]:
-        ranges = self.general.starting_with(prefix)
-        return ranges + self._after_general(self.own.starting_with(prefix)) if len(self.own) else ranges
+        ranges, shift = self.general.starting_with(prefix), len(self.general)
+        if self.own.size:
+            ranges += [(shift + low, shift + high) for low, high in self.own.starting_with(prefix)]
+        return ranges
 
     def one_slip_from(self, prefix: str) -> Slips:
         slips = one_slip_from(self.general.vocabulary, prefix)
-        if len(self.own):
-            for ranges, own in zip(slips, one_slip_from(self.own.vocabulary, prefix), strict=True):
-                ranges.extend(self._after_general(own))
-        return slips
-
-    def _after_general(self, ranges: list[Range]) -> list[Range]:
-        return [(len(self.general) + low, len(self.general) + high) for low, high in ranges]
+        if not self.own.size:
+            return slips
+        both = zip(slips, one_slip_from(self.own.vocabulary, prefix), strict=True)
+        return Slips(*(np.concatenate([general, len(self.general) + own]) for general, own in both))
 
     @cached_property
     def capitals(self) -> WritersCapitals:

@@ -58,7 +58,8 @@ def fold(spellings: Vocabulary, tokenizer: Tokenizer) -> Vocabulary:
 
 def word_at(vocabulary: Vocabulary, word: int) -> str:
     """One word, without decoding all the others."""
-    return vocabulary.padded[vocabulary.bounds[word] : vocabulary.bounds[word + 1] - 1].tobytes().decode()
+    bounds = vocabulary.bounds
+    return str(vocabulary.padded[bounds.item(word) : bounds.item(word + 1) - 1], "utf-8")
 
 
 def _as_ranges(ids: list[int]) -> list[Range]:
@@ -93,6 +94,10 @@ class Lexicon:
     spellings: Vocabulary
 
     def __len__(self) -> int:
+        return self.size
+
+    @cached_property
+    def size(self) -> int:
         return len(self.spellings)
 
     @cached_property

@@ -19,10 +19,10 @@ _LIKELY, _UNLIKELY = range(2)
 
 
 class Slips(NamedTuple):
-    """The words that may have been meant. Ranges may overlap."""
+    """The words that may have been meant. Ranges are rows of (first, stop), and may overlap."""
 
-    likely: list[Range]  # A letter was left out or typed twice, or two were swapped. Each can happen in only one way.
-    unlikely: list[Range]  # A letter was added or changed, which might as well have been any other letter.
+    likely: np.ndarray  # A letter was left out or typed twice, or two were swapped. Each can happen in only one way.
+    unlikely: np.ndarray  # A letter was added or changed, which might as well have been any other letter.
 
 
 @bare_kernel
@@ -50,30 +50,32 @@ def _width(first_byte: int) -> int:
 
 
 @inline
-def _add(found: Range, kind: int, out: np.ndarray, count: int) -> int:
-    if found[0] >= found[1]:
-        return count
-    if count < len(out):
-        out[count, 0], out[count, 1], out[count, 2] = found[0], found[1], kind
-    return count + 1
+def _add(found: Range, kind: int, out: np.ndarray, counts: np.ndarray) -> None:
+    if found[0] < found[1]:
+        if counts[kind] < out.shape[1]:
+            out[kind, counts[kind], 0], out[kind, counts[kind], 1] = found
+        counts[kind] += 1
 
 
 @bare_kernel
-def _slips(data: np.ndarray, bounds: np.ndarray, typed: np.ndarray, out: np.ndarray) -> int:
-    """Write each range and its kind. Gives their number, even if `out` has no room for them all."""
-    low, high, at, count = np.int64(0), len(bounds) - 1, np.int64(0), 0
+def _slips(
+    data: np.ndarray, bounds: np.ndarray, typed: np.ndarray, sure: int, out: np.ndarray, counts: np.ndarray
+) -> None:
+    """Write the ranges of each kind, and count them even if `out` has no room. The first `sure` bytes are right."""
+    low, high = _narrow(data, bounds, np.int64(0), len(bounds) - 1, np.int64(0), typed[:sure])
+    at = sure
     while at < len(typed) and low < high:  # The words from `low` to `high` start with what was typed before `at`.
         after = at + _width(typed[at])
         last = after >= len(typed)
         # This letter is one too many. If it is the last, that covers any change to it as well.
         doubled = at > 0 and after == at + 1 and typed[at] == typed[at - 1]
         found = _narrow(data, bounds, low, high, at, typed[after:])
-        count = _add(found, _LIKELY if doubled else _UNLIKELY, out, count)
+        _add(found, _LIKELY if doubled else _UNLIKELY, out, counts)
         if not last:  # It is swapped with the next.
             beyond = after + _width(typed[after])
             left, right = _narrow(data, bounds, low, high, at, typed[after:beyond])
             left, right = _narrow(data, bounds, left, right, at + beyond - after, typed[at:after])
-            count = _add(_narrow(data, bounds, left, right, beyond, typed[beyond:]), _LIKELY, out, count)
+            _add(_narrow(data, bounds, left, right, beyond, typed[beyond:]), _LIKELY, out, counts)
         word = low
         while word < high:  # Each letter that occurs here may have been left out, or mistyped.
             place = min(bounds[word] + at, bounds[word + 1] - 1)
@@ -82,14 +84,13 @@ def _slips(data: np.ndarray, bounds: np.ndarray, typed: np.ndarray, out: np.ndar
                 break  # The rest are symbols and other scripts, of which there may be thousands.
             left, right = _narrow(data, bounds, word, high, at, letter)
             if letter[0]:
-                count = _add(_narrow(data, bounds, left, right, at + len(letter), typed[at:]), _LIKELY, out, count)
+                _add(_narrow(data, bounds, left, right, at + len(letter), typed[at:]), _LIKELY, out, counts)
                 if not last:
                     found = _narrow(data, bounds, left, right, at + len(letter), typed[after:])
-                    count = _add(found, _UNLIKELY, out, count)
+                    _add(found, _UNLIKELY, out, counts)
             word = max(right, word + 1)
         low, high = _narrow(data, bounds, low, high, at, typed[at:after])
         at = after
-    return count
 
 
 def _bytes(text: str) -> np.ndarray:
@@ -101,11 +102,13 @@ def starting_with(vocabulary: Vocabulary, prefix: str) -> list[Range]:
     return [(low, high)] if low < high else []
 
 
-def one_slip_from(vocabulary: Vocabulary, typed: str) -> Slips:
-    out = np.empty((64, 3), np.int64)
-    while (count := _slips(vocabulary.padded, vocabulary.bounds, _bytes(typed), out)) > len(out):
-        out = np.empty((count, 3), np.int64)
-    slips = Slips([], [])
-    for low, high, kind in out[:count].tolist():
-        slips[kind].append((low, high))
-    return slips
+def one_slip_from(vocabulary: Vocabulary, typed: str, sure: str = "") -> Slips:
+    """`sure` is a start of what was typed in which there is no slip."""
+    room = 96
+    while True:
+        out, counts = np.empty((2, room, 2), np.int64), np.zeros(2, np.int64)
+        _slips(vocabulary.padded, vocabulary.bounds, _bytes(typed), len(sure.encode()), out, counts)
+        likely, unlikely = counts.tolist()
+        if max(likely, unlikely) <= room:
+            return Slips(out[_LIKELY, :likely], out[_UNLIKELY, :unlikely])
+        room = max(likely, unlikely)

@@ -3,20 +3,27 @@
 A word's score is p(word | context) * p(the typed letters | word), as in a noisy channel.
 """
 
-from dataclasses import dataclass
-from typing import NamedTuple
+from dataclasses import dataclass, field
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
 from lextally.nextword.learned import Learned
+from lextally.nextword.lexicon import UNKNOWN
 from lextally.nextword.mixture import Mixture
 from lextally.nextword.prefixes import Range
-from lextally.nextword.search import Candidate, Distribution, top_words
+from lextally.nextword.search import Candidate, Distribution, Wanted, top_words
 from lextally.nextword.spelling import Speller
 
+K = TypeVar("K")
+V = TypeVar("V")
+
 _SHORTEST_SLIP = 3  # Letters typed.
-_SLIP_PROBABILITIES = 0.01, 0.0005  # Of one slip of each kind in `Slips`.
+_TIER_WEIGHTS = 1.0, 0.01, 0.0005  # The probability of no slip, and of one slip of each kind in `Slips`.
 _WORTH_SHOWING = 0.01  # The least score of a word that needs a slip, beside that of the best word that needs none.
+_PREFIXES_KEPT, _LONGEST_KEPT = 3000, 4  # Short ones come again and again.
+_CONTEXTS_KEPT = 8
+_NO_WORDS = np.zeros((0, 2), np.int64)
 
 
 class Typed(NamedTuple):
@@ -33,10 +40,12 @@ class Typed(NamedTuple):
         return Typed(ids, "", self.unknown_words)
 
 
-class Ranked(NamedTuple):
-    word: int
-    probability: float
-    score: float
+class _Doubts(NamedTuple):
+    """What stands between a word and being offered."""
+
+    blocked: bool
+    ends_phrase: bool  # It is blocked after some words.
+    corrections: dict[int, float]
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,78 +53,104 @@ class Ranker:
     learned: Learned
     mixture: Mixture
     speller: Speller
+    # What has been worked out so far: by word, by prefix and by context. A word that is beyond doubt has None.
+    _doubts: dict[int, _Doubts | None] = field(default_factory=dict)
+    _tiers: dict[str, tuple[np.ndarray, ...]] = field(default_factory=dict)
+    _distributions: dict[bytes, Distribution] = field(default_factory=dict)
 
     def word(self, word: int, typed: Typed) -> str:
         """A word as the tokeniser gives it."""
-        if word < len(self.learned):
+        if word < self.learned.size:
             return self.learned.word(word)
-        place = word - len(self.learned)
-        return typed.unknown_words[place] if place < len(typed.unknown_words) else "?"
-
-    def top(self, typed: Typed, k: int, least: float = 0.0) -> list[Ranked]:
-        """The k words with the highest scores, none below `least`."""
-        distribution = self.mixture.distribution(typed.ids)
-        best = self._search(distribution, typed, self._completions(typed), k, least)
-        if best:
-            least = max(least, _WORTH_SHOWING * best[0].score)
-        if len(typed.prefix) < _SHORTEST_SLIP or (len(best) == k and best[-1].score > max(_SLIP_PROBABILITIES)):
-            return best
-        if self.learned.general.blocklist.blocks(typed.prefix):
-            return best  # It was no slip.
-        for ranges, chance in zip(self.learned.one_slip_from(typed.prefix), _SLIP_PROBABILITIES, strict=True):
-            to_beat = max(best[-1].score, least) if len(best) == k else least
-            if to_beat < chance:
-                found = self._search(distribution, typed, ranges, k, to_beat / chance)
-                best = _best_of(best + [word._replace(score=chance * word.score) for word in found], k)
-        return best
-
-    def _completions(self, typed: Typed) -> list[Range]:
-        ranges = self.learned.starting_with(typed.prefix) if typed.prefix else [(0, len(self.learned))]
-        for number, word in enumerate(typed.unknown_words, len(self.learned)):
-            if word.startswith(typed.prefix) and word[0].isalnum():
-                ranges.append((number, number + 1))
-        return ranges
+        place = word - self.learned.size
+        return typed.unknown_words[place] if place < len(typed.unknown_words) else UNKNOWN
 
     def probability(self, typed: Typed, word: int) -> float:
         ids = typed.then(word).ids[:-1]
         return float(self.mixture.probabilities(ids, np.array([len(ids) - 1]), np.zeros(1, np.int64))[0])
 
-    def _search(
-        self, distribution: Distribution, typed: Typed, ranges: list[Range], k: int, least: float
-    ) -> list[Ranked]:
-        """Blocked words and misspellings are rare among the likeliest, so they are looked for only there."""
-        wanted = k
+    def top(self, typed: Typed, k: int, least: float = 0.0) -> list[Candidate]:
+        """The k words with the highest scores, none below `least`.
+
+        Blocked words and misspellings are rare among the likeliest, so they are looked for only there.
+        """
+        distribution, asked = self._distribution(typed), k
+        wanted = Wanted(self.learned.allowed, self._fitting(typed), _TIER_WEIGHTS, least, _WORTH_SHOWING)
         while True:
-            found = top_words(distribution, self.learned.allowed, ranges, wanted, least)
-            corrected = (self._corrected(distribution, candidate) for candidate in found)
-            kept = _best_of([word for word in corrected if not self._blocks(typed, word.word)], k)
-            if len(kept) == k or len(found) < wanted:
-                return kept
-            wanted *= 3
+            found = top_words(distribution, wanted, asked)
+            kept: dict[int, Candidate] = {}
+            for candidate in found:
+                if checked := self._checked(candidate, typed, distribution):
+                    kept.setdefault(checked.word, checked)
+                if len(kept) == k:
+                    break
+            if len(kept) == k or len(found) < asked:
+                return list(kept.values())
+            asked *= 3
 
-    def _corrected(self, distribution: Distribution, candidate: Candidate) -> Ranked:
-        """A misspelling gives its place to the word that was meant."""
-        if corrections := self.speller.corrections(candidate.word):
-            ranges = [(word, word + 1) for word in corrections]
-            least = candidate.probability / max(corrections.values())
-            for word, probability in top_words(distribution, self.learned.allowed, ranges, len(ranges), least):
-                if probability * corrections[word] > candidate.probability:
-                    return Ranked(word, probability, candidate.probability)
-        return Ranked(candidate.word, candidate.probability, candidate.probability)
+    def _distribution(self, typed: Typed) -> Distribution:
+        """It stays the same while a word is typed."""
+        context = typed.ids[:-1].tobytes()
+        if (distribution := self._distributions.get(context)) is None:
+            distribution = self.mixture.distribution(typed.ids)
+            _remember(self._distributions, context, distribution, _CONTEXTS_KEPT)
+        return distribution
 
-    def _blocks(self, typed: Typed, word: int) -> bool:
+    def _fitting(self, typed: Typed) -> tuple[np.ndarray, ...]:
+        """The ranges of the words that start with what was typed, and of those that need each kind of slip."""
+        prefix = typed.prefix
+        if (tiers := self._tiers.get(prefix)) is None:
+            exact = self.learned.starting_with(prefix) if prefix else [(0, self.learned.size)]
+            may_be_slip = len(prefix) >= _SHORTEST_SLIP and not self.learned.general.blocklist.blocks(prefix)
+            tiers = _as_rows(exact), *(self.learned.one_slip_from(prefix) if may_be_slip else (_NO_WORDS, _NO_WORDS))
+            if len(prefix) <= _LONGEST_KEPT:
+                _remember(self._tiers, prefix, tiers, _PREFIXES_KEPT)
+        if not typed.unknown_words:
+            return tiers
+        numbered = enumerate(typed.unknown_words, self.learned.size)
+        unknown = [(number, number + 1) for number, word in numbered if word.startswith(prefix) and word[0].isalnum()]
+        return np.concatenate([tiers[0], _as_rows(unknown)]), *tiers[1:]
+
+    def _doubts_about(self, word: int, typed: Typed) -> _Doubts | None:
+        if word in self._doubts:
+            return self._doubts[word]
         blocklist, spelt = self.learned.general.blocklist, self.word(word, typed)
-        if blocklist.blocks(spelt):
-            return True
-        if not blocklist.depends_on_context(spelt):
-            return False
+        found = _Doubts(blocklist.blocks(spelt), blocklist.depends_on_context(spelt), self.speller.corrections(word))
+        doubts = found if any(found) else None
+        if word < self.learned.size:  # Later ids stand for other words in each text.
+            self._doubts[word] = doubts
+        return doubts
+
+    def _checked(self, candidate: Candidate, typed: Typed, distribution: Distribution) -> Candidate | None:
+        """The candidate, or the word that it misspells in its place, or None if that is blocked."""
+        doubts = self._doubts_about(candidate.word, typed)
+        if doubts and doubts.corrections and not doubts.blocked:
+            candidate = self._corrected(candidate, doubts.corrections, distribution)
+            doubts = self._doubts_about(candidate.word, typed)
+        if doubts and (doubts.blocked or (doubts.ends_phrase and self._ends_blocked_phrase(candidate.word, typed))):
+            return None
+        return candidate
+
+    def _corrected(self, candidate: Candidate, corrections: dict[int, float], distribution: Distribution) -> Candidate:
+        tiers = _as_rows([(word, word + 1) for word in sorted(corrections)]), _NO_WORDS, _NO_WORDS
+        least = candidate.probability / max(corrections.values())
+        for meant in top_words(distribution, Wanted(self.learned.allowed, tiers, _TIER_WEIGHTS, least), len(tiers[0])):
+            if meant.probability * corrections[meant.word] > candidate.probability:
+                return meant._replace(score=candidate.score)
+        return candidate
+
+    def _ends_blocked_phrase(self, word: int, typed: Typed) -> bool:
+        blocklist = self.learned.general.blocklist
         before = [self.word(token, typed) for token in typed.ids[-1 - blocklist.context : -1].tolist()]
-        return blocklist.blocks_after(before, spelt)
+        return blocklist.blocks_after(before, self.word(word, typed))
 
 
-def _best_of(words: list[Ranked], k: int) -> list[Ranked]:
-    """The k best, each once. Of equals, the earlier leads."""
-    best: dict[int, Ranked] = {}
-    for word in sorted(words, key=lambda word: -word.score):
-        best.setdefault(word.word, word)
-    return list(best.values())[:k]
+def _remember(known: dict[K, V], key: K, value: V, most: int) -> None:
+    """Starting afresh when full needs no lock, unlike evicting the oldest."""
+    if len(known) >= most:
+        known.clear()
+    known[key] = value
+
+
+def _as_rows(ranges: list[Range]) -> np.ndarray:
+    return np.array(ranges, np.int64).reshape(-1, 2)

@@ -4,6 +4,9 @@ This is the threshold algorithm (Fagin, Lotem and Naor, 2001). Each round takes 
 list alone gives at least a cutoff, and scores them in full. No other word can score more than the sum of the largest
 value left in each list, so the search ends once k words beat that sum. The vocabulary is alphabetical, which makes the
 completions of a prefix a range of ids.
+
+Words may be wanted in tiers, such as those that fit what was typed and those that need a slip. A word's score is its
+probability times the weight of its tier.
 """
 
 # Kernels cast integers to steer Numba, which mypy takes for changes of type.
@@ -15,11 +18,12 @@ import numpy as np
 
 from lextally.nextword.bits import find, seek, weight_of, word_of
 from lextally.nextword.classes import Members
-from lextally.nextword.prefixes import Range
 from lextally.nextword.trie import BLOCK, Trie
 from lextally.runtime.kernels import bare_kernel, inline
 
+_WORD, _PROBABILITY, _SCORE = range(3)
 _FIRST_CUTOFF = 0.01
+_LISTS_THAT_COUNT = 6  # A guess, for the first cutoff where the score to beat is known.
 _NARROW = 3000  # Below this many wanted words, it is quicker to look at each than to go through the classes.
 _SLOTS = 512  # Of the hash table for the cache's words: a power of two, well above its window.
 
@@ -45,9 +49,20 @@ class Distribution(NamedTuple):
     longest_only: bool  # Stupid back-off: of the n-grams and the floor, only the longest that has the word counts.
 
 
+class Wanted(NamedTuple):
+    """The words to choose among. Ids past `allowed` are allowed: they can only come from the cache."""
+
+    allowed: np.ndarray
+    tiers: tuple[np.ndarray, ...]  # Of each tier, its ranges of ids as rows of (first, stop).
+    weights: tuple[float, ...]  # Of each tier. They never rise.
+    least: float = 0.0  # The lowest score worth having,
+    least_share: float = 0.0  # and for later tiers, the same as a share of the first tier's best.
+
+
 class Candidate(NamedTuple):
     word: int
     probability: float
+    score: float
 
 
 class _Scratch(NamedTuple):
@@ -56,6 +71,7 @@ class _Scratch(NamedTuple):
     cached: np.ndarray  # and their probabilities.
     seen: np.ndarray  # A bit for each word that some round has taken.
     found: np.ndarray  # The words that this round took.
+    best: np.ndarray  # Rows with the fields of a Candidate, best first.
 
 
 @bare_kernel
@@ -200,74 +216,83 @@ def _probability(distribution: Distribution, scratch: _Scratch, word: int) -> fl
 
 
 @inline
-def _insert(word: int, score: float, best: np.ndarray, scores: np.ndarray, filled: int) -> int:
+def _insert(word: int, probability: float, score: float, best: np.ndarray, filled: int) -> int:
     """Put a word in its place among the best so far, if it has one. Gives their new count."""
     at = filled
-    while at > 0 and (score > scores[at - 1] or (score == scores[at - 1] and word < best[at - 1])):
+    while at > 0 and (score > best[at - 1, _SCORE] or (score == best[at - 1, _SCORE] and word < best[at - 1, _WORD])):
         if at < len(best):
-            best[at], scores[at] = best[at - 1], scores[at - 1]
+            for field in range(3):
+                best[at, field] = best[at - 1, field]
         at -= 1
     if at < len(best):
-        best[at], scores[at] = word, score
+        best[at, _WORD], best[at, _PROBABILITY], best[at, _SCORE] = word, probability, score
     return min(filled + 1, len(best))
 
 
+@inline
+def _collect_all(
+    distribution: Distribution, ranges: np.ndarray, cutoff: float, scratch: _Scratch
+) -> tuple[int, float, float]:
+    """One round. Gives how many words it took, the most that any other can have, and the largest value left."""
+    count, bound, largest = _collect(distribution.ngrams, ranges, cutoff, scratch, np.int64(0))
+    count, left, peak = _collect(distribution.personal, ranges, cutoff, scratch, count)
+    bound, largest = bound + left, max(largest, peak)
+    count, left, peak = _collect_members(
+        distribution.members, distribution.class_probabilities, ranges, cutoff, scratch, count
+    )
+    bound, largest = bound + left, max(largest, peak)
+    count, left = _collect_recent(distribution.recent, ranges, cutoff, scratch, count)
+    return count, bound + left + distribution.floor, max(largest, left)
+
+
 @bare_kernel
-def _search(
-    distribution: Distribution,
-    allowed: np.ndarray,
-    ranges: np.ndarray,
-    least: float,
-    scratch: _Scratch,
-    best: np.ndarray,
-    scores: np.ndarray,
-) -> int:
+def _search(distribution: Distribution, wanted: Wanted, scratch: _Scratch) -> int:
     for i, token in enumerate(distribution.recent):
         slot = _slot(scratch.keys, token)
         scratch.keys[slot] = token + 1
         scratch.cached[slot] += distribution.recent_probabilities[i]
-    filled, cutoff = 0, _FIRST_CUTOFF
-    while True:
-        count, bound, largest = _collect(distribution.ngrams, ranges, cutoff, scratch, np.int64(0))
-        count, left, peak = _collect(distribution.personal, ranges, cutoff, scratch, count)
-        bound, largest = bound + left, max(largest, peak)
-        count, left, peak = _collect_members(
-            distribution.members, distribution.class_probabilities, ranges, cutoff, scratch, count
-        )
-        bound, largest = bound + left, max(largest, peak)
-        count, left = _collect_recent(distribution.recent, ranges, cutoff, scratch, count)
-        bound, largest = bound + left + distribution.floor, max(largest, left)
-        for i in range(count):
-            word = np.int64(scratch.found[i])
-            if word >= len(allowed) or allowed[word]:
-                score = _probability(distribution, scratch, word)
-                if score >= least:
-                    filled = _insert(word, score, best, scores, filled)
-        to_beat = scores[filled - 1] if filled == len(best) else least
-        if not largest > 0 or to_beat > bound * (1 + 1e-9):
-            return filled
-        # Lower the cutoff about as far as the bound must fall, and at most eight times.
-        needed = 0.7 * to_beat / bound
-        cutoff = largest * (min(needed, 1.0) if needed > 0.125 else 0.125)
+    best, filled, least = scratch.best, 0, wanted.least
+    for tier in range(len(wanted.tiers)):
+        ranges, weight = wanted.tiers[tier], wanted.weights[tier]
+        if tier == 1 and filled:
+            least = max(least, wanted.least_share * best[0, _SCORE])
+        to_beat = max(best[filled - 1, _SCORE], least) if filled == len(best) else least
+        if not len(ranges) or to_beat > weight:
+            continue
+        for group in range(len(scratch.cursors)):
+            scratch.cursors[group] = distribution.members.bounds[group]
+        cutoff = to_beat / weight / _LISTS_THAT_COUNT if to_beat > 0 else _FIRST_CUTOFF
+        while True:
+            count, bound, largest = _collect_all(distribution, ranges, cutoff, scratch)
+            for i in range(count):
+                word = np.int64(scratch.found[i])
+                if word >= len(wanted.allowed) or wanted.allowed[word]:
+                    probability = _probability(distribution, scratch, word)
+                    if weight * probability >= least:
+                        filled = _insert(word, probability, weight * probability, best, filled)
+            to_beat = max(best[filled - 1, _SCORE], least) if filled == len(best) else least
+            if not largest > 0 or to_beat > weight * bound * (1 + 1e-9):
+                break
+            # Lower the cutoff about as far as the bound must fall, and at most eight times.
+            needed = 0.7 * to_beat / (weight * bound)
+            cutoff = largest * (min(needed, 1.0) if needed > 0.125 else 0.125)
+    return filled
 
 
-def top_words(
-    distribution: Distribution, allowed: np.ndarray, ranges: list[Range], k: int, least: float = 0.0
-) -> list[Candidate]:
-    """The k likeliest allowed ids within the ranges, none less likely than `least`. Of equals, the lower id leads.
+def top_words(distribution: Distribution, wanted: Wanted, k: int) -> list[Candidate]:
+    """The k wanted words with the highest scores. Of equals, the lower id leads.
 
-    Ids past `allowed` are allowed: they can only come from the cache, and their ranges stand last, in order.
+    Any ranges past `allowed` stand last in the first tier, in order.
     """
-    if not ranges:
-        return []
-    size = max(len(allowed), ranges[-1][1])
+    first = wanted.tiers[0]
+    size = max(len(wanted.allowed), int(first[-1, 1]) if len(first) else 0)
     scratch = _Scratch(
-        cursors=distribution.members.bounds.copy(),
+        cursors=np.empty(len(distribution.members.bounds), np.int64),
         keys=np.zeros(_SLOTS, np.int32),
         cached=np.zeros(_SLOTS),
         seen=np.zeros(size // 8 + 1, np.uint8),
         found=np.empty(size, np.int32),
+        best=np.empty((min(k, size), 3)),
     )
-    best, scores = np.empty(min(k, size), np.int64), np.empty(min(k, size))
-    filled = _search(distribution, allowed, np.array(ranges, np.int64), least, scratch, best, scores)
-    return list(map(Candidate, best[:filled].tolist(), scores[:filled].tolist()))
+    filled = _search(distribution, wanted, scratch)
+    return [Candidate(int(word), probability, score) for word, probability, score in scratch.best[:filled].tolist()]

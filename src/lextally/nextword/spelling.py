@@ -25,15 +25,15 @@ def _shared(first: str, second: str) -> int:
 
 
 def slip_probability(written: str, meant: str) -> float:
-    """Zero unless the two differ by one slip. A different first or last letter mostly makes another word."""
+    """Zero unless the two differ by one slip. A different last letter mostly makes another word."""
     start = _shared(written, meant)
     end = _shared(written[start:][::-1], meant[start:][::-1])
     wrong, right = written[start : len(written) - end], meant[start : len(meant) - end]
     if len(wrong) == len(right) == 2 and wrong == right[::-1]:
         return _USUAL_SLIP
-    if start == 0 or max(len(wrong), len(right)) != 1 or not (wrong + right).isalpha():
+    if max(len(wrong), len(right)) != 1 or not (wrong + right).isalpha():
         return 0.0
-    if wrong + right == written[start - 1]:  # A letter is doubled, or is not.
+    if wrong + right == written[start - 1 : start]:  # A letter is doubled, or is not.
         return _USUAL_SLIP
     if end == 0:
         return 0.0
@@ -46,31 +46,27 @@ class Speller:
     def __init__(self, lexicon: Lexicon, words: Trie) -> None:
         self._lexicon, self._counts = lexicon, unpack(words, 1)[0].counts
         self._rare = max(_RARE_SHARE * self._counts.sum(dtype=np.int64), _RARE_COUNT)
-        self._found: dict[int, dict[int, float]] = {}
 
     def corrections(self, word: int) -> dict[int, float]:
         """Words that are at least as common, each with the probability that it is misspelt so."""
         if word >= len(self._counts) or self._counts[word] > self._rare:
             return {}
-        if word not in self._found:
-            near = self._neighbours(word)
-            for step in [other for other in near if near[other] == _USUAL_SLIP and self._counts[other] <= self._rare]:
-                further = self._neighbours(step)  # Tommorow leads to tomorrow by way of tomorow.
-                near = {other: _USUAL_SLIP * probability for other, probability in further.items()} | near
-            near.pop(word, None)
-            self._found[word] = {other: near[other] for other in near if self._counts[other] >= self._counts[word]}
-        return self._found[word]
+        near = self._neighbours(word)
+        for step in [other for other in near if near[other] == _USUAL_SLIP and self._counts[other] <= self._rare]:
+            further = self._neighbours(step)  # Tommorow leads to tomorrow by way of tomorow.
+            near = {other: _USUAL_SLIP * probability for other, probability in further.items()} | near
+        near.pop(word, None)
+        return {other: near[other] for other in near if self._counts[other] >= self._counts[word]}
 
     def _neighbours(self, word: int) -> dict[int, float]:
-        vocabulary, spellings = self._lexicon.vocabulary, self._lexicon.spellings
+        vocabulary = self._lexicon.vocabulary
         written = word_at(vocabulary, word)
-        if len(written) < _SHORTEST or not written.isascii() or not written.isalpha():
+        if len(written) < _SHORTEST or not written.isalpha():
             return {}
-        is_name = word_at(spellings, word)[0].isupper()
-        slips, found = one_slip_from(vocabulary, written + "\0"), {}  # Each word ends in a NUL.
-        for other, _ in slips.likely + slips.unlikely:
-            if other != word and self._lexicon.allowed[other]:
-                probability = slip_probability(written, word_at(vocabulary, other))
-                if probability:
-                    found[other] = _OTHER_SLIP if is_name else probability  # Names are spelt in many ways.
+        is_name = word_at(self._lexicon.spellings, word)[0].isupper()
+        # Each word ends in a NUL, so these are whole words. One with another first letter is mostly another word.
+        slips, found = one_slip_from(vocabulary, written + "\0", sure=written[0]), {}
+        for other in {*slips.likely[:, 0].tolist(), *slips.unlikely[:, 0].tolist()} - {word}:
+            if probability := slip_probability(written, word_at(vocabulary, other)):
+                found[other] = _OTHER_SLIP if is_name else probability  # Names are spelt in many ways.
         return found

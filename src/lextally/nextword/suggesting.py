@@ -9,8 +9,9 @@ from lextally.io.scripts import is_unspaced
 from lextally.nextword.capitals import CAPITAL, SMALL, UNCLEAR, Capitals, starts_sentence, with_case
 from lextally.nextword.learned import Learned
 from lextally.nextword.lexicon import UNKNOWN, word_at
-from lextally.nextword.ranking import Ranked, Ranker, Typed
-from lextally.nextword.trie import bigram_share
+from lextally.nextword.ranking import Ranker, Typed
+from lextally.nextword.search import Candidate
+from lextally.nextword.trie import Trie, bigram_share, peak_share
 from lextally.runtime.errors import InputError
 from lextally.text.tokens import Tokens
 from lextally.text.vocabulary import Vocabulary
@@ -70,8 +71,10 @@ class Suggester:
             return None
         tokens = self._clean_all_but_last(tokens, text)
         found = self.learned.find(tokens.vocabulary)
+        if found[-1] < 0 and tokens.ids[-1] == len(found) - 1:
+            found[-1] = self.ranker.mixture.unknown  # The cursor's token is no word of the text.
         lacked = (found < 0).nonzero()[0].tolist()
-        for number, word in enumerate(lacked, len(self.learned)):
+        for number, word in enumerate(lacked, self.learned.size):
             found[word] = number
         unknown_words = [word_at(tokens.vocabulary, word) for word in lacked]
         return Typed(lexicon.stream(tokens, found)[:-1], last[:-1], unknown_words)
@@ -117,10 +120,9 @@ class Suggester:
 
     def spell(self, word: int, typed: Typed, text: str) -> str:
         """A word with the capitals that it has after the one before it."""
-        lexicon = self.learned.general
-        if word >= len(self.learned):  # It is spelt as it was last typed.
-            folded = typed.unknown_words[word - len(self.learned)]
-            written = lexicon.cut.without("case")([text[-TAIL:] + _CURSOR]).vocabulary.words
+        if word >= self.learned.size:  # It is spelt as it was last typed.
+            folded = typed.unknown_words[word - self.learned.size]
+            written = self.learned.general.cut.without("case")([text[-TAIL:] + _CURSOR]).vocabulary.words
             return next((spelt for spelt in reversed(written) if spelt.lower() == folded), folded)
         usual, before = self.learned.spelling(word), int(typed.ids[-2])
         if len(self.learned.stream) and (case := self._writers_case(before, word)):
@@ -153,6 +155,11 @@ class Suggester:
         return rest
 
     @cached_property
+    def _tries(self) -> list[Trie]:
+        mixture = self.ranker.mixture
+        return [mixture.words, mixture.personal.trie] if mixture.personal else [mixture.words]
+
+    @cached_property
     def _hyphen(self) -> int:
         """Its id, or -1. Without the step `dashes`, it may as well stand between words as join them."""
         return int(self.learned.find(_HYPHEN)[0]) if "dashes" in self.learned.general.tokenizer.steps else -1
@@ -162,19 +169,20 @@ class Suggester:
         if self._hyphen < 0:
             return False
         if word not in self._hyphenated:
-            mixture = self.ranker.mixture
-            tries = [mixture.words, mixture.personal.trie] if mixture.personal else [mixture.words]
-            self._hyphenated[word] = any(bigram_share(trie, word, self._hyphen) > _OFTEN for trie in tries)
+            self._hyphenated[word] = any(bigram_share(trie, word, self._hyphen) > _OFTEN for trie in self._tries)
         return self._hyphenated[word]
 
-    def _continuation(self, ranked: list[Ranked], typed: Typed, text: str) -> str:
+    def _continuation(self, ranked: list[Candidate], typed: Typed, text: str) -> str:
         """The words after the first suggestion, for as long as the whole phrase is likely enough to save keys."""
         first, words = ranked[0], list[str]()
         # Given some letters, nearly all of the probability is on the words shown.
         sure = first.score / sum(word.score for word in ranked[:SHOWN]) if typed.prefix else first.probability
         while sure >= _SURE_OF_PHRASE and len(words) < _LONGEST_PHRASE:
             typed = typed.then(first.word)
-            if not (following := self.ranker.top(typed, 1, _SURE_OF_PHRASE / sure)):
+            least = _SURE_OF_PHRASE / sure
+            # A quick look at the n-grams mostly shows that it is not worth asking the whole mixture.
+            peak = max(peak_share(trie, typed.ids[:-1], self.learned.allowed) for trie in self._tries)
+            if peak < least or not (following := self.ranker.top(typed, 1, least)):
                 break
             first = following[0]
             sure *= first.probability

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from lextally.nextword.capitals import CAPITAL, SMALL, Capitals, Votes, cased_stream, cases_of, pair, telling
+from lextally.nextword.capitals import CAPITAL, SMALL, Capitals, Votes, cased_stream, cases_of, pair, second_of, telling
 from lextally.nextword.corpus import Census
 from lextally.nextword.lexicon import Lexicon, fold
 from lextally.runtime.cluster import Workers
@@ -57,7 +57,7 @@ def learn_capitals(
     items = [(*chunk, offset) for chunk, offset in zip(chunks, offsets, strict=False)]
     tallies = list(workers.map(_tally, items, lexicon, usual))
     pairs, margins = Votes.merge(tally.votes for tally in tallies)
-    against = -margins * usual[pairs & 0xFFFFFFFF]
+    against = -margins * usual[second_of(pairs)]
     most = max(min(sum(sizes), _MOST_TOKENS) // _TOKENS_PER_EXCEPTION, _LEAST_ROOM)
     clearest = np.argsort(-against, kind="stable")[: most if room is None else min(most, room)]
     exceptions = np.sort(pairs[clearest[against[clearest] > 0]])
