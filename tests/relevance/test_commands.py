@@ -1,3 +1,6 @@
+import subprocess
+import sys
+
 import polars as pl
 import pytest
 
@@ -102,3 +105,17 @@ def test_demo(tmp_path):
     assert "Worst queries" in scores
     assert "Better: results_b.csv" in engines
     assert lt.load(tmp_path / "relevance.lxt").explain("yoga mat", "Purple yoga mat").prediction >= 3
+
+
+def test_training_and_grading_import_only_what_they_need(grader_file, tmp_path):
+    def imported(*arguments):
+        script = (
+            "import atexit, sys, lextally.cli.main as cli; atexit.register(lambda: print(*sys.modules)); cli.main()"
+        )
+        done = subprocess.run([sys.executable, "-c", script, *arguments], capture_output=True, text=True, check=True)
+        return set(done.stdout.splitlines()[-1].split())
+
+    heavy = {"sklearn", "pandas", "matplotlib", "scipy.stats"}
+    assert imported("train", "relevance", RATINGS, "-o", tmp_path / "m.lxt") & {*heavy, "lightgbm"} == {"lightgbm"}
+    assert (tmp_path / "m.lxt").read_bytes() == grader_file.read_bytes()
+    assert not imported("explain", grader_file, "yoga mat", "Cork mat") & {*heavy, "lightgbm", "spellchecker"}

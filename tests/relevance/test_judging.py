@@ -161,6 +161,12 @@ def test_ids_that_only_number_each_files_rows_are_not_products(shop):
     assert grader.judge(*numbered).verdict == grader.judge(*map(blind, engines)).verdict
 
 
+def test_the_models_own_scores_do_not_pass_for_ratings(grader, tmp_path):
+    grader.predict_file(ENGINES[0], tmp_path / "graded.csv")
+    with pytest.raises(lt.InputError, match="grade column"):
+        grader.judge(*ENGINES, qrels=tmp_path / "graded.csv")
+
+
 def test_the_unchecked_estimate_is_pooled_ndcg_of_the_models_scores(cli, grader, grader_file):
     result = cli("judge", grader_file, *ENGINES, "--position", "position", "--json").json
     lists = [pl.read_csv(path).with_columns(gain=grader.decision_function(path) - 1) for path in ENGINES]

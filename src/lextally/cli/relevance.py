@@ -1,7 +1,10 @@
 """Commands of the relevance job."""
 
 import dataclasses
+import sys
+from contextlib import suppress
 from functools import partial
+from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -63,6 +66,8 @@ def train_relevance(
 
     if save_index and collection.catalog is None:
         raise InputError("--save-index needs a catalogue to index. Give --catalog too.")
+    if method != "baseline":
+        _import_lightgbm_alone()
     settings = training.Settings(
         method=method,
         cleaning=cleaning.value(),
@@ -94,6 +99,18 @@ def train_relevance(
         write_table(result.out_of_fold, out_of_fold, like=ratings.table)
     save_report(result, report)
     emit(grader.info() | result.to_dict() | {"model": output}, as_json, lambda _: _show_training(result, output))
+
+
+def _import_lightgbm_alone() -> None:
+    """LightGBM imports its optional partners if it finds them, which takes longer than training on a small file."""
+    hidden = [name for name in ("sklearn", "pandas", "joblib") if name not in sys.modules]
+    sys.modules.update(dict.fromkeys(hidden))  # type: ignore[arg-type]  # None makes an import fail.
+    try:
+        with suppress(OSError):  # Training says what the system lacks.
+            import_module("lightgbm")
+    finally:
+        for name in hidden:
+            del sys.modules[name]
 
 
 def evaluate(
@@ -130,7 +147,7 @@ def demo(folder: Path) -> list[Path]:
     def sample(name: str) -> "Table":
         return dataclasses.replace(read_table(FOLDER / name), name=name)
 
-    ratings = Ratings.of(sample("ratings.csv"), "query", ["title", "description"], "grade")
+    ratings = Ratings.of(sample("ratings.csv"), query="query", text=["title", "description"], grade="grade")
     grader, result = training.train(ratings, training.Settings())
     grader.save(folder / "relevance.lxt")
     reports = [folder / "relevance.html", folder / "judgement.html"]

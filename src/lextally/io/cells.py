@@ -80,7 +80,7 @@ def text_series(name: str, values: Iterable[object], encoding: str = "utf-8") ->
     check_not_forked()
     if isinstance(values, pl.Series):
         if (cast := _cast_to_text(values)) is not None:
-            return cast.fill_null("").alias(name)
+            return (cast.fill_null("") if cast.has_nulls() else cast).alias(name)  # Filling plans a whole query.
         # NumPy prints float32's 0.1 as 0.1.
         values = values.to_numpy() if values.dtype.is_float() else python_values(values)
     texts = [value if type(value) is str else cell_text(value, encoding) for value in values]

@@ -48,7 +48,7 @@ class Features:
         return [group.topic for group in self.groups for _ in group.values]
 
 
-def order_fields(table: Table, columns: Columns, tokenizer: Tokenizer) -> Columns:
+def _order_fields(table: Table, columns: Columns, tokenizer: Tokenizer) -> Columns:
     """The fields that share most with the queries first, so that their given order does not change the model."""
     if len(columns.text) == 1:
         return columns
@@ -106,7 +106,7 @@ class Featurizer:
         cls, table: Table, columns: Columns, tokenizer: Tokenizer, embedding: Embedding | None, baseline: bool = False
     ) -> tuple["Featurizer", Features]:
         """Also gives the features of the training rows."""
-        columns = order_fields(table, columns, tokenizer)
+        columns = _order_fields(table, columns, tokenizer)
         cells = [table.column(name) for name in columns.names]
         speller, pairs = read_pairs(table, columns, tokenizer)
         stats = WordStats.fit(pairs)

@@ -157,8 +157,11 @@ class _Rated:
 
     @classmethod
     def of(cls, grader: Grader, table: Table, frame: pl.DataFrame, grade: str | None) -> "_Rated":
-        known = [name for name in (grade, "grade", grader.columns.grade) if name and table.has_column(name)]
-        column = known[0] if known else choose_column(table, "grade", None)
+        # The scores that `predict` and `rank` write are the model's, and must not pass for people's.
+        barred = ["score", "ranking_score"] if table.has_column("prediction") else []
+        usual = [name for name in ("grade", grader.columns.grade) if name not in barred]
+        known = [name for name in (grade, *usual) if name and table.has_column(name)]
+        column = known[0] if known else choose_column(table, "grade", None, barred)
         names = published_grades(table.labels(column)) if grader.scale.words is None else None
         if names:
             return cls(table, frame, read_grades(table, column, names) - 1, published=True)

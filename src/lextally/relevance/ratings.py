@@ -69,7 +69,7 @@ class Columns:
 def refuse_blank_queries(table: Table, column: str) -> None:
     """A sheet with merged cells has each query on its first row only, and the rest would pass for one query."""
     blank = (table.labels(column) == "").to_numpy()
-    if len(blank) / 2 <= blank.sum() < len(blank):
+    if blank.sum() >= len(blank) / 2 and not blank.all():
         first = table.place(int(blank.argmax()))
         raise InputError(
             f"The query is empty on {blank.sum():,} of {len(blank):,} rows, first on {first}. "
@@ -82,6 +82,16 @@ def read_weights(table: Table, column: str, allow_empty: bool = False) -> np.nda
     if len(wrong := np.flatnonzero(values < 0)):
         raise InputError(f"On {table.place(wrong[0])}, {table.resolve(column)} is {values[wrong[0]]:g}, below 0.")
     return values
+
+
+def _rated_rows(table: Table, grades: np.ndarray) -> tuple[Table, np.ndarray]:
+    unrated = np.isnan(grades)
+    if unrated.all():
+        raise InputError(f"{table.name} has no row with a grade.")
+    if not unrated.any():
+        return table, grades
+    notice(f"Rows without a grade are left out: {unrated.sum():,}, the first on {table.place(int(unrated.argmax()))}.")
+    return table.take(~unrated), grades[~unrated]
 
 
 def _read_variances(table: Table, column: str) -> np.ndarray:
@@ -104,6 +114,7 @@ class Ratings:
     def of(
         cls,
         table: Table,
+        *,
         query: str | None = None,
         text: Sequence[str] | str | None = None,
         grade: str | None = None,
@@ -118,14 +129,7 @@ class Ratings:
         grade, names = choose_column(table, "grade", grade, others + named), parse_names(names)
         folded_by = [table.resolve(name) for name in apart if name]
         columns = replace(Columns.choose(table, query, text, [grade, *others], folded_by), grade=grade)
-        grades = read_grades(table, grade, names)
-        if (unrated := np.isnan(grades)).all():
-            raise InputError(f"{table.name} has no row with a grade.")
-        if unrated.any():
-            notice(
-                f"Rows without a grade are left out: {unrated.sum():,}, the first on {table.place(unrated.argmax())}."
-            )
-            table, grades = table.take(~unrated), grades[~unrated]
+        table, grades = _rated_rows(table, read_grades(table, grade, names))
         refuse_blank_queries(table, columns.query)
         weights = np.ones(len(table)) if weight is None else read_weights(table, weight)
         if not weights.any():

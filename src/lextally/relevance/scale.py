@@ -10,12 +10,15 @@ from lextally.io.table import Table
 from lextally.learn.ranking import midpoints
 from lextally.runtime.errors import InputError
 
-_MOST_WHOLE, _MOST_FRACTIONS, _MOST_BANDS = 11, 7, 5
+_MOST_WHOLE, _MOST_FRACTIONS = 11, 7  # With more different grades than these, the scale is continuous.
+_MOST_BANDS = 5
+_STRAY_SPANS = 2  # How many times its own length a grade must lie beyond the scale to be refused.
 
 
 def refuse_strays(table: Table, grades: np.ndarray, low: float, high: float) -> None:
     """A grade far off the scale, such as 44 for 4 or a row of totals, would swamp every squared error."""
-    if len(strays := np.flatnonzero(np.abs(grades - (low + high) / 2) > 2.5 * (high - low))):
+    margin = _STRAY_SPANS * (high - low)
+    if len(strays := np.flatnonzero((grades < low - margin) | (grades > high + margin))):
         raise InputError(
             f"The grade on {table.place(strays[0])} is {grades[strays[0]]:g}, far outside the scale of {low:g} to "
             f"{high:g}. Correct it, or remove the row."
@@ -38,7 +41,7 @@ class Scale:
     low: float
     high: float
     continuous: bool = False
-    words: tuple[str, ...] | None = None
+    words: tuple[str, ...] | None = None  # The steps' names, if they are not numbers.
 
     @classmethod
     def of(cls, grades: np.ndarray, names: tuple[str, ...] | None) -> "Scale":
@@ -47,7 +50,7 @@ class Scale:
             raise InputError("All the grades are equal, so there is nothing to learn and kappa is undefined.")
         low, high = float(values[0]), float(values[-1])
         if names:
-            return cls(tuple(map(float, range(1, len(names) + 1))), 1.0, float(len(names)), words=names)
+            return cls(tuple(np.arange(1.0, len(names) + 1).tolist()), low=1.0, high=float(len(names)), words=names)
         if len(values) <= (_MOST_FRACTIONS if (values % 1).any() else _MOST_WHOLE):
             return cls(tuple(values.tolist()), low, high)
         whole = 2 <= round(high) - round(low) < _MOST_WHOLE
@@ -69,16 +72,22 @@ class Scale:
     def on_steps(self, grades: np.ndarray) -> np.ndarray:
         """Grades as kappa counts them. A step written with other digits, like 2.33 for 2.333, is still that step."""
         steps = self.levels[self.nearest(grades)]
-        return np.where(self.continuous | (np.abs(grades - steps) < np.diff(self.levels).min() / 50), steps, grades)
+        if self.continuous:
+            return steps
+        return np.where(np.abs(grades - steps) < np.diff(self.levels).min() / 50, steps, grades)
 
     def predictions(self, scores: np.ndarray, steps: np.ndarray) -> np.ndarray:
         """Grades as the training file wrote them."""
         if self.continuous:
-            return scores.round(3 - int(np.log10(self.high - self.low)))
-        if self.words:
-            whole = all(word.isdecimal() and str(int(word)) == word for word in self.words)  # As in --grades 3,2,1.
-            return np.array([*map(int, self.words)] if whole else self.words)[steps]
-        return self.levels.astype(float if (self.levels % 1).any() else int)[steps]
+            return scores.round(3 - int(np.log10(self.high - self.low)))  # About a thousandth of the scale.
+        return self._written[steps]
+
+    @cached_property
+    def _written(self) -> np.ndarray:
+        if self.words is None:
+            return self.levels if (self.levels % 1).any() else self.levels.astype(int)
+        are_numbers = all(word.isdecimal() and str(int(word)) == word for word in self.words)  # As in 3,2,1.
+        return np.array([int(word) for word in self.words] if are_numbers else self.words)
 
     @cached_property
     def _band_of_step(self) -> np.ndarray:
@@ -95,8 +104,14 @@ class Scale:
 
     @classmethod
     def from_meta(cls, meta: dict[str, Any]) -> "Scale":
-        steps, words = tuple(map(float, meta["steps"])), meta["words"] and tuple(map(str, meta["words"]))
-        scale = cls(steps, float(meta["low"]), float(meta["high"]), bool(meta["continuous"]), words)
+        steps = tuple(map(float, meta["steps"]))
+        scale = cls(
+            steps=steps,
+            low=float(meta["low"]),
+            high=float(meta["high"]),
+            continuous=bool(meta["continuous"]),
+            words=tuple(map(str, meta["words"])) if meta["words"] else None,
+        )
         if not (len(steps) == len(scale.names) > 1 and (np.diff(steps) > 0).all() and scale.low < scale.high):
             raise ValueError("its grades are out of order")
         return scale
