@@ -49,7 +49,7 @@ def _rare_classes(data: Path) -> Table:
         rows.append([emotion, f"{y.mean():.1%}", *(f"{x:.3f}" for x in (*figures, result.calibration_error))])
     return Table(
         "A rare class",
-        "One label of emotions against the rest, and its F1. The best cut is chosen on the test file, so it is a bound.",
+        "One label of emotions against the rest, and its F1. The best cut is a bound, chosen on the test file.",
         ["label", "share", "held-out", "test", "test, likeliest class", "test, best cut", "calibration error"],
         rows,
     )

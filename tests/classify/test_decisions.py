@@ -36,16 +36,17 @@ def test_rare_classes_are_found_and_probabilities_stay_calibrated(method, kept, 
     assert model.explain(found).label == model.explain(found).prediction == model.predict([found])[0] != "other"
 
 
-def test_anger(data, cli, tmp_path):
+@pytest.mark.parametrize(("method", "rows", "least"), [("auto", None, 0.42), ("svm", 15_000, 0.35)])
+def test_anger(method, rows, least, data, cli, tmp_path):
     for name in ("train", "test"):
-        rows = pl.read_csv(data / "multilabel/emotions" / f"{name}.csv.gz")
-        angry = pl.col(rows.columns[1]).str.split("|").list.contains("anger")
-        rows.select("text", label=pl.when(angry).then(pl.lit("anger")).otherwise(pl.lit("no"))).write_csv(
+        table = pl.read_csv(data / "multilabel/emotions" / f"{name}.csv.gz")[:rows]
+        angry = pl.col("label").str.split("|").list.contains("anger")
+        table.select("text", label=pl.when(angry).then(pl.lit("anger")).otherwise(pl.lit("other"))).write_csv(
             tmp_path / f"{name}.csv"
         )
-    shown = cli("train", "classifier", tmp_path / "train.csv", "-o", tmp_path / "m.lxt").out
+    shown = cli("train", "classifier", tmp_path / "train.csv", "--method", method, "-o", tmp_path / "m.lxt").out
     assert shown.index("'anger'") < shown.index("accuracy")
-    assert lt.load(tmp_path / "m.lxt").evaluate(tmp_path / "test.csv").rare_classes[0].f1 > 0.42
+    assert lt.load(tmp_path / "m.lxt").evaluate(tmp_path / "test.csv").rare_classes[0].f1 > least
 
 
 def test_ranking_figures_equal_scikit_learns(topics):

@@ -82,9 +82,12 @@ class BaseLearner:
     def _tolerance(self, matrix: TrainingMatrix) -> float:
         """Unnormalised counts converge slowly. On few rows, one changed answer shows, and exactness costs little."""
         tfidf = matrix.recipe.term_weighting == "tfidf"
+        tightest = 0.01 if tfidf else 0.002
+        if matrix.has_cuts:
+            return tightest
         if tfidf and not self.exact:
             return _TOLERANCE
-        return min(max(matrix.rows / 1e6, 0.01 if tfidf else 0.002), _TOLERANCE / 2)
+        return min(max(matrix.rows / 1e6, tightest), _TOLERANCE / 2)
 
     def _zeros(self, fold: Fold) -> np.ndarray:
         columns = fold.columns(self.view)

@@ -4,13 +4,14 @@ from dataclasses import dataclass, replace
 
 from lextally.classify.base_learners import base_learners
 from lextally.classify.columns import Columns
+from lextally.classify.cuts import has_dominant_class
 from lextally.classify.examples import Examples
 from lextally.classify.familiarity import TrainingWords
 from lextally.classify.groups import Groups, GroupSketch
 from lextally.classify.job import Job
 from lextally.classify.matrix import TrainingMatrix
 from lextally.classify.recipe import AUTO
-from lextally.classify.sampling import MOST_DRAWN_ROWS, MOST_HELD_SCORES, Fingerprints, held_share
+from lextally.classify.sampling import FEW_ROWS, MOST_HELD_SCORES, Fingerprints, held_share
 from lextally.classify.scoring import LabelledRows
 from lextally.classify.streaming import BYTES_FOR_A_TOTAL, digest_chunks
 from lextally.io.chunks import Chunks
@@ -34,12 +35,25 @@ class TrainingSet:
     examples: Examples | None = None  # None for a file that was streamed.
     test: LabelledRows | None = None
 
+    def single_share(self, job: Job) -> float | None:
+        """The share of rows in the one random hold-out that serves a fixed method on many rows; None for folds."""
+        matrix, groups = self.matrix, self.groups
+        if _needs_folds(job, matrix) or (groups.searched and groups.count <= FEW_ROWS):
+            return None
+        return held_share(matrix.rows, 1 if matrix.has_cuts else groups.count)
+
+
+def _needs_folds(job: Job, matrix: TrainingMatrix) -> bool:
+    return job.recipe.method == AUTO or job.own_split or matrix.labels.multi_label
+
 
 def count(job: Job, rows: Examples | Chunks) -> TrainingSet:
     data = _count_chunks(job, rows) if isinstance(rows, Chunks) else _count_examples(job, rows)
     labels = data.matrix.labels
     job.goal.check(labels.classes, labels.multi_label)
-    _check_memory(job, data.matrix)
+    if not labels.multi_label and (job.goal.is_set or has_dominant_class(data.matrix.priors())):
+        data = replace(data, matrix=replace(data.matrix, has_cuts=True))
+    _check_memory(job, data)
     if job.test is not None:
         data = replace(data, test=job.test(data.columns, labels.classes))
     embedding = open_embedding(encoder=job.encoder, vectors=job.vectors, tokenizer=job.tokenizer)
@@ -79,7 +93,7 @@ def _count_chunks(job: Job, chunks: Chunks) -> TrainingSet:
 
 def _groups(job: Job, examples: Examples, matrix: TrainingMatrix) -> Groups:
     """A full search would be a large part of a fixed method's time, so there a sketch first shows if it is needed."""
-    if job.recipe.method == AUTO or job.own_split or examples.labels.multi_label:
+    if _needs_folds(job, matrix):
         return examples.groups
     groups = _sketched_groups(job, GroupSketch.of(examples.tokens, examples.hashes), matrix)
     # What could be streamed is grouped as it would be in a file, to give the same model.
@@ -104,8 +118,8 @@ def memory_needed(matrix: TrainingMatrix, held_rows: int) -> float:
     return 24 * matrix.entries + learner + 40 * min(held_rows * matrix.classes, MOST_HELD_SCORES)
 
 
-def _check_memory(job: Job, matrix: TrainingMatrix) -> None:
-    held_rows = min(matrix.rows, MOST_DRAWN_ROWS) if job.streams else matrix.rows
+def _check_memory(job: Job, data: TrainingSet) -> None:
+    matrix, held_rows = data.matrix, round(data.matrix.rows * (data.single_share(job) or 1))
     if (needed := memory_needed(matrix, held_rows)) > _ALWAYS_FITS or job.memory is not None:
         if job.recipe.method == "nb":
             remedy = f"use {option('min_df', 2)} or {option('sample')}"

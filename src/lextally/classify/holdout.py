@@ -6,11 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from lextally.classify.counting import TrainingSet
-from lextally.classify.cuts import has_dominant_class
 from lextally.classify.job import Job
 from lextally.classify.matrix import TrainingMatrix
-from lextally.classify.recipe import AUTO
-from lextally.classify.sampling import FEW_ROWS, MOST_DRAWN_ROWS, MOST_HELD_SCORES, draws, held_share
+from lextally.classify.sampling import MOST_DRAWN_ROWS, MOST_HELD_SCORES, draws
 from lextally.io.table import Table
 from lextally.learn.folds import ALWAYS_TRAINED
 from lextally.runtime.errors import InputError, option
@@ -40,10 +38,8 @@ class HoldOut:
 def split(job: Job, data: TrainingSet, scorable: np.ndarray | None = None) -> HoldOut:
     """Given a mask of `scorable` rows, all of those are cross-validated and no other row is held out."""
     matrix, recipe, groups = data.matrix, job.recipe, data.groups.keys
-    many = data.groups.count > FEW_ROWS or not data.groups.searched
-    single = many and recipe.method != AUTO and not (matrix.labels.multi_label or job.own_split) and scorable is None
-    if single:
-        share = held_share(matrix.rows, 1 if _needs_cuts(job, matrix) else data.groups.count)
+    share = data.single_share(job) if scorable is None else None
+    if share is not None:
         folds, method = np.where(draws(groups, job.validation.seed) < share, 0, ALWAYS_TRAINED), "a random hold-out"
     else:
         table = data.examples.kept_table() if data.examples and job.own_split else None
@@ -57,12 +53,8 @@ def split(job: Job, data: TrainingSet, scorable: np.ndarray | None = None) -> Ho
             remedy = f"Check {option('group')} and {option('holdout')}."
             raise InputError(f"No rows can be held out and leave others of their classes to train on. {remedy}")
         return HoldOut(folds=np.full_like(folds, ALWAYS_TRAINED), groups=groups, method="none")
-    warm_start = single and recipe.limits().keeps_all and recipe.max_size is None
+    warm_start = share is not None and recipe.limits().keeps_all and recipe.max_size is None
     return HoldOut(folds=folds, groups=groups, method=method, warm_start=warm_start)
-
-
-def _needs_cuts(job: Job, matrix: TrainingMatrix) -> bool:
-    return job.goal.is_set or has_dominant_class(matrix.priors())
 
 
 def _method(job: Job) -> str:
@@ -80,7 +72,7 @@ def _folds(job: Job, data: TrainingSet, table: Table | None, scorable: np.ndarra
     if job.out_of_fold:
         return folds
     # Only as many folds as a true score needs, and of those only as many rows as there is room to score.
-    enough = MOST_DRAWN_ROWS if _needs_cuts(job, matrix) else _ENOUGH_ROWS
+    enough = MOST_DRAWN_ROWS if matrix.has_cuts else _ENOUGH_ROWS
     if matrix.labels.multi_label:
         enough = _ENOUGH_FOR_RARE_LABELS
     if matrix.entries * max(matrix.classes / 100, 1) > _MANY_ENTRIES:

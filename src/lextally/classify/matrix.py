@@ -63,6 +63,7 @@ class TrainingMatrix:
     embedded: Matrix | None = None
     sums: Sums | None = None  # Further rows, which were streamed past.
     min_df: int = 1
+    has_cuts: bool = False  # Cuts rest on the level of the scores, and need more held-out rows and a closer fit.
 
     @classmethod
     def of(cls, examples: Examples, recipe: Recipe) -> "TrainingMatrix":

@@ -14,6 +14,7 @@ from lextally.cli.command import Only, command
 from lextally.cli.output import emit, one_line, save_report, say, table
 from lextally.runtime.errors import InputError
 from lextally.runtime.sizes import format_size
+from lextally.runtime.wording import counted
 
 if TYPE_CHECKING:
     from lextally.api.models import Predictor
@@ -312,7 +313,7 @@ def show_evaluation(result: "Evaluation") -> None:
     say(", ".join(figures) + ".")
     _show_other_figures(result)
     if result.no_known_words:
-        say(f"{result.no_known_words:,} rows have no known word, and got the class priors.")
+        say(f"{counted(result.no_known_words, 'row has', 'rows have')} no known word, and got the class priors.")
     scores = [score for score in result.per_class if score.rows]
     say()
     if len(scores) > _SHOWN_CLASSES:
