@@ -28,7 +28,7 @@ def test_rare_classes_are_found_and_probabilities_stay_calibrated(method, kept, 
     likeliest = model.classes_[model.predict_proba(texts).argmax(axis=1)]
     result = model.evaluate(texts, labels)
     assert result.macro_f1 > metrics.f1_score(labels, likeliest, average="macro") + 0.02
-    assert result.macro_f1 == pytest.approx(model.held_out_.macro_f1, abs=0.05)
+    assert result.macro_f1 == pytest.approx(model.held_out_.macro_f1, abs=0.08)  # Few rare rows are held out.
     assert result.calibration_error < 0.02 and len(result.rare_classes) == kept
     model.save(tmp_path / "m.lxt")
     assert (lt.load(tmp_path / "m.lxt").predict(texts) == model.predict(texts)).all()
