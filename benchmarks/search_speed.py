@@ -1,5 +1,6 @@
 """The speed of indexing a catalogue and of one query, beside bm25s."""
 
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
@@ -19,12 +20,13 @@ QUERIES = 30
 def _titles(titles: pl.Series, count: int) -> pl.Series:
     """Distinct titles first. Each further one is the first half of one title and the second half of another."""
     words, random = titles.str.split(" "), np.random.default_rng(0)
-    first, second = (words.gather(random.integers(len(titles), size=count)) for _ in range(2))
-    halves = first.list.head(first.list.len() // 2).list.concat(second.list.slice(second.list.len() // 2))
-    return pl.concat([titles, halves.list.join(" ")])[:count]
+    pairs = pl.DataFrame({name: words.gather(random.integers(len(titles), size=count)) for name in ("first", "second")})
+    first, second = pl.col("first").list, pl.col("second").list
+    halves = pl.concat_list(first.head(first.len() // 2), second.slice(second.len() // 2)).list.join(" ")
+    return pl.concat([titles, pairs.select(halves.alias(titles.name)).to_series()])[:count]
 
 
-def _median(search: object, queries: list[str]) -> float:
+def _median(search: Callable[[str], object], queries: list[str]) -> float:
     return float(np.median([timed(partial(search, query), 2)[0] for query in queries]))
 
 

@@ -7,7 +7,7 @@ import polars as pl
 import pytest
 
 import lextally as lt
-from lextally.relevance.ranker import DEFAULT_WEIGHTS, fit_weights, preferences
+from lextally.relevance.ranker import DEFAULT_WEIGHTS, TOPICAL_WEIGHTS, Example, Ranker, fit_weights, list_dcg
 from lextally.samples import FOLDER
 
 CATALOG, QUERIES, QRELS = FOLDER / "catalog.csv", FOLDER / "queries.csv", FOLDER / "qrels.txt"
@@ -238,11 +238,16 @@ def test_rank_takes_a_query_or_a_file_of_them(cli, grader_file):
     assert "not both" in cli("rank", grader_file, CATALOG, "tent", "--queries", QUERIES, code=2).err
 
 
-def test_weights_follow_many_queries_and_hardly_move_for_one():
-    random, queries = np.random.default_rng(0), []
-    for _ in range(200):
-        signals = {name: random.random(30) for name in DEFAULT_WEIGHTS}
-        queries.append(preferences(signals, (signals["phrase"] > 0.8).astype(float), random))
-    many, one = fit_weights(queries), fit_weights(queries[:1])
-    assert many["phrase"] > 5 * many["grade"] >= 0
-    assert one["phrase"] < one["grade"]
+def example(random, telling):
+    """Random signals, of which these decide what is relevant."""
+    signals = {name: random.random(30) for name in DEFAULT_WEIGHTS | TOPICAL_WEIGHTS}
+    gains = (np.argsort(np.argsort(-Ranker(telling).scores(signals))) < 3).astype(float)
+    return Example(signals, gains, list_dcg(gains, gains))
+
+
+def test_weights_are_fitted_only_where_that_beats_the_untrained_ones():
+    random = np.random.default_rng(0)
+    weights = fit_weights([example(random, {"phrase": 1}) for _ in range(40)])
+    assert weights["phrase"] > 10 * max(weight for name, weight in weights.items() if name != "phrase") >= 0
+    for untrained in (DEFAULT_WEIGHTS, TOPICAL_WEIGHTS):
+        assert fit_weights([example(random, untrained) for _ in range(10)]) == untrained

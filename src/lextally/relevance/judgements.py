@@ -15,14 +15,14 @@ from lextally.io.table import Table
 from lextally.io.trec import read_trec_or_table
 from lextally.relevance.collection import Queries, join, product_id_column, published_grades, query_id_column
 from lextally.relevance.index import Index, open_products
-from lextally.relevance.ratings import Ratings, choose_fields
+from lextally.relevance.ratings import DRAWN, Ratings, choose_fields
 from lextally.relevance.retrieval import Retriever
 from lextally.runtime.errors import InputError, option
 from lextally.runtime.notices import notice, progress
 from lextally.text.tokenizer import Tokenizer
 
 _FEW_NEGATIVES = 0.2  # Binary judgements with a smaller share of negatives are a list of what is relevant.
-_NEGATIVES_PER_POSITIVE, _FEWEST_NEGATIVES = 2, 5  # For each query.
+_NEGATIVES_PER_POSITIVE, _FEWEST_NEGATIVES = 4, 8  # For each query.
 
 
 @dataclass(frozen=True, eq=False)
@@ -141,7 +141,8 @@ class _Pairs:
             for column in table.frame
             if fold(column.name) in drawn
         ]
-        return replace(whole, frame=whole.frame.with_columns(columns), typed={})
+        is_drawn = pl.Series(DRAWN, np.arange(len(whole)) >= len(table)).cast(pl.String)
+        return replace(whole, frame=whole.frame.with_columns(*columns, is_drawn), typed={})
 
     def _draw(self, index: Index, positive: np.ndarray, seed: int) -> tuple[np.ndarray, np.ndarray]:
         """For each negative: a row of its query, and its own row in the catalogue."""
@@ -159,11 +160,12 @@ class _Pairs:
                 retriever.parse(queries["query"]), queries.iter_rows(), strict=True
             ):
                 wanted = max(_NEGATIVES_PER_POSITIVE * positives, _FEWEST_NEGATIVES)
-                # Its candidates in random order, and then any products, for a query that has too few.
-                others = random.choice(len(index), min(wanted + len(judged_keys), len(index)), replace=False)
-                found = retriever.candidates(query).rows
-                pool = np.concatenate([random.permutation(found), others[~np.isin(others, found)]])
-                chosen = pool[~np.isin(keys[pool], np.array(judged_keys, np.uint64))][:wanted]
+                # Candidates alone would teach the grader that a product with none of the query's words is relevant.
+                hard = random.permutation(retriever.candidates(query).rows)
+                hard = hard[~np.isin(keys[hard], np.array(judged_keys, np.uint64))][: wanted // 2]
+                easy = random.choice(len(index), min(wanted + len(judged_keys), len(index)), replace=False)
+                easy = easy[~np.isin(keys[easy], np.array(judged_keys, np.uint64)) & ~np.isin(easy, hard)]
+                chosen = np.concatenate([hard, easy])[:wanted]
                 rows += [row] * len(chosen)
                 products += chosen.tolist()
                 advance(1)

@@ -1,7 +1,7 @@
 """The ranker: a weighted sum of a candidate's signals, and the judgements of the queries that it learned from.
 
-The weights are fitted as in RankNet (Burges et al., 2005), by logistic regression on pairs of a better and a worse
-candidate. They are drawn towards the default weights, so that a few judged queries can do little harm.
+Fitting starts from whichever of two sets of untrained weights suits the queries, and minimises ListNet's loss (Cao et
+al., 2007) with a pull towards them. The result is kept only if it is clearly better, so a few queries can do no harm.
 """
 
 from collections.abc import Mapping, Sequence
@@ -11,29 +11,42 @@ from typing import Any
 import numpy as np
 
 from lextally.io.modelfile import SavedModel
+from lextally.learn.ranking import dcg
 from lextally.text.vocabulary import Vocabulary
 
 Signals = Mapping[str, np.ndarray]
 
 # retrieval.py says what each signal is. Model files store these names.
+# For short queries in a shop, where the grader knows best. A model that was trained without a catalogue has these.
 DEFAULT_WEIGHTS = {
-    "bm25": 0.0,
-    "main_bm25": 0.0,
+    "main_bm25": 0.25,
     "coverage": 1.5,
-    "main_coverage": 1.0,
-    "phrase": 0.5,
+    "main_coverage": 0.75,
+    "phrase": 0.25,
+    "latent": 0.25,
+    "latent_feedback": 0.25,
+    "meaning": 2.0,
+    "main_meaning": 1.0,
+    "same_query": 2.0,
+    "grade": 6.0,
+}
+# For questions about a topic, and wherever the grader has had too little to learn from.
+TOPICAL_WEIGHTS = {
+    "coverage": 1.0,
+    "main_coverage": 0.5,
+    "phrase": 0.25,
     "latent": 1.5,
-    "feedback": 3.0,
+    "feedback": 4.0,
     "latent_feedback": 0.5,
     "meaning": 3.0,
-    "main_meaning": 1.0,
+    "main_meaning": 0.5,
     "similar_queries": 1.0,
     "shared_results": 1.0,
-    "grade": 4.0,
+    "same_query": 2.0,
 }
-_PAIRS_PER_QUERY = 300
-_DOUBT = 1.0  # The pull towards the default weights, in queries.
-_UNJUDGED = 0.3  # An unjudged candidate may be relevant after all, so it counts for less than one judged worse.
+_PULL = 0.2  # The L2 penalty for leaving the starting weights, against a loss that is summed over the queries.
+_HEAVIEST = 30  # No weight passes this, so no softmax can underflow.
+_SHARPNESS = 3  # ListNet's targets are the gains to this power, as the first places belong to the best grades.
 
 
 @dataclass(frozen=True, eq=False)
@@ -89,37 +102,54 @@ class Ranker:
         return cls(weights, judged)
 
 
-def preferences(signals: Signals, gains: np.ndarray, random: np.random.Generator) -> np.ndarray:
-    """For a sample of one query's pairs, the better candidate's signals less the worse one's. NaN gains are unjudged.
+@dataclass(frozen=True, eq=False)
+class Example:
+    """The candidates of one judged query."""
 
-    As in LambdaRank, a pair is the likelier to be drawn the more its gains differ and the nearer the top it stands.
-    """
-    known = np.nan_to_num(gains)
-    better, worse = np.nonzero(known[:, None] > known)
-    if not len(better):
-        return np.zeros((0, len(DEFAULT_WEIGHTS)))
-    places = np.argsort(np.argsort(-Ranker().scores(signals), kind="stable"))
-    discounts = 1 / np.log2(np.minimum(places[better], places[worse]) + 2)
-    chances = (known[better] - known[worse]) * discounts**2 * np.where(np.isnan(gains[worse]), _UNJUDGED, 1)
-    drawn = random.choice(len(better), _PAIRS_PER_QUERY, p=chances / chances.sum())
-    values = np.column_stack([signals.get(name, np.zeros(len(gains))) for name in DEFAULT_WEIGHTS])
-    return values[better[drawn]] - values[worse[drawn]]
+    signals: Signals
+    gains: np.ndarray  # NaN where a candidate is unjudged.
+    best_dcg: float  # Of the query's judgements, whether or not they are candidates.
+
+    def ndcg(self, scores: np.ndarray) -> float:
+        return list_dcg(np.nan_to_num(self.gains), scores) / self.best_dcg
 
 
-def fit_weights(queries: Sequence[np.ndarray]) -> dict[str, float]:
-    """The weights, from the `preferences` of each query. Every signal speaks for a product, so none is negative."""
+def list_dcg(gains: np.ndarray, scores: np.ndarray) -> float:
+    return float(dcg(np.zeros(len(gains), int), gains, -scores, 1)[0]) if len(gains) else 0.0
+
+
+def fit_weights(examples: Sequence[Example]) -> Mapping[str, float]:
+    def ndcgs(weights: Mapping[str, float]) -> np.ndarray:
+        return np.array([example.ndcg(Ranker(weights).scores(example.signals)) for example in examples])
+
+    start = max(DEFAULT_WEIGHTS, TOPICAL_WEIGHTS, key=lambda weights: ndcgs(weights).mean())
+    fitted = _fit_listnet([example for example in examples if (example.gains > 0).any()], start)
+    gains = ndcgs(fitted) - ndcgs(start)
+    return fitted if len(gains) > 1 and gains.mean() > gains.std(ddof=1) / np.sqrt(len(gains)) else start
+
+
+def _fit_listnet(examples: Sequence[Example], start: Mapping[str, float]) -> Mapping[str, float]:
+    """Every signal speaks for a product, so no weight is negative."""
     from scipy.optimize import minimize
-    from scipy.special import expit
 
-    pairs = np.vstack([np.zeros((0, len(DEFAULT_WEIGHTS))), *queries])
-    if not len(pairs):
-        return dict(DEFAULT_WEIGHTS)
-    default = np.array(list(DEFAULT_WEIGHTS.values()))
+    if not examples:
+        return start
+    # An unjudged candidate may be relevant after all, so each query counts twice: with those, and without them.
+    names, lists, shares = sorted(examples[0].signals), [], []
+    for example in examples:
+        values = np.column_stack([example.signals[name] for name in names])
+        share, judged = np.nan_to_num(example.gains) ** _SHARPNESS, ~np.isnan(example.gains)
+        lists += [values, values[judged]]
+        shares += [share / share.sum(), share[judged] / share.sum()]
+    signals, targets = np.vstack(lists), np.concatenate(shares)
+    owner = np.arange(len(lists)).repeat([len(values) for values in lists])
+    initial = np.array([start.get(name, 0.0) for name in names])
 
     def loss(weights: np.ndarray) -> tuple[float, np.ndarray]:
-        margins, change = pairs @ weights, weights - default
-        value = np.logaddexp(0, -margins).sum() / _PAIRS_PER_QUERY + _DOUBT * change @ change / 2
-        return value, _DOUBT * change - expit(-margins) @ pairs / _PAIRS_PER_QUERY
+        scores, change = signals @ weights, weights - initial
+        odds = np.exp(scores - scores.max())
+        chances = odds / np.bincount(owner, odds)[owner]
+        return _PULL * change @ change / 2 - targets @ np.log(chances), _PULL * change + (chances - targets) @ signals
 
-    best = minimize(loss, default, jac=True, method="L-BFGS-B", bounds=[(0, None)] * len(default)).x
-    return dict(zip(DEFAULT_WEIGHTS, best.round(4).tolist(), strict=True))
+    best = minimize(loss, initial, jac=True, method="L-BFGS-B", bounds=[(0, _HEAVIEST)] * len(names)).x
+    return dict(zip(names, best.round(3).tolist(), strict=True))

@@ -10,12 +10,12 @@ from dataclasses import dataclass, replace
 import numpy as np
 import polars as pl
 
-from lextally.learn.ranking import NDCG_DEPTH, dcg
-from lextally.relevance.catalog import GradedCandidates, graded_candidates
+from lextally.learn.ranking import NDCG_DEPTH
+from lextally.relevance.catalog import graded_candidates
 from lextally.relevance.index import Index
 from lextally.relevance.model import Grader
-from lextally.relevance.ranker import JudgedQueries, Ranker, fit_weights, preferences
-from lextally.relevance.ratings import Ratings
+from lextally.relevance.ranker import Example, JudgedQueries, Ranker, fit_weights, list_dcg
+from lextally.relevance.ratings import DRAWN, Ratings
 from lextally.relevance.retrieval import Retriever
 from lextally.relevance.segments import Segments, find_keys, running_total
 from lextally.relevance.stack import Stack
@@ -38,17 +38,9 @@ class RankingScore(Result):
 
 
 @dataclass(frozen=True, eq=False)
-class _Example:
-    """One query's candidates, with what is known of them."""
-
+class _HeldOutQuery(Example):
     fold: int
-    candidates: GradedCandidates
-    gains: np.ndarray  # NaN where a candidate is unjudged.
-    best_dcg: float
-    preferences: np.ndarray
-
-    def ndcg(self, scores: np.ndarray) -> float:
-        return _dcg(np.nan_to_num(self.gains), scores) / self.best_dcg
+    bm25: np.ndarray
 
 
 def train_ranker(
@@ -63,7 +55,7 @@ def train_ranker(
             "so it keeps its default weights."
         )
         return Ranker(judged=judged), None
-    return Ranker(fit_weights([example.preferences for example in examples]), judged), _cross_validate(examples)
+    return Ranker(fit_weights(examples), judged), _cross_validate(examples)
 
 
 def _judged_queries(ratings: Ratings, index: Index, folds: np.ndarray) -> tuple[JudgedQueries, np.ndarray]:
@@ -78,6 +70,8 @@ def _judged_queries(ratings: Ratings, index: Index, folds: np.ndarray) -> tuple[
             "fold": folds,
         }
     )
+    if ratings.table.has_column(DRAWN):
+        rows = rows.filter(ratings.table.column(DRAWN) != "true")
     pairs = rows.group_by("query", "product").agg(pl.mean("gain"), pl.min("fold")).sort("query", "product")
     queries = pairs.group_by("query", maintain_order=True).agg(pl.len(), pl.min("fold"))
     judged = JudgedQueries(
@@ -96,7 +90,7 @@ def _examples(
     folds: np.ndarray,
     stacks: list[Stack],
     random: np.random.Generator,
-) -> list[_Example]:
+) -> list[_HeldOutQuery]:
     retriever, keys = Retriever(index, judged), index.keys()
     findable = np.where(np.isin(judged.products, keys), judged.gains, 0)
     answerable = np.unique(Segments(judged.offsets).rows[findable > 0])
@@ -110,12 +104,12 @@ def _examples(
             for query, candidates in zip(queries, found, strict=True):
                 own = slice(judged.offsets[query], judged.offsets[query + 1])
                 gains = _gains(keys[candidates.found.rows], judged.products[own], judged.gains[own])
-                example = _Example(
-                    fold=fold,
-                    candidates=candidates,
+                example = _HeldOutQuery(
+                    signals=candidates.signals,
                     gains=gains,
-                    best_dcg=_dcg(findable[own], findable[own]),
-                    preferences=preferences(candidates.signals, gains, random),
+                    best_dcg=list_dcg(findable[own], findable[own]),
+                    fold=fold,
+                    bm25=candidates.found.bm25,
                 )
                 examples.append(example)
             advance(len(queries))
@@ -129,21 +123,17 @@ def _gains(candidates: np.ndarray, products: np.ndarray, gains: np.ndarray) -> n
     return np.where((found >= 0) & first, gains[found], np.nan)
 
 
-def _dcg(gains: np.ndarray, scores: np.ndarray) -> float:
-    return float(dcg(np.zeros(len(gains), int), gains, -scores, 1)[0]) if len(gains) else 0.0
-
-
-def _cross_validate(examples: list[_Example]) -> RankingScore:
+def _cross_validate(examples: list[_HeldOutQuery]) -> RankingScore:
     rankers = {
-        fold: Ranker(fit_weights([example.preferences for example in examples if example.fold != fold]))
+        fold: Ranker(fit_weights([example for example in examples if example.fold != fold]))
         for fold in {example.fold for example in examples}
     }
-    trained = np.array([e.ndcg(rankers[e.fold].scores(e.candidates.signals)) for e in examples])
+    trained = np.array([e.ndcg(rankers[e.fold].scores(e.signals)) for e in examples])
     margin = 1.96 * trained.std(ddof=1) / np.sqrt(len(trained))
     return RankingScore(
         metric=f"nDCG@{NDCG_DEPTH}",
         score=float(trained.mean()),
         interval=(max(float(trained.mean() - margin), 0.0), min(float(trained.mean() + margin), 1.0)),
-        baseline=float(np.mean([e.ndcg(e.candidates.found.bm25) for e in examples])),
+        baseline=float(np.mean([e.ndcg(e.bm25) for e in examples])),
         queries=len(examples),
     )

@@ -14,6 +14,7 @@ from lextally.relevance.scale import Scale, refuse_lone_strays
 from lextally.runtime.errors import InputError, option
 from lextally.runtime.notices import notice
 
+DRAWN = "drawn_negative"  # A column that is "true" for a pair that nobody judged, which was added as a negative.
 _PRODUCT_WORDS = TEXT_WORDS | {"name", "brand"}
 # A column such as grade_name or rater_comment gives the grade away, and new rows lack it.
 _OF_THE_RATING = {*ROLE_WORDS["grade"], "rater", "judge", "annotator", "assessor"}

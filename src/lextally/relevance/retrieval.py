@@ -11,6 +11,7 @@ judgements of similar queries. Each has these signals, mostly from 0 to 1:
     feedback, latent_feedback   similarity to the best few candidates (Rocchio's pseudo-relevance feedback)
     similar_queries             the gain that it had for judged queries with the same words
     shared_results              the same, where their judged products are also among this query's best
+    same_query                  its own grade, from -1 to 1, if this very query was judged
 """
 
 from collections.abc import Sequence
@@ -222,6 +223,7 @@ def _feedback(tfidf: Matrix, places: np.ndarray, best: np.ndarray) -> dict[str, 
 @dataclass(frozen=True, eq=False)
 class _SimilarQueries:
     cosines: np.ndarray
+    is_same: np.ndarray
     judgements: Matrix  # These queries by the catalogue's products, with the gains.
 
     def best_products(self, count: int) -> np.ndarray:
@@ -235,11 +237,13 @@ class _SimilarQueries:
         gains[Segments(self.judgements.indptr).rows[found >= 0], order[found[found >= 0]]] = self.judgements.values[
             found >= 0
         ]
-        shared, gains = ~np.isnan(gains[:, best]) @ _discounts(len(best)), np.nan_to_num(gains)
+        shared = ~np.isnan(gains[:, best]) @ _discounts(len(best))
+        own, gains = np.nan_to_num(2 * gains[self.is_same] - 1), np.nan_to_num(gains)
         # Bounded, or a product that many queries agree on would outweigh every other signal.
         return {
             "similar_queries": np.tanh(self.cosines**2 @ gains),
             "shared_results": np.tanh((np.sqrt(self.cosines) * shared) @ gains),
+            "same_query": own.sum(axis=0).clip(-1, 1),
         }
 
 
@@ -250,8 +254,8 @@ class _History:
         count = len(judged.texts)
         stems = _read(index, pl.Series(judged.texts))[2].take(np.arange(count, 2 * count))
         self._terms, self._ids = index.terms, {word: at for at, word in enumerate(stems.vocabulary.words)}
-        self._idf = self._idf_of(stems.vocabulary.words)
-        self._postings = Matrix.from_scipy(weigh(word_counts(stems), self._idf, BINARY, "l2").to_scipy().T)
+        self._stems, idf = stems, self._idf_of(stems.vocabulary.words)
+        self._postings = Matrix.from_scipy(weigh(word_counts(stems), idf, BINARY, "l2").to_scipy().T)
         keys, first = np.unique(index.keys(), return_index=True)
         found = find_keys(keys, judged.products)
         indptr = running_total(found >= 0)[judged.offsets]
@@ -272,4 +276,5 @@ class _History:
         if hidden is not None:
             cosines[hidden] = 0
         nearest = best_rows(cosines, _SIMILAR_QUERIES)
-        return _SimilarQueries(cosines[nearest], self._judgements.take(nearest))
+        is_same = np.array([self._stems.document(judged) == query.stems for judged in nearest], bool)
+        return _SimilarQueries(cosines[nearest], is_same, self._judgements.take(nearest))
