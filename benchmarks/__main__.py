@@ -7,7 +7,7 @@ from importlib import import_module
 from pathlib import Path
 
 SECTIONS = [
-    "counting", "classifier", "auto", "decisions",
+    "reading", "counting", "classifier", "auto", "decisions",
     "tuning", "encoder", "relevance", "relevance_speed", "nextword", "nextword_speed",
     "label", "label_speed", "explore", "label_errors", "web", "scaling", "shapes", "neural", "search", "search_speed",
     "label_page",

@@ -33,6 +33,10 @@ def test_a_format_with_lists_says_whether_there_are_several(tmp_path, labels, se
     assert implied_separator(read_table(tmp_path / "a.json"), "label") == separator
 
 
+def test_an_accent_is_one_label_however_it_is_encoded():
+    assert label_cells(as_table({"label": ["caf\u00e9", "cafe\u0301"]}), "label").n_unique() == 1
+
+
 def test_a_column_for_each_label():
     table = as_table({"a": ["1", "TRUE", "0"], "B": ["0", "1.0", ""]})
     assert (label_cells(table, ["a", "b"]).to_list(), implied_separator(table, ["a", "b"])) == (["a", "a|B", ""], "|")
@@ -50,6 +54,7 @@ def test_a_column_for_each_label():
         ),
         (["positive", "very positive", "negative", "very negative"], None),
         (["card_arrival", "lost_card", "sci/tech", "sport"], None),
+        (["BILLING", "billing.", "login"], "'BILLING' and 'billing.' are learned as different"),
         (["1", "1.5", "5"], None),
         ([str(number) for number in range(77)], None),
         ([str(age) for age in range(18, 60)], "42 different numbers"),

@@ -83,3 +83,8 @@ def test_a_title_is_used_beside_a_body_or_said_to_be_unused(caplog):
 def test_an_id_is_never_taken_for_the_text(column):
     with pytest.raises(InputError, match="holds ids"):
         choose_text(as_table({"query": ["a", "b"], **column}), None, ["query"])
+
+
+def test_columns_of_0_and_1_get_a_hint():
+    with pytest.raises(InputError, match="a, b of the data each hold 0 and 1"):
+        choose_label(as_table({"text": SENTENCES, "a": [0, 1] * 20, "b": [1, 0] * 20}), None, ["text"])

@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 
 from lextally.io.columns import choose_label, choose_text
-from lextally.io.labels import LabelColumns, column_list, implied_separator, label_cells, split_labels, unpack_lists
+from lextally.io.labels import LabelColumns, column_list, implied_separator, label_cells, plain_labels, split_labels
 from lextally.io.names import fold
 from lextally.io.table import Table
 from lextally.runtime.errors import InputError
@@ -164,7 +164,7 @@ def as_learned(labels: pl.Series, classes: list[str]) -> pl.Series:
     names = labels.unique()
     if not len(unknown := names.filter(~names.is_in([*classes, ""]))):
         return labels
-    # A model from before lists were read as labels has classes such as `['a']`.
-    spellings = dict(zip(map(value, unpack_lists(pl.Series(classes, dtype=pl.String))), classes, strict=True))
+    # An older model may have classes as the cells spelt them, such as `['a']`.
+    spellings = dict(zip(map(value, plain_labels(pl.Series(classes, dtype=pl.String))), classes, strict=True))
     changes = {name: spellings[value(name)] for name in unknown if value(name) in spellings}
     return labels.replace(changes) if changes else labels

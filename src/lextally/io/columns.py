@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
+from lextally.io.labels import holds_flags
 from lextally.io.names import ID_WORDS, LABEL_WORDS, TEXT_WORDS, TITLE_WORDS, fold, name_words
 from lextally.io.scripts import UNSPACED_LETTER
 from lextally.io.table import Table
@@ -138,7 +139,13 @@ def choose_label(table: Table, label: str | None, taken: Taken = ()) -> str:
     if label:
         return table.column(label).name
     free = _free(table, taken)
-    return only_column(table, _named(free, _PLAIN_LABEL) or _likely_labels(table, free), "label")
+    found = _named(free, _PLAIN_LABEL) or _likely_labels(table, free)
+    if len(found) > 1 and all(holds_flags(table, name) for name in found):
+        raise InputError(
+            f"The columns {', '.join(found[:5])} of {table.name} each hold 0 and 1. If each stands for a label, give "
+            f"them all with {option('label')}, one by one. Otherwise name the one to learn."
+        )
+    return only_column(table, found, "label")
 
 
 def _likely_labels(table: Table, free: list[str]) -> list[str]:

@@ -10,6 +10,7 @@ import polars as pl
 
 from lextally.io.cells import LIST_SEPARATOR, cell_text, python_values
 from lextally.io.mixed import MIXED
+from lextally.io.names import fold
 from lextally.io.table import Table
 from lextally.runtime.errors import InputError, option
 from lextally.runtime.notices import notice
@@ -43,11 +44,13 @@ def label_cells(table: Table, label: LabelColumns, separator: str | None = None)
     cells, typed = table.labels(names[0]), _typed_lists(table, names[0])
     if typed is not None and separator not in (None, LIST_SEPARATOR):
         cells = cells.str.replace_all(LIST_SEPARATOR, separator, literal=True)
-    return unpack_lists(cells, separator)
+    return plain_labels(cells, separator)
 
 
-def unpack_lists(cells: pl.Series, separator: str | None = None) -> pl.Series:
-    """`['a', 'b']` becomes `a|b`."""
+def plain_labels(cells: pl.Series, separator: str | None = None) -> pl.Series:
+    """`['a', 'b']` becomes `a|b`, and an accent is composed, so that `é` is one class however it was typed."""
+    if (cells.str.len_bytes() != cells.str.len_chars()).any():
+        cells = cells.str.normalize("NFC")
     lists = _written_lists(cells)
     return (
         cells.replace({cell: (separator or LIST_SEPARATOR).join(row) for cell, row in lists.items()})
@@ -91,6 +94,10 @@ def _item(literal: str) -> str:
     return literal.strip("'\"")
 
 
+def holds_flags(table: Table, name: str) -> bool:
+    return table.labels(name).str.to_lowercase().is_in([*_YES, *_NO]).all()
+
+
 def _flags(table: Table, names: Sequence[str]) -> pl.DataFrame:
     columns = []
     for name in dict.fromkeys(map(table.resolve, names)):
@@ -114,7 +121,11 @@ def _flagged(table: Table, names: Sequence[str], separator: str) -> pl.Series:
 
 
 def advise_on_classes(column: str, classes: Sequence[str]) -> None:
-    """Say so if the classes look like joined labels, or like a quantity."""
+    """Say so if the classes look like joined labels, like a quantity, or like spellings of one another."""
+    spellings: dict[str, str] = {}
+    if twins := [(first, name) for name in classes if (first := spellings.setdefault(_loosely(name), name)) != name]:
+        first, second = map(shorten, twins[0])
+        notice(f"{first!r} and {second!r} are learned as different classes. If they are one, spell them alike.")
     if _is_quantity(classes):
         notice(
             f"The column {column!r} holds {len(classes):,} different numbers, and each is learned as a class unrelated "
@@ -124,6 +135,10 @@ def advise_on_classes(column: str, classes: Sequence[str]) -> None:
         joined = next(name for name in classes if separator in name)
         remedy = option("label_separator", separator)
         notice(f"{shorten(joined)!r} is learned as one class. If it is several labels, use {remedy}.")
+
+
+def _loosely(name: str) -> str:
+    return fold(name).rstrip(".") or name
 
 
 def _joining_sign(classes: Sequence[str]) -> str | None:

@@ -82,7 +82,9 @@ def _line_record(text: str, stream: LineStream, line: int) -> Record:
 
 
 def _not_json(error: Exception) -> str:
-    return f"is not valid JSON ({getattr(error, 'msg', 'too large or too deep')})"
+    if isinstance(error, json.JSONDecodeError):
+        return f"is not valid JSON ({error.msg}, at character {error.colno:,})"
+    return "is not valid JSON (too large or too deep)"
 
 
 def is_document(stream: LineStream, suffix: str) -> bool:
@@ -104,9 +106,10 @@ def document_tables(stream: LineStream, suffix: str) -> Iterator[Table]:
     if not stream.ends_within(MAX_DOCUMENT_BYTES):
         limit = format_size(MAX_DOCUMENT_BYTES)
         raise InputError(f"{stream.name} is over the limit of {limit} for one JSON document. Save it as JSON Lines.")
+    text = stream.decode(stream.start(MAX_DOCUMENT_BYTES))
     try:
-        document = json.loads(stream.decode(stream.start(MAX_DOCUMENT_BYTES)))
-    except (json.JSONDecodeError, RecursionError) as error:
+        document = json.loads(text)
+    except (ValueError, RecursionError) as error:
         place = stream.place(getattr(error, "lineno", 1) - 1)
         raise InputError(f"The text on {place} {_not_json(error)}.") from None
     rows = document if isinstance(document, list) else _object_rows(document, stream.name, suffix in JSON_LINES)
