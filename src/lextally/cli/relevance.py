@@ -36,7 +36,7 @@ SHARED_OPTIONS = frozenset({"query", "text", "grade"})
 @command(train, "relevance")
 def train_relevance(
     *,
-    data: opt.Data,
+    data: opt.ManyData,
     output: opt.ModelOutput,
     method: Annotated[str, typer.Option(metavar="M", help="auto, or baseline for TF-IDF and a linear model.")] = "auto",
     report: opt.Report = None,
@@ -59,7 +59,7 @@ def train_relevance(
 
     Example: lextally train relevance ratings.csv --text title --text description --grade grade -o search.lxt
     """
-    from lextally.io.trec import read_trec_or_table
+    from lextally.io.trec import read_judgement_files
     from lextally.io.writing import write_table
     from lextally.relevance import training
     from lextally.relevance.judgements import Collection
@@ -79,7 +79,7 @@ def train_relevance(
     whole = dataclasses.replace(reading.value(), sample=None)  # Only the judgements are sampled.
     sources = Collection.open(collection.queries, collection.catalog, collection.id, whole)
     ratings = sources.ratings(
-        read_trec_or_table(data, reading.value()),
+        read_judgement_files(data, reading.value()),
         settings.tokenizer,
         validation.seed,
         query=columns.query,

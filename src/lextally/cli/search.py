@@ -1,5 +1,6 @@
 """Commands that search a catalogue."""
 
+import json
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -52,6 +53,7 @@ def rank(
     """
     from lextally.io.containers import as_table
     from lextally.io.reading import read_table
+    from lextally.io.records import json_lines
     from lextally.relevance.catalog import write_results
     from lextally.relevance.collection import Queries
 
@@ -68,9 +70,13 @@ def rank(
         return
     results = opened.run(queries, k)
     if as_json and output is None:
-        emit({"queries": len(queries.ids), "results": results.to_dicts()}, as_json, print)
+        emit(
+            {"queries": len(queries.ids), "results": list(map(json.loads, json_lines(results).splitlines()))},
+            as_json,
+            print,
+        )
         return
-    write_results(results, output)
+    write_results(results, output, like=source)
     if output is not None and str(output) != "-":
         summary = {"queries": len(queries.ids), "rows": len(results), "output": output}
         emit(summary, as_json, lambda _: say(f"Wrote {len(results):,} results to {output}."))

@@ -97,6 +97,8 @@ def _cast_to_text(column: pl.Series) -> pl.Series | None:
         return column.cast(pl.String)
     if column.dtype == pl.List(pl.String):
         return column.list.eval(pl.element().fill_null("")).list.join(LIST_SEPARATOR)
+    if isinstance(column.dtype, pl.Datetime) and column.dtype.time_zone is None:
+        return column.dt.to_string("%Y-%m-%d %H:%M:%S%.6f").str.strip_suffix(".000000")
     if column.dtype.is_float():
         numbers = column.fill_nan(None)
         if ((numbers == numbers.round()) & (numbers.abs() < _EXACT)).all():

@@ -70,7 +70,7 @@ def columnar_writer(path: Path, suffix: str) -> Iterator[Callable[[pl.DataFrame]
 
         def write(frame: pl.DataFrame) -> None:
             buffer = io.BytesIO()
-            pl.DataFrame(list(map(_storable, frame))).write_parquet(buffer, row_group_size=_ROW_GROUP)
+            without_mixed(frame).write_parquet(buffer, row_group_size=_ROW_GROUP)
             chunks.append(Path(folder, f"{len(chunks)}.parquet"))
             chunks[-1].write_bytes(buffer.getbuffer())
 
@@ -89,6 +89,11 @@ def columnar_writer(path: Path, suffix: str) -> Iterator[Callable[[pl.DataFrame]
                     rows.sink_ipc(file, compression="zstd", compat_level=pl.CompatLevel.oldest())
         except pl.exceptions.ComputeError as error:  # How Polars reports a full disk.
             raise OSError(f"The file could not be written: {error}") from error
+
+
+def without_mixed(frame: pl.DataFrame) -> pl.DataFrame:
+    """Each mixed column in the one type that holds its values, or else as text."""
+    return pl.DataFrame(list(map(_storable, frame)))
 
 
 def _storable(column: pl.Series) -> pl.Series:

@@ -25,7 +25,7 @@ def from_file(table: Table, file: str, cells: Mapping[str, str]) -> Table:
     return replace(table, frame=table.frame.hstack(added), origins=origins)
 
 
-def join_files(files: Iterable[Iterator[Table]], name: str, chunk_bytes: int) -> Iterator[Table]:
+def join_files(files: Iterable[Iterable[Table]], name: str, chunk_bytes: int) -> Iterator[Table]:
     """The tables of each file in turn, with the first file's spelling of the columns. Small ones share a chunk."""
     first: Table | None = None
     waiting, size = list[Table](), 0

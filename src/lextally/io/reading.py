@@ -135,8 +135,12 @@ def read_chunks(sources: Sources, reading: Reading = _PLAIN, chunk_bytes: int = 
     parts = whole_parts(sources, reading)
     if len(parts) == 1:
         return parts[0].read_chunks(chunk_bytes)
-    name = f"{source_name(parts[0].source)} and the other files"
+    name = joint_name([part.source for part in parts])
     return _without_empty(join_files((part.read_chunks(chunk_bytes) for part in parts), name, chunk_bytes))
+
+
+def joint_name(sources: Sequence[str]) -> str:
+    return f"the table of {source_name(sources[0])} and the other files"
 
 
 def _file_names(sources: Sequence[str]) -> list[str]:

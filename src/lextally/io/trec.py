@@ -6,6 +6,7 @@ run:    QUERY  Q0  DOCUMENT  RANK  SCORE  NAME
 
 import os
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -14,11 +15,12 @@ import numpy as np
 import polars as pl
 
 from lextally.io.containers import as_table
+from lextally.io.joining import from_file, join_files
 from lextally.io.lines import plain_tables
 from lextally.io.names import ARCHIVES, COLUMNAR, JSON, WORKBOOKS, format_suffix
-from lextally.io.reading import Reading, read_table
+from lextally.io.reading import Reading, joint_name, read_table, whole_parts
 from lextally.io.stream import LineStream, open_lines
-from lextally.io.table import Table
+from lextally.io.table import Table, concat_tables
 from lextally.io.writing import write_lines
 from lextally.runtime.errors import InputError
 
@@ -54,6 +56,16 @@ def read_trec_or_table(source: Any, reading: Reading | None = None) -> Table:
                 table = _parse(stream, found)
                 return _in_order(table) if found is _RUN else replace(table, frame=table.frame.drop("iteration"))
     return read_table(os.fspath(source), reading)
+
+
+def read_judgement_files(sources: Sequence[str], reading: Reading) -> Table:
+    """One file, or several with the same columns, each a table or a TREC file."""
+    parts = whole_parts(sources, reading)
+    tables = [read_trec_or_table(part.source, reading) for part in parts]
+    if len(tables) == 1:
+        return tables[0]
+    named = ([from_file(table, str(part.file), {})] for table, part in zip(tables, parts, strict=True))
+    return concat_tables(list(join_files(named, joint_name(sources), _BLOCK_BYTES)))
 
 
 def _format_of(head: str) -> _Format | None:

@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
+from lextally.io.columnar import without_mixed
 from lextally.io.containers import as_table
 from lextally.io.guard import check_spares_model
 from lextally.io.names import fold, format_suffix
@@ -150,7 +151,7 @@ class Catalog:
         rows = results["doc_id"]
         ids = table.labels(id_column).gather(rows) if id_column else (rows + 1).cast(pl.String)
         taken = set(map(fold, results.columns))
-        products = table.frame.drop(id_column or [])[rows]
+        products = without_mixed(table.take(rows).original().drop(id_column or []))
         products = products.rename({name: f"product_{name}" for name in products.columns if fold(name) in taken})
         return results.with_columns(doc_id=ids).hstack(products)
 
@@ -186,9 +187,9 @@ def check_results_name(target: str | Path) -> None:
         check_table_name(target)
 
 
-def write_results(results: pl.DataFrame, target: str | Path | None) -> None:
+def write_results(results: pl.DataFrame, target: str | Path | None, like: Table | None = None) -> None:
     """Write what `Catalog.run` gave as a TREC run, if the name ends in .trec or .run, or else as a table."""
     if target is not None and format_suffix(target) in RUN_SUFFIXES:
         write_run(results.select("query_id", "doc_id", "position", score="ranking_score"), target)
     else:
-        write_table(results, target)
+        write_table(results, target, like)

@@ -166,8 +166,7 @@ class Index:
         }
 
     def save(self, path: str | Path) -> None:
-        table, products, parquet = self.table, self.terms.products, io.BytesIO()
-        table.frame.write_parquet(parquet)
+        table, products = self.table, self.terms.products
         embedding, vectors = self.vectors.to_saved() if self.vectors else (None, {})
         spelling, spellings = self.speller.to_saved()
         meta = {
@@ -179,8 +178,7 @@ class Index:
             "embedding": embedding,
         }
         arrays = {
-            "table.parquet": np.frombuffer(parquet.getbuffer(), np.uint8),
-            "table.lines": np.arange(len(table)) + 1 if table.lines is None else table.lines.astype(np.int64),
+            **_table_arrays(table),
             "terms.words": products.vocabulary.data,
             "terms.ids": products.ids,
             "terms.offsets": products.offsets,
@@ -266,15 +264,31 @@ def _within(ids: np.ndarray, size: int) -> bool:
     return not len(ids) or bool(ids.min() >= 0 and ids.max() < size)
 
 
+def _table_arrays(table: Table) -> dict[str, np.ndarray]:
+    typed = pl.DataFrame(dict(table.typed)) if table.typed else None
+    arrays = {"table.lines": table.line_numbers().astype(np.int64)}
+    for name, frame in {"table.parquet": table.frame, "table.typed": typed, "table.origins": table.origins}.items():
+        if frame is not None:
+            frame.write_parquet(parquet := io.BytesIO())
+            arrays[name] = np.frombuffer(parquet.getbuffer(), np.uint8)
+    return arrays
+
+
 def _saved_table(saved: SavedModel) -> Table:
-    try:
-        frame = pl.read_parquet(saved.array("table.parquet", np.uint8).tobytes())
-    except pl.exceptions.PolarsError as error:
-        raise ValueError("its products cannot be read") from error
+    def read(name: str) -> pl.DataFrame:
+        try:
+            return pl.read_parquet(saved.array(name, np.uint8).tobytes())
+        except pl.exceptions.PolarsError as error:
+            raise ValueError("its products cannot be read") from error
+
+    frame = read("table.parquet")
+    typed, origins = (read(name) if saved.has(name) else None for name in ("table.typed", "table.origins"))
     lines = saved.array("table.lines", np.int64)
     all_text = all(column.dtype == pl.String and not column.has_nulls() for column in frame)
     saved.require(all_text and len(lines) == len(frame) > 0, "its products are inconsistent")
-    return Table(frame, str(saved.meta["source"]), lines, str(saved.meta["unit"]))
+    saved.require(all(len(part) == len(frame) for part in (typed, origins) if part is not None), "it lacks products")
+    name, unit = str(saved.meta["source"]), str(saved.meta["unit"])
+    return Table(frame, name, lines, unit, origins=origins, typed={} if typed is None else typed.to_dict())
 
 
 def _saved_terms(saved: SavedModel, products: int) -> Terms:
