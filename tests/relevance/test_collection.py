@@ -2,6 +2,7 @@ import polars as pl
 import pytest
 
 from lextally.io.containers import as_table
+from lextally.io.trec import read_queries
 from lextally.relevance.collection import Queries, join, published_grades
 from lextally.runtime.errors import InputError
 
@@ -69,3 +70,19 @@ def test_the_grades_of_wands_and_esci_are_known():
     assert published_grades(pl.Series(["exact", "Partial", ""])) == ("Irrelevant", "Partial", "Exact")
     assert published_grades(pl.Series(["E", "I"])) == ("I", "C", "S", "E")
     assert published_grades(pl.Series(["good", "bad"])) is None
+
+
+@pytest.mark.parametrize(
+    ("name", "written", "ids"),
+    [
+        ("queries.txt", "7\tdesk lamp\n\n3\tred sofa\n", ["7", "3"]),
+        ("queries.tsv", "7\tdesk lamp\n3\tred sofa\n", ["7", "3"]),
+        ("queries.tsv", "q7\tdesk lamp\nq3\tred sofa\n", ["q7", "q3"]),
+        ("queries.txt", "desk lamp\nred sofa\n", ["1", "2"]),
+        ("queries.csv", "query\ndesk lamp\nred sofa\n", ["1", "2"]),
+    ],
+)
+def test_files_of_queries(tmp_path, name, written, ids):
+    (tmp_path / name).write_text(written)
+    queries = Queries.of(read_queries(tmp_path / name))
+    assert (queries.ids.to_list(), queries.texts.to_list()) == (ids, ["desk lamp", "red sofa"])

@@ -19,7 +19,7 @@ from lextally.io.grades import parse_names, read_grades
 from lextally.io.guard import check_outputs
 from lextally.io.reading import Reading
 from lextally.io.table import Table
-from lextally.io.trec import read_trec_or_table
+from lextally.io.trec import read_queries, read_trec_or_table
 from lextally.io.writing import with_columns
 from lextally.learn.embedding import Source, open_embedding
 from lextally.learn.folds import Validation
@@ -262,7 +262,7 @@ class RelevanceModel(ModelEstimator[Grader]):
         if output is not None:
             check_results_name(output)
         with use_threads(self.threads):
-            results = self.index(catalog).run(Queries.of(as_table(queries)), k)
+            results = self.index(catalog).run(Queries.of(read_queries(queries)), k)
         if output is not None:
             write_results(results, output)
         return results

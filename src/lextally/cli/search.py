@@ -52,8 +52,8 @@ def rank(
     Example: lextally rank search.lxt catalog.csv "wireless mouse"
     """
     from lextally.io.containers import as_table
-    from lextally.io.reading import read_table
     from lextally.io.records import json_lines
+    from lextally.io.trec import read_queries
     from lextally.relevance.catalog import write_results
     from lextally.relevance.collection import Queries
 
@@ -62,7 +62,7 @@ def rank(
     if words and columns.query:
         raise InputError("--query names a column of the --queries file. Give the query itself after the catalogue.")
     text = " ".join(words or [])
-    source = read_table(collection.queries, reading.value()) if collection.queries else as_table({"query": [text]})
+    source = read_queries(collection.queries, reading.value()) if collection.queries else as_table({"query": [text]})
     queries = Queries.of(source, columns.query)
     opened = _open_catalog(model, catalog, collection.id, reading.value())
     if words and output is None:

@@ -2,11 +2,13 @@
 
 qrels:  QUERY  ITERATION  DOCUMENT  GRADE
 run:    QUERY  Q0  DOCUMENT  RANK  SCORE  NAME
+
+Their queries often come with no header too, as an id, a tab and the text.
 """
 
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -26,6 +28,7 @@ from lextally.runtime.errors import InputError
 
 RUN_SUFFIXES = (".trec", ".run")
 _NEVER_TREC = (".csv", *JSON, *COLUMNAR, *WORKBOOKS, *ARCHIVES)
+_QUERY_LINE = r"\S*\d\S*\t[^\t]*"
 _HEAD_BYTES, _BLOCK_BYTES = 4_000, 8_000_000
 
 
@@ -47,15 +50,7 @@ def read_trec_or_table(source: Any, reading: Reading | None = None) -> Table:
 
     Qrels have the columns `query_id`, `doc_id` and `grade`. A run has `query_id`, `doc_id` and `position`.
     """
-    if not isinstance(source, str | os.PathLike):
-        return as_table(source)
-    path, reading = Path(source), reading or Reading()
-    if path.is_file() and format_suffix(path) not in _NEVER_TREC:
-        with open_lines(os.fspath(source), reading.encoding) as stream:
-            if found := _format_of(stream.decode(stream.peek(_HEAD_BYTES))):
-                table = _parse(stream, found)
-                return _in_order(table) if found is _RUN else replace(table, frame=table.frame.drop("iteration"))
-    return read_table(os.fspath(source), reading)
+    return _read(source, reading or Reading(), _as_trec)
 
 
 def read_judgement_files(sources: Sequence[str], reading: Reading) -> Table:
@@ -68,20 +63,59 @@ def read_judgement_files(sources: Sequence[str], reading: Reading) -> Table:
     return concat_tables(list(join_files(named, joint_name(sources), _BLOCK_BYTES)))
 
 
-def _format_of(head: str) -> _Format | None:
+def read_queries(source: Any, reading: Reading | None = None) -> Table:
+    """Any table of queries. Lines of an id with a digit, a tab and a text have the columns `query_id` and `query`."""
+    return _read(source, reading or Reading(), _as_queries)
+
+
+def _read(source: Any, reading: Reading, parse: Callable[[LineStream, list[str]], Table | None]) -> Table:
+    """`parse` is given a text file and its first lines, and gives None if the file is not in its format."""
+    if not isinstance(source, str | os.PathLike):
+        return as_table(source)
+    if Path(source).is_file() and format_suffix(os.fspath(source)) not in _NEVER_TREC:
+        with open_lines(os.fspath(source), reading.encoding) as stream:
+            head = [line for line in stream.decode(stream.peek(_HEAD_BYTES)).splitlines() if line.strip()]
+            if head and (table := parse(stream, head)) is not None:
+                return table
+    return read_table(os.fspath(source), reading)
+
+
+def _as_trec(stream: LineStream, head: list[str]) -> Table | None:
+    if (found := _format_of(head)) is None:
+        return None
+    table = _parse(stream, found)
+    return _in_order(table) if found is _RUN else replace(table, frame=table.frame.drop("iteration"))
+
+
+def _as_queries(stream: LineStream, head: list[str]) -> Table | None:
+    if not all(re.fullmatch(_QUERY_LINE, line) for line in head):
+        return None
+    lines = _lines(stream)
+    filled = lines.str.contains(r"[^\s\x1a]")
+    fields = lines.filter(filled).str.splitn("\t", 2).struct.rename_fields(["query_id", "query"]).struct.unnest()
+    table = Table(fields, stream.name, np.flatnonzero(filled) + 1, "line")
+    if (untabbed := fields["query"].is_null()).any():
+        raise InputError(f"The text on {table.place(untabbed.arg_true()[0])} has no tab after an id.")
+    return table
+
+
+def _lines(stream: LineStream) -> pl.Series:
+    return pl.concat([table.column("text") for table in plain_tables(stream, _BLOCK_BYTES)])
+
+
+def _format_of(head: list[str]) -> _Format | None:
     """The format that most lines follow, so that one ragged line is named and not taken for another kind of file."""
-    lines = [" ".join(line.split()) for line in head.splitlines() if line.strip()]
+    lines = [" ".join(line.split()) for line in head]
+    has_header = not any(map(str.isdigit, lines[0]))
     for candidate in (_QRELS, _RUN):
         matches = [bool(candidate.line.fullmatch(line)) for line in lines]
-        has_header = bool(lines) and not any(map(str.isdigit, lines[0]))
-        if any(matches) and sum(matches) >= len(lines) / 2 and not has_header:
+        if sum(matches) >= len(lines) / 2 and not has_header:
             return candidate
     return None
 
 
 def _parse(stream: LineStream, expected: _Format) -> Table:
-    lines = pl.concat([table.column("text") for table in plain_tables(stream, _BLOCK_BYTES)])
-    fields = lines.str.extract_all(r"[^\s\x1a]+")
+    fields = _lines(stream).str.extract_all(r"[^\s\x1a]+")
     counts = fields.list.len().to_numpy()
     if len(ragged := np.flatnonzero((counts > 0) & (counts != len(expected.fields)))):
         raise InputError(

@@ -79,6 +79,7 @@ class Queries:
     name: str
     ids: pl.Series
     texts: pl.Series
+    numbered: bool = False  # The table had no ids.
 
     @classmethod
     def of(cls, table: Table, query: str | None = None) -> "Queries":
@@ -88,7 +89,8 @@ class Queries:
         if not len(table):
             raise InputError(f"{table.name} has no queries.")
         if key is None:
-            return cls(table.name, pl.Series(np.arange(len(table)) + 1).cast(pl.String), table.column(text))
+            numbers = pl.Series(np.arange(len(table)) + 1).cast(pl.String)
+            return cls(table.name, numbers, table.column(text), numbered=True)
         refuse_repeated_ids(table, key)
         return cls(table.name, table.labels(key), table.column(text))
 
@@ -112,6 +114,8 @@ def join(table: Table, queries: Queries | None, catalog: Table | None, product_i
     added: list[pl.Series] = []
     if queries is not None:
         column = query_id_column(table) or _named(table, _QUERY_TEXTS) or _refuse_no_ids(table, "query", "query_id")
+        if queries.numbered:
+            notice(f"{queries.name} has no column of ids, so its queries are numbered from 1.")
         query_rows = _find(table, table.labels(column), queries.ids, queries.name)
         known &= query_rows >= 0
         query = "query"

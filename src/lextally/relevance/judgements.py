@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from lextally.io.columns import choose_column, choose_text
+from lextally.io.columns import ROLE_WORDS, choose_column, choose_text, suggested_columns
 from lextally.io.grades import parse_names, read_grades
 from lextally.io.names import fold
 from lextally.io.reading import Reading
 from lextally.io.table import Table
-from lextally.io.trec import read_trec_or_table
+from lextally.io.trec import read_queries
 from lextally.relevance.collection import Queries, join, product_id_column, published_grades, query_id_column
 from lextally.relevance.index import Index, open_products
 from lextally.relevance.ratings import DRAWN, Ratings, choose_fields
@@ -40,7 +40,7 @@ class Collection:
         products = None if catalog is None else open_products(catalog, reading)
         if isinstance(products, Index):
             id_column = id_column or products.id_column
-        return cls(None if queries is None else read_trec_or_table(queries, reading), products, id_column)
+        return cls(None if queries is None else read_queries(queries, reading), products, id_column)
 
     @property
     def catalog(self) -> Table | None:
@@ -80,11 +80,12 @@ class Collection:
     def _refuse_bare_ids(self, table: Table, query: str | None, text: Sequence[str] | str | None) -> None:
         """An id read as a text would train a model that knows nothing of any other query or product."""
         query_id, product_id = query_id_column(table), product_id_column(table)
-        if len(table.columns) > 3:
-            return
-        if query_id and not query and self.queries is None:
+        has_query = bool(query or suggested_columns(table, ROLE_WORDS["query"]))
+        others = [name for name in table.columns if name not in (query_id, product_id, "id")]
+        if query_id and not has_query and self.queries is None:
             raise InputError(f"{table.name} names its queries by id. Give their texts with {option('queries')}.")
-        if product_id and not text and self.products is None:
+        only_grades = len(others) <= (2 if has_query and self.queries is None else 1)
+        if product_id and only_grades and not text and self.products is None:
             raise InputError(f"{table.name} names its products by id. Give their texts with {option('catalog')}.")
 
     def _fields(
@@ -108,7 +109,9 @@ class Collection:
 
 def _with_grade(table: Table, grade: str | None, taken: list[str], id_column: str | None) -> tuple[Table, str]:
     """The column of grades. A bare list of queries and products, such as clicks, says that each pair is relevant."""
-    if grade is None and len(table.columns) - len(taken) == 2 and (id_column or product_id_column(table)):
+    ids = [product_id_column(table) or id_column, query_id_column(table)]
+    others = [name for name in table.columns if name not in [*ids, *taken]]
+    if grade is None and ids[0] and set(others) <= set(suggested_columns(table, ROLE_WORDS["query"])):
         return replace(table, frame=table.frame.with_columns(grade=pl.lit("1"))), "grade"
     return table, choose_column(table, "grade", grade, taken)
 
@@ -122,7 +125,7 @@ class _Pairs:
     names: tuple[str, ...] | None
 
     def with_negatives(self, catalog: Table, tokenizer: Tokenizer, seed: int) -> Table:
-        """The table, with unjudged candidates at the lowest grade if it has next to no negatives of its own."""
+        """The table, with unjudged products at the lowest grade if it has next to no negatives of its own."""
         table, gains = self.table, read_grades(self.table, self.grade, self.names) - (1 if self.names else 0)
         if not _lacks_negatives(gains[~np.isnan(gains)], named=self.names is not None):
             return table
@@ -161,10 +164,10 @@ class _Pairs:
             ):
                 wanted = max(_NEGATIVES_PER_POSITIVE * positives, _FEWEST_NEGATIVES)
                 # Candidates alone would teach the grader that a product with none of the query's words is relevant.
-                hard = random.permutation(retriever.candidates(query).rows)
-                hard = hard[~np.isin(keys[hard], np.array(judged_keys, np.uint64))][: wanted // 2]
-                easy = random.choice(len(index), min(wanted + len(judged_keys), len(index)), replace=False)
-                easy = easy[~np.isin(keys[easy], np.array(judged_keys, np.uint64)) & ~np.isin(easy, hard)]
+                hard, known = random.permutation(retriever.candidates(query).rows), np.array(judged_keys, np.uint64)
+                hard = hard[~np.isin(keys[hard], known)][: wanted // 2]
+                easy = random.choice(len(index), min(wanted + len(known), len(index)), replace=False)
+                easy = easy[~np.isin(keys[easy], known) & ~np.isin(easy, hard)]
                 chosen = np.concatenate([hard, easy])[:wanted]
                 rows += [row] * len(chosen)
                 products += chosen.tolist()

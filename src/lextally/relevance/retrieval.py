@@ -232,11 +232,9 @@ class _SimilarQueries:
 
     def signals(self, rows: np.ndarray, best: np.ndarray) -> dict[str, np.ndarray]:
         order = np.argsort(rows)
-        found = find_keys(rows[order], self.judgements.indices)
-        gains = np.full((len(self.cosines), len(rows)), np.nan)
-        gains[Segments(self.judgements.indptr).rows[found >= 0], order[found[found >= 0]]] = self.judgements.values[
-            found >= 0
-        ]
+        found, owner = find_keys(rows[order], self.judgements.indices), Segments(self.judgements.indptr).rows
+        gains, among = np.full((len(self.cosines), len(rows)), np.nan), found >= 0
+        gains[owner[among], order[found[among]]] = self.judgements.values[among]
         shared = ~np.isnan(gains[:, best]) @ _discounts(len(best))
         own, gains = np.nan_to_num(2 * gains[self.is_same] - 1), np.nan_to_num(gains)
         # Bounded, or a product that many queries agree on would outweigh every other signal.
@@ -258,10 +256,9 @@ class _History:
         self._postings = Matrix.from_scipy(weigh(word_counts(stems), idf, BINARY, "l2").to_scipy().T)
         keys, first = np.unique(index.keys(), return_index=True)
         found = find_keys(keys, judged.products)
-        indptr = running_total(found >= 0)[judged.offsets]
-        self._judgements = Matrix(
-            indptr, first[found[found >= 0]].astype(np.int32), judged.gains[found >= 0], len(index)
-        )
+        stocked = found >= 0
+        indptr, products = running_total(stocked)[judged.offsets], first[found[stocked]].astype(np.int32)
+        self._judgements = Matrix(indptr, products, judged.gains[stocked], len(index))
 
     def _idf_of(self, stems: Sequence[str]) -> np.ndarray:
         return self._terms.content_idf[self._terms.products.vocabulary.find(Vocabulary.of(stems))]
