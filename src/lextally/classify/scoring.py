@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from lextally.classify.columns import Columns, Inputs, as_learned
-from lextally.classify.evaluation import Evaluation
+from lextally.classify.evaluation import Evaluation, name_source
 from lextally.classify.groups import GroupSketch
 from lextally.classify.labels import Labels, listed
 from lextally.classify.model import TextClassifier
@@ -77,7 +77,8 @@ def evaluate_chunks(
     model: TextClassifier, chunks: Chunks, text: Sequence[str] | None = None, label: LabelColumns | None = None
 ) -> Evaluation:
     columns = model.columns.labelled_in(chunks.head, model.classes, text, label)
-    return _evaluate(model, chunks.map("Scoring", _score_table, model, columns))
+    result = _evaluate(model, chunks.map("Scoring", _score_table, model, columns))
+    return replace(result, source=name_source(chunks.sources, chunks.reading.sample))
 
 
 def _score_table(table: Table, model: TextClassifier, columns: Columns) -> _Scored:

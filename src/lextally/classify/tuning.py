@@ -13,6 +13,7 @@ import numpy as np
 
 from lextally.classify import trials
 from lextally.classify.cuts import has_dominant_class
+from lextally.classify.evaluation import name_source
 from lextally.classify.examples import Examples
 from lextally.classify.grid import AXES, NONE, Grid, Setting, strength
 from lextally.classify.job import Job
@@ -92,6 +93,7 @@ class Tuning(Result):
     seconds: float = field(compare=False)
     axes: list[str]  # Those whose value differs from trial to trial.
     trials: list[Trial] = field(repr=False)  # The best first, and those that failed last.
+    source: str | None = field(default=None, repr=False, compare=False, metadata=NOT_IN_JSON)  # For the report.
     folds: np.ndarray = field(repr=False, compare=False, metadata=NOT_IN_JSON)
     model: Any = field(repr=False, compare=False, metadata=NOT_IN_JSON)  # The library puts its estimator here.
 
@@ -132,7 +134,8 @@ def tune_file(job: Job, grid: Grid, source: str | Path, reading: Reading) -> Tun
     """On a cluster, a worker reads the file."""
     path = str(source if job.scheduler is None or source == "-" else Path(source).absolute())
     result = tune(job, grid, partial(_read_file, path, reading), path)
-    return replace(result, command=_command(job, result.winner, str(source), reading))
+    command = _command(job, result.winner, str(source), reading)
+    return replace(result, command=command, source=name_source([path], reading.sample))
 
 
 def tune(job: Job, grid: Grid, read: trials.Read, *files: str) -> Tuning:

@@ -128,6 +128,7 @@ def train_classifier(
     """
     started = time.perf_counter()
     from lextally.classify.cuts import Goal
+    from lextally.classify.evaluation import name_source
     from lextally.classify.job import Job
     from lextally.classify.recipe import Recipe
     from lextally.classify.scoring import LabelledRows
@@ -156,11 +157,11 @@ def train_classifier(
     trained.model.save(output)
     if out_of_fold and rows is not None and rows.table is not None:
         write_table(with_columns(rows.table, trained.out_of_fold(rows)), out_of_fold, like=rows.table)
-    if report and trained.evaluation is None:
+    if (result := trained.evaluation) is not None:
+        save_report(replace(result, source=name_source([test]) if test else name_source(data, reading.sample)), report)
+    elif report:
         raise InputError(f"Saved {output}, but no report: the rows are too few or too alike to hold any out.")
-    save_report(trained.evaluation, report)
     saved = {"model": output, "size_bytes": output.stat().st_size, "seconds": time.perf_counter() - started}
-    result = trained.evaluation
     figures = {"accuracy": result and result.accuracy, "rare_classes": result.rare_classes if result else []}
     emit(trained.model.info() | saved | figures, as_json, partial(_show_training, result))
 
