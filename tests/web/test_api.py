@@ -102,7 +102,12 @@ def test_simultaneous_requests_share_a_call_and_each_gets_its_own_answer(app, as
     ]
     expected = [ask("tickets/classify", **body) for body in bodies[:32]]
     sizes, answer = [], TextClassifier.answer
-    monkeypatch.setattr(TextClassifier, "answer", lambda self, rows: sizes.append(len(rows)) or answer(self, rows))
+
+    def counting(self, rows, **options):
+        sizes.append(len(rows))
+        return answer(self, rows, **options)
+
+    monkeypatch.setattr(TextClassifier, "answer", counting)
 
     async def work(client):
         return await asyncio.gather(*(client.post("/tickets/classify", json=body) for body in bodies[:32]))
@@ -114,10 +119,10 @@ def test_simultaneous_requests_share_a_call_and_each_gets_its_own_answer(app, as
 def test_typing_is_answered_while_a_large_batch_is_at_work(app, monkeypatch):
     started, typed, answer = threading.Event(), threading.Event(), TextClassifier.answer
 
-    def held(self, rows):
+    def held(self, rows, **options):
         started.set()
         assert typed.wait(30)
-        return answer(self, rows)
+        return answer(self, rows, **options)
 
     async def work(client):
         batch = asyncio.create_task(client.post("/tickets/classify/batch", json={"texts": ["refund me"] * 10_000}))

@@ -40,7 +40,9 @@ def visit(new_page, url):
 
 
 def words(models, text):
-    return [suggestion.word for suggestion in models["keyboard"].suggest(text)]
+    suggestions = models["keyboard"].suggest(text)
+    plain = [suggestion.word for suggestion in suggestions]
+    return [*plain[:2], suggestions[0].phrase] if suggestions and suggestions[0].continuation else plain
 
 
 def hold_replies(page, call, marker):
