@@ -9,6 +9,7 @@ from pathlib import Path
 SECTIONS = [
     "reading", "counting", "classifier", "auto", "decisions",
     "tuning", "encoder", "relevance", "relevance_speed", "nextword", "nextword_speed",
+    "nextword_typing", "nextword_scoring",
     "label", "label_speed", "explore", "label_errors", "web", "scaling", "shapes", "neural", "search", "search_speed",
     "label_page",
 ]  # fmt: skip

@@ -1,7 +1,6 @@
 """The word n-grams in the ARPA text format, which KenLM and most speech and translation tools read."""
 
 import gzip
-from collections.abc import Iterator
 from contextlib import nullcontext
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,8 +11,7 @@ import polars as pl
 from lextally.io.atomic import atomic_path
 from lextally.io.guard import ARPA
 from lextally.nextword.model import WordModel
-from lextally.nextword.packing import Level, interpolate, unpack
-from lextally.nextword.smoothing import STUPID_BACKOFF
+from lextally.nextword.packing import Level, backoff_form, unpack
 from lextally.runtime.results import Result
 
 _ROWS = 500_000  # Written at a time.
@@ -40,20 +38,6 @@ def _left_out(model: WordModel) -> list[str]:
     return [name for name, present in parts.items() if present]
 
 
-def _weights(levels: list[Level], stupid: bool) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-    """For each order, the probability of each n-gram, and the weight with which it backs off as a context."""
-    for order, (level, (_, _, probabilities)) in enumerate(zip(levels, interpolate(levels), strict=True), 1):
-        backoffs = np.ones(len(level.words))
-        if order < len(levels):
-            above = levels[order]
-            backoffs[above.contexts] = STUPID_BACKOFF if stupid else above.backoffs / above.denominators
-        if stupid:
-            probabilities = np.where(
-                level.counts, level.counts / level.denominators[level.runs], STUPID_BACKOFF / (len(levels[0].words) - 1)
-            )
-        yield probabilities, backoffs
-
-
 def _spelt(levels: list[Level], nodes: np.ndarray, words: pl.Series) -> pl.Series:
     columns = []
     for level in reversed(levels):
@@ -73,9 +57,8 @@ def export_arpa(model: WordModel, path: str | Path) -> Export:
         gzip.GzipFile("", "wb", 3, raw, 0) if zipped else nullcontext(raw) as file,
     ):
         file.write(("\\data\\\n" + "".join(f"ngram {n}={count}\n" for n, count in enumerate(counts, 1))).encode())
-        for order, (probabilities, backoffs) in enumerate(
-            _weights(levels, model.mixture.method == "stupid-backoff"), 1
-        ):
+        forms = backoff_form(levels, stupid=model.mixture.method == "stupid-backoff")
+        for order, (probabilities, backoffs) in enumerate(forms, 1):
             file.write(f"\n\\{order}-grams:\n".encode())
             if order == 1:
                 probabilities = np.where(np.arange(len(words)) == model.mixture.start, _NEVER, probabilities)
@@ -85,11 +68,10 @@ def export_arpa(model: WordModel, path: str | Path) -> Export:
                     "probability": np.log10(np.minimum(probabilities[nodes], 1)),
                     "ngram": _spelt(levels[:order], nodes, words),
                 }
-                frame = pl.DataFrame(columns | ({"backoff": np.log10(backoffs[nodes])} if order < len(levels) else {}))
-                file.write(
-                    frame.write_csv(
-                        include_header=False, separator="\t", quote_style="never", float_precision=6
-                    ).encode()
-                )
+                if order < len(levels):
+                    columns["backoff"] = np.log10(backoffs[nodes])
+                frame = pl.DataFrame(columns)
+                rows = frame.write_csv(include_header=False, separator="\t", quote_style="never", float_precision=6)
+                file.write(rows.encode())
         file.write(b"\n\\end\\\n")
     return Export(str(path), counts, _left_out(model))

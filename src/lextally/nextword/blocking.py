@@ -4,6 +4,7 @@ import fnmatch
 import re
 from collections import defaultdict
 from collections.abc import Sequence
+from dataclasses import replace
 from itertools import groupby
 
 from lextally.text.identifiers import is_identifier, starts_identifier
@@ -44,7 +45,7 @@ class Blocklist:
         for word in listed:
             self._by_skeleton[_skeleton(word)].append(word)
         if phrases := [entry for entry in listed if not entry.isalnum()]:
-            cut = Tokenizer(("case",), tokenizer.rule)(phrases)
+            cut = replace(tokenizer, steps=("case",), replacements=())(phrases)
             for row in range(len(cut)):
                 self._add_phrase([{word} for word in cut.document(row)])
         english = load_words("english", "profanity", tokenizer.rule)

@@ -12,6 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from lextally.nextword.lexicon import Lexicon
+from lextally.text.tokenizer import Tokenizer
 from lextally.text.tokens import Tokens
 from lextally.text.vocabulary import Vocabulary
 
@@ -85,11 +86,16 @@ def starts_sentence(text: str, stop: int) -> bool:
     return bool(_SENTENCE_START.search(before)) and not _ABBREVIATION.search(before)
 
 
-def with_case(word: str, case: int) -> str:
+def upper(word: str, tokenizer: Tokenizer) -> str:
+    """In Turkish, the capital of i has a dot."""
+    return (word if tokenizer.fold_case("I") == "i" else word.replace("i", "İ")).upper()
+
+
+def with_case(word: str, case: int, tokenizer: Tokenizer) -> str:
     """Only a plain word changes: iPhone and NASA stay as they are."""
     if case == CAPITAL and word.islower():
-        return word[0].title() + word[1:]
-    return word.lower() if case == SMALL and word[1:].islower() else word
+        return upper(word[0], tokenizer).title() + word[1:]
+    return tokenizer.fold_case(word[0]) + word[1:] if case == SMALL and word[1:].islower() else word
 
 
 @dataclass(frozen=True, eq=False)

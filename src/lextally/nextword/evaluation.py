@@ -8,7 +8,7 @@ from typing import Any, ClassVar, NamedTuple
 import numpy as np
 
 from lextally.io.scripts import is_unspaced
-from lextally.learn.metrics import wilson_interval
+from lextally.learn.metrics import grouped_interval
 from lextally.nextword import cache
 from lextally.nextword.mixture import predicted
 from lextally.nextword.model import WordModel
@@ -219,14 +219,6 @@ def weighted_accuracy(model: WordModel, lines: Texts, weights: np.ndarray) -> fl
     return float(np.average(hits, weights=weights[rows[asked]]))
 
 
-def _interval(hits: np.ndarray, lines: np.ndarray) -> tuple[float, float]:
-    """Words of one line are alike, so they count as fewer (Kish's design effect)."""
-    errors = hits - hits.mean()
-    effect = np.square(np.bincount(lines, errors)).sum() / np.square(errors).sum() if errors.any() else 1.0
-    words = len(hits) / max(effect, 1.0)
-    return wilson_interval(hits.mean() * words, words)
-
-
 def held_out(model: WordModel, stream: np.ndarray, occurrences: np.ndarray, method: str) -> dict[str, Any] | None:
     """The score of a model on lines that it has not counted. `occurrences` are of the words that it has."""
     positions, origins = predicted(stream, model.mixture.start)
@@ -242,7 +234,7 @@ def held_out(model: WordModel, stream: np.ndarray, occurrences: np.ndarray, meth
     return held_out_score(
         metric="top_3_accuracy",
         score=float(np.mean(ranks < SHOWN)),
-        interval=_interval(ranks < SHOWN, lines),
+        interval=grouped_interval(ranks < SHOWN, lines),
         baseline=np.isin(targets, commonest).mean(),
         rows=int(lines.max()) + 1,
         method=method,

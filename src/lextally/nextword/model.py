@@ -15,6 +15,7 @@ from lextally.nextword.capitals import Capitals
 from lextally.nextword.learned import Learned
 from lextally.nextword.lexicon import Lexicon
 from lextally.nextword.mixture import Mixture
+from lextally.nextword.probing import BulkScorer
 from lextally.nextword.ranking import Ranker
 from lextally.nextword.sources import Source
 from lextally.nextword.spelling import Speller
@@ -57,6 +58,10 @@ class WordModel:
     def has_perplexity(self) -> bool:
         """The scores of stupid back-off are not probabilities."""
         return self.mixture.method != "stupid-backoff"
+
+    @cached_property
+    def bulk_scorer(self) -> BulkScorer:
+        return BulkScorer(self.predictor)
 
     def tokenise(self, lines: Texts) -> Tokens:
         return self.lexicon.clean(self.lexicon.cut(lines))

@@ -3,13 +3,13 @@
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from lextally.counts.corpus import FIRST, PARENT, Nodes, Plan, count_ngrams
 from lextally.nextword.bits import Layout, backoff_of, count_of, encode, word_of
-from lextally.nextword.smoothing import estimate_discounts
+from lextally.nextword.smoothing import STUPID_BACKOFF, estimate_discounts
 from lextally.nextword.trie import Trie, index_trie, packed_size
 from lextally.runtime.cluster import Workers
 from lextally.runtime.errors import option
@@ -190,3 +190,22 @@ def interpolate(levels: list[Level]) -> Iterator[tuple[np.ndarray, np.ndarray, n
         shorter = probabilities[suffixes]
         probabilities = (level.weights + level.backoffs[level.runs] * shorter) / level.denominators[level.runs]
         yield suffixes, shorter, probabilities
+
+
+class BackoffForm(NamedTuple):
+    """The n-grams of one order, as an ARPA file has them."""
+
+    probabilities: np.ndarray
+    backoffs: np.ndarray  # The weight with which each backs off as a context.
+
+
+def backoff_form(levels: list[Level], *, stupid: bool) -> Iterator[BackoffForm]:
+    for order, (level, (_, _, probabilities)) in enumerate(zip(levels, interpolate(levels), strict=True), 1):
+        backoffs = np.ones(len(level.words))
+        if order < len(levels):
+            above = levels[order]
+            backoffs[above.contexts] = STUPID_BACKOFF if stupid else above.backoffs / above.denominators
+        if stupid:
+            floor = STUPID_BACKOFF / (len(levels[0].words) - 1)
+            probabilities = np.where(level.counts, level.counts / level.denominators[level.runs], floor)
+        yield BackoffForm(probabilities, backoffs)

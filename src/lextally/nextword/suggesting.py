@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from lextally.io.scripts import is_unspaced
-from lextally.nextword.capitals import CAPITAL, SMALL, UNCLEAR, Capitals, starts_sentence, with_case
+from lextally.nextword.capitals import CAPITAL, SMALL, UNCLEAR, Capitals, starts_sentence, upper, with_case
 from lextally.nextword.learned import Learned
 from lextally.nextword.lexicon import UNKNOWN, word_at
 from lextally.nextword.ranking import Ranker, Typed
@@ -44,13 +44,6 @@ class Suggestion:
 
 def _join(words: list[str]) -> str:
     return "".join(word if is_unspaced(word[0]) else f" {word}" for word in words).lstrip()
-
-
-def _as_typed(word: str, written: str) -> str:
-    """A completion keeps the capitals that were typed."""
-    if written.isupper() and sum(map(str.isupper, written)) > 1:  # One capital, as in "I'", only starts a word.
-        return word.upper()
-    return with_case(word, CAPITAL) if written[:1].isupper() else word
 
 
 @dataclass(frozen=True, eq=False)
@@ -105,10 +98,16 @@ class Suggester:
         for word in ranked[:k]:
             compound = self._compound(word.word, typed, text) if typed.prefix else ""
             spelt = self.spell(word.word, typed, text) + compound
-            spelt = _as_typed(with_case(spelt, CAPITAL) if opens else spelt, written)
             rest = "" if suggestions or compound else self._continuation(ranked, typed, text)
-            suggestions.append(Suggestion(spelt, word.probability, rest))
+            suggestions.append(Suggestion(self._as_typed(spelt, written, opens), word.probability, rest))
         return suggestions, length
+
+    def _as_typed(self, word: str, written: str, opens_sentence: bool) -> str:
+        """A completion keeps the capitals that were typed, and a sentence starts with one."""
+        tokenizer = self.learned.general.tokenizer
+        if written.isupper() and sum(map(str.isupper, written)) > 1:  # One capital, as in "I'", only starts a word.
+            return upper(word, tokenizer)
+        return with_case(word, CAPITAL, tokenizer) if opens_sentence or written[:1].isupper() else word
 
     def _written_length(self, text: str, prefix: str) -> int:
         """Normalising may have changed it: an accent can be typed as a character of its own."""
@@ -120,15 +119,16 @@ class Suggester:
 
     def spell(self, word: int, typed: Typed, text: str) -> str:
         """A word with the capitals that it has after the one before it."""
+        tokenizer = self.learned.general.tokenizer
         if word >= self.learned.size:  # It is spelt as it was last typed.
             folded = typed.unknown_words[word - self.learned.size]
             written = self.learned.general.cut.without("case")([text[-TAIL:] + _CURSOR]).vocabulary.words
-            return next((spelt for spelt in reversed(written) if spelt.lower() == folded), folded)
+            return next((spelt for spelt in reversed(written) if tokenizer.fold_case(spelt) == folded), folded)
         usual, before = self.learned.spelling(word), int(typed.ids[-2])
         if len(self.learned.stream) and (case := self._writers_case(before, word)):
-            return with_case(usual, case)
+            return with_case(usual, case, tokenizer)
         if self.capitals.is_exception(before, word):
-            return with_case(usual, SMALL if usual[0].isupper() else CAPITAL)
+            return with_case(usual, SMALL if usual[0].isupper() else CAPITAL, tokenizer)
         return usual
 
     def _writers_case(self, before: int, word: int) -> int:

@@ -86,7 +86,7 @@ def _chain(ids: np.ndarray, kinds: np.ndarray, digits: np.ndarray, first: int, e
         by_itself = by_itself or kind & _IDENTIFIER != 0
         last, at = at, _next_group(ids, kinds, at, end)
     if groups < 3:
-        together = total >= _LEAST_DIGITS and not kinds[ids[first]] & _YEAR
+        together = groups == 2 and total >= _LEAST_DIGITS and not kinds[ids[first]] & _YEAR
     else:
         together = mixed >= 2 or (total >= _LEAST_DIGITS - 1 and years < groups)
     return last + 1, by_itself or together

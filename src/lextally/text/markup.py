@@ -92,6 +92,9 @@ def mark_links(block: bytes, steps: tuple[str, ...]) -> bytes:
     return b"".join(pieces)
 
 
+_DASH = re.compile(rb"-(?:(?= )|(?<= -))")  # Starting with the hyphen makes the search quick.
+
+
 def mark_dashes(block: bytes) -> bytes:
     """A hyphen beside a space becomes an en dash, so that those that are left all join words."""
-    return block.replace(b" -", " –".encode()).replace(b"- ", "– ".encode())
+    return _DASH.sub("–".encode(), block)

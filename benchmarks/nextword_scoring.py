@@ -1,0 +1,52 @@
+"""Scoring the lines of a file with a next-word model, beside the kenlm module."""
+
+import re
+import tempfile
+from pathlib import Path
+
+import kenlm
+
+import lextally as lt
+from benchmarks.harness import Table, lines, ratio, seconds, timed
+
+TRAINED, SCORED = 200_000, 100_000  # Lines.
+# Every word and punctuation mark, as lextally cuts them.
+TOKEN = re.compile(r"\w+(?:'\w+)*|[^\w\s]")
+
+
+def with_kenlm(peer: kenlm.Model, source: Path, output: Path) -> None:
+    with source.open(encoding="utf-8", newline="\n") as file, output.open("w", encoding="utf-8") as out:
+        for line in file:
+            tokens = TOKEN.findall(line.lower().replace("’", "'"))
+            score = peer.score(" ".join(tokens))
+            out.write(f"{line[:-1]}\t{score:.4f}\t{10 ** (-score / (len(tokens) + 1)):.2f}\n")
+
+
+def run(data: Path) -> list[Table]:
+    texts = lines(data / "text" / "hc" / "train.txt.gz")
+    plain, mixed = (lt.NextWordModel(method=method).fit(texts[:TRAINED]) for method in ("kneser-ney", "mixture"))
+    with tempfile.TemporaryDirectory() as name:
+        source, output, arpa = (Path(name, file) for file in ("lines.txt", "scores.tsv", "model.arpa"))
+        source.write_text("\n".join(texts[-SCORED:]) + "\n", encoding="utf-8")
+        plain.export(arpa)
+        config = kenlm.Config()
+        config.show_progress = False
+        config.arpa_complain = kenlm.ARPALoadComplain.NONE
+        peer = kenlm.Model(str(arpa), config)
+        slow, _ = timed(lambda: with_kenlm(peer, source, output))
+        rows = [("kenlm module", seconds(slow), "")]
+        cases = [
+            ("`--method kneser-ney`", plain, None),
+            ("`--method kneser-ney --threads 1`", plain, 1),
+            ("default", mixed, None),
+        ]
+        for title, model, threads in cases:
+            model.set_params(threads=threads).score_samples(["Compile é 12345"])
+            taken, _ = timed(lambda model=model: model.predict_file(source, output))
+            rows.append((title, seconds(taken), ratio(slow, taken)))
+    method = (
+        f"From a file of {SCORED:,} raw lines of `hc` to a file of those lines with their scores, by a model of "
+        f"{TRAINED:,} others that is already open. KenLM has the same n-grams, exported, in its probing "
+        "structure, which is its fastest. The time is the best of several runs, so lextally has built its own."
+    )
+    return [Table("Scoring a corpus", method, ["Scorer", "Time", "Faster"], rows)]
