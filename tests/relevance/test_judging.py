@@ -83,6 +83,27 @@ def test_runs_find_their_texts_and_unrated_results_are_also_scored_as_trec_eval_
     assert unchecked == pytest.approx(grader.judge(blind(perfect), blind(matcher)).verdict.difference)
 
 
+def test_only_results_within_the_depth_need_a_grade_or_a_text(shop, tmp_path):
+    grader, _, perfect, matcher = shop
+    top = pl.concat([perfect, matcher]).filter(pl.col("position") < 10).unique("doc_id")
+    runs, qrels = write_trec(tmp_path, top, perfect, matcher)
+    expected = [np.mean(list(trec_eval(qrels, run).values())) for run in runs]
+    assert [engine.ndcg for engine in grader.judge(*runs, qrels=qrels).engines] == pytest.approx(expected)
+    with pytest.raises(lt.InputError, match="neither a grade nor the columns"):
+        grader.judge(perfect.filter(pl.col("position") < 10), runs[1])
+
+
+def test_a_sheet_beside_published_qrels_takes_their_scale(shop, tmp_path):
+    grader, rows, *engines = shop
+    some = write_trec(tmp_path, rows[:300])[1]
+    sheet = fill(grader.judge(*engines, qrels=some).to_rate(1000), rows)
+    mixed = grader.judge(*engines, qrels=[some, sheet])
+    rated = rows.filter((pl.col("doc_id") < 300) | pl.col("title").is_in(sheet["title"].implode()))
+    assert mixed.verdict.interval == pytest.approx(
+        grader.judge(*engines, qrels=write_trec(tmp_path, rated)[1]).verdict.interval
+    )
+
+
 def test_the_model_alone_names_no_winner_and_people_overrule_it(shop):
     grader, rows, perfect, matcher = shop
     unchecked = grader.judge(perfect, matcher)

@@ -30,5 +30,6 @@ def test_reasons_are_few_add_up_and_have_sensible_signs(ratings, method):
         assert result.base + sum(found.values()) == pytest.approx(result.score, abs=1e-9)
         assert result.base == pytest.approx(ratings["grade"].mean(), abs=0.15)
         assert found.get("words matched", 0) >= 0 >= found.get("words missing", 0)
+        assert found.get("other words in the product", 0) <= 0
         assert result.fields[0].missing or "words missing" not in found
         assert np.abs(list(found.values())).tolist() == sorted(np.abs(list(found.values())), reverse=True)

@@ -27,7 +27,7 @@ class Overlap(NamedTuple):
 
 
 @inline
-def _slot(ids: np.ndarray, start: int, order: int, mask: int, keys: np.ndarray, states: np.ndarray) -> int:
+def _slot(ids: np.ndarray, start: int, order: int, mask: int, keys: np.ndarray, states: np.ndarray) -> np.int64:
     """The place of the n-gram at `start` in an open-addressing table of 64-bit hashes."""
     key = np.uint64(0)
     for position in range(start, start + order):

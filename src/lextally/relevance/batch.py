@@ -59,7 +59,7 @@ class Batch:
         self.query_segments, self.main_segments = Segments(pairs.query.offsets), Segments(pairs.fields[0].offsets)
         self.query_in_fields = align(pairs.query, pairs.fields, words.bigrams)
         self.main_in_query = align(pairs.fields[0], [pairs.query], words.bigrams)
-        self.found_anywhere = self.query_in_fields.found.any(axis=0)
+        self.found_anywhere: np.ndarray = np.logical_or.reduce(self.query_in_fields.found)
 
     def _vectorise(self) -> list[Column]:
         counts, size = word_counts(self.tokens), len(self.pairs)

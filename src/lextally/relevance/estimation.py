@@ -48,7 +48,7 @@ class Pool:
     @property
     def counts(self) -> np.ndarray:
         """The pairs that some engine has within the depth."""
-        return self.discounts.any(axis=0)
+        return self.discounts.sum(axis=0) > 0
 
     @property
     def basis(self) -> Basis:

@@ -84,7 +84,7 @@ class _Facts:
             reasons = {
                 Topic.QUERY_WORDS: (MATCHED, self.matched),
                 Topic.PHRASE: (PHRASE, self.phrase),
-                Topic.OTHER_WORDS: (OTHER_WORDS, self.other_words and not self.missing),
+                Topic.OTHER_WORDS: (OTHER_WORDS, False),  # To gain by having few of them is to match closely.
                 Topic.MEANING: (MEANING, self.matched or self.embedded),
             }
         else:
@@ -92,7 +92,7 @@ class _Facts:
                 Topic.QUERY_WORDS: (MISSING, self.missing),
                 Topic.PHRASE: (PHRASE, self.scattered),
                 Topic.OTHER_WORDS: (OTHER_WORDS, self.other_words),
-                Topic.MEANING: (MEANING, self.missing or self.other_words),
+                Topic.MEANING: (MEANING, self.missing or (self.other_words and self.embedded)),
             }
         reason, sensible = reasons.get(topic, (RATINGS, True))
         return reason if sensible else None

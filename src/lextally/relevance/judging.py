@@ -137,7 +137,7 @@ def judge(
     if len(set(names)) < len(names):
         names = ["the first", "the second"]
     scores = _mean_scores(pool, pooled.pairs["score"].to_numpy())
-    trec = pool.ndcg(0).mean(axis=1).tolist() if pool.basis in (Basis.RATED, Basis.PARTLY_RATED) else [None, None]
+    trec = _as_trec_eval(pool)
     engines = [
         Engine(
             name=name,
@@ -157,7 +157,7 @@ def judge(
         basis=pool.basis,
         note=note.format(pairs=pairs, rated=rated),
         grader=grader.describe(),
-        scale=f"{grader.scale.names[0]} to {grader.scale.names[-1]}",
+        scale=", ".join(grader.scale.words or ()) or f"{grader.scale.names[0]} to {grader.scale.names[-1]}",
         depth=depth,
         pairs=pairs,
         rated=rated,
@@ -179,6 +179,13 @@ def _check(results: Sequence[Table], depth: int) -> None:
         raise InputError(f"{empty[0]} has no results.")
 
 
+def _as_trec_eval(pool: Pool) -> list[float | None]:
+    """Unrated results are irrelevant, and a query without any rating is left out."""
+    if pool.basis not in (Basis.RATED, Basis.PARTLY_RATED):
+        return [None for _ in pool.discounts]
+    return pool.ndcg(0)[:, np.unique(pool.queries[~pool.unrated])].mean(axis=1).tolist()
+
+
 def _mean_scores(pool: Pool, scores: np.ndarray) -> np.ndarray:
     """Of the results within the depth, as engines by queries."""
     shown = pool.discounts > 0
@@ -198,7 +205,7 @@ def _verdict(names: list[str], basis: Basis, estimated: Estimate) -> Verdict:
 
 
 def _queries(pooled: Pooled, ndcg: np.ndarray, scores: np.ndarray) -> list[JudgedQuery]:
-    name = pl.col(query_column(pooled.pairs)).drop_nulls().first().alias("name")
+    name = pl.col(query_column(pooled.pairs)).drop_nulls().first().fill_null(pl.first("query_key")).alias("name")
     queries = pooled.pairs.group_by("query_key", maintain_order=True).agg(name, pl.col("seen").any())
     names, seen = queries["name"].to_list(), queries["seen"].to_list()
     losses = np.ptp(ndcg, axis=0) if len(ndcg) == 2 else 1 - ndcg[0]

@@ -19,11 +19,13 @@ from lextally.relevance.estimation import FEWEST_SAMPLED, Pool
 from lextally.relevance.evaluation import human_grades
 from lextally.relevance.model import Grader
 from lextally.relevance.ratings import refuse_blank_queries
+from lextally.relevance.scale import Scale
 from lextally.runtime.errors import InputError, option
 from lextally.runtime.notices import notice
 
 # A sheet's column of codes, each the fingerprint of the lists that it was drawn from and the number of a pair.
 _CODE = "sample_code"
+_KEYS = ["query_key", "product_key"]
 _LONGEST_CELL = 16_000  # Characters that always fit in a spreadsheet's cell.
 
 
@@ -53,7 +55,7 @@ class Pooled:
     def fingerprint(self) -> str:
         """Of all that decides the pairs' chances in a draw."""
         sizes = self.pool.sizes()
-        keys = self.pairs.filter(sizes > 0).select(pl.concat_str("query_key", "product_key", separator="\0"))
+        keys = self.pairs.filter(sizes > 0).select(pl.concat_str(_KEYS, separator="\0"))
         digest = hashlib.sha256("\0".join(keys.to_series()).encode() + sizes[sizes > 0].astype(np.float32).tobytes())
         return digest.hexdigest()[:8]
 
@@ -106,54 +108,52 @@ class _Identity:
 
     query: str
     product: tuple[str, ...]
+    names: tuple[str, ...]  # Of the texts in the user's files.
 
     @classmethod
-    def choose(cls, frames: list[pl.DataFrame], tables: Sequence[Table], fields: int) -> "_Identity":
-        texts = [f"text {at}" for at in range(1, fields + 1)]
-        shared = set.intersection(*(set(frame.columns) for frame in frames))
+    def choose(cls, sources: list[tuple[Table, pl.DataFrame]], names: tuple[str, ...]) -> "_Identity":
+        """Ids, if every table has them, and otherwise the texts."""
+        fields = tuple(f"text {at}" for at in range(1, len(names)))
+        shared = set.intersection(*(set(frame.columns) for _, frame in sources))
 
-        def ids_agree(key: str, texts: list[str]) -> bool:
+        def ids_agree(key: str, texts: tuple[str, ...]) -> bool:
             """Ids that only number each file's rows stand for other texts in another file."""
             if not shared.issuperset(texts):
                 return True
-            return pl.concat([frame.select(key, *texts) for frame in frames]).unique()[key].is_unique().all()
+            return pl.concat([frame.select(key, *texts) for _, frame in sources]).unique()[key].is_unique().all()
 
-        plainly_named = all(name_words(product_id_column(table) or "") != ["id"] for table in tables)
+        plainly_named = all(name_words(product_id_column(table) or "") != ["id"] for table, _ in sources)
         return cls(
-            query="query_id" if "query_id" in shared and ids_agree("query_id", ["text 0"]) else "text 0",
-            product=("doc_id",) if "doc_id" in shared and (plainly_named or ids_agree("doc_id", texts)) else (*texts,),
+            query="query_id" if "query_id" in shared and ids_agree("query_id", ("text 0",)) else "text 0",
+            product=("doc_id",) if "doc_id" in shared and (plainly_named or ids_agree("doc_id", fields)) else fields,
+            names=names,
         )
 
-    def fits(self, frame: pl.DataFrame) -> bool:
-        return {self.query, *self.product} <= set(frame.columns)
-
-    def keyed(self, frame: pl.DataFrame) -> pl.DataFrame:
+    def keyed(self, table: Table, frame: pl.DataFrame) -> pl.DataFrame:
+        if not {self.query, *self.product} <= set(frame.columns):
+            raise InputError(
+                f"{table.name} needs the columns {', '.join(self.names)}, or else the same ids as the other files, as "
+                f"query_id and doc_id. Its columns are: {table.list_columns()}."
+            )
         product = pl.concat_str(pl.col(self.product).str.replace_all(r"\s+", " ").str.strip_chars(), separator="\0")
         query = frame["query_id"] if self.query == "query_id" else _folded(frame[self.query])
         return frame.with_columns(query_key=query, product_key=product)
 
 
-def _refuse_unmatched(grader: Grader, table: Table, columns: ResultColumns) -> None:
-    raise InputError(
-        f"{table.name} needs the columns {', '.join(columns.texts(grader))}, or else the "
-        f"same ids as the other files, as query_id and doc_id. Its columns are: {table.list_columns()}."
-    )
-
-
-def _listed(frame: pl.DataFrame, table: Table, position: str | None, depth: int) -> pl.DataFrame:
+def _listed(table: Table, frame: pl.DataFrame, identity: _Identity, position: str | None, depth: int) -> pl.DataFrame:
     """An engine's distinct pairs, each with its `discount`. A product listed again takes a place and earns nothing."""
-    places = table.numbers(choose_column(table, "position", position))
-    queries = frame["query_key"].rank("dense").to_numpy()
-    frame = frame.with_columns(discount=discounts(queries, places, depth))
-    return frame[np.argsort(places, kind="stable")].unique(["query_key", "product_key"], keep="first")
+    places, frame = table.numbers(choose_column(table, "position", position)), identity.keyed(table, frame)
+    refuse_blank_queries(replace(table, frame=frame), identity.query)
+    frame = frame.with_columns(discount=discounts(frame["query_key"].rank("dense").to_numpy(), places, depth))
+    return frame[np.argsort(places, kind="stable")].unique(_KEYS, keep="first")
 
 
 @dataclass(frozen=True, eq=False)
 class _Rated:
     table: Table
     frame: pl.DataFrame  # Of `_identify`.
-    gains: np.ndarray  # NaN for a row without a grade.
-    published: bool  # Qrels of ids and grades alone, whose grades are the gains themselves.
+    grades: np.ndarray  # NaN for a row without one.
+    published: bool  # Whether they are gains on a scale of their own, as in TREC qrels, and not on the model's.
 
     @classmethod
     def of(cls, grader: Grader, table: Table, frame: pl.DataFrame, grade: str | None) -> "_Rated":
@@ -162,97 +162,82 @@ class _Rated:
         usual = [name for name in ("grade", grader.columns.grade) if name not in barred]
         known = [name for name in (grade, *usual) if name and table.has_column(name)]
         column = known[0] if known else choose_column(table, "grade", None, barred)
-        names = published_grades(table.labels(column)) if grader.scale.words is None else None
-        if names:
-            return cls(table, frame, read_grades(table, column, names) - 1, published=True)
-        if set(frame.columns) == {"query_id", "doc_id"} and len(table.columns) == 3 and grader.scale.words is None:
-            return cls(table, frame, np.maximum(read_grades(table, column, None), 0), published=True)
-        gains = np.maximum(human_grades(grader, table, column) - grader.scale.low, 0)
-        return cls(table, frame, gains, published=False)
+        if grader.scale.words is None:
+            if names := published_grades(table.labels(column)):
+                return cls(table, frame, read_grades(table, column, names) - 1, published=True)
+            if frame.columns == ["query_id", "doc_id"] and len(table.columns) == 3:
+                return cls(table, frame, read_grades(table, column, None), published=True)
+        return cls(table, frame, human_grades(grader, table, column), published=False)
 
-    def rows(self, identity: _Identity) -> pl.DataFrame:
-        keyed = identity.keyed(self.frame).select("query_key", "product_key", gain=pl.Series(self.gains))
-        return keyed.filter(pl.col("gain").is_not_nan())
+
+@dataclass(frozen=True)
+class _Gains:
+    """The gains of the lowest and the highest grade of the model's scale."""
+
+    scale: Scale
+    low: float
+    high: float
+
+    @classmethod
+    def choose(cls, scale: Scale, ratings: list[_Rated]) -> "_Gains":
+        """Published qrels keep their own gains, and the model's scale is laid over their range."""
+        published = np.concatenate([[], *(rated.grades for rated in ratings if rated.published)])
+        if np.isnan(published).all():
+            return cls(scale, 0, scale.high - scale.low)
+        low, high = max(np.nanmin(published), 0), max(np.nanmax(published), 1)
+        return cls(scale, low if low < high else 0, high)
+
+    def of_grades(self, grades: np.ndarray) -> np.ndarray:
+        return self.low + (grades - self.scale.low) * (self.high - self.low) / (self.scale.high - self.scale.low)
+
+    def of(self, rated: _Rated) -> np.ndarray:
+        return np.maximum(rated.grades if rated.published else self.of_grades(rated.grades), 0)
 
 
 def pool_results(
     grader: Grader, results: Sequence[Table], qrels: Sequence[Table], columns: ResultColumns, depth: int
 ) -> Pooled:
     frames = [_identify(grader, table, columns) for table in results]
-    ratings = [_Rated.of(grader, table, _identify(grader, table, columns), columns.grade) for table in qrels]
-    sheets = [rated for rated in ratings if rated.table.has_column(_CODE)]
-    ratings = [rated for rated in ratings if rated not in sheets]
-    tables = [*results, *(rated.table for rated in ratings)]
-    identity = _Identity.choose([*frames, *(rated.frame for rated in ratings)], tables, len(grader.columns.text))
-    for table, frame in zip(tables, [*frames, *(rated.frame for rated in ratings)], strict=True):
-        if not identity.fits(frame):
-            _refuse_unmatched(grader, table, columns)
+    given = [_Rated.of(grader, table, _identify(grader, table, columns), columns.grade) for table in qrels]
+    sheets = [rated for rated in given if rated.table.has_column(_CODE)]
+    ratings = [rated for rated in given if rated not in sheets]
+    # Sheets have no say in how pairs are known, so the pool is the same as when they were drawn.
+    sources = [*zip(results, frames, strict=True), *((rated.table, rated.frame) for rated in ratings)]
+    identity = _Identity.choose(sources, columns.texts(grader))
+    lists = [
+        _listed(table, frame, identity, columns.position, depth) for table, frame in zip(results, frames, strict=True)
+    ]
+    listed, left_out = _shared_queries(lists, results)
     for table, frame in zip(results, frames, strict=True):
-        refuse_blank_queries(replace(table, frame=frame), identity.query)
         if columns.grade and table.has_column(columns.grade):
             ratings.append(_Rated.of(grader, table, frame, columns.grade))
+    gains = _Gains.choose(grader.scale, ratings)
 
-    lists = [_listed(identity.keyed(f), t, columns.position, depth) for f, t in zip(frames, results, strict=True)]
-    pooled = _pool(grader, lists, results, ratings, identity, depth)
-    if strangers := [sheet for sheet in sheets if not _was_drawn_from(sheet, pooled)]:
-        for sheet in strangers:
-            if not identity.fits(sheet.frame):
-                _refuse_unmatched(grader, sheet.table, columns)
-            notice(
-                f"{sheet.table.name} was drawn for other results, other ratings or another {option('depth')}. "
-                "Its grades are used, but they are no random sample of these results."
-            )
-        return _pool(grader, lists, results, ratings + sheets, identity, depth)
-    return _with_sample(pooled, sheets) if sheets else pooled
+    def pool(ratings: list[_Rated]) -> Pooled:
+        pairs = _with_ratings(listed, ratings, identity, gains)
+        placed = [pairs.select(_KEYS).join(frame, on=_KEYS, how="left", maintain_order="left") for frame in lists]
+        worth = np.array([frame["discount"].fill_null(0).to_numpy() for frame in placed])
+        pairs = _with_scores(grader, pairs, counted=worth.sum(axis=0) > 0)
+        arrays = Pool(
+            queries=pairs["query_key"].rle_id().to_numpy().astype(np.int64),
+            discounts=worth,
+            listed=pairs["listed"].to_numpy(),
+            predicted=np.nan_to_num(gains.of_grades(pairs["score"].to_numpy())),
+            rated=pairs["gain"].to_numpy(),
+            sampled=np.zeros(len(pairs), bool),
+            top_gain=gains.high,
+            depth=depth,
+        )
+        return Pooled(arrays, pairs, grader.columns.names, left_out)
 
-
-def _pool(
-    grader: Grader,
-    lists: list[pl.DataFrame],
-    results: Sequence[Table],
-    ratings: list[_Rated],
-    identity: _Identity,
-    depth: int,
-) -> Pooled:
-    keys = ["query_key", "product_key"]
-    shared = pl.Series(sorted(set.intersection(*(set(frame["query_key"].unique()) for frame in lists)))).implode()
-    if not len(shared[0]):
-        raise InputError(f"{results[0].name} and {results[1].name} have no query in common.")
-    listed = pl.concat(lists, how="diagonal").drop("discount").unique(keys, keep="first", maintain_order=True)
-    others = listed.filter(~pl.col("query_key").is_in(shared)).unique("query_key", keep="first")
-    pairs = listed.filter(pl.col("query_key").is_in(shared)).with_columns(listed=True)
-
-    rows = [rated.rows(identity).filter(pl.col("query_key").is_in(shared)) for rated in ratings]
-    for rated, found in zip(ratings, rows, strict=True):
-        if rated.table not in results and found.join(pairs, on=keys, how="semi").is_empty():
-            raise InputError(
-                f"{rated.table.name} has a grade for none of these results. Check that they belong together."
-            )
-    if rows:  # A pair that no engine found still belongs in the ideal list.
-        gains = pl.concat(rows).group_by(keys).agg(pl.col("gain").mean())
-        pairs = pairs.join(gains, on=keys, how="full", coalesce=True)
-    else:
-        pairs = pairs.with_columns(gain=pl.lit(None, pl.Float64))
-    pairs = _with_scores(grader, pairs.sort(keys), results[0])
-
-    low, high, rated_gains = 0.0, grader.scale.high - grader.scale.low, pairs["gain"].to_numpy()
-    if any(rated.published for rated in ratings):  # They have a scale of their own, onto which the model's is laid.
-        given = np.concatenate([rated.gains for rated in ratings])
-        high = max(float(np.nanmax(given)), 1.0)
-        low = float(np.nanmin(given)) if np.nanmin(given) < high else 0.0
-    shares = (pairs["score"].to_numpy() - grader.scale.low) / (grader.scale.high - grader.scale.low)
-    placed = [pairs.select(keys).join(frame, on=keys, how="left", maintain_order="left")["discount"] for frame in lists]
-    pool = Pool(
-        queries=pairs["query_key"].rle_id().to_numpy().astype(np.int64),
-        discounts=np.array([column.fill_null(0).to_numpy() for column in placed]),
-        listed=pairs["listed"].is_not_null().to_numpy(),
-        predicted=np.nan_to_num(low + (high - low) * shares),
-        rated=rated_gains,
-        sampled=np.zeros(len(pairs), bool),
-        top_gain=high,
-        depth=depth,
+    pooled = pool(ratings)
+    if not (strangers := [sheet for sheet in sheets if not _was_drawn_from(sheet, pooled)]):
+        return _with_sample(pooled, sheets, gains)
+    notice(
+        f"{strangers[0].table.name} was drawn for other results, other ratings or another {option('depth')}. "
+        "Its grades are used, but they are no random sample of these results."
     )
-    return Pooled(pool, pairs, grader.columns.names, left_out=sorted(others[query_column(others)]))
+    return pool(ratings + sheets)
 
 
 def query_column(pairs: pl.DataFrame) -> str:
@@ -260,39 +245,62 @@ def query_column(pairs: pl.DataFrame) -> str:
     return "text 0" if "text 0" in pairs.columns else "query_id"
 
 
-def _with_scores(grader: Grader, pairs: pl.DataFrame, results: Table) -> pl.DataFrame:
-    """The model's `score` of each listed pair, and whether it has `seen` the query. Lists of ids alone have neither."""
-    texts = [f"text {at}" for at in range(len(grader.columns.names))]
-    scores, seen, listed = np.full(len(pairs), np.nan), np.zeros(len(pairs), bool), pairs["listed"].is_not_null()
+def _shared_queries(lists: list[pl.DataFrame], results: Sequence[Table]) -> tuple[pl.DataFrame, list[str]]:
+    """The distinct pairs of the queries that every engine has, and the names of the other queries."""
+    pairs = pl.concat(lists, how="diagonal").drop("discount").unique(_KEYS, keep="first", maintain_order=True)
+    shared = pl.all_horizontal(pl.col("query_key").is_in(frame["query_key"].unique().implode()) for frame in lists)
+    if pairs.filter(shared).is_empty():
+        raise InputError(f"{results[0].name} and {results[1].name} have no query in common.")
+    others = pairs.filter(~shared).unique("query_key", keep="first")
+    return pairs.filter(shared), sorted(others[query_column(pairs)].fill_null(others["query_key"]))
+
+
+def _with_ratings(listed: pl.DataFrame, ratings: list[_Rated], identity: _Identity, gains: _Gains) -> pl.DataFrame:
+    """The pairs in order, each with its mean `gain` or null. One that no engine `listed` still counts in the ideal."""
+    rows = [listed.select(*_KEYS, gain=pl.lit(None, pl.Float64))]
+    for rated in ratings:
+        found = identity.keyed(rated.table, rated.frame).select(*_KEYS, gain=pl.Series(gains.of(rated)))
+        found = found.drop_nans("gain").join(listed, on="query_key", how="semi")
+        if found.join(listed, on=_KEYS, how="semi").is_empty():
+            raise InputError(f"{rated.table.name} has a grade for none of these results.")
+        rows.append(found)
+    means = pl.concat(rows).group_by(_KEYS).agg(pl.col("gain").mean())
+    pairs = means.join(listed.with_columns(listed=True), on=_KEYS, how="left")
+    return pairs.with_columns(pl.col("listed").fill_null(False)).sort(_KEYS)
+
+
+def _with_scores(grader: Grader, pairs: pl.DataFrame, counted: np.ndarray) -> pl.DataFrame:
+    """The model's `score` of each pair, and whether it has `seen` the query. A pair without texts has neither."""
+    texts = {f"text {at}": name for at, name in enumerate(grader.columns.names)}
+    scores, seen, readable = np.full(len(pairs), np.nan), np.zeros(len(pairs), bool), np.zeros(len(pairs), bool)
     if set(texts) <= set(pairs.columns):
-        frame = pairs.filter(listed).select(texts).fill_null("")
-        graded = grader.grade(Table(frame.rename(dict(zip(texts, grader.columns.names, strict=True)))))
-        scores[listed.to_numpy()], seen[listed.to_numpy()] = graded.scores, graded.seen
-    elif pairs["gain"].has_nulls():
+        readable = pairs.select(pl.all_horizontal(pl.col(texts).is_not_null())).to_series().to_numpy()
+        graded = grader.grade(Table(pairs.filter(readable).select(*texts).rename(texts)))
+        scores[readable], seen[readable] = graded.scores, graded.seen
+    if unknown := np.count_nonzero(counted & ~readable & pairs["gain"].is_null().to_numpy()):
         raise InputError(
-            f"{results.name} lacks some of the columns {', '.join(grader.columns.names)}, which the model needs for "
-            f"the {pairs['gain'].null_count():,} results that nobody has rated. If it has ids, give "
-            f"{option('queries')} and {option('catalog')}. Its columns are: {results.list_columns()}."
+            f"{unknown:,} results have neither a grade nor the columns that the model needs to give one: "
+            f"{', '.join(texts.values())}. To look them up by id, give {option('queries')} and {option('catalog')}."
         )
     return pairs.with_columns(score=scores, seen=seen)
 
 
 def _was_drawn_from(sheet: _Rated, pooled: Pooled) -> bool:
-    codes = sheet.table.labels(_CODE).filter(~np.isnan(sheet.gains))
+    codes = sheet.table.labels(_CODE).filter(~np.isnan(sheet.grades))
     return codes.str.contains(rf"^{pooled.fingerprint}:\d{{1,9}}$").all()
 
 
-def _with_sample(pooled: Pooled, sheets: list[_Rated]) -> Pooled:
+def _with_sample(pooled: Pooled, sheets: list[_Rated], gains: _Gains) -> Pooled:
     """A pair that several people rated has the mean of their grades."""
     drawable, size = np.flatnonzero(pooled.pool.sizes()), len(pooled.pairs)
     totals, counts = np.zeros(size), np.zeros(size)
     for sheet in sheets:
-        if not len(rows := np.flatnonzero(~np.isnan(sheet.gains))):
+        if not len(rows := np.flatnonzero(~np.isnan(sheet.grades))):
             raise InputError(f"{sheet.table.name} has no grade yet. Fill in its column of grades.")
         numbers = sheet.table.labels(_CODE).gather(rows).str.split(":").list.last().cast(pl.Int64).to_numpy()
         if len(wrong := rows[numbers >= len(drawable)]):
             raise InputError(f"The {_CODE} on {sheet.table.place(wrong[0])} has been changed. Put it back.")
-        totals += np.bincount(drawable[numbers], sheet.gains[rows], size)
+        totals += np.bincount(drawable[numbers], gains.of(sheet)[rows], size)
         counts += np.bincount(drawable[numbers], minlength=size)
     rated = np.where(counts > 0, totals / np.maximum(counts, 1), pooled.pool.rated)
     return replace(pooled, pool=replace(pooled.pool, rated=rated, sampled=counts > 0))

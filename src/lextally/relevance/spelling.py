@@ -5,9 +5,10 @@ two edits (optimal string alignment distance).
 """
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from functools import cache, cached_property
+from itertools import filterfalse
 from typing import Any
 
 import numpy as np
@@ -23,14 +24,15 @@ _LONG_WORD = 8  # From this length on, a word may have two mistakes, and is seld
 
 
 @cache
-def _dictionary(language: str) -> frozenset[str]:
+def _dictionary(language: str) -> Collection[str]:
     """The real words of a language, with and without accents. Empty if there is no list of them."""
     from spellchecker import SpellChecker
 
     if language not in SpellChecker.languages():
-        return frozenset()
+        return ()
     words = SpellChecker(language).word_frequency.dictionary
-    return frozenset(words).union(strip_accents(word) for word in words if not word.isascii())
+    words.update({strip_accents(word): words[word] for word in filterfalse(str.isascii, words)})
+    return words
 
 
 def could_be_real(word: str, language: str) -> bool:

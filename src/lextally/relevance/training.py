@@ -257,7 +257,7 @@ def train(
     }
     grader = replace(grader, about=about | ({"ranking": ranking.to_dict()} if ranking else {}))
     return grader, Training(
-        **vars(scored.evaluation) | {"rows": len(ratings.grades), "grader": grader.describe()},
+        **vars(replace(scored.evaluation, rows=len(ratings.grades), grader=grader.describe())),
         method=settings.method,
         held_out=scored.summary(),
         ranking=ranking,
