@@ -167,6 +167,10 @@ def test_bytes_are_decoded_strictly_and_only_where_they_are_used(tmp_path):
         assert table.column("text").to_list() == ["a"]
         with pytest.raises(InputError, match=r"'raw' .* not UTF-8"):
             table.column("raw")
+    assert lt.read(path).columns == ["text"]
+    pq.write_table(pa.table({"id": [1], "body": [latin]}), tmp_path / "b.parquet")
+    with pytest.raises(InputError, match="not UTF-8"):
+        lt.read(tmp_path / "b.parquet")
     assert lt.read(path, encoding="latin-1")["raw"].to_list() == ["café crème"]
     assert as_texts(["café".encode()]) == ["café"]
     with pytest.raises(InputError, match="not UTF-8"):
@@ -191,6 +195,12 @@ def test_a_fixed_offset_and_a_decimal_read_as_they_are_written(tmp_path):
     fee = pa.array([Decimal("10.50")], pa.decimal128(38, 18))
     pq.write_table(pa.table({"at": at, "fee": fee}), tmp_path / "a.parquet")
     assert read_table(tmp_path / "a.parquet").frame.rows() == [("2024-01-02 08:30:00+05:30", "10.5")]
+
+
+def test_times_that_python_cannot_hold_still_have_a_text(tmp_path):
+    pq.write_table(pa.table({"at": pa.array([10**18], pa.timestamp("us", "UTC"))}), tmp_path / "a.parquet")
+    assert read_table(tmp_path / "a.parquet").column("at")[0].startswith("+33658-09-27")
+    assert as_texts([pd.Timedelta("25h"), dt.timedelta(seconds=-61.5)]) == ["25:00:00", "-0:01:01.500000"]
 
 
 def test_a_folder_of_tables_is_one_table_whose_rows_name_their_files(write, tmp_path):
@@ -242,3 +252,9 @@ def test_rows_of_several_files_keep_their_names_in_samples_chunks_and_parts(writ
     assert len(whole) == pytest.approx(597 * (sample or 1), abs=40 if sample else 0)
     for tables in ([whole], read_chunks(paths, reading, 500), [t for part in parts for t in part.read_chunks()]):
         assert [table.row_name(row) for table in tables for row in range(len(table))] == whole.column("text").to_list()
+
+
+def test_a_document_over_the_limit_is_refused(write, monkeypatch):
+    monkeypatch.setattr("lextally.io.records.MAX_DOCUMENT_BYTES", 100)
+    with pytest.raises(InputError, match=r"over the limit .* Save it as JSON Lines"):
+        read_table(write("a.json", SAVED_AS["array.json"]))

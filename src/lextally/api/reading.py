@@ -2,7 +2,10 @@
 
 import polars as pl
 
+from lextally.io.columns import suggests
+from lextally.io.names import USUAL_NAMES
 from lextally.io.reading import Reading, Sources, read_table
+from lextally.runtime.notices import notice
 
 
 def read(
@@ -27,4 +30,8 @@ def read(
     """
     reading = Reading(encoding=encoding, no_header=no_header, separator=separator, sample=sample, seed=seed)
     table = read_table(source, reading)
-    return pl.DataFrame([table.column(name) for name in table.columns])
+    # Pictures and hashes are left out, but a text that cannot be decoded is an error.
+    binary = [name for name in table.unreadable if len(table.columns) > 1 and not suggests(name, USUAL_NAMES - {"id"})]
+    for name in binary:
+        notice(f"{table.unreadable[name]} It is left out.")
+    return pl.DataFrame([table.column(name) for name in table.columns if name not in binary])

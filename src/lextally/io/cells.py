@@ -61,8 +61,8 @@ def _float_text(value: float | np.floating) -> str:
 def _duration_text(value: timedelta) -> str:
     """Hours that go on past 24, as a spreadsheet shows them."""
     hours, rest = divmod(abs(value), timedelta(hours=1))
-    sign = "-" if value < timedelta() else ""
-    return f"{sign}{hours}{str(rest).removeprefix('0')}"
+    sign, fraction = "-" if value < timedelta() else "", f".{rest.microseconds:06}" if rest.microseconds else ""
+    return f"{sign}{hours}:{rest.seconds // 60:02}:{rest.seconds % 60:02}{fraction}"
 
 
 def _decoded(value: bytes | bytearray, encoding: str) -> str:
@@ -113,7 +113,12 @@ def blank_series(name: str, length: int) -> pl.Series:
 
 
 def python_values(column: pl.Series) -> list[object]:
-    return mixed_values(column) if column.dtype == MIXED else column.to_list()
+    if column.dtype == MIXED:
+        return mixed_values(column)
+    try:
+        return column.to_list()
+    except (OverflowError, ValueError):  # Python's dates end at the years 1 and 9999, and databases' do not.
+        return column.dt.to_string().to_list()
 
 
 def holds_bytes(dtype: object) -> bool:

@@ -21,7 +21,7 @@ from lextally.runtime.notices import notice
 from lextally.runtime.sizes import format_size
 from lextally.runtime.wording import shorten
 
-MAX_DOCUMENT_BYTES = 1_000_000_000
+MAX_DOCUMENT_BYTES = 500_000_000
 _START_BYTES = 1 << 16
 _OPENS_AN_OBJECT = re.compile(rb'\s*(\[\s*)?\{\s*"')
 _decode_start = json.JSONDecoder().raw_decode  # Nearly twice as fast as json.loads on a short line.
@@ -95,8 +95,10 @@ def is_document(stream: LineStream, suffix: str) -> bool:
     if b"\n" not in start.lstrip():
         start = stream.start(MAX_CELL_BYTES)
     first, line_feed, rest = start.lstrip().partition(b"\n")
-    if not line_feed or (not rest.strip() and stream.ends_within(len(start))):
+    if not rest.strip() and stream.ends_within(len(start)):
         return True
+    if not line_feed:  # Longer than a line may be.
+        return suffix not in JSON_LINES
     if suffix in JSON_LINES:  # Here a first line that is not whole is more likely a broken record.
         return first.strip() == b"{" or first.startswith(b"[")
     return not starts_with_record(first)
@@ -116,7 +118,8 @@ def document_tables(stream: LineStream, suffix: str) -> Iterator[Table]:
     columns = record_columns(_array_records(rows, stream.name))
     if not columns:
         raise InputError(f"{stream.name} is empty.")
-    yield replace(Table.of_values(columns, stream.name), unit="record")
+    one_line = suffix in JSON_LINES and len(rows) == 1 and rows[0] is document
+    yield replace(Table.of_values(columns, stream.name), unit="line" if one_line else "record")
 
 
 def _array_records(rows: list[Any], name: str) -> list[Record]:
