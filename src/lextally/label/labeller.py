@@ -5,6 +5,7 @@ seeded shuffle. When the shuffle reaches a row that has its answer already, that
 draws would hold only the easy rows that were never chosen.
 """
 
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from functools import cached_property
 from numbers import Integral
@@ -35,6 +36,7 @@ from lextally.runtime.results import held_out_score
 from lextally.text.tokenizer import Tokenizer
 
 _LEAST_TO_ESTIMATE = 10
+_FEW_OF_A_CLASS = 2
 
 
 class Labeller:
@@ -202,14 +204,27 @@ class Labeller:
 
     def _choose(self, count: int, taken: list[int]) -> list[int]:
         open_rows = _without(self._draws, self._groups, taken)[::-1]  # From the far end of the random draws.
-        doubt = None if still_covering(len(self._labels), len(self.classes)) else 1 - margins(self._guesses())
-        places = choose(self._pool.vectors, self._place[open_rows], self._place[taken], count, doubt)
+        unseen, doubt = self._unseen_by_choice(), None
+        if not still_covering(len(self._labels), len(self.classes)):
+            known = self._known(sorted(self._labels.keys() - unseen))
+            doubt = 1 - margins(spread(self._pool, known, len(self.classes), with_words=False))
+        covered = self._place[[row for row in taken if row not in unseen]]
+        places = choose(self._pool.vectors, self._place[open_rows], covered, count, doubt)
         row_at = dict(zip(self._place[open_rows].tolist(), open_rows.tolist(), strict=True))
         chosen = [row_at[place] for place in places]
         if len(chosen) < count:  # Only near copies are left. They may differ in the word that matters.
             rest = _without(_firsts(self._shuffled, self._hashes), self._hashes, taken + chosen)
             chosen += rest[: count - len(chosen)].tolist()
         return chosen
+
+    def _unseen_by_choice(self) -> set[int]:
+        """The random rows, but for those of classes that have few others.
+
+        If choosing steered clear of them, each would leave a gap when it is held out, and the score would be too low.
+        """
+        random = set(self._random_rows())
+        others = Counter(label for row, label in self._labels.items() if row not in random)
+        return {row for row in random if others[self._labels[row]] >= _FEW_OF_A_CLASS}
 
     def _random_rows(self) -> list[int]:
         """The answered rows that the shuffle has reached, or that were drawn before, and their answered copies."""
@@ -230,15 +245,12 @@ class Labeller:
                 pairs.append((places[text], codes[name]))
         return Known(*np.array(pairs, np.intp).reshape(-1, 2).T)
 
-    def _guesses(self) -> np.ndarray:
-        if self._shares is None:
-            known = self._known(sorted(self._labels))
-            self._shares = spread(self._pool, known, len(self.classes), with_words=False)
-        return self._shares
-
     def probabilities(self, rows: Iterable[int]) -> tuple[list[Any], np.ndarray]:
         """The classes, and each row's share for each. They rank the classes, and are not calibrated."""
-        return self.classes, self._guesses()[self._place[self._checked(rows)]]
+        places = self._place[self._checked(rows)]
+        if self._shares is None:
+            self._shares = spread(self._pool, self._known(sorted(self._labels)), len(self.classes), with_words=False)
+        return self.classes, self._shares[places]
 
     def estimate(self) -> dict[str, Any] | None:
         """The accuracy to expect of a model, cross-validated on the random rows. None while they are too few."""

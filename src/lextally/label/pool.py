@@ -14,6 +14,7 @@ from lextally.learn.matrix import Matrix
 from lextally.learn.similarity import nearest_neighbours, unit_rows
 
 _NEIGHBOURS = 10
+_ENCODED_NEIGHBOUR_SHARE, _LATENT_NEIGHBOUR_SHARE = 0.5, 0.3  # An encoder's neighbours share a class more often.
 _SHARED_FEATURES = Limits(min_df=2, max_features=100_000)  # A feature of one text carries a label nowhere.
 # Without an encoder, texts are placed by their leading singular vectors. A few axes find broad topics and many find
 # fine ones, so all three sizes are joined.
@@ -26,6 +27,7 @@ class Pool:
     tfidf: Matrix
     vectors: np.ndarray  # Centred, and of length 1.
     graph: Matrix  # Each row's nearest neighbours, with weights that add up to 1.
+    neighbour_share: float  # How much of a row's guess should come from them.
 
     def __len__(self) -> int:
         return len(self.vectors)
@@ -38,8 +40,11 @@ class Pool:
         )
         tfidf = tfidf.keep_columns(_SHARED_FEATURES.keep(tfidf.document_frequency(), len(tfidf)))
         with threadpool_limits(1, "blas"):  # Its sums would depend on the number of threads.
-            vectors = _latent_vectors(tfidf) if embedded is None else _centred(embedded)
-            return cls(tfidf=tfidf, vectors=vectors, graph=_neighbour_graph(vectors))
+            if embedded is None:
+                vectors, share = _latent_vectors(tfidf), _LATENT_NEIGHBOUR_SHARE
+            else:
+                vectors, share = _centred(embedded), _ENCODED_NEIGHBOUR_SHARE
+            return cls(tfidf=tfidf, vectors=vectors, graph=_neighbour_graph(vectors), neighbour_share=share)
 
 
 def _centred(vectors: np.ndarray) -> np.ndarray:

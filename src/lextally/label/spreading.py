@@ -21,8 +21,8 @@ _MOST_CENTRES = 1500  # Past this many labelled rows, the kernel is centred on a
 _BLOCK_ROWS = 4000
 _EM_ROUNDS, _BAYES_SMOOTHING = 3, 0.03
 # Factors that turn scores into log-odds: for the first guess, and for the two parts of each later one.
-_FIRST_RIDGE_FACTOR, _RIDGE_FACTOR, _BAYES_FACTOR = 10.0, 7.0, 3.0
-_FIRST_NEIGHBOUR_SHARE, _NEIGHBOUR_SHARE, _PROPAGATION_STEPS = 0.7, 0.3, 5
+_FIRST_RIDGE_FACTOR, _RIDGE_FACTOR, _BAYES_FACTOR = 15.0, 7.0, 3.0
+_FIRST_NEIGHBOUR_SHARE, _PROPAGATION_STEPS = 0.7, 5
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,7 +58,9 @@ def spread(pool: Pool, known: Known, classes: int, *, with_words: bool = True) -
     if with_words and pool.tfidf.width:
         for _ in range(_EM_ROUNDS):
             stop_if_abandoned()
-            guesses = propagate(_RIDGE_FACTOR * ridge + _BAYES_FACTOR * _bayes_scores(pool, guesses), _NEIGHBOUR_SHARE)
+            guesses = propagate(
+                _RIDGE_FACTOR * ridge + _BAYES_FACTOR * _bayes_scores(pool, guesses), pool.neighbour_share
+            )
     shares = np.zeros((len(pool), classes), np.float32)
     shares[:, present] = guesses
     return shares
