@@ -1,3 +1,4 @@
+import json
 from pathlib import Path
 
 import numpy as np
@@ -6,7 +7,7 @@ from fastapi.testclient import TestClient
 
 import lextally as lt
 from lextally.io.modelfile import read_model, save_model
-from lextally.relevance.index import Index
+from lextally.relevance.index import Index, open_products
 from lextally.samples import FOLDER
 from lextally.web import create_app
 
@@ -35,6 +36,7 @@ def test_a_saved_index_stands_in_for_the_catalogue(cli, grader, grader_file, ind
     expected = grader.rank("cofee maker", CATALOG).to_dict()
     cli("index", grader_file, CATALOG, "-o", tmp_path / "again.lxi")
     assert (tmp_path / "again.lxi").read_bytes() == index_file.read_bytes()
+    assert cli("info", index_file, "--json").json["products"] == len(lt.read(CATALOG))
     monkeypatch.delattr(Index, "of_words")
     assert cli("rank", grader_file, index_file, "cofee maker", "--json").json == expected
     with TestClient(create_app({"search": grader}, index_file), base_url="http://localhost") as client:
@@ -84,6 +86,25 @@ def test_a_damaged_array_is_refused_or_harmless(embedded, tmp_path, damage):
         except lt.InputError:
             refused.add(name)
     assert refused >= {"table.parquet", "terms.ids", "terms.offsets", "latent.terms"}
+
+
+def test_a_catalogue_too_large_for_memory_is_refused(cli, grader_file, tmp_path):
+    (large := tmp_path / "large.csv").write_text("title,description\n" + f"lamp,{'bright ' * 1000}\n" * 500)
+    assert "Indexing 500 products needs" in cli("rank", grader_file, large, "lamp", "--memory", "10MB", code=2).err
+
+
+def test_a_released_index_and_ranker_answer_as_they_did(monkeypatch):
+    """Never make these files again: add new ones. The index also has an encoder's vectors, which this model ignores."""
+    folder = RELEASED / "index-1"
+    stored, model = json.loads((folder / "search.json").read_text()), lt.load(folder / "search.lxt")
+    monkeypatch.delattr(Index, "of_words")
+    for query, expected in stored["rankings"].items():
+        hits = model.rank(query, folder / "catalog.lxi", k=3).hits
+        assert [[hit.id, hit.place, hit.fields["title"]] for hit in hits] == [row[:3] for row in expected]
+        assert [hit.ranking_score for hit in hits] == pytest.approx([row[3] for row in expected], abs=1e-3)
+    vectors = open_products(folder / "catalog.lxi").vectors
+    cosines = vectors.cosines(vectors.main[0].astype(np.float32))
+    assert cosines == pytest.approx(stored["cosines"], abs=1e-3)
 
 
 def test_a_grader_of_format_1_still_ranks():

@@ -246,7 +246,7 @@ class RelevanceModel(ModelEstimator[Grader]):
         if isinstance(catalog, Catalog) and catalog.grader is self.fitted and id is None:
             return catalog
         with use_threads(self.threads):
-            return Catalog(self.fitted, open_products(_unwrapped(catalog)), id)
+            return Catalog(self.fitted, open_products(_unwrapped(catalog)), id, self.memory)
 
     def rank(self, query: str, catalog: Any, k: int = 10) -> Ranking:
         """The best products of a table, or of an `index`."""

@@ -12,6 +12,8 @@ from lextally.cli import explore
 from lextally.cli import options as opt
 from lextally.cli.command import Only, command, refuse_others
 from lextally.cli.output import emit, one_line, save_report, say
+from lextally.cli.search import describe_index
+from lextally.io.guard import holds_index
 from lextally.runtime.errors import InputError
 from lextally.runtime.notices import notice
 from lextally.runtime.results import Result
@@ -157,7 +159,8 @@ def info(model: opt.ModelFile, as_json: opt.Json = False) -> None:
         for name, value in facts.items():
             say(f"{name.replace('_', ' '):{max(map(len, facts))}}  {one_line(_readable(value), 300)}")
 
-    emit(open_model(model).info() | {"size_bytes": model.stat().st_size}, as_json, show)
+    facts = describe_index(model) if holds_index(model) else open_model(model).info()
+    emit(facts | {"size_bytes": model.stat().st_size}, as_json, show)
 
 
 @command(commands)

@@ -2,7 +2,7 @@
 
 import json
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -44,7 +44,7 @@ def rank(
     collection: Annotated[opt.CollectionOptions, Only("queries", "id")],
     columns: Annotated[opt.ColumnOptions, Only("query")],
     reading: opt.FormatOptions,
-    running: opt.Threads,
+    running: opt.LocalRunning,
     as_json: opt.Json = False,
 ) -> None:
     """Search a catalogue for one query, or for each query of a file.
@@ -64,7 +64,7 @@ def rank(
     text = " ".join(words or [])
     source = read_queries(collection.queries, reading.value()) if collection.queries else as_table({"query": [text]})
     queries = Queries.of(source, columns.query)
-    opened = _open_catalog(model, catalog, collection.id, reading.value())
+    opened = _open_catalog(model, catalog, collection.id, reading.value(), running.memory)
     if words and output is None:
         emit(opened.search(text, k), as_json, lambda ranking: _show_ranking(ranking, opened))
         return
@@ -92,27 +92,34 @@ def index(
     ],
     collection: Annotated[opt.CollectionOptions, Only("id")],
     reading: opt.FormatOptions,
-    running: opt.Threads,
+    running: opt.LocalRunning,
     as_json: opt.Json = False,
 ) -> None:
     """Index a catalogue once. The file can then be given wherever a catalogue is.
 
     Example: lextally index search.lxt catalog.csv -o catalog.lxi
     """
-    opened = _open_catalog(model, catalog, collection.id, reading.value())
+    opened = _open_catalog(model, catalog, collection.id, reading.value(), running.memory)
     opened.save(output)
     size = output.stat().st_size
     summary = opened.index.info() | {"index": output, "size_bytes": size}
     emit(summary, as_json, lambda _: say(f"Indexed {len(opened):,} products. Saved {output} ({format_size(size)})."))
 
 
-def _open_catalog(model: Path, source: str, id_column: str | None, reading: "Reading") -> "Catalog":
+def describe_index(path: Path) -> dict[str, Any]:
+    from lextally.io.modelfile import read_model
+    from lextally.relevance.index import Index
+
+    return Index.from_saved(read_model(path)).info()
+
+
+def _open_catalog(model: Path, source: str, id_column: str | None, reading: "Reading", memory: str | None) -> "Catalog":
     from lextally.api.models import open_model
     from lextally.relevance.catalog import Catalog
     from lextally.relevance.index import open_products
     from lextally.relevance.model import Grader
 
-    return Catalog(open_model(model, Grader), open_products(source, reading), id_column)
+    return Catalog(open_model(model, Grader), open_products(source, reading), id_column, memory)
 
 
 def _show_ranking(ranking: "Ranking", catalog: "Catalog") -> None:

@@ -86,6 +86,10 @@ def holds_model(path: str | Path) -> bool:
     return bool(re.match(MODEL.start, _first_bytes(Path(path)), re.DOTALL))
 
 
+def holds_index(path: str | Path) -> bool:
+    return bool(re.match(INDEX.start, _first_bytes(Path(path)), re.DOTALL))
+
+
 def check_spares_model(path: str | Path) -> None:
     """Refuse to write a table over a model, whatever its name."""
     if holds_model(path):

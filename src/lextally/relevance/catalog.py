@@ -97,8 +97,10 @@ def _grade(
 class Catalog:
     """Products that are indexed for one model. Build it once and search it many times, from any number of threads."""
 
-    def __init__(self, grader: Grader, products: Table | Index, id_column: str | None = None) -> None:
-        self.grader, self.index = grader, index_for(products, grader.featurizer, id_column)
+    def __init__(
+        self, grader: Grader, products: Table | Index, id_column: str | None = None, memory: str | int | None = None
+    ) -> None:
+        self.grader, self.index = grader, index_for(products, grader.featurizer, id_column, memory)
         self._retriever = Retriever(self.index, grader.ranker.judged)
 
     def __len__(self) -> int:

@@ -32,12 +32,14 @@ from lextally.relevance.features import Featurizer
 from lextally.relevance.pairs import cut_columns, split_words, stem_words
 from lextally.relevance.spelling import Speller
 from lextally.runtime.errors import InputError
+from lextally.runtime.memory import check_fits, memory_budget
 from lextally.runtime.notices import notice
 from lextally.text.tokenizer import Tokenizer
 from lextally.text.tokens import Tokens
 from lextally.text.vocabulary import Vocabulary
 from lextally.text.wordlists import load_words
 
+_TEXT_BYTES = 7  # Peak memory for each byte of text.
 _LATENT_SIZE, _LATENT_TERMS = 128, 20_000
 # The latent space is fitted to a twentieth of the products, within these bounds.
 _SAMPLE_SHARE, _FEWEST_SAMPLED, _MOST_SAMPLED = 20, 4_000, 50_000
@@ -129,10 +131,15 @@ class Index:
         return len(self.table)
 
     @classmethod
-    def of_words(cls, table: Table, fields: Sequence[str], tokenizer: Tokenizer) -> "Index":
-        columns = _words(table, fields, tokenizer)
+    def of_words(
+        cls, table: Table, fields: Sequence[str], tokenizer: Tokenizer, memory: str | int | None = None
+    ) -> "Index":
+        text = sum(int(table.column(name).str.len_bytes().cast(pl.Int64).sum()) for name in fields)
         if not len(table):
             raise InputError(f"{table.name} has no products.")
+        work = f"Indexing {len(table):,} products"
+        check_fits(_TEXT_BYTES * text, memory_budget(memory), work, "use a model with fewer or shorter fields")
+        columns = _words(table, fields, tokenizer)
         words = Tokens.joined(columns)
         stems = stem_words(tokenizer, words)
         terms = Terms.count(stems, columns[0].lengths.astype(np.int32), _stop_words(tokenizer, stems.vocabulary))
@@ -220,22 +227,24 @@ def open_products(source: Any, reading: Reading | None = None) -> Table | Index:
         return as_table(source)
     if not holds_model(Path(source)):
         return read_table(os.fspath(source), reading or Reading())
-    saved = read_model(source)
+    saved = read_model(Path(source))
     if saved.kind != Index.kind:
         raise InputError(f"{saved.name} is a {saved.kind} model. A catalogue is a table of products, or a saved index.")
     return Index.from_saved(saved)
 
 
-def index_for(products: Table | Index, featurizer: Featurizer, id_column: str | None = None) -> Index:
+def index_for(
+    products: Table | Index, featurizer: Featurizer, id_column: str | None, memory: str | int | None
+) -> Index:
     """An index that reads the products as this model does. What a given index has is not made again."""
     fields, tokenizer, embedding = featurizer.names[1:], featurizer.tokenizer, featurizer.embedding
     table = products if isinstance(products, Table) else products.table
     id_column = id_column and table.resolve(id_column)
     if isinstance(products, Table):
-        index = Index.of_words(table, fields, tokenizer)
+        index = Index.of_words(table, fields, tokenizer, memory)
     elif products.fields != fields or products.tokenizer != tokenizer:
         notice(f"{table.name} was indexed with other fields or cleaning than this model's, so it is indexed again.")
-        index = replace(Index.of_words(table, fields, tokenizer), id_column=products.id_column)
+        index = replace(Index.of_words(table, fields, tokenizer, memory), id_column=products.id_column)
     else:
         index = products
     vectors = index.vectors if embedding else None

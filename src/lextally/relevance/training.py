@@ -245,7 +245,7 @@ def train(
         fitted = _cross_validate(ratings, settings, tokenizer)
         grader = fitted.grader
         if products is not None:
-            index = index_for(products, grader.featurizer, id_column)
+            index = index_for(products, grader.featurizer, id_column, settings.memory)
             ranker, ranking = train_ranker(grader, ratings, index, fitted.as_new_queries, validation.seed)
             grader = replace(grader, ranker=ranker)
     scored = scored or fitted.scored

@@ -5,4 +5,5 @@ from lextally.report.page import render_template
 
 
 def render(result: Evaluation) -> str:
-    return render_template("relevance.html", result=result, held_out=getattr(result, "held_out", {}).get("method"))
+    held_out, ranking = getattr(result, "held_out", {}).get("method"), getattr(result, "ranking", None)
+    return render_template("relevance.html", result=result, held_out=held_out, ranking=ranking)
