@@ -17,7 +17,7 @@ from lextally.classify.job import Job
 from lextally.classify.scoring import LabelledRows
 from lextally.io.cells import LIST_SEPARATOR, cell_text, text_series
 from lextally.io.containers import as_table, as_texts, named_columns
-from lextally.io.labels import implied_separator, label_cells
+from lextally.io.labels import implied_separator, label_cells, split_labels
 from lextally.io.table import Table
 from lextally.label.rows import Rows, choose_columns, lacks_labels
 from lextally.runtime.errors import InputError
@@ -91,7 +91,7 @@ def label_series(labels: Any, rows: int, separator: str | None) -> tuple[pl.Seri
     found = series.unique()
     return (
         series,
-        _label_type(first, (found.str.split(separator).explode() if separator else found).to_list()),
+        _label_type(first, (split_labels(found, separator).explode() if separator else found).to_list()),
         separator,
     )
 

@@ -1,4 +1,4 @@
-"""Finding a table in its first rows: the separator, the title rows above it, and whether it has a header."""
+"""Finding a delimited table in its first lines: the separator, and where its rows start."""
 
 import csv
 import io
@@ -7,42 +7,13 @@ from collections import Counter
 from dataclasses import dataclass, replace
 from itertools import islice
 
-from lextally.io.cells import MAX_COLUMNS, distinct_names
-from lextally.io.names import USUAL_NAMES, fold
+from lextally.io.cells import MAX_COLUMNS
+from lextally.io.header import HEAD_ROWS, Header, Row, find_header, trimmed
 from lextally.io.quoting import repair_quotes
 from lextally.io.stream import MAX_CELL_BYTES
-from lextally.runtime.errors import InputError, option
-from lextally.runtime.notices import notice
-from lextally.runtime.wording import shorten
 
-HEAD_ROWS = 1000
-_MAX_TITLE_ROWS = 20
 _PROSE_WORDS = 3
 _USUAL_NAME_BONUS = 0.3  # To a separator's regularity, if it brings out a name such as `text`.
-_NUMBER = re.compile(r"[-+]?[.,]?\d[\d.,:/ -]*(e[-+]?\d+)?%?", re.IGNORECASE)  # Dates and times count too.
-
-Row = list[str]
-
-
-@dataclass(frozen=True)
-class Header:
-    names: list[str]
-    skip: int  # Rows above the data: titles, blank rows and the header itself.
-    titles: int = 0
-    found: bool = False
-    sure: bool = True
-    usual: bool = False  # It holds a name such as `text`.
-
-    def announce(self, name: str) -> None:
-        """Say what was decided, unless it is plain: no row may be lost silently."""
-        if self.titles:
-            notice(f"Skipped {self.titles} title {'row' if self.titles == 1 else 'rows'} above the header of {name}.")
-        shown = ", ".join(map(shorten, self.names[:4])) + (", ..." if len(self.names) > 4 else "")
-        if self.found and not self.sure:
-            remedy = f"If that row is data, add {option('no_header', True)}."
-            notice(f"Took the first row of {name} as its header ({shown}). {remedy}")
-        elif not self.sure:
-            notice(f"The first row of {name} looks like data, so it is kept and the columns are named {shown}.")
 
 
 @dataclass(frozen=True)
@@ -96,7 +67,7 @@ def _layout(head: bytes, separator: str, final: bool, no_header: bool) -> Layout
     regular = max((count for width, count in widths.items() if width > 1), default=0)
     first = rows[header.skip - 1] if header.found else next(filter(any, rows), [])
     body, named = rows[header.skip :], len(header.names)
-    used = [len(_trimmed(row[: len(first)])) for row in body]
+    used = [len(trimmed(row[: len(first)])) for row in body]
     return Layout(
         separator=separator,
         header=header,
@@ -116,87 +87,3 @@ def _ends_in_spilling_text(body: list[Row], named: int, used: list[int]) -> bool
     """
     words = [len(row[named - 1].split()) for row in body if len(row) >= named]
     return sum(words) >= _PROSE_WORDS * max(len(words), 1) and sum(width > named for width in used) <= len(body) / 4
-
-
-def find_header(rows: list[Row], no_header: bool) -> Header:
-    """Name the columns of a table, given its first rows."""
-    filled = {number: cells for number, row in enumerate(rows) if (cells := _trimmed(row))}
-    if not filled:
-        return Header(["1"], 0)
-    numbers, table = list(filled), list(filled.values())
-    widths = Counter(map(len, table))
-    width = max(widths, key=lambda width: (widths[width], width))
-    if width > MAX_COLUMNS or len(table[0]) > MAX_COLUMNS:
-        raise InputError(f"The table has more than {MAX_COLUMNS:,} columns. Check its separator and line ends.")
-    # Without a header, a column counts if it is not rare: a row that stands out has too many fields.
-    common = max(w for w in widths if w == width or sum(len(row) >= w for row in rows) > len(table) / 2)
-    numbered = [str(position + 1) for position in range(common)]
-    if no_header:
-        return Header(numbered, 0)
-
-    first = next((at for at, row in enumerate(table[:_MAX_TITLE_ROWS]) if len(row) >= width), 0)
-    for at, row in enumerate(table[:_MAX_TITLE_ROWS]):
-        usual = _usual_names(row, table[at + 1 :])
-        stands_apart = at == 0 or numbers[at] > numbers[at - 1] + 1
-        alone = len(row) == 1 < width  # `Feedback` above a wider table is a title, if a header follows.
-        if alone and usual and _is_header(table[first], table[first + 1 :]):
-            continue
-        if usual > 1 or (usual and (at <= first or (stands_apart and at <= 3))):
-            return _header(row, numbers[at], at, sure=True, usual=True)
-    verdict = _is_header(table[first], table[first + 1 :])
-    if verdict is False:
-        return Header(numbered, 0, sure=False)
-    return _header(table[first], numbers[first], first, sure=bool(verdict), usual=False)
-
-
-def _header(row: Row, number: int, titles: int, sure: bool, usual: bool) -> Header:
-    return Header(distinct_names(row), number + 1, titles, found=True, sure=sure, usual=usual)
-
-
-def _trimmed(row: Row) -> Row:
-    cells = [cell.strip() for cell in row]
-    while cells and not cells[-1]:
-        cells.pop()
-    return cells
-
-
-def _below(row: Row, position: int, body: list[Row]) -> Counter[str]:
-    """The values of one column. A header that stands again, as in files that were joined, is not among them."""
-    return Counter(other[position] for other in body if other != row and position < len(other) and other[position])
-
-
-def _usual_names(row: Row, body: list[Row]) -> int:
-    """How many cells are names such as `text`. A label that happens to be `question` stands in other rows too."""
-    usual = [at for at, cell in enumerate(row) if len(cell) < 20 and fold(cell) in USUAL_NAMES]
-    count = sum(row[at] not in _below(row, at, body) for at in usual)
-    if count == 1 and len(usual) == 1 and _is_header(row, body) is False:
-        return 0
-    return len(usual) if len(usual) > 1 and count else count
-
-
-def _is_header(row: Row, body: list[Row]) -> bool | None:
-    """Compare a row with the columns below it. None: it reads like a header, but nothing proves it."""
-    if len(row) > 1 and row in ([str(n) for n in range(start, start + len(row))] for start in (0, 1)):
-        return not body or not all(map(_NUMBER.fullmatch, body[0]))  # As pandas and lextally name columns.
-    like, unlike = 0, 0
-    for position, cell in enumerate(row[:100]):
-        values = _below(row, position, body)
-        if not cell or not values:
-            continue
-        if cell in values:
-            like += 1
-        elif all(map(_NUMBER.fullmatch, values)):
-            if _NUMBER.fullmatch(cell):
-                like += 1
-            else:
-                unlike += 1
-        elif 20 * sum(count == 1 for count in values.values()) < values.total() and not _NUMBER.fullmatch(cell):
-            unlike += 1  # The column repeats a few values, and this is none of them.
-    reads_like_names = all(map(_reads_like_a_name, row))
-    if like > unlike or not (unlike or reads_like_names):
-        return False
-    return True if unlike and reads_like_names else None
-
-
-def _reads_like_a_name(cell: str) -> bool:
-    return len(cell) <= 40 and len(cell.split()) <= 4 and not cell.endswith(("!", "?", "。", "？", "！"))

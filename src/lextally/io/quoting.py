@@ -22,7 +22,7 @@ class Repaired:
 def repair_quotes(block: bytes, separator: str, final: bool, width: int | None = None) -> Repaired:
     """Escape every quote that is text. `final` says that nothing follows the block."""
     sep = separator.encode()
-    padding = b"" if sep in b"\t " else b" "  # People type a space after a comma, even before a quote.
+    padding = b"" if sep.isspace() else b" "  # People type a space after a comma, even before a quote.
     after_quote = re.compile(b"%s(?=%s|\r?\n|\r?\\Z)" % (b" *" if padding else b"", re.escape(sep)))
     cell_end = re.compile(b"%s|\r?\n|\r?\\Z" % re.escape(sep))
     edits: list[tuple[int, int, bytes]] = []
@@ -47,13 +47,18 @@ def repair_quotes(block: bytes, separator: str, final: bool, width: int | None =
         edits.append((start, position, b'"%s"' % cell.replace(b'"', b'""')))
         if opens and unclosed is None and cell.count(b'"') % 2:
             unclosed = start
+    line = None if unclosed is None or unclosed >= used else block.count(b"\n", 0, unclosed)
+    return Repaired(_edited(block[:used], edits), used, line)
+
+
+def _edited(block: bytes, edits: list[tuple[int, int, bytes]]) -> bytes:
+    """The block with each stretch from a start to a stop replaced by a cell."""
     pieces, position = [], 0
     for start, stop, cell in edits:
-        if start < used:
+        if start < len(block):
             pieces += [block[position:start], cell]
             position = stop
-    line = None if unclosed is None or unclosed >= used else block.count(b"\n", 0, unclosed)
-    return Repaired(b"".join([*pieces, block[position:used]]), used, line)
+    return b"".join([*pieces, block[position:]])
 
 
 def _hides_rows(block: bytes, row_start: int, quoted: re.Match[bytes], width: int | None) -> bool:

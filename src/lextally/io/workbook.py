@@ -19,7 +19,7 @@ import polars as pl
 import python_calamine as calamine
 
 from lextally.io.cells import cell_text, distinct_names, holds_bytes, python_values, text_series, written_text
-from lextally.io.layout import HEAD_ROWS, find_header
+from lextally.io.header import HEAD_ROWS, find_header
 from lextally.io.mixed import MIXED, typed_series
 from lextally.io.table import Table
 from lextally.runtime.errors import InputError
