@@ -11,6 +11,7 @@ SECTIONS = [
     "tuning", "encoder", "relevance", "relevance_speed", "nextword", "nextword_speed",
     "nextword_typing", "nextword_scoring",
     "label", "label_speed", "explore", "label_errors", "web", "scaling", "shapes", "neural", "search", "search_speed",
+    "judging",
     "label_page",
 ]  # fmt: skip
 PAGE = Path(__file__).parents[1] / "docs" / "benchmarks.md"
