@@ -11,6 +11,7 @@ from lextally.cli.command import Only, Writes, command
 from lextally.cli.output import emit, one_line, say, table
 from lextally.runtime.errors import InputError
 from lextally.runtime.sizes import format_size
+from lextally.runtime.wording import counted
 
 if TYPE_CHECKING:
     from lextally.io.reading import Reading
@@ -79,7 +80,7 @@ def rank(
     write_results(results, output, like=source)
     if output is not None and str(output) != "-":
         summary = {"queries": len(queries.ids), "rows": len(results), "output": output}
-        emit(summary, as_json, lambda _: say(f"Wrote {len(results):,} results to {output}."))
+        emit(summary, as_json, lambda _: say(f"Wrote {counted(len(results), 'result', 'results')} to {output}."))
 
 
 @command(commands)
@@ -126,7 +127,7 @@ def _show_ranking(ranking: "Ranking", catalog: "Catalog") -> None:
     if not ranking.hits:
         say(f"No product shares a word with {ranking.query!r}.")
         return
-    say(f"The best of {ranking.candidates:,} candidates for {ranking.mended_query!r}:\n")
+    say(f"The best of {counted(ranking.candidates, 'candidate', 'candidates')} for {ranking.mended_query!r}:\n")
     index = catalog.index
     field = index.table.resolve(index.fields[0])
     table(

@@ -28,7 +28,7 @@ from lextally.runtime.errors import InputError
 
 RUN_SUFFIXES = (".trec", ".run")
 _NEVER_TREC = (".csv", *JSON, *COLUMNAR, *WORKBOOKS, *ARCHIVES)
-_QUERY_LINE = r"\S*\d\S*\t[^\t]*"
+_QUERY_LINE = r'[^\s"]*\d[^\s"]*\t[^\t]*'
 _HEAD_BYTES, _BLOCK_BYTES = 4_000, 8_000_000
 
 
@@ -88,7 +88,8 @@ def _as_trec(stream: LineStream, head: list[str]) -> Table | None:
 
 
 def _as_queries(stream: LineStream, head: list[str]) -> Table | None:
-    if not all(re.fullmatch(_QUERY_LINE, line) for line in head):
+    matches = [bool(re.fullmatch(_QUERY_LINE, line)) for line in head]
+    if not matches[0] or sum(matches) <= len(head) / 2:
         return None
     lines = _lines(stream)
     filled = lines.str.contains(r"[^\s\x1a]")

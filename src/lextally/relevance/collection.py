@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import polars as pl
 
-from lextally.io.columns import choose_text
+from lextally.io.columns import only_column
 from lextally.io.names import fold, name_words
 from lextally.io.table import Table
 from lextally.runtime.errors import InputError, option
@@ -85,7 +85,8 @@ class Queries:
     def of(cls, table: Table, query: str | None = None) -> "Queries":
         """A table of queries. Without a column of ids they are numbered from 1."""
         key = "1" if table.columns == ["1", "2"] else _named(table, [*_QUERY_IDS, "id"])
-        text = query or _named(table, _QUERY_TEXTS) or choose_text(table, None, [key])[0]
+        others = [name for name in table.columns if name != key]
+        text = query or _named(table, [*_QUERY_TEXTS, "text", "question"]) or only_column(table, others, "query")
         if not len(table):
             raise InputError(f"{table.name} has no queries.")
         if key is None:

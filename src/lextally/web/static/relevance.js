@@ -59,7 +59,8 @@ export function relevanceView(view) {
   function hitItem(hit) {
     const product = productOf(hit);
     const [title, ...rest] = fields.map(({ dataset }) => product[dataset.column]);
-    const about = element("span", "about", element("bdi", "title", title), element("bdi", "note", rest.join(" ")));
+    const note = [hit.id, rest.join(" ").trim()].filter(Boolean).join(" · ");
+    const about = element("span", "about", element("bdi", "title", title), element("bdi", "note", note));
     const badge = element("span", shown(hit.prediction) === grades.at(-1) ? "grade top" : "grade", shown(hit.prediction));
     const button = element("button", "", about, element("span", "figure", hit.score.toFixed(2)), badge);
     button.addEventListener("click", async () => {
