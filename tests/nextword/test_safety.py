@@ -113,6 +113,11 @@ def test_junk_scores_worse_than_prose(messages, junk, min_count):
     assert not any(token.capped for token in prose.tokens)
 
 
+def test_prose_may_repeat_itself_a_little(messages):
+    text = "Thanks for the update, and thanks for the help with the move on Friday..."
+    assert not any(token.capped for token in NextWordModel().fit(messages).explain(text).texts[0].tokens)
+
+
 def test_a_text_scores_alike_alone_and_among_others(full, unseen):
     model = NextWordModel.from_model(full)
     texts = [*unseen[:20], "", *unseen[:20]]

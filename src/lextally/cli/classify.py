@@ -23,8 +23,8 @@ if TYPE_CHECKING:
     from lextally.classify.evaluation import Evaluation
     from lextally.classify.explanation import Explanation, StrongestWords
     from lextally.classify.model import TextClassifier
+    from lextally.io.chunks import Chunks
     from lextally.io.reading import Reading
-    from lextally.io.table import Table
     from lextally.label.training import PoolOptions
 
 commands = typer.Typer()
@@ -296,11 +296,11 @@ def evaluate(
 
 
 def predictor(
-    model: "TextClassifier", head: "Table", columns: opt.ColumnOptions, answers: opt.AnswerOptions
+    model: "TextClassifier", chunks: "Chunks", columns: opt.ColumnOptions, answers: opt.AnswerOptions
 ) -> "Predictor":
     from lextally.classify.predictor import TablePredictor
 
-    return TablePredictor(model.reading(head, columns.text), answers.top_k, answers.min_confidence)
+    return TablePredictor(model.reading(chunks.head, columns.text), answers.top_k, answers.min_confidence)
 
 
 def show_evaluation(result: "Evaluation") -> None:

@@ -20,8 +20,8 @@ from lextally.runtime.results import Result
 from lextally.runtime.sizes import format_size
 
 if TYPE_CHECKING:
+    from lextally.io.chunks import Chunks
     from lextally.io.reading import Reading
-    from lextally.io.table import Table
 
 commands = typer.Typer()
 
@@ -53,7 +53,7 @@ class ModelCommands(Protocol):
     def show_evaluation(self, result: Any) -> None: ...
 
     def predictor(
-        self, model: Any, head: "Table", columns: opt.ColumnOptions, answers: opt.AnswerOptions
+        self, model: Any, chunks: "Chunks", columns: opt.ColumnOptions, answers: opt.AnswerOptions
     ) -> Predictor: ...
 
     def explain(self, model: Any, texts: list[str], **options: str) -> Result: ...
@@ -106,7 +106,7 @@ def predict(
     running: opt.RunningOptions,
     as_json: opt.Json = False,
 ) -> None:
-    """Write each row with its predicted label or grade.
+    """Write each row with its predicted label or grade, or with its probability as text.
 
     Example: lextally predict tickets.lxt new_tickets.csv -o labelled.csv
     """
@@ -118,7 +118,7 @@ def predict(
     opened = open_model(model)
     job = commands_of(opened.kind, columns, answers)
     chunks = Chunks(data, reading.value(), running.memory, running.scheduler)
-    rows = write_predictions(job.predictor(opened, chunks.head, columns, answers), chunks, output)
+    rows = write_predictions(job.predictor(opened, chunks, columns, answers), chunks, output)
     if output is not None:
         summary = {"rows": rows, "output": output, "seconds": time.perf_counter() - started}
         emit(summary, as_json, lambda summary: notice(f"Wrote {rows:,} rows to {output}."))

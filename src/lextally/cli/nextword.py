@@ -16,8 +16,8 @@ from lextally.runtime.sizes import format_size
 
 if TYPE_CHECKING:
     from lextally.api.models import Predictor
+    from lextally.io.chunks import Chunks
     from lextally.io.reading import Reading
-    from lextally.io.table import Table
     from lextally.nextword.arpa import Export
     from lextally.nextword.evaluation import NextWordEvaluation
     from lextally.nextword.model import WordModel
@@ -201,11 +201,13 @@ def evaluate(
     return evaluation.evaluate(model, Files([data], reading, columns.text, model.about["text"]), memory=memory)
 
 
-def predictor(model: "WordModel", head: "Table", columns: opt.ColumnOptions, answers: opt.AnswerOptions) -> "Predictor":
+def predictor(
+    model: "WordModel", chunks: "Chunks", columns: opt.ColumnOptions, answers: opt.AnswerOptions
+) -> "Predictor":
     from lextally.nextword.scoring import TableScorer
     from lextally.nextword.sources import text_columns
 
-    return TableScorer(model, text_columns(head, columns.text, model.about["text"]))
+    return TableScorer(model, text_columns(chunks.head, columns.text, model.about["text"]), chunks.budget)
 
 
 def show_evaluation(result: "NextWordEvaluation") -> None:

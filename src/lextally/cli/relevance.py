@@ -19,6 +19,7 @@ from lextally.runtime.sizes import format_size
 
 if TYPE_CHECKING:
     from lextally.api.models import Predictor
+    from lextally.io.chunks import Chunks
     from lextally.io.reading import Reading
     from lextally.io.table import Table
     from lextally.relevance.evaluation import Agreement, Evaluation
@@ -125,7 +126,7 @@ def evaluate(
     return dataclasses.replace(result, sample=reading.sample)
 
 
-def predictor(model: "Grader", head: "Table", columns: opt.ColumnOptions, answers: opt.AnswerOptions) -> "Predictor":
+def predictor(model: "Grader", chunks: "Chunks", columns: opt.ColumnOptions, answers: opt.AnswerOptions) -> "Predictor":
     return partial(model.predict_table, query=columns.query, text=columns.text)
 
 

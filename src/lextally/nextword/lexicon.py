@@ -59,7 +59,7 @@ def fold(spellings: Vocabulary, tokenizer: Tokenizer) -> Vocabulary:
 def word_at(vocabulary: Vocabulary, word: int) -> str:
     """One word, without decoding all the others."""
     bounds = vocabulary.bounds
-    return str(vocabulary.padded[bounds.item(word) : bounds.item(word + 1) - 1], "utf-8")
+    return vocabulary.padded[bounds.item(word) : bounds.item(word + 1) - 1].tobytes().decode()
 
 
 def _as_ranges(ids: list[int]) -> list[Range]:

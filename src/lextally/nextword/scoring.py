@@ -5,7 +5,7 @@ each of their tokens is given no more than a word that was never seen would get:
 
 - A mark such as <url>, which is likely only because it stands for countless texts.
 - The unknown word, for the same reason.
-- A repeat of three tokens that the text has had before. For this reason too, the cache is left out.
+- A repeat, in a text that is full of them. For this reason too, the cache is left out.
 
 The plain methods are there to agree with KenLM, so for them only marks are held down.
 """
@@ -31,6 +31,7 @@ from lextally.text.vocabulary import Vocabulary
 
 _MASKS = Vocabulary.of([*LINK_MARKS.values(), "<identifier>", "<number>"])
 _NEW_WORD = 0.1  # About how often a word is new. That is shared among as many words as the vocabulary has.
+_REPETITIVE = 0.25  # The share of a line's tokens from which its repeats count. Prose has some too.
 _MIX = np.uint64(0x9E3779B97F4A7C15)
 
 
@@ -70,13 +71,15 @@ class Scores(NamedTuple):
 
 
 def _repeats(stream: np.ndarray, positions: np.ndarray, origins: np.ndarray) -> np.ndarray:
-    """Whether the trigram that ends at each position has been in its line before."""
+    """The tokens that end a trigram which their line has had before, or three of a kind, in lines that have many."""
+    word, last, before = (stream[np.maximum(positions - back, origins)].astype(np.uint64) for back in range(3))
     keys = origins.astype(np.uint64)
-    for back in range(3):
-        keys = (keys ^ keys >> np.uint64(32)) * _MIX + stream[np.maximum(positions - back, origins)].astype(np.uint64)
+    for part in word, last, before:
+        keys = (keys ^ keys >> np.uint64(32)) * _MIX + part
     repeats = np.ones(len(keys), bool)
     repeats[np.unique(keys, return_index=True)[1]] = False
-    return repeats
+    repeats |= (word == last) & (last == before)
+    return repeats & (np.bincount(origins, repeats)[origins] >= _REPETITIVE * np.bincount(origins)[origins])
 
 
 def _caps(model: WordModel, stream: np.ndarray, positions: np.ndarray, origins: np.ndarray) -> np.ndarray:

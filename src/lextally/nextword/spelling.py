@@ -15,6 +15,7 @@ _SHORTEST = 5  # Most short words are one slip from another.
 _RARE_SHARE, _RARE_COUNT = 3e-5, 5  # A word is rare below either.
 # How often the words that people find hard are misspelt in the ways in which people misspell, and in any other way.
 _USUAL_SLIP, _OTHER_SLIP = 0.2, 0.01
+_LONG, _SLIP_IN_LONG_WORD = 8, 0.05  # Few long words are one slip from another.
 _VOWELS = frozenset("aeiouy")
 
 
@@ -37,7 +38,9 @@ def slip_probability(written: str, meant: str) -> float:
         return _USUAL_SLIP
     if end == 0:
         return 0.0
-    return _USUAL_SLIP if _VOWELS.issuperset(wrong + right) else _OTHER_SLIP
+    if _VOWELS.issuperset(wrong + right):
+        return _USUAL_SLIP
+    return _SLIP_IN_LONG_WORD if len(written) >= _LONG else _OTHER_SLIP
 
 
 class Speller:

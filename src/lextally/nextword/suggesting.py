@@ -143,7 +143,7 @@ class Suggester:
         """The rest of a hyphenated word that starts with this one, such as `-frère` after `beau`."""
         rest, sure = "", 1.0
         for _ in range(_LONGEST_PHRASE):
-            if not self._often_hyphenated(word):
+            if typed.ids[-2] != self._hyphen and not self._often_hyphenated(word):
                 break
             typed = typed.then(word)
             sure *= self.ranker.probability(typed, self._hyphen)
