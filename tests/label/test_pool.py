@@ -45,16 +45,16 @@ def test_held_out_labels_never_spread(make_texts):
 
 
 def test_a_pool_that_hurts_is_left_out(make_texts):
-    """One word decides the label. In the pool, that word always comes with a topic, which misleads."""
-    texts, topics = make_texts(2300)
-    labels = np.random.default_rng(0).choice(["yes", "no"], 300).tolist()
-    labelled = [f"{text} {label}" for text, label in zip(texts, labels, strict=False)]
-    pool = [
-        f"{text} {'yes no' if topic == 'login' else 'maybe'}"
-        for text, topic in zip(texts[300:], topics[300:], strict=True)
-    ]
+    """A number decides the label. Each text of the pool has both numbers, so guesses about it teach only noise."""
+    texts, _ = make_texts(2100)
+    labels = np.random.default_rng(0).choice(["yes", "no"], 100).tolist()
+    labelled = [f"{text} {len(label)}" for text, label in zip(texts, labels, strict=False)]
+    pool = [f"{text} {2 + row % 2} {3 - row % 2}" for row, text in enumerate(texts[100:])]
     model = lt.Classifier().fit(labelled + pool, labels + [None] * len(pool))
-    assert model.held_out_.accuracy >= lt.Classifier().fit(labelled, labels).held_out_.accuracy - 2 / 300
+    assert model.model_.info()["pool"] == {"rows": 2000, "used": False}
+    assert model.predict_proba(pool) == pytest.approx(
+        lt.Classifier().fit(labelled, labels).predict_proba(pool), abs=0.01
+    )
 
 
 @pytest.mark.parametrize("method", ["auto", "nb", "svm"])
@@ -67,6 +67,22 @@ def test_a_sheet_is_scored_on_its_random_rows_alone(make_texts, cli, tmp_path, m
     assert (result["label"], result["rows"], result["held_out"]["rows"]) == ("team", 150, 30)
     if method != "nb":
         assert pl.read_csv(tmp_path / "held.csv")["prediction"].is_not_null().arg_true().to_list() == list(range(30))
+
+
+def test_a_sheets_unanswered_rows_do_not_teach_that_no_label_applies(make_texts):
+    texts, truth = make_texts(200)
+    sheet = {
+        "text": texts,
+        "label": first([f"{topic}|all" for topic in truth], 40),
+        "asked": first(["random"] * 200, 40),
+    }
+    assert lt.Classifier(label_separator="|").fit(sheet).model_.info()["rows"] == 40
+
+
+def test_a_named_class_is_the_one_in_the_rows_however_it_was_typed(make_texts):
+    texts, _ = make_texts(40)
+    assert lt.Classifier(classes=["cafe\u0301"]).fit(texts, ["café", "bar"] * 20).classes_.tolist() == ["bar", "café"]
+    assert lt.Classifier(classes=["2", "3"]).fit(texts, [1, 2] * 20).classes_.tolist() == [1, 2, 3]
 
 
 def test_chosen_rows_alone_give_no_score(make_texts):

@@ -1,6 +1,7 @@
 """Classes that the user names in advance. Each name, with its description, teaches as one labelled text would."""
 
 import re
+import unicodedata
 from collections.abc import Iterable, Mapping
 from os import PathLike, fspath
 from typing import Any
@@ -40,7 +41,7 @@ def as_classes(classes: Classes) -> dict[Any, str]:
     if classes is None:
         return {}
     if isinstance(classes, str | PathLike):
-        return read_classes(classes)
+        classes = read_classes(classes)
     described = classes if isinstance(classes, Mapping) else dict.fromkeys(classes)
     return {as_label(name): description or "" for name, description in described.items()}
 
@@ -50,7 +51,7 @@ def as_label(value: Any) -> Any:
     if isinstance(value, list | tuple | set) or not cell_text(value).strip():
         raise InputError(f"A class needs one name, and {value!r} is not one.")
     if isinstance(value, str):
-        return str(value).strip()
+        return unicodedata.normalize("NFC", value.strip())  # As labels are read from a table.
     return value.item() if hasattr(value, "item") else value
 
 

@@ -21,7 +21,7 @@ from lextally.classify.holdout import FOLDS
 from lextally.classify.recipe import Recipe
 from lextally.counts.copies import find_copies
 from lextally.counts.hashes import row_hashes
-from lextally.io.cells import cell_text
+from lextally.io.cells import text_series
 from lextally.io.containers import as_texts
 from lextally.label.asking import CHOSEN, ONE_RANDOM_IN, RANDOM, RANDOM_ROWS_METHOD, SKIPPED, choose, still_covering
 from lextally.label.classes import Classes, as_classes, as_label, class_text
@@ -128,7 +128,8 @@ class Labeller:
         values = [None] * len(self.texts) if column is None else list(column)
         if len(values) != len(self.texts):
             raise InputError(f"There are {len(self.texts):,} texts and {len(values):,} {name}. Give one for each text.")
-        return {row: value for row, value in enumerate(values) if cell_text(value).strip()}
+        filled = text_series(name, values).str.strip_chars() != ""
+        return {row: values[row] for row in filled.arg_true()}
 
     def answer(self, rows: Iterable[int], labels: Iterable[Any]) -> None:
         """Give these rows their labels, or change them. None takes an answer back. After an error, nothing changed."""

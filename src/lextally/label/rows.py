@@ -37,9 +37,11 @@ class Rows:
         return cls(inputs=columns.inputs(table), names=names, columns=columns, weights=weights, table=table)
 
     def examples(self, tokenizer: Tokenizer, *, whole: bool = True) -> Examples:
-        return Examples.of(
-            self.inputs, self.names, self.weights, self.columns, tokenizer, table=self.table, whole=whole
-        )
+        weights = self.weights
+        if self.columns.multi_label and asked_column(self.table) is not None:
+            # In a sheet, an empty cell is a row that nobody has answered, and not one to which no label applies.
+            weights = np.where((self.names == "").to_numpy(), 0.0, 1.0 if weights is None else weights)
+        return Examples.of(self.inputs, self.names, weights, self.columns, tokenizer, table=self.table, whole=whole)
 
     def unlabelled(self) -> Inputs:
         """With several labels to a row, having none is an answer, and no row is unlabelled."""

@@ -68,6 +68,8 @@ def train_with_pool(job: Job, rows: Rows | Chunks, options: PoolOptions) -> tupl
     if rows.scorable() is None and not _has_pool(job, rows, options):
         examples = rows.examples(job.tokenizer)
         return train(job, examples), examples
+    if job.recipe.method != AUTO and (empty := len(rows.unlabelled())):
+        notice(f"Left out {empty:,} rows with no label. Only {option('method', AUTO)} learns from those.")
 
     labelled = rows.examples(job.tokenizer, whole=False)
     unlabelled = _unlabelled(job, rows, labelled, options)
