@@ -19,6 +19,7 @@ from lextally.web.guard import LOOPBACK
 uvicorn = import_extra("uvicorn", "web")
 
 _BACKLOG = 2048
+_SWITCH_SECONDS = 0.0005
 
 
 class Server:
@@ -61,6 +62,8 @@ class Server:
 
     def run(self, app: ASGIApp) -> None:
         gc.freeze()  # Each full collection would otherwise pause to walk the compiler's many objects.
+        # A request gives up the GIL many times. Beside a busy thread, each would cost Python's default 5 ms.
+        sys.setswitchinterval(_SWITCH_SECONDS)
         options = {"access_log": False, "server_header": False, "proxy_headers": False, "ws": "none"}
         config = uvicorn.Config(app, log_level="error", backlog=_BACKLOG, timeout_graceful_shutdown=10, **options)
         uvicorn.Server(config).run([self._socket])
