@@ -78,9 +78,9 @@ def test_bad_files_and_options_are_refused_plainly(send):
     assert "format: Input should be 'csv'" in send("text\na\n", 422, format="../other.csv")
 
 
-@pytest.mark.parametrize("suffix", ["csv.gz", "xlsx", "parquet"])
+@pytest.mark.parametrize("suffix", ["csv.gz", "csv.bz2", "csv.xz", "csv.zst", "xlsx", "parquet", "arrow"])
 def test_a_file_that_unpacks_past_the_limit_is_refused(send, tmp_path, monkeypatch, suffix):
     monkeypatch.setattr(upload, "UNPACKED_BYTES", 100_000)
     write_table(pl.DataFrame({"text": ["late " * 100] * 1000}), path := tmp_path / f"in.{suffix}")
     assert path.stat().st_size < 100_000
-    assert "Once unpacked" in send(path.read_bytes(), 413, format=suffix.removesuffix(".gz"))
+    assert "Once unpacked" in send(path.read_bytes(), 413, format=suffix.partition(".")[0])

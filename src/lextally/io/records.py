@@ -16,6 +16,7 @@ from lextally.io.mixed import MIXED
 from lextally.io.names import JSON, JSON_LINES, USUAL_NAMES, fold
 from lextally.io.stream import MAX_CELL_BYTES, LineStream
 from lextally.io.table import Table
+from lextally.io.uniform import read_uniform
 from lextally.runtime.errors import InputError
 from lextally.runtime.notices import notice
 from lextally.runtime.sizes import format_size
@@ -40,7 +41,7 @@ class JsonLines:
     """Every chunk has the keys of the file's first lines, then any that have turned up since."""
 
     def __init__(self, stream: LineStream, head: bytes) -> None:
-        records, _ = _line_records(stream, head)
+        records = _parse_lines(stream, *_filled_lines(stream, head))
         self.names = list(record_columns([{key: None for record in records for key in record}]))
 
     def tables(self, stream: LineStream, chunk_bytes: int) -> Iterator[Table]:
@@ -51,22 +52,26 @@ class JsonLines:
             yield table
 
     def _table(self, stream: LineStream, block: bytes) -> Table:
-        records, lines = _line_records(stream, block)
-        found = record_columns(records)
+        texts, lines = _filled_lines(stream, block)
+        first = _parse_lines(stream, texts[:1], lines[:1])
+        uniform = read_uniform(texts, first[0]) if first else None
+        found = record_columns(_parse_lines(stream, texts, lines)) if uniform is None else uniform.to_dict()
         self.names = list(dict.fromkeys([*self.names, *found]))
         check_keys(len(self.names))
-        absent = pl.repeat(None, len(records), eager=True)
+        absent = pl.repeat(None, len(texts), eager=True)
         table = Table.of_values({name: found.get(name, absent) for name in self.names}, stream.name)
         return replace(table, lines=stream.line + lines[: len(table)], unit="line")  # Without keys there are no rows.
 
 
-def _line_records(stream: LineStream, block: bytes) -> tuple[list[Record], np.ndarray]:
-    """The objects of a block, and the line of each within it."""
+def _filled_lines(stream: LineStream, block: bytes) -> tuple[pl.Series, np.ndarray]:
+    """The lines of a block that are not blank, and the number of each within it."""
     texts = split_lines(stream, block)
     filled = texts.str.contains(r"[^\s\x1a]")
-    lines = filled.arg_true().to_numpy().astype(np.int64)
-    numbered = zip(texts.filter(filled).str.strip_chars(" \t\r").to_list(), lines.tolist(), strict=True)
-    return [_line_record(text, stream, line) for text, line in numbered], lines
+    return texts.filter(filled).str.strip_chars(" \t\r"), filled.arg_true().to_numpy().astype(np.int64)
+
+
+def _parse_lines(stream: LineStream, texts: pl.Series, lines: np.ndarray) -> list[Record]:
+    return [_line_record(text, stream, line) for text, line in zip(texts.to_list(), lines.tolist(), strict=True)]
 
 
 def _line_record(text: str, stream: LineStream, line: int) -> Record:
