@@ -149,6 +149,7 @@ def test_facility_location_is_the_plain_greedy_rule():
     [
         ("c.txt", "billing: Charges, refunds\n\nlogin\n"),
         ("c.csv", 'class,description\nbilling,"Charges, refunds"\nlogin,\n'),
+        ("c.csv", 'Our teams,,\nid,Description,Label\n1,"Charges, refunds",billing\n2,,login\n'),
         ("c.tsv", "billing\tCharges, refunds\nlogin\t\n"),
     ],
 )

@@ -12,21 +12,21 @@ from lextally.runtime.errors import InputError
 
 Classes = str | PathLike[str] | Mapping[Any, str | None] | Iterable[Any] | None
 
-_HEADINGS = ("class", "classes", "label", "labels", "name", "category", "intent")
+_NAME_HEADINGS = ("class", "classes", "label", "labels", "name", "category", "intent")
+_DESCRIPTION_HEADINGS = ("description", "definition", "meaning")
 
 
 def read_classes(path: str | PathLike[str]) -> dict[str, str]:
-    """From a file with a class on each line, or a table of two columns: the name, and what belongs in the class."""
+    """From a file with a class on each line, or a table of each class's name and what belongs in it."""
     table = read_table(fspath(path), Reading(no_header=True))
-    if len(table.columns) > 2:
-        raise InputError(f"{path} has {len(table.columns)} columns. Give each class a name, and at most a description.")
     rows = [[cell.strip() for cell in row] for row in table.frame.rows()]
     if len(table.columns) == 1:  # In a text file, a tab or a colon and a space start the description.
-        rows = [re.split(r"\s*(?:\t|: )\s*", name, maxsplit=1) for (name,) in rows]
-    if rows and rows[0][0].lower() in _HEADINGS:
-        rows = rows[1:]
+        parts = (line.replace("\t", ": ", 1).partition(": ") for (line,) in rows)
+        rows = [[name.strip(), description.strip()] for name, _, description in parts]
     classes: dict[str, str] = {}
-    for name, *description in rows:
+    for name, *description in _below_headings(rows):
+        if len(description) > 1:
+            raise InputError(f"{path} has several columns. Head two of them `class` and `description`.")
         if name in classes:
             raise InputError(f"{path} names the class {name!r} twice. Give each class one line.")
         if name:
@@ -34,6 +34,16 @@ def read_classes(path: str | PathLike[str]) -> dict[str, str]:
     if not classes:
         raise InputError(f"{path} names no class. Write one on each line.")
     return classes
+
+
+def _below_headings(rows: list[list[str]]) -> list[list[str]]:
+    """The rows as name and description, without the headings and anything above them."""
+    for number, row in enumerate(rows):
+        names = [at for at, cell in enumerate(row) if cell.lower() in _NAME_HEADINGS]
+        descriptions = [at for at, cell in enumerate(row) if cell.lower() in _DESCRIPTION_HEADINGS]
+        if names and descriptions:
+            return [[below[names[0]], below[descriptions[0]]] for below in rows[number + 1 :]]
+    return rows[1:] if rows and rows[0][0].lower() in _NAME_HEADINGS else rows
 
 
 def as_classes(classes: Classes) -> dict[Any, str]:
