@@ -107,6 +107,12 @@ def test_a_grid_that_is_worse_than_plain_training_does_not_win(tickets):
     np.testing.assert_array_equal(result.model.predict_proba(tickets), plain.predict_proba(tickets))
 
 
+def test_the_grid_wins_if_plain_training_does_not_fit_in_memory(tickets):
+    result = lt.tune(tickets, "label", {"alpha": [0.1, 1]}, text="text", memory="1MB", threads=1)
+    assert result.model.method == "nb" and "memory budget" in result.verdict()
+    assert "could not run" in lt.Report(result).html
+
+
 def test_plain_training_keeps_the_options_that_were_fixed(tickets):
     result = lt.tune(tickets, "label", {"alpha": [300, 1000]}, text="text", method="nb", min_df=2)
     assert result.default_won and (result.model.method, result.model.min_df, result.model.alpha) == ("nb", 2, None)

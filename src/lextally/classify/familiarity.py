@@ -160,11 +160,11 @@ class TrainingWords:
         )
 
     def familiarity(self, held: np.ndarray, groups: np.ndarray, size: int | None) -> tuple[Familiarity, np.ndarray]:
-        """The measure, not yet calibrated, in an eighth of a file of this size; and the held rows' mean squared IDF.
+        """The measure, not yet calibrated, in a sixteenth of a file of this size; and the held rows' mean squared IDF.
 
         A held row's words are counted without its own group, as those of a new text would be.
         """
-        most = _MOST_WORDS if size is None else min(size // 8 // _BYTES_FOR_A_WORD, _MOST_WORDS)
+        most = _MOST_WORDS if size is None else min(size // 16 // _BYTES_FOR_A_WORD, _MOST_WORDS)
         least = np.partition(self.frequencies, -most - 1)[-most - 1] + 1 if len(self.hashes) > most else 1
         kept = self.frequencies >= least
         idfs = _stepped_idf(np.append(self.frequencies[kept], 0), self.rows)

@@ -6,16 +6,18 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from lextally.classify import counting
 from lextally.classify.base_learners import base_learners
-from lextally.classify.counting import memory_needed
 from lextally.classify.examples import Examples
+from lextally.classify.fitting import fit
 from lextally.classify.grid import Setting
+from lextally.classify.holdout import split
 from lextally.classify.job import Job
 from lextally.classify.matrix import Fold, TrainingMatrix
 from lextally.classify.model import TextClassifier
 from lextally.classify.recipe import Recipe
 from lextally.classify.splits import NO_ANSWER, Splits
-from lextally.classify.training import Trained, train
+from lextally.classify.training import finish, train
 from lextally.runtime.errors import InputError, option
 from lextally.runtime.memory import check_fits
 from lextally.text.tokenizer import Tokenizer
@@ -83,7 +85,7 @@ def score(task: tuple[TrainingMatrix, Path], parts: np.ndarray, budget: int) -> 
     try:
         matrix = replace(matrix, recipe=path.recipe).pruned()
         remedy = f"use fewer {option('threads')}, a higher min_df or {option('sample')}"
-        check_fits(memory_needed(matrix, int(held.sum())), budget, "Each thread", remedy)
+        check_fits(counting.memory_needed(matrix, int(held.sum())), budget, "Each thread", remedy)
         fold = Fold(matrix, held)
         fold.check_vocabulary()
     except InputError as error:
@@ -94,18 +96,21 @@ def score(task: tuple[TrainingMatrix, Path], parts: np.ndarray, budget: int) -> 
     return Outcome(predicted, time.perf_counter() - started, errors)
 
 
-def _train(corpus: Corpus, setting: Setting, *, out_of_fold: bool = False) -> Trained:
-    job = replace(corpus.job, recipe=setting.recipe, tokenizer=setting.tokenizer, out_of_fold=out_of_fold)
-    return train(job, corpus.cleaned(setting.tokenizer))
-
-
 def cross_validate(task: tuple[Corpus, Setting]) -> tuple[np.ndarray, list[None]]:
-    """Each row's held-out class under plain training with this setting."""
-    trained = _train(*task, out_of_fold=True)
+    """Each row's held-out class under plain training with this setting, on the grid's own groups and folds."""
+    corpus, setting = task
+    examples = corpus.cleaned(setting.tokenizer)
+    job = replace(corpus.job, recipe=setting.recipe, tokenizer=setting.tokenizer, out_of_fold=True)
+    groups = replace(corpus.examples.groups, templated_share=0.0)  # The refit tells of templates.
+    data = replace(counting.count(job, examples), groups=groups)
+    holdout = split(job, data)
+    trained = finish(job, data, holdout, fit(data.matrix, holdout, job.validation.seed, with_curve=False))
     answers = np.full(len(trained.held), NO_ANSWER)
     answers[trained.held] = trained.answers.chosen
     return answers, []
 
 
 def refit(task: tuple[Corpus, Setting]) -> tuple[TextClassifier, list[None]]:
-    return _train(*task).model, []
+    corpus, setting = task
+    job = replace(corpus.job, recipe=setting.recipe, tokenizer=setting.tokenizer)
+    return train(job, corpus.cleaned(setting.tokenizer)).model, []

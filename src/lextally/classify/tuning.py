@@ -87,7 +87,7 @@ class Tuning(Result):
     default: Trial
     default_won: bool
     grid_held_out: dict[str, Any]  # The two scores that were compared, on the same rows.
-    default_held_out: dict[str, Any]
+    default_held_out: dict[str, Any] | None
     compared_by: str  # "accuracy", or "macro_f1" if one class holds nearly all rows.
     command: str = field(compare=False)  # It trains the same model.
     seconds: float = field(compare=False)
@@ -103,6 +103,8 @@ class Tuning(Result):
 
     def verdict(self) -> str:
         """How the grid did against plain training."""
+        if self.default_held_out is None:
+            return f"Plain training could not run beside the grid. {self.default.error}"
         grid, default = (score[self.compared_by] for score in (self.grid_held_out, self.default_held_out))
         if self.compared_by == "accuracy":
             scores = f"the grid's choice is right on {grid:.2%} and plain training on {default:.2%}"
@@ -151,21 +153,19 @@ def tune(job: Job, grid: Grid, read: trials.Read, *files: str) -> Tuning:
         _check_any(results.errors)
         found = results.as_trials(grid)
         order = sorted(range(len(found)), key=lambda at: (found[at].mean is None, -round(found[at].mean or 0, 12)))
-        nested = results.nested_answers()
 
-        plain, default_started = grid.default(), time.perf_counter()
-        plain_answers, _ = _run(workers, trials.cross_validate, corpus, plain)
-        default = _trial(grid, plain, splits.accuracies(plain_answers), time.perf_counter() - default_started)
-        scored = (nested != NO_ANSWER) & (plain_answers != NO_ANSWER)
-        grid_score = splits.score(np.where(scored, nested, NO_ANSWER), "nested cross-validation")
-        default_score = splits.score(np.where(scored, plain_answers, NO_ANSWER), "cross-validation")
+        default, plain_answers = _try_default(workers, corpus, grid, splits)
+        nested = results.nested_answers()
+        grid_score, default_score = splits.score(nested, "nested cross-validation"), None
+        if plain_answers is not None:
+            default_score = splits.score(np.where(nested == NO_ANSWER, NO_ANSWER, plain_answers), "cross-validation")
         metric = "macro_f1" if has_dominant_class(splits.labels.sizes() / len(splits.labels)) else "accuracy"
-        default_won = default_score[metric] > grid_score[metric]
-        model, _ = _run(workers, trials.refit, corpus, plain if default_won else settings[order[0]])
+        default_won = default_score is not None and default_score[metric] > grid_score[metric]
+        model, _ = _run(workers, trials.refit, corpus, grid.default() if default_won else settings[order[0]])
 
     # The refit scored itself on rows that helped to choose it, so it keeps the score from here instead. But cuts change
     # its answers, and then only its own score is for those.
-    winner, held_out = (default, default_score) if default_won else (found[order[0]], grid_score)
+    winner, held_out = (default, default_score) if default_score and default_won else (found[order[0]], grid_score)
     own = model.about["held_out"] or {}
     if model.decision.cuts is not None and own:
         held_out = own
@@ -187,6 +187,16 @@ def tune(job: Job, grid: Grid, read: trials.Read, *files: str) -> Tuning:
         folds=splits.folds,
         model=model.noting(held_out=held_out, tuned=winner.setting),
     )
+
+
+def _try_default(workers: Workers, corpus: Any, grid: Grid, splits: Splits) -> tuple[Trial, np.ndarray | None]:
+    """Plain training's trial and answers. It may fail where the grid does not, as it takes more memory."""
+    plain, started = grid.default(), time.perf_counter()
+    try:
+        answers, _ = _run(workers, trials.cross_validate, corpus, plain)
+    except InputError as error:
+        return Trial(plain.values, error=str(error)), None
+    return _trial(grid, plain, splits.accuracies(answers), time.perf_counter() - started), answers
 
 
 def _trial(grid: Grid, setting: Setting, accuracies: np.ndarray, seconds: float) -> Trial:

@@ -89,7 +89,9 @@ def _show_ranking(result: "Tuning") -> None:
     ranked = {str(rank): trial for rank, trial in enumerate(result.trials[:_SHOWN_TRIALS], 1) if not trial.error}
     axes = [axis for axis in result.axes if any(axis in trial.setting for trial in ranked.values())]
     rows = []
-    for rank, trial in (ranked | {"default": result.default}).items():
+    if not result.default.error:
+        ranked["default"] = result.default
+    for rank, trial in ranked.items():
         figures = {"rank": rank, "accuracy": f"{trial.mean:.2%}"}
         if trial.spread is not None:
             figures["spread"] = f"{trial.spread:.2%}"
