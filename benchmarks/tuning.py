@@ -58,7 +58,8 @@ def run(data: Path, grid=GRID) -> list[Table]:
         "Grid search",
         f"The {len(settings)} settings of `examples/exam_grid.toml` on five folds, with a refit of the best; one run "
         "each. The peer is `GridSearchCV(n_jobs=2)` over a Pipeline, on the same folds and tokens. lextally has two "
-        "threads, and its time also covers the nested validation behind its held-out accuracy.",
+        "threads, and its time also covers the nested validation behind its held-out accuracy, and plain training "
+        "beside the grid.",
         ["data", "rows", "lextally", "GridSearchCV", "speed-up", "best mean accuracy", "held-out accuracy"],
         [
             [

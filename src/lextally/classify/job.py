@@ -11,8 +11,6 @@ from lextally.classify.examples import Examples
 from lextally.classify.methods import METHODS
 from lextally.classify.recipe import AUTO, Recipe
 from lextally.classify.scoring import LabelledRows
-from lextally.io.chunks import Chunks
-from lextally.io.reading import Reading, Sources, read_table
 from lextally.io.table import Table
 from lextally.learn.embedding import Source
 from lextally.learn.folds import Validation
@@ -66,13 +64,6 @@ class Job:
     def choose_columns(self, table: Table, outside_label: str | None = None) -> Columns:
         return self.columns.choose(table, [self.validation.group, self.validation.latest], outside_label)
 
-    def read(self, source: Sources, reading: Reading) -> Examples | Chunks:
-        """A file's rows: in chunks if they can be learned from that way."""
-        if self.streams:
-            return Chunks(source, reading, self.memory, self.scheduler)
-        self.check_local()
-        return self.examples(read_table(source, reading))
-
     def examples(self, table: Table) -> Examples:
         return Examples.of_table(table, self.choose_columns(table), self.tokenizer)
 
@@ -96,10 +87,10 @@ class Job:
                 if setting.name != "label" and repr(value) != repr(setting.default):
                     settings[setting.name] = value
         for name, source in (("encoder", self.encoder), ("vectors", self.vectors)):
-            if source is not None:
-                settings[name] = (
-                    fspath(source) if isinstance(source, str | PathLike) else source.to_saved()[0]["source"]
-                )
+            if isinstance(source, str | PathLike):
+                settings[name] = fspath(source)
+            elif source is not None:
+                settings[name] = source.to_saved()[0]["source"]
         if self.out_of_fold:
             settings["out_of_fold"] = True
         return to_plain(settings)

@@ -1,4 +1,4 @@
-"""Training a classifier: count, split, fit, shrink, score. `Job.read` gives it the rows of a file."""
+"""Training a classifier: count, split, fit, shrink, score. Its rows are in memory, or in chunks if the job streams."""
 
 from dataclasses import dataclass, replace
 

@@ -281,9 +281,12 @@ def _show_comparison(result: "Comparison") -> None:
             say(line)
     if shown := result.differences[:_SHOWN_ROWS]:
         say(f"\nThe first {len(shown)} of {len(result.differences):,} rows where they differ (-o writes them all):")
-        label = ["label"] if result.labelled_rows else []
-        rows = [[row.place, *([row.label] if label else []), *row.predictions, one_line(row.text, 50)] for row in shown]
-        table(["where", *label, *(model.model for model in result.models), "text"], rows)
+        rows = []
+        for row in shown:
+            label = [row.label] if result.labelled_rows else []
+            rows.append([row.place, *label, *row.predictions, one_line(row.text, 50)])
+        header = ["where", "label"] if result.labelled_rows else ["where"]
+        table([*header, *(model.model for model in result.models), "text"], rows)
 
 
 def evaluate(
@@ -390,11 +393,11 @@ def demo(folder: Path) -> list[Path]:
     from lextally.classify.columns import ColumnNames
     from lextally.classify.job import Job
     from lextally.classify.training import train
-    from lextally.io.reading import Reading
+    from lextally.io.reading import Reading, read_table
     from lextally.samples import FOLDER
 
     job = Job(columns=ColumnNames(text=["text"], label="label"))
-    model = train(job, job.read(FOLDER / "tickets.csv", Reading())).model
+    model = train(job, job.examples(read_table(FOLDER / "tickets.csv"))).model
     model.save(folder / "classifier.lxt")
     result = evaluate(model, str(FOLDER / "new_tickets.csv"), Reading(), opt.ColumnOptions())
     save_report(result, folder / "classifier.html")
