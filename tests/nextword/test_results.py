@@ -34,6 +34,13 @@ def test_near_copies_do_not_flatter_the_score(copy, times):
     assert NextWordModel().fit(random.permutation(copies)).held_out_["score"] < 0.15
 
 
+def test_exact_copies_neither_narrow_nor_widen_the_interval(lines):
+    def width(texts):
+        return np.ptp(NextWordModel(method="kneser-ney").fit(texts).held_out_["interval"])
+
+    assert width(30 * lines[:1000]) == pytest.approx(width(lines[:1000]), rel=0.25)
+
+
 def test_copies_are_found_alike_across_windows_and_shards(lines, saved, monkeypatch):
     monkeypatch.setattr(holdout, "_WINDOW", 7000)
     texts = lines + [f"{line} {number}" for number, line in enumerate(lines[:900])]

@@ -5,7 +5,7 @@ Which lines those are depends only on the corpus, never on how it was cut into s
 
 from dataclasses import dataclass
 from itertools import accumulate
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -31,6 +31,12 @@ class Split:
     tuning: np.ndarray  # Streams of lines. Either may be empty.
     test: np.ndarray
     templated: bool = False  # Many lines are variations of a few, which could not be held out whole.
+
+
+class _Held(NamedTuple):
+    tuning: np.ndarray
+    test: np.ndarray
+    places: np.ndarray  # Where the lines of both start in the corpus.
 
 
 @dataclass(frozen=True)
@@ -73,13 +79,12 @@ def _shards(corpus: Corpus) -> list[tuple[Any, int]]:
     return list(zip(corpus.shards, accumulate(corpus.sizes, initial=0), strict=False))
 
 
-def _held_lines(shard: Shard, lexicon: Lexicon, choice: _Choice) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The lines for tuning, those for the test, and the places of both."""
+def _held_lines(shard: Shard, lexicon: Lexicon, choice: _Choice) -> _Held:
     stream, offset = shard
     starts, lengths = _lines(stream, lexicon)
     test = choice.for_test(stream, starts)
     tuning = choice.for_tuning(starts + offset) & ~test
-    return stream[np.repeat(tuning, lengths)], stream[np.repeat(test, lengths)], starts[tuning | test] + offset
+    return _Held(stream[np.repeat(tuning, lengths)], stream[np.repeat(test, lengths)], starts[tuning | test] + offset)
 
 
 def _windows(corpus: Corpus) -> list[tuple[Any, ...]]:
@@ -110,30 +115,42 @@ def _other_lines(shard: Shard, lexicon: Lexicon, places: np.ndarray) -> np.ndarr
     return stream[np.repeat(~np.isin(starts + offset, places[low:high]), lengths)]
 
 
-def _split(corpus: Corpus, lexicon: Lexicon, workers: Workers, choice: _Choice) -> Split:
-    shards = _shards(corpus)
-    tuning, test, places = map(np.concatenate, zip(*workers.map(_held_lines, shards, lexicon, choice), strict=True))
-    starts, lengths = _lines(test, lexicon)
-    once = np.zeros(len(starts), bool)
-    once[np.unique(_fingerprints(test, starts), return_index=True)[1]] = True
-    test, lengths = test[np.repeat(once, lengths)], _lines(tuning, lexicon)[1]
-    held = np.concatenate([test, tuning[np.repeat(lengths >= _SHORTEST_COPY, lengths)]])
-    found = list(workers.map(_copies_in, _windows(corpus), lexicon, held))
-    places = np.unique(np.concatenate([places, *(copies for copies, _ in found)]))
-    rest = Corpus.gather(_other_lines, shards, workers, lexicon, places)
-    return Split(rest, tuning, test, templated=bool(np.mean([share for _, share in found]) > 0.1))
+def _distinct(stream: np.ndarray, lexicon: Lexicon) -> np.ndarray:
+    """Each line once."""
+    starts, lengths = _lines(stream, lexicon)
+    first = np.zeros(len(starts), bool)
+    first[np.unique(_fingerprints(stream, starts), return_index=True)[1]] = True
+    return stream[np.repeat(first, lengths)]
+
+
+def _choose(corpus: Corpus, lexicon: Lexicon, workers: Workers, choice: _Choice) -> _Held:
+    parts = workers.map(_held_lines, _shards(corpus), lexicon, choice)
+    return _Held(*map(np.concatenate, zip(*parts, strict=True)))
+
+
+def _split(corpus: Corpus, lexicon: Lexicon, workers: Workers, held: _Held) -> Split:
+    test, lengths = _distinct(held.test, lexicon), _lines(held.tuning, lexicon)[1]
+    guarded = np.concatenate([test, held.tuning[np.repeat(lengths >= _SHORTEST_COPY, lengths)]])
+    found = list(workers.map(_copies_in, _windows(corpus), lexicon, guarded))
+    places = np.unique(np.concatenate([held.places, *(copies for copies, _ in found)]))
+    rest = Corpus.gather(_other_lines, _shards(corpus), workers, lexicon, places)
+    return Split(rest, held.tuning, test, templated=bool(np.mean([share for _, share in found]) > 0.1))
 
 
 def hold_out(corpus: Corpus, lexicon: Lexicon, workers: Workers, *, tuning: bool) -> Split:
     """If copies would take half of the corpus with them, less is held out; at worst, nothing."""
-    total = sum(corpus.sizes)
-    share = min(_TEST_TOKENS / total, 0.05 if tuning else 0.1)
-    choices = [_Choice(total, tuning, share), _Choice(total, False, share / 2), _Choice(total, False, share / 16)]
-    for choice in choices:
-        split = _split(corpus, lexicon, workers, choice)
+    total, most = sum(corpus.sizes), 0.05 if tuning else 0.1
+    share = min(_TEST_TOKENS / total, most)
+    held = _choose(corpus, lexicon, workers, _Choice(total, tuning, share))
+    if (copies := len(held.test) / max(len(_distinct(held.test, lexicon)), 1)) > 1.5:
+        share = min(share * copies, most)  # Each line is scored once, so more are needed.
+        held = _choose(corpus, lexicon, workers, _Choice(total, tuning, share))
+    for smaller in share / 2, share / 16, 0:
+        split = _split(corpus, lexicon, workers, held)
         if sum(split.rest.sizes) >= total / 2:
             return split
-    return Split(corpus, np.zeros(0, np.int32), np.zeros(0, np.int32))
+        held = _choose(corpus, lexicon, workers, _Choice(total, False, smaller))
+    return Split(corpus, held.tuning, held.test)
 
 
 def _some_lines(shard: Shard, lexicon: Lexicon, share: float) -> np.ndarray:
