@@ -138,7 +138,7 @@ def test_a_sheet_goes_out_blind_and_comes_back_with_the_verdict(cli, shop, tmp_p
     assert "no grade yet" in cli("judge", *files, "--qrels", sheet, code=2).err
     drawn = pl.read_excel(sheet, drop_empty_cols=False)
     assert (drawn.columns, len(drawn.unique())) == (["query", "title", "grade", "sample_code"], 200)
-    fill(drawn, rows).sort("title").write_excel(sheet)
+    fill(drawn, rows).sort("title").rename({"sample_code": "Sample Code"}).write_excel(sheet)
     result = cli("judge", files[0], files[2], files[1], "--qrels", sheet, "--json").json
     assert (result["basis"], result["rated"], result["verdict"]["better"]) == ("sample", 200, str(files[1]))
     low, high = result["verdict"]["interval"]

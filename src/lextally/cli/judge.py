@@ -98,7 +98,7 @@ def _show(result: "Judgement", drawn: dict[str, Any]) -> None:
         say(f"\n{result.verdict.headline()}.\n{result.verdict.evidence()}")
     say(f"\n{result.note}")
     shown = result.queries[:_SHOWN_QUERIES]
-    say(f"\n{measure} of {len(shown)} of the {len(result.queries):,} queries, the largest losses first:")
+    say(f"\n{measure} by query, the largest losses first ({len(shown)} of {len(result.queries):,}):")
     header = ["query", *(Path(engine.name).name for engine in result.engines)]
     table(header, ([one_line(query.query, 50), *map(figure, query.ndcg)] for query in shown))
     if drawn:

@@ -57,8 +57,8 @@ def _count(
         size = 2  # Short documents keep to a corner of the table, which is quick to clear.
         while size < 2 * (len(first) + len(second)):
             size *= 2
-        for slot in range(size):
-            states[slot] = _EMPTY
+        for place in range(size):
+            states[place] = _EMPTY
         first_distinct = second_distinct = first_found = second_found = shared = 0
         for start in first:
             slot = _slot(ids, start, order, size - 1, keys, states)

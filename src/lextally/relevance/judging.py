@@ -25,10 +25,10 @@ _NOTES = {
     Basis.UNCHECKED: "These figures are the model's, and nobody has checked them. It favours engines that match words "
     "as it does, so it can put the worse one ahead.",
     Basis.PARTLY_RATED: "There are ratings for {rated:,} of the {pairs:,} results that count, and the model grades the "
-    "rest. They were not drawn at random, so the interval allows for any grades of the rest.",
+    "rest. They were not drawn at random, so they cannot correct it.",
     Basis.SAMPLE: "There are ratings for a random {rated:,} of the {pairs:,} results that count, and they correct the "
-    "model's figures. The interval covers both the choice of queries and the sampling.",
-    Basis.RATED: "There are ratings for all {pairs:,} results that count. The interval covers the choice of queries.",
+    "model's figures.",
+    Basis.RATED: "There are ratings for all {pairs:,} results that count.",
 }
 
 
@@ -73,7 +73,11 @@ class Verdict:
         if self.basis is Basis.UNCHECKED:
             return f"The model's unchecked estimate has the {ahead} ahead by {lead}."
         sentence = f"The {ahead} leads by {lead} (95% interval {low:z.3f} to {high:z.3f})."
-        return f"{sentence} Queries won and lost: {won:,} and {lost:,}." if self.basis is Basis.RATED else sentence
+        if self.basis is Basis.PARTLY_RATED:
+            return f"{sentence} The interval allows for any grades of the unrated results."
+        if self.basis is Basis.SAMPLE:
+            return f"{sentence} The interval covers both the choice of queries and the sampling."
+        return f"{sentence} Queries won and lost: {won:,} and {lost:,}."
 
 
 @dataclass(frozen=True)

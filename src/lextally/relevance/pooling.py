@@ -77,13 +77,18 @@ class Pooled:
         return pl.DataFrame(columns | {_CODE: [f"{fingerprint}:{number}" for number in numbers.tolist()]})
 
 
+def _codes(table: Table) -> pl.Series | None:
+    """A sheet's column of codes, however its name was retyped. None for any other table."""
+    return next((table.labels(name) for name in table.columns if name_words(name) == name_words(_CODE)), None)
+
+
 def refuse_filled_sheet(path: Path) -> None:
     """People's ratings are costly, so a new sheet never takes their place."""
     try:
         table = read_table(str(path)) if path.is_file() else None
     except InputError:
         return
-    if table and table.has_column(_CODE) and table.has_column("grade") and (table.labels("grade") != "").any():
+    if table and _codes(table) is not None and table.has_column("grade") and (table.labels("grade") != "").any():
         raise InputError(f"{path} holds people's grades, and would be overwritten. Give the new sheet another name.")
 
 
@@ -153,6 +158,7 @@ class _Rated:
     table: Table
     frame: pl.DataFrame  # Of `_identify`.
     grades: np.ndarray  # NaN for a row without one.
+    codes: pl.Series | None  # Of a sheet.
     published: bool  # Whether they are gains on a scale of their own, as in TREC qrels, and not on the model's.
 
     @classmethod
@@ -162,12 +168,13 @@ class _Rated:
         usual = [name for name in ("grade", grader.columns.grade) if name not in barred]
         known = [name for name in (grade, *usual) if name and table.has_column(name)]
         column = known[0] if known else choose_column(table, "grade", None, barred)
+        codes = _codes(table)
         if grader.scale.words is None:
             if names := published_grades(table.labels(column)):
-                return cls(table, frame, read_grades(table, column, names) - 1, published=True)
+                return cls(table, frame, read_grades(table, column, names) - 1, codes, published=True)
             if frame.columns == ["query_id", "doc_id"] and len(table.columns) == 3:
-                return cls(table, frame, read_grades(table, column, None), published=True)
-        return cls(table, frame, human_grades(grader, table, column), published=False)
+                return cls(table, frame, read_grades(table, column, None), codes, published=True)
+        return cls(table, frame, human_grades(grader, table, column), codes, published=False)
 
 
 @dataclass(frozen=True)
@@ -199,7 +206,7 @@ def pool_results(
 ) -> Pooled:
     frames = [_identify(grader, table, columns) for table in results]
     given = [_Rated.of(grader, table, _identify(grader, table, columns), columns.grade) for table in qrels]
-    sheets = [rated for rated in given if rated.table.has_column(_CODE)]
+    sheets = [rated for rated in given if rated.codes is not None]
     ratings = [rated for rated in given if rated not in sheets]
     # Sheets have no say in how pairs are known, so the pool is the same as when they were drawn.
     sources = [*zip(results, frames, strict=True), *((rated.table, rated.frame) for rated in ratings)]
@@ -231,13 +238,17 @@ def pool_results(
         return Pooled(arrays, pairs, grader.columns.names, left_out)
 
     pooled = pool(ratings)
-    if not (strangers := [sheet for sheet in sheets if not _was_drawn_from(sheet, pooled)]):
-        return _with_sample(pooled, sheets, gains)
-    notice(
-        f"{strangers[0].table.name} was drawn for other results, other ratings or another {option('depth')}. "
-        "Its grades are used, but they are no random sample of these results."
-    )
-    return pool(ratings + sheets)
+    drawn, sheet_gains = [], []
+    for sheet in sheets:
+        if (numbers := _pair_numbers(sheet, pooled)) is None:
+            notice(
+                f"{sheet.table.name} was drawn for other results, other ratings or another {option('depth')}, or its "
+                f"{_CODE} was changed. Its grades are used, but they are no random sample of these results."
+            )
+            return pool(ratings + sheets)
+        drawn += numbers.tolist()
+        sheet_gains += gains.of(sheet)[~np.isnan(sheet.grades)].tolist()
+    return replace(pooled, pool=_with_sample(pooled.pool, np.array(drawn, int), np.array(sheet_gains)))
 
 
 def query_column(pairs: pl.DataFrame) -> str:
@@ -285,22 +296,17 @@ def _with_scores(grader: Grader, pairs: pl.DataFrame, counted: np.ndarray) -> pl
     return pairs.with_columns(score=scores, seen=seen)
 
 
-def _was_drawn_from(sheet: _Rated, pooled: Pooled) -> bool:
-    codes = sheet.table.labels(_CODE).filter(~np.isnan(sheet.grades))
-    return codes.str.contains(rf"^{pooled.fingerprint}:\d{{1,9}}$").all()
+def _pair_numbers(sheet: _Rated, pooled: Pooled) -> np.ndarray | None:
+    """The place in the pool of each graded row of a sheet, or None if the sheet was not drawn from this pool."""
+    graded, drawable = ~np.isnan(sheet.grades), np.flatnonzero(pooled.pool.sizes())
+    if sheet.codes is None or not graded.any():
+        raise InputError(f"{sheet.table.name} has no grade yet. Fill in its column of grades.")
+    numbers = sheet.codes.filter(graded).str.extract(rf"^{pooled.fingerprint}:(\d{{1,9}})$").cast(pl.Int64)
+    return None if numbers.has_nulls() or (numbers >= len(drawable)).any() else drawable[numbers.to_numpy()]
 
 
-def _with_sample(pooled: Pooled, sheets: list[_Rated], gains: _Gains) -> Pooled:
-    """A pair that several people rated has the mean of their grades."""
-    drawable, size = np.flatnonzero(pooled.pool.sizes()), len(pooled.pairs)
-    totals, counts = np.zeros(size), np.zeros(size)
-    for sheet in sheets:
-        if not len(rows := np.flatnonzero(~np.isnan(sheet.grades))):
-            raise InputError(f"{sheet.table.name} has no grade yet. Fill in its column of grades.")
-        numbers = sheet.table.labels(_CODE).gather(rows).str.split(":").list.last().cast(pl.Int64).to_numpy()
-        if len(wrong := rows[numbers >= len(drawable)]):
-            raise InputError(f"The {_CODE} on {sheet.table.place(wrong[0])} has been changed. Put it back.")
-        totals += np.bincount(drawable[numbers], gains.of(sheet)[rows], size)
-        counts += np.bincount(drawable[numbers], minlength=size)
-    rated = np.where(counts > 0, totals / np.maximum(counts, 1), pooled.pool.rated)
-    return replace(pooled, pool=replace(pooled.pool, rated=rated, sampled=counts > 0))
+def _with_sample(pool: Pool, pairs: np.ndarray, gains: np.ndarray) -> Pool:
+    """A pair that several people rated has the mean of their gains."""
+    counts = np.bincount(pairs, minlength=len(pool.rated))
+    means = np.bincount(pairs, gains, len(counts)) / np.maximum(counts, 1)
+    return replace(pool, rated=np.where(counts > 0, means, pool.rated), sampled=counts > 0)
