@@ -44,6 +44,13 @@ def test_evaluate_parts_seen_from_unseen_and_takes_other_names(cli, grader_file,
     assert "&lt;script&gt;[red]$x^2$" in (tmp_path / "r.html").read_text()
 
 
+def test_evaluate_keeps_to_a_memory_budget_with_the_same_result(cli, grader_file, ratings, tmp_path):
+    pl.concat([ratings] * 20).write_csv(tmp_path / "long.csv")
+    arguments = "evaluate", grader_file, tmp_path / "long.csv", "--json"
+    assert cli(*arguments, "--memory", "20MB").json == cli(*arguments).json
+    assert "lots" in cli(*arguments, "--memory", "lots", code=2).err
+
+
 def test_all_equal_grades_are_said_to_have_no_kappa(cli, grader_file, ratings, tmp_path):
     ratings[:1].write_csv(tmp_path / "one.csv")
     outcome = cli("evaluate", grader_file, tmp_path / "one.csv", "--json")

@@ -117,11 +117,10 @@ def _import_lightgbm_alone() -> None:
 def evaluate(
     model: "Grader", data: str, reading: "Reading", columns: opt.ColumnOptions, memory: str | None = None
 ) -> "Evaluation":
-    """The file is read in chunks, so it needs no share of the memory budget."""
-    from lextally.io.reading import read_chunks
+    from lextally.io.chunks import Chunks
     from lextally.relevance import evaluation
 
-    chunks = read_chunks(data, reading)
+    chunks = Chunks(data, reading, memory).map("Evaluating", lambda table: table)  # The budget sets their size.
     result = evaluation.evaluate(model, chunks, query=columns.query, text=columns.text, grade=columns.grade)
     return dataclasses.replace(result, sample=reading.sample)
 
