@@ -14,7 +14,7 @@ from benchmarks.harness import Table
 from benchmarks.memo import ENCODER, Memo
 from benchmarks.relevance import read
 from lextally.io.trec import read_trec_or_table
-from lextally.relevance.ranker import Ranker
+from lextally.relevance.ranker import TOPICAL_WEIGHTS, Ranker
 from lextally.relevance.retrieval import DEPTH, Retriever
 
 FOLDS, FEW = 5, 40
@@ -112,11 +112,12 @@ def runs(collection: Collection, encoder: Memo | None) -> dict[str, pl.DataFrame
             untrained = lt.RelevanceModel.from_model(replace(model.model_, ranker=Ranker()))
             for name, searcher in ((f"default weights, {size}", untrained), (f"trained, {size}", model)):
                 parts.setdefault(name, []).append(searcher.rank_queries(test, products, DEPTH))
+        fusion = lt.RelevanceModel.from_model(replace(model.model_, ranker=Ranker(TOPICAL_WEIGHTS)))
+        parts.setdefault("untrained fusion", []).append(fusion.rank_queries(test, products, DEPTH))
         if encoder is None:
             parts.setdefault("its own BM25", []).append(_own_bm25_run(collection, model, test))
-    return {
-        name: pl.concat(parts[name], how="vertical_relaxed") for name in sorted(parts, key=lambda n: "BM25" not in n)
-    }
+    names = sorted(parts, key=lambda name: ("queries" in name, "fusion" in name))  # Those that learn nothing first.
+    return {name: pl.concat(parts[name], how="vertical_relaxed") for name in names}
 
 
 def run(data: Path) -> list[Table]:
@@ -131,8 +132,11 @@ def run(data: Path) -> list[Table]:
         f"nDCG@10 by trec_eval over the whole catalogue, in {FOLDS} folds by query, so each is new to its model. "
         "An unjudged product counts as not relevant; under *judged*, unjudged ones are first dropped from the top "
         f"{DEPTH}. The catalogue of crowdflower is its distinct products, and the gain is the grade less 1. bm25s has "
-        "its defaults, English stop words and stems. lextally's own BM25 also corrects spelling. With default weights, "
-        f"only the grader has learned from the queries. The encoder is {ENCODER}."
+        "its defaults, English stop words and stems. lextally's own BM25 also corrects spelling. The untrained fusion "
+        "has the topical weights, and uses no judgements. With default weights, as after training without "
+        f"`--catalog`, only the grader has learned from the queries. The encoder is {ENCODER}. The signals and the "
+        "untrained weights were chosen with these two collections and homedepot in view. Many of cranfield's queries "
+        "share relevant documents, which is where training gains most."
     )
     header = ["", "cranfield", "cranfield, judged", "crowdflower", "crowdflower, judged"]
     rows = [[name, *(f"{score:.3f}" for score in scores)] for name, scores in columns.items()]

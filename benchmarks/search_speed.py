@@ -43,7 +43,7 @@ def _measure(model: lt.RelevanceModel, titles: pl.Series, queries: list[str]) ->
     return [
         [size, "bm25s", seconds(peer_indexing), seconds(peer_query), ""],
         [size, "lextally", seconds(indexing), *map(seconds, ours)],
-        [size, "times faster", ratio(peer_indexing, indexing), *(ratio(peer_query, time) for time in ours)],
+        [size, "times faster", ratio(peer_indexing, indexing), *(f"{peer_query / time:.2g}x" for time in ours)],
     ]
 
 

@@ -247,7 +247,7 @@ def example(random, telling):
 
 def test_weights_are_fitted_only_where_that_beats_the_untrained_ones():
     random = np.random.default_rng(0)
-    weights = fit_weights([example(random, {"phrase": 1}) for _ in range(40)])
+    weights = fit_weights([example(random, {"phrase": 1}) for _ in range(40)], DEFAULT_WEIGHTS)
     assert weights["phrase"] > 10 * max(weight for name, weight in weights.items() if name != "phrase") >= 0
     for untrained in (DEFAULT_WEIGHTS, TOPICAL_WEIGHTS):
-        assert fit_weights([example(random, untrained) for _ in range(10)]) == untrained
+        assert fit_weights([example(random, untrained) for _ in range(10)], DEFAULT_WEIGHTS) == untrained

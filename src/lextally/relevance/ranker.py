@@ -30,7 +30,7 @@ DEFAULT_WEIGHTS = {
     "same_query": 2.0,
     "grade": 6.0,
 }
-# For questions about a topic, and wherever the grader has had too little to learn from.
+# For questions about a topic, whose answers resemble one another more than they do the question.
 TOPICAL_WEIGHTS = {
     "coverage": 1.0,
     "main_coverage": 0.5,
@@ -44,6 +44,7 @@ TOPICAL_WEIGHTS = {
     "shared_results": 1.0,
     "same_query": 2.0,
 }
+_WORDS_OF_A_QUESTION = 7
 _PULL = 0.2  # The L2 penalty for leaving the starting weights, against a loss that is summed over the queries.
 _HEAVIEST = 30  # No weight passes this, so no softmax can underflow.
 _SHARPNESS = 3  # ListNet's targets are the gains to this power, as the first places belong to the best grades.
@@ -118,14 +119,24 @@ def list_dcg(gains: np.ndarray, scores: np.ndarray) -> float:
     return float(dcg(np.zeros(len(gains), int), gains, -scores, 1)[0]) if len(gains) else 0.0
 
 
-def fit_weights(examples: Sequence[Example]) -> Mapping[str, float]:
-    def ndcgs(weights: Mapping[str, float]) -> np.ndarray:
-        return np.array([example.ndcg(Ranker(weights).scores(example.signals)) for example in examples])
+def untrained_weights(queries: Sequence[str]) -> Mapping[str, float]:
+    words = np.median([len(query.split()) for query in queries])
+    return TOPICAL_WEIGHTS if words >= _WORDS_OF_A_QUESTION else DEFAULT_WEIGHTS
 
-    start = max(DEFAULT_WEIGHTS, TOPICAL_WEIGHTS, key=lambda weights: ndcgs(weights).mean())
+
+def fit_weights(examples: Sequence[Example], untrained: Mapping[str, float]) -> Mapping[str, float]:
+    start = _unless_beaten(untrained, TOPICAL_WEIGHTS if untrained == DEFAULT_WEIGHTS else DEFAULT_WEIGHTS, examples)
     fitted = _fit_listnet([example for example in examples if (example.gains > 0).any()], start)
-    gains = ndcgs(fitted) - ndcgs(start)
-    return fitted if len(gains) > 1 and gains.mean() > gains.std(ddof=1) / np.sqrt(len(gains)) else start
+    return _unless_beaten(start, fitted, examples)
+
+
+def _unless_beaten(
+    weights: Mapping[str, float], rival: Mapping[str, float], examples: Sequence[Example]
+) -> Mapping[str, float]:
+    """The rival must gain more than a standard error of nDCG."""
+    ours, theirs = Ranker(weights), Ranker(rival)
+    gains = np.array([e.ndcg(theirs.scores(e.signals)) - e.ndcg(ours.scores(e.signals)) for e in examples])
+    return rival if len(gains) > 1 and gains.mean() > gains.std(ddof=1) / np.sqrt(len(gains)) else weights
 
 
 def _fit_listnet(examples: Sequence[Example], start: Mapping[str, float]) -> Mapping[str, float]:

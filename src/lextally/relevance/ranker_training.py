@@ -5,6 +5,7 @@ one that nobody judged counts as not relevant. A query's signals come from a gra
 its fold, so they are those of a new query.
 """
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -14,7 +15,7 @@ from lextally.learn.ranking import NDCG_DEPTH
 from lextally.relevance.catalog import graded_candidates
 from lextally.relevance.index import Index
 from lextally.relevance.model import Grader
-from lextally.relevance.ranker import Example, JudgedQueries, Ranker, fit_weights, list_dcg
+from lextally.relevance.ranker import Example, JudgedQueries, Ranker, fit_weights, list_dcg, untrained_weights
 from lextally.relevance.ratings import DRAWN, Ratings
 from lextally.relevance.retrieval import Retriever
 from lextally.relevance.segments import Segments, find_keys, running_total
@@ -49,13 +50,14 @@ def train_ranker(
     """`held_out` has the grader's folds by query, and the stack that it fitted without each."""
     judged, query_folds = _judged_queries(ratings, index, held_out.folds)
     examples = _examples(grader, index, judged, query_folds, held_out.stacks, np.random.default_rng(seed))
+    untrained = untrained_weights(judged.texts)
     if len({example.fold for example in examples}) < 2:
         notice(
             f"Too few queries have a relevant product in {index.table.name} to train the ranker on, "
-            "so it keeps its default weights."
+            "so its weights stay untrained."
         )
-        return Ranker(judged=judged), None
-    return Ranker(fit_weights(examples), judged), _cross_validate(examples)
+        return Ranker(untrained, judged), None
+    return Ranker(fit_weights(examples, untrained), judged), _cross_validate(examples, untrained)
 
 
 def _judged_queries(ratings: Ratings, index: Index, folds: np.ndarray) -> tuple[JudgedQueries, np.ndarray]:
@@ -123,9 +125,9 @@ def _gains(candidates: np.ndarray, products: np.ndarray, gains: np.ndarray) -> n
     return np.where((found >= 0) & first, gains[found], np.nan)
 
 
-def _cross_validate(examples: list[_HeldOutQuery]) -> RankingScore:
+def _cross_validate(examples: list[_HeldOutQuery], untrained: Mapping[str, float]) -> RankingScore:
     rankers = {
-        fold: Ranker(fit_weights([example for example in examples if example.fold != fold]))
+        fold: Ranker(fit_weights([example for example in examples if example.fold != fold], untrained))
         for fold in {example.fold for example in examples}
     }
     trained = np.array([e.ndcg(rankers[e.fold].scores(e.signals)) for e in examples])
