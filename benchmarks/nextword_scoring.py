@@ -35,18 +35,22 @@ def run(data: Path) -> list[Table]:
         peer = kenlm.Model(str(arpa), config)
         slow, _ = timed(lambda: with_kenlm(peer, source, output))
         rows = [("kenlm module", seconds(slow), "")]
-        cases = [
-            ("`--method kneser-ney`", plain, None),
-            ("`--method kneser-ney --threads 1`", plain, 1),
-            ("default", mixed, None),
-        ]
-        for title, model, threads in cases:
-            model.set_params(threads=threads).score_samples(["Compile é 12345"])
-            taken, _ = timed(lambda model=model: model.predict_file(source, output))
+        plain.save(saved := Path(name, "plain.lxt"))
+        for model in plain, mixed:
+            model.predict_file(source, output)  # This compiles, and the plain model builds its hash table.
+        cases = {
+            "`kneser-ney`": lambda: plain.set_params(threads=None).predict_file(source, output),
+            "`kneser-ney`, one thread": lambda: plain.set_params(threads=1).predict_file(source, output),
+            "`kneser-ney`, also opening the model and building the table": lambda: lt.load(saved).predict_file(
+                source, output
+            ),
+            "`mixture`, the default": lambda: mixed.predict_file(source, output),
+        }
+        for title, case in cases.items():
+            taken, _ = timed(case)
             rows.append((title, seconds(taken), ratio(slow, taken)))
     method = (
         f"From a file of {SCORED:,} raw lines of `hc` to a file of those lines with their scores, by a model of "
-        f"{TRAINED:,} others that is already open. KenLM has the same n-grams, exported, in its probing "
-        "structure, which is its fastest. The time is the best of several runs, so lextally has built its own."
+        f"{TRAINED:,} others. KenLM has the same n-grams as `kneser-ney`. Both are open, with their hash tables built."
     )
     return [Table("Scoring a corpus", method, ["Scorer", "Time", "Faster"], rows)]
