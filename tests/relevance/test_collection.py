@@ -44,14 +44,13 @@ def joined(judgements, queries, catalog):
 @pytest.mark.parametrize("layout", LAYOUTS)
 def test_published_layouts_join(layout):
     found = joined(*LAYOUTS[layout])
-    assert found.table.frame.select("query", "title").rows() == [("couch", "sofa"), ("light", "lamp")]
-    assert found.product_rows.tolist() == [1, 0]
+    assert found.frame.select("query", "title").rows() == [("couch", "sofa"), ("light", "lamp")]
 
 
 def test_lacking_ids_are_counted_and_named(caplog):
     _, queries, catalog = LAYOUTS["BEIR"]
     found = joined({"qid": ["a", "a", "c", "b", "b"], "docid": ["x", "z", "x", "z", "w"]}, queries, catalog)
-    assert found.table.frame.select("query", "title").rows() == [("light", "lamp")]
+    assert found.frame.select("query", "title").rows() == [("light", "lamp")]
     assert "lacks: 1 ('c'). Their rows are left out: 1, the first on row 3" in caplog.text
     assert "lacks: 2 ('z', 'w'). Their rows are left out: 3, the first on row 2" in caplog.text
     with pytest.raises(InputError, match=r"none of the ids .* '1'\. Its own are like 'x'"):

@@ -205,6 +205,13 @@ def test_rated_pairs_with_their_own_texts_take_a_catalogue_too(ratings, searcher
     assert model.held_out_.ranking.score == pytest.approx(searcher.held_out_.ranking.score, abs=0.02)
 
 
+def test_too_few_queries_train_no_ranker_and_claim_no_score(ratings, caplog):
+    few = ratings.filter(pl.col("query").is_in(["yoga mat", "wireless mouse", "coffee maker", "floor lamp"]))
+    model = lt.RelevanceModel().fit(few, "grade", catalog=CATALOG)
+    assert model.held_out_.ranking is None and "Too few queries" in caplog.text
+    assert "Tent" in model.rank("tent", model.catalog_).hits[0].fields["title"]
+
+
 def test_ids_without_their_tables_are_refused(cli, tmp_path):
     train = "train", "relevance", QRELS, "-o", tmp_path / "m.lxt"
     assert "with --queries" in cli(*train, code=2).err

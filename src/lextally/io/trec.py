@@ -143,6 +143,7 @@ def write_run(results: pl.DataFrame, target: str | Path) -> None:
                 f"The id {unfit[name][0]!r} is empty or has a space, which a TREC run cannot hold. "
                 "Write a table instead, such as run.csv."
             )
+    results = results.unique(["query_id", "doc_id"], keep="first", maintain_order=True)  # ESCI's ids repeat by locale.
     # Readers sort by score alone, so each is set a little below the one before it.
     score = (pl.col("score").cast(pl.Float64).round(4) - pl.col("position") * 1e-5).round(5)
     lines = results.select("query_id", pl.lit("Q0").alias("Q0"), "doc_id", "position", score, name=pl.lit("lextally"))

@@ -96,22 +96,13 @@ class Queries:
         return cls(table.name, table.labels(key), table.column(text))
 
 
-@dataclass(frozen=True, eq=False)
-class Joined:
-    """Judgements or results, with the text of each row's query and product."""
-
-    table: Table
-    query: str | None  # The column of the queries' texts, where they came from a table of queries.
-    product_rows: np.ndarray | None  # Each row's place in the catalogue.
-
-
-def join(table: Table, queries: Queries | None, catalog: Table | None, product_id: str | None = None) -> Joined:
+def join(table: Table, queries: Queries | None, catalog: Table | None, product_id: str | None = None) -> Table:
     """Look up each row's ids. A row whose id is lacking is left out, with a notice that counts and names them.
 
     The query's text goes in a column `query`, and the catalogue's columns keep their names. Where `table` has a column
     of the same name, its own stays.
     """
-    known, query, product_rows = np.ones(len(table), bool), None, None
+    known = np.ones(len(table), bool)
     added: list[pl.Series] = []
     if queries is not None:
         column = query_id_column(table) or _named(table, _QUERY_TEXTS) or _refuse_no_ids(table, "query", "query_id")
@@ -119,19 +110,19 @@ def join(table: Table, queries: Queries | None, catalog: Table | None, product_i
             notice(f"{queries.name} has no column of ids, so its queries are numbered from 1.")
         query_rows = _find(table, table.labels(column), queries.ids, queries.name)
         known &= query_rows >= 0
-        query = "query"
-        if column == query:  # It held ids, and makes way for the texts.
-            table = replace(table, frame=table.frame.rename({query: "query_id"}), typed={})
-        added.append(queries.texts.gather(query_rows).alias(query))
+        if column == "query":  # It held ids, and makes way for the texts.
+            table = replace(table, frame=table.frame.rename({"query": "query_id"}), typed={})
+        added.append(queries.texts.gather(query_rows).alias("query"))
     if catalog is not None:
         product_rows = _find_products(table, catalog, product_id)
         known &= product_rows >= 0
         added += catalog.frame[product_rows].get_columns()
-        product_rows = product_rows[known]
     if not known.any():
         raise InputError(f"No row of {table.name} has both a known query and a known product.")
-    columns = {fold(column.name): column for column in reversed([*table.frame.get_columns(), *added])}
-    return Joined(replace(table, frame=pl.DataFrame([*reversed(columns.values())])).take(known), query, product_rows)
+    columns: dict[str, pl.Series] = {}
+    for cells in [*table.frame, *added]:
+        columns.setdefault(fold(cells.name), cells)
+    return replace(table, frame=pl.DataFrame(list(columns.values()))).take(known)
 
 
 def _refuse_no_ids(table: Table, what: str, usual: str) -> str:

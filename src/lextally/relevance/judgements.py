@@ -69,7 +69,7 @@ class Collection:
             text, catalog = self._fields(table, text, apart)
             queries = None if self.queries is None else Queries.of(self.queries, query)
             query = choose_column(table, "query", query, [grade, *taken]) if queries is None else "query"
-            table = join(table, queries, catalog, self.id_column).table
+            table = join(table, queries, catalog, self.id_column)
             if self.catalog is not None and text:
                 pairs = _Pairs(table, query, sorted(choose_text(table, text)), grade, parse_names(names))
                 table = pairs.with_negatives(self.catalog, tokenizer, seed)

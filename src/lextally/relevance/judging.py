@@ -128,7 +128,7 @@ def judge(
     _check(results, depth)
     if collection and (collection.queries is not None or collection.catalog is not None):
         queries = None if collection.queries is None else Queries.of(collection.queries, columns.query)
-        results = [join(table, queries, collection.catalog, collection.id_column).table for table in results]
+        results = [join(table, queries, collection.catalog, collection.id_column) for table in results]
         columns = replace(columns, query=None) if queries else columns
     for name in filter(None, [columns.query, *(columns.text or ()), columns.grade]):
         if not any(table.has_column(name) for table in [*results, *qrels]):

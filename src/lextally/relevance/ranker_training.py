@@ -51,7 +51,9 @@ def train_ranker(
     judged, query_folds = _judged_queries(ratings, index, held_out.folds)
     examples = _examples(grader, index, judged, query_folds, held_out.stacks, np.random.default_rng(seed))
     untrained = untrained_weights(judged.texts)
-    if len({example.fold for example in examples}) < 2:
+    # With fewer queries than folds, the grader's folds are by row, and no query is new to any of its stacks.
+    query_fold_pairs = pl.DataFrame([ratings.table.labels(ratings.columns.query), pl.Series(held_out.folds)]).n_unique()
+    if query_fold_pairs > len(judged.texts) or len({example.fold for example in examples}) < 2:
         notice(
             f"Too few queries have a relevant product in {index.table.name} to train the ranker on, "
             "so its weights stay untrained."
