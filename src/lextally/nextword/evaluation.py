@@ -151,7 +151,7 @@ def _typing(model: WordModel, ids: np.ndarray, unknown_keys: float) -> _Typing:
 
 def _latencies(model: WordModel, contexts: list[np.ndarray]) -> list[float]:
     marks, times = model.lexicon.marks, []
-    model.suggest("a")  # The first call also builds indexes.
+    model.suggester.warm()
     for ids in contexts:
         words = [word for word in ids[:-1].tolist() if word not in marks]
         text = "".join(f"{model.learned.spelling(word) if word < len(model.learned) else 'unknown'} " for word in words)

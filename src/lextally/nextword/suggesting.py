@@ -102,6 +102,12 @@ class Suggester:
             suggestions.append(Suggestion(self._as_typed(spelt, written, opens), word.probability, rest))
         return suggestions, length
 
+    def warm(self) -> None:
+        """Build every index and load every kernel, some of which only an unusual text needs."""
+        self.offer("é 12345 thzq", SHOWN)
+        bigram_share(self._tries[0], 0, 0)
+        peak_share(self._tries[0], np.zeros(1, np.int32), self.learned.allowed)
+
     def _as_typed(self, word: str, written: str, opens_sentence: bool) -> str:
         """A completion keeps the capitals that were typed, and a sentence starts with one."""
         tokenizer = self.learned.general.tokenizer

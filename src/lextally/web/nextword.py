@@ -56,6 +56,7 @@ class NextWordService(Service):
         self._adapted: OrderedDict[str, WordModel] = OrderedDict()
 
     def warm(self) -> None:
+        self.model.suggester.warm()
         longest_history = "a b c\n" * (LEARNED_CHARACTERS // 6)
         for model in (self.model, self._learn("\n".join(SAMPLES)), self._learn(longest_history)):
             for text in (*SAMPLES, "th", "thzq"):  # Next words, completions, and completions after a slip.
