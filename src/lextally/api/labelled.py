@@ -80,15 +80,18 @@ def label_series(labels: Any, rows: int, separator: str | None) -> tuple[pl.Seri
         if distinct == {"0", "1"} and min(map(len, names)) > 1:
             raise InputError(_MATRIX)
         cells, values = [separator.join(row) for row in names], (value for row in lists for value in row)
-    written = Table(text_series("label", as_texts(cells)).to_frame())
-    series, separator = label_cells(written, "label", separator), separator or implied_separator(written, "label")
+    series = text_series("label", as_texts(cells))
+    spellings = series.unique()  # Each is read once, however many rows have it.
+    written = Table(spellings.to_frame())
+    found, separator = label_cells(written, "label", separator), separator or implied_separator(written, "label")
+    if not found.equals(spellings):
+        series = series.replace(spellings, found)
     if len(series) != rows:
         raise InputError(f"There are {rows:,} texts and {len(series):,} labels. Give each text its label.")
     only_text = isinstance(values, pl.Series) and values.dtype == pl.String
     first = "" if only_text else next((value for value in values if cell_text(value)), "")
     if isinstance(first, str):
         return series, "str", separator
-    found = series.unique()
     return (
         series,
         _label_type(first, (split_labels(found, separator).explode() if separator else found).to_list()),

@@ -83,7 +83,7 @@ class Examples:
 
     @cached_property
     def groups(self) -> Groups:
-        return Groups.search(self.tokens, self.labels.strata())
+        return Groups.search(self.tokens, self.labels.strata(), self.hashes)
 
     def kept_table(self) -> Table | None:
         """The rows of the table that became examples."""

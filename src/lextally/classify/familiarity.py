@@ -64,24 +64,26 @@ class Familiarity:
     def means(self, sums: np.ndarray, lengths: np.ndarray) -> np.ndarray:
         return np.where(lengths > 0, sums / np.maximum(lengths, 1), float(self.idfs[-1]) ** 2) / _STEPS**2
 
-    def _typicality(self, mean_squared_idf: np.ndarray, probabilities: np.ndarray) -> np.ndarray:
-        typicality = _CONFIDENCE_WEIGHT * probabilities.max(axis=1) - mean_squared_idf / self.spread
-        return typicality.astype(np.float32)
+    def _ranked(self, mean_squared_idf: np.ndarray, probabilities: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Each row's typicality, and how many of the quantiles it reaches."""
+        typicality, ranks = np.empty(len(probabilities), np.float32), np.empty(len(probabilities), np.int32)
+        _rank(mean_squared_idf / self.spread, probabilities, self.quantiles, typicality, ranks)
+        return typicality, ranks
 
     def calibrated(self, mean_squared_idf: np.ndarray, probabilities: np.ndarray) -> "Familiarity":
         """With these held-out rows as those that a text is ranked among."""
         if not len(probabilities):
             return replace(self, quantiles=np.empty(0, np.float32))
         scaled = replace(self, spread=float(max(mean_squared_idf.std(), 0.05 * mean_squared_idf.mean())))
-        ordered = np.sort(scaled._typicality(mean_squared_idf, probabilities))
+        ordered = np.sort(scaled._ranked(mean_squared_idf, probabilities)[0])
         if len(ordered) > _QUANTILES:
             ordered = ordered[np.arange(1, _QUANTILES + 1) * len(ordered) // (_QUANTILES + 1)]
         return replace(scaled, quantiles=ordered)
 
     def __call__(self, mean_squared_idf: np.ndarray, probabilities: np.ndarray) -> np.ndarray:
         """The text counts as one more held-out row, so a few rows can never make it very unfamiliar."""
-        below = np.searchsorted(self.quantiles, self._typicality(mean_squared_idf, probabilities), side="right")
-        return (below + 1) / (len(self.quantiles) + 1)
+        _, ranks = self._ranked(mean_squared_idf, probabilities)
+        return (ranks + 1) / (len(self.quantiles) + 1)
 
     def to_saved(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
         arrays = {"words": self.words, "idfs": self.idfs, "quantiles": self.quantiles}
@@ -121,6 +123,21 @@ def _add_by_row(ids: np.ndarray, offsets: np.ndarray, values: np.ndarray, sums: 
             count += min(value, 1)
         sums[row] += total
         counts[row] += count
+
+
+@bare_kernel
+def _rank(
+    rarity: np.ndarray, probabilities: np.ndarray, quantiles: np.ndarray, typicality: np.ndarray, ranks: np.ndarray
+) -> None:
+    """Comparing with all the quantiles at once is quicker than a binary search, whose branches cannot be predicted."""
+    for row in range(len(ranks)):
+        confidence = 0.0
+        for label in range(probabilities.shape[1]):
+            confidence = max(confidence, probabilities[row, label])
+        value, rank = np.float32(_CONFIDENCE_WEIGHT * confidence - rarity[row]), np.int32(0)
+        for at in range(len(quantiles)):
+            rank = np.int32(rank + (quantiles[at] <= value))
+        typicality[row], ranks[row] = value, rank
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

@@ -26,8 +26,10 @@ class Groups:
     templated_share: float = 0.0  # Of rows in groups that are too large to hold out, and so were taken apart.
 
     @classmethod
-    def search(cls, fields: Sequence[Tokens], strata: np.ndarray | None = None) -> "Groups":
-        copies = find_copies(fields, strata)
+    def search(
+        cls, fields: Sequence[Tokens], strata: np.ndarray | None = None, hashes: np.ndarray | None = None
+    ) -> "Groups":
+        copies = find_copies(fields, strata, hashes)
         share = copies.templated_rows / max(len(copies.keys), 1)
         return cls(keys=copies.keys, count=_distinct(copies.keys), templated_share=share)
 
@@ -37,48 +39,50 @@ class GroupSketch:
     """What is needed to group rows that come in chunks. Rows outside a sample can be dropped from it."""
 
     hashes: np.ndarray
-    clauses: np.ndarray
     texts: list[list[Tokens]]  # Each chunk's fields, while they are few enough to search.
+    clauses: np.ndarray  # Each row's clause key, once they are not.
     rows: int  # With those that were dropped.
     tokens: int
 
     @classmethod
     def of(cls, fields: list[Tokens], hashes: np.ndarray) -> "GroupSketch":
         tokens = sum(len(field.ids) for field in fields)
-        clauses = clause_keys(fields, hashes)
-        return cls(hashes=hashes, clauses=clauses, texts=[fields], rows=len(hashes), tokens=tokens)._bounded()
+        sketch = cls(hashes=hashes, texts=[fields], clauses=hashes[:0], rows=len(hashes), tokens=tokens)
+        return sketch if _searchable(sketch.rows, tokens) else sketch._by_clauses()
 
     @classmethod
     def concatenate(cls, parts: Sequence["GroupSketch"]) -> "GroupSketch":
+        rows, tokens = sum(part.rows for part in parts), sum(part.tokens for part in parts)
+        if not _searchable(rows, tokens):
+            parts = [part._by_clauses() for part in parts]
         return cls(
             hashes=np.concatenate([part.hashes for part in parts]),
-            clauses=np.concatenate([part.clauses for part in parts]),
             texts=[fields for part in parts for fields in part.texts],
-            rows=sum(part.rows for part in parts),
-            tokens=sum(part.tokens for part in parts),
-        )._bounded()
+            clauses=np.concatenate([part.clauses for part in parts]),
+            rows=rows,
+            tokens=tokens,
+        )
 
-    @property
-    def _searchable(self) -> bool:
-        return self.tokens <= _MOST_SEARCHED_TOKENS or self.rows <= FEW_ROWS
+    def _fields(self) -> list[Tokens]:
+        return [Tokens.concatenate(parts) for parts in zip(*self.texts, strict=True)]
 
-    def _bounded(self) -> "GroupSketch":
-        return self if self._searchable else replace(self, texts=[])
+    def _by_clauses(self) -> "GroupSketch":
+        return replace(self, texts=[], clauses=clause_keys(self._fields(), self.hashes)) if self.texts else self
 
     def needed(self, share: float, seed: int) -> np.ndarray:
         """The rows whose group may yet turn out to be drawn into a sample of this share."""
-        if self._searchable:
+        if self.texts:
             return np.ones(len(self.hashes), bool)
         return (draws(self.hashes, seed) < share) | (draws(self.clauses, seed) < share)
 
     def take(self, keep: np.ndarray) -> "GroupSketch":
-        return replace(self, hashes=self.hashes[keep], clauses=self.clauses[keep])
+        """Given a mask of all rows that are `needed`."""
+        return self if self.texts else replace(self, hashes=self.hashes[keep], clauses=self.clauses[keep])
 
     def groups(self, share: float, seed: int, strata: np.ndarray | None = None) -> Groups:
         """The groups of its rows, which must include all that are `needed` for this share and seed."""
-        if self._searchable:
-            fields = [Tokens.concatenate(parts) for parts in zip(*self.texts, strict=True)]
-            return Groups.search(fields, strata)
+        if self.texts:
+            return Groups.search(self._fields(), strata, self.hashes)
         sample = draws(self.hashes, seed) < share
         _, firsts = np.unique(self.hashes[sample], return_index=True)
         clauses, texts = np.unique(self.clauses[sample][firsts], return_counts=True)
@@ -90,6 +94,10 @@ class GroupSketch:
             searched=False,
             templated_share=float(templated[sample].mean()) if sample.any() else 0.0,
         )
+
+
+def _searchable(rows: int, tokens: int) -> bool:
+    return tokens <= _MOST_SEARCHED_TOKENS or rows <= FEW_ROWS
 
 
 def _distinct(keys: np.ndarray) -> int:

@@ -66,7 +66,7 @@ class Labels:
     def strata(self) -> np.ndarray:
         """Each row's rarest class, or -1."""
         strata = np.full(len(self), -1)
-        order = np.argsort(-self.sizes()[self.codes], kind="stable")
+        order = np.argsort(-self.sizes()[self.codes], kind="stable") if self.multi_label else slice(None)
         strata[self.rows[order]] = self.codes[order]
         return strata
 

@@ -53,5 +53,6 @@ class Fingerprints:
         """How many of these rows have a fingerprint here."""
         if not len(self.hashes):
             return 0
+        hashes = np.sort(hashes)  # In order, they are found several times as fast.
         places = np.searchsorted(self.hashes, hashes).clip(max=len(self.hashes) - 1)
         return int(np.count_nonzero(self.hashes[places] == hashes))

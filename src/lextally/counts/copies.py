@@ -63,13 +63,13 @@ def warn_of_templates(templated_rows: int, rows: int) -> None:
         )
 
 
-def find_copies(fields: Sequence[Tokens], strata: np.ndarray | None = None) -> Copies:
+def find_copies(fields: Sequence[Tokens], strata: np.ndarray | None = None, hashes: np.ndarray | None = None) -> Copies:
     """The rows that differ only in a number, a prefix, a greeting, a signature or the like.
 
-    `fields` are the tokens of each text column, and `strata` each row's class number.
+    `fields` are the tokens of each text column, and `strata` each row's class number. A caller that has their
+    `row_hashes` may pass them.
     """
-    hashes = row_hashes(fields)
-    distinct, firsts, text_of_row = np.unique(hashes, return_index=True, return_inverse=True)
+    distinct, firsts, text_of_row = _distinct_texts(row_hashes(fields) if hashes is None else hashes)
     tokens = Tokens.joined(fields)
     groups = _link(tokens, firsts, _idf_without_numbers(tokens), GENEROUS)
     templated = _in_template(groups, None if strata is None else strata[firsts])
@@ -125,9 +125,17 @@ def _clause_keys(
 
 def near_duplicates(tokens: Tokens) -> np.ndarray:
     """For each row, one row of its group: those linked to it by equal words or by similar trigrams."""
-    _, firsts, text_of_row = np.unique(row_hashes([tokens]), return_index=True, return_inverse=True)
+    _, firsts, text_of_row = _distinct_texts(row_hashes([tokens]))
     groups = _link(tokens, firsts, np.ones(len(tokens.vocabulary), np.float32), STRICT)
     return firsts[groups][text_of_row]
+
+
+def _distinct_texts(hashes: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The different hashes, the first row with each, and each row's place among them."""
+    distinct, text_of_row = np.unique(hashes, return_inverse=True)  # `return_index` would take a far slower sort.
+    firsts = np.full(len(distinct), len(hashes))
+    np.minimum.at(firsts, text_of_row, np.arange(len(hashes)))
+    return distinct, firsts, text_of_row
 
 
 def _idf_without_numbers(tokens: Tokens) -> np.ndarray:
@@ -142,15 +150,15 @@ def _idf_without_numbers(tokens: Tokens) -> np.ndarray:
 
 def _digits(vocabulary: Vocabulary) -> np.ndarray:
     """How many ASCII digits each word has."""
-    is_digit = (vocabulary.data >= ord("0")) & (vocabulary.data <= ord("9"))
-    return np.diff(np.append(0, np.cumsum(is_digit))[vocabulary.bounds])
+    places = np.flatnonzero((vocabulary.data >= ord("0")) & (vocabulary.data <= ord("9")))
+    return np.bincount(np.searchsorted(vocabulary.bounds[1:], places, side="right"), minlength=len(vocabulary))
 
 
 def _in_template(groups: np.ndarray, strata: np.ndarray | None) -> np.ndarray:
     """The texts whose group is so large a part of the data, or of a class, that nothing like it would be learned."""
     sizes = np.bincount(groups)[groups]
     large = sizes > _TEMPLATE_SHARE * len(groups)
-    if strata is not None:
+    if strata is not None and sizes.max(initial=0) >= _TEMPLATE_TEXTS:
         stratum = np.unique(strata, return_inverse=True)[1][groups]
         large |= sizes > _TEMPLATE_SHARE_OF_STRATUM * np.bincount(stratum)[stratum]
     return large & (sizes >= _TEMPLATE_TEXTS)

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from typing import Any
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -36,13 +37,17 @@ def _hash_in(
 
 
 _BYTE_HASHES = np.arange(256, dtype=np.uint64) * np.uint64(0xD6E8FEB86659FD93)
+_BYTE_MATTERS = _BYTE_HASHES > 0
+_word_hashes = WeakKeyDictionary[Vocabulary, np.ndarray]()
 
 
 def word_hashes(vocabulary: Vocabulary) -> np.ndarray:
-    """A uint64 for each word's spelling."""
-    hashes = np.zeros(len(vocabulary), np.uint64)
-    _hash_in(vocabulary.data.astype(np.int32), vocabulary.bounds, _BYTE_HASHES, _BYTE_HASHES > 0, hashes)
-    return hashes
+    """A uint64 for each word's spelling. The array is shared among callers."""
+    if vocabulary not in _word_hashes:
+        hashes = np.zeros(len(vocabulary), np.uint64)
+        _hash_in(vocabulary.data.astype(np.int32), vocabulary.bounds, _BYTE_HASHES, _BYTE_MATTERS, hashes)
+        _word_hashes[vocabulary] = hashes
+    return _word_hashes[vocabulary]
 
 
 def row_hashes(fields: Sequence[Tokens]) -> np.ndarray:
@@ -60,5 +65,5 @@ def _hash_field(tokens: Tokens, words: np.ndarray, hashes: np.ndarray) -> None:
     is_word = tokens.vocabulary.is_word
     map_threads(
         lambda rows: _hash_in(tokens.ids, tokens.offsets[rows.start :], words, is_word, hashes[rows]),
-        row_spans(tokens.offsets, 500_000),
+        row_spans(tokens.offsets, 200_000),
     )

@@ -38,25 +38,26 @@ def fit_blend(scores: np.ndarray, y: np.ndarray, weights: np.ndarray | None = No
     """
     members, rows, classes = scores.shape
     weights = np.ones(rows) if weights is None else weights * (rows / max(weights.sum(), 1e-300))
-    centred = scores - scores.mean(axis=2, keepdims=True)
+    centred = scores.transpose(0, 2, 1).copy()  # NumPy sums over a few classes slowly unless the rows run fastest.
+    centred -= centred.mean(axis=1, keepdims=True)
     spread = np.sqrt(np.square(centred).mean(axis=(1, 2), dtype=np.float64)) + 1e-12
     spread[spread < 1e-9] = np.inf  # A member that tells no class from another gets a factor of 0.
     centred /= spread[:, None, None].astype(centred.dtype)
     flat = centred.reshape(members, -1)
-    wanted = centred[:, np.arange(rows), y] @ weights * (rows / (rows + 1))
+    wanted = centred[:, y, np.arange(rows)] @ weights * (rows / (rows + 1))
 
     def loss(factors: np.ndarray) -> tuple[float, np.ndarray]:
-        total = (factors.astype(flat.dtype) @ flat).reshape(rows, classes)
-        top = total.max(axis=1, keepdims=True)
+        total = (factors.astype(flat.dtype) @ flat).reshape(classes, rows)
+        top = total.max(axis=0)
         shares = np.exp(total - top)
-        sums = shares.sum(axis=1, keepdims=True)
-        return float((np.log(sums) + top)[:, 0] @ weights - wanted @ factors), shares / sums
+        sums = shares.sum(axis=0)
+        return float((np.log(sums) + top) @ weights - wanted @ factors), shares / sums
 
     factors = np.full(members, 1 / members)
     value, shares = loss(factors)
     for _ in range(50):  # Newton's method
-        weighted = centred * (shares * weights[:, None].astype(shares.dtype))
-        means = weighted.sum(axis=2, dtype=np.float64)
+        weighted = centred * (shares * weights.astype(shares.dtype))
+        means = weighted.sum(axis=1).astype(np.float64)
         gradient = means.sum(axis=1) - wanted
         hessian = weighted.reshape(members, -1) @ flat.T - means / np.maximum(weights, 1e-300) @ means.T
         step = _step_within_bounds(hessian + 1e-4 * rows * np.eye(members), gradient, factors)

@@ -57,11 +57,13 @@ class _Tile:
         width = _padded(self.classes)
         self.coefficients = _aligned_zeros(rows.width + 1, width)
         self.state = _aligned_zeros(len(rows), 3 * width).reshape(len(rows), 3, width)
-        self.scales = _NO_SCALES
-        if scales is not None:
+        if scales is None:
+            self.scales = _NO_SCALES
+            self.state[:, LENGTH] = rows.squared_lengths()[:, None] + self.bias
+        else:
             self.scales = _aligned_zeros(rows.width + 1, width)
             np.square(scales, out=self.scales[:-1, : self.classes])
-        self.state[:, LENGTH] = _product(rows, self.scales, 2, self.bias)
+            self.state[:, LENGTH] = _product(rows, self.scales, 2, self.bias)
         self.centre = np.zeros(width, np.float32)  # The penalty pulls the intercepts towards this.
         self.random = np.random.default_rng(0)
 

@@ -120,7 +120,7 @@ def dual_ascent_pass(
 def multiply(
     indptr: np.ndarray, indices: np.ndarray, values: np.ndarray, power: int, coefficients: np.ndarray, out: np.ndarray
 ) -> None:
-    """Add the rows, their values to the power 1 or 2, times the coefficients. With none, it sums each row."""
+    """Add the rows, their values to the power 1 or 2, times the coefficients."""
     width = coefficients.shape[1]
     safe = coefficients.size - width - LANES  # Loads run past a row's end, and the last rows have no room for that.
     for row in range(len(out)):
@@ -134,6 +134,6 @@ def multiply(
                     continue
                 store_lanes(out, row * out.shape[1] + lane, even)
                 for column in range(lane, min(lane + LANES, width)):
-                    out[row, column] += value * (coefficients[indices[entry], column] if len(coefficients) else _ONE)
+                    out[row, column] += value * coefficients[indices[entry], column]
                 even = load_lanes(out, row * out.shape[1] + lane)
             store_lanes(out, row * out.shape[1] + lane, multiply_add(1, even, odd))
