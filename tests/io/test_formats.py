@@ -258,3 +258,8 @@ def test_a_document_over_the_limit_is_refused(write, monkeypatch):
     monkeypatch.setattr("lextally.io.records.MAX_DOCUMENT_BYTES", 100)
     with pytest.raises(InputError, match=r"over the limit .* Save it as JSON Lines"):
         read_table(write("a.json", SAVED_AS["array.json"]))
+
+
+def test_records_are_found_inside_two_wrappers(write):
+    path = write("a.json", json.dumps({"status": "ok", "result": {"count": 2, "items": RECORDS}}))
+    assert read_table(path).frame.to_dicts() == RECORDS

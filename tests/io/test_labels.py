@@ -64,3 +64,8 @@ def test_a_column_for_each_label():
 def test_classes_that_look_like_something_else_get_a_hint(caplog, classes, advice):
     advise_on_classes("label", classes)
     assert advice in caplog.text if advice else not caplog.text
+
+
+def test_a_tuple_or_a_set_in_a_cell_is_several_labels_and_a_range_is_not():
+    cells = ["('a', 'b')", "('c',)", "{'a', 'c'}", "(1, 2]", "(1, 2)", "(other)", '{"a": "b"}']
+    assert label_cells(as_table({"label": cells}), "label").to_list() == ["a|b", "c", "a|c", *cells[3:]]

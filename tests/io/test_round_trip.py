@@ -18,6 +18,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from lextally.io.containers import as_table
 from lextally.io.reading import read_chunks, read_table
 from lextally.io.writing import table_writer, with_columns, write_table
 from lextally.runtime.errors import InputError
@@ -177,3 +178,28 @@ def test_a_compressed_name_gives_a_compressed_file(tmp_path, suffix, module):
 def test_any_other_suffix_is_refused(tmp_path, name):
     with pytest.raises(InputError, match="Cannot write a table as"):
         write_table(pl.DataFrame({"text": ["a"]}), tmp_path / name)
+
+
+UNHELD = {
+    "wide decimal": pa.array([Decimal("1" * 45), None], pa.decimal256(76, 10)),
+    "list of them": pa.array([[Decimal(1)], None], pa.list_(pa.decimal256(40, 10))),
+    "infinite date": pa.array([2**31 - 1, None], pa.date32()),
+    "unknown zone": pa.array([0, None], pa.timestamp("ms", "Nowhere/Land")),
+    "latin-1 string": pa.array([b"caf\xe9", None]).view(pa.string()),
+}
+
+
+@pytest.mark.parametrize("kind", UNHELD)
+def test_a_column_that_cannot_be_held_stops_only_a_job_that_uses_it(kind, tmp_path, caplog):
+    pq.write_table(pa.table({"text": ["a", "b"], "odd": UNHELD[kind], "n": [1, None]}), tmp_path / "a.parquet")
+    table = read_table(tmp_path / "a.parquet")
+    assert table.column("text").to_list() == ["a", "b"]
+    with pytest.raises(InputError, match=r"column 'odd' of .* cannot be read"):
+        table.column("odd")
+    rows = json_rows(copy(tmp_path / "a.parquet", tmp_path / "b.jsonl"))
+    assert rows == [{"text": "a", "odd": "", "n": 1}, {"text": "b", "odd": "", "n": None}]
+    assert "It is written empty" in caplog.text
+
+
+def test_a_wide_decimal_in_memory_keeps_its_digits():
+    assert as_table(pa.table({"odd": UNHELD["wide decimal"]})).column("odd").to_list() == ["1" * 45, ""]

@@ -1,3 +1,4 @@
+import bz2
 import gzip
 
 import polars as pl
@@ -55,11 +56,12 @@ def test_odd_arguments_work_or_are_refused():
         model.forget(["see", "you"])
 
 
-def test_an_arpa_file_named_gz_is_compressed(tmp_path):
+@pytest.mark.parametrize(("suffix", "decompress"), [("gz", gzip.decompress), ("bz2", bz2.decompress)])
+def test_an_arpa_file_is_compressed_as_its_name_says(suffix, decompress, tmp_path):
     model = NextWordModel().fit(CHAT["body"])
-    for name in "m.arpa", "m.arpa.gz":
+    for name in "m.arpa", f"m.arpa.{suffix}":
         model.export(tmp_path / name)
-    assert gzip.decompress((tmp_path / "m.arpa.gz").read_bytes()) == (tmp_path / "m.arpa").read_bytes()
+    assert decompress((tmp_path / f"m.arpa.{suffix}").read_bytes()) == (tmp_path / "m.arpa").read_bytes()
 
 
 def test_an_empty_tuning_text_is_not_blamed_on_the_corpus():

@@ -143,6 +143,11 @@ def test_turkish_has_a_dotted_and_a_dotless_i():
     assert Tokenizer()(["IT"]).document(0) == ["it"]
 
 
+def test_turkish_replacements_match_capitals_that_are_kept():
+    turkish = Tokenizer(steps=(), language="tr", replacements=(("ışık", "nur"),))
+    assert turkish(["IŞIK ışık"]).document(0) == ["nur", "nur"]
+
+
 def test_a_model_saved_before_these_rules_keeps_its_tokens():
     meta = Tokenizer(language="tr").to_meta()
     del meta["version"]

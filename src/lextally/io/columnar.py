@@ -10,14 +10,17 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from lextally.io.cells import lossless_text, python_values, text_series
+from lextally.io.cells import blank_series, lossless_text, python_values, text_series
 from lextally.io.mixed import MIXED, one_type
 from lextally.io.names import PARQUET, format_suffix
 from lextally.io.table import Table
 from lextally.runtime.errors import InputError
+from lextally.runtime.wording import shorten
 
 _ROWS_JUDGED = 1000
 _ROW_GROUP = 100_000
+# Polars reports a value that it cannot hold in any of these ways.
+_FAILURES = (pl.exceptions.PolarsError, pl.exceptions.PanicException, RuntimeError)
 
 Span = tuple[int, int]
 
@@ -47,7 +50,11 @@ def row_spans(path: Path, size: int) -> list[Span]:
 
 
 def _spans(scan: pl.LazyFrame, path: Path, size: int, within: Span | None) -> list[Span]:
-    rows, head = scan.select(pl.len()).collect().item(), scan.head(_ROWS_JUDGED).collect()
+    rows = _height(scan)
+    try:
+        head = scan.head(_ROWS_JUDGED).collect()
+    except _FAILURES:
+        head = _table(scan.head(_ROWS_JUDGED), path, "utf-8").frame
     row_bytes = max(path.stat().st_size / max(rows, 1), head.estimated_size() / max(head.height, 1), 1)
     step = max(int(size / row_bytes), 1)
     start, stop = within or (0, rows)
@@ -57,9 +64,28 @@ def _spans(scan: pl.LazyFrame, path: Path, size: int, within: Span | None) -> li
 def columnar_tables(path: Path, encoding: str | None, chunk_bytes: int, within: Span | None) -> Iterator[Table]:
     with _scan(path) as scan:
         for start, stop in _spans(scan, path, chunk_bytes, within):
-            frame = scan.slice(start, stop - start).collect()  # Polars reads only the row groups that this touches.
-            table = Table.of_values(frame.to_dict(), str(path), encoding or "utf-8")
-            yield replace(table, lines=np.arange(start, stop) + 1)
+            rows = scan.slice(start, stop - start)  # Polars reads only the row groups that this touches.
+            yield replace(_table(rows, path, encoding or "utf-8"), lines=np.arange(start, stop) + 1)
+
+
+def _height(rows: pl.LazyFrame) -> int:
+    return int(rows.select(pl.len()).collect().item())
+
+
+def _table(rows: pl.LazyFrame, path: Path, encoding: str) -> Table:
+    """A column that Polars cannot hold, such as a decimal of over 38 digits, stops only a job that uses it."""
+    with suppress(*_FAILURES):
+        return Table.of_values(rows.collect().to_dict(), str(path), encoding)
+    columns, lost = {}, {}
+    for name in rows.collect_schema():
+        try:
+            columns[name] = rows.select(pl.selectors.by_name(name)).collect().to_series()
+            Table.of_values({name: columns[name]}, str(path), encoding)
+        except _FAILURES as error:
+            columns[name] = blank_series(name, _height(rows))
+            lost[name] = f"The column {name!r} of {path} cannot be read ({shorten(str(error), 80)})."
+    table = Table.of_values(columns, str(path), encoding)
+    return replace(table, unreadable={**table.unreadable, **lost})
 
 
 @contextmanager

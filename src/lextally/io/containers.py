@@ -68,6 +68,8 @@ def _values(column: Any) -> list[Any] | pl.Series:
     """Columns that already lie in Arrow's layout are shared with Polars; others become Python values."""
     if isinstance(column, pl.Series):
         return column
+    if "decimal256" in str(getattr(column, "type", "")):  # Too wide for Polars.
+        return list(column.to_pylist())
     if hasattr(column, "to_pylist") or getattr(getattr(column, "dtype", None), "storage", None) == "pyarrow":
         return pl.Series(column)
     if isinstance(getattr(column, "dtype", None), np.dtype) and column.dtype.kind in "biuf" and column.ndim == 1:

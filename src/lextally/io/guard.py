@@ -6,14 +6,11 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
-from lextally.io.names import format_suffix
+from lextally.io.names import ARCHIVES, TABLES, compression, format_suffix
 from lextally.runtime.errors import InputError
 
 # A name that ends in one of these promises something other than a model.
-_OTHER_FORMATS = frozenset(
-    {".csv", ".tsv", ".tab", ".txt", ".json", ".jsonl", ".ndjson", ".parquet", ".xlsx", ".xls", ".toml"}
-    | {".html", ".htm", ".arpa", ".onnx"}
-)
+_OTHER_FORMATS = frozenset({*TABLES, *ARCHIVES, ".txt", ".toml", ".html", ".htm", ".arpa", ".onnx"})
 
 
 def is_stream(path: Path) -> bool:
@@ -61,12 +58,15 @@ class Document:
     suffixes: tuple[str, ...]
     start: bytes  # A pattern for its first bytes.
     any_suffix: bool = False  # Whether a suffix of the user's own, as in model.v2, will do.
+    compressible: bool = False
 
     def check(self, path: str | Path) -> None:
         path, suffix = Path(path), format_suffix(path)
+        remedy = f"Give {self.what} a name that ends in {self.suffixes[0]}."
+        if compression(path) and not self.compressible:
+            raise InputError(f"{path} would not be compressed, as its name says. {remedy}")
         if is_stream(path) or suffix in self.suffixes:
             return
-        remedy = f"Give {self.what} a name that ends in {self.suffixes[0]}."
         if str(path) == "-":
             raise InputError(f"Standard output is for results. {remedy}")
         if suffix in _OTHER_FORMATS or (suffix and not self.any_suffix):
@@ -78,7 +78,7 @@ class Document:
 MODEL = Document("the model", (".lxt",), rb'.{8}\{"__metadata__":\{"lextally"', any_suffix=True)
 INDEX = Document("the index", (".lxi",), MODEL.start + rb':"\d+ \w{8} \{\\"kind\\":\\"index\\"', any_suffix=True)
 REPORT = Document("the report", (".html", ".htm"), rb"(?i)<!doctype html>")
-ARPA = Document("the n-grams", (".arpa", ".lm"), rb"\s*\\data\\")
+ARPA = Document("the n-grams", (".arpa", ".lm"), rb"\s*\\data\\", compressible=True)
 
 
 def holds_model(path: str | Path) -> bool:

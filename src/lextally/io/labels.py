@@ -21,6 +21,7 @@ LabelColumns = str | Sequence[str]  # The column of labels, or a column of 0 and
 _ITEM = r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*"|-?\d+"""
 # As Python, JSON or NumPy prints a list, alone or as the one value of an object, like Label Studio's `choices`.
 _LIST = re.compile(rf"""(?:\{{\s*["']\w+["']\s*:\s*)?\[\s*((?:(?:{_ITEM})(?:\s*,\s*|\s+|(?=\])))*)\]\s*\}}?""")
+_TUPLE_OR_SET = re.compile(r"""\((['"].*['"]),?\)|\{(['"].*['"])\}""")
 _YES, _NO = ("1", "1.0", "1,0", "true", "yes", "y", "x"), ("0", "0.0", "0,0", "false", "no", "n", "")
 _USUAL_SEPARATORS = ("|", ";", ",")
 _MANY_NUMBERS = 20
@@ -83,9 +84,15 @@ def _typed_lists(table: Table, name: str) -> pl.Series | None:
 
 def _written_lists(cells: pl.Series) -> dict[str, list[str]]:
     """The cells that spell a list, with their items."""
-    bracketed = cells.filter(cells.str.starts_with("[") | cells.str.starts_with("{")).unique()
-    found = {cell: _LIST.fullmatch(cell) for cell in bracketed}
+    bracketed = cells.filter(cells.str.contains(r"^[\[{(]")).unique()
+    found = {cell: _LIST.fullmatch(_as_list(cell)) for cell in bracketed}
     return {cell: list(map(_item, re.findall(_ITEM, match[1]))) for cell, match in found.items() if match}
+
+
+def _as_list(cell: str) -> str:
+    """`('a', 'b')` and `{'a', 'b'}` become `['a', 'b']`."""
+    match = _TUPLE_OR_SET.fullmatch(cell)
+    return f"[{match[1] or match[2]}]" if match else cell
 
 
 def _item(literal: str) -> str:

@@ -105,6 +105,8 @@ class Part:
             raise InputError(f"{path} is a {suffix} archive. Unpack it first: only .gz, .bz2, .xz and .zst are read.")
         if reading.separator and suffix in (*COLUMNAR, *WORKBOOKS, *JSON) and self.span is None:
             notice(f"{option('separator')} does not apply to {path}, which marks its own columns.")
+        if reading.no_header and suffix in (*COLUMNAR, *JSON) and self.span is None:
+            notice(f"{option('no_header')} does not apply to {path}, which names its own columns.")
         if suffix in COLUMNAR:
             yield from columnar_tables(path, reading.encoding, chunk_bytes, self.span)
         elif suffix in WORKBOOKS:

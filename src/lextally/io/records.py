@@ -141,6 +141,10 @@ def _array_records(rows: list[Any], name: str) -> list[Record]:
 def _object_rows(document: Record, name: str, named_lines: bool) -> list[Any]:
     """The rows that an object holds, in any layout of pandas' `to_json`, or under one key. Or it is itself one row."""
     values = list(document.values())
+    wrappers = [value for value in values if isinstance(value, dict) and _wraps_records(value)]
+    is_row = named_lines or "text" in document
+    if len(wrappers) == 1 and not is_row and not _wraps_records(document) and not next(iter(document)).isdigit():
+        return _object_rows(wrappers[0], name, named_lines)  # As in an API's {"result": {"items": [...]}}.
     inner = {key: None for value in values if isinstance(value, dict) for key in value}
     nested = bool(inner) and all(isinstance(value, dict) for value in values)
     numbered = all(key.isdigit() for key in inner)
@@ -165,6 +169,12 @@ def _object_rows(document: Record, name: str, named_lines: bool) -> list[Any]:
         notice(f"Reading the records under {shorten(tables[0])!r} in {name}.")
         return document[tables[0]]
     return [document]
+
+
+def _wraps_records(document: Record) -> bool:
+    """Whether it has an array of objects under a name. Under a number, that is a cell in one of pandas' layouts."""
+    arrays = (value for key, value in document.items() if isinstance(value, list) and value and not key.isdigit())
+    return "text" not in document and any(isinstance(array[0], dict) for array in arrays)
 
 
 def _usual(keys: Record) -> int:

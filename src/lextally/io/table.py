@@ -10,6 +10,7 @@ from lextally.io.cells import blank_series, python_values, text_series
 from lextally.io.mixed import MIXED, mixed_series, typed_series
 from lextally.io.names import fold
 from lextally.runtime.errors import InputError, option
+from lextally.runtime.notices import notice
 from lextally.runtime.wording import shorten
 
 _NAMES_SHOWN = 30
@@ -163,6 +164,9 @@ class Table:
 
     def original(self) -> pl.DataFrame:
         """The columns as they came in, with their types, for writing them out again."""
+        for name, reason in self.unreadable.items():
+            if name not in self.typed:
+                notice(f"{reason} It is written empty.")
         return pl.DataFrame([self.typed.get(column.name, column).alias(column.name) for column in self.frame])
 
 

@@ -79,24 +79,24 @@ def table_writer(target: str | Path | None, like: Table | None = None) -> Iterat
         with atomic_path(target) as path, sheet_writer(path) as write:
             yield _same_columns(write)
     elif suffix in JSON:
-        with _open_text(target) as sink, _json_writer(sink, as_array=suffix == ".json") as write:
+        with open_text_output(target) as sink, _json_writer(sink, as_array=suffix == ".json") as write:
             yield write
     else:
         if suffix in (".tsv", ".tab"):
             dialect = Dialect("\t", dialect.mark)
-        with _open_text(target) as sink, _delimited_writer(sink, dialect) as write:
+        with open_text_output(target) as sink, _delimited_writer(sink, dialect) as write:
             yield _same_columns(write)
 
 
 def write_lines(texts: pl.Series, target: str | Path) -> None:
     """Plain text, with each of the texts on its line."""
-    with _open_text(target) as sink:
+    with open_text_output(target) as sink:
         for rows in _slices(texts.to_frame()):
             sink(rows.write_csv(include_header=False, quote_style="never").encode())
 
 
 @contextmanager
-def _open_text(target: str | Path) -> Iterator[WriteBytes]:
+def open_text_output(target: str | Path) -> Iterator[WriteBytes]:
     """Polars formats the rows and Python writes them, so that a full disk or a closed pipe is an ordinary OSError."""
     from xopen import xopen
 

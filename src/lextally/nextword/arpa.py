@@ -1,15 +1,13 @@
 """The word n-grams in the ARPA text format, which KenLM and most speech and translation tools read."""
 
-import gzip
-from contextlib import nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 import polars as pl
 
-from lextally.io.atomic import atomic_path
 from lextally.io.guard import ARPA
+from lextally.io.writing import open_text_output
 from lextally.nextword.model import WordModel
 from lextally.nextword.packing import Level, backoff_form, unpack
 from lextally.runtime.results import Result
@@ -50,16 +48,11 @@ def export_arpa(model: WordModel, path: str | Path) -> Export:
     ARPA.check(path)
     levels = [level for level in unpack(model.mixture.words) if len(level.words)]
     words, counts = pl.Series(model.lexicon.vocabulary.words), [len(level.words) for level in levels]
-    zipped = str(path).lower().endswith(".gz")
-    with (
-        atomic_path(path) as temporary,
-        temporary.open("wb") as raw,
-        gzip.GzipFile("", "wb", 3, raw, 0) if zipped else nullcontext(raw) as file,
-    ):
-        file.write(("\\data\\\n" + "".join(f"ngram {n}={count}\n" for n, count in enumerate(counts, 1))).encode())
+    with open_text_output(path) as write:
+        write(("\\data\\\n" + "".join(f"ngram {n}={count}\n" for n, count in enumerate(counts, 1))).encode())
         forms = backoff_form(levels, stupid=model.mixture.method == "stupid-backoff")
         for order, (probabilities, backoffs) in enumerate(forms, 1):
-            file.write(f"\n\\{order}-grams:\n".encode())
+            write(f"\n\\{order}-grams:\n".encode())
             if order == 1:
                 probabilities = np.where(np.arange(len(words)) == model.mixture.start, _NEVER, probabilities)
             for at in range(0, len(probabilities), _ROWS):
@@ -72,6 +65,6 @@ def export_arpa(model: WordModel, path: str | Path) -> Export:
                     columns["backoff"] = np.log10(backoffs[nodes])
                 frame = pl.DataFrame(columns)
                 rows = frame.write_csv(include_header=False, separator="\t", quote_style="never", float_precision=6)
-                file.write(rows.encode())
-        file.write(b"\n\\end\\\n")
+                write(rows.encode())
+        write(b"\n\\end\\\n")
     return Export(str(path), counts, _left_out(model))

@@ -1,7 +1,7 @@
 """The user's replacements. They match whole tokens without regard to case, the longest phrase first."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
 import numpy as np
 
@@ -10,8 +10,9 @@ from lextally.text.vocabulary import Vocabulary
 
 
 class Phrases:
-    def __init__(self, pairs: Iterable[tuple[list[str], list[str]]]) -> None:
-        self._replacements = {tuple(word.lower() for word in old): " ".join(new) for old, new in pairs if old}
+    def __init__(self, pairs: Iterable[tuple[list[str], list[str]]], lower: Callable[[str], str] = str.lower) -> None:
+        self._lower = lower
+        self._replacements = {tuple(map(lower, old)): " ".join(new) for old, new in pairs if old}
         lengths = defaultdict(set)
         for phrase in self._replacements:
             lengths[phrase[0]].add(len(phrase))
@@ -20,7 +21,7 @@ class Phrases:
 
     def replace(self, tokens: Tokens) -> Tokens:
         words = tokens.vocabulary.words
-        lower = [word.lower() for word in words]
+        lower = list(map(self._lower, words))
         spellings = [self._replacements.get((word,), original) for word, original in zip(lower, words, strict=True)]
         # Single words are respelt in the vocabulary. Only where a longer phrase could start is the text itself read.
         opens = np.array([self._lengths.get(word, [0])[0] > 1 for word in lower], bool)

@@ -1,7 +1,7 @@
 """The one tokeniser, with its cleaning steps. Training, batches and single requests all go through it."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -178,8 +178,7 @@ class Tokenizer:
             kept = tokens.vocabulary.is_word.tolist()
             new = [word if keep or word[0] + word[-1] == "<>" else "" for word, keep in zip(new, kept, strict=True)]
         if dropped := self._dropped:
-            lower = self.fold_case if self._has_dotless_i else str.lower
-            new = ["" if lower(word) in dropped else word for word in new]
+            new = ["" if self._lower_word(word) in dropped else word for word in new]
         if "lemmas" in steps:
             new = list(map(words.lemmatiser(self.language), new))
         if "accents" in steps:
@@ -205,7 +204,13 @@ class Tokenizer:
         # They go through the steps that the text has been through by then, so that the two still match.
         earlier = replace(self, replacements=()).without(*STEPS[STEPS.index("numbers") :])
         sides = earlier([side for pair in pairs for side in pair])
-        return Phrases((sides.document(row), sides.document(row + 1)) for row in range(0, len(sides), 2))
+        cut = [(sides.document(row), sides.document(row + 1)) for row in range(0, len(sides), 2)]
+        return Phrases(cut, self._lower_word)
+
+    @property
+    def _lower_word(self) -> Callable[[str], str]:
+        """For matching a token with a list, whether or not the step "case" has run."""
+        return self.fold_case if self._has_dotless_i else str.lower
 
     @cached_property
     def _dropped(self) -> frozenset[str]:
