@@ -74,6 +74,14 @@ def test_an_explanations_parts_add_up_and_spell_the_text(options, tickets, new_t
         assert result.prediction == model.predict([text])[0]
 
 
+def test_turkish_capitals_and_joined_emoji_are_marked_whole():
+    heart = "\u2764\ufe0f\u200d\U0001f525"
+    texts = [f"{words} {number}" for number in range(10) for words in (f"ışık {heart} 🇹🇷", "gece geldi")]
+    model = lt.Classifier(cleaning=lt.Cleaning(language="tr")).fit(texts, ["a", "b"] * 10)
+    pieces = model.explain(f"IŞIK {heart} 🇹🇷").pieces
+    assert [piece for piece, weight in pieces if weight] == ["IŞIK", heart, "🇹🇷"]
+
+
 def test_characters_are_credited_to_their_words(ticket_model):
     result = ticket_model.explain("passwrod")
     assert (result.prediction, result.words[0].word) == ("account", "passwrod")

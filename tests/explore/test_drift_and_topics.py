@@ -64,6 +64,7 @@ def test_every_word_of_a_chinese_topic_is_in_some_row(data):
         ("2011年11月开考", ["11"], "11"),
         ("新款iPhone手机上市", ["iphone", "手"], "iPhone手"),
         ("新款iPhones手机上市", ["iphone"], "iPhones"),
+        ("Bu IŞIK parlak", ["ışık"], "IŞIK"),
         ("The catalog has a cat.", ["cat"], "cat"),
         ("My parcels, arriving late", ["parcel", "arriv"], "parcels, arriving"),
     ],

@@ -18,6 +18,7 @@ from lextally.text.tokens import Tokens
 
 MEANING = "(meaning)"  # The part of a score that comes from an encoder or word vectors.
 _SURFACE = Tokenizer(steps=())
+_EMOJI_STYLE = "\ufe0f"  # It follows many emoji as they are typed, and tokens leave it out.
 _MOST_WORDS = 200_000
 
 
@@ -116,12 +117,15 @@ def _pieces(
         spelling: sum(weights.get(word, 0) / uses.get(word, 1) for word in cleaned.document(number))
         for number, spelling in enumerate(surface.vocabulary.words)
     }
-    plain, at, pieces = text.replace("’", "'"), 0, []
+    plain, at, pieces = text.replace("’", "'").replace(_EMOJI_STYLE, ""), 0, []
+    places = [place for place, letter in enumerate(text) if letter != _EMOJI_STYLE]  # Of `plain`'s letters.
+    places = [0, *places[1:], len(text)]
     for word in surface.document(0):
         if (start := plain.find(word, at, at + len(word) + 200)) >= 0:
-            pieces += [(text[at:start], 0.0), (text[start : start + len(word)], worth[word])]
-            at = start + len(word)
-    return [piece for piece in [*pieces, (text[at:], 0.0)] if piece[0]]
+            end = start + len(word)
+            pieces += [(text[places[at] : places[start]], 0.0), (text[places[start] : places[end]], worth[word])]
+            at = end
+    return [piece for piece in [*pieces, (text[places[at] :], 0.0)] if piece[0]]
 
 
 def check_class(model: TextClassifier, label: str | None) -> None:

@@ -97,9 +97,9 @@ def _snippet(rows: Rows, position: int, words: list[str]) -> Snippet:
 
 def _locate(text: str, words: list[str]) -> tuple[int, int]:
     """Where the phrase stands in the raw text. Cleaning may have changed its endings; failing all, the text's start."""
-    folded = text.replace("İ", "i").lower().replace("’", "'")
+    folded = _fold(text)
     folded = folded if len(folded) == len(text) else text
-    words = [word.lower()[:_LONGEST_WORD] for word in words]
+    words = [_fold(word)[:_LONGEST_WORD] for word in words]
     for start, end in _occurrences(folded, words):
         if not _inside_word(folded, start) and not _inside_word(folded, end):
             return start, end
@@ -112,6 +112,11 @@ def _locate(text: str, words: list[str]) -> tuple[int, int]:
                 end += 1
             return start, end
     return 0, 0
+
+
+def _fold(text: str) -> str:
+    """Small letters, with one i for the dotted and the dotless, so that it holds in Turkish too."""
+    return text.replace("İ", "i").lower().replace("ı", "i").replace("’", "'")
 
 
 def _occurrences(text: str, words: list[str]) -> Iterator[tuple[int, int]]:
