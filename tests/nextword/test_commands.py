@@ -117,3 +117,22 @@ def test_demo(cli, tmp_path):
     assert [path.name for path in nextword.demo(tmp_path)] == ["nextword.html"]
     assert "Keystrokes saved" in (tmp_path / "nextword.html").read_text()
     assert offered(cli, tmp_path / "nextword.lxt", "let me ")[0] == "know"
+
+
+@pytest.mark.parametrize("option", [["--seed", 3], ["--text", "body"]])
+@pytest.mark.parametrize("command", ["train", "adapt", "evaluate", "predict"])
+def test_an_option_without_effect_is_refused(cli, keyboard, messages, tmp_path, command, option):
+    output = tmp_path / ("out.csv" if command == "predict" else "out.lxt")
+    arguments = [command, "nextword" if command == "train" else keyboard, messages, *option]
+    refusal = cli(*arguments, *([] if command == "evaluate" else ["-o", output]), code=2).err
+    assert option[0] in refusal or "no column 'body'" in refusal
+    assert not output.exists()
+
+
+def test_a_text_column_may_be_for_only_some_files(cli, messages, tmp_path):
+    (table := tmp_path / "table.csv").write_text("body,other\nsee you in Zanzibar,zebra\n")
+    for more in [table], ["--tune-on", table]:
+        trained = cli("train", "nextword", messages, *more, "--text", "body", "-o", tmp_path / "m.lxt")
+        assert "--text does not apply to" in trained.err
+    cli("train", "nextword", table, messages, "--text", "body", "-o", tmp_path / "m.lxt")
+    assert offered(cli, tmp_path / "m.lxt", "in z") == ["Zanzibar"]

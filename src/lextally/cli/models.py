@@ -89,7 +89,7 @@ def evaluate(
     """
     opened = open_model(model)
     job = commands_of(opened.kind, columns)
-    result = job.evaluate(opened, data, reading.value(), columns, running.memory)
+    result = job.evaluate(opened, data, reading.sampling(), columns, running.memory)
     save_report(result, report)
     emit(result, as_json, job.show_evaluation)
 
@@ -117,7 +117,7 @@ def predict(
         raise InputError("--json prints a summary, so the rows need a file. For rows as JSON, use -o OUT.jsonl.")
     opened = open_model(model)
     job = commands_of(opened.kind, columns, answers)
-    chunks = Chunks(data, reading.value(), running.memory, running.scheduler)
+    chunks = Chunks(data, reading.sampling(), running.memory, running.scheduler)
     rows = write_predictions(job.predictor(opened, chunks, columns, answers), chunks, output)
     if output is not None:
         summary = {"rows": rows, "output": output, "seconds": time.perf_counter() - started}

@@ -99,7 +99,7 @@ def train_nextword(
     settings = training.Settings(
         order=order, method=method, min_count=min_count, max_size=max_size, quantise=quantise, cleaning=cleaning.value()
     )
-    source = Files(data, reading.value(), columns.text)
+    source = Files(data, reading.sampling(), columns.text, strict=not tune_on)  # Else --text may be for that file.
     tuning = Files([tune_on], replace(reading.value(), sample=None), columns.text) if tune_on else None
     model = training.train(source, settings, tune_on=tuning, memory=running.memory, scheduler=running.scheduler)
     model.save(output)
@@ -157,7 +157,7 @@ def adapt(
             refuse_others(group, (), "--forget alone")
     adapted = before = _open(model)
     if data:
-        adapted = before.learn_from(Files(data, reading.value(), columns.text, before.about["text"]))
+        adapted = before.learn_from(Files(data, reading.sampling(), columns.text, before.about["text"], strict=True))
         if len(adapted.learned.stream) == len(before.learned.stream):
             raise InputError("The text to learn from holds no words. Give it some lines of text.")
     for word in forget or []:
@@ -198,16 +198,20 @@ def evaluate(
     from lextally.nextword import evaluation
     from lextally.nextword.sources import Files
 
-    return evaluation.evaluate(model, Files([data], reading, columns.text, model.about["text"]), memory=memory)
+    source = Files([data], reading, columns.text, model.about["text"], strict=True)
+    return evaluation.evaluate(model, source, memory=memory)
 
 
 def predictor(
     model: "WordModel", chunks: "Chunks", columns: opt.ColumnOptions, answers: opt.AnswerOptions
 ) -> "Predictor":
+    from lextally.io.columns import choose_text
     from lextally.nextword.scoring import TableScorer
     from lextally.nextword.sources import text_columns
 
-    return TableScorer(model, text_columns(chunks.head, columns.text, model.about["text"]), chunks.budget)
+    head = chunks.head
+    chosen = choose_text(head, columns.text) if columns.text else text_columns(head, None, model.about["text"])
+    return TableScorer(model, chosen, chunks.budget)
 
 
 def show_evaluation(result: "NextWordEvaluation") -> None:

@@ -128,6 +128,12 @@ class ReadingOptions(FormatOptions):
     ] = None
     seed: Seed = 0
 
+    def sampling(self) -> "Reading":
+        """`value`, for a command that draws nothing but the sample."""
+        if self.seed and self.sample is None:
+            raise InputError("--seed only seeds the draw of --sample here. Leave it out.")
+        return self.value()
+
 
 _STEPS_HELP = (
     "Steps to add to the job's own: html, urls, emails, hashtags, mentions, dashes, identifiers, stretch, "

@@ -17,6 +17,7 @@ from lextally.io.names import fold
 from lextally.io.reading import Part, Reading, drawn, read_chunks, split_source
 from lextally.io.table import Table
 from lextally.nextword.layout import Layout
+from lextally.runtime.errors import InputError, option
 from lextally.runtime.notices import notice
 
 Rows = TypeVar("Rows", Table, pl.Series)
@@ -103,14 +104,21 @@ class Files:
     reading: Reading = Reading()  # noqa: RUF009
     text: Sequence[str] | None = None
     usual: Sequence[str] = ()  # The text columns to take if none are given and a file has these.
+    strict: bool = False  # Whether to refuse `text` if it applies to none of the files.
 
     def _opened(self, size: int) -> Iterator[tuple[FilePart, Iterator[Table]]]:
         """Each file and its tables. It is opened only once, as it may be standard input."""
         told: set[str] = set()
+        plain = 0
         for source in self.sources:
             tables = read_chunks(source, replace(self.reading, sample=None), max(size, _HEAD_BYTES))
             head = next(tables)
             columns = text_columns(head, self.text, self.usual)
+            if head.columns == ["text"] and any(fold(name) != "text" for name in self.text or ()):
+                plain += 1
+                if self.strict and plain == len(self.sources):
+                    raise InputError(f"{option('text')} names a column, and {head.name} is plain text. Leave it out.")
+                notice(f"{option('text')} does not apply to {head.name}, which is plain text.")
             layout = _find_layout(table_lines(head, columns), told)
             yield FilePart(Part(source, self.reading), columns, layout), chain([head], tables)
 
