@@ -11,6 +11,7 @@ less of two texts whose weightiest clause is the same.
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -95,6 +96,12 @@ def clause_keys(fields: Sequence[Tokens], hashes: np.ndarray) -> np.ndarray:
     return keys
 
 
+@inline
+def _of_token(values: np.ndarray, ids: np.ndarray, position: int) -> Any:
+    """`values[ids[position]]`. Unsigned indices spare the checks for negative ones."""
+    return values[np.uint32(ids[np.uint64(position)])]
+
+
 @bare_kernel
 def _clause_keys(
     ids: np.ndarray, offsets: np.ndarray, words: np.ndarray, lengths: np.ndarray, keys: np.ndarray
@@ -103,23 +110,22 @@ def _clause_keys(
         start = stop = opening = offsets[row]
         longest = length = 0
         for position in range(offsets[row], offsets[row + 1]):
-            if lengths[ids[position]] == 0:
-                opening, length = position + 1, 0
-                continue
-            length += lengths[ids[position]]
+            added = _of_token(lengths, ids, position)
+            length = length + added if added else 0
+            opening = opening if added else position + 1
             if length > longest:
                 start, stop, longest = opening, position + 1, length
         end, longest, length = start, 0, 0
         for position in range(start, stop):
-            length += lengths[ids[position]]
+            length += _of_token(lengths, ids, position)
             if position - _CLAUSE_WORDS >= start:
-                length -= lengths[ids[position - _CLAUSE_WORDS]]
+                length -= _of_token(lengths, ids, position - _CLAUSE_WORDS)
             if length > longest:
                 end, longest = position + 1, length
         if longest:
             key = np.uint64(0)
             for position in range(max(end - _CLAUSE_WORDS, start), end):
-                key = ((key ^ (key >> _HALF)) + words[ids[position]]) * _MIX
+                key = ((key ^ (key >> _HALF)) + _of_token(words, ids, position)) * _MIX
             keys[row] = key ^ (key >> _HALF)
 
 
@@ -150,8 +156,7 @@ def _idf_without_numbers(tokens: Tokens) -> np.ndarray:
 
 def _digits(vocabulary: Vocabulary) -> np.ndarray:
     """How many ASCII digits each word has."""
-    places = np.flatnonzero((vocabulary.data >= ord("0")) & (vocabulary.data <= ord("9")))
-    return np.bincount(np.searchsorted(vocabulary.bounds[1:], places, side="right"), minlength=len(vocabulary))
+    return vocabulary.count_bytes((vocabulary.data >= ord("0")) & (vocabulary.data <= ord("9")))
 
 
 def _in_template(groups: np.ndarray, strata: np.ndarray | None) -> np.ndarray:
@@ -179,9 +184,9 @@ def _link(tokens: Tokens, rows: np.ndarray, word_weights: np.ndarray, search: Se
         _shingle(tokens.ids, texts, starts, stops, words, word_weights, search.words == 3, shingles, weights, clauses)
         _sign(shingles, weights, texts, starts, stops, factors, least, buckets)
 
-    map_threads(sign, row_spans(np.append(0, np.cumsum((stops - starts)[in_order])), 200_000))
+    map_threads(sign, row_spans(np.append(0, np.cumsum((stops - starts)[in_order])), 100_000))
     parents, texts = np.arange(len(rows)), np.flatnonzero(stops > starts)
-    table = np.zeros(8 << int((stops - starts).max(initial=0)).bit_length(), np.int64)
+    table = np.zeros(16 << int((stops - starts).max(initial=0)).bit_length(), np.int64)
     passes = [(band, search.similarity) for band in buckets]
     if search.clause_similarity is not None:
         passes.append((clauses, search.clause_similarity))
@@ -214,26 +219,26 @@ def _shingle(
     """
     for text in texts:
         at, seen = starts[text], 0
-        second_last = last = clause = np.uint64(0)
+        second_last = last = clause = weightiest = np.uint64(0)
         clause_weight = heaviest = np.float32(0)
         last_weight = np.float32(np.inf)
         for position in range(starts[text], stops[text]):
-            word, weight = words[ids[position]], word_weights[ids[position]]
+            word, weight = _of_token(words, ids, position), _of_token(word_weights, ids, position)
             if weight == 0:
                 clause, clause_weight = np.uint64(0), np.float32(0)
                 continue
             clause, clause_weight = (clause + word) * _MIX, clause_weight + weight
             if clause_weight > heaviest:
-                clauses[text], heaviest = clause >> _HALF, clause_weight
+                weightiest, heaviest = clause, clause_weight
             seen += 1
             if seen >= 3 or not trigrams:
-                shingles[at] = (((second_last * _MIX + last) * _MIX + word) * _MIX) >> _HALF
-                weights[at] = min(weight, last_weight)
+                shingles[np.uint64(at)] = (((second_last * _MIX + last) * _MIX + word) * _MIX) >> _HALF
+                weights[np.uint64(at)] = min(weight, last_weight)
                 at += 1
             if trigrams:
                 second_last = last
             last, last_weight = word, weight
-        stops[text] = at
+        stops[text], clauses[text] = at, weightiest >> _HALF
 
 
 @bare_kernel
@@ -252,7 +257,7 @@ def _sign(
     for text in texts:
         for i in range(len(least)):
             least[i] = np.inf
-        for position in range(starts[text], stops[text]):
+        for position in range(np.uint64(starts[text]), np.uint64(stops[text])):
             shingle, scale = shingles[position], np.float32(1) / weights[position]
             for i in range(len(least)):
                 value = np.float32(np.int32(np.uint32(shingle * factors[i]) >> np.uint32(1))) * scale
@@ -278,14 +283,14 @@ def _jaccard(
 ) -> float:
     """The weight of the shingles in both texts, over that of those in either. `table` is room for a hash set."""
     size = 8
-    while size < 2 * (stops[a] - starts[a] + stops[b] - starts[b]):
+    while size < 4 * (stops[a] - starts[a] + stops[b] - starts[b]):
         size *= 2
     for slot in range(size):
         table[slot] = 0
     both = either = 0.0
     for side in range(1, 3):  # A slot holds a shingle, then 1 or 2 for the last text that had it.
         text = a if side == 1 else b
-        for position in range(starts[text], stops[text]):
+        for position in range(np.uint64(starts[text]), np.uint64(stops[text])):
             shingle = np.int64(shingles[position])
             slot = shingle & (size - 1)
             while table[slot] and table[slot] >> 2 != shingle:

@@ -228,8 +228,12 @@ class Vocabulary:
         first = self.padded[self.bounds[:-1]]
         answer = ((first | 32) - np.uint8(ord("a")) < 26) | (first - np.uint8(ord("0")) < 10)
         doubtful = np.flatnonzero(~answer)
-        answer[doubtful] = [not _NOT_A_WORD.match(word) for word in self.take(doubtful).words]
+        answer[doubtful] = [word[:1].isalnum() or not _NOT_A_WORD.match(word) for word in self.take(doubtful).words]
         return answer
+
+    def count_bytes(self, mask: np.ndarray) -> np.ndarray:
+        """For each word, how many of its bytes are marked in a mask of `data`."""
+        return np.bincount(np.searchsorted(self.bounds[1:], np.flatnonzero(mask), side="right"), minlength=len(self))
 
     def spans(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         return self.padded, self.bounds[:-1], self.bounds[1:] - 1
@@ -246,7 +250,7 @@ class Vocabulary:
 
     def take(self, ids: np.ndarray) -> "Vocabulary":
         bounds = np.zeros(len(ids) + 1, np.int64)
-        np.cumsum(np.diff(self.bounds)[ids], out=bounds[1:])
+        np.cumsum(self.bounds[1:][ids] - self.bounds[:-1][ids], out=bounds[1:])
         padded = np.zeros(bounds[-1] + PADDING, np.uint8)
         _gather(self.padded, self.bounds, ids.astype(np.int64, copy=False), padded)
         return Vocabulary(padded, bounds)
@@ -255,7 +259,7 @@ class Vocabulary:
         """The words in the same order, those outside ASCII through `spelling`, all at once. Two may then be alike."""
         if self.is_ascii:
             return self
-        ids = np.flatnonzero(np.maximum.reduceat(self.data, self.bounds[:-1]) >= 0x80)
+        ids = np.flatnonzero(self.count_bytes(self.data >= 0x80))
         taken = self.take(ids)
         old = taken.data.tobytes().decode(errors="replace")
         if (new := spelling(old)) == old:
