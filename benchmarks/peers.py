@@ -14,6 +14,7 @@ from benchmarks.harness import labelled
 
 SETS = ("jobs", "exams", "banking77", "newsgroups", "sst2", "news_zh")
 _WORD_OR_PUNCTUATION = r"\w+|[^\w\s]"
+_HAN_WORD_OR_PUNCTUATION = r"[\u4e00-\u9fff]|[^\W\u4e00-\u9fff]+|[^\w\s]"  # One token to a Chinese character.
 
 
 def split(data: Path, name: str):
@@ -32,7 +33,11 @@ def plain_svm(chinese: bool = False):
 
 
 def tuned_svm(chinese: bool = False):
-    words = TfidfVectorizer(token_pattern=_WORD_OR_PUNCTUATION, ngram_range=(1, 2), sublinear_tf=True)
+    words = TfidfVectorizer(
+        token_pattern=_HAN_WORD_OR_PUNCTUATION if chinese else _WORD_OR_PUNCTUATION,
+        ngram_range=(1, 2),
+        sublinear_tf=True,
+    )
     characters = TfidfVectorizer(
         analyzer="char_wb", ngram_range=(1, 3) if chinese else (2, 5), min_df=2, sublinear_tf=True
     )

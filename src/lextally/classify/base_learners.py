@@ -11,6 +11,7 @@ from lextally.classify.recipe import AUTO
 from lextally.learn.linear import linear_scores
 
 _MOST_JOINT_CELLS = 100_000_000  # Rows times classes. The logistic learner alone keeps a state for them all at once.
+_ROWS_FOR_A_BLEND = 1000  # With fewer, the blend leans on the first learner.
 _TOLERANCE = 0.1  # Solving more exactly than this changes no accuracy.
 
 
@@ -114,6 +115,8 @@ def base_learners(matrix: TrainingMatrix) -> list[BaseLearner]:
     if matrix.labels.multi_label:  # Each label is rare, and hangs on a few words.
         learners += [learner("nbsvm", "counts", 0.1, 0.3)]
     else:
+        if matrix.rows >= _ROWS_FOR_A_BLEND and matrix.is_small and not matrix.embedded:
+            learners = []  # The SVM costs as much as the rest together, and adds to their blend only on large data.
         learners += [learner("logistic", "counts"), learner("nbsvm", "words"), learner("nb", "counts", 0.005, 0.05)]
     if matrix.embedded:
         learners += [learner("svm", "all", 0.3, 3), learner("logistic", "embedding", 5, 50)]

@@ -20,6 +20,7 @@ View = Literal["all", "counts", "words", "embedding"]
 
 _MANY_COEFFICIENTS = 8_000_000  # Past this, features seen in one row cost more than they give, and are dropped.
 _MOST_COEFFICIENTS = 100_000_000  # Ever more common features are dropped to stay within this.
+_FEW_ENTRIES = 4_000_000
 _MOST_REPEATS = 10  # Of one feature in a row, for each different feature in it.
 
 
@@ -92,6 +93,10 @@ class TrainingMatrix:
     def entries(self) -> int:
         return sum(len(counts.values) for counts in self.counts)
 
+    @property
+    def is_small(self) -> bool:
+        return self.entries <= _FEW_ENTRIES
+
     @cached_property
     def frequencies(self) -> list[np.ndarray]:
         """For each block, the rows that each feature is in."""
@@ -160,6 +165,7 @@ class Fold:
         self.weights = np.where(held, 0, matrix.labels.weights)
         self._held_counts = [counts.take(held) for counts in matrix.counts]
         self._weighting = matrix.recipe.term_weighting
+        self._rows: dict[View, Matrix] = {}
         self.scales: list[np.ndarray] = []  # For each block, each feature's IDF, or 1.
         self.known: list[np.ndarray] = []  # For each block, the features in the vocabulary.
         rows = matrix.rows - int(held.sum())
@@ -218,7 +224,13 @@ class Fold:
         return np.concatenate([*(np.arange(starts[at], starts[at + 1]) for at in parts), [matrix.width]])
 
     def rows(self, view: View) -> Matrix:
-        return self._weighed(view, self.matrix.counts, self.scales, self.matrix.embedded)
+        """A small matrix is weighed once for all base learners. A large one is not worth the memory."""
+        if view in self._rows:
+            return self._rows[view]
+        rows = self._weighed(view, self.matrix.counts, self.scales, self.matrix.embedded)
+        if self.matrix.is_small:
+            self._rows[view] = rows
+        return rows
 
     def held_rows(self, view: View, known: Sequence[np.ndarray] | None = None) -> Matrix:
         scales = [scale * keep for scale, keep in zip(self.scales, known or self.known, strict=True)]
