@@ -37,6 +37,32 @@ def test_ctrl_c_waits_for_no_task_and_ends_nested_ones():
     assert finished.acquire(timeout=20)
 
 
+@pytest.mark.parametrize("wait", ["map_threads(endless, range(2))", "os.read(os.pipe()[0], 1)"])
+def test_ctrl_c_ends_a_wait_once_polars_is_loaded(wait):
+    program = f"""
+import os, signal, threading, time
+signal.signal(signal.SIGINT, signal.default_int_handler)
+import lextally.io.reading
+from lextally.runtime.threads import map_threads, use_threads
+
+def endless(number):
+    threading.Event().wait()
+
+def interrupt():
+    while True:
+        time.sleep(0.5)
+        os.kill(os.getpid(), signal.SIGINT)
+
+try:
+    threading.Thread(target=interrupt).start()
+    with use_threads(2):
+        {wait}
+except KeyboardInterrupt:
+    os._exit(130)
+"""
+    assert subprocess.run([sys.executable, "-c", program], timeout=60, check=False).returncode == 130
+
+
 @pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP])
 def test_a_signal_leaves_no_temporary_file(stop, tmp_path):
     model = Path(__file__).parents[1] / "released" / "format-1" / "classifier.lxt"

@@ -4,6 +4,7 @@ import base64
 import json
 import math
 import os
+import signal
 from collections.abc import Iterable, Mapping, Sequence
 from datetime import timedelta
 from decimal import Decimal
@@ -24,6 +25,9 @@ _CAST_BY_POLARS = (pl.String, pl.Boolean, pl.Categorical, pl.Enum, pl.Null, pl.D
 
 # Arrow allows a fixed offset such as +05:30 as a time zone. Polars carries one, but only after this setting.
 os.environ.setdefault("POLARS_IGNORE_TIMEZONE_PARSE_ERROR", "1")
+# Importing Polars makes a wait for a thread or a pipe go on through Ctrl-C. This restores Python's way.
+if hasattr(signal, "siginterrupt"):
+    signal.siginterrupt(signal.SIGINT, True)
 
 
 def cell_text(value: object, encoding: str = "utf-8") -> str:

@@ -65,7 +65,7 @@ def thread_pool(workers: int) -> Iterator[ThreadPoolExecutor]:
     interrupted = False
     try:
         yield pool
-    except (KeyboardInterrupt, SystemExit):
+    except (KeyboardInterrupt, SystemExit, GeneratorExit):  # The last is how a generator learns of the others.
         interrupted = True
         raise
     finally:
