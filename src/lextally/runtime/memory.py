@@ -29,7 +29,7 @@ def memory_budget(memory: str | int | None) -> int:
 
 
 def check_fits(needed: float, budget: int, work: str, remedy: str) -> None:
-    """Refuse work that cannot fit, before it starts. `remedy` completes "Raise --memory, or ..."."""
+    """Refuse work that cannot fit, before it starts. `remedy` completes "Raise memory, or ..."."""
     if needed > budget:
         raise InputError(
             f"{work} needs about {format_size(needed)}, and the memory budget is {format_size(budget)}. "
