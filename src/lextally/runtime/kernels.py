@@ -7,32 +7,19 @@ from typing import Any, TypeVar, cast
 
 import numba
 from numba.core import event
-from numba.core.caching import FunctionCache
-from numba.core.runtime import rtsys
 
+from lextally.runtime.kernel_cache import KernelCache
 from lextally.runtime.notices import notice
 
 F = TypeVar("F", bound=Callable[..., Any])
-
-
-class _QuickCache(FunctionCache):
-    """Loads machine code without first importing the whole compiler, which would add half a second to each command."""
-
-    def load_overload(self, sig: Any, target_context: Any) -> Any:
-        rtsys.initialize(target_context)
-        with suppress(OSError):
-            try:
-                return self._load_overload(sig, target_context)
-            except (ImportError, AttributeError):  # An earlier version left it, and it names a class that has moved.
-                self.flush()
 
 
 def kernel(function: F, **options: Any) -> F:
     """Compile on first use: serial, free of the GIL, and cached on disk wherever a folder is writable."""
     options |= {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
     compiled: Any = numba.njit(**options)(function)
-    with suppress(RuntimeError):
-        compiled._cache = _QuickCache(function)
+    with suppress(OSError):  # With no source to compare, nothing is cached.
+        compiled._cache = KernelCache(function)
     return cast(F, compiled)
 
 
@@ -42,7 +29,7 @@ def bare_kernel(function: F) -> F:
 
 
 def inline(function: F) -> F:
-    """A helper for kernels in the same file; the disk cache would miss an edit to a helper in another."""
+    """A helper that becomes part of each kernel that calls it."""
     return cast(F, numba.njit(inline="always", error_model="numpy")(function))
 
 
