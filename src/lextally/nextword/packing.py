@@ -58,7 +58,7 @@ def _write(
 
 
 def _code_bits(largest: int, precision: int) -> int:
-    return max(int(encode.py_func(largest, precision)).bit_length(), 1)  # type: ignore[attr-defined]
+    return max(int(encode(largest, precision)).bit_length(), 1)
 
 
 def trie_bytes(nodes: int, runs: int, layout: Layout) -> int:

@@ -19,7 +19,7 @@ import numpy as np
 from lextally.nextword.bits import find, seek, weight_of, word_of
 from lextally.nextword.classes import Members
 from lextally.nextword.trie import BLOCK, Trie
-from lextally.runtime.kernels import bare_kernel, inline
+from lextally.runtime.kernels import bare_kernel, inline, subroutine
 
 _WORD, _PROBABILITY, _SCORE = range(3)
 _FIRST_CUTOFF = 0.01
@@ -110,7 +110,7 @@ def _slot(keys: np.ndarray, word: int) -> int:
     return slot
 
 
-@bare_kernel
+@subroutine
 def _collect(runs: Runs, ranges: np.ndarray, cutoff: float, scratch: _Scratch, count: int) -> tuple[int, float, float]:
     """Take the words that reach the cutoff in some run. Gives the count, and the sum and largest of what is left."""
     trie = runs.trie
@@ -140,7 +140,7 @@ def _collect(runs: Runs, ranges: np.ndarray, cutoff: float, scratch: _Scratch, c
     return count, bound, largest
 
 
-@bare_kernel
+@subroutine
 def _collect_members(
     members: Members, probabilities: np.ndarray, ranges: np.ndarray, cutoff: float, scratch: _Scratch, count: int
 ) -> tuple[int, float, float]:
@@ -174,7 +174,7 @@ def _collect_members(
     return count, bound, largest
 
 
-@bare_kernel
+@subroutine
 def _collect_recent(
     recent: np.ndarray, ranges: np.ndarray, cutoff: float, scratch: _Scratch, count: int
 ) -> tuple[int, float]:
@@ -190,7 +190,7 @@ def _collect_recent(
     return count, left
 
 
-@bare_kernel
+@subroutine
 def _from_runs(runs: Runs, longest_only: bool, word: int) -> float:
     entries, layout, discounts = runs.trie.entries, runs.trie.layout, runs.trie.discounts
     total = 0.0

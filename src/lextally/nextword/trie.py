@@ -21,7 +21,7 @@ import numpy as np
 
 from lextally.io.modelfile import SavedModel
 from lextally.nextword.bits import Layout, backoff_of, find, weight_of, word_of
-from lextally.runtime.kernels import bare_kernel, inline
+from lextally.runtime.kernels import bare_kernel, inline, subroutine
 
 MAX_ORDER = 6
 BLOCK = 32  # Nodes in a block, and blocks in a superblock.
@@ -178,7 +178,7 @@ def _popcount(bits: int) -> int:
     return np.int64(x * np.uint64(0x0101010101010101) >> np.uint64(56))
 
 
-@bare_kernel
+@subroutine
 def _select(firsts: np.ndarray, ranks: np.ndarray, samples: np.ndarray, run: int) -> int:
     """Where flag number `run` stands."""
     at = samples[run >> 6]

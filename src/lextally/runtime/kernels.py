@@ -1,5 +1,6 @@
 """The decorators for compiled hot loops."""
 
+import gc
 from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
@@ -7,8 +8,10 @@ from typing import Any, TypeVar, cast
 
 import numba
 from numba.core import event
+from numba.extending import register_jitable
 
 from lextally.runtime.kernel_cache import KernelCache
+from lextally.runtime.linking import HelperCompiler
 from lextally.runtime.notices import notice
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -28,9 +31,15 @@ def bare_kernel(function: F) -> F:
     return kernel(function, _nrt=False)
 
 
+def subroutine(function: F, **options: Any) -> F:
+    """A function that only kernels call, and that makes no arrays."""
+    options |= {"_nrt": False, "error_model": "numpy", "pipeline_class": HelperCompiler}
+    return cast(F, register_jitable(**options)(function))
+
+
 def inline(function: F) -> F:
-    """A helper that becomes part of each kernel that calls it."""
-    return cast(F, numba.njit(inline="always", error_model="numpy")(function))
+    """A subroutine whose code always takes the place of the call."""
+    return subroutine(function, forceinline=True)
 
 
 @cache
@@ -38,13 +47,23 @@ def _announce() -> None:
     notice("Compiling for this machine. This happens once for each kind of job; later runs start at once.")
 
 
-class _Announcer(event.Listener):
+class _WhileCompiling(event.Listener):
+    """Says so, and pauses the garbage collector, whose walks over the compiler's objects take a sixth of the time."""
+
+    def __init__(self) -> None:
+        self._paused_for: Any = None  # The outermost function. Numba compiles on one thread at a time.
+
     def on_start(self, started: Any) -> None:
         if started.data["dispatcher"].py_func.__module__.startswith("lextally."):
             _announce()
+            if gc.isenabled():
+                self._paused_for = started.data
+                gc.disable()
 
     def on_end(self, ended: Any) -> None:
-        pass
+        if ended.data is self._paused_for:
+            self._paused_for = None
+            gc.enable()
 
 
-event.register("numba:compile", _Announcer())
+event.register("numba:compile", _WhileCompiling())
