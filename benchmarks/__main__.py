@@ -12,7 +12,7 @@ SECTIONS = [
     "nextword_typing", "nextword_scoring",
     "label", "label_speed", "explore", "label_errors", "web", "scaling", "shapes", "neural", "search", "search_speed",
     "judging",
-    "label_page",
+    "label_page", "first_run",
 ]  # fmt: skip
 PAGE = Path(__file__).parents[1] / "docs" / "benchmarks.md"
 

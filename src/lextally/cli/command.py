@@ -18,6 +18,7 @@ import typer
 from typer.core import TyperCommand
 
 from lextally.io.guard import check_outputs
+from lextally.runtime.ahead import compiling_ahead
 from lextally.runtime.errors import InputError, option
 from lextally.runtime.threads import use_threads
 
@@ -61,7 +62,8 @@ def command(app: typer.Typer, name: str | None = None) -> Callable[[Command], Co
 
         def run(**values: Any) -> None:
             _guard_files(flat.values(), values)
-            with use_threads(values.get("threads")):
+            # A helper process would not count towards a memory budget.
+            with use_threads(values.get("threads")), compiling_ahead(function.__name__, not values.get("memory")):
                 function(**{parameter.name: _value(parameter, values) for parameter in declared})
 
         run.__doc__ = function.__doc__

@@ -1,5 +1,6 @@
 """The `lextally` command."""
 
+import gc
 import os
 import signal
 import sys
@@ -10,11 +11,12 @@ import typer
 
 from lextally import __version__
 from lextally.api.models import KINDS
-from lextally.cli import explore, label, models, search, serve, tune
+from lextally.cli import explore, label, models, search, serve, tune, warm
 from lextally.cli.output import attach_terminal, printable
 from lextally.runtime.errors import InputError, spelling_flags
 
 _SIGNALLED = 128  # A process that a signal ends exits with this plus the signal's number.
+_OBJECTS_BETWEEN_COLLECTIONS = 50_000  # Imports make many objects and no garbage.
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 train = typer.Typer(no_args_is_help=True, help="Train a classifier, a relevance grader or a next-word model.")
@@ -26,6 +28,7 @@ for job in map(models.commands_of, KINDS):
     app.add_typer(job.commands)
 app.add_typer(search.commands)
 app.add_typer(serve.commands)
+app.add_typer(warm.commands)
 
 
 def _print_version(wanted: bool) -> None:
@@ -58,6 +61,7 @@ def run(arguments: Sequence[str]) -> None:
 
 
 def main() -> None:
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     # A polite kill, or a closed terminal, unwinds like Ctrl-C, which clears temporary files.
     for name in ("SIGTERM", "SIGHUP"):
         stop = getattr(signal, name, None)
@@ -68,4 +72,5 @@ def main() -> None:
     except SystemExit as end:
         if isinstance(end.code, int) and end.code > _SIGNALLED:
             os._exit(end.code)  # An ordinary exit would wait for the threads that are still in a kernel.
+        gc.freeze()  # Spares the exit a last walk over every object.
         raise

@@ -9,6 +9,7 @@ import hashlib
 import os
 import pickle
 import sys
+import tempfile
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
@@ -23,7 +24,9 @@ from numba.core.compiler import CompileResult
 from numba.core.runtime import rtsys
 from numba.misc.appdirs import user_cache_dir
 
+from lextally.runtime.ahead import helpers
 from lextally.runtime.notices import notice
+from lextally.runtime.signatures import describe
 from lextally.runtime.stamps import source_stamp
 
 _CHECKSUM_BYTES = 32
@@ -40,6 +43,16 @@ class KernelCache(NullCache):
 
     def load_overload(self, signature: Any, context: Any) -> Any:
         rtsys.initialize(context)  # Numba would import its whole compiler here, which takes half a second.
+        if not helpers:
+            return self._load(signature, context)
+        helper, kernel = helpers[-1], describe(self._name, signature)
+        helper.reach(kernel)
+        compiled = self._load(signature, context)
+        if compiled is None:
+            helper.start(kernel, self._can_save)
+        return compiled
+
+    def _load(self, signature: Any, context: Any) -> Any:
         name = self._file_name(signature, context)
         for folder in self._folders():
             # The last two: an argument's class has moved since.
@@ -71,6 +84,14 @@ class KernelCache(NullCache):
                 "Set NUMBA_CACHE_DIR to a folder that can be written."
             )
         unsaved.append(reason)
+
+    def _can_save(self) -> bool:
+        for folder in self._folders():
+            with suppress(OSError):
+                folder.mkdir(parents=True, exist_ok=True)
+                tempfile.TemporaryFile(dir=folder).close()
+                return not unsaved
+        return False
 
     def _folders(self) -> list[Path]:
         if config.CACHE_DIR:
