@@ -87,11 +87,11 @@ def _fit_folds(
             advance(1)
             return scores
 
-        # The curve runs beside the folds, on a thread that would otherwise idle at their end.
+        # The curve runs beside the folds. It is among the longest tasks, so it starts first.
         tasks: list[Callable[[], np.ndarray | list[list[float]]]] = [
             partial(score, learner, fold) for learner in learners for fold in folds
         ]
-        *scores, learning_curve = map_threads(lambda task: task(), [*tasks, curve])
+        learning_curve, *scores = map_threads(lambda task: task(), [curve, *tasks])
         if folds:
             by_fold = [np.concatenate(scores[at :: len(folds)]) for at in range(len(folds))]
             held = held_scores(scores=in_row_order(by_fold, folds))

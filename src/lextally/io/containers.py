@@ -37,7 +37,7 @@ def as_table(data: Any) -> Table:
 
 def as_texts(data: Any) -> list[str] | pl.Series:
     """One column of texts from any container. None and NaN are empty, and a list of str is returned as it is."""
-    if (columns := named_columns(data)) is not None:
+    if not isinstance(data, list) and (columns := named_columns(data)) is not None:
         if len(columns) != 1:
             raise InputError(f"Expected one column of texts, not a table of {len(columns)}. Pass just that column.")
         data = columns[0][1]
@@ -66,7 +66,7 @@ def named_columns(data: Any) -> list[tuple[Any, Any]] | None:
 
 def _values(column: Any) -> list[Any] | pl.Series:
     """Columns that already lie in Arrow's layout are shared with Polars; others become Python values."""
-    if isinstance(column, pl.Series):
+    if isinstance(column, list | pl.Series):
         return column
     if "decimal256" in str(getattr(column, "type", "")):  # Too wide for Polars.
         return list(column.to_pylist())

@@ -1,5 +1,7 @@
 """Naive Bayes in three steps: count features by class, derive coefficients from the counts, and score with them."""
 
+import math
+
 import numpy as np
 
 from lextally.learn.matrix import Matrix
@@ -12,6 +14,7 @@ VARIANTS = ("multinomial", "complement", "bernoulli")
 # alpha=0 is taken as the limit of ever smaller alphas: the class that has seen most of a text's words wins, and the
 # frequencies settle ties. Taken literally, it gives every class a probability of 0 for most texts.
 _LEAST_ALPHA = 1e-100
+_CACHED_CELLS = 30_000
 
 
 def check_alpha(alpha: float) -> None:
@@ -58,14 +61,22 @@ def class_totals(
     return totals
 
 
-@kernel
+def _column_sums(table: np.ndarray) -> np.ndarray:
+    """`sum(axis=0)` is several times slower on a table of few columns."""
+    return np.einsum("ij->j", table, dtype=np.float64)
+
+
 def _log_shares(totals: np.ndarray, alpha: float, log_sums: np.ndarray, out: np.ndarray) -> None:
-    small = np.log(np.arange(64) + alpha)  # Most totals are small whole numbers.
-    for feature in range(len(totals)):
-        for label in range(totals.shape[1]):
-            total = totals[feature, label]
-            whole = np.uint64(min(total, 63.0))
-            out[feature, label] = (small[whole] if whole == total else np.log(total + alpha)) - log_sums[label]
+    """`log(totals + alpha) - log_sums`, in pieces that stay in the cache."""
+    step = max(_CACHED_CELLS // totals.shape[1], 1)
+    subtracted = np.tile(log_sums.astype(out.dtype), (min(step, len(out)), 1))  # Quicker than broadcasting short rows.
+    for start in range(0, len(out), step):
+        piece = out[start : start + step]
+        np.add(totals[start : start + step], alpha, out=piece)
+        with np.errstate(divide="ignore"):  # The least alphas are 0 in float32, but their logarithms fit.
+            np.log(piece, out=piece)
+        np.maximum(piece, math.log(alpha), out=piece)
+        piece -= subtracted[: len(piece)]
 
 
 def derive(
@@ -92,8 +103,9 @@ def derive(
         return coefficients
     if variant == "complement":
         totals = np.maximum(totals.sum(axis=1, keepdims=True) - totals, 0)
-    log_sums = np.log(np.einsum("ij->j", totals) + alpha * (width or len(totals)))
-    map_threads(lambda rows: _log_shares(totals[rows], alpha, log_sums, weights[rows]), spans(len(totals), 30_000))
+    log_sums = np.log(_column_sums(totals) + alpha * (width or len(totals)))
+    shares = spans(len(totals), 500_000 // len(sizes))
+    map_threads(lambda rows: _log_shares(totals[rows], alpha, log_sums, weights[rows]), shares)
     if variant == "complement":
         weights *= -1
         intercepts[:] = 0
@@ -112,7 +124,7 @@ def log_ratios(inside: np.ndarray, everywhere: np.ndarray, alpha: float, *, by_s
     share = (inside.sum(axis=0) + 1) / (everywhere.sum() + 2) if by_size else None
     ratios += np.float32(alpha if share is None else alpha * share)
     outside += np.float32(alpha if share is None else alpha * (1 - share))
-    sizes = outside.sum(axis=0, dtype=np.float64) / ratios.sum(axis=0, dtype=np.float64)
+    sizes = _column_sums(outside) / _column_sums(ratios)
     ratios /= outside
     ratios *= sizes.astype(np.float32)
     return np.log(ratios, out=ratios)
