@@ -50,6 +50,12 @@ def samples(tmp_path, monkeypatch):
 
 
 @pytest.mark.parametrize("path", COMMANDS, ids=" ".join)
+def test_options_travel_in_groups(path):
+    flattened = COMMANDS[path].callback.__wrapped__
+    assert len(inspect.signature(inspect.getclosurevars(flattened).nonlocals["function"]).parameters) <= 16
+
+
+@pytest.mark.parametrize("path", COMMANDS, ids=" ".join)
 def test_every_parameter_that_names_a_file_is_guarded(path):
     command = COMMANDS[path]
     guarded = marked(command, Reads | Writes)

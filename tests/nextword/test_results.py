@@ -16,7 +16,7 @@ from lextally.nextword import holdout, probing, training
 @pytest.mark.parametrize("method", ["mixture", "kneser-ney"])
 def test_the_held_out_score_foretells_the_score_on_new_text(lines, unseen, method):
     model = NextWordModel(method=method).fit(lines)
-    held, result = model.held_out_, model.evaluate(unseen)
+    held, result = model.held_out_.to_dict(), model.evaluate(unseen)
     assert list(held)[:6] == ["metric", "score", "interval", "baseline", "rows", "method"]
     assert held["score"] == pytest.approx(result.top_3_accuracy, abs=0.04)
     assert held["baseline"] == pytest.approx(result.baseline, abs=0.04)
@@ -31,12 +31,12 @@ def test_near_copies_do_not_flatter_the_score(copy, times):
     lines = [" ".join(words) for words in random.choice(vocabulary, (400, 14))] * times
     copies = [copy.format(line=line, number=random.integers(999), name=random.choice(vocabulary)) for line in lines]
     # Only "hi" and "ref" can be foreseen.
-    assert NextWordModel().fit(random.permutation(copies)).held_out_["score"] < 0.15
+    assert NextWordModel().fit(random.permutation(copies)).held_out_.score < 0.15
 
 
 def test_exact_copies_neither_narrow_nor_widen_the_interval(lines):
     def width(texts):
-        return np.ptp(NextWordModel(method="kneser-ney").fit(texts).held_out_["interval"])
+        return np.ptp(NextWordModel(method="kneser-ney").fit(texts).held_out_.interval)
 
     assert width(30 * lines[:1000]) == pytest.approx(width(lines[:1000]), rel=0.25)
 
@@ -51,7 +51,7 @@ def test_a_plain_method_says_when_a_smaller_model_was_scored(lines, monkeypatch)
     whole = NextWordModel(method="kneser-ney").fit(lines).model_
     monkeypatch.setattr(training, "_LEAST_SCORED", 1000)
     model = NextWordModel(method="kneser-ney").fit(lines)
-    assert "20%" in model.held_out_["method"]
+    assert "20%" in model.held_out_.method
     assert model.model_.info()["ngrams"] == whole.info()["ngrams"]
 
 

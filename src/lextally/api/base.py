@@ -8,6 +8,7 @@ from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
 from lextally.api.models import Model
+from lextally.runtime.results import HeldOutScore, Result
 
 M = TypeVar("M", bound=Model)
 
@@ -24,6 +25,13 @@ class ModelEstimator(TakesText, Generic[M]):
     """A scikit-learn shell around a job's plain model, which `fit` leaves in `model_`."""
 
     model_: M
+    held_out_: Result | None
+
+    def _adopt(self, model: M) -> None:
+        """Become this model's estimator, with the score that it remembers. `fit` may have a fuller one to put there."""
+        remembered = model.about["held_out"]
+        self.model_ = model
+        self.held_out_ = HeldOutScore(**remembered) if remembered else None
 
     @property
     def fitted(self) -> M:

@@ -31,7 +31,6 @@ from lextally.classify.model import TextClassifier
 from lextally.classify.predictor import TablePredictor
 from lextally.classify.recipe import Recipe
 from lextally.classify.scoring import evaluate_chunks, evaluate_rows
-from lextally.classify.training import Trained
 from lextally.io.cells import cell_text
 from lextally.io.chunks import Chunks
 from lextally.io.containers import as_table
@@ -39,8 +38,10 @@ from lextally.io.reading import Reading
 from lextally.label.classes import Classes, as_classes
 from lextally.label.rows import read_rows
 from lextally.label.training import PoolOptions, train_with_pool
+from lextally.learn.embedding import Source
 from lextally.learn.folds import Validation
 from lextally.runtime.errors import InputError
+from lextally.runtime.results import HeldOutScore
 from lextally.runtime.threads import use_threads
 from lextally.text.cleaning import Cleaning
 from lextally.text.tokenizer import Tokenizer
@@ -95,9 +96,12 @@ class Classifier(ClassifierMixin, ModelEstimator[TextClassifier]):
     ----------
     classes_ : The labels, in the order of `predict_proba`'s columns.
     feature_names_in_ : The text columns, then the category columns.
-    held_out_ : After `fit`, the evaluation on held-out rows; None if none could be held out.
+    held_out_ : After `fit`, the evaluation on held-out rows; None if none could be held out. A loaded or tuned model
+        has only the `accuracy`, with its `interval`, `baseline` and a few other figures.
     model_ : The plain model. Its `info()` describes it.
     """
+
+    held_out_: Evaluation | HeldOutScore | None
 
     def __init__(
         self,
@@ -116,8 +120,8 @@ class Classifier(ClassifierMixin, ModelEstimator[TextClassifier]):
         positive: Any = None,
         length: bool = False,
         cleaning: Cleaning | str | None = None,
-        encoder: Any = None,
-        vectors: Any = None,
+        encoder: Source = None,
+        vectors: Source = None,
         classes: Classes = None,
         distil: bool = False,
         max_size: int | str | None = None,
@@ -183,7 +187,7 @@ class Classifier(ClassifierMixin, ModelEstimator[TextClassifier]):
     def _adopt(self, model: TextClassifier) -> None:
         columns = model.columns
         labels = [LABEL_TYPES[columns.label_type](name) for name in model.classes]
-        self.model_ = model
+        super()._adopt(model)
         self.classes_ = np.array(labels, object if columns.label_type == "str" else None)
         self.feature_names_in_ = np.array([*columns.text, *columns.category], object)
 
@@ -249,18 +253,14 @@ class Classifier(ClassifierMixin, ModelEstimator[TextClassifier]):
             else:
                 read = as_rows(job, X, y, sample_weight, pool.classes)
             trained, rows = train_with_pool(job, read, pool)
-        self._keep(trained)
+        self._adopt(trained.model)
+        self.held_out_ = trained.evaluation
+        self.__dict__.pop("out_of_fold_", None)
         if self.out_of_fold and rows is not None:
             found = trained.out_of_fold(rows)
             if rows.columns.label_type != "str" and not rows.columns.multi_label:
                 found["prediction"] = found["prediction"].replace_strict(trained.model.classes, self.classes_.tolist())
             self.out_of_fold_ = pl.DataFrame(found)
-        return self
-
-    def _keep(self, trained: Trained) -> Self:
-        self._adopt(trained.model)
-        self.held_out_ = trained.evaluation
-        self.__dict__.pop("out_of_fold_", None)
         return self
 
     def _map(self, function: Callable[[Inputs], R], X: Any) -> list[R]:

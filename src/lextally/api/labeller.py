@@ -3,6 +3,7 @@
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
+from lextally.classify.evaluation import Evaluation
 from lextally.label import labeller
 from lextally.label.asking import ASKED
 
@@ -23,6 +24,6 @@ class Labeller(labeller.Labeller):
         classifier.fit({"text": self.texts, ASKED: self.asked}, self.labels)
         if self.embedding and not distil:  # The model is to carry the encoder, and not the pool's vectors.
             classifier.model_ = replace(classifier.model_, embedding=self.embedding.embedding)
-        if classifier.held_out_:
+        if isinstance(classifier.held_out_, Evaluation):
             classifier.held_out_ = replace(classifier.held_out_, model=classifier.model_)
         return classifier.set_params(encoder=self.encoder, text=None)

@@ -20,6 +20,7 @@ from lextally.nextword.sources import Files, Source, Texts, joined_cells, table_
 from lextally.nextword.suggesting import Suggestion
 from lextally.nextword.training import Settings, train
 from lextally.runtime.errors import InputError
+from lextally.runtime.results import HeldOutScore
 from lextally.runtime.threads import use_threads
 from lextally.text.cleaning import Cleaning
 
@@ -46,9 +47,11 @@ class NextWordModel(ModelEstimator[WordModel]):
 
     Attributes:
         model_: The plain model, which never changes.
-        held_out_: Top-3 accuracy on held-out lines, with its interval and baseline. None for a tiny corpus.
+        held_out_: The `top_3_accuracy` on held-out lines, its `interval` and `baseline`. None for a tiny corpus.
         feature_names_in_: The text columns, if they had names.
     """
+
+    held_out_: HeldOutScore | None
 
     def __init__(
         self,
@@ -82,7 +85,7 @@ class NextWordModel(ModelEstimator[WordModel]):
         return estimator._fitted_as(model, about["text"])
 
     def _fitted_as(self, model: WordModel, columns: Sequence[str]) -> Self:
-        self.model_, self.held_out_ = model, model.about["held_out"]
+        self._adopt(model)
         self.__dict__.pop("feature_names_in_", None)
         if columns:
             self.feature_names_in_ = np.array(columns, object)

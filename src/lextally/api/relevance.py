@@ -37,6 +37,7 @@ from lextally.relevance.pooling import ResultColumns
 from lextally.relevance.ratings import Columns, read_weights
 from lextally.relevance.scale import Scale
 from lextally.runtime.errors import InputError, option
+from lextally.runtime.results import HeldOutScore
 from lextally.runtime.threads import use_threads
 from lextally.text.cleaning import Cleaning
 from lextally.text.tokenizer import Tokenizer
@@ -96,10 +97,13 @@ class RelevanceModel(ModelEstimator[Grader]):
         threads: Default: every core.
 
     Attributes:
-        held_out_: The held-out scores, and in `out_of_fold` the ratings that the model disputes.
+        held_out_: The held-out scores, and in `out_of_fold` the ratings that the model disputes. A loaded model
+            has only the `kappa`, with its `interval` and `baseline`.
         catalog_: The index of the catalogue that `fit` was given, or None.
         feature_names_in_: The query's column, then the fields.
     """
+
+    held_out_: training.Training | HeldOutScore | None
 
     def __init__(
         self,
@@ -147,7 +151,7 @@ class RelevanceModel(ModelEstimator[Grader]):
         return estimator
 
     def _adopt(self, model: Grader) -> None:
-        self.model_ = model
+        super()._adopt(model)
         self.catalog_: Catalog | None = None
         self.feature_names_in_ = np.array(model.columns.names, object)
 

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from dataclasses import fields, is_dataclass
 from pathlib import PurePath
 from pkgutil import resolve_name
+from types import SimpleNamespace
 from typing import Any
 
 # Marks a field that pages and files need but JSON leaves out: `field(repr=False, metadata=NOT_IN_JSON)`.
@@ -53,3 +54,15 @@ class Result:
         """In a notebook, the result's report if it has one, and otherwise its fields as a table."""
         # By name, since reports are a layer above the results that they draw.
         return resolve_name("lextally.report.notebook:show")(self)
+
+
+class HeldOutScore(SimpleNamespace, Result):
+    """The figures of `held_out_score`, as attributes. The score also goes by the name of its metric."""
+
+    def __getattr__(self, name: str) -> Any:
+        if name == vars(self).get("metric"):
+            return self.score
+        raise AttributeError(f"This held-out score has no {name!r}. It has: {', '.join(vars(self))}.")
+
+    def to_dict(self) -> dict[str, Any]:
+        return to_plain(vars(self))
