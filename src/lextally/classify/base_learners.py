@@ -12,6 +12,7 @@ from lextally.learn.linear import linear_scores
 
 _MOST_JOINT_CELLS = 100_000_000  # Rows times classes. The logistic learner alone keeps a state for them all at once.
 _ROWS_FOR_A_BLEND = 1000  # With fewer, the blend leans on the first learner.
+_SHORT_TEXT = 800  # Features in a row: about a hundred words.
 _TOLERANCE = 0.1  # Solving more exactly than this changes no accuracy.
 
 
@@ -101,6 +102,12 @@ def _in_use(padded: np.ndarray, classes: slice) -> np.ndarray:
     return padded[:, : classes.stop - classes.start]
 
 
+def _needs_svm(matrix: TrainingMatrix) -> bool:
+    """It costs as much as the other learners together, and adds nothing to their blend on a few thousand sentences."""
+    long_texts = matrix.entries > _SHORT_TEXT * matrix.rows
+    return matrix.rows < _ROWS_FOR_A_BLEND or not matrix.is_small or long_texts or matrix.embedded is not None
+
+
 def base_learners(matrix: TrainingMatrix) -> list[BaseLearner]:
     """The first is the one to rely on when too few rows can be held out to choose."""
     recipe = matrix.recipe
@@ -115,8 +122,8 @@ def base_learners(matrix: TrainingMatrix) -> list[BaseLearner]:
     if matrix.labels.multi_label:  # Each label is rare, and hangs on a few words.
         learners += [learner("nbsvm", "counts", 0.1, 0.3)]
     else:
-        if matrix.rows >= _ROWS_FOR_A_BLEND and matrix.is_small and not matrix.embedded:
-            learners = []  # The SVM costs as much as the rest together, and adds to their blend only on large data.
+        if not _needs_svm(matrix):
+            learners = []
         learners += [learner("logistic", "counts"), learner("nbsvm", "words"), learner("nb", "counts", 0.005, 0.05)]
     if matrix.embedded:
         learners += [learner("svm", "all", 0.3, 3), learner("logistic", "embedding", 5, 50)]

@@ -164,8 +164,10 @@ def _joining_sign(classes: Sequence[str]) -> str | None:
 
 def _is_quantity(classes: Sequence[str]) -> bool:
     """Many numbers, but not classes numbered from 0 or 1."""
+    if len(classes) <= _MANY_NUMBERS:
+        return False
     numbers = pl.Series(classes, dtype=pl.String).str.replace(",", ".").cast(pl.Float64, strict=False)
-    if len(numbers) <= _MANY_NUMBERS or numbers.has_nulls():
+    if numbers.has_nulls():
         return False
     numbered = (numbers == numbers.round()) & numbers.is_between(0, len(numbers) + 1)
     return not numbered.all()

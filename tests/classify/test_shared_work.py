@@ -1,0 +1,40 @@
+"""What keeps the classifier quick, checked by what it does and never by a clock."""
+
+import threading
+
+import numpy as np
+import polars as pl
+import pytest
+
+import lextally as lt
+from lextally.classify.model import TextClassifier
+from lextally.runtime.threads import use_threads
+from lextally.web.classifier import ClassifierService
+
+
+@pytest.mark.parametrize("way", ["predict", "predict_proba", "predict_top", "familiarity", "file", "http"])
+def test_every_way_to_predict_shares_its_rows_among_threads(way, ticket_model, monkeypatch, tmp_path):
+    texts, batches, scores = [f"my parcel {number} is late" for number in range(5000)], [], TextClassifier.scores
+
+    def noted(model, inputs, *tokens):
+        batches.append((len(inputs), threading.current_thread() is threading.main_thread()))
+        return scores(model, inputs, *tokens)
+
+    monkeypatch.setattr(TextClassifier, "scores", noted)
+    with use_threads(2):
+        if way == "file":
+            pl.DataFrame({"text": texts}).write_csv(tmp_path / "in.csv")
+            ticket_model.predict_file(tmp_path / "in.csv", tmp_path / "out.csv")
+        elif way == "http":
+            ClassifierService(ticket_model.model_).predictions(texts)
+        else:
+            getattr(ticket_model, way)(texts)
+    assert [batch for batch in batches if batch[0]] == [(2500, False), (2500, False)]
+
+
+@pytest.mark.parametrize(("rows", "words", "has_svm"), [(900, 8, True), (1100, 8, False), (1100, 150, True)])
+def test_auto_leaves_out_the_svm_only_on_enough_short_texts(rows, words, has_svm):
+    random = np.random.default_rng(0)
+    texts = [" ".join(f"w{word}" for word in row) for row in random.integers(0, 5000, (rows, words))]
+    members = lt.Classifier().fit(texts, np.arange(rows) % 2).model_.info()["members"]
+    assert any(name.startswith("svm") for name in members) == has_svm
