@@ -295,7 +295,7 @@ class Mixture:
         spans, scales = weighed.spans[0], weighed.weights[0] / np.maximum(weighed.masses[0, :, TOTAL], _TINY)
 
         def runs(trie: Trie, columns: slice) -> Runs:
-            return Runs(trie, spans[columns], scales[columns])
+            return Runs.of(trie, spans[columns], scales[columns])
 
         first_classes = self._members.first_classes
         class_probabilities = np.zeros(first_classes[-1])

@@ -25,21 +25,32 @@ class Slips(NamedTuple):
     unlikely: np.ndarray  # A letter was added or changed, which might as well have been any other letter.
 
 
+@inline
+def _byte(data: np.ndarray, bounds: np.ndarray, word: int, depth: int) -> int:
+    """Past the end of a word, it is the NUL."""
+    return data[min(bounds[word] + depth, bounds[word + 1] - 1)]
+
+
+@inline
+def _first_from(data: np.ndarray, bounds: np.ndarray, low: int, high: int, depth: int, byte: int) -> int:
+    """The first of these words whose byte at `depth` is not below `byte`."""
+    if low >= high or _byte(data, bounds, low, depth) >= byte:
+        return low
+    while low < high:
+        middle = (low + high) >> 1
+        if _byte(data, bounds, middle, depth) < byte:
+            low = middle + 1
+        else:
+            high = middle
+    return low
+
+
 @bare_kernel
 def _narrow(data: np.ndarray, bounds: np.ndarray, low: int, high: int, depth: int, more: np.ndarray) -> Range:
     """Of some words that share their first `depth` bytes, those that go on with `more`."""
     for at in range(len(more)):
-        if low >= high:
-            break
-        for upper in range(2):  # Two binary searches: for the first word with this byte, then for the first past it.
-            left, right = low, high
-            while left < right:
-                middle = (left + right) >> 1
-                if data[min(bounds[middle] + depth + at, bounds[middle + 1] - 1)] < more[at] + upper:
-                    left = middle + 1
-                else:
-                    right = middle
-            low, high = (low, left) if upper else (left, high)
+        low = _first_from(data, bounds, low, high, depth + at, more[at])
+        high = _first_from(data, bounds, low, high, depth + at, more[at] + 1)
     return low, high
 
 

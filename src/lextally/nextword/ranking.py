@@ -33,6 +33,11 @@ class Typed(NamedTuple):
     prefix: str  # What has been typed of that word.
     unknown_words: list[str]  # The text's tokens that the model lacks. Their ids follow the model's own.
 
+    @property
+    def before(self) -> int:
+        """The token before the word to come."""
+        return self.ids.item(-2)
+
     def then(self, word: int) -> "Typed":
         """The text once this word has been taken."""
         ids = np.empty(len(self.ids) + 1, np.int32)

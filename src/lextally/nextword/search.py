@@ -16,7 +16,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from lextally.nextword.bits import find, seek, weight_of, word_of
+from lextally.nextword.bits import Layout, find, seek, weight_of, word_of
 from lextally.nextword.classes import Members
 from lextally.nextword.trie import BLOCK, Trie
 from lextally.runtime.kernels import bare_kernel, inline, subroutine
@@ -29,11 +29,22 @@ _SLOTS = 512  # Of the hash table for the cache's words: a power of two, well ab
 
 
 class Runs(NamedTuple):
-    """The runs of one trie that apply, by length of context. A word gets its weight in a run times that run's scale."""
+    """The runs of one trie that apply, by length of context. A word gets its weight in a run times that run's scale.
 
-    trie: Trie
+    It holds no more of the trie than the search reads, as every array in it adds to the cost of every call.
+    """
+
+    entries: np.ndarray
+    layout: Layout
+    discounts: np.ndarray
+    block_maxima: np.ndarray
+    superblock_maxima: np.ndarray
     spans: np.ndarray
     scales: np.ndarray
+
+    @classmethod
+    def of(cls, trie: Trie, spans: np.ndarray, scales: np.ndarray) -> "Runs":
+        return cls(trie.entries, trie.layout, trie.discounts, trie.block_maxima, trie.superblock_maxima, spans, scales)
 
 
 class Distribution(NamedTuple):
@@ -77,7 +88,7 @@ class _Scratch(NamedTuple):
 @bare_kernel
 def spread(runs: Runs, out: np.ndarray) -> None:
     """Add a trie's whole distribution to `out`, which is cheap when its words are classes."""
-    entries, layout, discounts = runs.trie.entries, runs.trie.layout, runs.trie.discounts
+    entries, layout, discounts = runs.entries, runs.layout, runs.discounts
     for level in range(len(runs.scales)):
         scale = runs.scales[level]
         for node in range(runs.spans[level, 0], runs.spans[level, 1]):
@@ -110,24 +121,33 @@ def _slot(keys: np.ndarray, word: int) -> int:
     return slot
 
 
+@inline
+def _nodes_within(entries: np.ndarray, layout: Layout, start: int, end: int, low: int, high: int) -> tuple[int, int]:
+    """The nodes of a run whose words are from `low` up to `high`."""
+    if start == 0:  # This run holds every word.
+        return min(low, end), min(high, end)
+    node = seek(entries, layout, start, end, low)
+    if node == end or word_of(entries, layout, node) >= high:
+        return node, node
+    return node, seek(entries, layout, node, min(node + high - low, end), high)
+
+
 @subroutine
 def _collect(runs: Runs, ranges: np.ndarray, cutoff: float, scratch: _Scratch, count: int) -> tuple[int, float, float]:
     """Take the words that reach the cutoff in some run. Gives the count, and the sum and largest of what is left."""
-    trie = runs.trie
-    entries, layout, discounts = trie.entries, trie.layout, trie.discounts
+    entries, layout, discounts = runs.entries, runs.layout, runs.discounts
     bound = largest = 0.0
     for level in range(len(runs.scales)):
         scale, start, end = runs.scales[level], runs.spans[level, 0], runs.spans[level, 1]
         left = 0.0
         for i in range(len(ranges)):
-            node = seek(entries, layout, start, end, ranges[i, 0])
-            stop = seek(entries, layout, node, end, ranges[i, 1])
+            node, stop = _nodes_within(entries, layout, start, end, ranges[i, 0], ranges[i, 1])
             while node < stop:  # Step over a whole superblock or block where even its maximum falls short.
                 step = BLOCK * BLOCK
-                value = scale * trie.superblock_maxima[node // step]
+                value = scale * runs.superblock_maxima[node // step]
                 if value >= cutoff or node % step or node + step > stop:
                     step = BLOCK
-                    value = scale * trie.block_maxima[node // step]
+                    value = scale * runs.block_maxima[node // step]
                     if value >= cutoff or node % step or node + step > stop:
                         step = 1
                         value = scale * weight_of(entries, layout, discounts, level, node)
@@ -192,7 +212,7 @@ def _collect_recent(
 
 @subroutine
 def _from_runs(runs: Runs, longest_only: bool, word: int) -> float:
-    entries, layout, discounts = runs.trie.entries, runs.trie.layout, runs.trie.discounts
+    entries, layout, discounts = runs.entries, runs.layout, runs.discounts
     total = 0.0
     for level in range(len(runs.scales)):
         node = find(entries, layout, runs.spans[level, 0], runs.spans[level, 1], word)

@@ -11,7 +11,7 @@ from lextally.nextword.learned import Learned
 from lextally.nextword.lexicon import UNKNOWN, word_at
 from lextally.nextword.ranking import Ranker, Typed
 from lextally.nextword.search import Candidate
-from lextally.nextword.trie import Trie, bigram_share, peak_share
+from lextally.nextword.trie import Trie, bigram_share, has_likely_word
 from lextally.runtime.errors import InputError
 from lextally.text.tokens import Tokens
 from lextally.text.vocabulary import Vocabulary
@@ -106,7 +106,7 @@ class Suggester:
         """Build every index and load every kernel, some of which only an unusual text needs."""
         self.offer("é 12345 thzq", SHOWN)
         bigram_share(self._tries[0], 0, 0)
-        peak_share(self._tries[0], np.zeros(1, np.int32), self.learned.allowed)
+        has_likely_word(self._tries[0], np.zeros(1, np.int32), self.learned.allowed, 1.0)
 
     def _as_typed(self, word: str, written: str, opens_sentence: bool) -> str:
         """A completion keeps the capitals that were typed, and a sentence starts with one."""
@@ -130,7 +130,7 @@ class Suggester:
             folded = typed.unknown_words[word - self.learned.size]
             written = self.learned.general.cut.without("case")([text[-TAIL:] + _CURSOR]).vocabulary.words
             return next((spelt for spelt in reversed(written) if tokenizer.fold_case(spelt) == folded), folded)
-        usual, before = self.learned.spelling(word), int(typed.ids[-2])
+        usual, before = self.learned.spelling(word), typed.before
         if len(self.learned.stream) and (case := self._writers_case(before, word)):
             return with_case(usual, case, tokenizer)
         if self.capitals.is_exception(before, word):
@@ -149,7 +149,7 @@ class Suggester:
         """The rest of a hyphenated word that starts with this one, such as `-frère` after `beau`."""
         rest, sure = "", 1.0
         for _ in range(_LONGEST_PHRASE):
-            if typed.ids[-2] != self._hyphen and not self._often_hyphenated(word):
+            if typed.before != self._hyphen and not self._often_hyphenated(word):
                 break
             typed = typed.then(word)
             sure *= self.ranker.probability(typed, self._hyphen)
@@ -187,8 +187,8 @@ class Suggester:
             typed = typed.then(first.word)
             least = _SURE_OF_PHRASE / sure
             # A quick look at the n-grams mostly shows that it is not worth asking the whole mixture.
-            peak = max(peak_share(trie, typed.ids[:-1], self.learned.allowed) for trie in self._tries)
-            if peak < least or not (following := self.ranker.top(typed, 1, least)):
+            likely = any(has_likely_word(trie, typed.ids[:-1], self.learned.allowed, least) for trie in self._tries)
+            if not likely or not (following := self.ranker.top(typed, 1, least)):
                 break
             first = following[0]
             sure *= first.probability

@@ -275,20 +275,19 @@ def bigram_share(trie: Trie, first: int, second: int) -> float:
 
 
 @bare_kernel
-def peak_share(trie: Trie, context: np.ndarray, allowed: np.ndarray) -> float:
-    """The largest share that any one run after these words gives an allowed word."""
-    peak = 0.0
+def has_likely_word(trie: Trie, context: np.ndarray, allowed: np.ndarray, least_share: float) -> bool:
+    """Whether any one run after these words gives an allowed word at least this share."""
     for level in range(1, min(len(trie.discounts), len(context) + 1)):
         run, start, stop = 0, 0, trie.levels[1]
         for at in range(len(context) - level, len(context)):
             run, start, stop = _children(trie, find(trie.entries, trie.layout, start, stop, context[at]))
             if run < 0:
-                return peak
-        largest = 0.0
+                return False
+        least = least_share * (_total(trie, level, start, stop) + backoff_of(trie.backoffs, trie.layout, run))
         for block in range(start // BLOCK, (stop - 1) // BLOCK + 1):
-            if trie.block_maxima[block] > largest:
+            if trie.block_maxima[block] >= least:
                 for node in range(max(block * BLOCK, start), min((block + 1) * BLOCK, stop)):
-                    if allowed[word_of(trie.entries, trie.layout, node)]:
-                        largest = max(largest, weight_of(trie.entries, trie.layout, trie.discounts, level, node))
-        peak = max(peak, largest / (_total(trie, level, start, stop) + backoff_of(trie.backoffs, trie.layout, run)))
-    return peak
+                    weight = weight_of(trie.entries, trie.layout, trie.discounts, level, node)
+                    if weight >= least and allowed[word_of(trie.entries, trie.layout, node)]:
+                        return True
+    return False
