@@ -177,6 +177,15 @@ def test_on_a_phone_long_words_are_whole_and_a_double_tap_accepts_once(visit):
     expect(view.locator("textarea")).to_have_value("Our responsibility ")
 
 
+def test_a_tap_on_an_empty_place_leaves_the_cursor_in_the_box(visit):
+    view = visit("keyboard", **PHONE)
+    view.locator("textarea").fill("Zyxqw")
+    expect(view.locator(".suggestions button:disabled")).to_have_count(3)
+    view.locator(".suggestions button").first.tap(force=True)
+    view.page.keyboard.type("ab")
+    expect(view.locator("textarea")).to_have_value("Zyxqwab")
+
+
 @pytest.mark.parametrize("key", ["Tab", "Enter"])
 def test_keys_belong_to_the_input_method_while_it_composes(visit, key):
     view = visit("keyboard")

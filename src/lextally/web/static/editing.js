@@ -17,6 +17,7 @@ const REST_OF_WORD = new RegExp(`^(?:['’]?[${LETTER}--${UNSPACED_LETTER}])*`, 
 const CLINGS = /^[.,!?;:…)\]}”’»%'\/-]/; // Marks that follow a word with no space.
 const ENDS_PHRASE = /[,!?;…)\]}”»%]$/; // Marks after which a word needs a space.
 const MAY_END_PHRASE = /[.:]$/; // These also stand inside addresses and times.
+const STANDS_ALONE = /(?:\s[&+=–—-]|\p{Extended_Pictographic}[\p{Emoji_Modifier}\ufe0f]?)$/u; // As in "cats & dogs".
 
 const fold = (text) => text.normalize("NFD").replace(/\p{M}/gu, "").replaceAll("’", "'").toLowerCase();
 const inQuotes = (before) => before.split('"').length % 2 === 0;
@@ -107,7 +108,7 @@ function endOfWord(draft, start, cursor, word) {
 
 function needsGap(before, begun) {
   if (ENDS_PHRASE.test(before) || (before.endsWith('"') && !inQuotes(before))) return true;
-  return !begun && MAY_END_PHRASE.test(before);
+  return !begun && (MAY_END_PHRASE.test(before) || STANDS_ALONE.test(before));
 }
 
 // The keys that the draft would have taken without suggestions, and how many of them were saved.

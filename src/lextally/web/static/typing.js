@@ -135,8 +135,9 @@ export function typingView(view) {
   box.addEventListener("compositionend", () => (composing = false));
   document.addEventListener("selectionchange", () => document.activeElement === box && refresh());
 
+  // No tap among the suggestions takes the cursor from the box, which would close a phone's keyboard.
+  find(".suggestions").addEventListener("mousedown", (event) => event.preventDefault());
   for (const button of buttons) {
-    button.addEventListener("mousedown", (event) => event.preventDefault()); // Keeps a phone's keyboard open.
     button.addEventListener("click", (event) => {
       if (event.timeStamp - lastTap < DOUBLE_TAP_MS) return;
       lastTap = event.timeStamp;
