@@ -25,6 +25,11 @@ def test_a_misspelling_gives_way_to_the_word_that_was_meant(typed, right, wrong)
     assert not set(words(model, "we ", 10)) & set(wrong)
 
 
+def test_one_sight_of_a_misspelling_in_a_context_is_not_enough():
+    right = [f"w{number} separated" for number in range(60)] + ["they separated"] * 2
+    assert words(NextWordModel().fit([*right, "they seperated"]), "they seper") == ["separated"]
+
+
 def test_a_rare_word_stays_where_its_context_speaks_for_it():
     model = NextWordModel().fit(["we ate dinner"] * 80 + ["a roadside diner"] * 3)
     assert words(model, "a roadside din")[0] == "diner"
@@ -92,6 +97,7 @@ def test_the_first_suggestion_goes_on_while_the_model_is_confident():
     model = NextWordModel().fit([f"just let me know {thing}" for thing in things] * 3 + ["just so", "just like that"])
     first, *others = model.suggest("just ")
     assert (first.word, first.continuation, first.phrase) == ("let", "me know", "let me know")
+    assert model.suggest("JUST LE")[0].phrase == "LET ME KNOW"
     assert [item.continuation for item in others] == ["", ""]
     assert model.suggest("just let me know ")[0].continuation == ""
     assert model.suggest("just l", k=1) == model.suggest("just l")[:1]

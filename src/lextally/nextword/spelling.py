@@ -51,7 +51,11 @@ class Speller:
         self._rare = max(_RARE_SHARE * self._counts.sum(dtype=np.int64), _RARE_COUNT)
 
     def corrections(self, word: int) -> dict[int, float]:
-        """Words that are at least as common, each with the probability that it is misspelt so."""
+        """Words that are at least as common, each with the weight that its probability has against this word's.
+
+        That is the probability of the slip. Where the counts alone say that slips explain a long word several times
+        over, it is that many times more, so the context must speak the louder for that word.
+        """
         if word >= len(self._counts) or self._counts[word] > self._rare:
             return {}
         near = self._neighbours(word)
@@ -59,7 +63,11 @@ class Speller:
             further = self._neighbours(step)  # Tommorow leads to tomorrow by way of tomorow.
             near = {other: _USUAL_SLIP * probability for other, probability in further.items()} | near
         near.pop(word, None)
-        return {other: near[other] for other in near if self._counts[other] >= self._counts[word]}
+        near = {other: near[other] for other in near if self._counts[other] >= self._counts[word]}
+        if not near or len(word_at(self._lexicon.vocabulary, word)) < _LONG:
+            return near
+        count = max(self._counts.item(word), 1)
+        return {other: slip * max(slip * self._counts.item(other) / count, 1) for other, slip in near.items()}
 
     def _neighbours(self, word: int) -> dict[int, float]:
         vocabulary = self._lexicon.vocabulary

@@ -46,6 +46,11 @@ def _join(words: list[str]) -> str:
     return "".join(word if is_unspaced(word[0]) else f" {word}" for word in words).lstrip()
 
 
+def _shouts(written: str) -> bool:
+    """One capital, as in "I'", only starts a word."""
+    return written.isupper() and sum(map(str.isupper, written)) > 1
+
+
 @dataclass(frozen=True, eq=False)
 class Suggester:
     learned: Learned
@@ -92,14 +97,19 @@ class Suggester:
         if (typed := self.read(text)) is None:
             return [], 0
         length = self._written_length(text, typed.prefix)
-        written = text[len(text) - length :] if "case" in self.learned.general.tokenizer.steps else ""
+        tokenizer = self.learned.general.tokenizer
+        written = text[len(text) - length :] if "case" in tokenizer.steps else ""
         opens = self.capitals.sentences and starts_sentence(text, len(text) - length)
         ranked, suggestions = self.ranker.top(typed, max(k, SHOWN)), list[Suggestion]()
         for word in ranked[:k]:
             compound = self._compound(word.word, typed, text) if typed.prefix else ""
             spelt = self.spell(word.word, typed, text) + compound
             rest = "" if suggestions or compound else self._continuation(ranked, typed, text)
-            suggestions.append(Suggestion(self._as_typed(spelt, written, opens), word.probability, rest))
+            if _shouts(written):
+                spelt, rest = upper(spelt, tokenizer), upper(rest, tokenizer)
+            elif opens or written[:1].isupper():
+                spelt = with_case(spelt, CAPITAL, tokenizer)
+            suggestions.append(Suggestion(spelt, word.probability, rest))
         return suggestions, length
 
     def warm(self) -> None:
@@ -107,13 +117,6 @@ class Suggester:
         self.offer("é 12345 thzq", SHOWN)
         bigram_share(self._tries[0], 0, 0)
         has_likely_word(self._tries[0], np.zeros(1, np.int32), self.learned.allowed, 1.0)
-
-    def _as_typed(self, word: str, written: str, opens_sentence: bool) -> str:
-        """A completion keeps the capitals that were typed, and a sentence starts with one."""
-        tokenizer = self.learned.general.tokenizer
-        if written.isupper() and sum(map(str.isupper, written)) > 1:  # One capital, as in "I'", only starts a word.
-            return upper(word, tokenizer)
-        return with_case(word, CAPITAL, tokenizer) if opens_sentence or written[:1].isupper() else word
 
     def _written_length(self, text: str, prefix: str) -> int:
         """Normalising may have changed it: an accent can be typed as a character of its own."""
