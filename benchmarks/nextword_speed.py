@@ -60,7 +60,7 @@ def _building(texts: list[str], folder: Path) -> Table:
         ("KenLM, `--prune 0 0 1`", "pruned.bin", None, PRUNED),
         ("Kneser-Ney, unpruned", "unpruned.lxt", "unpruned.bin", (*PLAIN, "--min-count", 1)),
         ("Kneser-Ney, the same pruning", "pruned.lxt", "pruned.bin", (*PLAIN, *SAME_PRUNING)),
-        ("default", "default.lxt", "unpruned.bin", ()),
+        ("default", "default.lxt", "pruned.bin", ()),
     ]
     rows, times = [], {}
     for name, file, peer, options in runs:

@@ -1,5 +1,9 @@
 """Commands that take a model of any kind, and the demo. Each kind's module has the part that is its own."""
 
+import shlex
+import shutil
+import sys
+import tempfile
 import time
 from pathlib import Path
 from pkgutil import resolve_name
@@ -174,9 +178,6 @@ def demo(
 
     Example: lextally demo -o demo
     """
-    import shutil
-    import tempfile
-
     from lextally.samples import FOLDER
 
     folder = folder or Path(tempfile.mkdtemp(prefix="lextally-demo-"))
@@ -195,9 +196,11 @@ def demo(
         say("Open these reports in a browser:")
         for report in reports:
             say(f"  {report}")
-        say(f"\nThe models and the model-written samples are beside them. Try:\n  cd {folder}")
-        say('  lextally explain classifier.lxt "I was charged twice"')
-        say('  lextally suggest nextword.lxt "thanks for the "')
-        say("  lextally serve classifier.lxt relevance.lxt nextword.lxt")
+        say(f"\nThe models and the model-written samples are beside them. Try:\n  cd {shlex.quote(str(folder))}")
+        # After `make demo`, the environment is not on the PATH.
+        lextally = "lextally" if shutil.which("lextally") else shlex.join([sys.executable, "-m", "lextally"])
+        say(f'  {lextally} explain classifier.lxt "I was charged twice"')
+        say(f'  {lextally} suggest nextword.lxt "thanks for the "')
+        say(f"  {lextally} serve classifier.lxt relevance.lxt nextword.lxt")
 
     emit({"folder": folder, "reports": reports, "models": sorted(folder.glob("*.lxt"))}, as_json, show)
