@@ -40,6 +40,10 @@ STAMPS = {
     "verses": lambda n: f"{n // 20 + 1}:{n % 20 + 1} ",
     "chat": lambda n: f"[01.02.24, {10 + n // 60}:{n % 60:02}:00] {['Al', 'Bea Cole'][n % 2]}: ",
     "chat with am and pm": lambda n: f"1/{n // 30 + 1}/24, {n % 12 + 1}:05\u202f{'AP'[n % 2]}M - Al: ",
+    "ids with a letter": lambda n: f"s{n:04}\t",
+    "verses of books": lambda n: f"{['Gen', 'Ex'][n // 100]} {n // 20 + 1}:{n % 20 + 1} ",
+    "system log": lambda n: f"Jan {n // 30 + 1:2} 10:{n % 60:02}:00 ",
+    "lyrics": lambda n: f"[{n // 60:02}:{n % 60:02}.50]",
     "channel": lambda n: f"[10:{n // 9:02}] <al> ",
     "log, latest first": lambda n: f"2024-02-01T10:{59 - n // 60}:{59 - n % 60:02}Z ",
 }
@@ -59,6 +63,11 @@ def test_subtitles_give_the_model_of_their_sentences(sentences, tmp_path, saved,
     assert "left out" not in caplog.text
     assert saved(NextWordModel().fit(tmp_path / "film.srt")) == saved(NextWordModel().fit(cues)) == expected
     assert "Lines with no words, such as '1', are left out" in caplog.text
+
+
+def test_a_cue_with_settings_has_no_words(sentences):
+    cues = [(f"00:{n % 60:02}.000 --> 01:00.000 align:start position:0%", line, "") for n, line in enumerate(sentences)]
+    assert read(Texts(pl.Series([line for cue in cues for line in cue]))) == sentences
 
 
 @pytest.mark.parametrize("width", [40, 72, 100])
@@ -82,6 +91,7 @@ def test_samples_and_the_parts_for_a_cluster_hold_whole_lines(paragraphs, senten
 def test_lines_that_only_look_so_are_left_alone(lines, sentences):
     amounts = np.random.default_rng(0).integers(1, 9, 200)
     corpora = {
+        "years": [f"In {1800 + n} {line}" for n, line in enumerate(lines[:200])],
         "recipes": [f"{amount} cups of {line}" for amount, line in zip(amounts, lines, strict=False)],
         "numbers": [f"{n} {n + 1} {n + 2}" for n in range(200)] + sentences[:10],
         "headlines of one length": [

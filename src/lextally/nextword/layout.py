@@ -23,9 +23,14 @@ _LONGEST_WORD = 20
 _LETTER = r"\p{L}"
 _INDENT = "[\\s\u200e]*"  # Chat exports put a left-to-right mark before some lines.
 _HALF_DAY = r"(?:\s?[AaPp]\.?[Mm]\b\.?)?"
-# A piece of a stamp: a number, perhaps with the letters of a clock time; a gap; or a mark that opens no sentence.
-_PIECE = re.compile(rf"(?P<number>[0-9]+(?:T(?=[0-9])|Z\b)?{_HALF_DAY})|(?P<gap>\s+)|[-–/.,:;|#+=>()\[\]]")
-_SHAPES = {"number": rf"[0-9]+[TZ]?{_HALF_DAY}", "gap": r"\s+"}
+_PIECE = re.compile(  # Of a stamp.
+    rf"(?P<number>[0-9]+(?:T(?=[0-9])|Z\b)?{_HALF_DAY})"  # Perhaps with the letters of a clock time.
+    r"|(?P<name>[A-Za-z]{1,4}(?=[0-9]|\s+[0-9]+[: ][0-9]))"  # As in s0001, Jan 5 10:00 or Gen 1:1.
+    r"|(?P<gap>\s+)"
+    r"|[-–/.,:;|#+=>()\[\]]"  # A mark that opens no sentence.
+)
+_SHAPES = {"number": rf"[0-9]+[TZ]?{_HALF_DAY}", "name": "[A-Za-z]{1,4}", "gap": r"\s+"}
+_NUMBERS_AND_SETTINGS = r"^[^\p{L}]*[0-9](?:\s+[a-z]+:[\w%,.-]+)+\s*$"  # As in 00:01 --> 00:02 align:start.
 _SPEAKER = r"(?:[^:<>]{1,40}:|<[^>]{1,40}>)\s+"
 _SENTENCE_END = r"""[.!?:…]["'”’»)\]_*]*\s*$"""
 
@@ -41,14 +46,14 @@ class Layout:
     def of(cls, lines: pl.Series) -> "Layout":
         head = lines.head(_HEAD_LINES)
         head = head.filter(head.str.len_bytes().cum_sum() <= _HEAD_BYTES)
-        worded = head.filter(head.str.contains(_LETTER))
+        worded = head.filter(_has_words(head))
         if len(worded) < _LEAST_LINES:
             return cls()
         stamp, notices = _find_stamp(worded), {}
         if stamp:
             example = worded.str.extract(stamp, 0).drop_nulls()[0].strip()
             notices["stamp"] = f"Most lines open with a counter or stamp, such as {example!r}. It is left out."
-        others = head.filter(~head.str.contains(_LETTER) & head.str.contains(r"\S"))
+        others = head.filter(~_has_words(head) & head.str.contains(r"\S"))
         # Where there is hardly anything else, the numbers are the text.
         wordless = len(others) >= _LEAST_LINES and _LEAST_WORDLESS <= len(others) / (len(others) + len(worded)) <= 0.8
         if wordless:
@@ -62,7 +67,7 @@ class Layout:
         if self.stamp:
             lines = lines.str.replace(self.stamp, "")
         if self.wordless:
-            lines = lines.set(~lines.str.contains(_LETTER), "")
+            lines = lines.set(~_has_words(lines), "")
         return lines
 
     def text_of(self, chunks: Iterable[pl.Series]) -> Iterator[pl.Series]:
@@ -71,13 +76,17 @@ class Layout:
         return _unwrapped(stripped, self.width) if self.width else stripped
 
 
+def _has_words(lines: pl.Series) -> pl.Series:
+    return lines.str.contains(_LETTER) & ~lines.str.contains(_NUMBERS_AND_SETTINGS)
+
+
 def _openings(line: str) -> Iterator[str]:
-    """A pattern for each stretch that opens the line, holds a number and ends in a gap."""
+    """A pattern for each stretch that opens the line, holds a number and ends in a gap or a bracket."""
     pattern, at = f"^{_INDENT}", len(line) - len(line.lstrip().lstrip("\u200e"))
     while (piece := _PIECE.match(line, at)) and at < 60:
         pattern += _SHAPES[piece.lastgroup] if piece.lastgroup else re.escape(piece[0])
         at = piece.end()
-        if piece.lastgroup == "gap" and _SHAPES["number"] in pattern:
+        if (piece.lastgroup == "gap" or piece[0] == "]") and _SHAPES["number"] in pattern:
             yield pattern
             if "\t" in piece[0]:  # What follows a tab is another field.
                 return
