@@ -83,6 +83,19 @@ def test_runs_find_their_texts_and_unrated_results_are_also_scored_as_trec_eval_
     assert unchecked == pytest.approx(grader.judge(blind(perfect), blind(matcher)).verdict.difference)
 
 
+def test_a_model_with_named_grades_takes_numbered_qrels(cli, shop, searches, tmp_path):
+    _, rows, perfect, matcher = shop
+    names = {1: "bad", 2: "poor", 3: "fair", 4: "good"}
+    named = searches(100).with_columns(pl.col("grade").replace_strict(names))
+    grader = lt.RelevanceModel("query", "title", grades=list(names.values()), method="baseline").fit(named, "grade")
+    grader.save(model := tmp_path / "m.lxt")
+    runs, qrels = write_trec(tmp_path, rows.with_columns(pl.col("grade") - 1), perfect, matcher)
+    done = cli("judge", model, *runs, "--qrels", qrels, "--json")
+    expected = [np.mean(list(trec_eval(qrels, run).values())) for run in runs]
+    assert [engine["ndcg"] for engine in done.json["engines"]] == pytest.approx(expected)
+    assert "position" not in done.err
+
+
 def test_only_results_within_the_depth_need_a_grade_or_a_text(shop, tmp_path):
     grader, _, perfect, matcher = shop
     top = pl.concat([perfect, matcher]).filter(pl.col("position") < 10).unique("doc_id")

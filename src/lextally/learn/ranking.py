@@ -32,11 +32,18 @@ def kappa_interval(true: np.ndarray, predicted: np.ndarray, groups: np.ndarray) 
     mean_first, mean_second, squares, products = (sums.sum(axis=1)[:, None] - sums) / (len(true) - np.bincount(group))
     by_chance = squares - 2 * mean_first * mean_second
     without = 1 - (squares - 2 * products) / np.maximum(by_chance, 1e-12)
-    reach, agreement = student_t(count - 1) * math.sqrt((count - 1) * without.var()), kappa(true, predicted)
+    reach, agreement = _student_t(count - 1) * math.sqrt((count - 1) * without.var()), kappa(true, predicted)
     return max(agreement - reach, -1.0), min(agreement + reach, 1.0)
 
 
-def student_t(freedom: float) -> float:
+def t_interval(values: np.ndarray, lowest: float = -1.0) -> tuple[float, float]:
+    """The 95% interval of a mean over queries, of figures that lie between `lowest` and 1."""
+    mean, count = float(values.mean()), len(values)
+    reach = _student_t(count - 1) * float(values.std(ddof=1)) / math.sqrt(count) if count > 1 else math.inf
+    return max(mean - reach, lowest), min(mean + reach, 1.0)
+
+
+def _student_t(freedom: float) -> float:
     """How many standard errors a 95% interval reaches on each side."""
     from scipy.special import stdtrit
 

@@ -12,7 +12,7 @@ from enum import StrEnum
 
 import numpy as np
 
-from lextally.learn.ranking import dcg, discounts, student_t
+from lextally.learn.ranking import dcg, discounts, t_interval
 
 FEWEST_SAMPLED = 20  # Fewer ratings cannot measure the grader's errors.
 _SHARED_WORTH = 0.1  # Of rating a place that both engines fill alike, beside one where they differ.
@@ -115,19 +115,12 @@ def estimate(pool: Pool) -> Estimate:
         means=ndcg.mean(axis=1),
         baseline=pool.by_chance(gains, pool.ideal(gains)),
         difference=float(_contrast(ndcg).mean()),
-        interval=(_t_interval(_contrast(lowest))[0], _t_interval(_contrast(highest))[1]),
+        interval=(t_interval(_contrast(lowest))[0], t_interval(_contrast(highest))[1]),
     )
 
 
 def _contrast(by_engine: np.ndarray) -> np.ndarray:
     return by_engine[0] - by_engine[1] if len(by_engine) == 2 else by_engine[0]
-
-
-def _t_interval(values: np.ndarray) -> tuple[float, float]:
-    """Of the mean over queries."""
-    mean, count = float(values.mean()), len(values)
-    reach = student_t(count - 1) * float(values.std(ddof=1)) / math.sqrt(count) if count > 1 else math.inf
-    return max(mean - reach, -1.0), min(mean + reach, 1.0)
 
 
 def _corrected(pool: Pool) -> Estimate:
@@ -149,7 +142,7 @@ def _corrected(pool: Pool) -> Estimate:
         means=corrected.mean(axis=1).clip(0, 1),
         baseline=pool.by_chance(gains, ideal),
         difference=float(_contrast(corrected).mean()),
-        interval=_t_interval(_contrast(corrected)),
+        interval=t_interval(_contrast(corrected)),
     )
 
 

@@ -147,6 +147,8 @@ class _Identity:
 
 def _listed(table: Table, frame: pl.DataFrame, identity: _Identity, position: str | None, depth: int) -> pl.DataFrame:
     """An engine's distinct pairs, each with its `discount`. A product listed again takes a place and earns nothing."""
+    if position is None and table.has_column("position"):  # As every TREC run has, so there is no choice to announce.
+        position = "position"
     places, frame = table.numbers(choose_column(table, "position", position)), identity.keyed(table, frame)
     refuse_blank_queries(replace(table, frame=frame), identity.query)
     frame = frame.with_columns(discount=discounts(frame["query_key"].rank("dense").to_numpy(), places, depth))
@@ -169,7 +171,8 @@ class _Rated:
         known = [name for name in (grade, *usual) if name and table.has_column(name)]
         column = known[0] if known else choose_column(table, "grade", None, barred)
         codes = _codes(table)
-        if grader.scale.words is None:
+        own_names = set(map(fold, grader.scale.words or ()))
+        if own_names.isdisjoint(map(fold, table.labels(column).unique())):
             if names := published_grades(table.labels(column)):
                 return cls(table, frame, read_grades(table, column, names) - 1, codes, published=True)
             if frame.columns == ["query_id", "doc_id"] and len(table.columns) == 3:

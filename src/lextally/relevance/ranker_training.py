@@ -11,7 +11,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import polars as pl
 
-from lextally.learn.ranking import NDCG_DEPTH
+from lextally.learn.ranking import NDCG_DEPTH, t_interval
 from lextally.relevance.catalog import graded_candidates
 from lextally.relevance.index import Index
 from lextally.relevance.model import Grader
@@ -133,11 +133,10 @@ def _cross_validate(examples: list[_HeldOutQuery], untrained: Mapping[str, float
         for fold in {example.fold for example in examples}
     }
     trained = np.array([e.ndcg(rankers[e.fold].scores(e.signals)) for e in examples])
-    margin = 1.96 * trained.std(ddof=1) / np.sqrt(len(trained))
     return RankingScore(
         metric=f"nDCG@{NDCG_DEPTH}",
         score=float(trained.mean()),
-        interval=(max(float(trained.mean() - margin), 0.0), min(float(trained.mean() + margin), 1.0)),
+        interval=t_interval(trained, lowest=0.0),
         baseline=float(np.mean([e.ndcg(e.bm25) for e in examples])),
         queries=len(examples),
     )

@@ -94,7 +94,7 @@ class Retriever:
         if history:
             similar = history.similar(query, hidden)
             found.append(similar.best_products(depth // 2))
-        rows = _without_repeats(np.concatenate(found))
+        rows = _first_occurrences(np.concatenate(found))
         if not len(rows):
             return Candidates(rows, 0, bm25[rows], {})
 
@@ -121,7 +121,7 @@ def best_rows(scores: np.ndarray, count: int) -> np.ndarray:
     return rows[np.argsort(-scores[rows], kind="stable")[:count]]
 
 
-def _without_repeats(rows: np.ndarray) -> np.ndarray:
+def _first_occurrences(rows: np.ndarray) -> np.ndarray:
     return rows[np.sort(np.unique(rows, return_index=True)[1])]
 
 
@@ -202,7 +202,7 @@ def _phrase(terms: Terms, query: np.ndarray, products: Tokens, owner: np.ndarray
     return found.sum(axis=1) / max(len(wanted), 1)
 
 
-def _discounts(count: int) -> np.ndarray:
+def _place_shares(count: int) -> np.ndarray:
     """nDCG's discounts of the first places, as shares."""
     discounts = 1 / np.log2(np.arange(count) + 2)
     return discounts / discounts.sum()
@@ -210,7 +210,7 @@ def _discounts(count: int) -> np.ndarray:
 
 def _feedback(tfidf: Matrix, places: np.ndarray, best: np.ndarray) -> dict[str, np.ndarray]:
     shares, owner = np.zeros(len(tfidf)), Segments(tfidf.indptr).rows
-    shares[best] = _discounts(len(best))
+    shares[best] = _place_shares(len(best))
     centroid = np.bincount(tfidf.indices, tfidf.values * shares[owner])
     # Each of the best is compared with the others alone, or a wrong one would confirm itself.
     others = centroid[tfidf.indices] - tfidf.values * shares[owner]
@@ -228,14 +228,14 @@ class _SimilarQueries:
 
     def best_products(self, count: int) -> np.ndarray:
         gains = self.judgements.values * self.cosines[Segments(self.judgements.indptr).rows]
-        return _without_repeats(self.judgements.indices[best_rows(gains, count)])
+        return _first_occurrences(self.judgements.indices[best_rows(gains, count)])
 
     def signals(self, rows: np.ndarray, best: np.ndarray) -> dict[str, np.ndarray]:
         order = np.argsort(rows)
         found, owner = find_keys(rows[order], self.judgements.indices), Segments(self.judgements.indptr).rows
         gains, among = np.full((len(self.cosines), len(rows)), np.nan), found >= 0
         gains[owner[among], order[found[among]]] = self.judgements.values[among]
-        shared = ~np.isnan(gains[:, best]) @ _discounts(len(best))
+        shared = ~np.isnan(gains[:, best]) @ _place_shares(len(best))
         own, gains = np.nan_to_num(2 * gains[self.is_same] - 1), np.nan_to_num(gains)
         # Bounded, or a product that many queries agree on would outweigh every other signal.
         return {
