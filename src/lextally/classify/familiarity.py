@@ -127,14 +127,18 @@ def _add_by_row(ids: np.ndarray, offsets: np.ndarray, values: np.ndarray, sums: 
 
 @bare_kernel
 def _rank(
-    rarity: np.ndarray, probabilities: np.ndarray, quantiles: np.ndarray, typicality: np.ndarray, ranks: np.ndarray
+    mean_squared_idf: np.ndarray,
+    probabilities: np.ndarray,
+    quantiles: np.ndarray,
+    typicality: np.ndarray,
+    ranks: np.ndarray,
 ) -> None:
     """Comparing with all the quantiles at once is quicker than a binary search, whose branches cannot be predicted."""
     for row in range(len(ranks)):
         confidence = 0.0
         for label in range(probabilities.shape[1]):
             confidence = max(confidence, probabilities[row, label])
-        value, rank = np.float32(_CONFIDENCE_WEIGHT * confidence - rarity[row]), np.int32(0)
+        value, rank = np.float32(_CONFIDENCE_WEIGHT * confidence - mean_squared_idf[row]), np.int32(0)
         for at in range(len(quantiles)):
             rank = np.int32(rank + (quantiles[at] <= value))
         typicality[row], ranks[row] = value, rank

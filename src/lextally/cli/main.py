@@ -11,7 +11,7 @@ import typer
 
 from lextally import __version__
 from lextally.api.models import KINDS
-from lextally.cli import explore, label, models, search, serve, tune, warm
+from lextally.cli import compare, explore, label, models, search, serve, tune, warm
 from lextally.cli.output import attach_terminal, printable
 from lextally.runtime.errors import InputError, spelling_flags
 
@@ -21,7 +21,7 @@ _OBJECTS_BETWEEN_COLLECTIONS = 50_000  # Imports make many objects and no garbag
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 train = typer.Typer(no_args_is_help=True, help="Train a classifier, a relevance grader or a next-word model.")
 app.add_typer(train, name="train")
-for module in (explore, label, tune, models):
+for module in (explore, label, tune, models, compare):
     app.add_typer(module.commands)
 for job in map(models.commands_of, KINDS):
     train.add_typer(job.train)

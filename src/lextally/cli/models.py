@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Protocol
 
 import typer
 
-from lextally.api.models import KINDS, Predictor, open_model, write_predictions
+from lextally.api.models import KINDS, Model, Predictor, open_model, write_predictions
 from lextally.cli import explore
 from lextally.cli import options as opt
 from lextally.cli.command import Only, command, refuse_others
@@ -51,18 +51,18 @@ class ModelCommands(Protocol):
     SHARED_OPTIONS: frozenset[str]  # Those of `evaluate` and `predict` that it takes. Any other is refused.
 
     def evaluate(
-        self, model: Any, data: str, reading: "Reading", columns: opt.ColumnOptions, memory: str | None
+        self, model: Model, data: str, reading: "Reading", columns: opt.ColumnOptions, memory: str | None
     ) -> Result: ...
 
-    def show_evaluation(self, result: Any) -> None: ...
+    def show_evaluation(self, result: Result) -> None: ...
 
     def predictor(
-        self, model: Any, chunks: "Chunks", columns: opt.ColumnOptions, answers: opt.AnswerOptions
+        self, model: Model, chunks: "Chunks", columns: opt.ColumnOptions, answers: opt.AnswerOptions
     ) -> Predictor: ...
 
-    def explain(self, model: Any, texts: list[str], **options: str) -> Result: ...
+    def explain(self, model: Model, texts: list[str], **options: str) -> Result: ...
 
-    def show_explanation(self, result: Any) -> None: ...
+    def show_explanation(self, result: Result) -> None: ...
 
     def demo(self, folder: Path) -> list[Path]:
         """Save a model trained on the bundled samples as `KIND.lxt`, and give the reports written beside it."""

@@ -90,7 +90,17 @@ def describe_pairs(rows: Rows, tally: Tally, grade_counts: dict[str, int]) -> Re
     words = {name: by_grade(length, length > 0) for name, length in zip(names, lengths, strict=True)}
     edges = sizes.edges()
     graded = np.bincount(band[band >= 0], minlength=len(grades)).tolist()
-    return Relevance(sizes.size, sizes.spread(), edges, sizes.histogram(edges), grades, graded, words, overlap, matches)
+    return Relevance(
+        queries=sizes.size,
+        rows_per_query=sizes.spread(),
+        rows_per_query_edges=edges,
+        rows_per_query_histogram=sizes.histogram(edges),
+        grades=grades,
+        grade_rows=graded,
+        field_words=words,
+        overlap=overlap,
+        full_matches=matches,
+    )
 
 
 def _stemmed(tokens: Tokens, cleaner: Tokenizer) -> Tokens:

@@ -1,10 +1,10 @@
 """Honest folds: stratified, seeded, and never parting copies of a text or rows of one group."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
+from lextally.io.table import Table
 from lextally.io.times import DATE_ORDERS, read_times
 from lextally.runtime.errors import InputError, check_choice, option
 
@@ -41,7 +41,7 @@ def assign_folds(strata: np.ndarray, groups: np.ndarray, n_folds: int, seed: int
     small = order[~large[order]]
     folds[small] = np.arange(len(small)) % n_folds
     filled = np.bincount(folds[small], sizes[small], n_folds)
-    of_stratum: dict[Any, np.ndarray] = {}
+    of_stratum: dict[int, np.ndarray] = {}
     for index in sorted(order[large[order]], key=lambda index: -sizes[index]):
         if stratum[index] not in of_stratum:
             alike = small[stratum[small] == stratum[index]]
@@ -90,7 +90,7 @@ class Validation:
             raise InputError(f"seed is a whole number from 0, not {self.seed!r}.")
         object.__setattr__(self, "seed", int(self.seed))
 
-    def groups(self, table: Any, hashes: np.ndarray) -> np.ndarray:
+    def groups(self, table: Table, hashes: np.ndarray) -> np.ndarray:
         """Rows that must stay together: copies, and those that share a value of the group column."""
         if self.group is None:
             return link(hashes)
@@ -98,7 +98,7 @@ class Validation:
         codes = cells.rank("dense").to_numpy().astype(np.int64)
         return link(hashes, np.where((cells == "").to_numpy(), -1 - np.arange(len(codes)), codes))
 
-    def folds(self, table: Any, strata: np.ndarray, hashes: np.ndarray, n_folds: int) -> np.ndarray:
+    def folds(self, table: Table, strata: np.ndarray, hashes: np.ndarray, n_folds: int) -> np.ndarray:
         """The fold in which each row is held out: one of `n_folds`, unless the user asked for a single hold-out."""
         groups = self.groups(table, hashes)
         if self.latest is not None:

@@ -12,7 +12,8 @@ def parse_size(size: str | int) -> int:
     match = re.fullmatch(r"\s*(\d+(?:\.\d+)?)\s*([kmgt]?)(i?)b?\s*", str(size).lower())
     if not match:
         raise InputError(f"{size!r} is not a size. Write it like 500KB, 2MB or 4GB.")
-    return round(float(match[1]) * (1024 ** list(_UNITS).index(match[2]) if match[3] else _UNITS[match[2]]))
+    number, unit, binary = match.groups()
+    return round(float(number) * (1024 ** list(_UNITS).index(unit) if binary else _UNITS[unit]))
 
 
 def format_size(size: float) -> str:
