@@ -20,6 +20,7 @@ WORDS, MARKED_WORDS, CHARACTERS, CATEGORY, LENGTH = "words", "marked", "characte
 _TERM_WEIGHTS = {"counts": RAW, "binary": BINARY, "tfidf": LOG}
 # Character n-grams help most where words are too few to go round, so the more tokens there are, the fewer are used.
 _CHARACTERS_UP_TO = {2_000_000: (2, 5), 8_000_000: (5, 5)}
+_UNSPACED = 1.5  # Characters to a token. With fewer, the script is one whose letters are tokens.
 _MARKS = Tokens(np.arange(2, dtype=np.int32), np.array([0, 2]), Vocabulary.of([START, END]))
 
 
@@ -105,6 +106,16 @@ class Block:
         return cls(kind, int(column), features, scale)
 
 
+def _characters(fields: Sequence[Tokens]) -> int:
+    """In all the tokens."""
+    total = 0
+    for tokens in fields:
+        data = tokens.vocabulary.data
+        continuations = tokens.vocabulary.count_bytes((data >= 0x80) & (data < 0xC0))  # Of UTF-8.
+        total += int(tokens.counts() @ (np.diff(tokens.vocabulary.bounds) - 1 - continuations))
+    return total
+
+
 def count_blocks(inputs: Inputs, tokens: Sequence[Tokens], recipe: Recipe) -> list[tuple[Block, Matrix]]:
     """The blocks that the recipe calls for, with their counts."""
     kinds = [MARKED_WORDS if recipe.marks_ends else WORDS]
@@ -112,6 +123,8 @@ def count_blocks(inputs: Inputs, tokens: Sequence[Tokens], recipe: Recipe) -> li
     lengths = next((lengths for most, lengths in _CHARACTERS_UP_TO.items() if size <= most), None)
     if recipe.method == "auto" and lengths:
         kinds.append(CHARACTERS)
+        if _characters(tokens) < _UNSPACED * size:  # Both 2-grams of a token of one letter only repeat its 3-gram.
+            lengths = max(lengths[0], 3), lengths[1]
     if recipe.length:
         kinds.append(LENGTH)
     places = [(kind, column) for kind in kinds for column in range(len(tokens))]
