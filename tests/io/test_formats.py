@@ -67,6 +67,7 @@ SAVED_AS = {
     "pandas.jsonl": FRAME.to_json(),
     "lines.json": FRAME.to_json(orient="records", lines=True),
     "first.txt": "".join(f"__label__{label} {text}\n" for text, label in ROWS),
+    "tabs.tsv": "".join(f"__label__{label}\t{text}\n" for text, label in ROWS),
     "last.train": "".join(f"{text}\t__label__{label}\n" for text, label in ROWS),
     "a.csv.bz2": bz2.compress(CSV.encode()),
     "a.CSV.XZ": lzma.compress(CSV.encode()),

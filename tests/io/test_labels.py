@@ -69,3 +69,7 @@ def test_classes_that_look_like_something_else_get_a_hint(caplog, classes, advic
 def test_a_tuple_or_a_set_in_a_cell_is_several_labels_and_a_range_is_not():
     cells = ["('a', 'b')", "('c',)", "{'a', 'c'}", "(1, 2]", "(1, 2)", "(other)", '{"a": "b"}']
     assert label_cells(as_table({"label": cells}), "label").to_list() == ["a|b", "c", "a|c", *cells[3:]]
+
+
+def test_an_array_as_postgresql_writes_it_is_several_labels():
+    assert label_cells(as_table({"label": ["{a,b c}", "{a}"]}), "label", "|").to_list() == ["a|b c", "a"]

@@ -54,3 +54,11 @@ def test_a_hyphen_beside_a_space_is_a_dash():
 def test_a_profanity_list_drops_phrases():
     tokens = Tokenizer.of(Cleaning(profanity=["go away", "heck"]))(["Go away and go home, heck"])
     assert tokens.document(0) == ["and", "go", "home", ","]
+
+
+def test_the_pieces_of_a_key_that_have_letters_alone_go_with_it():
+    texts = ["key wJalrXUtnFEMI/K7MDENG/bPxRfi/CYEXAMPLEKEY now", "and/or", "ab12cd34ef /", "more"]
+    tokens = Tokenizer(("identifiers",))(texts)
+    expected = [["key", "<identifier>", "now"], ["and", "/", "or"], ["<identifier>", "/"], ["more"]]
+    assert [tokens.document(row) for row in range(4)] == expected
+    assert "wJalrXUtnFEMI" not in tokens.vocabulary.words

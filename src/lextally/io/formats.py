@@ -38,7 +38,7 @@ def find_format(stream: LineStream, suffix: str, no_header: bool, separator: str
         raise InputError(f"{stream.name} is empty.")
     if suffix in JSON or (may_be_json and starts_with_record(head)):
         return Format(JsonLines(stream, head).tables)
-    if not delimited and is_fasttext(head):
+    if (not delimited or (suffix == ".tsv" and separator is None)) and is_fasttext(head):
         return Format(fasttext_tables)
 
     layout = find_layout(head, final, no_header, separator, usual_separator="," if suffix == ".csv" else "\t")

@@ -23,6 +23,7 @@ _ITEM = r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*"|-?\d+"""
 _LIST = re.compile(rf"""(?:\{{\s*["']\w+["']\s*:\s*)?\[\s*((?:(?:{_ITEM})(?:\s*,\s*|\s+|(?=\])))*)\]\s*\}}?""")
 _TUPLE_OR_SET = re.compile(r"""\((['"].*['"]),?\)|\{(['"].*['"])\}""")
 _YES, _NO = ("1", "1.0", "1,0", "true", "yes", "y", "x"), ("0", "0.0", "0,0", "false", "no", "n", "")
+_BARE_ARRAY = re.compile(r"\{([\w -]+(?:,[\w -]+)*)\}")
 _USUAL_SEPARATORS = ("|", ";", ",")
 _MANY_NUMBERS = 20
 
@@ -90,7 +91,9 @@ def _written_lists(cells: pl.Series) -> dict[str, list[str]]:
 
 
 def _as_list(cell: str) -> str:
-    """`('a', 'b')` and `{'a', 'b'}` become `['a', 'b']`."""
+    """`('a', 'b')`, `{'a', 'b'}` and PostgreSQL's `{a,b}` become `['a', 'b']`."""
+    if bare := _BARE_ARRAY.fullmatch(cell):
+        return json.dumps(bare[1].split(","))
     match = _TUPLE_OR_SET.fullmatch(cell)
     return f"[{match[1] or match[2]}]" if match else cell
 

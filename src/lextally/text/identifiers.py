@@ -15,8 +15,10 @@ from lextally.text.vocabulary import Vocabulary, WordIndex
 
 _MARK = Vocabulary.of(["<identifier>"])
 _SEPARATORS = Vocabulary.of("-–‑./()")  # The hyphen is first.
+_WITHIN_KEYS = Vocabulary.of("/+")  # Base64 has these among its letters.
 # What a word is, as flags. The last four have digits.
 _HYPHEN, _SEPARATOR, _NUMBER, _MIXED, _YEAR, _IDENTIFIER = 1, 2, 4, 8, 16, 32
+_MOST_PIECES = 8  # Of letters alone, in a row, in one key.
 _LEAST_DIGITS = 7  # In two groups. Three groups, such as a sort code, need one fewer.
 
 _FROM_A_DIGIT = re.compile(r"\d[^\0]*")
@@ -136,6 +138,23 @@ def _kind(word: str) -> int:
     return kind | (_YEAR if _IS_YEAR(word) else 0) | (_IDENTIFIER if is_identifier(word) else 0)
 
 
+def _without_rest_of_keys(
+    ids: np.ndarray, offsets: np.ndarray, vocabulary: Vocabulary
+) -> tuple[np.ndarray, np.ndarray]:
+    """Leave out the words that a slash or a plus joins to a mark: a piece of a key may have letters alone."""
+    joins = np.flatnonzero(np.append(_WITHIN_KEYS.find(vocabulary) >= 0, False)[ids])
+    joins = joins[~np.isin(joins, offsets) & ~np.isin(joins + 1, offsets)]  # Those with a token on each side.
+    is_piece, in_key = np.append(vocabulary.is_word, True), ids == len(vocabulary)
+    joins = joins[is_piece[ids[joins - 1]] & is_piece[ids[joins + 1]]]
+    for _ in range(_MOST_PIECES):
+        reached = in_key[joins - 1] | in_key[joins + 1]
+        for step in (-1, 0, 1):
+            in_key[joins[reached] + step] = True
+        joins = joins[~reached]
+    dropped = np.flatnonzero(in_key & (ids != len(vocabulary)))
+    return np.delete(ids, dropped), offsets - np.searchsorted(dropped, offsets)
+
+
 def mask_identifiers(tokens: Tokens) -> Tokens:
     """The same documents with a mark for each identifier. What stood only in identifiers leaves the vocabulary."""
     vocabulary = tokens.vocabulary
@@ -150,7 +169,7 @@ def mask_identifiers(tokens: Tokens) -> Tokens:
     ids, offsets = np.empty_like(tokens.ids), np.zeros_like(tokens.offsets)
     if not _mask(tokens.ids, tokens.offsets, kinds, digits, ids, offsets):
         return tokens
-    ids = ids[: offsets[-1]]
+    ids, offsets = _without_rest_of_keys(ids[: offsets[-1]], offsets, vocabulary)
     used = np.zeros(len(vocabulary) + 1, bool)
     used[ids] = True
     kept = Vocabulary.from_bytes(np.concatenate([vocabulary.data, _MARK.data])).take(np.flatnonzero(used))
