@@ -5,7 +5,7 @@ import pytest
 
 import lextally as lt
 from lextally.io.containers import as_table
-from lextally.relevance.ratings import Ratings
+from lextally.relevance.ratings import RatingColumns, Ratings
 from lextally.runtime.errors import InputError
 from lextally.samples import FOLDER
 
@@ -23,8 +23,8 @@ def named(ratings):
 @pytest.mark.parametrize("column", ["grade_name", "Relevance description", "rater_comment"])
 def test_a_column_that_gives_the_grade_away_is_not_picked_as_text(ratings, column):
     table = as_table(ratings.with_columns(pl.Series(column, named(ratings))))
-    assert Ratings.of(table, grade="grade").columns.text == ("title", "description")
-    assert Ratings.of(table, text=["title", column], grade="grade").columns.text == ("title", column)
+    assert Ratings.of(table, RatingColumns(grade="grade")).columns.text == ("title", "description")
+    assert Ratings.of(table, RatingColumns(text=["title", column], grade="grade")).columns.text == ("title", column)
 
 
 def test_the_group_column_is_text_only_on_request(cli, ratings, tmp_path):
@@ -66,7 +66,7 @@ def test_a_fractional_grade_counts_however_many_digits_it_has(ratings):
 
 def test_an_empty_variance_counts_as_the_mean():
     rows = {"query": ["a"] * 4, "title": ["b"] * 4, "grade": [1, 3, 1, 3], "variance": [0, 2, None, 1]}
-    weights = Ratings.of(as_table(rows), variance="variance").weights
+    weights = Ratings.of(as_table(rows), RatingColumns(variance="variance")).weights
     assert weights / weights[0] == pytest.approx([1, 1 / 3, 1 / 2, 1 / 2])
 
 

@@ -34,7 +34,7 @@ from lextally.relevance.judgements import Collection
 from lextally.relevance.model import Grader
 from lextally.relevance.pairs import CLEANING
 from lextally.relevance.pooling import ResultColumns
-from lextally.relevance.ratings import Columns, read_weights
+from lextally.relevance.ratings import Columns, RatingColumns, read_weights
 from lextally.relevance.scale import Scale
 from lextally.runtime.errors import InputError, option
 from lextally.runtime.results import HeldOutScore
@@ -183,18 +183,16 @@ class RelevanceModel(ModelEstimator[Grader]):
         table, grade = _attach(read_trec_or_table(X), "grade", y)
         table, weight = _attach(table, "weight", sample_weight)
         sources = Collection.open(queries, _unwrapped(catalog), id)
-        ratings = sources.ratings(
-            table,
-            settings.tokenizer,
-            self.seed,
+        given = RatingColumns(
             query=self.query,
             text=self.text,
             grade=grade,
-            names=_ordered_names(y) if self.grades is None else self.grades,
+            grades=_ordered_names(y) if self.grades is None else self.grades,
             weight=weight,
             variance=self.variance,
             apart=[self.group, self.latest],
         )
+        ratings = sources.ratings(table, given, settings.tokenizer, self.seed)
         if y is not None and not isinstance(y, str):  # The name under which `evaluate` looks for them in a file.
             ratings = replace(ratings, columns=replace(ratings.columns, grade=str(getattr(y, "name", "") or "grade")))
         with use_threads(self.threads):

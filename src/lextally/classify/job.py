@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, fields
-from os import PathLike, fspath
 from typing import Any
 
 from lextally.classify.columns import ColumnNames, Columns
@@ -12,7 +11,7 @@ from lextally.classify.methods import METHODS
 from lextally.classify.recipe import AUTO, Recipe
 from lextally.classify.scoring import LabelledRows
 from lextally.io.table import Table
-from lextally.learn.embedding import Source
+from lextally.learn.embedding import Source, source_settings
 from lextally.learn.folds import Validation
 from lextally.runtime.errors import InputError, option
 from lextally.runtime.results import to_plain
@@ -86,11 +85,7 @@ class Job:
                 # By repr, as max_df=1 is one row but max_df=1.0 is all of them.
                 if setting.name != "label" and repr(value) != repr(setting.default):
                     settings[setting.name] = value
-        for name, source in (("encoder", self.encoder), ("vectors", self.vectors)):
-            if isinstance(source, str | PathLike):
-                settings[name] = fspath(source)
-            elif source is not None:
-                settings[name] = source.to_saved()[0]["source"]
+        settings |= source_settings(encoder=self.encoder, vectors=self.vectors)
         if self.out_of_fold:
             settings["out_of_fold"] = True
         return to_plain(settings)

@@ -64,6 +64,7 @@ def train_relevance(
     from lextally.io.writing import write_table
     from lextally.relevance import training
     from lextally.relevance.judgements import Collection
+    from lextally.relevance.ratings import RatingColumns
 
     if save_index and collection.catalog is None:
         raise InputError("--save-index needs a catalogue to index. Give --catalog too.")
@@ -79,18 +80,16 @@ def train_relevance(
     )
     whole = dataclasses.replace(reading.value(), sample=None)  # Only the judgements are sampled.
     sources = Collection.open(collection.queries, collection.catalog, collection.id, whole)
-    ratings = sources.ratings(
-        read_judgement_files(data, reading.value()),
-        settings.tokenizer,
-        validation.seed,
+    given = RatingColumns(
         query=columns.query,
         text=columns.text,
         grade=columns.grade,
-        names=columns.grades,
+        grades=columns.grades,
         weight=columns.weight,
         variance=columns.variance,
         apart=[validation.group, validation.latest],
     )
+    ratings = sources.ratings(read_judgement_files(data, reading.value()), given, settings.tokenizer, validation.seed)
     grader, result = training.train(ratings, settings, sources.products, sources.id_column)
     result = dataclasses.replace(result, sample=reading.sample)
     grader.save(output)
@@ -140,14 +139,16 @@ def explain(model: "Grader", texts: list[str]) -> "Explanation":
 def demo(folder: Path) -> list[Path]:
     from lextally.io.reading import read_table
     from lextally.relevance import judging, training
-    from lextally.relevance.ratings import Ratings
+    from lextally.relevance.ratings import RatingColumns, Ratings
     from lextally.report.page import Report
     from lextally.samples import FOLDER
 
     def sample(name: str) -> "Table":
         return dataclasses.replace(read_table(FOLDER / name), name=name)
 
-    ratings = Ratings.of(sample("ratings.csv"), query="query", text=["title", "description"], grade="grade")
+    ratings = Ratings.of(
+        sample("ratings.csv"), RatingColumns(query="query", text=["title", "description"], grade="grade")
+    )
     grader, result = training.train(ratings, training.Settings())
     grader.save(folder / "relevance.lxt")
     reports = [folder / "relevance.html", folder / "judgement.html"]

@@ -6,7 +6,7 @@ themselves stay outside the model file: they are read at first use and checked a
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from os import PathLike
+from os import PathLike, fspath
 from typing import TYPE_CHECKING, Any, Protocol, runtime_checkable
 
 import numpy as np
@@ -52,6 +52,15 @@ class _Concatenated:
         source = f"{encoder['source']} and {vectors['source']}"
         meta = {"kind": "both", "source": source, "encoder": encoder, "vectors": vectors}
         return meta, encoder_arrays | vector_arrays
+
+
+def source_settings(**sources: Source) -> dict[str, str]:
+    """The name or path of each source that is given, for a model's saved settings."""
+    return {
+        name: source.to_saved()[0]["source"] if isinstance(source, Embedding) else fspath(source)
+        for name, source in sources.items()
+        if source is not None
+    }
 
 
 def open_embedding(*, encoder: Source = None, vectors: Source = None, tokenizer: "Tokenizer") -> Embedding | None:

@@ -15,7 +15,7 @@ from lextally.io.table import Table
 from lextally.io.trec import read_queries
 from lextally.relevance.collection import Queries, join, product_id_column, published_grades, query_id_column
 from lextally.relevance.index import Index, open_products
-from lextally.relevance.ratings import DRAWN, Ratings, choose_fields
+from lextally.relevance.ratings import DRAWN, RatingColumns, Ratings, choose_fields
 from lextally.relevance.retrieval import Retriever
 from lextally.runtime.errors import InputError, option
 from lextally.runtime.notices import notice, progress
@@ -46,36 +46,22 @@ class Collection:
     def catalog(self) -> Table | None:
         return self.products.table if isinstance(self.products, Index) else self.products
 
-    def ratings(
-        self,
-        table: Table,
-        tokenizer: Tokenizer,
-        seed: int,
-        *,
-        query: str | None,
-        text: Sequence[str] | str | None,
-        grade: str | None,
-        names: str | Sequence[Any] | None,
-        weight: str | None,
-        variance: str | None,
-        apart: Sequence[str | None],
-    ) -> Ratings:
-        """The rows of `table` with their texts. The keywords are those of `Ratings.of`."""
-        self._refuse_bare_ids(table, query, text)
-        if self.queries is not None or self.products is not None:
-            taken = [table.resolve(name) for name in (weight, variance) if name]
-            table, grade = _with_grade(table, grade, taken, self.id_column)
-            names = names or published_grades(table.labels(grade))
-            text, catalog = self._fields(table, text, apart)
-            queries = None if self.queries is None else Queries.of(self.queries, query)
-            query = choose_column(table, "query", query, [grade, *taken]) if queries is None else "query"
-            table = join(table, queries, catalog, self.id_column)
-            if self.catalog is not None and text:
-                pairs = _Pairs(table, query, sorted(choose_text(table, text)), grade, parse_names(names))
-                table = pairs.with_negatives(self.catalog, tokenizer, seed)
-        return Ratings.of(
-            table, query=query, text=text, grade=grade, names=names, weight=weight, variance=variance, apart=apart
-        )
+    def ratings(self, table: Table, given: RatingColumns, tokenizer: Tokenizer, seed: int) -> Ratings:
+        """The rows of `table` with their texts."""
+        self._refuse_bare_ids(table, given.query, given.text)
+        if self.queries is None and self.products is None:
+            return Ratings.of(table, given)
+        taken = given.weighing(table)
+        table, grade = _with_grade(table, given.grade, taken, self.id_column)
+        names = given.grades or published_grades(table.labels(grade))
+        text, catalog = self._fields(table, given.text, given.apart)
+        queries = None if self.queries is None else Queries.of(self.queries, given.query)
+        query = choose_column(table, "query", given.query, [grade, *taken]) if queries is None else "query"
+        table = join(table, queries, catalog, self.id_column)
+        if self.catalog is not None and text:
+            pairs = _Pairs(table, query, sorted(choose_text(table, text)), grade, parse_names(names))
+            table = pairs.with_negatives(self.catalog, tokenizer, seed)
+        return Ratings.of(table, replace(given, query=query, text=text, grade=grade, grades=names))
 
     def _refuse_bare_ids(self, table: Table, query: str | None, text: Sequence[str] | str | None) -> None:
         """An id read as a text would train a model that knows nothing of any other query or product."""

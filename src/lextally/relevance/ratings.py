@@ -28,6 +28,23 @@ def choose_fields(table: Table, taken: Sequence[str | None]) -> list[str]:
     return fields or choose_text(table, None, barred)
 
 
+@dataclass(frozen=True, kw_only=True)
+class RatingColumns:
+    """What the user said of a table of ratings. The query, text and grade are guessed if they are None."""
+
+    query: str | None = None
+    text: Sequence[str] | str | None = None
+    grade: str | None = None
+    grades: str | Sequence[Any] | None = None  # Their names, worst first.
+    weight: str | None = None
+    variance: str | None = None
+    apart: Sequence[str | None] = ()  # The columns that folds go by.
+
+    def weighing(self, table: Table) -> list[str]:
+        """The real names of the columns that weigh the rows."""
+        return [table.resolve(name) for name in (self.weight, self.variance) if name]
+
+
 @dataclass(frozen=True)
 class Columns:
     query: str
@@ -112,27 +129,15 @@ class Ratings:
     variance: str | None = None  # The column that lowered the weights.
 
     @classmethod
-    def of(
-        cls,
-        table: Table,
-        *,
-        query: str | None = None,
-        text: Sequence[str] | str | None = None,
-        grade: str | None = None,
-        names: str | Sequence[Any] | None = None,
-        weight: str | None = None,
-        variance: str | None = None,
-        apart: Sequence[str | None] = (),
-    ) -> "Ratings":
-        """`names` are those of the grades, worst first. The rest name columns; `apart`, those that folds go by."""
-        others = [table.resolve(name) for name in (weight, variance) if name]
-        named = [table.resolve(name) for name in [query, *(choose_text(table, text) if text else [])] if name]
-        grade, names = choose_column(table, "grade", grade, others + named), parse_names(names)
-        folded_by = [table.resolve(name) for name in apart if name]
-        columns = replace(Columns.choose(table, query, text, [grade, *others], folded_by), grade=grade)
+    def of(cls, table: Table, given: RatingColumns) -> "Ratings":
+        weighing, fields = given.weighing(table), choose_text(table, given.text) if given.text else []
+        named = [table.resolve(name) for name in [given.query, *fields] if name]
+        grade, names = choose_column(table, "grade", given.grade, weighing + named), parse_names(given.grades)
+        folded_by = [table.resolve(name) for name in given.apart if name]
+        columns = replace(Columns.choose(table, given.query, given.text, [grade, *weighing], folded_by), grade=grade)
         table, grades = _rated_rows(table, read_grades(table, grade, names))
         refuse_blank_queries(table, columns.query)
-        weights = np.ones(len(table)) if weight is None else read_weights(table, weight)
+        weights = np.ones(len(table)) if given.weight is None else read_weights(table, given.weight)
         if not weights.any():
             raise InputError("Every row has a weight of 0.")
         if not weights.all():
@@ -141,8 +146,8 @@ class Ratings:
         if names is None:
             refuse_lone_strays(table, grades)
         scale, weights = Scale.of(grades, names), weights / weights.max()
+        variance = None if given.variance is None else table.resolve(given.variance)
         if variance is not None:
-            variance = table.resolve(variance)
             weights = weights / (1 + _read_variances(table, variance) / grades.var())
         weights = (weights / weights.mean()).clip(1e-9)
         return cls(table, columns, grades=grades, weights=weights, scale=scale, variance=variance)

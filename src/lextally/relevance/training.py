@@ -16,7 +16,7 @@ from threadpoolctl import threadpool_limits
 from lextally.counts.copies import find_copies
 from lextally.io.table import Table
 from lextally.io.writing import with_columns
-from lextally.learn.embedding import Embedding, Source, open_embedding
+from lextally.learn.embedding import Source, open_embedding, source_settings
 from lextally.learn.folds import Validation, assign_folds
 from lextally.relevance.evaluation import Evaluation, Outcomes, evaluate_graded
 from lextally.relevance.features import Featurizer, read_pairs
@@ -52,13 +52,13 @@ class Settings:
 
     def __post_init__(self) -> None:
         check_choice("method", self.method, METHODS)
-        if self.method == "baseline" and self.embedded:
+        if self.method == "baseline" and self.has_embedding:
             raise InputError(
                 f"{option('method', 'baseline')} uses no {option('encoder')} or {option('vectors')}. Leave one out."
             )
 
     @property
-    def embedded(self) -> bool:
+    def has_embedding(self) -> bool:
         return self.encoder is not None or self.vectors is not None
 
     @cached_property
@@ -67,13 +67,8 @@ class Settings:
 
     def to_saved(self) -> dict[str, Any]:
         """What shapes the model, by the names of the estimator's parameters. The tokenizer keeps the cleaning."""
-        sources = {"encoder": self.encoder, "vectors": self.vectors}
-        names = {
-            name: source.to_saved()[0]["source"] if isinstance(source, Embedding) else str(source)
-            for name, source in sources.items()
-            if source is not None
-        }
-        return {"method": self.method, **names, **vars(self.validation)}
+        sources = source_settings(encoder=self.encoder, vectors=self.vectors)
+        return {"method": self.method, **sources, **vars(self.validation)}
 
 
 @dataclass(frozen=True)
@@ -227,7 +222,7 @@ def _hold_out(ratings: Ratings, settings: Settings, tokenizer: Tokenizer) -> _Sc
 def _check_memory(ratings: Ratings, settings: Settings) -> None:
     table, fields = ratings.table, ratings.columns.text
     text = sum(int(table.column(name).str.len_bytes().cast(pl.Int64).sum()) for name in fields)
-    row = _ROW_BYTES + _FIELD_BYTES * len(fields) + (_EMBEDDED_BYTES if settings.embedded else 0)
+    row = _ROW_BYTES + _FIELD_BYTES * len(fields) + (_EMBEDDED_BYTES if settings.has_embedding else 0)
     needed, remedy = len(table) * row + _TEXT_BYTES * text, f"use {option('sample')}"
     check_fits(needed, memory_budget(settings.memory), f"Training on {len(table):,} rows", remedy)
 
