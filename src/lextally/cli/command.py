@@ -89,10 +89,14 @@ def _unpack(parameter: inspect.Parameter) -> tuple[Any, tuple[Any, ...]]:
     return parameter.annotation, ()
 
 
+def _is_group(kind: type) -> bool:
+    return is_dataclass(kind)
+
+
 def _members(parameter: inspect.Parameter) -> list[inspect.Parameter]:
     """The parameters that Typer sees in the place of this one."""
     kind, marks = _unpack(parameter)
-    members = list(inspect.signature(kind).parameters.values()) if is_dataclass(kind) else [parameter]
+    members = list(inspect.signature(kind).parameters.values()) if _is_group(kind) else [parameter]
     for mark in marks:
         if isinstance(mark, Only):
             members = [member for member in members if member.name in mark.names]
@@ -101,7 +105,7 @@ def _members(parameter: inspect.Parameter) -> list[inspect.Parameter]:
 
 def _value(parameter: inspect.Parameter, values: dict[str, Any]) -> Any:
     kind, _ = _unpack(parameter)
-    if not is_dataclass(kind):
+    if not _is_group(kind):
         return values[parameter.name]
     return kind(**{member.name: values[member.name] for member in _members(parameter)})
 

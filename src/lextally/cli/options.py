@@ -164,7 +164,8 @@ class CleaningOptions:
     ] = "words"
 
     def value(self) -> Cleaning:
-        return Cleaning(**asdict(self) | {"steps": self.steps or ()})
+        given: dict[str, Any] = asdict(self) | {"steps": self.steps or ()}
+        return Cleaning(**given)
 
 
 @dataclass(frozen=True)

@@ -90,18 +90,20 @@ class Validation:
             raise InputError(f"seed is a whole number from 0, not {self.seed!r}.")
         object.__setattr__(self, "seed", int(self.seed))
 
-    def groups(self, table: Table, hashes: np.ndarray) -> np.ndarray:
+    def groups(self, table: Table | None, hashes: np.ndarray) -> np.ndarray:
         """Rows that must stay together: copies, and those that share a value of the group column."""
         if self.group is None:
             return link(hashes)
+        assert table is not None  # Rows come without a table only where no column was named.
         cells = table.column(self.group).str.strip_chars()
         codes = cells.rank("dense").to_numpy().astype(np.int64)
         return link(hashes, np.where((cells == "").to_numpy(), -1 - np.arange(len(codes)), codes))
 
-    def folds(self, table: Table, strata: np.ndarray, hashes: np.ndarray, n_folds: int) -> np.ndarray:
+    def folds(self, table: Table | None, strata: np.ndarray, hashes: np.ndarray, n_folds: int) -> np.ndarray:
         """The fold in which each row is held out: one of `n_folds`, unless the user asked for a single hold-out."""
         groups = self.groups(table, hashes)
         if self.latest is not None:
+            assert table is not None
             return hold_out_latest(read_times(table, self.latest, self.dates), groups, self.holdout or 0.2)
         if self.holdout is not None:
             return hold_out(strata, groups, self.holdout, self.seed)
