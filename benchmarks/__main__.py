@@ -7,7 +7,7 @@ from importlib import import_module
 from pathlib import Path
 
 SECTIONS = [
-    "reading", "counting", "classifier", "auto", "short_texts", "decisions",
+    "reading", "counting", "classifier", "auto", "short_texts", "decisions", "many_classes",
     "tuning", "encoder", "relevance", "relevance_speed", "nextword", "nextword_speed",
     "nextword_typing", "nextword_scoring",
     "label", "label_speed", "explore", "label_errors", "web", "scaling", "shapes", "neural", "search", "search_speed",

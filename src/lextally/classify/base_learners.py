@@ -8,7 +8,9 @@ import numpy as np
 from lextally.classify.matrix import Fold, TrainingMatrix, View
 from lextally.classify.methods import METHODS, Problem, Stage, Visit
 from lextally.classify.recipe import AUTO
+from lextally.learn.coefficients import Coefficients, class_scores, sparse_sum
 from lextally.learn.linear import linear_scores
+from lextally.learn.matrix import Matrix
 
 _MOST_JOINT_CELLS = 100_000_000  # Rows times classes. The logistic learner alone keeps a state for them all at once.
 _ROWS_FOR_A_BLEND = 1000  # With fewer, the blend leans on the first learner.
@@ -32,8 +34,8 @@ class BaseLearner:
         held = fold.held_rows(self.view)
         scores = np.empty((len(stages), len(held), fold.matrix.classes), np.float32)
 
-        def visit(stage: int, classes: slice, coefficients: np.ndarray) -> None:
-            scores[stage, :, classes] = _in_use(linear_scores(held, coefficients), classes)
+        def visit(stage: int, classes: slice, coefficients: Coefficients) -> None:
+            scores[stage, :, classes] = _in_use(class_scores(held, coefficients), classes)
 
         self._solve(fold, stages, visit)
         return scores
@@ -48,6 +50,16 @@ class BaseLearner:
 
         self._solve(fold, [Stage(self.strengths[at], fold.weights) for at in used], visit)
         return total
+
+    def sparse_coefficients(self, fold: Fold, factors: np.ndarray) -> Matrix:
+        """The same for many classes, but with a row for every feature of the fold."""
+        used, parts = np.flatnonzero(factors), []
+
+        def visit(stage: int, classes: slice, coefficients: Matrix) -> None:
+            parts.append(coefficients.with_values(np.float32(factors[used[stage]]) * coefficients.values))
+
+        self._solve(fold, [Stage(self.strengths[at], fold.weights) for at in used], visit)
+        return sparse_sum(parts).move_rows(fold.columns(self.view), fold.matrix.width + 1)
 
     def score_then_finish(self, fold: Fold) -> tuple[np.ndarray, np.ndarray]:
         """Held-out scores, and the coefficients after also learning from the held rows: two fits for about one."""
@@ -78,6 +90,7 @@ class BaseLearner:
             alpha=fold.matrix.recipe.alpha,
             vocabulary_size=fold.vocabulary_size,
             summed=fold.summed,
+            shortlists=fold.shortlists(),
         )
         METHODS[self.method].solve(problem, visit)
 
@@ -119,7 +132,11 @@ def base_learners(matrix: TrainingMatrix) -> list[BaseLearner]:
     if recipe.method != AUTO:
         return [learner(recipe.method, "all")]
     learners = [learner("svm", "counts", 0.3, 3)]
-    if matrix.labels.multi_label:  # Each label is rare, and hangs on a few words.
+    if matrix.is_sparse:
+        learners = [learner("svm", "counts"), learner("nbsvm", "counts")]
+        if not matrix.labels.multi_label:
+            learners += [learner("logistic", "counts")]
+    elif matrix.labels.multi_label:  # Each label is rare, and hangs on a few words.
         learners += [learner("nbsvm", "counts", 0.1, 0.3)]
     else:
         if not _needs_svm(matrix):
@@ -127,6 +144,6 @@ def base_learners(matrix: TrainingMatrix) -> list[BaseLearner]:
         learners += [learner("logistic", "counts"), learner("nbsvm", "words"), learner("nb", "counts", 0.005, 0.05)]
     if matrix.embedded:
         learners += [learner("svm", "all", 0.3, 3), learner("logistic", "embedding", 5, 50)]
-    if matrix.rows * matrix.classes > _MOST_JOINT_CELLS:
+    if not matrix.is_sparse and matrix.rows * matrix.classes > _MOST_JOINT_CELLS:
         learners = [learner for learner in learners if learner.method != "logistic"]
     return learners

@@ -7,9 +7,21 @@ import numpy as np
 
 from lextally.classify.decision import Answers, Decision
 from lextally.classify.labels import Labels
-from lextally.learn.calibration import Calibration, f1_threshold, fit_blend, fit_sigmoid, sigmoid, trust
+from lextally.learn.calibration import (
+    Calibration,
+    CrowdCalibration,
+    f1_threshold,
+    fit_blend,
+    fit_sigmoid,
+    sigmoid,
+    trust,
+)
+from lextally.learn.coefficients import Coefficients
+from lextally.learn.matrix import Matrix
 
 _MOST_CELLS = 1_500_000  # Rows times classes. A few factors need no more.
+_EXACT_RANKS, _SAMPLED_RANKS = 24, 24
+_FIRST = np.float32(-1e30)  # A key that sorts before any other.
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -20,6 +32,7 @@ class HeldScores:
     labels: Labels
     halves: np.ndarray  # A mask that cuts the rows in two, and parts no group.
     errors: np.ndarray | None = None  # What shrinking adds to the blended scores. Only the calibration allows for it.
+    stands_for: np.ndarray | None = None  # In a sample of the classes, how many of them each column stands for.
 
     def take(self, keep: np.ndarray) -> "HeldScores":
         errors = None if self.errors is None else self.errors[keep]
@@ -29,9 +42,41 @@ class HeldScores:
 
     def sample(self) -> "HeldScores":
         """Enough of the rows to fit a few factors to."""
-        _, rows, classes = self.scores.shape
+        held = self._by_rank() if self.labels.are_many else self
+        _, rows, classes = held.scores.shape
         step = math.ceil(rows * classes / _MOST_CELLS)
-        return self if step <= 1 else self.take(np.arange(rows) % step == 0)
+        return held if step <= 1 else held.take(np.arange(rows) % step == 0)
+
+    def _by_rank(self) -> "HeldScores":
+        """Each row's own classes and its likeliest others; then one from each of some ever wider bands of ranks."""
+        labels, classes = self.labels, self.scores.shape[2]
+        bands = np.geomspace(_EXACT_RANKS, classes, _SAMPLED_RANKS + 1).round().astype(int)
+        edges = np.union1d(np.arange(_EXACT_RANKS), bands)
+        keys = -self.scores.sum(axis=0)
+        keys[labels.rows, labels.codes] = _FIRST
+        columns = _columns_at(keys, (edges[:-1] + edges[1:]) // 2)
+        rows, ranks = np.nonzero(np.take_along_axis(keys, columns, 1) == _FIRST)
+        return HeldScores(
+            scores=np.take_along_axis(self.scores, columns[None], 2),
+            labels=replace(labels, classes=list(map(str, edges[:-1])), rows=rows, codes=ranks),
+            halves=self.halves,
+            errors=None if self.errors is None else np.take_along_axis(self.errors, columns, 1),
+            stands_for=np.diff(edges),
+        )
+
+    def cell_weights(self) -> np.ndarray:
+        """Of each row in each class, flattened."""
+        columns = np.ones(self.scores.shape[2]) if self.stands_for is None else self.stands_for
+        return np.outer(self.labels.weights, columns).ravel()
+
+
+def _columns_at(keys: np.ndarray, ranks: np.ndarray) -> np.ndarray:
+    """About `keys.argsort()[:, ranks]`, in a tenth of the time: each key's last bits give way to its column."""
+    last_bits = np.uint32(2 ** keys.shape[1].bit_length() - 1)
+    tagged = keys.astype(np.float32, copy=False).view(np.uint32) & ~last_bits
+    tagged |= np.arange(keys.shape[1], dtype=np.uint32)
+    tagged.view(np.float32).sort(axis=1)
+    return tagged[:, ranks] & last_bits
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,10 +92,14 @@ class Blend:
     def fit(cls, held: HeldScores) -> "Blend":
         sample, classes = held.sample(), held.scores.shape[2]
         blend = cls(_factors(sample, len(held.labels)), np.ones(classes), np.zeros(classes), Decision())
+        if held.labels.multi_label and held.labels.are_many:
+            return blend._with_one_threshold(replace(sample, errors=None))
         if held.labels.multi_label:
             return blend._with_thresholds(blend.scores(replace(held, errors=None)), held.labels)
-        calibration = Calibration.fit(blend.scores(sample), sample.labels.codes, sample.labels.weights)
-        return replace(blend, decision=Decision(calibration))
+        scores, codes, weights = blend.scores(sample), sample.labels.codes, sample.labels.weights
+        if sample.stands_for is None:
+            return replace(blend, decision=Decision(Calibration.fit(scores, codes, weights)))
+        return replace(blend, decision=Decision(CrowdCalibration.fit(scores, codes, weights, sample.stands_for)))
 
     def _with_thresholds(self, scores: np.ndarray, labels: Labels) -> "Blend":
         """Platt scaling and an F1 threshold for each label, drawn towards a default when it has few rows."""
@@ -65,6 +114,19 @@ class Blend:
             thresholds[label] = sigmoid(share * f1_threshold(column, truth) * gains[label] + offsets[label])
         return Blend(self.factors, gains, offsets, Decision(thresholds=thresholds))
 
+    def _with_one_threshold(self, sample: HeldScores) -> "Blend":
+        """The same for all labels together. Of many labels, most have too few held-out rows for a fit of their own."""
+        scores, truth = self.scores(sample).ravel(), sample.labels.targets.ravel()
+        gain, offset, cut = 2.0, 0.0, 0.0
+        if truth.any():
+            (fitted_gain,), fitted_offset = fit_sigmoid(scores[None], truth, sample.cell_weights())
+            share = trust(10 * int(truth.sum()))
+            gain += share * (fitted_gain - gain)
+            offset, cut = share * fitted_offset, share * f1_threshold(scores, truth)
+        ones = np.ones(len(self.gains))
+        thresholds = sigmoid((cut * gain + offset) * ones)
+        return Blend(self.factors, gain * ones, offset * ones, Decision(thresholds=thresholds))
+
     @property
     def only_calibrates(self) -> bool:
         return len(self.factors) == 1 and not self.decision.multi_label
@@ -78,9 +140,15 @@ class Blend:
             total = total * self.gains + self.offsets
         return total.astype(np.float32, copy=False)
 
-    def scale(self, coefficients: np.ndarray) -> np.ndarray:
+    def scale(self, coefficients: Coefficients) -> Coefficients:
         """Apply the gains and offsets, in place, to coefficients that have the factors already."""
-        if self.decision.multi_label:
+        if not self.decision.multi_label:
+            return coefficients
+        if isinstance(coefficients, Matrix):
+            intercepts = slice(coefficients.indptr[-2], None)
+            coefficients.values[:] *= self.gains[coefficients.indices]
+            coefficients.values[intercepts] += self.offsets[coefficients.indices[intercepts]]
+        else:
             coefficients *= self.gains.astype(np.float32)
             coefficients[-1] += self.offsets
         return coefficients
@@ -96,10 +164,9 @@ def _factors(sample: HeldScores, rows: int) -> np.ndarray:
     if len(scores) == 1 or not rows:
         return first_only
     if labels.multi_label:
-        weights = np.repeat(labels.weights, scores.shape[2])
-        fitted = fit_sigmoid(scores.reshape(len(scores), -1), labels.targets.ravel(), weights)[0]
+        fitted = fit_sigmoid(scores.reshape(len(scores), -1), labels.targets.ravel(), sample.cell_weights())[0]
     else:
-        fitted = fit_blend(scores, labels.codes, labels.weights)
+        fitted = fit_blend(scores, labels.codes, labels.weights, sample.stands_for)
     # On many rows, a sliver of the first learner would change no answer and cost a whole fit.
     share = 1.0 if rows >= 1000 and fitted.any() else trust(rows)
     return share * fitted + (1 - share) * first_only

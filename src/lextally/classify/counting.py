@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass, replace
 
+import numpy as np
+
 from lextally.classify.base_learners import base_learners
 from lextally.classify.columns import Columns
 from lextally.classify.cuts import has_dominant_class
@@ -21,6 +23,7 @@ from lextally.runtime.errors import option
 from lextally.runtime.memory import check_fits, memory_budget
 
 _FEW_COPIES = 0.2  # Of the rows. A sketch finds most copies, so those that it then misses hardly move a score.
+_CLASS_SALT = np.uint64(0xBF58476D1CE4E5B9)  # Odd, so that no two classes change a key alike.
 _ALWAYS_FITS = 200e6  # Bytes. Below this, asking the system for its free memory would cost more than it tells.
 
 
@@ -44,7 +47,7 @@ class TrainingSet:
 
 
 def _needs_folds(job: Job, matrix: TrainingMatrix) -> bool:
-    return job.recipe.method == AUTO or job.own_split or matrix.labels.multi_label
+    return job.recipe.method == AUTO or job.own_split or matrix.labels.multi_label or matrix.is_sparse
 
 
 def count(job: Job, rows: Examples | Chunks) -> TrainingSet:
@@ -67,10 +70,15 @@ def count(job: Job, rows: Examples | Chunks) -> TrainingSet:
 def _count_examples(job: Job, examples: Examples) -> TrainingSet:
     job.check_local()
     matrix = TrainingMatrix.of(examples, job.recipe)
+    groups = _groups(job, examples, matrix)
+    if matrix.is_sparse and not matrix.labels.multi_label:
+        # Among many classes, a text often comes again under another label. That gives nothing away, and the
+        # calibration has to meet it.
+        groups = replace(groups, keys=groups.keys ^ _CLASS_SALT * matrix.labels.codes.astype(np.uint64))
     return TrainingSet(
         matrix=matrix.pruned(),
         columns=examples.columns,
-        groups=_groups(job, examples, matrix),
+        groups=groups,
         words=TrainingWords.of(matrix),
         fingerprints=Fingerprints.of(examples.hashes),
         examples=examples,
@@ -111,15 +119,19 @@ def memory_needed(matrix: TrainingMatrix, held_rows: int) -> float:
     coefficients, whole_rows = matrix.width * matrix.classes, len(matrix.labels)
     if matrix.recipe.method == "nb":
         learner = (BYTES_FOR_A_TOTAL if matrix.sums else 16) * coefficients
+    elif matrix.is_sparse:
+        learner = 32 * matrix.entries + 1500 * whole_rows  # The coefficients, and the shortlists.
     elif not matrix.labels.multi_label and any(each.method == "logistic" for each in base_learners(matrix)):
         learner = 16 * coefficients + 18 * whole_rows * matrix.classes
     else:
         learner = 16 * coefficients + whole_rows * matrix.classes
-    return 24 * matrix.entries + learner + 40 * min(held_rows * matrix.classes, MOST_HELD_SCORES)
+    return 24 * matrix.entries + learner + 40 * held_rows * matrix.classes
 
 
 def _check_memory(job: Job, data: TrainingSet) -> None:
     matrix, held_rows = data.matrix, round(data.matrix.rows * (data.single_share(job) or 1))
+    if not job.out_of_fold:
+        held_rows = min(held_rows, MOST_HELD_SCORES // matrix.classes)
     if (needed := memory_needed(matrix, held_rows)) > _ALWAYS_FITS or job.memory is not None:
         if job.recipe.method == "nb":
             remedy = f"use {option('min_df', 2)} or {option('sample')}"

@@ -10,7 +10,7 @@ import polars as pl
 from lextally.classify.familiarity import VERY_UNFAMILIAR
 from lextally.classify.labels import ordered_values
 from lextally.io.modelfile import SavedModel
-from lextally.learn.calibration import Calibration, sigmoid
+from lextally.learn.calibration import Calibration, CrowdCalibration, sigmoid
 from lextally.learn.metrics import top_k
 from lextally.runtime.errors import InputError, option
 
@@ -96,7 +96,7 @@ class Answers:
 class Decision:
     """With `thresholds`, a row may have several labels, and the scores are log-odds."""
 
-    calibration: Calibration = field(default_factory=Calibration)
+    calibration: Calibration | CrowdCalibration = field(default_factory=Calibration)
     thresholds: np.ndarray | None = None
     cuts: np.ndarray | None = None  # With one label to a row, the answer has the highest probability for its cut.
 
@@ -126,10 +126,17 @@ class Decision:
 
     @classmethod
     def from_saved(cls, saved: SavedModel, classes: int, multi_label: bool) -> "Decision":
-        factors, knee = saved.meta["calibration"]["factors"], saved.meta["calibration"]["knee"]
-        saved.require(len(factors) == 4 and knee > 0, "a figure is out of range")
         thresholds = saved.array("thresholds", np.float64) if multi_label else None
         saved.require(thresholds is None or len(thresholds) == classes, "its weights and classes differ")
         cuts = saved.array("cuts", np.float64) if "cuts" in saved.arrays else None
         saved.require(cuts is None or (len(cuts) == classes and (cuts > 0).all()), "its cuts and classes differ")
-        return cls(Calibration(tuple(map(float, factors)), float(knee)), thresholds, cuts)
+        return cls(_saved_calibration(saved), thresholds, cuts)
+
+
+def _saved_calibration(saved: SavedModel) -> Calibration | CrowdCalibration:
+    meta = saved.meta["calibration"]
+    if "crowd_factors" in meta:
+        saved.require(len(meta["crowd_factors"]) == 3 and min(meta["crowd_factors"]) >= 0, "a figure is out of range")
+        return CrowdCalibration(tuple(map(float, meta["crowd_factors"])))
+    saved.require(len(meta["factors"]) == 4 and meta["knee"] > 0, "a figure is out of range")
+    return Calibration(tuple(map(float, meta["factors"])), float(meta["knee"]))

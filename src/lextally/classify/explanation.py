@@ -10,7 +10,7 @@ from lextally.classify.blocks import CATEGORY, CHARACTERS, LENGTH, MARKED_WORDS,
 from lextally.classify.columns import Inputs
 from lextally.classify.decision import Answers
 from lextally.classify.model import TextClassifier
-from lextally.learn.linear import linear_scores
+from lextally.learn.coefficients import class_scores, dense_features
 from lextally.runtime.errors import InputError
 from lextally.runtime.results import Result
 from lextally.text.tokenizer import Tokenizer
@@ -20,6 +20,7 @@ MEANING = "(meaning)"  # The part of a score that comes from an encoder or word 
 _SURFACE = Tokenizer(steps=())
 _EMOJI_STYLE = "\ufe0f"  # It follows many emoji as they are typed, and tokens leave it out.
 _MOST_WORDS = 200_000
+_MOST_CELLS = 4_000_000  # Features times classes.
 
 
 @dataclass(frozen=True)
@@ -61,6 +62,18 @@ def _against_average(model: TextClassifier, weights: np.ndarray) -> np.ndarray:
     return weights if model.columns.multi_label else weights - weights.mean(axis=-1, keepdims=True)
 
 
+def _weights_for(model: TextClassifier, features: np.ndarray, label: int) -> np.ndarray:
+    """These features' coefficients for one class."""
+    parts = _in_batches(model, features)
+    rows = (dense_features(model.coefficients, part).astype(np.float64) for part in parts)
+    return np.concatenate([_against_average(model, weights)[:, label].copy() for weights in rows])
+
+
+def _in_batches(model: TextClassifier, features: np.ndarray) -> list[np.ndarray]:
+    """So few at a time that their coefficients fit in memory, however many classes there are."""
+    return np.array_split(features, len(features) * len(model.classes) // _MOST_CELLS + 1)
+
+
 def _credits(block: Block, source: Tokens, shares: np.ndarray) -> np.ndarray:
     """What each token of one text earns, given what one occurrence of each feature is worth."""
     if block.kind == CHARACTERS:
@@ -92,14 +105,14 @@ def _parts(model: TextClassifier, inputs: Inputs, tokens: list[Tokens], label: i
     for block, start in zip(model.blocks, model.starts, strict=False):
         source = block.source(inputs, tokens)
         counts = block.features.count(source)
-        weights = _against_average(model, model.coefficients[start + counts.indices].astype(np.float64))[:, label]
+        weights = _weights_for(model, start + counts.indices, label)
         shares = np.zeros(block.features.width + 1)  # The spare 0 is for column -1: n-grams that are not features.
         shares[counts.indices] = block.weigh(counts, model.weighting).values * weights / counts.values
         totals = np.bincount(source.ids, _credits(block, source, shares), len(source.vocabulary))
         prefix, words = _prefix(model, block), source.vocabulary.words
         yield from ((prefix + words[word], float(totals[word])) for word in np.flatnonzero(totals))
     if model.embedding is not None:
-        weights = _against_average(model, model.coefficients[model.starts[-1] : -1])[:, label]
+        weights = _weights_for(model, np.arange(model.starts[-1], len(model.coefficients) - 1), label)
         yield MEANING, float(model.embed(inputs)[0] @ weights)
 
 
@@ -160,16 +173,39 @@ def explain(model: TextClassifier, inputs: Inputs, label: str | None = None) -> 
         familiarity=None if answers.familiarity is None else float(answers.familiarity[0]),
         label=model.classes[number],
         score=float(_against_average(model, model.scores(inputs, tokens)[0][0])[number]),
-        bias=float(_against_average(model, model.coefficients[-1])[number]),
+        bias=float(_against_average(model, model.intercepts)[number]),
         words=[WordWeight(*pair) for pair in sorted(weights.items(), key=lambda pair: (-abs(pair[1]), pair[0]))],
         probabilities={model.classes[at]: float(probabilities[at]) for at in np.argsort(-probabilities, kind="stable")},
         pieces=_pieces(model, text, tokens, weights),
     )
 
 
+class _Strongest:
+    """For each class, the few words with the highest weights above 0, of all that were added."""
+
+    def __init__(self, classes: int, count: int) -> None:
+        self._count = count
+        self._found: list[dict[str, float]] = [{} for _ in range(classes)]
+        self._least = np.zeros(classes, np.float32)  # That a word must beat.
+
+    def add(self, names: list[str], weights: np.ndarray) -> None:
+        """`weights` is words by classes."""
+        for label in np.flatnonzero(weights.max(axis=0, initial=0) > self._least):
+            column, found = weights[:, label], self._found[label]
+            better = np.flatnonzero(column > self._least[label])
+            for at in better[np.argsort(-column[better], kind="stable")[: self._count]].tolist():
+                found[names[at]] = max(float(column[at]), found.get(names[at], 0))
+            if 0 < self._count <= len(found):
+                self._least[label] = sorted(found.values())[-self._count]
+
+    def words(self, label: int, sign: int) -> list[WordWeight]:
+        ranked = sorted(self._found[label].items(), key=lambda pair: -pair[1])
+        return [WordWeight(word, sign * weight) for word, weight in ranked[: self._count]]
+
+
 def strongest_words(model: TextClassifier, count: int = 10) -> StrongestWords:
     """For each class, the words that move its score most when they stand alone, their characters included."""
-    best: list[dict[str, float]] = [{} for _ in model.classes]
+    best_for, best_against = _Strongest(len(model.classes), count), _Strongest(len(model.classes), count)
     for block, start in zip(model.blocks, model.starts, strict=False):
         if not block.is_text or block.kind == CHARACTERS:
             continue
@@ -179,18 +215,18 @@ def strongest_words(model: TextClassifier, count: int = 10) -> StrongestWords:
         if not len(candidates):
             candidates = np.arange(block.features.width)
         candidates = candidates[np.argsort(np.asarray(block.scale)[candidates], kind="stable")[:_MOST_WORDS]]
-        weights = _against_average(model, model.coefficients[start + candidates])
-        weights += _from_characters(model, block, block.features.names(candidates))
-        for found, column in zip(best, weights.T, strict=True):
-            order = np.argsort(column)
-            ends = np.concatenate([order[:count], order[-count:]])
-            found.update(zip(block.features.names(candidates[ends]), column[ends].tolist(), strict=True))
-    classes = []
-    for label, found in zip(model.classes, best, strict=True):
-        ranked = [WordWeight(*pair) for pair in sorted(found.items(), key=lambda pair: -pair[1])]
-        ranked_for = [word for word in ranked[:count] if word.weight > 0]
-        classes.append(ClassWords(label, ranked_for, [word for word in ranked[::-1][:count] if word.weight < 0]))
-    return StrongestWords(classes)
+        for batch in _in_batches(model, candidates):
+            names = block.features.names(batch)
+            weights = _against_average(model, dense_features(model.coefficients, start + batch))
+            weights += _from_characters(model, block, names)
+            best_for.add(names, weights)
+            best_against.add(names, -weights)
+    return StrongestWords(
+        [
+            ClassWords(label, best_for.words(number, 1), best_against.words(number, -1))
+            for number, label in enumerate(model.classes)
+        ]
+    )
 
 
 def _from_characters(model: TextClassifier, words: Block, names: list[str]) -> np.ndarray | float:
@@ -199,5 +235,5 @@ def _from_characters(model: TextClassifier, words: Block, names: list[str]) -> n
         if block.kind == CHARACTERS and block.column == words.column:
             tokens = Tokens.scan("\0".join([*names, ""]).encode(), len(names), "whitespace")
             rows = block.weigh(block.features.count(tokens), model.weighting)
-            return _against_average(model, linear_scores(rows, model.coefficients[start:], np.zeros(1)))
+            return _against_average(model, class_scores(rows, model.coefficients, np.zeros(1), start))
     return 0.0

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
+from typing import TypeVar
 
 import numpy as np
 
@@ -13,8 +14,11 @@ from lextally.classify.matrix import Fold, TrainingMatrix
 from lextally.classify.methods import Stage
 from lextally.classify.recipe import AUTO
 from lextally.classify.sampling import halves
+from lextally.learn.coefficients import Coefficients, sparse_sum
 from lextally.runtime.notices import Advance, progress
 from lextally.runtime.threads import map_threads
+
+C = TypeVar("C")
 
 _CURVE = (1 / 16, 1 / 8, 1 / 4, 1 / 2, 1)  # Shares of the training rows.
 _PLAIN_SVM = BaseLearner("svm", "words", (1,))  # Cheap enough for `auto` always to have a learning curve.
@@ -27,7 +31,7 @@ class Fit:
     held: HeldScores
     blend: Blend
     final: Fold  # The vocabulary and IDF of the coefficients.
-    coefficients: np.ndarray
+    coefficients: Coefficients
     learning_curve: list[list[float]]
 
     def factors(self) -> dict[str, float]:
@@ -81,6 +85,8 @@ def _fit_folds(
         return _learning_curve(_PLAIN_SVM if auto else learners[0], folds[0])
 
     with progress("Training", (len(folds) + 1) * len(learners)) as advance:
+        if matrix.is_sparse:  # Made now, or each learner's thread would make its own.
+            map_threads(Fold.shortlists, [final, *folds])
 
         def score(learner: BaseLearner, fold: Fold) -> np.ndarray:
             scores = learner.score(fold)
@@ -113,25 +119,32 @@ def _fit_folds(
 
 def in_row_order(scores: list[np.ndarray], folds: list[Fold]) -> np.ndarray:
     """Each fold's scores (learners by rows by classes) as one array, with its rows in the order of the data."""
+    if len(folds) == 1:
+        return scores[0]
     order = np.argsort(np.concatenate([np.flatnonzero(fold.held) for fold in folds]))
     return np.concatenate(scores, axis=1)[:, order]
 
 
 def blended_coefficients(
     learners: list[BaseLearner], fold: Fold, blend: Blend, advance: Advance | None = None
-) -> np.ndarray:
+) -> Coefficients:
     """Fit each base learner that has a part in the blend, and add them up."""
     factors = np.split(blend.factors, np.cumsum([len(learner.strengths) for learner in learners])[:-1])
     used = [at for at in range(len(learners)) if factors[at].any()]
 
-    def fit_one(at: int) -> np.ndarray:
-        coefficients = learners[at].coefficients(fold, factors[at])
-        if advance:
-            advance(1)
-        return coefficients
+    def fit_each(fit_learner: Callable[[BaseLearner, Fold, np.ndarray], C]) -> list[C]:
+        def fit_one(at: int) -> C:
+            coefficients = fit_learner(learners[at], fold, factors[at])
+            if advance:
+                advance(1)
+            return coefficients
 
+        return map_threads(fit_one, used)
+
+    if fold.matrix.is_sparse:
+        return blend.scale(sparse_sum(fit_each(BaseLearner.sparse_coefficients)))
     total = np.zeros((fold.matrix.width + 1, fold.matrix.classes), np.float32)
-    for at, coefficients in zip(used, map_threads(fit_one, used), strict=True):
+    for at, coefficients in zip(used, fit_each(BaseLearner.coefficients), strict=True):
         total[fold.columns(learners[at].view)] += coefficients
     return blend.scale(total)
 

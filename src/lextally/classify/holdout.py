@@ -16,6 +16,7 @@ from lextally.runtime.errors import InputError, option
 FOLDS = 5
 _ENOUGH_ROWS = 4000  # Held-out rows, to fit a blend and to score it within about a point.
 _ENOUGH_FOR_RARE_LABELS = 20_000
+_ENOUGH_AMONG_MANY_CLASSES = 1500  # Each held-out row has a score for every class.
 _MANY_ENTRIES = 8_000_000  # For each 100 classes. Past this, folds cost so much that half the held rows must do.
 
 
@@ -75,7 +76,9 @@ def _folds(job: Job, data: TrainingSet, table: Table | None, scorable: np.ndarra
     enough = MOST_DRAWN_ROWS if matrix.has_cuts else _ENOUGH_ROWS
     if matrix.labels.multi_label:
         enough = _ENOUGH_FOR_RARE_LABELS
-    if matrix.entries * max(matrix.classes / 100, 1) > _MANY_ENTRIES:
+    if matrix.is_sparse:
+        enough = _ENOUGH_AMONG_MANY_CLASSES
+    elif matrix.entries * max(matrix.classes / 100, 1) > _MANY_ENTRIES:
         enough //= 2
     folds[folds >= math.ceil(enough * FOLDS / len(folds))] = ALWAYS_TRAINED
     share = MOST_HELD_SCORES / matrix.classes / max(int(np.count_nonzero(folds != ALWAYS_TRAINED)), 1)

@@ -11,11 +11,12 @@ import polars as pl
 
 from lextally.classify.columns import LABEL_TYPES, Columns
 from lextally.io.labels import advise_on_classes, split_labels
+from lextally.learn.matrix import Matrix
 from lextally.runtime.errors import InputError, option
 from lextally.runtime.notices import notice
 from lextally.runtime.wording import shorten
 
-MAX_CLASSES = 10_000
+MANY_CLASSES, MAX_CLASSES = 200, 10_000
 _SCALE_POINTS = range(3, 12)  # More numbered classes than 0 to 10 are codes, and not a scale.
 _POINT = re.compile(r"([-+]?\d+(?:\.\d+)?)( stars?)?", re.IGNORECASE)
 WEIGHT_STEP = 2.0**-20  # Multiples of this add up exactly, in whatever order the chunks of a file are merged.
@@ -59,6 +60,15 @@ class Labels:
         targets = np.zeros((len(self), len(self.classes)), bool)
         targets[self.rows, self.codes] = True
         return targets
+
+    @property
+    def are_many(self) -> bool:
+        """Whether there are too many classes for work that grows as rows times classes."""
+        return len(self.classes) > MANY_CLASSES
+
+    def sparse_targets(self) -> Matrix:
+        indptr = np.searchsorted(self.rows, np.arange(len(self) + 1))
+        return Matrix(indptr, self.codes, np.ones(len(self.codes), np.float32), len(self.classes))
 
     def sizes(self, weights: np.ndarray | None = None) -> np.ndarray:
         return np.bincount(self.codes, None if weights is None else weights[self.rows], len(self.classes))

@@ -14,6 +14,7 @@ from lextally.classify.labels import Labels, with_class_weights
 from lextally.classify.recipe import Recipe
 from lextally.counts.weighting import Limits, idf
 from lextally.learn.matrix import Matrix
+from lextally.learn.shortlist import shortlists
 
 # The features that a base learner sees: all, all but the embedding, those but character n-grams, or the embedding.
 View = Literal["all", "counts", "words", "embedding"]
@@ -86,6 +87,11 @@ class TrainingMatrix:
         return len(self.labels.classes)
 
     @property
+    def is_sparse(self) -> bool:
+        """Whether each row is learned against a shortlist of the classes, which gives sparse coefficients."""
+        return self.labels.are_many and self.recipe.method != "nb"
+
+    @property
     def width(self) -> int:
         return sum(counts.width for counts in self.counts) + (self.embedded.width if self.embedded else 0)
 
@@ -111,14 +117,7 @@ class TrainingMatrix:
 
     def pruned(self) -> "TrainingMatrix":
         """Without the features that are too rare for any fold to keep."""
-        min_df = self.recipe.min_df
-        if min_df is None:
-            min_df = self._affordable_min_df()
-            kept = [at for at, block in enumerate(self.blocks) if block.kind != CHARACTERS]
-            if len(kept) < len(self.blocks) and min_df > max(2, np.median(self.labels.sizes()) / 2):
-                # Character n-grams would crowd out the rare words by which small classes are known.
-                blocks, counts = [self.blocks[at] for at in kept], [self.counts[at] for at in kept]
-                return replace(self, blocks=blocks, counts=counts).pruned()
+        min_df = self._affordable_min_df() if self.recipe.min_df is None else self.recipe.min_df
         if not isinstance(min_df, Integral) or min_df <= 1:
             return self
         keeps = [
@@ -136,7 +135,8 @@ class TrainingMatrix:
         )
 
     def _affordable_min_df(self) -> int:
-        if self.width * self.classes <= (_MOST_COEFFICIENTS if self.recipe.method == "nb" else _MANY_COEFFICIENTS):
+        affordable = _MOST_COEFFICIENTS if self.recipe.method == "nb" else _MANY_COEFFICIENTS
+        if self.is_sparse or self.width * self.classes <= affordable:
             return 1
         features_left = np.cumsum(np.bincount(np.concatenate(self.frequencies))[::-1])[::-1]  # At each min_df.
         return max(2, int(np.count_nonzero(features_left * self.classes > _MOST_COEFFICIENTS)))
@@ -164,6 +164,7 @@ class Fold:
         self.matrix, self.held = matrix, held
         self.weights = np.where(held, 0, matrix.labels.weights)
         self._held_counts = [counts.take(held) for counts in matrix.counts]
+        self._shortlists: Matrix | None = None
         self._weighting = matrix.recipe.term_weighting
         self._rows: dict[View, Matrix] = {}
         self.scales: list[np.ndarray] = []  # For each block, each feature's IDF, or 1.
@@ -201,6 +202,12 @@ class Fold:
         np.concatenate(matrix.sums.totals, out=totals)
         totals *= np.concatenate(self.scales)[:, None]
         return totals, matrix.sums.sizes
+
+    def shortlists(self) -> Matrix | None:
+        """With many classes, the rows that each one learns from. All base learners share them."""
+        if self.matrix.is_sparse and self._shortlists is None:
+            self._shortlists = shortlists(self.rows("words"), self.matrix.labels.sparse_targets(), self.weights)
+        return self._shortlists
 
     def _parts(self, view: View) -> list[int]:
         """The blocks in a view. The embedding, if any, is numbered after the last block."""

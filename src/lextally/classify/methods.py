@@ -12,12 +12,15 @@ import numpy as np
 from lextally.classify.labels import Labels
 from lextally.learn.linear import fit_path
 from lextally.learn.matrix import Matrix
-from lextally.learn.naive_bayes import add_rows, class_totals, derive, log_ratios
+from lextally.learn.naive_bayes import add_rows, class_totals, derive, listed_log_ratios, log_ratios
+from lextally.learn.one_vs_rest import Scales, fit_sparse_path
 
-_RATIO_ALPHA, _RARE_LABEL_ALPHA = 0.05, 5.0
+_RATIO_ALPHA, _MANY_CLASS_ALPHA, _RARE_LABEL_ALPHA = 0.05, 1.0, 5.0
+_MANY_CLASS_RATIO = np.float32(0.4)  # Among many classes the log ratios are larger. This keeps the meaning of C.
 
 # Called with a stage's number, a slice of the classes and their coefficients, which are only valid during the call.
-Visit = Callable[[int, slice, np.ndarray], None]
+# They are an array, or a sparse `Matrix` of all classes if the problem has shortlists.
+Visit = Callable[[int, slice, Any], None]
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,6 +44,11 @@ class Problem:
     alpha: float | None  # The user's.
     vocabulary_size: Callable[[np.ndarray], int]  # The features that rows with these weights may know of.
     summed: Callable[[], tuple[np.ndarray, np.ndarray]]  # Of rows that were streamed past: class totals, class sizes.
+    shortlists: Matrix | None  # With many classes, the rows that each one learns from.
+
+    def costs(self) -> list[np.ndarray]:
+        """Of the rows, at each stage."""
+        return [stage.weights * (stage.strength / self.squared_norm) for stage in self.stages]
 
     def column_totals(self, weights: np.ndarray) -> np.ndarray:
         return class_totals(self.rows, np.ones((len(self.rows), 1), bool), weights)[:, 0]
@@ -50,7 +58,7 @@ def _solve_dual(problem: Problem, visit: Visit, loss: str, scales: Callable[[sli
     fit_path(
         problem.rows,
         problem.labels.targets,
-        [stage.weights * (stage.strength / problem.squared_norm) for stage in problem.stages],
+        problem.costs(),
         visit,
         loss=loss,
         scales=scales,
@@ -59,25 +67,54 @@ def _solve_dual(problem: Problem, visit: Visit, loss: str, scales: Callable[[sli
     )
 
 
+def _solve_sparse(problem: Problem, visit: Visit, loss: str, scales: Scales | None = None) -> None:
+    assert problem.shortlists is not None
+    path = fit_sparse_path(
+        problem.rows,
+        problem.shortlists,
+        problem.costs(),
+        weights=problem.weights,
+        loss=loss,
+        scales=scales,
+        tolerance=problem.tolerance,
+    )
+    for stage, coefficients in enumerate(path):
+        visit(stage, slice(0, coefficients.width), coefficients)
+
+
 def _svm(problem: Problem, visit: Visit) -> None:
-    _solve_dual(problem, visit, "hinge")
+    solve = _solve_dual if problem.shortlists is None else _solve_sparse
+    solve(problem, visit, "hinge")
 
 
 def _logistic(problem: Problem, visit: Visit) -> None:
-    _solve_dual(problem, visit, "sigmoid" if problem.labels.multi_label else "logistic")
+    if problem.shortlists is not None:
+        _solve_sparse(problem, visit, "sigmoid")
+    else:
+        _solve_dual(problem, visit, "sigmoid" if problem.labels.multi_label else "logistic")
 
 
 def _nbsvm(problem: Problem, visit: Visit) -> None:
     """An SVM on features scaled by their Naive Bayes log ratios (Wang and Manning, "Baselines and Bigrams")."""
     labels, weights, alpha = problem.labels, problem.weights, problem.alpha
-    if alpha is None:
-        alpha = _RARE_LABEL_ALPHA if labels.multi_label else _RATIO_ALPHA
+    if alpha is None and labels.multi_label:
+        alpha = _RARE_LABEL_ALPHA
+    elif alpha is None:
+        alpha = _RATIO_ALPHA if problem.shortlists is None else _MANY_CLASS_ALPHA
+    everywhere = problem.column_totals(weights)
+    whole_sum = everywhere.sum()
 
     def ratios(classes: slice) -> np.ndarray:
         inside = class_totals(problem.rows, labels.targets[:, classes], weights)
-        return log_ratios(inside, problem.column_totals(weights), alpha, by_size=labels.multi_label)
+        return log_ratios(inside, everywhere, alpha, by_size=labels.multi_label)
 
-    _solve_dual(problem, visit, "hinge", ratios)
+    def listed_ratios(features: np.ndarray, inside: np.ndarray, class_sums: np.ndarray) -> np.ndarray:
+        return _MANY_CLASS_RATIO * listed_log_ratios(inside, everywhere[features], class_sums, whole_sum, alpha)
+
+    if problem.shortlists is None:
+        _solve_dual(problem, visit, "hinge", ratios)
+    else:
+        _solve_sparse(problem, visit, "hinge", listed_ratios)
 
 
 def _naive_bayes(problem: Problem, visit: Visit) -> None:

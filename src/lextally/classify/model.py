@@ -13,14 +13,14 @@ from lextally.classify.blocks import LENGTH, Block
 from lextally.classify.columns import LABEL_TYPES, Columns, Inputs
 from lextally.classify.cuts import Goal
 from lextally.classify.decision import Answers, Decision, check_confidence
-from lextally.classify.deflating import deflated, inflated
 from lextally.classify.familiarity import Familiarity
 from lextally.classify.recipe import WEIGHTINGS
 from lextally.classify.sampling import Fingerprints
+from lextally.classify.storage import deflated, inflated, load_coefficients, saved_coefficients
 from lextally.io.modelfile import SavedModel, save_model
 from lextally.io.table import Table
+from lextally.learn.coefficients import Coefficients, class_scores, intercepts_of
 from lextally.learn.embedding import Embedding, load_embedding
-from lextally.learn.linear import linear_scores
 from lextally.learn.matrix import Matrix
 from lextally.runtime.errors import InputError
 from lextally.runtime.results import held_out_score
@@ -44,7 +44,7 @@ class TextClassifier:
     weighting: str
     blocks: list[Block]
     embedding: Embedding | None
-    coefficients: np.ndarray  # The features of each block in turn, then the embedding, then the intercepts; by classes.
+    coefficients: Coefficients  # The features of each block in turn, the embedding and the intercepts; by classes.
     classes: list[str]
     priors: np.ndarray
     decision: Decision
@@ -57,6 +57,10 @@ class TextClassifier:
     def starts(self) -> list[int]:
         """The row of the coefficients at which each block starts, and after them the embedding."""
         return np.cumsum([0, *(block.features.width for block in self.blocks)]).tolist()
+
+    @cached_property
+    def intercepts(self) -> np.ndarray:
+        return intercepts_of(self.coefficients)
 
     @property
     def positive(self) -> int | None:
@@ -87,16 +91,16 @@ class TextClassifier:
     def scores(self, inputs: Inputs, tokens: Sequence[Tokens] | None = None) -> tuple[np.ndarray, np.ndarray]:
         """Each row's score for each class, and which rows have no known feature."""
         tokens = tokens or self.tokenise(inputs)
-        scores, entries = self.coefficients[-1], np.zeros(len(inputs) + 1, np.int64)
+        scores, entries = self.intercepts, np.zeros(len(inputs) + 1, np.int64)
         for block, start in zip(self.blocks, self.starts, strict=False):
             counts = block.features.count(block.source(inputs, tokens))
-            scores = linear_scores(block.weigh(counts, self.weighting), self.coefficients[start:], scores)
+            scores = class_scores(block.weigh(counts, self.weighting), self.coefficients, scores, start)
             if block.kind != LENGTH:
                 entries += counts.indptr
         unknown = entries[1:] == entries[:-1]
         if self.embedding is not None:
             vectors = self.embed(inputs)
-            scores = linear_scores(Matrix.from_dense(vectors), self.coefficients[self.starts[-1] :], scores)
+            scores = class_scores(Matrix.from_dense(vectors), self.coefficients, scores, self.starts[-1])
             unknown &= ~vectors.any(axis=1)
         return scores, unknown
 
@@ -200,24 +204,16 @@ class TextClassifier:
         arrays |= embedding_arrays | decision_arrays | familiarity_arrays
         for _, block_arrays in blocks:
             arrays |= block_arrays
-        if self.steps is None:
-            return meta, arrays | {"table": self.coefficients}
-        multiples = np.rint(self.coefficients[:-1] / self.steps[:, None]).astype(np.int8)
-        return deflated(
-            meta, arrays | {"multiples": multiples, "steps": self.steps, "intercepts": self.coefficients[-1]}
-        )
+        arrays |= saved_coefficients(self.coefficients, self.steps)
+        return (meta, arrays) if self.steps is None else deflated(meta, arrays)
 
     @classmethod
     def from_saved(cls, saved: SavedModel) -> "TextClassifier":
         with saved.checking():
-            meta, steps = saved.meta, None
+            meta = saved.meta
             if "deflated" in meta:
                 saved = inflated(saved)
-                steps = saved.array("steps", np.float32)
-                rounded = saved.array("multiples", np.int8, 2) * steps[:, None]
-                coefficients = np.vstack([rounded, saved.array("intercepts", np.float32)])
-            else:
-                coefficients = saved.array("table", np.float32, 2)
+            coefficients, steps = load_coefficients(saved)
             columns, tokenizer = Columns(**meta["columns"]), Tokenizer.from_meta(meta["tokenizer"])
             model = cls(
                 columns=columns,

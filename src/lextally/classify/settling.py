@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from lextally.classify.blending import Blend, HeldScores
 from lextally.classify.cuts import CutFitter, Goal
 from lextally.classify.decision import Answers, Decision
 from lextally.classify.evaluation import Evaluation
@@ -17,7 +18,6 @@ from lextally.classify.sampling import halves
 from lextally.classify.scoring import LabelledRows, check_labelled
 from lextally.classify.tally import Quotable, Tally
 from lextally.counts.hashes import row_hashes
-from lextally.learn.calibration import Calibration
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -78,7 +78,8 @@ def answer_test_rows(model: TextClassifier, test: LabelledRows, seed: int) -> tu
 
     def calibrated_on(rows: np.ndarray) -> Decision:
         rows = rows & ~unknown & (labels.codes < len(model.classes))
-        return Decision(Calibration.fit(scores[rows], labels.codes[rows]))
+        learned = replace(labels.take(rows), classes=model.classes)
+        return Blend.fit(HeldScores(scores=scores[None, rows], labels=learned, halves=rows[rows])).decision
 
     answers = answers_under(model.decision)
     if not labels.multi_label:  # Each of several labels has too few test rows for a calibration of its own.

@@ -12,7 +12,15 @@ from lextally.classify.fitting import Fit, blended_coefficients, in_row_order
 from lextally.classify.matrix import Fold
 from lextally.classify.model import TextClassifier
 from lextally.io.modelfile import saved_size
-from lextally.learn.linear import linear_scores
+from lextally.learn.coefficients import (
+    Coefficients,
+    class_scores,
+    intercepts_of,
+    take_features,
+    with_intercepts,
+    without_intercepts,
+)
+from lextally.learn.matrix import Matrix
 from lextally.runtime.errors import InputError, option
 from lextally.runtime.sizes import format_size
 
@@ -24,7 +32,7 @@ _BISECTIONS = 8
 
 @dataclass(frozen=True, eq=False)
 class Quantised:
-    coefficients: np.ndarray
+    coefficients: Coefficients
     steps: np.ndarray
     keeps: list[np.ndarray]  # For each block, the features that still have a coefficient.
 
@@ -32,28 +40,46 @@ class Quantised:
 class Quantiser:
     """Coefficients, and how much an error in each feature's would move the scores."""
 
-    def __init__(self, fold: Fold, coefficients: np.ndarray) -> None:
+    def __init__(self, fold: Fold, coefficients: Coefficients) -> None:
         rows = fold.rows("all")
         mean_squares = rows.with_values(np.square(rows.values)).column_totals() / len(rows)
-        if not fold.matrix.labels.multi_label:  # Only differences between classes count: the median makes most 0.
-            coefficients = coefficients - np.median(coefficients, axis=1, keepdims=True)
+        if isinstance(coefficients, Matrix):
+            self._largest = abs(coefficients.to_scipy()).max(axis=1).toarray()[:-1, 0]
+        else:
+            if not fold.matrix.labels.multi_label:  # Only differences between classes count: the median makes most 0.
+                coefficients = coefficients - np.median(coefficients, axis=1, keepdims=True)
+            self._largest = np.abs(coefficients[:-1]).max(axis=1)
         self._fold, self._coefficients = fold, coefficients
         self._effect = np.sqrt(mean_squares + 1e-30).astype(np.float32)
-        self._largest = np.abs(coefficients[:-1]).max(axis=1)
         self.coarsest = float((self._largest * self._effect).max())
 
     def at(self, coarseness: float) -> Quantised:
         wanted = np.maximum(coarseness / self._effect, self._largest / 127)
         steps = np.exp2(np.ceil(np.log2(wanted.clip(1e-30, 1e30)))).astype(np.float32)
         keep = self._largest * self._effect >= coarseness  # A feature's name costs more than its coefficients.
-        exact = self._coefficients[:-1][keep] / steps[keep, None]
-        multiples = np.trunc(exact + np.copysign(np.float32(0.5 - _DEAD_ZONE), exact))
-        coefficients = np.zeros_like(self._coefficients)
-        coefficients[:-1][keep] += multiples * steps[keep, None]  # Adding turns -0.0 into the 0.0 of a loaded file.
-        coefficients[-1] += self._coefficients[-1]
         bounds = np.cumsum([counts.width for counts in self._fold.matrix.counts])
         keeps = [known & part for known, part in zip(self._fold.known, np.split(keep, bounds), strict=False)]
-        return Quantised(coefficients, steps, keeps)
+        return Quantised(_quantised(self._coefficients, steps, keep), steps, keeps)
+
+
+def _quantised(coefficients: Coefficients, steps: np.ndarray, keep: np.ndarray) -> Coefficients:
+    """Whole multiples of each feature's step, or 0 for a feature that is not kept."""
+    if isinstance(coefficients, Matrix):
+        weights = without_intercepts(coefficients)
+        features = weights.entry_rows()
+        weights = weights.with_values(_rounded(weights.values, steps[features]))
+        weights = weights.keep_entries(keep[features] & (weights.values != 0))
+        return with_intercepts(weights, intercepts_of(coefficients))
+    quantised = np.zeros_like(coefficients)
+    # Adding turns -0.0 into the 0.0 of a loaded file.
+    quantised[:-1][keep] += _rounded(coefficients[:-1][keep], steps[keep, None])
+    quantised[-1] += coefficients[-1]
+    return quantised
+
+
+def _rounded(values: np.ndarray, steps: np.ndarray) -> np.ndarray:
+    exact = values / steps
+    return np.trunc(exact + np.copysign(np.float32(0.5 - _DEAD_ZONE), exact)) * steps
 
 
 def keep_features(model: TextClassifier, keeps: list[np.ndarray]) -> TextClassifier:
@@ -64,7 +90,7 @@ def keep_features(model: TextClassifier, keeps: list[np.ndarray]) -> TextClassif
     return replace(
         model,
         blocks=[block.keep(keep) for block, keep in zip(model.blocks, keeps, strict=True)],
-        coefficients=model.coefficients[rows],
+        coefficients=take_features(model.coefficients, rows),
         steps=None if model.steps is None else model.steps[rows[:-1]],
     )
 
@@ -90,7 +116,7 @@ def _size_of(model: TextClassifier) -> int:
 
 def _shrunk_scores(fit: Fit, fold: Fold, coarseness: float) -> np.ndarray:
     quantised = Quantiser(fold, blended_coefficients(fit.learners, fold, fit.blend)).at(coarseness)
-    return linear_scores(fold.held_rows("all", quantised.keeps), quantised.coefficients)
+    return class_scores(fold.held_rows("all", quantised.keeps), quantised.coefficients)
 
 
 def _most_exact(model: TextClassifier, quantiser: Quantiser, size: int) -> tuple[TextClassifier, float]:

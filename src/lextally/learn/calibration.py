@@ -7,6 +7,7 @@ import numpy as np
 from lextally.runtime.kernels import kernel
 
 _TRUSTED_ROWS = 10  # With this many held-out rows, what they say counts as much as the default.
+_CACHED_CELLS = 30_000  # Rows times classes that stay in the cache through several passes.
 
 
 def softmax(scores: np.ndarray) -> np.ndarray:
@@ -31,10 +32,13 @@ def _step_within_bounds(hessian: np.ndarray, gradient: np.ndarray, factors: np.n
     return step
 
 
-def fit_blend(scores: np.ndarray, y: np.ndarray, weights: np.ndarray | None = None) -> np.ndarray:
+def fit_blend(
+    scores: np.ndarray, y: np.ndarray, weights: np.ndarray | None = None, stands_for: np.ndarray | None = None
+) -> np.ndarray:
     """Factors of 0 or more on several held-out score tables (members, rows, classes), by the likelihood of their sum.
 
     Each label is doubted by one part in the number of rows, as Platt's are, so flawless scores give finite factors.
+    If the columns are a sample of the classes, `stands_for` says how many classes each one counts as.
     """
     members, rows, classes = scores.shape
     weights = np.ones(rows) if weights is None else weights * (rows / max(weights.sum(), 1e-300))
@@ -48,6 +52,8 @@ def fit_blend(scores: np.ndarray, y: np.ndarray, weights: np.ndarray | None = No
 
     def loss(factors: np.ndarray) -> tuple[float, np.ndarray]:
         total = (factors.astype(flat.dtype) @ flat).reshape(classes, rows)
+        if stands_for is not None:
+            total += np.log(stands_for, dtype=total.dtype)[:, None]
         top = total.max(axis=0)
         shares = np.exp(total - top)
         sums = shares.sum(axis=0)
@@ -132,6 +138,45 @@ class Calibration:
     def __call__(self, scores: np.ndarray) -> np.ndarray:
         shares = np.exp(np.einsum("t,trc->rc", self.factors, _terms(scores, self.knee)))
         return shares / shares.sum(axis=1, keepdims=True)
+
+
+def _gaps(scores: np.ndarray, means: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """How far each class is below the best; and that as a share, up to 1, of how far the average class is."""
+    best = scores.max(axis=1, keepdims=True)
+    gaps = best - scores
+    shares = gaps / np.maximum(best - means[:, None].astype(scores.dtype), 1e-6)
+    return gaps, np.minimum(shares, 1, out=shares)
+
+
+@dataclass(frozen=True)
+class CrowdCalibration:
+    """For many classes, nearly all of which lie in a crowd at the average score and are hardly ever right.
+
+    A class's log-odds fall with its gap below the best class, with that gap as a share of the crowd's, and with the
+    fourth power of the share, which sets the crowd far below the few that stand out. The order never changes.
+    """
+
+    crowd_factors: tuple[float, ...] = (2.0, 2.0, 6.0)
+
+    @classmethod
+    def fit(cls, scores: np.ndarray, y: np.ndarray, weights: np.ndarray, stands_for: np.ndarray) -> "CrowdCalibration":
+        """The columns are a sample of the classes, and each `stands_for` so many of them."""
+        if not len(y):
+            return cls()
+        gaps, shares = _gaps(scores, np.average(scores, axis=1, weights=stands_for))
+        fitted, share = fit_blend(-np.stack([gaps, shares, shares**4]), y, weights, stands_for), trust(len(y))
+        return cls(tuple((share * fitted + (1 - share) * np.array(cls.crowd_factors)).tolist()))
+
+    def __call__(self, scores: np.ndarray) -> np.ndarray:
+        on_gap, on_share, on_power = self.crowd_factors
+        probabilities, step = np.empty(scores.shape), _CACHED_CELLS // scores.shape[1] + 1
+        for start in range(0, len(scores), step):
+            rows = slice(start, start + step)
+            gaps, shares = _gaps(scores[rows], scores[rows].mean(axis=1))
+            odds = probabilities[rows]
+            odds[:] = np.exp(-on_gap * gaps - on_share * shares - on_power * np.square(np.square(shares)))
+            odds *= 1 / odds.sum(axis=1, keepdims=True)
+        return probabilities
 
 
 def fit_sigmoid(scores: np.ndarray, truth: np.ndarray, weights: np.ndarray | None = None) -> tuple[np.ndarray, float]:

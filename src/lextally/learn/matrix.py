@@ -78,6 +78,10 @@ class Matrix:
     def __len__(self) -> int:
         return len(self.indptr) - 1
 
+    @property
+    def shape(self) -> tuple[int, int]:
+        return len(self), self.width
+
     @classmethod
     def build(cls, room: np.ndarray, width: int, dtype: Any, fill: Fill, spare: np.ndarray | None = None) -> "Matrix":
         """Make a matrix of unknown size on threads, given a running total of the most that each row can need.
@@ -122,6 +126,22 @@ class Matrix:
         matrix.data = self.values
         return matrix
 
+    def to_dense(self) -> np.ndarray:
+        dense = np.zeros(self.shape, self.values.dtype)
+        dense[self.entry_rows(), self.indices] = self.values
+        return dense
+
+    def transposed(self) -> "Matrix":
+        return self.from_scipy(self.to_scipy().T, self.values.dtype)
+
+    def entry_rows(self) -> np.ndarray:
+        """The row of each entry."""
+        return np.repeat(np.arange(len(self)), np.diff(self.indptr))
+
+    def keep_entries(self, keep: np.ndarray) -> "Matrix":
+        kept = np.flatnonzero(keep)
+        return Matrix(np.searchsorted(kept, self.indptr), self.indices[kept], self.values[kept], self.width)
+
     def with_values(self, values: np.ndarray) -> "Matrix":
         return Matrix(self.indptr, self.indices, values, self.width)
 
@@ -155,6 +175,21 @@ class Matrix:
             block._copy_to(out, np.arange(len(out)), places, shift)
             places, shift = places + np.diff(block.indptr), shift + block.width
         return out
+
+    @classmethod
+    def stacked(cls, blocks: Sequence["Matrix"]) -> "Matrix":
+        return cls(
+            np.cumsum(np.concatenate([[0], *(np.diff(block.indptr) for block in blocks)])),
+            np.concatenate([block.indices for block in blocks]),
+            np.concatenate([block.values for block in blocks]),
+            blocks[0].width,
+        )
+
+    def move_rows(self, rows: np.ndarray | slice, height: int) -> "Matrix":
+        """Row `r` becomes `rows[r]`, which must rise, and the other rows are empty."""
+        lengths = np.zeros(height, np.int64)
+        lengths[rows] = np.diff(self.indptr)
+        return Matrix(np.append(0, np.cumsum(lengths)), self.indices, self.values, self.width)
 
     def move_columns(self, columns: np.ndarray, width: int) -> "Matrix":
         """Column `c` becomes `columns[c]`, or is dropped where that is -1."""

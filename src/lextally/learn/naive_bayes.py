@@ -128,3 +128,12 @@ def log_ratios(inside: np.ndarray, everywhere: np.ndarray, alpha: float, *, by_s
     ratios /= outside
     ratios *= sizes.astype(np.float32)
     return np.log(ratios, out=ratios)
+
+
+def listed_log_ratios(
+    inside: np.ndarray, everywhere: np.ndarray, class_sums: np.ndarray, whole_sum: float, alpha: float
+) -> np.ndarray:
+    """`log_ratios` by size, for a list of features that are each in one class, whose totals add up to `class_sums`."""
+    alpha, share = max(alpha, 1e-10), (class_sums + 1) / (whole_sum + 2)
+    ratios = (inside / share + alpha) / (np.maximum(everywhere - inside, 0) / (1 - share) + alpha)
+    return np.log(ratios, dtype=np.float32)
