@@ -11,12 +11,16 @@ from pathlib import Path
 import polars as pl
 import pytest
 
+import lextally as lt
 from lextally.io.reading import read_table
 from lextally.io.table import Table
 from lextally.io.writing import write_table
 from lextally.label import sheet as sheet_module
+from lextally.label.labeller import Labeller
+from lextally.label.session import mark_next
 from lextally.label.sheet import Answer, Sheet
 from lextally.runtime.errors import InputError
+from lextally.samples import FOLDER
 
 TEXTS = ["my card is late", "NA", "two\nlines, “quoted”", "", "=1+1", "my card is late", "你好"]
 DATA = Table(pl.DataFrame({"id": [f"00{n}" for n in range(len(TEXTS))], "text": TEXTS}), "data.csv")
@@ -165,6 +169,7 @@ def test_an_answer_given_during_a_save_is_not_dropped_with_it(path, monkeypatch)
 _UNTIL_THE_DISK_IS_FULL = """
 import os, resource, signal, sys
 from pathlib import Path
+import lextally as lt
 from lextally.io.reading import read_table
 from lextally.label.sheet import Answer, Sheet
 
@@ -199,3 +204,71 @@ def test_a_released_sheet_opens_whole_with_its_unsaved_answers(tmp_path):
         assert labels == ["delivery", "001", "", "", "", "facturación", "delivery"]
         assert asked == ["random", "chosen", "skipped", "", "chosen", "random", ""]
         assert sheet.renamed == {"billing": "facturación"}
+
+
+TICKETS = read_table(FOLDER / "tickets.csv").frame.unique("text", maintain_order=True).head(120)
+POOL = Table(TICKETS.select("text"), "pool.csv")
+ANSWERS = {row: Answer(TICKETS["label"][row], "chosen" if row % 2 else "random") for row in range(60)}
+
+_KILLED_BEFORE_SAVING = """
+import os, signal, sys
+from pathlib import Path
+from lextally.io.reading import read_table
+from lextally.label.sheet import Answer, Sheet
+
+sheet = Sheet(read_table(sys.argv[1]), Path(sys.argv[1]))
+sheet.record({100: Answer("late", "chosen"), 101: Answer("late", "chosen"), 102: Answer("late", "chosen"), 0: Answer()})
+os.kill(os.getpid(), signal.SIGKILL)
+"""
+
+
+def started_on_tickets(path, answers=ANSWERS):
+    with opened(path, POOL) as sheet:
+        sheet.record(answers)
+        sheet.save()
+
+
+@pytest.mark.parametrize("name", ["labels.csv", "labels.xlsx"])
+def test_training_reads_the_answers_that_a_kill_left_in_the_journal(tmp_path, name):
+    started_on_tickets(path := tmp_path / name)
+    assert subprocess.run([sys.executable, "-c", _KILLED_BEFORE_SAVING, path]).returncode == -9
+    before = path.read_bytes()
+    model = lt.Classifier().fit(path)
+    assert "late" in model.classes_
+    assert model.model_.info()["rows"] == 60 + 3 - 1
+    assert path.read_bytes() == before
+    with opened(path, POOL) as sheet:
+        assert sheet.counts()["late"] == 3
+
+
+def test_training_learns_no_apostrophe_from_a_csv_sheet(path):
+    texts = Table(TICKETS.select(text="=" + pl.col("text")), "pool.csv")
+    with opened(path, texts) as sheet:
+        sheet.record({row: Answer(f"={label}", asked) for row, (label, asked) in ANSWERS.items()})
+        sheet.save()
+    assert "'=" in path.read_text()
+    model = lt.Classifier().fit(path)
+    assert set(model.classes_) == {f"={answer.label}" for answer in ANSWERS.values()}
+    exact = read_table(path).frame.with_columns(pl.col("text", "label").str.strip_prefix("'"))
+    assert (model.predict_proba(texts.frame) == lt.Classifier().fit(exact).predict_proba(texts.frame)).all()
+
+
+def test_a_slip_in_the_record_does_not_put_chosen_rows_in_the_score(path):
+    started_on_tickets(path)
+    expected = lt.Classifier().fit(path).held_out_.rows
+    edit(
+        path,
+        lambda frame: frame.with_columns(frame["asked"].clone().scatter([0, 70, 71], ["Random", "Skipped", "skip"])),
+    )
+    assert lt.Classifier().fit(path).held_out_.rows == expected <= 30
+
+
+def test_marking_that_could_not_be_saved_erases_nothing_typed_meanwhile(path):
+    with opened(path, POOL) as sheet:
+        (row,) = mark_next(sheet, Labeller(sheet.texts), {}, 1)
+        sheet.save()
+    with opened(path, POOL) as sheet:  # A spreadsheet holds the file, so this run cannot save.
+        mark_next(sheet, Labeller(sheet.texts), {}, 1)
+    edit(path, labelling(TICKETS["text"][row], "typed"))
+    with opened(path, POOL) as sheet:
+        assert sheet[row].label == "typed"

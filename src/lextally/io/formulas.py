@@ -14,3 +14,12 @@ def escape_formulas(cells: pl.Series) -> tuple[pl.Series, int]:
     if not (count := int(runs.sum())):
         return cells, 0
     return pl.select(pl.when(runs).then("'" + cells).otherwise(cells)).to_series().alias(cells.name), count
+
+
+def unescape_formulas(cells: pl.Series) -> pl.Series:
+    """The cells without the apostrophes that `escape_formulas` adds."""
+    marked = cells.str.starts_with("'")
+    if not marked.any():
+        return cells
+    bare = cells.str.strip_prefix("'")
+    return bare.zip_with(marked & bare.str.contains(_FORMULA), cells)

@@ -9,6 +9,7 @@ from contextlib import suppress
 import polars as pl
 
 from lextally.io.cells import LIST_SEPARATOR, cell_text, python_values
+from lextally.io.formulas import unescape_formulas
 from lextally.io.mixed import MIXED
 from lextally.io.names import fold
 from lextally.io.table import Table
@@ -43,7 +44,7 @@ def label_cells(table: Table, label: LabelColumns, separator: str | None = None)
     names = column_list(label)
     if len(names) > 1:
         return _flagged(table, names, separator or LIST_SEPARATOR)
-    cells, typed = table.labels(names[0]), _typed_lists(table, names[0])
+    cells, typed = unescape_formulas(table.labels(names[0])), _typed_lists(table, names[0])
     if typed is not None and separator not in (None, LIST_SEPARATOR):
         cells = cells.str.replace_all(LIST_SEPARATOR, separator, literal=True)
     return plain_labels(cells, separator)

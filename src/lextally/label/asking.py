@@ -27,11 +27,11 @@ _LEAST_TO_COVER, _COVER_PER_CLASS = 20, 2.5
 
 
 def asked_column(table: Table | None) -> pl.Series | None:
-    """A sheet's record of why each row was asked. A column of that name with other values is the user's own."""
-    if table is None or ASKED not in table.columns:
+    """A sheet's record of why each row was asked. A column of that name with mostly other values is the user's own."""
+    if table is None or not table.has_column(ASKED) or table.resolve(ASKED) in table.unreadable:
         return None
-    cells = table.labels(ASKED)
-    return cells if cells.is_in([RANDOM, CHOSEN, SKIPPED, ""]).all() else None
+    cells = table.labels(ASKED).str.to_lowercase()  # People type in it, so a slip must not undo the whole record.
+    return cells if cells.is_in([RANDOM, CHOSEN, SKIPPED]).sum() >= (cells != "").sum() / 2 else None
 
 
 def vectors_file(sheet: Path) -> Path:

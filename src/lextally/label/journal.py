@@ -5,11 +5,13 @@ whole and durable, and its lock, which ends with the process, keeps a second `le
 """
 
 import json
+import shutil
 import sqlite3
-from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Iterable, Iterator
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
-from typing import NamedTuple
+from tempfile import TemporaryDirectory
+from typing import Any, NamedTuple
 
 from lextally.runtime.errors import InputError
 
@@ -48,17 +50,17 @@ class Journal:
             rows = self._database.execute("SELECT text, copy, label, asked FROM answers ORDER BY id").fetchall()
         return [Entry(*row) for row in rows]
 
-    def renamed(self) -> dict[str, str]:
+    def setting(self, name: str, default: Any) -> Any:
         with self._plain_errors():
-            row = self._database.execute("SELECT value FROM settings WHERE name = 'renamed'").fetchone()
-        return json.loads(row[0]) if row else {}
+            row = self._database.execute("SELECT value FROM settings WHERE name = ?", [name]).fetchone()
+        return json.loads(row[0]) if row else default
 
-    def append(self, entries: Iterable[Entry], renamed: Mapping[str, str] | None = None) -> None:
-        """When this returns, all of it is on disk. When it raises, none of it is."""
+    def append(self, entries: Iterable[Entry], **settings: Any) -> None:
+        """When this returns, all of it is on disk. When it raises, none of it is. A setting of None stays as it is."""
+        changed = [(name, json.dumps(value)) for name, value in settings.items() if value is not None]
         with self._plain_errors(), self._database:
             self._database.executemany("INSERT INTO answers (text, copy, label, asked) VALUES (?, ?, ?, ?)", entries)
-            if renamed is not None:
-                self._database.execute("REPLACE INTO settings VALUES ('renamed', ?)", [json.dumps(renamed)])
+            self._database.executemany("REPLACE INTO settings VALUES (?, ?)", changed)
 
     def last_id(self) -> int:
         with self._plain_errors():
@@ -81,3 +83,14 @@ class Journal:
                     "Another `lextally label` is using this sheet. Open its page, or stop it first."
                 ) from None
             raise OSError(None, str(error), str(self._path)) from error
+
+
+@contextmanager
+def copy_of_journal(path: Path) -> Iterator[Journal]:
+    """For a reader. The journal itself may be locked by a running `lextally label`, or on a read-only disk."""
+    with TemporaryDirectory() as folder:
+        for suffix in ("", "-wal"):  # SQLite keeps its latest commits in the second file, until it is closed.
+            with suppress(FileNotFoundError):
+                shutil.copyfile(f"{path}{suffix}", Path(folder, f"{path.name}{suffix}"))
+        with closing(Journal(Path(folder, path.name))) as journal:
+            yield journal

@@ -14,6 +14,7 @@ from lextally.io.labels import label_cells
 from lextally.io.reading import Reading, Sources, read_table
 from lextally.io.table import Table
 from lextally.label.asking import ASKED, CHOSEN, RANDOM, asked_column
+from lextally.label.sheet import read_with_unsaved, unescaped
 from lextally.text.tokenizer import Tokenizer
 
 
@@ -28,6 +29,8 @@ class Rows:
     @classmethod
     def of_table(cls, job: Job, table: Table, classes: Collection[str] = ()) -> "Rows":
         """With `classes` to start from, the table needs no column of labels."""
+        if asked_column(table) is not None:
+            table = unescaped(table)
         if lacks_labels(job, table, classes):
             columns, names = choose_columns(job, table, "label"), pl.repeat("", len(table), eager=True)
         else:
@@ -74,6 +77,9 @@ def lacks_labels(job: Job, table: Table, classes: Collection[str]) -> bool:
 
 def read_rows(job: Job, source: Sources, reading: Reading, classes: Collection[str] = ()) -> Rows | Chunks:
     """A file's rows: in chunks if they can be learned from that way. A label sheet is read whole."""
+    if (sheet := read_with_unsaved(source, reading)) is not None:
+        job.check_local()
+        return Rows.of_table(job, sheet, classes)
     if not job.streams:
         job.check_local()
         return Rows.of_table(job, read_table(source, reading), classes)

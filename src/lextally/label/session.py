@@ -232,7 +232,8 @@ def mark_next(sheet: Sheet, labeller: Labeller, classes: Mapping[str, str], coun
     labeller.restore(labels, asked, _present_names(classes, sheet))
     rows = labeller.next(count)
     drawn = {row: Answer(labels[row], RANDOM) for row in _newly_drawn(labeller, asked)}
-    sheet.record(drawn | {row: Answer(asked=labeller.asked_as(row)) for row in rows})
+    # Rows that have their mark may be being filled in just now. Recording them as empty would erase that work.
+    sheet.record(drawn | {row: Answer(asked=labeller.asked_as(row)) for row in rows if not asked[row]})
     return rows
 
 

@@ -4,7 +4,7 @@ The sheet is the record of the work, and what `train` reads. People also edit it
 matched to the data's by their text, and its order, its other cells and any new columns are kept as they are found.
 
 An answer goes to the journal first. `save` then replaces the sheet whole, and only after that empties the journal.
-Whenever the process dies, each acknowledged answer is in one of the two.
+Whenever the process dies, each acknowledged answer is in one of the two, and training reads both.
 """
 
 import threading
@@ -18,16 +18,16 @@ import numpy as np
 import polars as pl
 
 from lextally.io.columns import choose_text
-from lextally.io.formulas import escape_formulas
+from lextally.io.formulas import unescape_formulas
 from lextally.io.labels import label_cells
-from lextally.io.reading import read_table
+from lextally.io.reading import Reading, Sources, read_table, source_list
 from lextally.io.table import Table, concat_tables
 from lextally.io.writing import write_table
 from lextally.label.asking import ASKED, CHOSEN, RANDOM, SKIPPED, vectors_file
-from lextally.label.journal import Entry, Journal
+from lextally.label.journal import Entry, Journal, copy_of_journal
 from lextally.runtime.errors import InputError, option
 from lextally.runtime.notices import collecting_notices, notice
-from lextally.runtime.wording import shorten
+from lextally.runtime.wording import counted, shorten
 
 _ASKED_VALUES = ["", RANDOM, CHOSEN, SKIPPED]
 
@@ -66,9 +66,9 @@ class Sheet:
         self._stamp = _stamp(path)
         self._adopt(self._read())  # Before anything is made beside a file that may not be ours.
 
-        self.folder = vectors_file(path).parent
+        self.folder = _journal_file(path).parent
         self.folder.mkdir(exist_ok=True)
-        self._journal = Journal(self.folder / "journal.sqlite")
+        self._journal = Journal(_journal_file(path))
         try:
             self._recover()
         except BaseException:
@@ -97,7 +97,7 @@ class Sheet:
         """Keep these answers, and perhaps new names for the given classes. After an OSError, nothing has changed."""
         entries = [Entry(**self._keys.row(row, named=True), **answer._asdict()) for row, answer in answers.items()]
         with self._lock:
-            self._journal.append(entries, renamed)
+            self._journal.append(entries, renamed=renamed, text=self.text_columns, label=self.label_column)
             for row in answers:
                 self._replaced.setdefault(row, set()).add(self._labels[row])
             self._unsaved.update(answers)
@@ -172,7 +172,7 @@ class Sheet:
     def _adopt(self, contents: _Contents) -> None:
         table = contents.table
         self._contents = contents
-        self._labels: list[str] = _unescaped(label_cells(table, self.label_column)).gather(contents.places).to_list()
+        self._labels: list[str] = label_cells(table, self.label_column).gather(contents.places).to_list()
         self._asked: list[str] = _reasons(table).gather(contents.places).to_list()
         self._counts = Counter(self._labels)
 
@@ -184,18 +184,16 @@ class Sheet:
 
     def _recover(self) -> None:
         """Take up the answers that an earlier run did not get to save."""
-        if self._stamp is None and self._journal.renamed():  # The sheet was deleted, to start again.
+        if self._stamp is None and self._journal.setting("renamed", {}):  # The sheet was deleted, to start again.
             self._journal.append([], renamed={})
-        self.renamed = self._journal.renamed()  # What the classes of a --classes file are now called.
+        self.renamed: dict[str, str] = self._journal.setting("renamed", {})  # The given classes' present names.
         if not (entries := self._journal.entries()):
             return
-        keys = pl.DataFrame([(entry.text, entry.copy) for entry in entries], self._keys.schema, orient="row")
-        rows = _find(keys, self._keys).tolist()
-        if min(rows) < 0:
+        if (unsaved := _answers_by_row(entries, self._keys)) is None:
             raise self._foreign(f"{self.folder} holds unsaved answers about other texts")
-        self._unsaved = {row: Answer(entry.label, entry.asked) for row, entry in zip(rows, entries, strict=True)}
+        self._unsaved = unsaved
         self._apply(self._unsaved)
-        notice(f"Recovered {len(self._unsaved):,} answers that had not reached {self.path}.")
+        notice(f"Recovered {counted(len(unsaved), 'answer', 'answers')} that had not reached {self.path}.")
 
     def _merge(self, contents: _Contents) -> None:
         """A spreadsheet that was opened earlier saves old cells over newer answers. Those answers are put back."""
@@ -208,15 +206,65 @@ class Sheet:
 
     def _write(self, labels: list[str], asked: list[str]) -> None:
         table, places = self._contents.table, self._contents.places
-        filled = [
-            table.column(name).clone().scatter(places, pl.Series(cells, dtype=pl.String))
-            for name, cells in ((self.label_column, labels), (ASKED, asked))
-        ]
+        filled = _filled(table, places, {self.label_column: labels, ASKED: asked})
         with collecting_notices() as notices:
             write_table(table.original().with_columns(filled), self.path, like=table)
         if self._stamp is None:  # Say how the file is written once, and not for every answer.
             for message in notices:
                 notice(message)
+
+
+def read_with_unsaved(sources: Sources, reading: Reading) -> Table | None:
+    """If a source is a sheet whose journal is ahead of it, its rows with those answers. No file is changed."""
+    paths = [Path(source) for source in source_list(sources)]
+    for path in paths:
+        if not _journal_file(path).is_file():
+            continue
+        # The journal is read first, since an answer leaves it only once it is in the sheet.
+        with copy_of_journal(_journal_file(path)) as journal:
+            entries = journal.entries()
+            text, label = journal.setting("text", ["text"]), journal.setting("label", "label")
+        if not entries:
+            continue
+        table, answers = read_table(path, reading), None
+        if len(paths) == 1 and reading.sample is None and all(map(table.has_column, [*text, label, ASKED])):
+            answers = _answers_by_row(entries, _row_keys(_joined(table, text)))
+        if answers is None:
+            raise InputError(
+                f"Some answers have not reached {path}, and are only in {_journal_file(path).parent}. "
+                "Run the same `lextally label` again, which adds them to the sheet."
+            )
+        notice(f"Using {counted(len(answers), 'answer', 'answers')} from the journal that had not reached {path}.")
+        labels, asked = zip(*answers.values(), strict=True)
+        filled = _filled(table, np.array(list(answers)), {label: labels, ASKED: asked})
+        typed = {name: column for name, column in table.typed.items() if name not in filled.columns}
+        return replace(table, frame=table.frame.with_columns(filled), typed=typed)
+    return None
+
+
+def unescaped(sheet: Table) -> Table:
+    """A sheet with the data's own cells: as a CSV file, it has an apostrophe before a text such as `=1+1`."""
+    return replace(sheet, frame=sheet.frame.with_columns(map(unescape_formulas, sheet.frame)))
+
+
+def _journal_file(sheet: Path) -> Path:
+    return vectors_file(sheet).with_name("journal.sqlite")
+
+
+def _answers_by_row(entries: list[Entry], keys: pl.DataFrame) -> dict[int, Answer] | None:
+    """The last answer for each row. None if an entry is about a text that no row has."""
+    wanted = pl.DataFrame([(entry.text, entry.copy) for entry in entries], keys.schema, orient="row")
+    rows = _find(wanted, keys).tolist()
+    if min(rows) < 0:
+        return None
+    return {row: Answer(entry.label, entry.asked) for row, entry in zip(rows, entries, strict=True)}
+
+
+def _filled(table: Table, rows: np.ndarray, cells: Mapping[str, Sequence[str]]) -> pl.DataFrame:
+    """The named columns, with new cells in these rows."""
+    return pl.DataFrame(
+        [table.column(name).clone().scatter(rows, pl.Series(new, dtype=pl.String)) for name, new in cells.items()]
+    )
 
 
 def _with_sheet_columns(data: Table, label_column: str) -> Table:
@@ -229,13 +277,6 @@ def _with_sheet_columns(data: Table, label_column: str) -> Table:
         data = data.rename({own: name})
     blanks = [pl.lit("").alias(name) for name in (label_column, ASKED) if name not in data.columns]
     return replace(data, frame=data.frame.with_columns(blanks))
-
-
-def _unescaped(labels: pl.Series) -> pl.Series:
-    """Without the apostrophe that a CSV file puts before a label such as `=1`."""
-    bare = labels.str.strip_prefix("'")
-    escaped, _ = escape_formulas(bare)
-    return bare.zip_with(escaped == labels, labels)
 
 
 def _reasons(table: Table) -> pl.Series:
