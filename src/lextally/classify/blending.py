@@ -18,6 +18,7 @@ from lextally.learn.calibration import (
 )
 from lextally.learn.coefficients import Coefficients
 from lextally.learn.matrix import Matrix
+from lextally.runtime.threads import map_threads
 
 _MOST_CELLS = 1_500_000  # Rows times classes. A few factors need no more.
 _EXACT_RANKS, _SAMPLED_RANKS = 24, 24
@@ -175,5 +176,5 @@ def _factors(sample: HeldScores, rows: int) -> np.ndarray:
 def cross_fitted(held: HeldScores) -> Answers:
     """Each half's answers under a blend that was fitted to the other half, so that fitting cannot flatter them."""
     halves = held.halves, ~held.halves
-    answers = Answers.concatenate([Blend.fit(held.take(~half)).answers(held.take(half)) for half in halves])
-    return answers.take(np.argsort(np.concatenate([np.flatnonzero(half) for half in halves])))
+    parts = map_threads(lambda half: Blend.fit(held.take(~half)).answers(held.take(half)), halves)
+    return Answers.concatenate(parts).take(np.argsort(np.concatenate([np.flatnonzero(half) for half in halves])))

@@ -76,7 +76,7 @@ def _fit_folds(
 ) -> Fit:
     learners, final = base_learners(matrix), Fold(matrix, np.zeros(len(matrix.labels), bool))
     final.check_vocabulary()
-    folds = [Fold(matrix, mask) for mask in holdout.masks()]
+    folds = map_threads(partial(Fold, matrix), holdout.masks())
     auto = matrix.recipe.method == AUTO
 
     def curve() -> list[list[float]]:

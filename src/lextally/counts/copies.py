@@ -285,8 +285,8 @@ def _jaccard(
     size = 8
     while size < 4 * (stops[a] - starts[a] + stops[b] - starts[b]):
         size *= 2
-    for slot in range(size):
-        table[slot] = 0
+    for place in range(size):
+        table[place] = 0
     both = either = 0.0
     for side in range(1, 3):  # A slot holds a shingle, then 1 or 2 for the last text that had it.
         text = a if side == 1 else b
