@@ -138,6 +138,6 @@ def test_stamps_cover_every_import_that_a_real_parser_finds():
     root = Path(lextally.__file__).parents[1]
     for module in with_kernels:
         import_module(module)
-        paths = [path.relative_to(root).with_suffix("") for path in source_files(module)]
+        paths = [Path(file).relative_to(root).with_suffix("") for file in source_files(module)]
         covered = {".".join(path.parts).removesuffix(".__init__") for path in paths}
         assert covered >= graph.find_upstream_modules(module) | {module}

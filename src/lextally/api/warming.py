@@ -15,7 +15,11 @@ from lextally.api.nextword import NextWordModel
 from lextally.api.relevance import PairFeatures, RelevanceModel
 from lextally.api.tuning import tune
 from lextally.api.vectorizer import Vectorizer
+from lextally.counts.copies import clause_keys
+from lextally.counts.hashes import row_hashes
+from lextally.report.page import Report
 from lextally.samples import FOLDER
+from lextally.text.tokenizer import Tokenizer
 
 _ODD_TEXT = "<b>Café</b> &amp; 東京 www.example.com, card 4111 1111 1111 1111. Thansk for the updte"
 _TICKETS = pl.read_csv(FOLDER / "tickets.csv").drop_nulls(["text", "label"])
@@ -26,17 +30,19 @@ def run_every_job(folder: Path) -> list[Path]:
     """Gives a saved model of each kind."""
     vectors = folder / "vectors.txt"
     vectors.write_text("the 1 0\nmy 0 1\nmouse 1 1\n")
-    _explore()
+    _explore(folder)
     _count_and_learn()
     return [_classify(folder, vectors), _grade(folder, vectors), _suggest(folder)]
 
 
-def _explore() -> None:
-    Profile(FOLDER / "tickets.csv", test=FOLDER / "new_tickets.csv", topics=3)
+def _explore(folder: Path) -> None:
+    Report(Profile(FOLDER / "tickets.csv", test=FOLDER / "new_tickets.csv", topics=3)).save(folder / "explore.html")
     Profile(FOLDER / "ratings.csv")
 
 
 def _count_and_learn() -> None:
+    fields = [Tokenizer()(_TEXTS)]
+    clause_keys(fields, row_hashes(fields))  # Training needs it only for a very large file.
     for weighting in ("counts", "tfidf"):
         vectorizer = Vectorizer(ngram_range=(1, 2), min_df=2, weighting=weighting)
         counts = vectorizer.fit_transform(_TEXTS)

@@ -26,7 +26,6 @@ from lextally.io.stream import (
     unpacked_pieces,
 )
 from lextally.io.table import Table, concat_tables
-from lextally.io.workbook import workbook_table
 from lextally.runtime.errors import InputError, option
 from lextally.runtime.forks import check_not_forked
 from lextally.runtime.notices import notice
@@ -110,6 +109,8 @@ class Part:
         if suffix in COLUMNAR:
             yield from columnar_tables(path, reading.encoding, chunk_bytes, self.span)
         elif suffix in WORKBOOKS:
+            from lextally.io.workbook import workbook_table
+
             yield workbook_table(path, reading.no_header)
         else:
             yield from self._text_tables(chunk_bytes)

@@ -18,7 +18,6 @@ from lextally.io.formulas import escape_formulas
 from lextally.io.names import COLUMNAR, DELIMITED, JSON, compression, fold, format_suffix
 from lextally.io.records import json_lines
 from lextally.io.table import Dialect, Table
-from lextally.io.workbook import sheet_writer
 from lextally.runtime.errors import InputError
 from lextally.runtime.notices import notice
 
@@ -76,6 +75,8 @@ def table_writer(target: str | Path | None, like: Table | None = None) -> Iterat
         with atomic_path(target) as path, columnar_writer(path, suffix) as write:
             yield write
     elif suffix == ".xlsx":
+        from lextally.io.workbook import sheet_writer
+
         with atomic_path(target) as path, sheet_writer(path) as write:
             yield _same_columns(write)
     elif suffix in JSON:

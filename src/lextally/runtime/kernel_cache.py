@@ -55,8 +55,7 @@ class KernelCache(NullCache):
     def _load(self, signature: Any, context: Any) -> Any:
         name = self._file_name(signature, context)
         for folder in self._folders():
-            # The last two: an argument's class has moved since.
-            with suppress(OSError, ImportError, AttributeError):
+            with suppress(OSError, ImportError, AttributeError):  # Unreadable, or it names a class that has moved.
                 stored = (folder / name).read_bytes()
                 checksum, contents = stored[:_CHECKSUM_BYTES], stored[_CHECKSUM_BYTES:]
                 if checksum == self._checksum(name, contents):

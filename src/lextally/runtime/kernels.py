@@ -33,7 +33,7 @@ def bare_kernel(function: F) -> F:
 
 def subroutine(function: F, **options: Any) -> F:
     """A function that only kernels call, and that makes no arrays."""
-    options |= {"_nrt": False, "error_model": "numpy", "pipeline_class": HelperCompiler}
+    options |= {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True, "pipeline_class": HelperCompiler}
     return cast(F, register_jitable(**options)(function))
 
 

@@ -23,6 +23,8 @@ def _plain(kind: Any) -> Any:
     if isinstance(kind, types.BaseNamedTuple):
         home = kind.instance_class
         return {f"{home.__module__}:{home.__qualname__}": [_plain(member) for member in kind]}
+    if isinstance(kind, types.BaseTuple):
+        return [_plain(member) for member in kind]
     if isinstance(kind, types.Array):
         traits = ([] if kind.layout == "C" else [kind.layout]) + ([] if kind.mutable else ["readonly"])
         return " ".join([f"{kind.dtype}[{','.join(':' * kind.ndim)}]", *traits])
@@ -33,6 +35,8 @@ def _numba_type(plain: Any) -> Any:
     if isinstance(plain, dict):
         [(home, members)] = plain.items()
         return types.BaseTuple.from_types([_numba_type(member) for member in members], resolve_name(home))
+    if isinstance(plain, list):
+        return types.BaseTuple.from_types([_numba_type(member) for member in plain])
     name, *traits = plain.split()
     name, _, axes = name.partition("[")
     scalar = types.boolean if name == "bool" else getattr(types, name)

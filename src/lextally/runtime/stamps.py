@@ -16,40 +16,39 @@ _IMPORT = re.compile(r"\n *(?:import ([\w.]+)|from ([\w.]+) import (\([^)]*|.*))
 @cache
 def source_stamp(module: str) -> bytes:
     """Raises OSError where the source is not on disk, as for a function typed at a prompt."""
-    digests = [_read(path)[0] for path in sorted(source_files(module))]
+    digests = [_read(file, module.partition(".")[0])[0] for file in sorted(source_files(module))]
     return hashlib.sha256(b"".join(digests)).digest()
 
 
-def source_files(module: str) -> set[Path]:
-    own = Path(getattr(sys.modules[module], "__file__", ""))
-    found, waiting = {own}, [own]
+def source_files(module: str) -> set[str]:
+    found: set[str] = set()
+    waiting = {getattr(sys.modules[module], "__file__", "")}
     while waiting:
-        for name in _read(waiting.pop())[1]:
-            if name.partition(".")[0] in ("lextally", module.partition(".")[0]):
-                path = _file_of(name)
-                if path and path not in found:
-                    found.add(path)
-                    waiting.append(path)
+        found.add(file := waiting.pop())
+        waiting |= _read(file, module.partition(".")[0])[1] - found
     return found
 
 
 @cache
-def _read(path: Path) -> tuple[bytes, list[str]]:
-    """A file's digest, and the names that it imports, any of which may be a module."""
-    source = path.read_bytes()
-    names = []
+def _read(file: str, package: str) -> tuple[bytes, set[str]]:
+    """A file's digest, and the files that it imports from the package."""
+    source = Path(file).read_bytes()
+    imported: set[str] = set()
     for plain, origin, members in _IMPORT.findall("\n" + source.decode()):
-        names.append(plain or origin)
-        names += [f"{origin}.{member}" for member in re.findall(r"\w+", members)]
-    return hashlib.sha256(source).digest(), names
+        name = plain or origin
+        if name.partition(".")[0] == package and (home := _file_of(name)):
+            imported.add(home)
+            if home.endswith("__init__.py"):  # Its members may be modules.
+                imported.update(filter(None, (_file_of(f"{name}.{word}") for word in re.findall(r"\w+", members))))
+    return hashlib.sha256(source).digest(), imported
 
 
 @cache
-def _file_of(name: str) -> Path | None:
+def _file_of(name: str) -> str | None:
     package, *parts = name.split(".")
     for folder in getattr(sys.modules[package], "__path__", ()):
         path = Path(folder, *parts)
         for candidate in (path.with_suffix(".py"), path / "__init__.py"):
             if candidate.is_file():
-                return candidate
+                return str(candidate)
     return None
