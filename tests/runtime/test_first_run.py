@@ -50,7 +50,7 @@ def test_warm_reaches_every_kernel(warmed):
     kernels = {
         ".".join([*path.relative_to(PACKAGE.parent).with_suffix("").parts, name])
         for path in PACKAGE.rglob("*.py")
-        for name in re.findall(r"^@(?:bare_)?kernel\ndef (\w+)", path.read_text(), re.MULTILINE)
+        for name in re.findall(r"^@.*kernel.*\ndef (\w+)", path.read_text(), re.MULTILINE)
     }
     assert len(kernels) > 50
     assert kernels - {json.loads(line)[0] for line in warmed} == set()

@@ -17,6 +17,7 @@ from lextally.api.tuning import tune
 from lextally.api.vectorizer import Vectorizer
 from lextally.counts.copies import clause_keys
 from lextally.counts.hashes import row_hashes
+from lextally.nextword.network import Layer
 from lextally.report.page import Report
 from lextally.samples import FOLDER
 from lextally.text.tokenizer import Tokenizer
@@ -59,10 +60,17 @@ def _classify(folder: Path, vectors: Path) -> Path:
     labeller.answer(range(40), _LABELS[:40])
     labeller.next()
     labeller.model()
-    for model in (Classifier(method="nb"), Classifier(vectors=vectors), Classifier()):
-        model.fit(_TEXTS, _LABELS).save(path)
+    many_classes = [f"class {row // 2}" for row in range(2 * len(_TEXTS))]
+    for model, texts, labels in [
+        (Classifier(), [f"{text} {word}" for text in _TEXTS for word in ("today", "again")], many_classes),
+        (Classifier(method="nb", weighting="counts"), _TEXTS, _LABELS),
+        (Classifier(vectors=vectors), _TEXTS, _LABELS),
+        (Classifier(max_size="50KB"), _TEXTS, _LABELS),
+        (Classifier(), _TEXTS, _LABELS),
+    ]:
+        model.fit(texts, labels).save(path)
         for fitted in (model, load(path)):
-            fitted.evaluate(_TEXTS, _LABELS)
+            fitted.evaluate(texts, labels)
             fitted.explain(_ODD_TEXT)
     return path
 
@@ -84,6 +92,8 @@ def _grade(folder: Path, vectors: Path) -> Path:
 
 def _suggest(folder: Path) -> Path:
     path = folder / "nextword.lxt"
+    ones = np.ones((2, 2), np.float32)
+    Layer.quantised(ones, ones[0])(ones[0])  # Training a whole network would need PyTorch.
     words, chance = " ".join([*_TEXTS, _ODD_TEXT]).split(), random.Random(0)
     lines = [" ".join(chance.choices(words, k=10)) for _ in range(4_000)]  # Enough to learn word classes from.
     plain = NextWordModel(method="kneser-ney").fit(lines)

@@ -18,7 +18,7 @@ from typing import Any
 import llvmlite
 import numba
 import numpy as np
-from numba.core import config, serialize
+from numba.core import serialize
 from numba.core.caching import NullCache
 from numba.core.compiler import CompileResult
 from numba.core.runtime import rtsys
@@ -29,6 +29,7 @@ from lextally.runtime.notices import notice
 from lextally.runtime.signatures import describe
 from lextally.runtime.stamps import source_stamp
 
+_CONFIG: Any = numba.config  # Its names are made at run time.
 _CHECKSUM_BYTES = 32
 _VERSIONS = (sys.implementation.cache_tag, numba.__version__, llvmlite.__version__, np.__version__)
 
@@ -93,15 +94,15 @@ class KernelCache(NullCache):
         return False
 
     def _folders(self) -> list[Path]:
-        if config.CACHE_DIR:
-            return [Path(config.CACHE_DIR)]
+        if _CONFIG.CACHE_DIR:
+            return [Path(_CONFIG.CACHE_DIR)]
         install = hashlib.sha256(os.fsencode(self._home)).hexdigest()[:16]
         return [self._home / "__pycache__", Path(user_cache_dir("lextally", appauthor=False), install)]
 
     def _file_name(self, signature: Any, context: Any) -> str:
         """The stamp is no part of it, so new code takes the place of old."""
         processor = context.codegen().magic_tuple()
-        key = (str(signature), processor, _VERSIONS, config.BOUNDSCHECK, int(config.OPT))
+        key = (str(signature), processor, _VERSIONS, _CONFIG.BOUNDSCHECK, int(_CONFIG.OPT))
         return f"{self._name}.{hashlib.sha256(repr(key).encode()).hexdigest()[:20]}.kernel"
 
     def _checksum(self, name: str, contents: bytes) -> bytes:
