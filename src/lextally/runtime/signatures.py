@@ -7,7 +7,9 @@ import json
 from pkgutil import resolve_name
 from typing import Any
 
-from numba.core import types
+import numba
+
+types: Any = numba.types  # Its stubs lack what is needed here.
 
 
 def describe(kernel: str, signature: Any) -> str:
