@@ -272,3 +272,10 @@ def test_marking_that_could_not_be_saved_erases_nothing_typed_meanwhile(path):
     edit(path, labelling(TICKETS["text"][row], "typed"))
     with opened(path, POOL) as sheet:
         assert sheet[row].label == "typed"
+
+
+def test_tuning_gives_no_score_from_chosen_rows(path):
+    started_on_tickets(path)
+    for data in (path, read_table(path).frame):
+        with pytest.raises(InputError, match="chosen for being hard"):
+            lt.tune(data)

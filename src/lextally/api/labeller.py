@@ -3,9 +3,9 @@
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
+from lextally.classify.asked import ASKED
 from lextally.classify.evaluation import Evaluation
 from lextally.label import labeller
-from lextally.label.asking import ASKED
 
 if TYPE_CHECKING:
     from lextally.api.classifier import Classifier

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from lextally.classify import counting
+from lextally.classify.asked import CHOSEN, asked_column
 from lextally.classify.base_learners import base_learners
 from lextally.classify.examples import Examples
 from lextally.classify.fitting import fit
@@ -54,6 +55,11 @@ def load(task: tuple[Job, Read]) -> tuple[Splits, list[Corpus]]:
     examples = read(replace(job, tokenizer=_before_last_steps(job.tokenizer)))
     if examples.columns.multi_label:
         raise InputError("tune takes one label to a row. For several, use the auto method, which tunes itself.")
+    if (asked := asked_column(examples.table)) is not None and (asked.gather(examples.kept) == CHOSEN).any():
+        raise InputError(
+            "Most rows of a label sheet were chosen for being hard, so tune's scores on them would not hold. "
+            "Train on the sheet instead: that scores on its random rows, and learns from its unlabelled ones."
+        )
     return Splits.of(examples, job.validation), [Corpus(job, examples)]
 
 

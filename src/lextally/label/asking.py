@@ -1,4 +1,4 @@
-"""Which rows to ask about, and how a sheet records why each was asked.
+"""Which rows to ask about.
 
 Rows are picked by greedy facility location: each pick is the row most like the candidates that nothing labelled is yet
 like. At first the candidates are a sample of the pool, which covers the data. Later they are the rows with the smallest
@@ -8,14 +8,10 @@ margins, each weighed by its doubt, which gives questions that are both uncertai
 from pathlib import Path
 
 import numpy as np
-import polars as pl
 from threadpoolctl import threadpool_limits
 
-from lextally.io.table import Table
 from lextally.label.spreading import kernel
 
-ASKED = "asked"  # The sheet's column, which holds one of the three words below, or nothing.
-RANDOM, CHOSEN, SKIPPED = "random", "chosen", "skipped"
 ONE_RANDOM_IN = 5
 RANDOM_ROWS_METHOD = "cross-validation of the rows drawn at random"
 
@@ -24,14 +20,6 @@ _COVER_CANDIDATES, _DOUBTFUL_CANDIDATES = 2000, 600
 _DOUBTFUL_SHARE = 1 / 8  # Of a small pool, no more than this are candidates.
 _PICKS_AT_ONCE = 200
 _LEAST_TO_COVER, _COVER_PER_CLASS = 20, 2.5
-
-
-def asked_column(table: Table | None) -> pl.Series | None:
-    """A sheet's record of why each row was asked. A column of that name with mostly other values is the user's own."""
-    if table is None or not table.has_column(ASKED) or table.resolve(ASKED) in table.unreadable:
-        return None
-    cells = table.labels(ASKED).str.to_lowercase()  # People type in it, so a slip must not undo the whole record.
-    return cells if cells.is_in([RANDOM, CHOSEN, SKIPPED]).sum() >= (cells != "").sum() / 2 else None
 
 
 def vectors_file(sheet: Path) -> Path:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
+from lextally.classify.asked import ASKED, CHOSEN, RANDOM, asked_column
 from lextally.classify.columns import Columns, Inputs
 from lextally.classify.examples import Examples
 from lextally.classify.job import Job
@@ -13,7 +14,6 @@ from lextally.io.chunks import Chunks
 from lextally.io.labels import label_cells
 from lextally.io.reading import Reading, Sources, read_table
 from lextally.io.table import Table
-from lextally.label.asking import ASKED, CHOSEN, RANDOM, asked_column
 from lextally.label.sheet import read_with_unsaved, unescaped
 from lextally.text.tokenizer import Tokenizer
 

@@ -15,7 +15,7 @@ from typing import Self
 
 import numpy as np
 
-from lextally.label.asking import RANDOM, SKIPPED
+from lextally.classify.asked import RANDOM, SKIPPED
 from lextally.label.labeller import Labeller
 from lextally.label.sheet import Answer, Sheet
 from lextally.runtime.errors import InputError

@@ -17,13 +17,14 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
+from lextally.classify.asked import ASKED, CHOSEN, RANDOM, SKIPPED
 from lextally.io.columns import choose_text
 from lextally.io.formulas import unescape_formulas
 from lextally.io.labels import label_cells
 from lextally.io.reading import Reading, Sources, read_table, source_list
 from lextally.io.table import Table, concat_tables
 from lextally.io.writing import write_table
-from lextally.label.asking import ASKED, CHOSEN, RANDOM, SKIPPED, vectors_file
+from lextally.label.asking import vectors_file
 from lextally.label.journal import Entry, Journal, copy_of_journal
 from lextally.runtime.errors import InputError, option
 from lextally.runtime.notices import collecting_notices, notice
