@@ -148,7 +148,7 @@ def test_a_merge_an_answer_and_a_skip_are_each_undone(tab):
 
 
 def test_an_answer_that_the_disk_refuses_is_not_acknowledged_and_can_be_given_again(tab, monkeypatch):
-    def full(*arguments):
+    def full(*arguments, **settings):
         raise OSError(errno.ENOSPC, "No space left on device")
 
     question = tab.question()

@@ -187,7 +187,7 @@ class Sheet:
         """Take up the answers that an earlier run did not get to save."""
         if self._stamp is None and self._journal.setting("renamed", {}):  # The sheet was deleted, to start again.
             self._journal.append([], renamed={})
-        self.renamed: dict[str, str] = self._journal.setting("renamed", {})  # The given classes' present names.
+        self.renamed = self._journal.setting("renamed", {})  # What the classes of a --classes file are now called.
         if not (entries := self._journal.entries()):
             return
         if (unsaved := _answers_by_row(entries, self._keys)) is None:
