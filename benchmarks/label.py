@@ -3,6 +3,7 @@
 from pathlib import Path
 
 import numpy as np
+import polars as pl
 
 import lextally as lt
 from benchmarks import peers
@@ -18,11 +19,16 @@ BUDGETS = [
     ("sst2", 300, True),
     ("jobs", 300, True),
 ]
-MOST_ROWS = 11_000  # Of each file. Only jobs has more.
+SAMPLES = {"sst2": (4000, 1000), "jobs": (5000, 1500)}  # Training and test rows, to keep encoding short.
 
 
 def split(data: Path, name: str) -> list[list[str]]:
-    return [column[:MOST_ROWS] for column in peers.split(data, name)]
+    texts, labels, test, truth = peers.split(data, name)
+    if name not in SAMPLES:
+        return [texts, labels, test, truth]
+    files = pl.DataFrame([texts, labels]), pl.DataFrame([test, truth])
+    samples = [file.sample(rows, seed=0, shuffle=True) for file, rows in zip(files, SAMPLES[name], strict=True)]
+    return [column.to_list() for sample in samples for column in sample]
 
 
 def ask(texts, labels, budget, encoder, seed) -> lt.Labeller:
@@ -100,9 +106,9 @@ def run(data: Path) -> list[Table]:
     return [
         Table(
             "Accuracy from few labels",
-            f"Test accuracy in percent, as a mean of {SEEDS} seeds. The training file is the pool (for jobs, the first "
-            f"{MOST_ROWS:,} rows of each file), and its public labels answer the `Labeller`, {BATCH} rows at a time. "
-            f"Its random draws count as labels. The encoder is `{ENCODER}`.",
+            f"Test accuracy in percent, as a mean of {SEEDS} seeds. The training file is the pool, and its public "
+            f"labels answer the `Labeller`, {BATCH} rows at a time. Its random draws count as labels. sst2 and jobs "
+            f"are samples of 4,000 and 5,000 rows, with 1,000 and 1,500 test rows. The encoder is `{ENCODER}`.",
             ["data", "labels", "features", "random labels", "random labels and the pool", "`Labeller`"],
             [accuracy for accuracy, _ in results],
         ),
