@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from scipy import stats
 
 import lextally as lt
 from benchmarks.many_classes import named_by_rare_words
@@ -12,7 +13,7 @@ from lextally.classify import base_learners, labels
 from lextally.classify.blending import HeldScores
 from lextally.classify.explanation import strongest_words
 from lextally.io.modelfile import save_model
-from lextally.learn.calibration import fit_blend, softmax
+from lextally.learn.calibration import CrowdCalibration, fit_blend, softmax
 from lextally.learn.matrix import Matrix
 from lextally.runtime.threads import use_threads
 
@@ -172,3 +173,11 @@ def test_a_sample_of_ranks_gives_the_factors_of_all_classes():
     assert sample.scores.shape[2] < 50
     sampled = fit_blend(sample.scores, sample.labels.codes, stands_for=sample.stands_for)
     assert sampled == pytest.approx(fit_blend(scores, codes), rel=0.05)
+
+
+def test_probabilities_keep_the_order_of_many_scores_and_their_ties():
+    scores = np.random.default_rng(0).normal(size=(300, 400)).round(1).astype(np.float32)
+    scores[0] = -1
+    probabilities = CrowdCalibration()(scores)
+    assert np.array_equal(stats.rankdata(probabilities, axis=1), stats.rankdata(scores, axis=1))
+    assert probabilities.sum(axis=1) == pytest.approx(1)

@@ -8,6 +8,7 @@ import numpy as np
 from lextally.classify.decision import Answers, Decision
 from lextally.classify.labels import Labels
 from lextally.learn.calibration import (
+    LEADERS,
     Calibration,
     CrowdCalibration,
     f1_threshold,
@@ -21,7 +22,7 @@ from lextally.learn.matrix import Matrix
 from lextally.runtime.threads import map_threads
 
 _MOST_CELLS = 1_500_000  # Rows times classes. A few factors need no more.
-_EXACT_RANKS, _SAMPLED_RANKS = 24, 24
+_SAMPLED_RANKS = 24
 _FIRST = np.float32(-1e30)  # A key that sorts before any other.
 
 
@@ -51,8 +52,8 @@ class HeldScores:
     def _by_rank(self) -> "HeldScores":
         """Each row's own classes and its likeliest others; then one from each of some ever wider bands of ranks."""
         labels, classes = self.labels, self.scores.shape[2]
-        bands = np.geomspace(_EXACT_RANKS, classes, _SAMPLED_RANKS + 1).round().astype(int)
-        edges = np.union1d(np.arange(_EXACT_RANKS), bands)
+        bands = np.geomspace(LEADERS, classes, _SAMPLED_RANKS + 1).round().astype(int)
+        edges = np.union1d(np.arange(LEADERS), bands)
         keys = -self.scores.sum(axis=0)
         keys[labels.rows, labels.codes] = _FIRST
         columns = _columns_at(keys, (edges[:-1] + edges[1:]) // 2)

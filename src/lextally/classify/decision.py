@@ -136,7 +136,7 @@ class Decision:
 def _saved_calibration(saved: SavedModel) -> Calibration | CrowdCalibration:
     meta = saved.meta["calibration"]
     if "crowd_factors" in meta:
-        saved.require(len(meta["crowd_factors"]) == 3 and min(meta["crowd_factors"]) >= 0, "a figure is out of range")
+        saved.require(len(meta["crowd_factors"]) == 4 and min(meta["crowd_factors"]) >= 0, "a figure is out of range")
         return CrowdCalibration(tuple(map(float, meta["crowd_factors"])))
     saved.require(len(meta["factors"]) == 4 and meta["knee"] > 0, "a figure is out of range")
     return Calibration(tuple(map(float, meta["factors"])), float(meta["knee"]))

@@ -81,7 +81,10 @@ def _folds(job: Job, data: TrainingSet, table: Table | None, scorable: np.ndarra
     elif matrix.entries * max(matrix.classes / 100, 1) > _MANY_ENTRIES:
         enough //= 2
     folds[folds >= math.ceil(enough * FOLDS / len(folds))] = ALWAYS_TRAINED
-    share = MOST_HELD_SCORES / matrix.classes / max(int(np.count_nonzero(folds != ALWAYS_TRAINED)), 1)
+    most_rows = MOST_HELD_SCORES / matrix.classes
+    if matrix.is_sparse and not (job.own_split or matrix.has_cuts):
+        most_rows = 2 * enough
+    share = most_rows / max(int(np.count_nonzero(folds != ALWAYS_TRAINED)), 1)
     folds[draws(keys, job.validation.seed + 1) > share] = ALWAYS_TRAINED
     return folds
 

@@ -7,7 +7,8 @@ import numpy as np
 from lextally.runtime.kernels import kernel
 
 _TRUSTED_ROWS = 10  # With this many held-out rows, what they say counts as much as the default.
-_CACHED_CELLS = 30_000  # Rows times classes that stay in the cache through several passes.
+LEADERS = 24  # Of many classes, those whose ranks are told apart.
+_CACHED_CELLS = 60_000  # Rows times classes that stay in the cache through several passes.
 
 
 def softmax(scores: np.ndarray) -> np.ndarray:
@@ -140,41 +141,45 @@ class Calibration:
         return shares / shares.sum(axis=1, keepdims=True)
 
 
-def _gaps(scores: np.ndarray, means: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """How far each class is below the best; and that as a share, up to 1, of how far the average class is."""
-    best = scores.max(axis=1, keepdims=True)
+def _crowd_terms(scores: np.ndarray, means: np.ndarray) -> list[np.ndarray]:
+    """The penalties that `CrowdCalibration` weighs, each as rows by classes."""
+    leaders = np.sort(scores, axis=1)[:, -LEADERS:]
+    best = leaders[:, -1:]
     gaps = best - scores
-    shares = gaps / np.maximum(best - means[:, None].astype(scores.dtype), 1e-6)
-    return gaps, np.minimum(shares, 1, out=shares)
+    shares = np.minimum(gaps / np.maximum(best - means[:, None].astype(scores.dtype), 1e-6), 1)
+    log_ranks = np.full(scores.shape, np.log(LEADERS), scores.dtype)
+    rows, classes = np.divmod(np.flatnonzero(scores > leaders[:, :1]), scores.shape[1])
+    log_ranks[rows, classes] = np.log1p((leaders[rows] > scores[rows, classes, None]).sum(axis=1))
+    return [gaps, shares, np.square(np.square(shares)), log_ranks]
 
 
 @dataclass(frozen=True)
 class CrowdCalibration:
     """For many classes, nearly all of which lie in a crowd at the average score and are hardly ever right.
 
-    A class's log-odds fall with its gap below the best class, with that gap as a share of the crowd's, and with the
-    fourth power of the share, which sets the crowd far below the few that stand out. The order never changes.
+    A class's log-odds fall with its gap below the best class; with that gap as a share of the crowd's; with the fourth
+    power of the share, which sets the crowd far below the few that stand out; and, as in Zipf's law, with the logarithm
+    of its rank among the leaders. The order of the classes never changes.
     """
 
-    crowd_factors: tuple[float, ...] = (2.0, 2.0, 6.0)
+    crowd_factors: tuple[float, ...] = (2.0, 1.0, 5.0, 0.5)
 
     @classmethod
     def fit(cls, scores: np.ndarray, y: np.ndarray, weights: np.ndarray, stands_for: np.ndarray) -> "CrowdCalibration":
-        """The columns are a sample of the classes, and each `stands_for` so many of them."""
+        """The columns are the leaders and a sample of the other classes, and each `stands_for` so many."""
         if not len(y):
             return cls()
-        gaps, shares = _gaps(scores, np.average(scores, axis=1, weights=stands_for))
-        fitted, share = fit_blend(-np.stack([gaps, shares, shares**4]), y, weights, stands_for), trust(len(y))
+        terms = _crowd_terms(scores, np.average(scores, axis=1, weights=stands_for))
+        fitted, share = fit_blend(-np.stack(terms), y, weights, stands_for), trust(len(y))
         return cls(tuple((share * fitted + (1 - share) * np.array(cls.crowd_factors)).tolist()))
 
     def __call__(self, scores: np.ndarray) -> np.ndarray:
-        on_gap, on_share, on_power = self.crowd_factors
         probabilities, step = np.empty(scores.shape), _CACHED_CELLS // scores.shape[1] + 1
         for start in range(0, len(scores), step):
-            rows = slice(start, start + step)
-            gaps, shares = _gaps(scores[rows], scores[rows].mean(axis=1))
-            odds = probabilities[rows]
-            odds[:] = np.exp(-on_gap * gaps - on_share * shares - on_power * np.square(np.square(shares)))
+            part, odds = scores[start : start + step], probabilities[start : start + step]
+            terms = _crowd_terms(part, part.mean(axis=1))
+            penalties = np.sum([factor * term for factor, term in zip(self.crowd_factors, terms, strict=True)], axis=0)
+            odds[:] = np.exp(penalties.min(axis=1, keepdims=True) - penalties)
             odds *= 1 / odds.sum(axis=1, keepdims=True)
         return probabilities
 

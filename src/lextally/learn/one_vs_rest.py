@@ -88,7 +88,7 @@ def _solve_classes(
                     step = (best if best * sign > 0 else 0.0) - dual
                     error += abs(step) * curvature
                 else:
-                    old, new = max(sign, 0) - dual / cost, 1 / (1 + np.exp(-max(score, -60.0)))
+                    old, new = max(sign, 0) - dual / cost, 1 / (1 + np.exp(min(-float(score), 60.0)))
                     curvature = max(min(0.25, max(old, new), 1 - min(old, new)), 0.0)
                     step = cost * (old - new) / (1 + cost * lengths[row] * curvature)
                     error += abs(old - new)
