@@ -60,10 +60,11 @@ def _classify(folder: Path, vectors: Path) -> Path:
     labeller.answer(range(40), _LABELS[:40])
     labeller.next()
     labeller.model()
+    Classifier(method="nb").fit(FOLDER / "tickets.csv")  # From a file, it learns in chunks.
     many_classes = [f"class {row // 2}" for row in range(2 * len(_TEXTS))]
     for model, texts, labels in [
         (Classifier(), [f"{text} {word}" for text in _TEXTS for word in ("today", "again")], many_classes),
-        (Classifier(method="nb", weighting="counts"), _TEXTS, _LABELS),
+        (Classifier(method="nb"), _TEXTS, _LABELS),
         (Classifier(vectors=vectors), _TEXTS, _LABELS),
         (Classifier(max_size="50KB"), _TEXTS, _LABELS),
         (Classifier(), _TEXTS, _LABELS),

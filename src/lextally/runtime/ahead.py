@@ -44,7 +44,6 @@ class Helper:
         self._changed = Condition()
         self._compiling: str | None = None
         self._process: subprocess.Popen[str] | None = None
-        self._feeder: Thread | None = None
         self._may_start = allowed and thread_count() > 1
 
     def reach(self, kernel: str) -> None:
@@ -64,15 +63,14 @@ class Helper:
             self._may_start = False
             if can_save() and memory_budget(None) >= _LEAST_MEMORY:
                 self._process = _spawn()
-                self._feeder = Thread(target=self._feed, args=(self._process, plan), daemon=True)
-                self._feeder.start()
+                Thread(target=self._feed, args=(self._process, plan), daemon=True).start()
 
     def stop(self) -> None:
         with self._changed:
             self._may_start = False
-        if self._process and self._feeder:
+        if self._process:
             self._process.kill()
-            self._feeder.join()
+            self._process.wait()
 
     def _feed(self, process: "subprocess.Popen[str]", plan: list[str]) -> None:
         assert process.stdin and process.stdout
@@ -90,8 +88,6 @@ class Helper:
                     with self._changed:
                         self._compiling = None
                         self._changed.notify_all()
-            process.kill()
-        process.wait()  # A broken pipe would have skipped this.
 
 
 def _spawn() -> "subprocess.Popen[str]":
