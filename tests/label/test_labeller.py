@@ -175,3 +175,16 @@ def test_texts_are_encoded_once_and_a_damaged_cache_is_replaced(encoder, tmp_pat
 def test_asking_imports_no_scikit_learn():
     code = "import sys, lextally as lt; lt.Labeller(['a b', 'b c']).next(); sys.exit('sklearn' in sys.modules)"
     subprocess.run([sys.executable, "-c", code], check=True)
+
+
+def test_a_chosen_row_is_never_scored(make_texts):
+    """It has steered later choices, so the rows around it would give its label away."""
+    texts, labels = make_texts(300)
+    labeller, chosen = lt.Labeller(texts), []
+    for _ in range(3):
+        rows = labeller.next(60)
+        chosen += [row for row in rows if labeller.asked_as(row) == "chosen"]
+        labeller.answer(rows, [labels[row] for row in rows])
+    asked = labeller.asked
+    assert len(chosen) > 100
+    assert {asked[row] for row in chosen} == {"chosen"}

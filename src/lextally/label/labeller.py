@@ -1,8 +1,9 @@
 """Pool-based active learning: the answers so far, and the rows to ask about next.
 
 Chosen rows are the hard ones, so a score on them says little. Every fifth question is therefore the next row of one
-seeded shuffle. When the shuffle reaches a row that has its answer already, that row counts as drawn too: otherwise the
-draws would hold only the easy rows that were never chosen.
+seeded shuffle. The first fifth of the shuffle is reserved for that: a chosen row steers later choices, which would give
+its label away if it were then scored. When the shuffle reaches a row that has its answer already, as in a partly
+labelled file, that row counts as drawn too: otherwise the draws would hold only the rows that nobody picked.
 """
 
 from collections import Counter
@@ -205,7 +206,8 @@ class Labeller:
         return reasons
 
     def _choose(self, count: int, taken: list[int]) -> list[int]:
-        open_rows = _without(self._draws, self._groups, taken)[::-1]  # From the far end of the random draws.
+        unreserved = self._draws[len(self._draws) // ONE_RANDOM_IN :]
+        open_rows = _without(unreserved, self._groups, taken)[::-1]  # From the far end of the random draws.
         unseen, doubt = self._unseen_by_choice(), None
         if not still_covering(len(self._labels), len(self.classes)):
             known = self._known(sorted(self._labels.keys() - unseen))
@@ -214,7 +216,7 @@ class Labeller:
         places = choose(self._pool.vectors, self._place[open_rows], covered, count, doubt)
         row_at = dict(zip(self._place[open_rows].tolist(), open_rows.tolist(), strict=True))
         chosen = [row_at[place] for place in places]
-        if len(chosen) < count:  # Only near copies are left. They may differ in the word that matters.
+        if len(chosen) < count:  # Only reserved rows and near copies, which may differ in a word, are left.
             rest = _without(_firsts(self._shuffled, self._hashes), self._hashes, taken + chosen)
             chosen += rest[: count - len(chosen)].tolist()
         return chosen
