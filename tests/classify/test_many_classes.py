@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from fastapi.testclient import TestClient
 from scipy import stats
 
 import lextally as lt
@@ -16,6 +17,7 @@ from lextally.io.modelfile import save_model
 from lextally.learn.calibration import CrowdCalibration, fit_blend, softmax
 from lextally.learn.matrix import Matrix
 from lextally.runtime.threads import use_threads
+from lextally.web import create_app
 
 
 @pytest.fixture(scope="module")
@@ -181,3 +183,12 @@ def test_probabilities_keep_the_order_of_many_scores_and_their_ties():
     probabilities = CrowdCalibration()(scores)
     assert np.array_equal(stats.rankdata(probabilities, axis=1), stats.rankdata(scores, axis=1))
     assert probabilities.sum(axis=1) == pytest.approx(1)
+
+
+def test_a_sparse_model_is_served(sparse, many, tmp_path):
+    sparse.save(tmp_path / "many.lxt")
+    text = many[2][0]
+    with TestClient(create_app([tmp_path / "many.lxt"]), base_url="http://localhost") as client:
+        for call in ("classify", "classify/explain"):
+            answer = client.post(f"/api/models/many/{call}", json={"text": text}).json()
+            assert answer["prediction"] == sparse.predict([text])[0]

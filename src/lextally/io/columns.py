@@ -127,6 +127,7 @@ def _named_like_text(content: _Content) -> bool:
 def _mention_unused(table: Table, others: list[str], chosen: str) -> None:
     contents = (_Content.of(table.frame[name]) for name in others[:_MOST_COLUMNS_CHECKED])
     prose = [c.name for c in contents if c.like_text and c.mostly_filled and c.words >= 2 and not c.like_label]
+    prose = [name for name in prose if not suggests(name, LABEL_WORDS)]  # Labels of many classes hardly repeat.
     if prose:
         notice(
             f"The text in {' and '.join(map(repr, prose[:3]))} is not used. "
