@@ -11,6 +11,7 @@ from sklearn.base import clone
 import lextally as lt
 from lextally import Cleaning, InputError, NextWordModel
 from lextally.nextword import holdout, probing, training
+from lextally.samples import FOLDER
 
 
 @pytest.mark.parametrize("method", ["mixture", "kneser-ney"])
@@ -126,3 +127,11 @@ def test_the_hash_table_scores_as_the_trie_does(lines, unseen, monkeypatch, sett
     assert model.set_params(memory=None).score_samples(texts) == pytest.approx(by_trie, rel=1e-12)
     assert model.model_.bulk_scorer._table is not None
     assert pickle.loads(pickle.dumps(model)).score_samples([]).shape == (0,)
+
+
+def test_the_report_names_its_data_its_sample_and_its_model(cli, tmp_path):
+    model, page = tmp_path / "m.lxt", tmp_path / "page.html"
+    cli("train", "nextword", FOLDER / "messages.txt", "--method", "kneser-ney", "-o", model)
+    cli("evaluate", model, FOLDER / "messages.txt", "--sample", 0.5, "--report", page)
+    assert "A 50% sample of messages.txt" in page.read_text()
+    assert "model: kneser-ney" in page.read_text()

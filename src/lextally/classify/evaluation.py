@@ -1,9 +1,7 @@
 """The figures of a classifier's evaluation, from the tally of its answers."""
 
 from collections import Counter
-from collections.abc import Sequence
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import Any, ClassVar
 
 import numpy as np
@@ -17,7 +15,6 @@ from lextally.learn.calibration import sigmoid
 from lextally.learn.metrics import PrecisionRecall, design_effect, precision_recall_f1, wilson_interval
 from lextally.learn.ranking import kappa
 from lextally.runtime.results import NOT_IN_JSON, Result, held_out_score
-from lextally.runtime.wording import shorten
 
 _CALIBRATION_BANDS = 15
 _CURVE_POINTS = 50
@@ -184,12 +181,6 @@ class Evaluation(Result):
 
     def strongest_words(self) -> list[ClassWords]:
         return strongest_words(self.model, 8).classes
-
-
-def name_source(files: Sequence[str], sample: float | None = None) -> str:
-    """The files that rows came from, as a report names them."""
-    names = shorten(", ".join("standard input" if file == "-" else Path(file).name for file in files), 100)
-    return names if sample is None else f"A {100 * sample:g}% sample of {names}"
 
 
 def held_out_summary(*, accuracy: float, interval: tuple[float, float], **figures: Any) -> dict[str, Any]:

@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from lextally.classify.columns import Columns, Inputs, as_learned
-from lextally.classify.evaluation import Evaluation, name_source
+from lextally.classify.evaluation import Evaluation
 from lextally.classify.groups import GroupSketch
 from lextally.classify.labels import Labels, listed
 from lextally.classify.model import TextClassifier
@@ -17,6 +17,7 @@ from lextally.classify.tally import Quotable, Tally
 from lextally.counts.hashes import row_hashes
 from lextally.io.chunks import Chunks
 from lextally.io.labels import LabelColumns
+from lextally.io.names import name_source
 from lextally.io.reading import Reading, read_table
 from lextally.io.table import Table
 from lextally.runtime.errors import InputError

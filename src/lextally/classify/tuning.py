@@ -13,11 +13,11 @@ import numpy as np
 
 from lextally.classify import trials
 from lextally.classify.cuts import has_dominant_class
-from lextally.classify.evaluation import name_source
 from lextally.classify.examples import Examples
 from lextally.classify.grid import AXES, NONE, Grid, Setting, strength
 from lextally.classify.job import Job
 from lextally.classify.splits import NO_ANSWER, Held, Splits
+from lextally.io.names import name_source
 from lextally.io.reading import Reading, read_table
 from lextally.runtime.cluster import Workers, open_workers
 from lextally.runtime.errors import InputError, option

@@ -119,10 +119,10 @@ def train_classifier(
     """
     started = time.perf_counter()
     from lextally.classify.cuts import Goal
-    from lextally.classify.evaluation import name_source
     from lextally.classify.job import Job
     from lextally.classify.recipe import Recipe
     from lextally.classify.scoring import LabelledRows
+    from lextally.io.names import name_source
     from lextally.io.writing import with_columns, write_table
     from lextally.label.rows import read_rows
     from lextally.label.training import train_with_pool

@@ -2,7 +2,10 @@
 
 import re
 import unicodedata
+from collections.abc import Sequence
 from pathlib import Path
+
+from lextally.runtime.wording import shorten
 
 DELIMITED = (".csv", ".tsv", ".tab")
 JSON_LINES = (".jsonl", ".ndjson")
@@ -50,3 +53,9 @@ def uncompressed_name(path: str | Path) -> Path:
 def format_suffix(path: str | Path) -> str:
     """`.csv` for `a.CSV` and for `a.csv.gz`."""
     return uncompressed_name(path).suffix.lower()
+
+
+def name_source(files: Sequence[str], sample: float | None = None) -> str:
+    """The files that rows came from, as a report names them."""
+    names = shorten(", ".join("standard input" if file == "-" else Path(file).name for file in files), 100)
+    return names if sample is None else f"A {100 * sample:g}% sample of {names}"

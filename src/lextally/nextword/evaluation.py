@@ -2,23 +2,24 @@
 
 import time
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
+from lextally.io.names import name_source
 from lextally.io.scripts import is_unspaced
 from lextally.learn.metrics import grouped_interval
 from lextally.nextword import cache
 from lextally.nextword.mixture import predicted
 from lextally.nextword.model import WordModel
 from lextally.nextword.ranking import Typed
-from lextally.nextword.sources import Source, chunk_size
+from lextally.nextword.sources import Files, Source, chunk_size
 from lextally.nextword.suggesting import SHOWN
 from lextally.runtime.errors import InputError, option
 from lextally.runtime.memory import memory_budget
 from lextally.runtime.notices import progress
-from lextally.runtime.results import Result, held_out_score
+from lextally.runtime.results import NOT_IN_JSON, Result, held_out_score
 from lextally.text.tokenizer import Texts
 from lextally.text.tokens import Tokens
 
@@ -56,6 +57,8 @@ class NextWordEvaluation(Result):
     latency_p99: float
     size_bytes: int
     seconds: float
+    source: str | None = field(repr=False, metadata=NOT_IN_JSON)  # The files, and any sampling.
+    model: dict[str, Any] = field(repr=False, metadata=NOT_IN_JSON)  # Its `info`.
 
 
 def _contexts(stream: np.ndarray, positions: np.ndarray, origins: np.ndarray) -> list[np.ndarray]:
@@ -202,6 +205,8 @@ def evaluate(
         latency_p99=float(np.quantile(latencies, 0.99)),
         size_bytes=model.size_bytes,
         seconds=time.perf_counter() - started,
+        source=name_source(source.sources, source.reading.sample) if isinstance(source, Files) else None,
+        model=model.info(),
     )
 
 
