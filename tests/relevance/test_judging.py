@@ -149,7 +149,7 @@ def test_a_sheet_goes_out_blind_and_comes_back_with_the_verdict(cli, shop, tmp_p
     blind(matcher).write_csv(files[2])
     assert "unchecked" in cli("judge", *files, "--to-rate", 200, "-o", sheet).out
     assert "no grade yet" in cli("judge", *files, "--qrels", sheet, code=2).err
-    drawn = pl.read_excel(sheet, drop_empty_cols=False)
+    drawn = lt.read(sheet)
     assert (drawn.columns, len(drawn.unique())) == (["query", "title", "grade", "sample_code"], 200)
     fill(drawn, rows).sort("title").rename({"sample_code": "Sample Code"}).write_excel(sheet)
     result = cli("judge", files[0], files[2], files[1], "--qrels", sheet, "--json").json
