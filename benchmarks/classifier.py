@@ -60,7 +60,7 @@ def _measure(contender: str, data: Path, name: str) -> dict[str, float]:
 def _whole_process(data: Path) -> Table:
     exams = data / "classify" / "exams" / "train.csv.gz"
     with tempfile.TemporaryDirectory() as folder:
-        ours = [sys.executable, "-m", "lextally", "train", "classifier", exams, "-o", Path(folder, "model")]
+        ours = [sys.executable, "-m", "lextally", "train", "classifier", exams, "-o", Path(folder, "m.lxt")]
         runs = {
             "`lextally --help`": [*ours[:3], "--help"],
             "`train classifier --method svm`": [*ours, "--method", "svm"],
