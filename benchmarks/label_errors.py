@@ -1,11 +1,11 @@
 """Suspect labels against cleanlab, on every classification set."""
 
-from functools import partial
-
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 import lextally as lt
-from benchmarks.harness import Table, labelled, ratio, seconds, timed
+from benchmarks.harness import Table, labelled
+from benchmarks.peers import SETS
 
 SEEDS = range(5)
 # With every bigram of newsgroups, the peer takes many minutes and 7 GB.
@@ -38,30 +38,31 @@ def suspects_by_lextally(texts, labels):
     return [suspect.row for suspect in lt.Profile(texts, label=labels).suspect_labels]
 
 
-def run(data):
-    def precision(ranked, flipped):
-        return flipped[ranked[: flipped.sum()]].sum() / flipped.sum()
+def precision(ranked, flipped):
+    return flipped[ranked[: flipped.sum()]].sum() / flipped.sum()
 
-    rows = []
-    for name in ("jobs", "exams", "banking77", "newsgroups", "sst2", "news_zh"):
-        texts, labels = labelled(data / f"classify/{name}/train.csv.gz")
-        trials = [flip_labels(labels, seed) for seed in SEEDS]
-        ours = [precision(suspects_by_lextally(texts, noisy), flipped) for noisy, flipped in trials]
-        noisy, flipped = trials[0]
-        our_time, _ = timed(partial(suspects_by_lextally, texts, noisy))
-        peer_time, ranked = timed(partial(suspects_by_cleanlab, texts, noisy, **PEER_FEATURES.get(name, {})))
-        spread = f"{np.mean(ours):.1%} ({min(ours):.1%} to {max(ours):.1%})"
-        peer = f"{precision(ranked, flipped):.1%}"
-        rows.append([name, f"{ours[0]:.1%}", peer, spread, seconds(our_time), ratio(peer_time, our_time)])
-    return [
-        Table(
-            "Label errors",
-            "5% of each training file's labels are changed at random. The score is the share of true changes among the "
-            "5% of rows ranked first; a random order gets 5%. The method's settings were chosen on these files, with "
-            "other random changes. lextally's time is the whole `Profile`; cleanlab's includes its five-fold TF-IDF "
-            "logistic regression (word 1-2-grams, or characters for Chinese; "
-            "those in five posts or more on newsgroups; C=10).",
-            ["Data", "lextally", "cleanlab", f"lextally, {len(SEEDS)} draws", "Time", "Speed"],
-            rows,
-        )
-    ]
+
+def compare(data, name):
+    texts, labels = labelled(data / f"classify/{name}/train.csv.gz")
+    trials = [flip_labels(labels, seed) for seed in SEEDS]
+    ours = [precision(suspects_by_lextally(texts, noisy), flipped) for noisy, flipped in trials]
+    noisy, flipped = trials[0]
+    with threadpool_limits(1):  # Several BLAS threads only slow its solver.
+        peer = precision(suspects_by_cleanlab(texts, noisy, **PEER_FEATURES.get(name, {})), flipped)
+    return [name, f"{ours[0]:.1%}", f"{peer:.1%}", f"{np.mean(ours):.1%} ({min(ours):.1%} to {max(ours):.1%})"]
+
+
+def table(rows):
+    return Table(
+        "Label errors",
+        "5% of each training file's labels are changed at random. The score is the share of true changes among the "
+        "5% of rows ranked first; a random order gets 5%. The method's settings were chosen on these files, with other "
+        "random changes. cleanlab ranks by five-fold TF-IDF logistic regression with C=10, on word 1-2-grams "
+        "(characters for Chinese; on newsgroups, those in five posts or more).",
+        ["Data", "lextally", "cleanlab", f"lextally, {len(SEEDS)} draws"],
+        rows,
+    )
+
+
+def run(data):
+    return [table([compare(data, name) for name in SETS])]
