@@ -1,7 +1,7 @@
 """What every command gets from the `command` decorator: options in groups, a guard on its files, and its threads.
 
     @command(commands)
-    def evaluate(data: Data, reading: ReadingOptions, running: Annotated[Running, Only("threads")]) -> None: ...
+    def evaluate(data: Data, reading: ReadingOptions, running: Annotated[RunningOptions, Only("threads")]) -> None: ...
 
 A group is a dataclass whose fields are annotated as Typer's parameters are. Typer sees the fields, and the command
 receives the group whole. A field that two groups share, such as `seed`, is one option.

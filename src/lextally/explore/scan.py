@@ -13,8 +13,8 @@ from lextally.explore.roles import Roles, joined
 from lextally.explore.rows import Rows
 from lextally.explore.tally import Tally
 from lextally.explore.words import WordCutter
+from lextally.io.names import source_name
 from lextally.io.reading import Part, Reading, drawn, whole_parts
-from lextally.io.stream import source_name
 from lextally.io.table import Table, concat_tables
 from lextally.runtime.cluster import Workers
 from lextally.runtime.errors import InputError, option

@@ -55,7 +55,11 @@ def format_suffix(path: str | Path) -> str:
     return uncompressed_name(path).suffix.lower()
 
 
+def source_name(source: str) -> str:
+    return "standard input" if source == "-" else source
+
+
 def name_source(files: Sequence[str], sample: float | None = None) -> str:
     """The files that rows came from, as a report names them."""
-    names = shorten(", ".join("standard input" if file == "-" else Path(file).name for file in files), 100)
+    names = shorten(", ".join(Path(source_name(file)).name for file in files), 100)
     return names if sample is None else f"A {100 * sample:g}% sample of {names}"

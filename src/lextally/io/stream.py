@@ -12,6 +12,7 @@ from typing import IO
 
 import webencodings
 
+from lextally.io.names import source_name
 from lextally.runtime.errors import InputError, option
 from lextally.runtime.sizes import format_size
 
@@ -34,10 +35,6 @@ _NOT_TEXT = {
 
 def too_long(place: str) -> InputError:
     return InputError(f"The text on {place} is over the limit of {format_size(MAX_CELL_BYTES)}. Split it up.")
-
-
-def source_name(source: str) -> str:
-    return "standard input" if source == "-" else source
 
 
 @contextmanager
