@@ -6,8 +6,9 @@ import sys
 import tempfile
 from pathlib import Path
 
-from benchmarks import shapes_interfaces, shapes_untuned
+from benchmarks import shapes_interfaces, shapes_library, shapes_untuned
 from benchmarks.harness import Table, command, seconds
+from benchmarks.shapes_sample import samples_in
 from lextally.samples import FOLDER
 
 
@@ -28,4 +29,11 @@ def fresh_install() -> Table:
 
 
 def run(data: Path) -> list[Table]:
-    return [*shapes_interfaces.run(data), shapes_untuned.run(data), fresh_install()]
+    with tempfile.TemporaryDirectory() as folder:
+        samples = samples_in(data, Path(folder))
+        tables = [
+            shapes_library.run(samples),
+            shapes_interfaces.commands(samples),
+            shapes_interfaces.endpoints(samples),
+        ]
+    return [*tables, shapes_untuned.run(data), fresh_install()]

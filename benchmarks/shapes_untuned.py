@@ -10,7 +10,7 @@ import polars as pl
 import lextally as lt
 from benchmarks import peers
 from benchmarks.harness import Table, ratio, seconds
-from benchmarks.shapes_interfaces import products, quickly
+from benchmarks.shapes_sample import products, quickly
 
 Call = Callable[[Any], Any]
 
@@ -26,6 +26,8 @@ JOBS: dict[str, list[Call]] = {
         lambda t: lt.Classifier("nb").fit(t["text"], t["label"]),
         lambda t: peers.naive_bayes().fit(t["text"], t["label"]),
     ],
+    "label": [lambda t: lt.Labeller(t["text"]).next(10)],
+    "a pool": [lambda t: lt.Classifier().fit(t[::10], "label", unlabelled=t)],
     "svm, from the table": [lambda t: lt.Classifier("svm").fit(t, "label")],
     "relevance": [lambda t: lt.RelevanceModel("query", "text").fit(t, "grade")],
     "nextword": [lambda t: lt.NextWordModel(text="text").fit(t)],
@@ -52,15 +54,13 @@ def shapes(data: Path) -> dict[str, tuple[Callable[[int], Any], int, list[str]]]
     def one_query(rows: int) -> pl.DataFrame:
         return rated.sample(rows, with_replacement=True, seed=0).with_columns(query=pl.lit("steel door"))
 
-    every = ["explore", "auto", "svm", "relevance", "nextword"]
+    every = ["explore", "label", "auto", "svm", "relevance", "nextword"]
     return {
-        "Chinese, {:,} rows": (news.head, 10_000, ["explore", "auto", "svm", "nextword"]),
+        "Chinese, {:,} rows": (news.head, 10_000, ["explore", "label", "a pool", "auto", "svm", "nextword"]),
         "Cyrillic, {:,} rows": (cyrillic.head, 10_000, every),
         "20 documents of {:,} characters": (long, 100_000, every),
-        "{:,} classes": (classes, 2000, ["explore", "nb"]),
-        "{:,} classes, one learner": (classes, 1000, ["svm"]),
-        "{:,} classes, a blend": (classes, 200, ["auto"]),
-        "One query, {:,} rows": (one_query, 50_000, ["relevance"]),
+        "{:,} classes": (classes, 2000, ["explore", "nb", "svm", "auto", "a pool"]),
+        "One query, {:,} rows": (one_query, 20_000, ["relevance"]),
         "Polars, {:,} rows": (jobs.head, 40_000, ["svm, from the table"]),
         "pandas, {:,} rows": (lambda rows: jobs.head(rows).to_pandas(), 40_000, ["svm, from the table"]),
         "Arrow, {:,} rows": (lambda rows: jobs.head(rows).to_arrow(), 40_000, ["svm, from the table"]),
@@ -79,7 +79,8 @@ def run(data: Path) -> Table:
     method = (
         "Training or exploring through the library. The Cyrillic is homedepot with its letters swapped. The classes "
         "are homedepot's commonest queries, to be told from product titles: ten times the classes bring about seven "
-        "times the rows, and a linear model's work is rows times classes."
+        "times the rows. Past 200 classes, every method but `nb` trains against shortlists. With a pool, every "
+        "tenth row has its label."
     )
     header = ["Shape", "Job", "A tenth of it", "All of it", "Growth", "Faster than scikit-learn by"]
     return Table("Shapes that nothing was tuned for", method, header, rows)
