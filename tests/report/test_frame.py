@@ -161,3 +161,10 @@ def test_charts_cope_with_little_or_no_data():
 def test_a_page_without_line_charts_does_not_import_matplotlib():
     code = "import sys, lextally.report.page as p; p.render_template('base.html'); print('matplotlib' in sys.modules)"
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "False\n"
+
+
+def test_a_wrapped_heat_map_keeps_each_value_under_its_heading_and_one_scale():
+    html = macro("heatmap([range(9) | list], ['row'], 'abcdefghi', digits=0, wrapped=true)")
+    tables = html.split("<table")[1:]
+    assert [re.findall(r'scope="col" title="(.)"', table) for table in tables] == [list("abcde"), list("fghi")]
+    assert re.findall(r'class="h(\d)">(\d)<', tables[1]) == [("6", "5"), ("7", "6"), ("8", "7"), ("9", "8")]
