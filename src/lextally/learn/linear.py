@@ -9,9 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from lextally.learn.linear_kernels import COST, HINGE, LENGTH, SIGMOID, SOFTMAX, dual_ascent_pass, multiply
+from lextally.learn.linear_kernels import COST, HINGE, LANES, LENGTH, SIGMOID, SOFTMAX, dual_ascent_pass, multiply
 from lextally.learn.matrix import Matrix, row_spans
-from lextally.runtime.intrinsics import LANES
 from lextally.runtime.threads import map_threads, stop_if_abandoned
 
 # "logistic" is multinomial where the targets have several columns; "sigmoid" keeps each column a problem of its own.
@@ -21,8 +20,15 @@ _TILE = 2 * LANES  # Classes solved together: one cache line for each feature.
 _NO_SCALES = np.empty((0, 1), np.float32)
 
 
-def _padded(columns: int) -> int:
-    return -(-columns // LANES) * LANES
+def padded(columns: int, lanes: int = LANES) -> int:
+    return -(-columns // lanes) * lanes
+
+
+def _lanes_for(classes: int) -> int:
+    """The length of vector that wastes least. With few classes, short ones keep the coefficients in the cache."""
+    if classes <= 4:
+        return 2 if classes <= 2 else 4
+    return _TILE if padded(classes) % _TILE == 0 else LANES
 
 
 def _aligned_zeros(rows: int, columns: int) -> np.ndarray:
@@ -32,7 +38,7 @@ def _aligned_zeros(rows: int, columns: int) -> np.ndarray:
 
 
 def _product(rows: Matrix, coefficients: np.ndarray, power: int, start: np.ndarray | float) -> np.ndarray:
-    out = np.zeros((len(rows), _padded(coefficients.shape[1])), np.float32)
+    out = np.zeros((len(rows), padded(coefficients.shape[1])), np.float32)
     out[:, : coefficients.shape[1]] = start
     arrays = rows.indices, rows.values, power, coefficients
     if len(rows) == 1:
@@ -54,13 +60,12 @@ class _Tile:
         self.rows, self.targets, self.loss = rows, targets, loss
         self.bias = float(bias if loss == HINGE else bias / 2) ** 2  # For a free intercept it only sets the pace.
         self.classes = targets.shape[1]
-        width = _padded(self.classes)
+        self.lanes = _lanes_for(self.classes)
+        width = padded(self.classes, self.lanes)
         self.coefficients = _aligned_zeros(rows.width + 1, width)
         self.state = _aligned_zeros(len(rows), 3 * width).reshape(len(rows), 3, width)
-        if scales is None:
-            self.scales = _NO_SCALES
-            self.state[:, LENGTH] = rows.squared_lengths()[:, None] + self.bias
-        else:
+        self.scales = _NO_SCALES
+        if scales is not None:
             self.scales = _aligned_zeros(rows.width + 1, width)
             np.square(scales, out=self.scales[:-1, : self.classes])
             self.state[:, LENGTH] = _product(rows, self.scales, 2, self.bias)
@@ -84,6 +89,7 @@ class _Tile:
                 indices=self.rows.indices,
                 values=self.rows.values,
                 order=order,
+                lanes=(0,) * self.lanes,
                 loss=self.loss,
                 classes=self.classes,
                 bias=self.bias,

@@ -1,18 +1,22 @@
-"""Kernels of the linear learners. A feature's coefficients for all classes lie side by side, and move eight at a time.
+"""Kernels of the linear learners. A feature's coefficients for all classes lie side by side, and move as vectors.
 
 A lane is one class's place in such a vector.
 """
 
+from typing import Any
+
 import numpy as np
 
-from lextally.runtime.intrinsics import LANES, load_lanes, multiply_add, prefetch, store_lanes
-from lextally.runtime.kernels import inline, kernel
+from lextally.runtime.intrinsics import load_lanes, multiply_add, prefetch, store_lanes, zero_lanes
+from lextally.runtime.kernels import bare_kernel, inline
 
+LANES = 8  # Unless a kernel is told otherwise.
 HINGE, SIGMOID, SOFTMAX = range(3)
 # What a row keeps for each class: its cost, negative outside the class; its squared length; its dual variable.
 COST, LENGTH, DUAL = range(3)
 
 _ONE, _ZERO = np.float32(1), np.float32(0)
+_EIGHT = (0,) * LANES
 
 
 @inline
@@ -58,12 +62,28 @@ def _logistic_step(state: np.ndarray, row: int, scores: np.ndarray, classes: int
     return error  # type: ignore[return-value]
 
 
-@kernel
+@inline
+def _measure(state: np.ndarray, row: int, values: np.ndarray, start: Any, stop: Any, bias: float) -> None:
+    """Note a row's squared length, at its first visit, when it is in the cache anyway."""
+    length = np.float32(bias)
+    for entry in range(start, stop):
+        length += values[entry] * values[entry]
+    for lane in range(state.shape[2]):
+        state[row, LENGTH, lane] = length
+
+
+@inline
+def _add_lanes(data: np.ndarray, index: int, factor: Any, vector: Any) -> None:
+    store_lanes(data, index, multiply_add(factor, vector, load_lanes(data, index, vector)))
+
+
+@bare_kernel
 def dual_ascent_pass(
     indptr: np.ndarray,
     indices: np.ndarray,
     values: np.ndarray,
     order: np.ndarray,
+    lanes: tuple[int, ...],
     loss: int,
     classes: int,
     bias: float,
@@ -75,9 +95,10 @@ def dual_ascent_pass(
 ) -> None:
     """One pass of dual coordinate ascent over the rows in `order`, noting how far each was from its optimum.
 
+    `lanes` is as long as a vector.
     `scales`, unless empty, is shaped like `coefficients`, and holds the square of a factor on each of them.
     """
-    width = len(steps)
+    width, zero = len(steps), zero_lanes(lanes)
     intercept = (len(coefficients) - 1) * width
     for turn in range(len(order)):
         row, ahead = order[turn], order[min(turn + 2, len(order) - 1)]
@@ -87,53 +108,51 @@ def dual_ascent_pass(
             prefetch(values, indptr[ahead] + line)
             prefetch(state, ahead * 3 * width + line)
         start, stop = np.uint64(indptr[row]), np.uint64(indptr[row + 1])
-        for lane in range(0, width, LANES):
-            even, odd = load_lanes(coefficients, intercept + lane), multiply_add(0, 0, 0)
+        if state[row, LENGTH, 0] == 0:
+            _measure(state, row, values, start, stop, bias)
+        for lane in range(0, width, len(lanes)):
+            even, odd = load_lanes(coefficients, intercept + lane, zero), zero
             for entry in range(start, stop):  # Two sums in turn, so that neither waits for itself.
-                even, odd = (
-                    odd,
-                    multiply_add(values[entry], load_lanes(coefficients, indices[entry] * width + lane), even),
-                )
+                at = indices[entry] * width + lane
+                even, odd = odd, multiply_add(values[entry], load_lanes(coefficients, at, zero), even)
             store_lanes(steps, lane, multiply_add(1, even, odd))
         if loss == HINGE:
             errors[row] = _hinge_step(state, row, steps)
         else:
             errors[row] = _logistic_step(state, row, steps, classes, loss == SOFTMAX)
-        for lane in range(0, width, LANES):
+        for lane in range(0, width, len(lanes)):
             moved = False
-            for offset in range(LANES):
+            for offset in range(len(lanes)):
                 moved |= steps[np.uint64(lane + offset)] != 0
             if not moved:
                 continue
-            step, dual = load_lanes(steps, lane), (row * 3 + DUAL) * width + lane
-            store_lanes(state, dual, multiply_add(1, step, load_lanes(state, dual)))
-            store_lanes(
-                coefficients, intercept + lane, multiply_add(bias, step, load_lanes(coefficients, intercept + lane))
-            )
+            step = load_lanes(steps, lane, zero)
+            _add_lanes(state, (row * 3 + DUAL) * width + lane, _ONE, step)
+            _add_lanes(coefficients, intercept + lane, np.float32(bias), step)
             for entry in range(start, stop):
                 at = indices[entry] * width + lane
-                scaled = multiply_add(load_lanes(scales, at), step, 0) if len(scales) else step
-                store_lanes(coefficients, at, multiply_add(values[entry], scaled, load_lanes(coefficients, at)))
+                scaled = multiply_add(load_lanes(scales, at, zero), step, 0) if len(scales) else step
+                _add_lanes(coefficients, at, values[entry], scaled)
 
 
-@kernel
+@bare_kernel
 def multiply(
     indptr: np.ndarray, indices: np.ndarray, values: np.ndarray, power: int, coefficients: np.ndarray, out: np.ndarray
 ) -> None:
     """Add the rows, their values to the power 1 or 2, times the coefficients."""
-    width = coefficients.shape[1]
+    width, zero = coefficients.shape[1], zero_lanes(_EIGHT)
     safe = coefficients.size - width - LANES  # Loads run past a row's end, and the last rows have no room for that.
     for row in range(len(out)):
         start, stop = np.uint64(indptr[row]), np.uint64(indptr[row + 1])
         for lane in range(0, width, LANES):
-            even, odd = load_lanes(out, row * out.shape[1] + lane), multiply_add(0, 0, 0)
+            even, odd = load_lanes(out, row * out.shape[1] + lane, zero), zero
             for entry in range(start, stop):
                 value, at = values[entry] * (values[entry] if power == 2 else _ONE), indices[entry] * width
                 if at <= safe:
-                    even, odd = odd, multiply_add(value, load_lanes(coefficients, at + lane), even)
+                    even, odd = odd, multiply_add(value, load_lanes(coefficients, at + lane, zero), even)
                     continue
                 store_lanes(out, row * out.shape[1] + lane, even)
                 for column in range(lane, min(lane + LANES, width)):
                     out[row, column] += value * coefficients[indices[entry], column]
-                even = load_lanes(out, row * out.shape[1] + lane)
+                even = load_lanes(out, row * out.shape[1] + lane, zero)
             store_lanes(out, row * out.shape[1] + lane, multiply_add(1, even, odd))

@@ -211,12 +211,6 @@ class Matrix:
     def document_frequency(self) -> np.ndarray:
         return self._by_column(True, np.int32)
 
-    def squared_lengths(self) -> np.ndarray:
-        """Of the rows."""
-        lengths, filled = np.zeros(len(self), self.values.dtype), np.flatnonzero(np.diff(self.indptr))
-        lengths[filled] = np.add.reduceat(np.square(self.values), self.indptr[filled])
-        return lengths
-
     def column_totals(self) -> np.ndarray:
         return self._by_column(False, np.float64)
 

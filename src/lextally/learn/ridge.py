@@ -7,8 +7,8 @@ import math
 
 import numpy as np
 
+from lextally.learn.linear_kernels import LANES
 from lextally.learn.matrix import Matrix
-from lextally.runtime.intrinsics import LANES
 from lextally.runtime.kernels import bare_kernel
 
 

@@ -12,26 +12,23 @@ from llvmlite import ir
 from numba.core import cgutils, types
 from numba.cpython.unsafe import numbers
 
-LANES = 8  # The float32 values in a vector.
-
 # Numba's own annotations keep the typing context among the arguments, which callers never pass.
 _intrinsic: Callable[[Callable[..., Any]], Callable[..., Any]] = numba.extending.intrinsic
 trailing_zeros: Any = numbers.trailing_zeros
 
-_VECTOR = ir.VectorType(ir.FloatType(), LANES)
+
+class _Lanes(types.Type):
+    """Numba's type for a vector of so many float32 values, which it then keeps in a register."""
+
+    def __init__(self, count: int) -> None:
+        super().__init__(f"{count} lanes")
+        self.vector = ir.VectorType(ir.FloatType(), count)
 
 
-class _LanesType(types.Type):
-    """Numba's type for a vector, which it then keeps in a register."""
-
-
-@numba.extending.register_model(_LanesType)
+@numba.extending.register_model(_Lanes)
 class _LanesModel(numba.extending.models.PrimitiveModel):
     def __init__(self, manager: Any, numba_type: Any) -> None:
-        super().__init__(manager, numba_type, _VECTOR)
-
-
-_LANES_TYPE = _LanesType("lanes")
+        super().__init__(manager, numba_type, numba_type.vector)
 
 
 def _address(context: Any, builder: Any, array_type: Any, array: Any, index: Any, pointee: Any) -> Any:
@@ -91,13 +88,24 @@ def prefetch(typing_context: Any, data: Any, index: Any) -> Any:
 
 
 @_intrinsic
-def load_lanes(typing_context: Any, data: Any, index: Any) -> Any:
-    """The `LANES` float32 values from `data.flat[index]` on, as a vector."""
+def zero_lanes(typing_context: Any, lanes: Any) -> Any:
+    """A vector of zeros as long as the tuple `lanes`. A kernel is compiled for each length of tuple that it gets."""
+    kind = _Lanes(len(lanes))
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return builder.load(_address(context, builder, data, args[0], args[1], _VECTOR), align=4)
+        return kind.vector(None)
 
-    return _LANES_TYPE(data, types.int64), generate
+    return kind(lanes), generate
+
+
+@_intrinsic
+def load_lanes(typing_context: Any, data: Any, index: Any, like: Any) -> Any:
+    """The float32 values from `data.flat[index]` on, as a vector as long as the vector `like`."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.load(_address(context, builder, data, args[0], args[1], like.vector), align=4)
+
+    return like(data, types.int64, like), generate
 
 
 @_intrinsic
@@ -105,22 +113,24 @@ def store_lanes(typing_context: Any, data: Any, index: Any, vector: Any) -> Any:
     """Write a vector from `data.flat[index]` on."""
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
-        builder.store(args[2], _address(context, builder, data, args[0], args[1], _VECTOR), align=4)
+        builder.store(args[2], _address(context, builder, data, args[0], args[1], vector.vector), align=4)
 
     return types.void(data, types.int64, vector), generate
 
 
 @_intrinsic
 def multiply_add(typing_context: Any, a: Any, b: Any, c: Any) -> Any:
-    """The vector `a * b + c`, in which a number stands for a vector of copies of itself."""
+    """The vector `a * b + c`, where `b` is a vector. A number stands for a vector of copies of itself."""
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        vector = b.vector
+
         def broadcast(value: Any) -> Any:
-            single = builder.insert_element(_VECTOR(None), value, ir.IntType(32)(0))
-            return builder.shuffle_vector(single, single, ir.VectorType(ir.IntType(32), LANES)(None))
+            single = builder.insert_element(vector(None), value, ir.IntType(32)(0))
+            return builder.shuffle_vector(single, single, ir.VectorType(ir.IntType(32), vector.count)(None))
 
-        function_type = ir.FunctionType(_VECTOR, [_VECTOR] * 3)
-        function = cgutils.get_or_insert_function(builder.module, function_type, f"llvm.fmuladd.v{LANES}f32")
-        return builder.call(function, [value if value.type == _VECTOR else broadcast(value) for value in args])
+        function_type = ir.FunctionType(vector, [vector] * 3)
+        function = cgutils.get_or_insert_function(builder.module, function_type, f"llvm.fmuladd.v{vector.count}f32")
+        return builder.call(function, [value if value.type == vector else broadcast(value) for value in args])
 
-    return _LANES_TYPE(*(kind if kind == _LANES_TYPE else types.float32 for kind in (a, b, c))), generate
+    return b(*(kind if kind == b else types.float32 for kind in (a, b, c))), generate
