@@ -271,6 +271,9 @@ class Classifier(ClassifierMixin, ModelEstimator[TextClassifier]):
         """Each row's label, or its list of labels. With `min_confidence`, None if less confident or very unfamiliar."""
         model = self.fitted
         if not min_confidence:
+            is_one_text = isinstance(X, list) and len(X) == 1 and isinstance(X[0], str)
+            if is_one_text and (choice := model.quick_choice(X[0])) is not None:
+                return self.classes_[choice : choice + 1].copy()
             return self._labels(np.concatenate(self._map(model.chosen, X)))
         check_confidence(min_confidence)
 

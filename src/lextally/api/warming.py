@@ -51,6 +51,8 @@ def _count_and_learn() -> None:
         vectorizer.get_feature_names_out()
         for learner in (NaiveBayes(), LinearSVM(), LogisticRegression()):
             learner.fit(counts, _LABELS).predict(counts)
+    for classes in (2, 4, 8, 16):  # Each has its own length of vector.
+        LinearSVM().fit(counts, np.arange(len(_TEXTS)) % classes)
 
 
 def _classify(folder: Path, vectors: Path) -> Path:
@@ -73,6 +75,7 @@ def _classify(folder: Path, vectors: Path) -> Path:
         for fitted in (model, load(path)):
             fitted.evaluate(texts, labels)
             fitted.explain(_ODD_TEXT)
+            fitted.predict([_ODD_TEXT])
     return path
 
 

@@ -24,6 +24,11 @@ _UNSPACED = 1.5  # Characters to a token. With fewer, the script is one whose le
 _MARKS = Tokens(np.arange(2, dtype=np.int32), np.array([0, 2]), Vocabulary.of([START, END]))
 
 
+def term_weights(weighting: str) -> tuple[int, str | None]:
+    """What a count is worth, and the norm of a row."""
+    return _TERM_WEIGHTS[weighting], "l2" if weighting == "tfidf" else None
+
+
 def _one_token_each(cells: Sequence[str]) -> Tokens:
     column = pl.Series(cells, dtype=pl.String).str.replace_all("\0", " ", literal=True)
     names = column.unique()
@@ -82,7 +87,7 @@ class Block:
     def weigh(self, counts: Matrix, weighting: str, scale: np.ndarray | None = None) -> Matrix:
         scale = self.scale if scale is None else scale
         assert scale is not None
-        return weigh(counts, scale, _TERM_WEIGHTS[weighting], "l2" if weighting == "tfidf" else None, self.norm)
+        return weigh(counts, scale, *term_weights(weighting), self.norm)
 
     def keep(self, columns: np.ndarray) -> "Block":
         scale = None if self.scale is None else self.scale[columns]

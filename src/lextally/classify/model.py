@@ -14,6 +14,7 @@ from lextally.classify.columns import LABEL_TYPES, Columns, Inputs
 from lextally.classify.cuts import Goal
 from lextally.classify.decision import Answers, Decision, check_confidence
 from lextally.classify.familiarity import Familiarity
+from lextally.classify.one_text import LONGEST, OneTextScorer
 from lextally.classify.recipe import WEIGHTINGS
 from lextally.classify.sampling import Fingerprints
 from lextally.classify.storage import deflated, inflated, load_coefficients, saved_coefficients
@@ -88,8 +89,18 @@ class TextClassifier:
             raise InputError("The vectors are not the size that this model was trained with. Train it again.")
         return vectors
 
+    @cached_property
+    def _one_text(self) -> OneTextScorer | None:
+        plain = all(block.is_text and block.column == 0 for block in self.blocks) and self.embedding is None
+        if not plain or not isinstance(self.coefficients, np.ndarray):
+            return None
+        return OneTextScorer(self.tokenizer, self.blocks, self.weighting, self.coefficients)
+
     def scores(self, inputs: Inputs, tokens: Sequence[Tokens] | None = None) -> tuple[np.ndarray, np.ndarray]:
         """Each row's score for each class, and which rows have no known feature."""
+        if not tokens and len(inputs) == 1 and self._one_text and len(text := inputs.texts[0][0] or "") <= LONGEST:
+            row, is_unknown = self._one_text(text)
+            return row[:, : len(self.classes)], np.array([is_unknown])
         tokens = tokens or self.tokenise(inputs)
         scores, entries = self.intercepts, np.zeros(len(inputs) + 1, np.int64)
         for block, start in zip(self.blocks, self.starts, strict=False):
@@ -107,12 +118,13 @@ class TextClassifier:
     def answer(
         self, inputs: Inputs, tokens: Sequence[Tokens] | None = None, *, with_familiarity: bool = False
     ) -> Answers:
-        tokens = tokens or self.tokenise(inputs)
+        if with_familiarity:
+            tokens = tokens or self.tokenise(inputs)
         scores, unknown = self.scores(inputs, tokens)
         probabilities = self.decision.probabilities(scores)
         probabilities[unknown] = self.priors
         answers = self.decision.answer(probabilities, unknown)
-        if with_familiarity and self.familiarity is not None:
+        if with_familiarity and tokens and self.familiarity is not None:
             return replace(
                 answers, familiarity=self.familiarity(self.familiarity.mean_squared_idf(tokens), probabilities)
             )
@@ -124,6 +136,13 @@ class TextClassifier:
             return self.answer(inputs).chosen
         scores, unknown = self.scores(inputs)
         return np.where(unknown, self._commonest, scores.argmax(axis=1))
+
+    def quick_choice(self, text: str) -> int | None:
+        """The same for one text, with no array or batch around it; None if this model or text needs `chosen`."""
+        if self._one_text is None or len(text) > LONGEST or not self.decision.takes_likeliest:
+            return None
+        scores, is_unknown = self._one_text(text)
+        return self._commonest if is_unknown else int(scores.argmax())
 
     @cached_property
     def _commonest(self) -> int:

@@ -15,11 +15,11 @@ from lextally.runtime.threads import map_threads, spans
 from lextally.text.tokens import Tokens, remap
 from lextally.text.vocabulary import PADDING, Vocabulary
 
-_SEARCHES = (256, 4)  # Room for searches under way: each has a position, a word, and the start and size of its range.
+SEARCHES = (256, 4)  # Room for searches under way: each has a position, a word, and the start and size of its range.
 
 
 @bare_kernel
-def _walk(
+def find_nodes(
     ids: np.ndarray,
     offsets: np.ndarray,
     known: np.ndarray,
@@ -180,7 +180,7 @@ class NgramTable:
         return cls(merged.vocabulary, np.concatenate(parents), np.concatenate(lasts), tuple(levels)), places
 
     @cached_property
-    def _children(self) -> np.ndarray:
+    def children(self) -> np.ndarray:
         # Parents are sorted, so a node's children are one run.
         return np.cumsum(np.bincount(self.parent + 1, minlength=self.levels[-2] + 2))
 
@@ -188,12 +188,12 @@ class NgramTable:
         """As `fit` gives them, the nodes at each position of new text; -1 for n-grams that the table lacks."""
         ids, offsets = tokens.ids, tokens.offsets
         nodes = np.empty((len(self.levels) - 1, len(ids)), np.int32)
-        rest = self.vocabulary.find(tokens.vocabulary), self._children, self.last, nodes
+        rest = self.vocabulary.find(tokens.vocabulary), self.children, self.last, nodes
         if len(offsets) == 2 or len(ids) < 40_000:
-            _walk(ids, offsets, *rest, np.empty(_SEARCHES, np.int64))
+            find_nodes(ids, offsets, *rest, np.empty(SEARCHES, np.int64))
         else:
             shares = [offsets[rows.start : rows.stop + 1] for rows in row_spans(offsets, 20_000)]
-            map_threads(lambda share: _walk(ids, share, *rest, np.empty(_SEARCHES, np.int64)), shares)
+            map_threads(lambda share: find_nodes(ids, share, *rest, np.empty(SEARCHES, np.int64)), shares)
         return nodes
 
     def alphabetical(self, chosen: np.ndarray) -> np.ndarray:

@@ -39,7 +39,7 @@ def _mask(items: int, seen: np.ndarray) -> Any:
 
 
 @bare_kernel
-def _tally_positions(
+def tally_positions(
     nodes: np.ndarray,
     offsets: np.ndarray,
     columns: np.ndarray,
@@ -93,8 +93,17 @@ def _tally_parts(
         ends[row] = at
 
 
+@inline
+def table_size(items: int) -> int:
+    """The length of `seen` for rows of up to so many different columns."""
+    size = 1
+    while size <= 8 * items:
+        size *= 2
+    return size
+
+
 def _table(items: int, width: int) -> np.ndarray:
-    return np.empty(1 << (8 * min(items, width)).bit_length(), np.int64)
+    return np.empty(table_size(min(items, width)), np.int64)
 
 
 def _longest(offsets: np.ndarray) -> int:
@@ -112,14 +121,14 @@ def tally(
     if len(offsets) == 2:  # Sharing out the work would take longer than counting one text.
         size = stacked.size
         indptr, indices, values = np.zeros(2, np.int64), np.empty(size, np.int32), np.empty(size, np.int32)
-        end = _tally_positions(stacked, offsets, columns, _table(size, width), indptr[1:], indices, values, 0)
+        end = tally_positions(stacked, offsets, columns, _table(size, width), indptr[1:], indices, values, 0)
         return Matrix(indptr, indices[:end], values[:end], width)
     room = offsets * len(stacked) if len(stacked) > 1 else offsets
     longest = _longest(room)
 
     def fill(rows: slice, ends: np.ndarray, indices: np.ndarray, values: np.ndarray) -> None:
         seen, start = _table(longest, width), int(room[rows.start])
-        _tally_positions(stacked, offsets[rows.start :], columns, seen, ends, indices, values, start)
+        tally_positions(stacked, offsets[rows.start :], columns, seen, ends, indices, values, start)
 
     return Matrix.build(room, width, np.int32, fill, stacked[0] if spend and len(stacked) == 1 else None)
 

@@ -73,7 +73,7 @@ _bm25_tf = inline(bm25_tf)
 
 
 @bare_kernel
-def _weigh(
+def weigh_rows(
     indptr: np.ndarray,
     indices: np.ndarray,
     counts: np.ndarray,
@@ -122,7 +122,7 @@ def weigh(
     out = np.empty(len(counts.values), np.float32)
     rest: tuple[Any, ...] = counts.indices, counts.values, tf, float(mean_length), scale, NORMS[norm], float(size), out
     if len(counts.indptr) == 2:
-        _weigh(counts.indptr, *rest)
+        weigh_rows(counts.indptr, *rest)
     else:
-        map_threads(lambda rows: _weigh(counts.indptr[rows.start : rows.stop + 1], *rest), row_spans(counts.indptr))
+        map_threads(lambda rows: weigh_rows(counts.indptr[rows.start : rows.stop + 1], *rest), row_spans(counts.indptr))
     return counts.with_values(out)

@@ -12,6 +12,8 @@ from lextally.runtime.kernels import bare_kernel, inline
 
 Scanned = tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]  # Text, token starts, token ends, document offsets.
 
+SPARE_BYTES = 64  # After the text and its marks, which are read so many at a time.
+
 # A letter joins the letters beside it; a symbol stands alone; an accent is attached to whatever it follows.
 _SPACE, _ALONE, _LETTER, _ATTACHED, _APOSTROPHE, _SUFFIX, _END, _UNKNOWN = range(8)
 # An emoji is attached to a joiner before it, a skin tone or tag to any symbol, and a flag's second half to its first.
@@ -112,7 +114,7 @@ def _settle(text: np.ndarray, at: int, kinds: np.ndarray, marks: np.ndarray) -> 
 
 
 @bare_kernel
-def _scan(
+def scan_block(
     source: np.ndarray,
     lower: bool,
     kinds: np.ndarray,
@@ -133,7 +135,7 @@ def _scan(
         is_symbol = (np.uint8(byte - 33) < 94) & (byte != 39) & (byte != 43) & (byte != 35)
         other = blank if (byte == 32) | (byte == 10) else np.uint8(_UNKNOWN)
         marks[i] = letter if is_letter else symbol if is_symbol else other
-    for i in range(size, size + 64):
+    for i in range(size, size + SPARE_BYTES):
         text[i] = marks[i] = 0
     tokens = ended = documents = after_letter = after_token = 0
     for base in range(0, size, 64):
@@ -177,23 +179,23 @@ def _scan(
 class Scanner:
     def __init__(self, rule: str) -> None:
         self._kind_of = _RULES[rule]
-        self._kinds = np.full(0x110000, _UNKNOWN, np.uint8)
-        self._kinds[:128] = [_END, *(self._kind_of(chr(point)) for point in range(1, 128))]
+        self.kinds = np.full(0x110000, _UNKNOWN, np.uint8)
+        self.kinds[:128] = [_END, *(self._kind_of(chr(point)) for point in range(1, 128))]
 
     def _learn(self, block: bytes) -> None:
         # Classifying all of Unicode would take a second, so the table fills a page at a time, as pages are met.
         points = np.frombuffer(block.translate(None, bytes(range(128))).decode().encode("utf-32-le"), "<u4")
-        for page in set((points[self._kinds[points] == _UNKNOWN] & 0xFFFFC0).tolist()):
-            self._kinds[page : page + 64] = [self._kind_of(chr(point)) for point in range(page, page + 64)]
+        for page in set((points[self.kinds[points] == _UNKNOWN] & 0xFFFFC0).tolist()):
+            self.kinds[page : page + 64] = [self._kind_of(chr(point)) for point in range(page, page + 64)]
 
     def __call__(self, block: bytes, documents: int, lower: bool) -> Scanned:
         """Scan valid UTF-8 that has a NUL after each document."""
         source = np.frombuffer(block, np.uint8)
-        text, marks = np.empty(len(block) + 64, np.uint8), np.empty(len(block) + 64, np.uint8)
+        text, marks = np.empty(len(block) + SPARE_BYTES, np.uint8), np.empty(len(block) + SPARE_BYTES, np.uint8)
         starts, ends = np.empty(len(block), np.int64), np.empty(len(block), np.int64)
         offsets = np.zeros(documents + 1, np.int64)
         while True:
-            tokens, found = _scan(source, lower, self._kinds, text, marks, starts, ends, offsets)
+            tokens, found = scan_block(source, lower, self.kinds, text, marks, starts, ends, offsets)
             if tokens >= 0:
                 if found != documents:
                     raise StrayNulError
@@ -206,3 +208,11 @@ class StrayNulError(Exception):
 
 
 scanner = cache(Scanner)
+
+
+@cache
+def uncut_kinds() -> np.ndarray:
+    """The kinds under which each document is one token."""
+    kinds = np.full(0x110000, _LETTER, np.uint8)
+    kinds[0] = _END
+    return kinds

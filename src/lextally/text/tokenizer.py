@@ -13,7 +13,7 @@ from lextally.text import markup, words
 from lextally.text.cleaning import CUTTING_STEPS, STEPS, Cleaning
 from lextally.text.identifiers import mask_identifiers
 from lextally.text.phrases import Phrases
-from lextally.text.scanning import Scanned, StrayNulError, scanner
+from lextally.text.scanning import Scanned, StrayNulError, scanner, uncut_kinds
 from lextally.text.tokens import Tokens
 from lextally.text.vocabulary import Vocabulary, WordIndex
 from lextally.text.wordlists import load_replacements, load_words
@@ -117,6 +117,12 @@ class Tokenizer:
         if "identifiers" in self.steps:
             tokens = mask_identifiers(tokens)
         return self.clean_words(tokens) if self._cleans_words else tokens
+
+    def scannable(self, text: str) -> tuple[bytes, bool, np.ndarray]:
+        """The first arguments of `scan_block`, for a kernel to find one text's finished tokens."""
+        if self._only_cuts and text.isascii():
+            return f"{text}\0".encode(), self._lower, scanner(self._scan_rule).kinds
+        return "\0".join([*self([text]).document(0), ""]).encode(), False, uncut_kinds()
 
     def _scan_blocks(self, texts: Texts, span: slice, rows: int) -> Tokens:
         """One thread's share of the texts, so many rows at a time."""
@@ -232,6 +238,12 @@ class Tokenizer:
     def _cleans_words(self) -> bool:
         done = {*CUTTING_STEPS, *(["punctuation"] if self.rule in ("words", "sklearn") else [])}
         return bool(self.replacements) or not done.issuperset(self.steps)
+
+    @cached_property
+    def _only_cuts(self) -> bool:
+        """Whether scanning does all the work on ASCII."""
+        other_steps = set(self.steps) - {"case", "punctuation"}
+        return not (other_steps or self._cleans_words or self._as_sklearn or self._has_dotless_i)
 
     @cached_property
     def _links(self) -> tuple[str, ...]:

@@ -17,6 +17,7 @@ PADDING = 16  # Spare bytes after any buffer of words, because keys are loaded e
 _INLINE = 12  # A word of up to this many bytes is its own key. A longer one is hashed, then compared in full.
 _LONG = np.uint64(0xFFFFFFFF)  # Never valid UTF-8, so no short word has it as the second half of its key.
 _MASKS = np.array([[(1 << 8 * n) - 1 >> skip & 2**64 - 1 for n in range(_INLINE + 1)] for skip in (0, 64)], np.uint64)
+_FEW_WORDS = 200
 _BATCH = np.uint64(64)
 _MIX = np.uint64(0x9E3779B97F4A7C15)
 _HALF = np.uint64(32)
@@ -36,7 +37,7 @@ def _slot(low: Any, high: Any) -> Any:
 
 
 @bare_kernel
-def _number(
+def number_words(
     slots: np.ndarray,
     data: np.ndarray,
     bounds: np.ndarray,
@@ -130,7 +131,7 @@ class WordIndex:
         ids = np.empty(len(starts), np.int32)
         done = 0
         while True:
-            done, self._count = _number(
+            done, self._count = number_words(
                 self._slots, self._data, self._bounds, self._count, self._room, text, starts, ends, ids, done
             )
             if done == len(ids):
@@ -147,8 +148,12 @@ class WordIndex:
 
     def find(self, text: np.ndarray, starts: np.ndarray, ends: np.ndarray) -> np.ndarray:
         ids = np.empty(len(starts), np.int32)
-        _number(self._slots, self._data, self._bounds, self._count, 0, text, starts, ends, ids, 0)
+        number_words(self._slots, self._data, self._bounds, self._count, 0, text, starts, ends, ids, 0)
         return ids
+
+    def arrays(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The first arguments of `number_words`."""
+        return self._slots, self._data, self._bounds
 
     def vocabulary(self) -> "Vocabulary":
         return Vocabulary(self._data, self._bounds[: self._count + 1])
@@ -239,14 +244,14 @@ class Vocabulary:
         return self.padded, self.bounds[:-1], self.bounds[1:] - 1
 
     @cached_property
-    def _index(self) -> WordIndex:
+    def index(self) -> WordIndex:
         index = WordIndex(len(self), len(self.data))
         index.add(*self.spans())
         return index
 
     def find(self, other: "Vocabulary") -> np.ndarray:
         """The id here of each word of `other`, or -1."""
-        return self._index.find(*other.spans())
+        return self.index.find(*other.spans())
 
     def take(self, ids: np.ndarray) -> "Vocabulary":
         bounds = np.zeros(len(ids) + 1, np.int64)
@@ -256,21 +261,27 @@ class Vocabulary:
         return Vocabulary(padded, bounds)
 
     def respell_unicode(self, spelling: Callable[[str], str]) -> "Vocabulary":
-        """The words in the same order, those outside ASCII through `spelling`, all at once. Two may then be alike."""
+        """The words through `spelling`, which leaves ASCII alone, all at once and in order. Two may then be alike."""
         if self.is_ascii:
             return self
+        if len(self) <= _FEW_WORDS:  # Picking them out would take longer.
+            return self._respell(spelling)
         ids = np.flatnonzero(self.count_bytes(self.data >= 0x80))
         taken = self.take(ids)
-        old = taken.data.tobytes().decode(errors="replace")
+        if (added := taken._respell(spelling)) is taken:
+            return self
+        order = np.arange(len(self))
+        order[ids] = len(self) + np.arange(len(ids))
+        bounds = np.concatenate([self.bounds, self.bounds[-1] + added.bounds[1:]])
+        return Vocabulary(np.concatenate([self.data, added.padded]), bounds).take(order)
+
+    def _respell(self, spelling: Callable[[str], str]) -> "Vocabulary":
+        old = self.data.tobytes().decode(errors="replace")
         if (new := spelling(old)) == old:
             return self
         if "\0\0" in f"\0{new}":  # A word of nothing but invisible characters keeps them.
-            new = "".join(f"{word or before}\0" for word, before in zip(new.split("\0"), taken.words, strict=False))
-        order = np.arange(len(self))
-        order[ids] = len(self) + np.arange(len(ids))
-        added = Vocabulary.from_bytes(np.frombuffer(new.encode(), np.uint8))
-        bounds = np.concatenate([self.bounds, self.bounds[-1] + added.bounds[1:]])
-        return Vocabulary(np.concatenate([self.data, added.padded]), bounds).take(order)
+            new = "".join(f"{word or before}\0" for word, before in zip(new.split("\0"), self.words, strict=False))
+        return Vocabulary.from_bytes(np.frombuffer(new.encode(), np.uint8))
 
     def sorted(self) -> tuple["Vocabulary", np.ndarray]:
         """The words in alphabetical order, and the new id of each."""
