@@ -331,6 +331,40 @@ def test_each_file_has_its_own_options_and_columns_can_be_matched(visit, models)
     assert float(row["score"]) == grader.predict_table(grader.table("lamp", ["Café lamp"]))["score"][0]
 
 
+def test_the_first_refusal_is_in_view_and_a_later_drop_loses_no_file(visit):
+    view = visit("search", **PHONE)
+
+    def choose(text, *names):
+        files = [{"name": name, "mimeType": "text/csv", "buffer": text.encode()} for name in names]
+        view.locator("[type=file]").set_input_files(files)
+
+    choose("q,name\nlamp,Desk lamp\n", "a.csv", "b.csv", "c.csv")
+    expect(view.get_by_role("alert")).to_have_count(3)
+    expect(view.get_by_role("alert").first).to_be_in_viewport(ratio=1)
+    held = []
+    view.page.route("**/predict?format=tsv", lambda route: held.append(route))
+    choose("query\ttitle\tdescription\nlamp\tDesk lamp\tBrass\n", "slow.tsv")
+    choose("query,title,description\nlamp,Desk lamp,Brass\n", "quick.csv")
+    expect(view.locator(".outcome a")).to_have_text(["quick-predictions.csv"])
+    release(view.page, held)
+    expect(view.locator(".outcome a")).to_have_text(["slow-predictions.tsv", "quick-predictions.csv"])
+
+
+def test_a_long_column_name_breaks_only_between_its_words(visit, serving, tmp_path):
+    ratings = lt.read(FOLDER / "ratings.csv").rename({"title": "translated_product_description"})
+    lt.RelevanceModel("query", "translated_product_description").fit(ratings, "grade").save(tmp_path / "long.lxt")
+    with serving(tmp_path / "long.lxt") as server:
+        view = visit("", server.url, **PHONE)
+        view.locator("textarea").fill("Desk lamp")
+        view.locator(".query").fill("lamp")
+        lines_of_each_part = """(name) => [...name.childNodes].filter((part) => part.data).map((part) => {
+            const range = new Range();
+            range.selectNode(part);
+            return range.getClientRects().length;
+        })"""
+        assert view.locator(".words bdi").evaluate(lines_of_each_part) == [1, 1, 1]
+
+
 def test_several_labels_each_show_their_probability_and_any_class_can_be_found(visit, serving, tmp_path):
     names = [f"topic_{letter}" for letter in "abcdefghijkl"]
     pairs = [(first, second) for first in names for second in names if first < second]

@@ -1,9 +1,9 @@
 // The relevance view. One query serves both the catalogue search and the product beside it.
-import { asker, bar, columnsOf, element, fold, offerExamples, startAndRestore } from "./common.js";
+import { asker, bar, columnsOf, element, fold, labelText, offerExamples, startAndRestore } from "./common.js";
 
 const shown = (grade) => (typeof grade === "number" ? +grade.toFixed(2) : grade).toString();
 const chips = (words, kind) => element("span", `chips ${kind}`, ...words.flatMap((word) => [element("span", "", word), " "]));
-const line = (name, ...value) => element("div", "line", element("bdi", "", name), ...value);
+const line = (name, ...value) => element("div", "line", labelText(name), ...value);
 const letters = (text) => fold(text).replace(/[^\p{L}\p{N}]/gu, "");
 const readAs = (answer) => (letters(answer.mended_query) === letters(answer.query) ? "" : ` Read as “${answer.mended_query}”.`);
 

@@ -11,8 +11,12 @@ export function upload(view) {
 
   function take(files) {
     if (!files.length) return;
-    for (const link of list.querySelectorAll("a")) URL.revokeObjectURL(link.href);
-    list.replaceChildren(...[...files].map((file) => fileEntry(view, card, file)));
+    // Earlier files give way, unless they are still being worked on.
+    for (const entry of list.querySelectorAll(".file:not([aria-busy=true])")) {
+      URL.revokeObjectURL(entry.querySelector("a")?.href);
+      entry.remove();
+    }
+    list.append(...[...files].map((file) => fileEntry(view, card, file)));
     list.scrollIntoView({ block: "nearest" });
   }
 
@@ -80,17 +84,18 @@ function fileEntry(view, card, file) {
 
   async function send() {
     const mine = ++newest;
+    entry.ariaBusy = true;
     URL.revokeObjectURL(find("a")?.href);
     find(".outcome").replaceChildren(element("p", "", `Working on ${file.name}…`));
     report(entry, null);
     const result = await predicted().catch((error) => error);
-    if (mine !== newest || !entry.isConnected) return;
+    if (mine !== newest) return;
+    entry.ariaBusy = false;
     offerColumns(result.response);
     if (result instanceof Error) {
       find(".outcome").replaceChildren(element("p", "", element("b", "", file.name)));
       find("details").open = Boolean(result.response); // The server read the file, so an option may help.
-      report(entry, result);
-      return entry.scrollIntoView({ block: "nearest" });
+      return report(entry, result);
     }
     const { rows, notices, format: written } = result.summary;
     const name = `${stem}-predictions.${written}`;
@@ -100,11 +105,13 @@ function fileEntry(view, card, file) {
     link.click();
   }
 
-  entry.addEventListener("change", (event) => {
+  entry.addEventListener("change", async (event) => {
     // These change the columns' names.
     if (event.target.tagName === "INPUT") for (const choice of choices) choice.value = "";
-    send();
+    await send();
+    entry.scrollIntoView({ block: "nearest" });
   });
-  queueMicrotask(send); // Once the entry is in the page.
+  // Of several files, the first that failed is shown, in whatever order they end.
+  send().then(() => card.querySelector(".file:has(.problem:not([hidden]))")?.scrollIntoView({ block: "nearest" }));
   return entry;
 }
