@@ -36,21 +36,30 @@ def nearest_neighbours(vectors: np.ndarray, count: int) -> tuple[np.ndarray, np.
     order = np.argsort(found, axis=1)
     found, cosines = np.take_along_axis(found, order, 1), np.take_along_axis(cosines, order, 1)
     cosines[:, 1:][found[:, 1:] == found[:, :-1]] = -np.inf  # Several trees find the same neighbour.
-    best = _largest(cosines, count)
-    return np.take_along_axis(found, best, 1), np.take_along_axis(cosines, best, 1)
+    columns, largest = _take_largest(cosines, count)
+    return np.take_along_axis(found, columns, 1), largest
 
 
-def _largest(values: np.ndarray, count: int) -> np.ndarray:
-    """The columns of each row's largest values, in no order."""
-    first = values.shape[1] - count
-    return np.argpartition(values, first - 1, axis=1)[:, first:]
+def _take_largest(values: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
+    """The columns of each row's largest values, and those values, which are struck out.
+
+    For so few, repeated passes of `argmax` are quicker than one of `argpartition`.
+    """
+    rows = np.arange(len(values))
+    columns, largest = np.empty((len(rows), count), np.intp), np.empty((len(rows), count), values.dtype)
+    for place in range(count):
+        columns[:, place] = best = values.argmax(axis=1)
+        largest[:, place] = values[rows, best]
+        values[rows, best] = -np.inf
+    return columns, largest
 
 
 def _nearest_among(vectors: np.ndarray, rows: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
-    cosines = vectors[rows] @ vectors[rows].T
+    members = vectors[rows]
+    cosines = members @ members.T  # Given one array twice, NumPy works out only half of the symmetric result.
     np.fill_diagonal(cosines, -np.inf)
-    best = _largest(cosines, count)
-    return rows[best], np.take_along_axis(cosines, best, 1)
+    columns, largest = _take_largest(cosines, count)
+    return rows[columns], largest
 
 
 def _leaves(vectors: np.ndarray, rows: np.ndarray, random: np.random.Generator) -> Iterator[np.ndarray]:
