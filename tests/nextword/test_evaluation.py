@@ -20,6 +20,12 @@ def test_figures_worked_on_paper():
     assert result.perplexity_known < result.perplexity
 
 
+def test_top_3_has_one_value_when_only_some_words_are_typed(full, unseen, monkeypatch):
+    monkeypatch.setattr(evaluation, "_MOST_TYPED", 37)
+    result = NextWordModel.from_model(full).evaluate(unseen[:100])
+    assert result.top_3_by_letters[0] == result.top_3_accuracy < result.top_3_by_letters[-1] <= 1
+
+
 def test_accuracy_is_that_of_the_public_suggest(full, unseen):
     model, hits = NextWordModel.from_model(full), []
     for words in map(str.split, unseen[:100]):

@@ -152,6 +152,13 @@ def _typing(model: WordModel, ids: np.ndarray, unknown_keys: float) -> _Typing:
     return _Typing(_keys(word), next(offered_after, np.inf))
 
 
+def _offered_by_letters(at_once: float, letters: np.ndarray) -> list[float]:
+    """The share that is offered `at_once` is known from more words than were typed, which only divide the rest."""
+    late = letters[letters > 0]
+    found = [np.count_nonzero(late <= typed) / max(len(late), 1) for typed in range(_LETTERS + 1)]
+    return [float(at_once + (1 - at_once) * share) for share in found]
+
+
 def _latencies(model: WordModel, contexts: list[np.ndarray]) -> list[float]:
     marks, times = model.lexicon.marks, []
     model.suggester.warm()
@@ -185,20 +192,20 @@ def evaluate(
     targets = np.array([ids[-1] for ids in sample.contexts])
     known = model.knows(targets)
     missed = Counter(targets[known & (ranks == SHOWN)].tolist()).most_common(_LISTED)
-    scored = model.has_perplexity
+    scored, top_3_accuracy = model.has_perplexity, float(np.mean(ranks < SHOWN))
     return NextWordEvaluation(
         rows=text.rows,
         tokens=text.tokens,
         words=sample.seen,
         words_tested=len(targets),
         accuracy=float(np.mean(ranks == 0)),
-        top_3_accuracy=float(np.mean(ranks < SHOWN)),
+        top_3_accuracy=top_3_accuracy,
         baseline=sum(times for _, times in Counter(targets[known].tolist()).most_common(SHOWN)) / len(targets),
         perplexity=float(np.exp(-text.log_likelihood / text.tokens)) if scored else None,
         perplexity_known=float(np.exp(-text.known_log_likelihood / text.known_tokens)) if scored else None,
         unknown_rate=unknown.total() / sample.seen,
         keystrokes_saved=float(1 - np.minimum(letters + 1, keys).sum() / keys.sum()),  # Taking one costs a key.
-        top_3_by_letters=[float(np.mean(letters <= typed)) for typed in range(_LETTERS + 1)],
+        top_3_by_letters=_offered_by_letters(top_3_accuracy, letters),
         unknown_words=sorted(unknown.items(), key=lambda pair: (-pair[1], pair[0]))[:_LISTED],
         missed_words=[(model.learned.spelling(word), times) for word, times in missed],
         latency_median=float(np.median(latencies)),
