@@ -34,6 +34,7 @@ def test_a_filler_is_a_finding_of_its_own_and_never_a_suspect():
     assert "One filler text stands in 60 rows" in [finding.title for finding in profile.findings]
     assert not {suspect.row for suspect in profile.suspect_labels} & set(rows)
     assert profile.empty_rows[-1] == len(labels) + 60
+    assert f"Conflicting texts: all {len(profile.conflicts) - 1}<" in lt.Report(profile).html
 
 
 def test_each_row_is_written_with_its_topic(cli, tmp_path):
