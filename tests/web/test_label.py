@@ -269,6 +269,7 @@ def test_the_page_on_a_phone_beside_a_second_tab(visit):
     expect(phone.locator(".progress")).to_contain_text("1 of")
     expect(phone.locator(".choices button")).to_be_in_viewport()
     assert phone.evaluate("document.documentElement.scrollWidth") == 390
+    assert phone.locator(".sheet pre").evaluate("command => command.scrollWidth <= command.clientWidth")
     other.keyboard.type("late\n")
     expect(other.get_by_role("alert")).to_contain_text("Not saved. That text was labelled")
     expect(other.locator(".reading .text")).to_have_text(phone.locator(".reading .text").inner_text())
