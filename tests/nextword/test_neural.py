@@ -134,7 +134,7 @@ def test_a_saved_model_works_without_pytorch(untrained, tmp_path, monkeypatch):
     for model in (lt.load(path), pickle.loads(pickle.dumps(untrained))):
         assert [model.suggest(text) for text in TEXTS] == expected
     assert "the network" in lt.load(path).export(tmp_path / "model.arpa").left_out
-    with pytest.raises(lt.InputError, match=r"pip install .*neural"):
+    with pytest.raises(lt.InputError, match=r"neural extra .* pip install"):
         lt.NextWordModel(method="neural").fit(tmp_path / "never read.txt")
 
 

@@ -30,7 +30,7 @@ def test_sizes_are_shown_in_their_largest_unit():
 
 
 def test_a_missing_extra_gives_its_install_command():
-    with pytest.raises(InputError, match=r'pip install "\.\[web\]"'):
+    with pytest.raises(InputError, match=r"-m pip install 'fastapi>=[\d.]+' 'uvicorn>=[\d.]+'$"):
         import_extra("no_such_module", "web")
 
 

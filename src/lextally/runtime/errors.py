@@ -1,6 +1,7 @@
 """The one exception that means "the input is wrong", and helpers that word it."""
 
 import shlex
+import sys
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from importlib import import_module
@@ -47,6 +48,13 @@ def import_extra(module: str, extra: str) -> ModuleType:
     try:
         return import_module(module)
     except ImportError as error:
-        raise InputError(
-            f'This needs the {extra} extra ({error}). In lextally\'s source folder, run: pip install ".[{extra}]"'
-        ) from error
+        raise InputError(f"This needs the {extra} extra ({error}). Run: {_install_command(extra)}") from error
+
+
+def _install_command(extra: str) -> str:
+    """It names the extra's own packages, and so works whether lextally came from a clone, a wheel or a git URL."""
+    from importlib.metadata import requires
+
+    lines = requires("lextally") or []
+    packages = [line.partition(";")[0] for line in lines if line.endswith(f"extra == '{extra}'")]
+    return shlex.join([sys.executable, "-m", "pip", "install", *packages])
