@@ -3,6 +3,7 @@
 import re
 import shlex
 import shutil
+import subprocess
 from pathlib import Path
 
 import pytest
@@ -34,6 +35,17 @@ def test_a_pages_commands_and_code_run(page, cli, tmp_path, monkeypatch):
         for line in block.replace("\\\n", " ").splitlines():
             if language == "sh" and line.startswith("lextally "):
                 cli(*shlex.split(line, comments=True)[1:])
+
+
+def test_the_demo_suggests_commands_that_run_without_the_path(cli, tmp_path, monkeypatch):
+    monkeypatch.setenv("PATH", "")
+    monkeypatch.setattr("uvicorn.Server.run", lambda *arguments, **options: None)
+    printed = cli("demo", "-o", tmp_path / "my demo").out
+    (_, folder), *suggested = map(shlex.split, printed.split("Try:\n")[1].splitlines())
+    monkeypatch.chdir(folder)
+    assert "billing" in subprocess.check_output(suggested[0], text=True)
+    printed = [cli(*words[3:]).out for words in suggested[1:]]  # After `python -m lextally`.
+    assert "0 of 294 rows are labelled" in printed[-1]
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

@@ -178,6 +178,8 @@ def demo(
 
     Example: lextally demo -o demo
     """
+    from lextally.io.reading import read_table
+    from lextally.io.writing import write_table
     from lextally.samples import FOLDER
 
     folder = folder or Path(tempfile.mkdtemp(prefix="lextally-demo-"))
@@ -191,6 +193,7 @@ def demo(
         reports += commands_of(kind).demo(folder)
     for sample in FOLDER.glob("*.[ct][sx][vt]"):
         shutil.copyfile(sample, folder / sample.name)
+    write_table(read_table(FOLDER / "tickets.csv").frame.drop("label"), folder / "inbox.csv")  # Something to label.
 
     def show(result: dict[str, Any]) -> None:
         say("Open these reports in a browser:")
@@ -202,5 +205,6 @@ def demo(
         say(f'  {lextally} explain classifier.lxt "I was charged twice"')
         say(f'  {lextally} suggest nextword.lxt "thanks for the "')
         say(f"  {lextally} serve classifier.lxt relevance.lxt nextword.lxt")
+        say(f"  {lextally} label inbox.csv -o labels.csv")
 
     emit({"folder": folder, "reports": reports, "models": sorted(folder.glob("*.lxt"))}, as_json, show)
