@@ -2,6 +2,8 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
+from operator import call
 from typing import Any
 
 import numpy as np
@@ -13,6 +15,7 @@ from lextally.counts.features import Features
 from lextally.counts.weighting import BINARY, LOG, RAW, weigh
 from lextally.io.modelfile import SavedModel
 from lextally.learn.matrix import Matrix
+from lextally.runtime.threads import map_threads
 from lextally.text.tokens import END, START, Tokens
 from lextally.text.vocabulary import Vocabulary
 
@@ -20,6 +23,7 @@ WORDS, MARKED_WORDS, CHARACTERS, CATEGORY, LENGTH = "words", "marked", "characte
 _TERM_WEIGHTS = {"counts": RAW, "binary": BINARY, "tfidf": LOG}
 # Character n-grams help most where words are too few to go round, so the more tokens there are, the fewer are used.
 _CHARACTERS_UP_TO = {2_000_000: (2, 5), 8_000_000: (5, 5)}
+_TOKENS_FOR_THREADS = 400_000  # With more, each block shares out its own work. With fewer, each takes a thread.
 _UNSPACED = 1.5  # Characters to a token. With fewer, the script is one whose letters are tokens.
 _MARKS = Tokens(np.arange(2, dtype=np.int32), np.array([0, 2]), Vocabulary.of([START, END]))
 
@@ -135,4 +139,5 @@ def count_blocks(inputs: Inputs, tokens: Sequence[Tokens], recipe: Recipe) -> li
     places = [(kind, column) for kind in kinds for column in range(len(tokens))]
     places += [(CATEGORY, column) for column in range(len(inputs.categories))]
     ngrams = {WORDS: recipe.ngrams, MARKED_WORDS: recipe.ngrams, CHARACTERS: lengths}
-    return [Block.fit(kind, column, inputs, tokens, ngrams.get(kind) or (1, 1)) for kind, column in places]
+    fits = [partial(Block.fit, kind, column, inputs, tokens, ngrams.get(kind) or (1, 1)) for kind, column in places]
+    return map_threads(call, fits) if size < _TOKENS_FOR_THREADS else [fit() for fit in fits]

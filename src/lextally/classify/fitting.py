@@ -3,22 +3,24 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
-from typing import TypeVar
+from operator import call
+from typing import Any
 
 import numpy as np
 
 from lextally.classify.base_learners import BaseLearner, base_learners
 from lextally.classify.blending import Blend, HeldScores
 from lextally.classify.holdout import HoldOut
-from lextally.classify.matrix import Fold, TrainingMatrix
+from lextally.classify.matrix import Fold, TrainingMatrix, View
 from lextally.classify.methods import Stage
 from lextally.classify.recipe import AUTO
 from lextally.classify.sampling import halves
 from lextally.learn.coefficients import Coefficients, sparse_sum
+from lextally.learn.matrix import Matrix
 from lextally.runtime.notices import Advance, progress
 from lextally.runtime.threads import map_threads
 
-C = TypeVar("C")
+Part = tuple[View, Coefficients]  # One base learner's share of the model.
 
 _CURVE = (1 / 16, 1 / 8, 1 / 4, 1 / 2, 1)  # Shares of the training rows.
 _PLAIN_SVM = BaseLearner("svm", "words", (1,))  # Cheap enough for `auto` always to have a learning curve.
@@ -78,11 +80,9 @@ def _fit_folds(
     final.check_vocabulary()
     folds = map_threads(partial(Fold, matrix), holdout.masks())
     auto = matrix.recipe.method == AUTO
-
-    def curve() -> list[list[float]]:
-        if not folds or not (auto or with_curve) or matrix.labels.multi_label:
-            return []
-        return _learning_curve(_PLAIN_SVM if auto else learners[0], folds[0])
+    curves = []
+    if folds and (auto or with_curve) and not matrix.labels.multi_label:
+        curves = [partial(_learning_curve, _PLAIN_SVM if auto else learners[0], folds[0])]
 
     with progress("Training", (len(folds) + 1) * len(learners)) as advance:
         if matrix.is_sparse:  # Made now, or each learner's thread would make its own.
@@ -93,11 +93,7 @@ def _fit_folds(
             advance(1)
             return scores
 
-        # The curve runs beside the folds. It is among the longest tasks, so it starts first.
-        tasks: list[Callable[[], np.ndarray | list[list[float]]]] = [
-            partial(score, learner, fold) for learner in learners for fold in folds
-        ]
-        learning_curve, *scores = map_threads(lambda task: task(), [curve, *tasks])
+        scores = map_threads(call, [partial(score, learner, fold) for learner in learners for fold in folds])
         if folds:
             by_fold = [np.concatenate(scores[at :: len(folds)]) for at in range(len(folds))]
             held = held_scores(scores=in_row_order(by_fold, folds))
@@ -105,7 +101,10 @@ def _fit_folds(
             strengths = sum(len(learner.strengths) for learner in learners)
             held = held_scores(scores=np.zeros((strengths, 0, matrix.classes)))
         blend = Blend.fit(held)
-        coefficients = blended_coefficients(learners, final, blend, advance)
+        # One final fit is much the longest, so the curve fills the time of the other threads.
+        tasks: list[Callable[[], Any]] = [*curves, *_final_fits(learners, final, blend, advance)]
+        done = map_threads(call, tasks)
+        coefficients = blend.scale(_add_up(done[len(curves) :], final))
     return Fit(
         learners=learners,
         folds=folds,
@@ -113,7 +112,7 @@ def _fit_folds(
         blend=blend,
         final=final,
         coefficients=coefficients,
-        learning_curve=list(learning_curve),
+        learning_curve=done[0] if curves else [],
     )
 
 
@@ -129,24 +128,30 @@ def blended_coefficients(
     learners: list[BaseLearner], fold: Fold, blend: Blend, advance: Advance | None = None
 ) -> Coefficients:
     """Fit each base learner that has a part in the blend, and add them up."""
+    return blend.scale(_add_up(map_threads(call, _final_fits(learners, fold, blend, advance)), fold))
+
+
+def _final_fits(
+    learners: list[BaseLearner], fold: Fold, blend: Blend, advance: Advance | None
+) -> list[Callable[[], Part]]:
+    def fit_one(learner: BaseLearner, factors: np.ndarray) -> Part:
+        fit_learner = learner.sparse_coefficients if fold.matrix.is_sparse else learner.coefficients
+        coefficients = fit_learner(fold, factors)
+        if advance:
+            advance(1)
+        return learner.view, coefficients
+
     factors = np.split(blend.factors, np.cumsum([len(learner.strengths) for learner in learners])[:-1])
-    used = [at for at in range(len(learners)) if factors[at].any()]
+    return [partial(fit_one, learner, own) for learner, own in zip(learners, factors, strict=True) if own.any()]
 
-    def fit_each(fit_learner: Callable[[BaseLearner, Fold, np.ndarray], C]) -> list[C]:
-        def fit_one(at: int) -> C:
-            coefficients = fit_learner(learners[at], fold, factors[at])
-            if advance:
-                advance(1)
-            return coefficients
 
-        return map_threads(fit_one, used)
-
+def _add_up(parts: list[Part], fold: Fold) -> Coefficients:
     if fold.matrix.is_sparse:
-        return blend.scale(sparse_sum(fit_each(BaseLearner.sparse_coefficients)))
+        return sparse_sum([part for _, part in parts if isinstance(part, Matrix)])
     total = np.zeros((fold.matrix.width + 1, fold.matrix.classes), np.float32)
-    for at, coefficients in zip(used, fit_each(BaseLearner.coefficients), strict=True):
-        total[fold.columns(learners[at].view)] += coefficients
-    return blend.scale(total)
+    for view, coefficients in parts:
+        total[fold.columns(view)] += coefficients
+    return total
 
 
 def _learning_curve(learner: BaseLearner, fold: Fold) -> list[list[float]]:

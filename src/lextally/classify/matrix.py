@@ -164,6 +164,7 @@ class Fold:
         self.matrix, self.held = matrix, held
         self.weights = np.where(held, 0, matrix.labels.weights)
         self._held_counts = [counts.take(held) for counts in matrix.counts]
+        self._is_cold = not warm_start
         self._shortlists: Matrix | None = None
         self._weighting = matrix.recipe.term_weighting
         self._rows: dict[View, Matrix] = {}
@@ -240,6 +241,8 @@ class Fold:
         return rows
 
     def held_rows(self, view: View, known: Sequence[np.ndarray] | None = None) -> Matrix:
+        if known is None and self._is_cold and self.matrix.is_small:
+            return self.rows(view).take(self.held)
         scales = [scale * keep for scale, keep in zip(self.scales, known or self.known, strict=True)]
         embedded = self.matrix.embedded
         return self._weighed(view, self._held_counts, scales, embedded and embedded.take(self.held))

@@ -156,9 +156,8 @@ def _joining_sign(classes: Sequence[str]) -> str | None:
     known = set(classes)
     signs = {sign.strip() or " " for name in classes for sign in re.findall(r"(?<=\w)\W+(?=\w)", name)} - {"."}
     for sign in [*_USUAL_SEPARATORS, *sorted(signs)]:
-        split = [[part.strip() for part in name.split(sign)] for name in classes]
-        joined = [parts for parts in split if len(parts) > 1]
-        first, later = {parts[0] for parts in split}, {part for parts in joined for part in parts[1:]}
+        joined = [[part.strip() for part in name.split(sign)] for name in classes if sign in name]
+        first, later = known | {parts[0] for parts in joined}, {part for parts in joined for part in parts[1:]}
         # Other signs stand inside the names of classes too, so the parts must be classes in their own right.
         of_classes = sum(known.issuperset(parts) for parts in joined) > len(joined) / 2
         if joined and (sign == LIST_SEPARATOR or (first & later if sign in _USUAL_SEPARATORS else of_classes)):

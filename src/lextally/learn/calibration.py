@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from lextally.runtime.kernels import kernel
+from lextally.runtime.threads import map_threads
 
 _TRUSTED_ROWS = 10  # With this many held-out rows, what they say counts as much as the default.
 LEADERS = 24  # Of many classes, those whose ranks are told apart.
@@ -175,12 +176,15 @@ class CrowdCalibration:
 
     def __call__(self, scores: np.ndarray) -> np.ndarray:
         probabilities, step = np.empty(scores.shape), _CACHED_CELLS // scores.shape[1] + 1
-        for start in range(0, len(scores), step):
+
+        def fill(start: int) -> None:
             part, odds = scores[start : start + step], probabilities[start : start + step]
             terms = _crowd_terms(part, part.mean(axis=1))
             penalties = np.sum([factor * term for factor, term in zip(self.crowd_factors, terms, strict=True)], axis=0)
             odds[:] = np.exp(penalties.min(axis=1, keepdims=True) - penalties)
             odds *= 1 / odds.sum(axis=1, keepdims=True)
+
+        map_threads(fill, range(0, len(scores), step))
         return probabilities
 
 
