@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from lextally.runtime.intrinsics import prefetch
 from lextally.runtime.kernels import bare_kernel
 from lextally.runtime.threads import map_threads, spans
 
@@ -34,6 +35,11 @@ def _copy_rows(
     out_values: np.ndarray,
 ) -> None:
     for i in range(len(rows)):
+        prefetch(indptr, rows[min(i + 16, len(rows) - 1)])
+        ahead = indptr[rows[min(i + 8, len(rows) - 1)]]
+        for line in (0, 16):
+            prefetch(indices, ahead + line)
+            prefetch(values, ahead + line)
         source, target = np.uint64(indptr[rows[i]]), np.uint64(places[i])
         for step in range(np.uint64(indptr[rows[i] + 1]) - source):
             out_indices[target + step] = indices[source + step] + shift

@@ -15,6 +15,7 @@ import numpy as np
 
 from lextally.learn.coefficients import with_intercepts
 from lextally.learn.matrix import Matrix
+from lextally.runtime.intrinsics import prefetch
 from lextally.runtime.kernels import kernel
 from lextally.runtime.threads import map_threads, stop_if_abandoned
 
@@ -35,6 +36,7 @@ def _number_slots(
     for label in range(len(bounds) - 1):
         first = count
         for entry in range(np.uint64(bounds[label]), np.uint64(bounds[label + 1])):
+            prefetch(slots, indices[np.uint64(min(np.int64(entry) + 32, len(indices) - 1))])
             feature = np.uint32(indices[entry])
             is_new = slots[feature] < first
             slot = count if is_new else slots[feature]
@@ -170,7 +172,7 @@ def fit_sparse_path(
     # Small coefficients add up where most rows have their features, as in an embedding.
     protected = rows.document_frequency() > len(rows) / 2
     entries_before = np.append(0, np.cumsum(np.diff(rows.indptr)[lists.indices]))[lists.indptr[:-1]]
-    tile_entries = max(_TILE_ENTRIES, rows.width)  # Each tile also pays for every feature.
+    tile_entries = max(_TILE_ENTRIES, rows.width // 8)  # Each tile also pays a little for every feature.
     tiles = np.split(np.arange(classes), np.flatnonzero(np.diff(entries_before // tile_entries)) + 1)
 
     def solve(tile_classes: np.ndarray) -> list[Matrix]:

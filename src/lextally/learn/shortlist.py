@@ -9,6 +9,7 @@ import numpy as np
 
 from lextally.learn.matrix import Matrix, row_spans
 from lextally.learn.one_vs_rest import fit_sparse_path
+from lextally.runtime.intrinsics import prefetch
 from lextally.runtime.kernels import kernel
 from lextally.runtime.threads import map_threads
 
@@ -35,6 +36,10 @@ def _best_products(
     for row in range(len(best)):
         count = 0
         for entry in range(indptr[row], indptr[row + 1]):
+            prefetch(index_indptr, indices[min(entry + 16, len(indices) - 1)])
+            ahead = index_indptr[indices[min(entry + 8, len(indices) - 1)]]
+            prefetch(index_classes, ahead)
+            prefetch(index_values, ahead)
             feature, value = indices[entry], values[entry]
             for at in range(np.uint64(index_indptr[feature]), np.uint64(index_indptr[feature + 1])):
                 label = np.uint32(index_classes[at])
@@ -87,14 +92,12 @@ def shortlists(rows: Matrix, labels: Matrix, weights: np.ndarray) -> Matrix:
 
     def lists(*negatives: Matrix) -> Matrix:
         listed = Matrix.side_by_side([labels, *negatives])
-        # Sorted by class and then by row, with a class's own row before the same row as its negative.
-        pairs = (listed.indices % labels.width).astype(np.int64) * len(rows) + listed.entry_rows()
-        keys = np.sort(2 * pairs + (listed.indices >= labels.width))
-        keys = keys[np.diff(keys // 2, prepend=-1) > 0]
-        classes, members = np.divmod(keys // 2, len(rows))
-        signs = np.where(keys % 2, -_NEGATIVE_WEIGHT, own_weights[classes]).astype(np.float32)
-        indptr = np.searchsorted(classes, np.arange(labels.width + 1))
-        return Matrix(indptr, members.astype(np.int32), signs, len(rows)).keep_entries(trained[members])
+        # Transposing adds up the votes of a class that a row lists twice, and its own label outvotes any others.
+        votes = np.where(listed.indices < labels.width, np.float32(np.inf), np.float32(-1))
+        members = Matrix(listed.indptr, listed.indices % labels.width, votes, labels.width).transposed()
+        own = np.repeat(own_weights.astype(np.float32), np.diff(members.indptr))
+        members = members.with_values(np.where(members.values > 0, own, np.float32(-_NEGATIVE_WEIGHT)))
+        return members if trained.all() else members.keep_entries(trained[members.indices])
 
     if not len(labels.indices):
         return lists()
