@@ -77,7 +77,7 @@ def _add_block(
     norm: int,
 ) -> int:
     """Add one block's part of the scores, and give the number of its features that the text has."""
-    size, zero, one = len(source), np.int64(0), np.int64(1)  # Numba would compile a kernel again for a constant.
+    size, zero = len(source), np.int64(0)  # Numba would compile a kernel again for a constant.
     text, marks = np.empty(size + SPARE_BYTES, np.uint8), np.empty(size + SPARE_BYTES, np.uint8)
     starts, ends, offsets = np.empty(size + 2, np.int64), np.empty(size + 2, np.int64), np.zeros(2, np.int64)
     count, _ = scan_block(np.frombuffer(source, np.uint8), lower, kinds, text, marks, starts, ends, offsets)
@@ -112,7 +112,7 @@ def _add_block(
 
     values = np.empty(entries, np.float32)
     weigh_rows(indptr, indices, counts, tf, 1.0, scale, norm, 1.0, values)
-    multiply(indptr, indices, values, one, coefficients, scores)
+    multiply(indptr, indices, values, coefficients, scores)
     return entries
 
 

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from lextally.learn.linear_kernels import COST, HINGE, LANES, LENGTH, SIGMOID, SOFTMAX, dual_ascent_pass, multiply
+from lextally.learn.linear_kernels import COST, HINGE, LANES, SIGMOID, SOFTMAX, dual_ascent_pass, multiply
 from lextally.learn.matrix import Matrix, row_spans
 from lextally.runtime.threads import map_threads, stop_if_abandoned
 
@@ -37,20 +37,16 @@ def _aligned_zeros(rows: int, columns: int) -> np.ndarray:
     return flat[start : start + rows * columns].reshape(rows, columns)
 
 
-def _product(rows: Matrix, coefficients: np.ndarray, power: int, start: np.ndarray | float) -> np.ndarray:
+def linear_scores(rows: Matrix, coefficients: np.ndarray, start: np.ndarray | None = None) -> np.ndarray:
+    """Rows of float32 times the coefficients, added to `start` or else to the intercepts."""
     out = np.zeros((len(rows), padded(coefficients.shape[1])), np.float32)
-    out[:, : coefficients.shape[1]] = start
-    arrays = rows.indices, rows.values, power, coefficients
+    out[:, : coefficients.shape[1]] = coefficients[-1] if start is None else start
+    arrays = rows.indices, rows.values, coefficients
     if len(rows) == 1:
         multiply(rows.indptr, *arrays, out)
     else:
         map_threads(lambda span: multiply(rows.indptr[span.start :], *arrays, out[span]), row_spans(rows.indptr))
     return out[:, : coefficients.shape[1]]
-
-
-def linear_scores(rows: Matrix, coefficients: np.ndarray, start: np.ndarray | None = None) -> np.ndarray:
-    """Rows of float32 times the coefficients, added to `start` or else to the intercepts."""
-    return _product(rows, coefficients, 1, coefficients[-1] if start is None else start)
 
 
 class _Tile:
@@ -68,7 +64,6 @@ class _Tile:
         if scales is not None:
             self.scales = _aligned_zeros(rows.width + 1, width)
             np.square(scales, out=self.scales[:-1, : self.classes])
-            self.state[:, LENGTH] = _product(rows, self.scales, 2, self.bias)
         self.centre = np.zeros(width, np.float32)  # The penalty pulls the intercepts towards this.
         self.random = np.random.default_rng(0)
 

@@ -63,13 +63,33 @@ def _logistic_step(state: np.ndarray, row: int, scores: np.ndarray, classes: int
 
 
 @inline
-def _measure(state: np.ndarray, row: int, values: np.ndarray, start: Any, stop: Any, bias: float) -> None:
-    """Note a row's squared length, at its first visit, when it is in the cache anyway."""
+def _measure(values: np.ndarray, start: Any, stop: Any, bias: float, state: np.ndarray, row: int) -> None:
     length = np.float32(bias)
     for entry in range(start, stop):
         length += values[entry] * values[entry]
     for lane in range(state.shape[2]):
         state[row, LENGTH, lane] = length
+
+
+@inline
+def _measure_scaled(
+    indices: np.ndarray,
+    values: np.ndarray,
+    start: Any,
+    stop: Any,
+    bias: float,
+    scales: np.ndarray,
+    lanes: tuple[int, ...],
+    state: np.ndarray,
+    row: int,
+) -> None:
+    width, zero = state.shape[2], zero_lanes(lanes)
+    for lane in range(0, width, len(lanes)):
+        lengths = multiply_add(0, zero, bias)
+        for entry in range(start, stop):
+            scale = load_lanes(scales, indices[entry] * width + lane, zero)
+            lengths = multiply_add(values[entry] * values[entry], scale, lengths)
+        store_lanes(state, (row * 3 + LENGTH) * width + lane, lengths)
 
 
 @inline
@@ -108,8 +128,11 @@ def dual_ascent_pass(
             prefetch(values, indptr[ahead] + line)
             prefetch(state, ahead * 3 * width + line)
         start, stop = np.uint64(indptr[row]), np.uint64(indptr[row + 1])
-        if state[row, LENGTH, 0] == 0:
-            _measure(state, row, values, start, stop, bias)
+        if state[row, LENGTH, 0] == 0:  # A row is measured at its first visit, which then finds it in the cache.
+            if len(scales):
+                _measure_scaled(indices, values, start, stop, bias, scales, lanes, state, row)
+            else:
+                _measure(values, start, stop, bias, state, row)
         for lane in range(0, width, len(lanes)):
             even, odd = load_lanes(coefficients, intercept + lane, zero), zero
             for entry in range(start, stop):  # Two sums in turn, so that neither waits for itself.
@@ -137,22 +160,24 @@ def dual_ascent_pass(
 
 @bare_kernel
 def multiply(
-    indptr: np.ndarray, indices: np.ndarray, values: np.ndarray, power: int, coefficients: np.ndarray, out: np.ndarray
+    indptr: np.ndarray, indices: np.ndarray, values: np.ndarray, coefficients: np.ndarray, out: np.ndarray
 ) -> None:
-    """Add the rows, their values to the power 1 or 2, times the coefficients."""
+    """Add the rows times the coefficients."""
     width, zero = coefficients.shape[1], zero_lanes(_EIGHT)
     safe = coefficients.size - width - LANES  # Loads run past a row's end, and the last rows have no room for that.
     for row in range(len(out)):
-        start, stop = np.uint64(indptr[row]), np.uint64(indptr[row + 1])
+        start, stop, any_unsafe = np.uint64(indptr[row]), np.uint64(indptr[row + 1]), False
         for lane in range(0, width, LANES):
             even, odd = load_lanes(out, row * out.shape[1] + lane, zero), zero
             for entry in range(start, stop):
-                value, at = values[entry] * (values[entry] if power == 2 else _ONE), indices[entry] * width
+                at = indices[entry] * width
                 if at <= safe:
-                    even, odd = odd, multiply_add(value, load_lanes(coefficients, at + lane, zero), even)
-                    continue
-                store_lanes(out, row * out.shape[1] + lane, even)
-                for column in range(lane, min(lane + LANES, width)):
-                    out[row, column] += value * coefficients[indices[entry], column]
-                even = load_lanes(out, row * out.shape[1] + lane, zero)
+                    even, odd = odd, multiply_add(values[entry], load_lanes(coefficients, at + lane, zero), even)
+                else:
+                    any_unsafe = True
             store_lanes(out, row * out.shape[1] + lane, multiply_add(1, even, odd))
+        if any_unsafe:
+            for entry in range(start, stop):
+                if indices[entry] * width > safe:
+                    for column in range(width):
+                        out[row, column] += values[entry] * coefficients[indices[entry], column]
