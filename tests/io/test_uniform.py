@@ -6,6 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from lextally.io.uniform import read_uniform
+from lextally.runtime.threads import use_threads
 
 FLOATS = st.floats(1e-2, 1e15) | st.floats(-1e15, -1)
 VALUES = {"text é": st.text(), "n": st.integers(-(10**17), 10**17), "x": FLOATS, "tags": st.lists(st.text())}
@@ -29,3 +30,10 @@ def test_it_agrees_with_pythons_parser(rows):
 )  # fmt: skip
 def test_a_record_of_another_shape_is_left_to_python(line):
     assert read_uniform(pl.Series(['{"a": "x", "b": 1}', line]), {"a": "x", "b": 1}) is None
+
+
+def test_threads_keep_the_order_and_any_of_them_may_refuse():
+    lines = [json.dumps({"n": number}) for number in range(10_000)]
+    with use_threads(3):
+        assert read_uniform(pl.Series(lines), {"n": 0})["n"].to_list() == list(range(10_000))
+        assert read_uniform(pl.Series([*lines, '{"n": "1"}']), {"n": 0}) is None

@@ -1,6 +1,7 @@
 """Reading any source as tables of text: whole, in chunks, or in parts for a cluster. All three give the same rows."""
 
 import os
+import sys
 import zipfile
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
@@ -130,7 +131,9 @@ def source_list(sources: Sources) -> list[str]:
 
 
 def read_table(sources: Sources, reading: Reading = _PLAIN) -> Table:
-    return concat_tables(list(read_chunks(sources, reading, _BLOCK_BYTES)))
+    # A chunk that starts inside a row group decodes all of the group before it, so what is kept whole is read whole.
+    at_once = reading.sample is None and all(format_suffix(source) in COLUMNAR for source in source_list(sources))
+    return concat_tables(list(read_chunks(sources, reading, sys.maxsize if at_once else _BLOCK_BYTES)))
 
 
 def read_chunks(sources: Sources, reading: Reading = _PLAIN, chunk_bytes: int = _CHUNK_BYTES) -> Iterator[Table]:

@@ -9,6 +9,8 @@ from collections.abc import Mapping
 
 import polars as pl
 
+from lextally.runtime.threads import map_threads, spans
+
 # Half of a surrogate pair does not match, and so is left to Python.
 _CODE_POINT = r"(?i:[0-9a-ce-f][0-9a-f]{3}|d[0-7][0-9a-f]{2}|d[89ab][0-9a-f]{2}(?-i:\\u)d[c-f][0-9a-f]{2})"
 _ESCAPE = rf'\\(?:["\\/bfnrt]|u{_CODE_POINT})'
@@ -16,6 +18,7 @@ _STRING = rf'"(?:[^"\\\x00-\x1f]|{_ESCAPE})*"'
 _INTEGER = r"(?:0|-?[1-9][0-9]{0,17})"
 _GAP = "[ \t]*"
 _MOST_KEYS = 50  # Beyond this, the expression takes long to compile.
+_LINES_FOR_A_THREAD = 2000  # Polars does each of these steps on one.
 
 _SHAPES: dict[type, tuple[str, pl.DataType]] = {
     str: (_STRING, pl.String()),
@@ -35,6 +38,11 @@ def read_uniform(lines: pl.Series, first: Mapping[str, object]) -> pl.DataFrame 
         pattern, schema[key] = _SHAPES.get(type(value), _SHAPES[str])
         name = pl.escape_regex(json.dumps(key, ensure_ascii=False))
         members.append(f"{_GAP}{name}{_GAP}:{_GAP}(?:{pattern}|null){_GAP}")
-    if not lines.str.contains(rf"^\{{{','.join(members)}\}}$").all():
-        return None
-    return lines.str.json_decode(pl.Struct(schema)).struct.unnest()
+    shape = rf"^\{{{','.join(members)}\}}$"
+
+    def parse(span: slice) -> pl.Series | None:
+        return lines[span].str.json_decode(pl.Struct(schema)) if lines[span].str.contains(shape).all() else None
+
+    pieces = map_threads(parse, spans(len(lines), _LINES_FOR_A_THREAD))
+    parsed = [piece for piece in pieces if piece is not None]
+    return pl.concat(parsed).struct.unnest() if len(parsed) == len(pieces) else None
