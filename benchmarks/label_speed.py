@@ -55,11 +55,14 @@ def session(data: Path, size: int) -> list[str]:
         labeller = lt.Labeller(pool)
         labeller.next(BATCH)
         marks.append(time.perf_counter())
-        labeller.answer(range(ANSWERS), [labels[first] for first, _ in pairs[:ANSWERS]])
+        rows = labeller.next(ANSWERS)
+        marks.append(time.perf_counter())
+        labeller.answer(rows, [labels[pairs[row][0]] for row in rows])
         labeller.next(BATCH)
         marks.append(time.perf_counter())
         labeller.model()
-        return np.diff([*marks, time.perf_counter()]).tolist()
+        first_questions, _, retraining, model = np.diff([*marks, time.perf_counter()])
+        return [first_questions, retraining, model]
 
     peak, times = with_peak_memory(label)
     return [f"{size:,}", *map(seconds, times), megabytes(peak)]
@@ -68,7 +71,8 @@ def session(data: Path, size: int) -> list[str]:
 def run(data: Path) -> list[Table]:
     growth = Table(
         "Growth with the pool",
-        f"A `Labeller` with no encoder, on texts recombined from banking77, with {ANSWERS} answers in 77 classes.",
+        f"A `Labeller` with no encoder, on texts recombined from banking77, with {ANSWERS} of its questions answered "
+        "in 77 classes.",
         ["pool", "first questions", "retraining", "`model()`", "memory"],
         [isolated(session, data, size) for size in POOLS],
     )

@@ -4,6 +4,7 @@ import pytest
 from sklearn.base import clone
 
 import lextally as lt
+from lextally.label import spreading, student, training
 from lextally.samples import FOLDER
 
 
@@ -128,3 +129,35 @@ def test_names_alone_and_a_distilled_model_that_needs_no_encoder(encoder, cli, t
 def test_what_cannot_take_effect_is_refused(settings, labels, unlabelled, message):
     with pytest.raises(lt.InputError, match=message):
         lt.Classifier(**settings).fit(["one", "two"], labels, unlabelled=unlabelled)
+
+
+def test_rows_times_classes_bound_the_pool(make_texts, monkeypatch):
+    texts, truth = make_texts(300)
+    monkeypatch.setattr(training, "_MOST_SHARES", 3 * 140)
+    assert lt.Classifier().fit(texts, first(truth, 40)).model_.info()["pool"]["rows"] == 100
+
+    crowded, plain = lt.Classifier().fit(texts, first(truth, 150)), lt.Classifier().fit(texts[:150], truth[:150])
+    assert crowded.predict_proba(texts) == pytest.approx(plain.predict_proba(texts), abs=1e-4)
+    with pytest.raises(lt.InputError, match="no room for a pool"):
+        lt.Classifier().fit(texts[:150], truth[:150], unlabelled=texts[150:])
+
+
+def test_a_large_pool_scores_a_sheet_on_the_same_rows_in_two_folds(make_texts, monkeypatch):
+    texts, truth = make_texts(600)
+    labeller = lt.Labeller(texts)
+    rows = labeller.next(100)
+    labeller.answer(rows, [truth[row] for row in rows])
+    usual, spreads, spread = labeller.model(), [], student.spread
+    monkeypatch.setattr(training, "_LARGE_POOL", 400)
+    monkeypatch.setattr(student, "spread", lambda *arguments: spreads.append(arguments) or spread(*arguments))
+    model = labeller.model()
+    assert len(spreads) == 3
+    assert model.held_out_.rows == usual.held_out_.rows == 20
+    assert (model.predict(texts) == usual.predict(texts)).all()
+
+
+def test_blocks_of_classes_spread_alike(make_texts, monkeypatch):
+    texts, truth = make_texts(200)
+    whole = lt.Classifier().fit(texts, first(truth, 30)).predict_proba(texts)
+    monkeypatch.setattr(spreading, "_BLOCK_CLASSES", 2)
+    assert lt.Classifier().fit(texts, first(truth, 30)).predict_proba(texts) == pytest.approx(whole, abs=0.01)

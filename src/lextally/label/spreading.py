@@ -19,6 +19,7 @@ from lextally.runtime.threads import map_threads, stop_if_abandoned
 _KERNEL_SHARPNESS, _RIDGE_PENALTY = 2.0, 0.1
 _MOST_CENTRES = 1500  # Past this many labelled rows, the kernel is centred on a sample of them (Nyström's method).
 _BLOCK_ROWS = 4000
+_BLOCK_CLASSES = 96  # A table of every feature by thousands of classes would take gigabytes.
 _EM_ROUNDS, _BAYES_SMOOTHING = 3, 0.03
 # Factors that turn scores into log-odds: for the first guess, and for the two parts of each later one.
 _FIRST_RIDGE_FACTOR, _RIDGE_FACTOR, _BAYES_FACTOR = 15.0, 7.0, 3.0
@@ -83,7 +84,7 @@ def _kernel_ridge(vectors: np.ndarray, rows: np.ndarray, targets: np.ndarray) ->
     # The normal equations, summed in blocks. The small diagonal keeps them solvable when two centres are equal.
     gram = _RIDGE_PENALTY * kernel(centres.astype(float), centres, _KERNEL_SHARPNESS) + 1e-5 * np.eye(len(centres))
     moments = np.zeros((len(centres), targets.shape[1]))
-    for block in _blocks(len(rows)):
+    for block in _blocks(len(rows), _BLOCK_ROWS):
         features = kernel(vectors[rows[block]], centres, _KERNEL_SHARPNESS).astype(float)
         gram += features.T @ features
         moments += features.T @ (targets[block] - mean)
@@ -92,21 +93,28 @@ def _kernel_ridge(vectors: np.ndarray, rows: np.ndarray, targets: np.ndarray) ->
     def predict(block: slice) -> np.ndarray:
         return kernel(vectors[block], centres, _KERNEL_SHARPNESS) @ coefficients + mean
 
-    return np.concatenate(map_threads(predict, _blocks(len(vectors))))
+    return np.concatenate(map_threads(predict, _blocks(len(vectors), _BLOCK_ROWS)))
 
 
-def _blocks(rows: int) -> list[slice]:
-    return [slice(start, start + _BLOCK_ROWS) for start in range(0, rows, _BLOCK_ROWS)]
+def _blocks(length: int, size: int) -> list[slice]:
+    return [slice(start, start + size) for start in range(0, length, size)]
 
 
 def _bayes_scores(pool: Pool, guesses: np.ndarray) -> np.ndarray:
     """Each row's standardised log-likelihood in each class, under the word totals of all the other rows."""
-    tfidf, no_intercepts = pool.tfidf, np.zeros(guesses.shape[1], np.float32)
-    totals = np.ascontiguousarray(tfidf.to_scipy().T @ guesses)
-    sizes = totals.sum(axis=0) + 1e-6
-    totals += _BAYES_SMOOTHING * sizes / sizes.mean()  # In proportion, or an unseen word would favour small classes.
-    scores = linear_scores(tfidf, np.log(totals / totals.sum(axis=0)), no_intercepts)
-    # A row's own words would only confirm its guess. To first order, this takes its share of the totals out again.
-    scores -= guesses * linear_scores(tfidf.with_values(np.square(tfidf.values)), 1 / totals, no_intercepts)
+    tfidf, scores = pool.tfidf, np.empty_like(guesses)
+    rows, squares = tfidf.to_scipy(), tfidf.with_values(np.square(tfidf.values))
+    sizes = np.einsum("r,rc->c", rows @ np.ones(tfidf.width, np.float32), guesses, dtype=float) + 1e-6
+    # In proportion, or an unseen word would favour small classes.
+    smoothing = (_BAYES_SMOOTHING * sizes / sizes.mean()).astype(np.float32)
+
+    def score(classes: slice) -> None:
+        shares = guesses[:, classes]
+        totals, no_intercepts = rows.T @ shares + smoothing[classes], np.zeros(shares.shape[1], np.float32)
+        log_likelihoods = linear_scores(tfidf, np.log(totals / totals.sum(axis=0)), no_intercepts)
+        # A row's own words would only confirm its guess. To first order, this takes its share of the totals out again.
+        scores[:, classes] = log_likelihoods - shares * linear_scores(squares, 1 / totals, no_intercepts)
+
+    map_threads(score, _blocks(guesses.shape[1], _BLOCK_CLASSES))
     scores -= scores.mean(axis=1, keepdims=True)
     return scores / max(float(scores.std()), 1e-6)

@@ -35,6 +35,8 @@ from lextally.runtime.errors import InputError, option
 from lextally.runtime.notices import notice
 
 _MOST_UNLABELLED = 100_000  # More would cost time and memory, and teach little.
+_MOST_SHARES = 25_000_000  # Rows times classes. Spreading holds several tables of that size for each fold.
+_LARGE_POOL = 20_000
 _LEAST_UNLABELLED, _LEAST_UNLABELLED_SHARE = 10, 0.1  # Fewer empty cells than this are gaps, and not a pool.
 _CHANCE_LOSS = 2  # Held-out rows. A student that loses by no more is kept, since the pool nearly always helps.
 
@@ -86,6 +88,8 @@ def train_with_pool(job: Job, rows: Rows | Chunks, options: PoolOptions) -> tupl
     teacher = embedding and CachedEmbedding(embedding, options.cache, read_only=True)
     learner = replace(job, encoder=None if options.distil else teacher, vectors=None, test=None)
     holdout = _split(learner, labelled, rows.scorable())
+    if len(unlabelled) > _LARGE_POOL:
+        holdout = _in_fewer_folds(holdout)
     data, fitted = _better_fit(learner, taught, everything, holdout, teacher)
 
     used = data.examples is everything and len(unlabelled) > 0
@@ -103,7 +107,14 @@ def _has_pool(job: Job, rows: Rows, options: PoolOptions) -> bool:
         return False
     empty = len(rows.unlabelled())
     enough = max(_LEAST_UNLABELLED, _LEAST_UNLABELLED_SHARE * (len(rows.names) - empty))
-    return bool(options.given()) or empty >= enough
+    return bool(options.given()) or (empty >= enough and _room(rows, options) >= enough)
+
+
+def _room(rows: Rows, options: PoolOptions) -> int:
+    """How many unlabelled texts can be taken beside the labelled rows."""
+    names = rows.names.filter(rows.names != "")
+    classes = max(len({*names.unique(), *options.classes}), 1)
+    return max(_MOST_SHARES // classes - len(names), 0)
 
 
 def _unlabelled(job: Job, rows: Rows, labelled: Examples, options: PoolOptions) -> Inputs:
@@ -116,9 +127,15 @@ def _unlabelled(job: Job, rows: Rows, labelled: Examples, options: PoolOptions) 
     inputs = inputs.take(np.flatnonzero([bool(text.strip()) for text in inputs.joined()]))
     hashes, firsts = np.unique(row_hashes([job.tokenizer(texts) for texts in inputs.texts]), return_index=True)
     kept = firsts[~np.isin(hashes, labelled.hashes)]
-    if len(kept) > _MOST_UNLABELLED:
-        notice(f"Using a random {_MOST_UNLABELLED:,} of the {len(kept):,} unlabelled texts.")
-        kept = np.random.default_rng(job.validation.seed).choice(kept, _MOST_UNLABELLED, replace=False)
+    most = min(_MOST_UNLABELLED, _room(rows, options))
+    if not most:
+        raise InputError(
+            f"The labelled rows times the classes come to over {_MOST_SHARES:,}, which leaves no room for a pool. "
+            f"Leave out {option(options.given()[0])}."
+        )
+    if len(kept) > most:
+        notice(f"Using a random {most:,} of the {len(kept):,} unlabelled texts.")
+        kept = np.random.default_rng(job.validation.seed).choice(kept, most, replace=False)
     return inputs.take(np.sort(kept))
 
 
@@ -184,6 +201,13 @@ def _split(job: Job, labelled: Examples, scorable: np.ndarray | None) -> HoldOut
     if scorable is None:
         return split(job, data)
     return replace(split(job, data, scorable[labelled.kept]), method=RANDOM_ROWS_METHOD)
+
+
+def _in_fewer_folds(holdout: HoldOut) -> HoldOut:
+    """Each fold learns from the whole pool. Where few rows are held out, as in a sheet, two folds lack few labels."""
+    if np.count_nonzero(holdout.held) > len(holdout.folds) / 3:
+        return holdout
+    return replace(holdout, folds=np.where(holdout.held, holdout.folds % 2, ALWAYS_TRAINED))
 
 
 def _padded(holdout: HoldOut, data: TrainingSet) -> HoldOut:
