@@ -68,46 +68,48 @@ class Trees:
             remedy = "apt install libgomp1 (Linux) or brew install libomp (macOS)"
             raise InputError(f"LightGBM needs the system's OpenMP library ({error}). Run: {remedy}") from error
         parameters = _STEADY | settings
-        booster = lightgbm.train(parameters, lightgbm.Dataset(rows, targets, weight=weights, params=parameters))
-        return cls._join([cls._parse(block) for block in booster.model_to_string().split("\nTree=")[1:]])
+        dataset = lightgbm.Dataset(rows, targets, weight=weights, params=parameters)
+        # Unless it is kept, LightGBM writes the model out and reads it back.
+        return cls._parse(lightgbm.train(parameters, dataset, keep_training_booster=True).model_to_string())
 
     @classmethod
-    def _parse(cls, block: str) -> "Trees":
-        lines = dict(re.findall(r"^(\w+)=(.*)$", block, re.MULTILINE))
+    def _parse(cls, text: str) -> "Trees":
+        """From LightGBM's text format. Here each tree has its splits first, and then its leaves."""
 
         def read(name: str, dtype: Any = float) -> np.ndarray:
-            return np.array(lines[name].split(), dtype)
+            """The numbers of that name, from one tree after another."""
+            return np.array(" ".join(re.findall(rf"\n{name}=(.*)", text)).split(), dtype)
 
-        leaves, exact = read("leaf_value"), read("threshold")
-        children = np.column_stack([read("left_child", int), read("right_child", int)])
-        children = np.where(children < 0, len(exact) + ~children, children)
-        themselves = np.arange(len(exact), len(exact) + len(leaves)).repeat(2).reshape(-1, 2)
-        threshold = exact.astype(np.float32)  # Rounded down, so that every float32 falls on the same side.
-        threshold = np.where(threshold > exact, np.nextafter(threshold, np.float32(-np.inf)), threshold)
-        return cls(
-            roots=np.zeros(1, np.int32),
-            feature=np.concatenate([read("split_feature", np.int32), np.zeros(len(leaves), np.int32)]),
-            threshold=np.concatenate([threshold, np.zeros(len(leaves), np.float32)]),
-            children=np.concatenate([children, themselves]).astype(np.int32),
-            value=np.concatenate([read("internal_value"), leaves]).astype(np.float32),
-        )
+        splits = read("num_leaves", int) - 1
+        sizes = 2 * splits + 1
+        roots, tree = sizes.cumsum() - sizes, np.arange(len(sizes)).repeat(sizes)
+        nodes = np.arange(len(tree))
+        is_split = nodes - roots[tree] < splits[tree]
+
+        below, owner = np.column_stack([read("left_child", int), read("right_child", int)]), tree[is_split, None]
+        children = np.column_stack([nodes, nodes]).astype(np.int32)
+        children[is_split] = roots[owner] + np.where(below < 0, splits[owner] + ~below, below)  # ~n is leaf n.
+
+        exact = read("threshold")
+        rounded = exact.astype(np.float32)  # Rounded down, so that every float32 falls on the same side.
+        feature, threshold = np.zeros(len(nodes), np.int32), np.zeros(len(nodes), np.float32)
+        feature[is_split] = read("split_feature", int)
+        threshold[is_split] = np.where(rounded > exact, np.nextafter(rounded, np.float32(-np.inf)), rounded)
+
+        value = np.empty(len(nodes), np.float32)
+        value[is_split], value[~is_split] = read("internal_value"), read("leaf_value")
+        return cls(roots=roots.astype(np.int32), feature=feature, threshold=threshold, children=children, value=value)
 
     @classmethod
-    def _join(cls, parts: Sequence["Trees"]) -> "Trees":
+    def average(cls, parts: Sequence["Trees"]) -> "Trees":
         starts = np.cumsum([0, *(len(part.value) for part in parts[:-1])], dtype=np.int32)
         return cls(
             roots=np.concatenate([part.roots + start for part, start in zip(parts, starts, strict=True)]),
             feature=np.concatenate([part.feature for part in parts]),
             threshold=np.concatenate([part.threshold for part in parts]),
             children=np.concatenate([part.children + start for part, start in zip(parts, starts, strict=True)]),
-            value=np.concatenate([part.value for part in parts]),
+            value=np.concatenate([part.value for part in parts]) / len(parts),
         )
-
-    @classmethod
-    def average(cls, parts: Sequence["Trees"]) -> "Trees":
-        joined = cls._join(parts)
-        joined.value[:] /= len(parts)
-        return joined
 
     def predict(self, rows: np.ndarray) -> np.ndarray:
         out, arrays = np.zeros(len(rows)), (self.roots, self.feature, self.threshold, self.children, self.value)

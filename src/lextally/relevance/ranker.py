@@ -111,8 +111,24 @@ class Example:
     gains: np.ndarray  # NaN where a candidate is unjudged.
     best_dcg: float  # Of the query's judgements, whether or not they are candidates.
 
-    def ndcg(self, scores: np.ndarray) -> float:
-        return list_dcg(np.nan_to_num(self.gains), scores) / self.best_dcg
+
+class Lists:
+    """Some examples as one table, with a row for each candidate."""
+
+    def __init__(self, examples: Sequence[Example]) -> None:
+        found = [example.signals for example in examples if len(example.gains)]
+        self.signals = {name: np.concatenate([each[name] for each in found]) for name in (found[0] if found else ())}
+        self.owner = np.arange(len(examples)).repeat([len(example.gains) for example in examples])
+        gains = np.concatenate([example.gains for example in examples])
+        self.gains, self.judged = np.nan_to_num(gains), ~np.isnan(gains)
+        self._best_dcg = np.array([example.best_dcg for example in examples])
+
+    def ndcg(self, scores: np.ndarray) -> np.ndarray:
+        """Of each example, given a score for each candidate."""
+        return dcg(self.owner, self.gains, -scores, len(self._best_dcg)) / self._best_dcg
+
+    def ndcg_under(self, weights: Mapping[str, float]) -> np.ndarray:
+        return self.ndcg(Ranker(weights).scores(self.signals) if self.signals else np.zeros(0))
 
 
 def list_dcg(gains: np.ndarray, scores: np.ndarray) -> float:
@@ -125,35 +141,33 @@ def untrained_weights(queries: Sequence[str]) -> Mapping[str, float]:
 
 
 def fit_weights(examples: Sequence[Example], untrained: Mapping[str, float]) -> Mapping[str, float]:
-    start = _unless_beaten(untrained, TOPICAL_WEIGHTS if untrained == DEFAULT_WEIGHTS else DEFAULT_WEIGHTS, examples)
-    fitted = _fit_listnet([example for example in examples if (example.gains > 0).any()], start)
-    return _unless_beaten(start, fitted, examples)
+    lists, start = Lists(examples), untrained
+    other = TOPICAL_WEIGHTS if untrained == DEFAULT_WEIGHTS else DEFAULT_WEIGHTS
+    to_beat, of_other = lists.ndcg_under(start), lists.ndcg_under(other)
+    if _clearly_gains(of_other - to_beat):
+        start, to_beat = other, of_other
+    fitted = _fit_listnet(lists, start)
+    return fitted if _clearly_gains(lists.ndcg_under(fitted) - to_beat) else start
 
 
-def _unless_beaten(
-    weights: Mapping[str, float], rival: Mapping[str, float], examples: Sequence[Example]
-) -> Mapping[str, float]:
-    """The rival must gain more than a standard error of nDCG."""
-    ours, theirs = Ranker(weights), Ranker(rival)
-    gains = np.array([e.ndcg(theirs.scores(e.signals)) - e.ndcg(ours.scores(e.signals)) for e in examples])
-    return rival if len(gains) > 1 and gains.mean() > gains.std(ddof=1) / np.sqrt(len(gains)) else weights
+def _clearly_gains(changes: np.ndarray) -> bool:
+    """Whether the mean change in nDCG is more than its standard error."""
+    return len(changes) > 1 and changes.mean() > changes.std(ddof=1) / np.sqrt(len(changes))
 
 
-def _fit_listnet(examples: Sequence[Example], start: Mapping[str, float]) -> Mapping[str, float]:
+def _fit_listnet(lists: Lists, start: Mapping[str, float]) -> Mapping[str, float]:
     """Every signal speaks for a product, so no weight is negative."""
     from scipy.optimize import minimize
 
-    if not examples:
+    shares = lists.gains**_SHARPNESS
+    totals = np.bincount(lists.owner, shares)[lists.owner]
+    if not totals.any():
         return start
     # An unjudged candidate may be relevant after all, so each query counts twice: with those, and without them.
-    names, lists, shares = sorted(examples[0].signals), [], []
-    for example in examples:
-        values = np.column_stack([example.signals[name] for name in names])
-        share, judged = np.nan_to_num(example.gains) ** _SHARPNESS, ~np.isnan(example.gains)
-        lists += [values, values[judged]]
-        shares += [share / share.sum(), share[judged] / share.sum()]
-    signals, targets = np.vstack(lists), np.concatenate(shares)
-    owner = np.arange(len(lists)).repeat([len(values) for values in lists])
+    answered, judged = np.flatnonzero(totals > 0), np.flatnonzero((totals > 0) & lists.judged)
+    rows, owner = np.append(answered, judged), np.append(2 * lists.owner[answered], 2 * lists.owner[judged] + 1)
+    names = sorted(lists.signals)
+    signals, targets = np.column_stack([lists.signals[name][rows] for name in names]), shares[rows] / totals[rows]
     initial = np.array([start.get(name, 0.0) for name in names])
 
     def loss(weights: np.ndarray) -> tuple[float, np.ndarray]:

@@ -15,7 +15,7 @@ from lextally.learn.ranking import NDCG_DEPTH, t_interval
 from lextally.relevance.catalog import graded_candidates
 from lextally.relevance.index import Index
 from lextally.relevance.model import Grader
-from lextally.relevance.ranker import Example, JudgedQueries, Ranker, fit_weights, list_dcg, untrained_weights
+from lextally.relevance.ranker import Example, JudgedQueries, Lists, Ranker, fit_weights, list_dcg, untrained_weights
 from lextally.relevance.ratings import DRAWN, Ratings
 from lextally.relevance.retrieval import Retriever
 from lextally.relevance.segments import Segments, find_keys, running_total
@@ -128,15 +128,15 @@ def _gains(candidates: np.ndarray, products: np.ndarray, gains: np.ndarray) -> n
 
 
 def _cross_validate(examples: list[_HeldOutQuery], untrained: Mapping[str, float]) -> RankingScore:
-    rankers = {
-        fold: Ranker(fit_weights([example for example in examples if example.fold != fold], untrained))
-        for fold in {example.fold for example in examples}
-    }
-    trained = np.array([e.ndcg(rankers[e.fold].scores(e.signals)) for e in examples])
+    by_fold = []
+    for fold in sorted({example.fold for example in examples}):
+        weights = fit_weights([example for example in examples if example.fold != fold], untrained)
+        by_fold.append(Lists([example for example in examples if example.fold == fold]).ndcg_under(weights))
+    trained, bm25 = np.concatenate(by_fold), np.concatenate([example.bm25 for example in examples])
     return RankingScore(
         metric=f"nDCG@{NDCG_DEPTH}",
         score=float(trained.mean()),
         interval=t_interval(trained, lowest=0.0),
-        baseline=float(np.mean([e.ndcg(e.bm25) for e in examples])),
+        baseline=float(Lists(examples).ndcg(bm25).mean()),
         queries=len(examples),
     )
