@@ -7,7 +7,7 @@ import numpy as np
 from lextally.learn.matrix import Matrix
 from lextally.runtime.errors import InputError
 from lextally.runtime.intrinsics import prefetch
-from lextally.runtime.kernels import kernel
+from lextally.runtime.kernels import bare_kernel
 from lextally.runtime.threads import map_threads, spans
 
 VARIANTS = ("multinomial", "complement", "bernoulli")
@@ -22,7 +22,7 @@ def check_alpha(alpha: float) -> None:
         raise InputError(f"alpha must be from 0 to 1e12, not {alpha}. Most texts want between 0.01 and 1.")
 
 
-@kernel
+@bare_kernel
 def _add_rows(
     indptr: np.ndarray,
     indices: np.ndarray,

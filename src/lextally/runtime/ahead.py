@@ -2,10 +2,11 @@
 
 Numba compiles on one thread, and only once a kernel is called. `plans.json` lists the kernels that each command usually
 calls, in order. When one of them is not in the cache, a helper process compiles the list from its far end into the
-cache, until the two meet. A plan is only a hint: where it is wrong, or the helper fails, the command compiles for
-itself. `make plans` writes the file.
+cache, until the two meet. If the cache is empty, the helper starts with the command, to be ready by then. A plan is
+only a hint: where it is wrong, or the helper fails, the command compiles for itself. `make plans` writes the file.
 """
 
+import errno
 import json
 import os
 import subprocess
@@ -14,6 +15,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from threading import Condition, Thread
+from typing import Any
 
 from lextally.runtime.memory import memory_budget
 from lextally.runtime.threads import thread_count
@@ -24,7 +26,9 @@ _PATIENCE = 30  # Seconds to wait for one kernel.
 _HELPER = """
 import gc, sys
 gc.disable()
+from lextally.runtime.compiler import load_compiler
 from lextally.runtime.signatures import compile_described
+load_compiler()
 for line in sys.stdin:  # It ends when the command does, however that ends.
     try:
         compile_described(line)
@@ -52,17 +56,23 @@ class Helper:
             self.called.append(kernel)
             self._changed.wait_for(lambda: self._compiling != kernel, _PATIENCE)
 
+    def prepare(self) -> None:
+        """Let the process load the compiler while the command reads its input, if it is sure to be needed."""
+        with suppress(OSError):
+            if self._may_start and _is_cache_empty() and self.job in {name.split()[0] for name in _plans()}:
+                self._process = _spawn()
+
     def start(self, missing: str, can_save: Callable[[], bool]) -> None:
         with self._changed, suppress(OSError):
             if not self._may_start:
                 return
-            plans = json.loads(PLANS.read_text())
+            plans = _plans()
             plan = [json.dumps(kernel) for kernel in plans.get(self.job, plans.get(f"{self.job} {self.kind}", []))]
             if missing not in plan[:-1]:
                 return
             self._may_start = False
-            if can_save() and memory_budget(None) >= _LEAST_MEMORY:
-                self._process = _spawn()
+            if can_save():
+                self._process = self._process or _spawn()
                 Thread(target=self._feed, args=(self._process, plan), daemon=True).start()
 
     def stop(self) -> None:
@@ -90,8 +100,22 @@ class Helper:
                         self._changed.notify_all()
 
 
+def _plans() -> dict[str, list[Any]]:
+    plans: dict[str, list[Any]] = json.loads(PLANS.read_text())
+    return plans
+
+
+def _is_cache_empty() -> bool:
+    """A guess that need not wait for Numba's import: the first place for the tokenizer's kernels could hold them."""
+    folder = Path(os.environ.get("NUMBA_CACHE_DIR") or PLANS.parents[1] / "text" / "__pycache__")
+    folder.mkdir(parents=True, exist_ok=True)
+    return os.access(folder, os.W_OK) and not any(folder.glob("*.kernel"))
+
+
 def _spawn() -> "subprocess.Popen[str]":
     """A fresh interpreter that finds the same modules as this one, and none in the working folder besides."""
+    if memory_budget(None) < _LEAST_MEMORY:
+        raise OSError(errno.ENOMEM, "No room for a helper")
     return subprocess.Popen(
         [sys.executable, "-P", "-c", _HELPER],
         env=os.environ | {"PYTHONPATH": os.pathsep.join(sys.path), "OPENBLAS_NUM_THREADS": "1"},
@@ -110,6 +134,7 @@ def compiling_ahead(job: str, allowed: bool = True) -> Iterator[Helper]:
     helper = Helper(job, allowed)
     helpers.append(helper)
     try:
+        helper.prepare()
         yield helper
     finally:
         helpers.remove(helper)

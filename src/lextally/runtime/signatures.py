@@ -30,7 +30,7 @@ def _plain(kind: Any) -> Any:
     if isinstance(kind, types.Array):
         traits = ([] if kind.layout == "C" else [kind.layout]) + ([] if kind.mutable else ["readonly"])
         return " ".join([f"{kind.dtype}[{','.join(':' * kind.ndim)}]", *traits])
-    return str(kind)
+    return "bytes" if isinstance(kind, types.Bytes) else str(kind)
 
 
 def _numba_type(plain: Any) -> Any:
@@ -39,6 +39,8 @@ def _numba_type(plain: Any) -> Any:
         return types.BaseTuple.from_types([_numba_type(member) for member in members], resolve_name(home))
     if isinstance(plain, list):
         return types.BaseTuple.from_types([_numba_type(member) for member in plain])
+    if plain == "bytes":
+        return numba.typeof(b"")
     name, *traits = plain.split()
     name, _, axes = name.partition("[")
     scalar = types.boolean if name == "bool" else getattr(types, name)

@@ -85,19 +85,20 @@ def _settle(text: np.ndarray, at: int, kinds: np.ndarray, marks: np.ndarray) -> 
     point, width = _decode(text, at)
     kind = kinds[point]
     previous = marks[at - 1] if at else _SPACE
+    after_symbol = (previous == _ALONE) | (previous == _ATTACHED)  # `in` would be slow to compile.
     if kind == _UNKNOWN:
         return point
     if kind == _ATTACHED:
-        kind = _LETTER if previous == _LETTER else _ATTACHED if previous in (_ALONE, _ATTACHED) else _SPACE
+        kind = _LETTER if previous == _LETTER else _ATTACHED if after_symbol else _SPACE
     elif kind == _EMOJI:
         after_joiner = previous == _ATTACHED and text[at - 3] == 0xE2 and text[at - 2] == 0x80 and text[at - 1] == 0x8D
         kind = _ATTACHED if after_joiner else _ALONE
     elif kind == _MODIFIER:
-        kind = _ATTACHED if previous in (_ALONE, _ATTACHED) else _ALONE
+        kind = _ATTACHED if after_symbol else _ALONE
     elif kind == _HALF_FLAG:
         second = at >= 4 and marks[at - 4] == _ALONE and text[at - 4] == 0xF0 and text[at - 2] == 0x87
         kind = _ATTACHED if second and text[at - 3] == 0x9F else _ALONE
-    elif kind in (_APOSTROPHE, _SUFFIX):
+    elif (kind == _APOSTROPHE) | (kind == _SUFFIX):
         doubled = point == 43 and text[at + 1] == 43
         after, _ = _decode(text, at + width + doubled)
         if kinds[after] == _UNKNOWN:
