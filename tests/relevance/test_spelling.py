@@ -1,6 +1,8 @@
 import pytest
+from spellchecker import SpellChecker
 
 import lextally as lt
+from lextally.relevance.spelling import could_be_real
 
 TITLES = ["PlayStation console", "PlayStation games", "Blu-ray player", "Blu ray disc", "Steel refrigerator"]
 TITLES += ["Paper towel", "Bath towel", "Shavel rack", "Shavel hook", "Paisley tie", "Paisley rug"]
@@ -36,6 +38,12 @@ def test_queries_are_corrected_from_the_products_words(shop, typed, title, read)
 @pytest.mark.parametrize("query", ["shovel", "parsley", "tennis racket", "garden hoe", "tower", "garden house"])
 def test_a_real_word_is_left_alone(shop, query):
     assert shop.explain(query, "Shavel paisley rocket towel hose").mended_query == query
+
+
+@pytest.mark.parametrize("language", ["en", "ru"])
+def test_the_dictionary_has_the_spell_checkers_words(language):
+    assert all(could_be_real(word, language) for word in SpellChecker(language))
+    assert not could_be_real("towl", language)
 
 
 def test_without_a_dictionary_only_long_words_are_corrected():

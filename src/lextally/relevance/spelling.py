@@ -4,10 +4,13 @@ A mistake is a word that no product has and no dictionary knows. It becomes the 
 two edits (optimal string alignment distance).
 """
 
+import gzip
+import json
 from collections import defaultdict
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from functools import cache, cached_property
+from importlib.resources import files
 from itertools import filterfalse
 from typing import Any
 
@@ -30,7 +33,8 @@ def _dictionary(language: str) -> Collection[str]:
 
     if language not in SpellChecker.languages():
         return ()
-    words = SpellChecker(language).word_frequency.dictionary
+    # Only its list is wanted. A SpellChecker takes twice as long again to prepare its own corrections.
+    words = json.loads(gzip.decompress(files("spellchecker").joinpath(f"resources/{language}.json.gz").read_bytes()))
     words.update({strip_accents(word): words[word] for word in filterfalse(str.isascii, words)})
     return words
 
@@ -105,7 +109,7 @@ class Speller:
         edits = 1 if len(word) < _LONG_WORD else 2
         choices = self._by_initial.get(word[0], [])
         nearest = process.extractOne(word, choices, scorer=distance.OSA.distance, score_cutoff=edits)
-        # The dictionary is asked last, because it takes a tenth of a second to load.
+        # The dictionary is asked last, because it is slow to load.
         if nearest is None or (self.language and could_be_real(word, self.language)):
             return word
         return nearest[0]
