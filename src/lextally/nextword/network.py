@@ -24,11 +24,19 @@ _STATES_KEPT, _PREDICTIONS_KEPT = 2000, 32
 
 @partial(kernel, fastmath={"reassoc", "contract"})  # A sum is vectorised only if its terms may be reordered.
 def _affine(weights: np.ndarray, scales: np.ndarray, biases: np.ndarray, vector: np.ndarray, out: np.ndarray) -> None:
-    for row in range(len(weights)):
-        total = np.float32(0)
+    """Four rows at a time, which share each load of the vector. The last row stands in for any past the end."""
+    last = len(weights) - 1
+    for a in range(0, len(weights), 4):
+        b, c, d = min(a + 1, last), min(a + 2, last), min(a + 3, last)
+        sum_a = sum_b = sum_c = sum_d = np.float32(0)
         for column in range(len(vector)):
-            total += np.float32(weights[row, column]) * vector[column]
-        out[row] = total * scales[row] + biases[row]
+            sum_a += np.float32(weights[a, column]) * vector[column]
+            sum_b += np.float32(weights[b, column]) * vector[column]
+            sum_c += np.float32(weights[c, column]) * vector[column]
+            sum_d += np.float32(weights[d, column]) * vector[column]
+        out[a], out[b], out[c], out[d] = sum_a, sum_b, sum_c, sum_d
+    for row in range(len(weights)):
+        out[row] = out[row] * scales[row] + biases[row]
 
 
 class Layer(NamedTuple):
