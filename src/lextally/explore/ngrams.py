@@ -105,10 +105,15 @@ def _summarise(orders: list[Ngrams], words: WordCounts) -> tuple[_Digest, _Diges
 def _digest(ngrams: Ngrams, words: WordCounts) -> _Digest:
     ids, counts = ngrams
     values, times = np.unique(counts, return_counts=True)
-    content = np.flatnonzero(~np.any([words.is_stop.take(column) for column in ids.T], axis=0))
+    # Most n-grams occur once. They are ranked only where too few others are free of stop words.
+    for least in (2, 1):
+        rows = np.flatnonzero(counts >= least)
+        content = rows[~np.any([words.is_stop.take(column.take(rows)) for column in ids.T], axis=0)]
+        if len(content) >= TOP:
+            break
     return _Digest(
         spectrum=Counter(dict(zip(values.tolist(), times.tolist(), strict=True))),
-        top=_best(ids, counts, counts),
+        top=_best(ids[rows], counts[rows], counts[rows]),
         top_content=_best(ids[content], counts[content], counts[content]),
     )
 
