@@ -83,7 +83,7 @@ class NaiveBayes(_Learner):
             places = np.searchsorted(known, self.classes_)
             totals[:, places], sizes[places] = self.feature_count_.T, self.class_count_
         targets = np.searchsorted(known, y)[:, None] == np.arange(len(known))
-        class_totals(Matrix.from_scipy(self._counts(X), np.float64), targets, weights, totals)
+        class_totals(Matrix.from_scipy(self._counts(X), np.float64, canonical=False), targets, weights, totals)
         self.classes_, self.feature_count_, self.class_count_ = known, totals.T, sizes + weights @ targets
         self._coefficients = derive(totals, self.class_count_, self.alpha, self.variant)
         self.coef_, self.intercept_ = self._coefficients[:-1].T, self._coefficients[-1]
@@ -152,7 +152,7 @@ class _Linear(_Learner):
         return fit_linear(rows, targets, self.C, weights=weights, loss=self._loss, tolerance=self.tol, max_passes=1000)
 
     def decision_function(self, X: Any) -> np.ndarray:
-        rows = Matrix.from_scipy(self._new_data(X))
+        rows = Matrix.from_scipy(self._new_data(X), canonical=False)
         with use_threads(self.threads):
             scores = linear_scores(rows, self._coefficients).astype(np.float64)
         return scores[:, 0] if scores.shape[1] == 1 else scores

@@ -108,9 +108,10 @@ class Matrix:
         return cls(indptr, indices[: indptr[-1]], values[: indptr[-1]], width)
 
     @classmethod
-    def from_scipy(cls, matrix: Any, dtype: Any = np.float32) -> "Matrix":
+    def from_scipy(cls, matrix: Any, dtype: Any = np.float32, *, canonical: bool = True) -> "Matrix":
+        """A column twice in a row would make the solvers misjudge its length. Sums need no `canonical` form."""
         csr = matrix.tocsr()
-        if not csr.has_canonical_format:  # A column twice in a row would make the solvers misjudge its length.
+        if canonical and not csr.has_canonical_format:
             csr = csr.copy()
             csr.sum_duplicates()
         arrays: list[Any] = [(csr.indptr, np.int64), (csr.indices, np.int32), (csr.data, dtype)]
