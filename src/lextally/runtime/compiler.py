@@ -1,7 +1,7 @@
 """Numba's compiler, cut down to what kernels that make no arrays need, because every first run waits for it.
 
 Such a kernel has loops, numbers, tuples, arrays and views of them; no lists, closures or array expressions. So most of
-Numba's passes are left out, a call is typed once for all kernels, and LLVM optimises the code once and not three times.
+Numba's passes are left out, a call is typed once for all kernels, and LLVM gets less to undo.
 """
 
 from functools import cache
@@ -15,7 +15,7 @@ from numba.core.compiler_lock import global_compiler_lock
 from numba.core.compiler_machinery import PassManager, register_pass
 from numba.core.registry import cpu_target
 
-from lextally.runtime.lowering import Lowering, Typing
+from lextally.runtime.lowering import WRAPPER, Lowering, Typing
 
 
 @cache
@@ -32,10 +32,11 @@ def load_compiler() -> None:
 
 
 class _KernelLibrary(JITCodeLibrary):
-    """Numba's two early rounds of optimisation serve to remove reference counts, and here there are none."""
+    """Leaves out the round of optimisation that removes reference counts, as here there are none."""
 
     def _optimize_functions(self, module: Any) -> None:
-        pass
+        if module.name != WRAPPER:  # Without this first round, some loops would come out slower.
+            super()._optimize_functions(module)
 
     def _optimize_final_module(self) -> None:
         passes, builder = self._codegen._module_pass_manager()

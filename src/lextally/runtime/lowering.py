@@ -14,6 +14,7 @@ from numba.core.callwrapper import PyCallWrapper
 from numba.core.lowering import Lower
 from numba.core.pythonapi import NativeValue
 
+WRAPPER = "wrapper"  # The name of the module that holds one.
 _EXTREMES: dict[Any, Any] = {min: operator.lt, max: operator.gt}
 _PAIR = ("pair_first", "pair_second")
 
@@ -148,20 +149,23 @@ class Lowering(Lower):
 
     def _start_range(self, variable: Any) -> Any:
         start, stop, step = (self._field(variable, name) for name in ("start", "stop", "step"))
-        position = cgutils.alloca_once_value(self.builder, start)
-        remaining = cgutils.alloca_once_value(self.builder, self.builder.sub(stop, start))
-        return cgutils.make_anonymous_struct(self.builder, [position, stop, step, remaining])
+        builder, zero = self.builder, start.type(0)
+        length = builder.sub(stop, start)
+        count = builder.select(builder.icmp_signed(">", length, zero), length, zero)
+        position, remaining = cgutils.alloca_once_value(builder, start), cgutils.alloca_once_value(builder, count)
+        return cgutils.make_anonymous_struct(builder, [position, stop, step, remaining])
 
     def _advance_range(self, iterator: Any) -> Any:
         """The next value, and whether there was one."""
         builder, position, remaining = self.builder, self._field(iterator, "iter"), self._field(iterator, "count")
         value, count = builder.load(position), builder.load(remaining)
-        builder.store(builder.add(value, self._field(iterator, "step")), position)
-        builder.store(builder.sub(count, count.type(1), flags=["nsw"]), remaining)
-        return cgutils.make_anonymous_struct(builder, [value, builder.icmp_signed(">", count, count.type(0))])
+        with builder.if_then(found := builder.icmp_signed(">", count, count.type(0))):
+            builder.store(builder.sub(count, count.type(1), flags=["nsw"]), remaining)
+            builder.store(builder.add(value, self._field(iterator, "step")), position)
+        return cgutils.make_anonymous_struct(builder, [value, found])
 
     def create_cpython_wrapper(self, release_gil: bool = False) -> None:
-        module = self.context.create_module("wrapper")
+        module = self.context.create_module(WRAPPER)
         callee = self.context.declare_function(module, self.fndesc)
         _Wrapper(self.context, module, callee, self.fndesc, self.env, self.call_helper, release_gil).build()
         self.library.add_ir_module(module)
