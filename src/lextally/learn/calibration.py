@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from lextally.runtime.kernels import kernel
+from lextally.runtime.kernels import bare_kernel
 from lextally.runtime.threads import map_threads
 
 _TRUSTED_ROWS = 10  # With this many held-out rows, what they say counts as much as the default.
@@ -96,7 +96,7 @@ def trust(rows: int) -> float:
     return rows / (rows + _TRUSTED_ROWS)
 
 
-@kernel
+@bare_kernel
 def _penalty_terms(scores: np.ndarray, knee: float, terms: np.ndarray) -> None:
     for row in range(len(scores)):
         best = second = -np.inf
