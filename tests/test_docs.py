@@ -4,6 +4,7 @@ import re
 import shlex
 import shutil
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -46,6 +47,7 @@ def test_the_demo_suggests_commands_that_run_without_the_path(cli, tmp_path, mon
     assert "billing" in subprocess.check_output(suggested[0], text=True)
     printed = [cli(*words[3:]).out for words in suggested[1:]]  # After `python -m lextally`.
     assert "0 of 294 rows are labelled" in printed[-1]
+    assert f"To train: {shlex.quote(sys.executable)} -m lextally train" in printed[-1]
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

@@ -128,4 +128,4 @@ def test_a_missing_extra_prints_its_install_command(cli, monkeypatch, tmp_path):
     monkeypatch.setitem(sys.modules, "huggingface_hub", None)
     outcome = cli("train", "relevance", FOLDER / "ratings.csv", "--encoder", ENCODER, "-o", tmp_path / "m.lxt", code=2)
     assert "pip install" in outcome.err
-    assert "[encoder]" in outcome.err
+    assert "onnxruntime>=" in outcome.err

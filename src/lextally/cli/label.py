@@ -1,6 +1,5 @@
 """The command that labels a file, in a page or in a spreadsheet."""
 
-import shlex
 from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,7 +9,7 @@ import typer
 
 from lextally.cli import options as opt
 from lextally.cli.command import Only, command, refuse_others
-from lextally.cli.output import emit, say
+from lextally.cli.output import command_line, emit, say
 from lextally.cli.serve import ServerOptions, run_server
 from lextally.io.guard import is_stream
 from lextally.runtime.errors import InputError
@@ -142,7 +141,7 @@ def _show_marked(result: Marked, label_column: str, train: str) -> None:
 
 
 def _train_command(sheet: "Sheet", encoder: str | None, classes: str | None) -> str:
-    words = ["lextally", "train", "classifier", str(sheet.path)]
+    words = ["train", "classifier", str(sheet.path)]
     if sheet.text_columns != ["text"]:
         for name in sheet.text_columns:
             words += ["--text", name]
@@ -152,4 +151,4 @@ def _train_command(sheet: "Sheet", encoder: str | None, classes: str | None) -> 
         words += ["--encoder", encoder]
     if classes is not None and not sheet.renamed:  # Otherwise the file has the classes' old names.
         words += ["--classes", classes]
-    return shlex.join([*words, "-o", "model.lxt"])
+    return command_line(*words, "-o", "model.lxt")

@@ -2,7 +2,6 @@
 
 import shlex
 import shutil
-import sys
 import tempfile
 import time
 from pathlib import Path
@@ -15,7 +14,7 @@ from lextally.api.models import KINDS, Model, Predictor, open_model, write_predi
 from lextally.cli import explore
 from lextally.cli import options as opt
 from lextally.cli.command import Only, command, refuse_others
-from lextally.cli.output import emit, one_line, save_report, say
+from lextally.cli.output import command_line, emit, one_line, save_report, say
 from lextally.cli.search import describe_index
 from lextally.io.guard import holds_index
 from lextally.runtime.errors import InputError
@@ -200,11 +199,9 @@ def demo(
         for report in reports:
             say(f"  {report}")
         say(f"\nThe models and the model-written samples are beside them. Try:\n  cd {shlex.quote(str(folder))}")
-        # After `make demo`, the environment is not on the PATH.
-        lextally = "lextally" if shutil.which("lextally") else shlex.join([sys.executable, "-m", "lextally"])
-        say(f'  {lextally} explain classifier.lxt "I was charged twice"')
-        say(f'  {lextally} suggest nextword.lxt "thanks for the "')
-        say(f"  {lextally} serve classifier.lxt relevance.lxt nextword.lxt")
-        say(f"  {lextally} label inbox.csv -o labels.csv")
+        say("  " + command_line("explain", "classifier.lxt", "I was charged twice"))
+        say("  " + command_line("suggest", "nextword.lxt", "thanks for the "))
+        say("  " + command_line("serve", "classifier.lxt", "relevance.lxt", "nextword.lxt"))
+        say("  " + command_line("label", "inbox.csv", "-o", "labels.csv"))
 
     emit({"folder": folder, "reports": reports, "models": sorted(folder.glob("*.lxt"))}, as_json, show)

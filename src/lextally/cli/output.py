@@ -4,6 +4,8 @@ import json
 import logging
 import math
 import re
+import shlex
+import shutil
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -25,6 +27,12 @@ _NUMBER = re.compile(r"[-+]?[\d,.]*(e[-+]\d+)? ?(%|x|[mµ]?s|[KMG]B)?")
 def printable(text: str) -> str:
     """Spell out control characters, so that users' text cannot move the cursor or recolour the terminal."""
     return _CONTROLS.sub(lambda match: ascii(match[0])[1:-1], text)
+
+
+def command_line(*arguments: str) -> str:
+    """A lextally command for the user to copy. After `make demo`, the environment is not on the PATH."""
+    program = ["lextally"] if shutil.which("lextally") else [sys.executable, "-m", "lextally"]
+    return shlex.join([*program, *arguments])
 
 
 def say(line: str = "") -> None:
