@@ -4,12 +4,16 @@ The method is the randomised SVD of Halko, Martinsson and Tropp (2011). scikit-l
 longer than indexing a catalogue. Here every decomposition is of a small square matrix, and the rest is products.
 """
 
+from typing import Any
+
 import numpy as np
 from threadpoolctl import threadpool_limits
 
 from lextally.learn.matrix import Matrix
+from lextally.runtime.threads import map_threads, spans
 
 _OVERSAMPLING = 8
+_COLUMNS_FOR_A_THREAD = 64
 _NEGLIGIBLE = 1e-6  # A squared singular value below this share of the greatest is rounding error.
 
 
@@ -24,10 +28,16 @@ def latent_axes(rows: Matrix, size: int, iterations: int = 1) -> np.ndarray:
     basis = np.random.default_rng(0).random((rows.width, size + _OVERSAMPLING), np.float32) - np.float32(0.5)
     with threadpool_limits(1, "blas"):  # Its sums would depend on the number of threads.
         for _ in range(iterations + 1):
-            basis = matrix.T @ _left_singular_vectors(matrix @ basis)
+            basis = _times(matrix.T, _left_singular_vectors(_times(matrix, basis)))
         found = _left_singular_vectors(basis)[:, :size]
     axes[:, : found.shape[1]] = found
     return axes
+
+
+def _times(sparse: Any, dense: np.ndarray) -> np.ndarray:
+    """SciPy multiplies on one core, so each thread takes some of the columns."""
+    parts = map_threads(lambda columns: sparse @ dense[:, columns], spans(dense.shape[1], _COLUMNS_FOR_A_THREAD))
+    return parts[0] if len(parts) == 1 else np.hstack(parts)
 
 
 def _left_singular_vectors(tall: np.ndarray) -> np.ndarray:
