@@ -150,6 +150,7 @@ def _add_up(parts: list[Part], fold: Fold) -> Coefficients:
         return sparse_sum([part for _, part in parts if isinstance(part, Matrix)])
     total = np.zeros((fold.matrix.width + 1, fold.matrix.classes), np.float32)
     for view, coefficients in parts:
+        assert isinstance(coefficients, np.ndarray)
         total[fold.columns(view)] += coefficients
     return total
 

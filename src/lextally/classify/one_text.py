@@ -77,7 +77,8 @@ def _add_block(
     norm: int,
 ) -> int:
     """Add one block's part of the scores, and give the number of its features that the text has."""
-    size, zero = len(source), np.int64(0)  # Numba would compile a kernel again for a constant.
+    size = len(source)
+    zero = size * 0  # For the constant, Numba would compile the kernels again.
     text, marks = np.empty(size + SPARE_BYTES, np.uint8), np.empty(size + SPARE_BYTES, np.uint8)
     starts, ends, offsets = np.empty(size + 2, np.int64), np.empty(size + 2, np.int64), np.zeros(2, np.int64)
     count, _ = scan_block(np.frombuffer(source, np.uint8), lower, kinds, text, marks, starts, ends, offsets)

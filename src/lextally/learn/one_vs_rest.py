@@ -35,13 +35,13 @@ def _number_slots(
     count = 0
     for label in range(len(bounds) - 1):
         first = count
-        for entry in range(np.uint64(bounds[label]), np.uint64(bounds[label + 1])):
-            prefetch(slots, indices[np.uint64(min(np.int64(entry) + 32, len(indices) - 1))])
-            feature = np.uint32(indices[entry])
+        for entry in range(bounds[label], bounds[label + 1]):
+            prefetch(slots, indices[min(entry + 32, len(indices) - 1)])
+            feature = np.uint32(indices[np.uint64(entry)])
             is_new = slots[feature] < first
             slot = count if is_new else slots[feature]
             features[np.uint64(count)] = feature
-            slots[feature] = indices[entry] = slot
+            slots[feature] = indices[np.uint64(entry)] = slot
             count += is_new
         starts[label + 1] = count
 
