@@ -80,7 +80,7 @@ def run(data: Path) -> Table:
         "Training or exploring through the library. The Cyrillic is homedepot with its letters swapped. The classes "
         "are homedepot's commonest queries, to be told from product titles: ten times the classes bring about seven "
         "times the rows. Past 200 classes, every method but `nb` trains against shortlists. With a pool, every "
-        "tenth row has its label."
+        "tenth row has its label, and the work is rows times classes up to a limit."
     )
     header = ["Shape", "Job", "A tenth of it", "All of it", "Growth", "Faster than scikit-learn by"]
     return Table("Shapes that nothing was tuned for", method, header, rows)

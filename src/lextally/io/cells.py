@@ -21,7 +21,7 @@ from lextally.runtime.forks import check_not_forked
 MAX_COLUMNS = 16_384
 LIST_SEPARATOR = "|"
 _EXACT = 2.0**63  # Whole numbers below this are written without a point or an exponent.
-_CAST_BY_POLARS = (pl.String, pl.Boolean, pl.Categorical, pl.Enum, pl.Null, pl.Date)
+_CAST_BY_POLARS = (pl.Boolean, pl.Categorical, pl.Enum, pl.Null, pl.Date)
 
 # Arrow allows a fixed offset such as +05:30 as a time zone. Polars carries one, but only after this setting.
 os.environ.setdefault("POLARS_IGNORE_TIMEZONE_PARSE_ERROR", "1")
@@ -97,6 +97,8 @@ def text_series(name: str, values: Iterable[object], encoding: str = "utf-8") ->
 
 def _cast_to_text(column: pl.Series) -> pl.Series | None:
     """The column as text, for the types that Polars spells as `cell_text` does."""
+    if column.dtype == pl.String:
+        return column
     if column.dtype.is_integer() or column.dtype in _CAST_BY_POLARS:
         return column.cast(pl.String)
     if column.dtype == pl.List(pl.String):
