@@ -4,7 +4,7 @@ import pytest
 from sklearn.base import clone
 
 import lextally as lt
-from lextally.label import spreading, student, training
+from lextally.label import spreading, training
 from lextally.samples import FOLDER
 
 
@@ -140,20 +140,6 @@ def test_rows_times_classes_bound_the_pool(make_texts, monkeypatch):
     assert crowded.predict_proba(texts) == pytest.approx(plain.predict_proba(texts), abs=1e-4)
     with pytest.raises(lt.InputError, match="no room for a pool"):
         lt.Classifier().fit(texts[:150], truth[:150], unlabelled=texts[150:])
-
-
-def test_a_large_pool_scores_a_sheet_on_the_same_rows_in_two_folds(make_texts, monkeypatch):
-    texts, truth = make_texts(600)
-    labeller = lt.Labeller(texts)
-    rows = labeller.next(100)
-    labeller.answer(rows, [truth[row] for row in rows])
-    usual, spreads, spread = labeller.model(), [], student.spread
-    monkeypatch.setattr(training, "_LARGE_POOL", 400)
-    monkeypatch.setattr(student, "spread", lambda *arguments: spreads.append(arguments) or spread(*arguments))
-    model = labeller.model()
-    assert len(spreads) == 3
-    assert model.held_out_.rows == usual.held_out_.rows == 20
-    assert (model.predict(texts) == usual.predict(texts)).all()
 
 
 def test_blocks_of_classes_spread_alike(make_texts, monkeypatch):

@@ -36,7 +36,6 @@ from lextally.runtime.notices import notice
 
 _MOST_UNLABELLED = 100_000  # More would cost time and memory, and teach little.
 _MOST_SHARES = 25_000_000  # Rows times classes. Spreading holds several tables of that size for each fold.
-_LARGE_POOL = 20_000
 _LEAST_UNLABELLED, _LEAST_UNLABELLED_SHARE = 10, 0.1  # Fewer empty cells than this are gaps, and not a pool.
 _CHANCE_LOSS = 2  # Held-out rows. A student that loses by no more is kept, since the pool nearly always helps.
 
@@ -88,8 +87,6 @@ def train_with_pool(job: Job, rows: Rows | Chunks, options: PoolOptions) -> tupl
     teacher = embedding and CachedEmbedding(embedding, options.cache, read_only=True)
     learner = replace(job, encoder=None if options.distil else teacher, vectors=None, test=None)
     holdout = _split(learner, labelled, rows.scorable())
-    if len(unlabelled) > _LARGE_POOL:
-        holdout = _in_fewer_folds(holdout)
     data, fitted = _better_fit(learner, taught, everything, holdout, teacher)
 
     used = data.examples is everything and len(unlabelled) > 0
@@ -201,13 +198,6 @@ def _split(job: Job, labelled: Examples, scorable: np.ndarray | None) -> HoldOut
     if scorable is None:
         return split(job, data)
     return replace(split(job, data, scorable[labelled.kept]), method=RANDOM_ROWS_METHOD)
-
-
-def _in_fewer_folds(holdout: HoldOut) -> HoldOut:
-    """Each fold learns from the whole pool. Where few rows are held out, as in a sheet, two folds lack few labels."""
-    if np.count_nonzero(holdout.held) > len(holdout.folds) / 3:
-        return holdout
-    return replace(holdout, folds=np.where(holdout.held, holdout.folds % 2, ALWAYS_TRAINED))
 
 
 def _padded(holdout: HoldOut, data: TrainingSet) -> HoldOut:
