@@ -64,6 +64,9 @@ class _WhileCompiling(event.Listener):
     def on_end(self, ended: Any) -> None:
         if ended.data is self._paused_for:
             self._paused_for = None
+            if not gc.get_freeze_count():  # Move the new objects to the oldest generation, which is seldom walked.
+                gc.freeze()
+                gc.unfreeze()
             gc.enable()
 
 
