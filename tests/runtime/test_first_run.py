@@ -16,7 +16,7 @@ import pytest
 
 import lextally
 from benchmarks.plans import COMMANDS, kernels_called
-from lextally.runtime.ahead import PLANS
+from lextally.runtime.ahead import PLANS, compiling_ahead
 from lextally.runtime.signatures import compile_described, describe
 from lextally.runtime.threads import thread_count
 from lextally.samples import FOLDER
@@ -165,6 +165,21 @@ def test_a_helper_does_not_outlive_a_stopped_command(stop, tmp_path):
         while helper.status() != psutil.STATUS_ZOMBIE:
             assert time.monotonic() < deadline
             time.sleep(0.05)
+
+
+@two_cores
+def test_a_helper_starts_with_a_planned_command_only_if_the_cache_is_empty(tmp_path, monkeypatch):
+    def children(job):
+        before = set(psutil.Process().children())
+        with compiling_ahead(job):
+            started = set(psutil.Process().children()) - before
+        assert not any(child.is_running() for child in started)
+        return len(started)
+
+    monkeypatch.setenv("NUMBA_CACHE_DIR", str(tmp_path))
+    assert [children(job) for job in ("explore", "predict", "info")] == [1, 1, 0]
+    (tmp_path / "any.kernel").touch()
+    assert children("explore") == 0
 
 
 @pytest.mark.parametrize("options", [["--threads", "1"], ["--memory", "500MB"]], ids=" ".join)

@@ -48,6 +48,7 @@ class Helper:
         self._changed = Condition()
         self._compiling: str | None = None
         self._process: subprocess.Popen[str] | None = None
+        self._feeder: Thread | None = None
         self._may_start = allowed and thread_count() > 1
 
     def reach(self, kernel: str) -> None:
@@ -73,14 +74,18 @@ class Helper:
             self._may_start = False
             if can_save():
                 self._process = self._process or _spawn()
-                Thread(target=self._feed, args=(self._process, plan), daemon=True).start()
+                self._feeder = Thread(target=self._feed, args=(self._process, plan), daemon=True)
+                self._feeder.start()
 
     def stop(self) -> None:
         with self._changed:
             self._may_start = False
         if self._process:
             self._process.kill()
-            self._process.wait()
+            if self._feeder:  # It closes the pipes.
+                self._process.wait()
+            else:
+                self._process.communicate()
 
     def _feed(self, process: "subprocess.Popen[str]", plan: list[str]) -> None:
         assert process.stdin and process.stdout
@@ -106,7 +111,7 @@ def _plans() -> dict[str, list[Any]]:
 
 
 def _is_cache_empty() -> bool:
-    """A guess that need not wait for Numba's import: the first place for the tokenizer's kernels could hold them."""
+    """Whether the first place for the tokenizer's kernels could hold them, and has none. It does not import Numba."""
     folder = Path(os.environ.get("NUMBA_CACHE_DIR") or PLANS.parents[1] / "text" / "__pycache__")
     folder.mkdir(parents=True, exist_ok=True)
     return os.access(folder, os.W_OK) and not any(folder.glob("*.kernel"))

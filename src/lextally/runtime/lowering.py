@@ -14,7 +14,7 @@ from numba.core.callwrapper import PyCallWrapper
 from numba.core.lowering import Lower
 from numba.core.pythonapi import NativeValue
 
-WRAPPER = "wrapper"  # The name of the module that holds one.
+WRAPPER = "wrapper"  # The name of the LLVM module that Python calls into.
 _EXTREMES: dict[Any, Any] = {min: operator.lt, max: operator.gt}
 _PAIR = ("pair_first", "pair_second")
 
