@@ -60,12 +60,11 @@ class Lowering(Lower):
         self._blk_local_varmap: dict[str, Any] = {}
 
     def lower_binop(self, kind: Any, expression: Any, operation: Any) -> Any:
-        signature = self.fndesc.calltypes[expression]
         if operation in (operator.pow, operator.ipow):  # A constant power is made into products.
             return super().lower_binop(kind, expression, operation)
-        operands = [
-            self._cast_var(*pair) for pair in zip((expression.lhs, expression.rhs), signature.args, strict=True)
-        ]
+        signature = self.fndesc.calltypes[expression]
+        left, right = signature.args
+        operands = [self._cast_var(expression.lhs, left), self._cast_var(expression.rhs, right)]
         typing_context = self.context.typing_context
         exact = _signature(typing_context, operation, signature.args)
         result = self.context.get_function(typing_context.resolve_value_type(operation), exact)(self.builder, operands)
