@@ -27,7 +27,7 @@ def kernel(function: F, **options: Any) -> F:
 
 
 def bare_kernel(function: F) -> F:
-    """A kernel that makes no arrays. It compiles in half the time, and without reference counts its calls cost less."""
+    """A kernel that makes no arrays. It compiles much sooner, and without reference counts its calls cost less."""
     return kernel(function, _nrt=False, pipeline_class=KernelCompiler)
 
 

@@ -1,7 +1,8 @@
 """Short cuts from Numba's IR to LLVM's, for what kernels do most: index arrays, count through ranges and do sums.
 
 Numba copies an array or a range to the stack to read one of its fields, and LLVM then spends its time undoing that.
-Each short cut means the same as Numba's own way, to which everything else is left.
+Each short cut means the same as Numba's own way, to which everything else is left. That includes the start of a
+range: written more simply, it leads LLVM to unroll some loops for the worse.
 """
 
 import operator
@@ -133,26 +134,9 @@ class Lowering(Lower):
     def lower_expr(self, kind: Any, expression: Any) -> Any:
         if expression.op in _PAIR:
             return self.builder.extract_value(self.loadvar(expression.value.name), _PAIR.index(expression.op))
-        if expression.op == "getiter" and self._is_range_by_ones(expression.value):
-            return self._start_range(expression.value)
         if expression.op == "iternext" and isinstance(self.typeof(expression.value.name), types.RangeIteratorType):
             return self._advance_range(expression.value)
         return super().lower_expr(kind, expression)
-
-    def _is_range_by_ones(self, variable: Any) -> bool:
-        call = ir_utils.guard(ir_utils.get_definition, self.func_ir, variable)
-        if getattr(call, "op", None) != "call":
-            return False
-        is_range = getattr(self.typeof(call.func.name), "typing_key", None) is range
-        return is_range and len(self.fndesc.calltypes[call].args) < 3
-
-    def _start_range(self, variable: Any) -> Any:
-        start, stop, step = (self._field(variable, name) for name in ("start", "stop", "step"))
-        builder, zero = self.builder, start.type(0)
-        length = builder.sub(stop, start)
-        count = builder.select(builder.icmp_signed(">", length, zero), length, zero)
-        position, remaining = cgutils.alloca_once_value(builder, start), cgutils.alloca_once_value(builder, count)
-        return cgutils.make_anonymous_struct(builder, [position, stop, step, remaining])
 
     def _advance_range(self, iterator: Any) -> Any:
         """The next value, and whether there was one."""
