@@ -103,6 +103,13 @@ def test_errors_reach_the_caller():
         kernel(Parts(np.arange(5.0), (1, 2**70)))
 
 
+def test_a_users_generated_function_still_compiles():
+    names = {}
+    exec("def successor(number): return number + 1", names)
+    assert names["successor"].__module__ is None
+    assert numba.njit(names["successor"])(1) == 2
+
+
 def test_bounds_are_checked_on_request_and_numba_still_finds_blas():
     program = """
 import sys, numba, numpy as np

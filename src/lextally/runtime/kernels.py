@@ -54,7 +54,8 @@ class _WhileCompiling(event.Listener):
         self._paused_for: Any = None  # The outermost function. Numba compiles on one thread at a time.
 
     def on_start(self, started: Any) -> None:
-        if started.data["dispatcher"].py_func.__module__.startswith("lextally."):
+        module = started.data["dispatcher"].py_func.__module__ or ""  # A user's function from `exec` has none.
+        if module.startswith("lextally."):
             _announce()
             if gc.isenabled():
                 self._paused_for = started.data
