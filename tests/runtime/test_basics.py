@@ -34,6 +34,14 @@ def test_a_missing_extra_gives_its_install_command():
         import_extra("no_such_module", "web")
 
 
+def test_an_extra_that_the_install_does_not_list_names_its_module(monkeypatch):
+    with pytest.raises(InputError, match=r"-m pip install no_such_module$"):
+        import_extra("no_such_module", "newer")
+    monkeypatch.setattr("importlib.metadata.Distribution.discover", lambda **where: iter([]))
+    with pytest.raises(InputError, match=r"-m pip install no_such_module$"):
+        import_extra("no_such_module", "web")
+
+
 def test_a_result_is_strict_json():
     @dataclass(frozen=True)
     class Outcome(Result):

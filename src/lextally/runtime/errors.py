@@ -48,13 +48,17 @@ def import_extra(module: str, extra: str) -> ModuleType:
     try:
         return import_module(module)
     except ImportError as error:
-        raise InputError(f"This needs the {extra} extra ({error}). Run: {_install_command(extra)}") from error
+        raise InputError(f"This needs the {extra} extra ({error}). Run: {_install_command(module, extra)}") from error
 
 
-def _install_command(extra: str) -> str:
+def _install_command(module: str, extra: str) -> str:
     """It names the extra's own packages, and so works whether lextally came from a clone, a wheel or a git URL."""
-    from importlib.metadata import requires
+    from importlib.metadata import PackageNotFoundError, requires
 
-    lines = requires("lextally") or []
+    try:
+        lines = requires("lextally") or []
+    except PackageNotFoundError:
+        lines = []
     packages = [line.partition(";")[0] for line in lines if line.endswith(f"extra == '{extra}'")]
-    return shlex.join([sys.executable, "-m", "pip", "install", *packages])
+    # A clone may have gained the extra since it was installed, or may never have been installed.
+    return shlex.join([sys.executable, "-m", "pip", "install", *(packages or [module])])
