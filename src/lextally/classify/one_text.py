@@ -76,9 +76,12 @@ def _add_block(
     tf: int,
     norm: int,
 ) -> int:
-    """Add one block's part of the scores, and give the number of its features that the text has."""
+    """Add one block's part of the scores, and give the number of its features that the text has.
+
+    The first three arguments are from `Tokenizer.scannable`. Those after `scores` are the block's own.
+    """
     size = len(source)
-    zero = size * 0  # For the constant, Numba would compile the kernels again.
+    zero = size * 0  # A literal 0 has a type of its own, for which Numba would compile the callees again.
     text, marks = np.empty(size + SPARE_BYTES, np.uint8), np.empty(size + SPARE_BYTES, np.uint8)
     starts, ends, offsets = np.empty(size + 2, np.int64), np.empty(size + 2, np.int64), np.zeros(2, np.int64)
     count, _ = scan_block(np.frombuffer(source, np.uint8), lower, kinds, text, marks, starts, ends, offsets)
@@ -136,6 +139,7 @@ class OneTextScorer:
             coefficients = coefficients[features.width :]
 
     def __reduce__(self) -> tuple[Any, ...]:
+        """Each block has a view of the coefficients, which a pickle would otherwise store as a copy."""
         return OneTextScorer, self._made_of
 
     def __call__(self, text: str) -> tuple[np.ndarray, bool]:

@@ -18,7 +18,7 @@ _STRING = rf'"(?:[^"\\\x00-\x1f]|{_ESCAPE})*"'
 _INTEGER = r"(?:0|-?[1-9][0-9]{0,17})"
 _GAP = "[ \t]*"
 _MOST_KEYS = 50  # Beyond this, the expression takes long to compile.
-_LINES_FOR_A_THREAD = 2000  # Polars does each of these steps on one.
+_LINES_FOR_A_THREAD = 2000  # Polars matches and decodes a column on a single thread.
 
 _SHAPES: dict[type, tuple[str, pl.DataType]] = {
     str: (_STRING, pl.String()),

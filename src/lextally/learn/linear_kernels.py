@@ -64,6 +64,7 @@ def _logistic_step(state: np.ndarray, row: int, scores: np.ndarray, classes: int
 
 @inline
 def _measure(values: np.ndarray, start: Any, stop: Any, bias: float, state: np.ndarray, row: int) -> None:
+    """Note the row's squared length, which is the same for every class."""
     length = np.float32(bias)
     for entry in range(start, stop):
         length += values[entry] * values[entry]
@@ -83,6 +84,7 @@ def _measure_scaled(
     state: np.ndarray,
     row: int,
 ) -> None:
+    """Note the row's squared length under each class's own `scales`."""
     width, zero = state.shape[2], zero_lanes(lanes)
     for lane in range(0, width, len(lanes)):
         lengths = multiply_add(0, zero, bias)
@@ -115,7 +117,7 @@ def dual_ascent_pass(
 ) -> None:
     """One pass of dual coordinate ascent over the rows in `order`, noting how far each was from its optimum.
 
-    `lanes` is as long as a vector.
+    Only the length of the tuple `lanes` matters: it is part of the type, and so fixes that of the vectors.
     `scales`, unless empty, is shaped like `coefficients`, and holds the square of a factor on each of them.
     """
     width, zero = len(steps), zero_lanes(lanes)
@@ -123,7 +125,7 @@ def dual_ascent_pass(
     for turn in range(len(order)):
         row, ahead = order[turn], order[min(turn + 2, len(order) - 1)]
         prefetch(indptr, order[min(turn + 4, len(order) - 1)])
-        for line in range(0, 64, 16):
+        for line in range(0, 64, 16):  # The first four cache lines of each.
             prefetch(indices, indptr[ahead] + line)
             prefetch(values, indptr[ahead] + line)
             prefetch(state, ahead * 3 * width + line)
@@ -162,7 +164,7 @@ def dual_ascent_pass(
 def multiply(
     indptr: np.ndarray, indices: np.ndarray, values: np.ndarray, coefficients: np.ndarray, out: np.ndarray
 ) -> None:
-    """Add the rows times the coefficients."""
+    """Add the rows times the coefficients to `out`, whose rows are padded to whole vectors. Both are in C order."""
     width, zero = coefficients.shape[1], zero_lanes(_EIGHT)
     safe = coefficients.size - width - LANES  # Loads run past a row's end, and the last rows have no room for that.
     for row in range(len(out)):

@@ -37,7 +37,7 @@ def _copy_rows(
     for i in range(len(rows)):
         prefetch(indptr, rows[min(i + 16, len(rows) - 1)])
         ahead = indptr[rows[min(i + 8, len(rows) - 1)]]
-        for line in (0, 16):
+        for line in (0, 16):  # Its first two cache lines.
             prefetch(indices, ahead + line)
             prefetch(values, ahead + line)
         source, target = np.uint64(indptr[rows[i]]), np.uint64(places[i])
@@ -109,7 +109,7 @@ class Matrix:
 
     @classmethod
     def from_scipy(cls, matrix: Any, dtype: Any = np.float32, *, canonical: bool = True) -> "Matrix":
-        """A column twice in a row would make the solvers misjudge its length. Sums need no `canonical` form."""
+        """`canonical` merges a row's repeated columns, or solvers would misjudge its length. Sums can do without."""
         csr = matrix.tocsr()
         if canonical and not csr.has_canonical_format:
             csr = csr.copy()
@@ -139,6 +139,7 @@ class Matrix:
         return dense
 
     def transposed(self) -> "Matrix":
+        """Where a row has a column twice, the two entries are added up."""
         return self.from_scipy(self.to_scipy().T, self.values.dtype)
 
     def entry_rows(self) -> np.ndarray:
