@@ -110,6 +110,27 @@ def test_a_users_generated_function_still_compiles():
     assert numba.njit(names["successor"])(1) == 2
 
 
+@pytest.mark.parametrize("stop", ["KeyboardInterrupt()", "SystemExit(143)"])
+def test_an_interrupt_in_a_callback_from_llvm_reaches_the_caller(stop, tmp_path):
+    program = f"""
+import gc, sys
+from numba.core.codegen import CPUCodeLibrary
+def interrupted(module, machine_code):
+    if "_penalty_terms" in module.name:
+        raise {stop}
+CPUCodeLibrary._object_compiled_hook = interrupted
+import numpy as np
+from lextally.learn.calibration import _penalty_terms
+try:
+    _penalty_terms(np.zeros((0, 2)), 1.0, np.zeros((3, 0, 2)))
+except BaseException as error:
+    print(repr(error), gc.isenabled(), sys.unraisablehook is sys.__unraisablehook__)
+"""
+    settings = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path)}
+    done = subprocess.run([sys.executable, "-c", program], env=settings, capture_output=True, text=True)
+    assert done.stdout.split() == [stop, "True", "True"] and "Traceback" not in done.stderr
+
+
 def test_bounds_are_checked_on_request_and_numba_still_finds_blas():
     program = """
 import sys, numba, numpy as np

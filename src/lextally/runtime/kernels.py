@@ -1,8 +1,9 @@
 """The decorators for compiled hot loops."""
 
 import gc
-from collections.abc import Callable
-from contextlib import suppress
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from functools import cache
 from typing import Any, TypeVar, cast
 
@@ -47,28 +48,62 @@ def _announce() -> None:
     notice("Compiling for this machine. This happens once for each kind of job; later runs start at once.")
 
 
+@contextmanager
+def _collector_paused() -> Iterator[None]:
+    """Its walks over the compiler's objects take a sixth of the time."""
+    if not gc.isenabled():
+        yield
+        return
+    gc.disable()
+    try:
+        yield
+    finally:
+        if not gc.get_freeze_count():  # Move the new objects to the oldest generation, which is seldom walked.
+            gc.freeze()
+            gc.unfreeze()
+        gc.enable()
+
+
+@contextmanager
+def _interrupts_kept() -> Iterator[None]:
+    """Ctrl-C often lands in a callback from LLVM, where Python can only print and drop it. Raise it afterwards."""
+    usual, interrupts = sys.unraisablehook, []
+
+    def keep(dropped: "sys.UnraisableHookArgs") -> None:
+        if isinstance(dropped.exc_value, KeyboardInterrupt | SystemExit):
+            interrupts.append(dropped.exc_value)
+        else:
+            usual(dropped)
+
+    sys.unraisablehook = keep
+    try:
+        yield
+    finally:
+        sys.unraisablehook = usual
+        if interrupts:
+            raise interrupts[0]
+
+
 class _WhileCompiling(event.Listener):
-    """Says so, and pauses the garbage collector, whose walks over the compiler's objects take a sixth of the time."""
+    """Numba tells it of every function in the process, a user's too, and compiles on one thread at a time."""
 
     def __init__(self) -> None:
-        self._paused_for: Any = None  # The outermost function. Numba compiles on one thread at a time.
+        self._outermost: Any = None
+        self._until_done = ExitStack()
 
     def on_start(self, started: Any) -> None:
-        module = started.data["dispatcher"].py_func.__module__ or ""  # A user's function from `exec` has none.
-        if module.startswith("lextally."):
+        module = started.data["dispatcher"].py_func.__module__ or ""  # A function from `exec` has none.
+        if module.startswith("lextally.") and self._outermost is None:
             _announce()
-            if gc.isenabled():
-                self._paused_for = started.data
-                gc.disable()
+            self._outermost = started.data
+            self._until_done.enter_context(_interrupts_kept())
+            self._until_done.enter_context(_collector_paused())
             load_compiler()
 
     def on_end(self, ended: Any) -> None:
-        if ended.data is self._paused_for:
-            self._paused_for = None
-            if not gc.get_freeze_count():  # Move the new objects to the oldest generation, which is seldom walked.
-                gc.freeze()
-                gc.unfreeze()
-            gc.enable()
+        if ended.data is self._outermost:
+            self._outermost = None
+            self._until_done.close()
 
 
 event.register("numba:compile", _WhileCompiling())
