@@ -21,9 +21,17 @@ from lextally.text.wordlists import load_replacements, load_words
 Texts = Any  # A list of str or a Polars string column. Naming Polars here would mean importing it.
 
 _BLOCK = 1 << 17  # Bytes scanned at a time: small enough to stay in the cache.
+_GROUP = 64  # Texts joined at a time.
 _SPACES = re.compile(r"\s\s+")
 # A saved model keeps the tokens that it was trained on. Version 1 knows neither the dotless i nor compound emoji.
 VERSION = 2
+
+
+def _joined(texts: Texts) -> bytes:
+    """In small groups, as one wide character makes Python widen, and then narrow again, all that it is joined to."""
+    if len(texts) <= _GROUP:
+        return "\0".join([*texts, ""]).encode(errors="replace")
+    return b"".join([_joined(texts[start : start + _GROUP]) for start in range(0, len(texts), _GROUP)])
 
 
 @dataclass(frozen=True)
@@ -154,7 +162,7 @@ class Tokenizer:
         if not isinstance(texts, list) and hasattr(texts, "fill_null"):
             block = (texts.fill_null("") + "\0").str.join("").cast(bytes).item()
         else:
-            block = "\0".join([*texts, ""]).encode(errors="replace")
+            block = _joined(texts)
         if self._links:
             block = markup.mark_links(block, self._links)
         if "dashes" in self.steps:
