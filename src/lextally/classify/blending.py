@@ -135,7 +135,7 @@ class Blend:
 
     def scores(self, held: HeldScores) -> np.ndarray:
         """Rows by classes."""
-        total = held.scores[0] if len(self.factors) == 1 else np.tensordot(self.factors, held.scores, 1)
+        total = held.scores[0] if len(self.factors) == 1 else np.einsum("m,mrc->rc", self.factors, held.scores)
         if held.errors is not None:
             total = total + held.errors
         if self.decision.multi_label:

@@ -115,6 +115,30 @@ class Block:
         return cls(kind, int(column), features, scale)
 
 
+@dataclass(frozen=True, eq=False)
+class JoinedBlocks:
+    """The counts of some blocks side by side, so that each fold and learner has only to write new values."""
+
+    parts: Matrix  # Each block's part of a row is a row of its own here, as it has a length of its own.
+    norms: list[float]
+
+    @classmethod
+    def of(cls, blocks: Sequence[Block], counts: Sequence[Matrix]) -> "JoinedBlocks":
+        joined = Matrix.side_by_side(counts)
+        if len(counts) > 1:
+            lengths = np.column_stack([np.diff(part.indptr) for part in counts])
+            joined = replace(joined, indptr=np.append(0, np.cumsum(lengths)))
+        return cls(joined, [block.norm for block in blocks])
+
+    def weigh(self, weighting: str, scales: Sequence[np.ndarray]) -> Matrix:
+        """What `Block.weigh` gives for each block, side by side."""
+        tf, norm = term_weights(weighting)
+        parts = weigh(self.parts, np.concatenate(scales), tf, norm)
+        if norm and min(self.norms) < 1:
+            parts.values[:] *= np.repeat(np.resize(np.float32(self.norms), len(parts)), np.diff(parts.indptr))
+        return replace(parts, indptr=np.ascontiguousarray(parts.indptr[:: len(self.norms)]))
+
+
 def _characters(fields: Sequence[Tokens]) -> int:
     """In all the tokens."""
     total = 0

@@ -1,14 +1,14 @@
 """The training matrix: the rows, counted once. A `Fold` weighs the counts by what its own training rows may know."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from numbers import Integral
 from typing import Literal
 
 import numpy as np
 
-from lextally.classify.blocks import CHARACTERS, Block, count_blocks
+from lextally.classify.blocks import CHARACTERS, Block, JoinedBlocks, count_blocks
 from lextally.classify.examples import Examples
 from lextally.classify.labels import Labels, with_class_weights
 from lextally.classify.recipe import Recipe
@@ -66,6 +66,8 @@ class TrainingMatrix:
     sums: Sums | None = None  # Further rows, which were streamed past.
     min_df: int = 1
     has_cuts: bool = False  # Cuts rest on the level of the scores, and need more held-out rows and a closer fit.
+    # By the counts that were joined. Copies of this matrix with other labels or settings share it.
+    _joined: dict[tuple[Matrix, ...], JoinedBlocks] = field(default_factory=dict)
 
     @classmethod
     def of(cls, examples: Examples, recipe: Recipe) -> "TrainingMatrix":
@@ -109,6 +111,24 @@ class TrainingMatrix:
         own = [counts.document_frequency() for counts in self.counts]
         return [a + b for a, b in zip(own, self.sums.frequencies, strict=True)] if self.sums else own
 
+    def joined(self, parts: Sequence[int]) -> JoinedBlocks:
+        """The blocks with these numbers."""
+        counts = tuple(self.counts[at] for at in parts)
+        if counts not in self._joined:
+            self._joined[counts] = JoinedBlocks.of([self.blocks[at] for at in parts], counts)
+        return self._joined[counts]
+
+    def take(self, keep: np.ndarray) -> "TrainingMatrix":
+        """Only the rows where this mask is true."""
+        return replace(
+            self,
+            counts=[counts.take(keep) for counts in self.counts],
+            labels=self.labels.take(keep),
+            embedded=self.embedded and self.embedded.take(keep),
+            sums=None,
+            _joined={},
+        )
+
     def priors(self) -> np.ndarray:
         """Each class's share of the rows, by weight."""
         labels = self.labels
@@ -132,6 +152,7 @@ class TrainingMatrix:
             counts=[counts.keep_columns(keep) for counts, keep in zip(self.counts, keeps, strict=True)],
             sums=self.sums and self.sums.keep(keeps),
             min_df=int(min_df),
+            _joined={},
         )
 
     def _affordable_min_df(self) -> int:
@@ -163,16 +184,14 @@ class Fold:
     def __init__(self, matrix: TrainingMatrix, held: np.ndarray, *, warm_start: bool = False) -> None:
         self.matrix, self.held = matrix, held
         self.weights = np.where(held, 0, matrix.labels.weights)
-        self._held_counts = [counts.take(held) for counts in matrix.counts]
-        self._is_cold = not warm_start
+        self._held = matrix.take(held)
         self._shortlists: Matrix | None = None
         self._weighting = matrix.recipe.term_weighting
-        self._rows: dict[View, Matrix] = {}
         self.scales: list[np.ndarray] = []  # For each block, each feature's IDF, or 1.
         self.known: list[np.ndarray] = []  # For each block, the features in the vocabulary.
         rows = matrix.rows - int(held.sum())
         for at, block in enumerate(matrix.blocks):
-            frequency = matrix.frequencies[at] - self._held_counts[at].document_frequency()
+            frequency = matrix.frequencies[at] - self._held.counts[at].document_frequency()
             limits = matrix.recipe.limits(matrix.min_df) if block.is_text else Limits()
             known = limits.keep(frequency, rows, self._occurrences(at) if limits.max_features else None)
             scale = idf(frequency, rows) if self._weighting == "tfidf" else np.ones(len(frequency), np.float32)
@@ -180,7 +199,7 @@ class Fold:
             self.scales.append(scale if warm_start else scale * known)
 
     def _occurrences(self, at: int) -> np.ndarray:
-        own = self.matrix.counts[at].column_totals() - self._held_counts[at].column_totals()
+        own = self.matrix.counts[at].column_totals() - self._held.counts[at].column_totals()
         return own + self.matrix.sums.occurrences[at] if self.matrix.sums else own
 
     def check_vocabulary(self) -> None:
@@ -232,25 +251,16 @@ class Fold:
         return np.concatenate([*(np.arange(starts[at], starts[at + 1]) for at in parts), [matrix.width]])
 
     def rows(self, view: View) -> Matrix:
-        """A small matrix is weighed once for all base learners. A large one is not worth the memory."""
-        if view in self._rows:
-            return self._rows[view]
-        rows = self._weighed(view, self.matrix.counts, self.scales, self.matrix.embedded)
-        if self.matrix.is_small:
-            self._rows[view] = rows
-        return rows
+        return self._weighed(view, self.matrix, self.scales)
 
     def held_rows(self, view: View, known: Sequence[np.ndarray] | None = None) -> Matrix:
-        if known is None and self._is_cold and self.matrix.is_small:
-            return self.rows(view).take(self.held)
         scales = [scale * keep for scale, keep in zip(self.scales, known or self.known, strict=True)]
-        embedded = self.matrix.embedded
-        return self._weighed(view, self._held_counts, scales, embedded and embedded.take(self.held))
+        return self._weighed(view, self._held, scales)
 
-    def _weighed(self, view: View, counts: list[Matrix], scales: list[np.ndarray], embedded: Matrix | None) -> Matrix:
-        blocks = self.matrix.blocks
-        parts = [
-            blocks[at].weigh(counts[at], self._weighting, scales[at]) if at < len(blocks) else embedded
-            for at in self._parts(view)
-        ]
-        return Matrix.side_by_side([part for part in parts if part is not None])
+    def _weighed(self, view: View, matrix: TrainingMatrix, scales: list[np.ndarray]) -> Matrix:
+        parts, weighed = self._parts(view), []
+        if blocks := [at for at in parts if at < len(matrix.blocks)]:
+            weighed.append(matrix.joined(blocks).weigh(self._weighting, [scales[at] for at in blocks]))
+        if matrix.embedded is not None and len(matrix.blocks) in parts:
+            weighed.append(matrix.embedded)
+        return Matrix.side_by_side(weighed)

@@ -61,13 +61,8 @@ class Digest:
             sums.frequencies[at] += counts.document_frequency()
             sums.occurrences[at] += counts.column_totals()
             add_rows(counts, labels.rows, labels.codes, labels.weights, sums.totals[at])
-        matrix = replace(
-            matrix,
-            counts=[counts.take(keep) for counts in matrix.counts],
-            labels=matrix.labels.take(keep),
-            sums=replace(sums, rows=sums.rows + len(labels), sizes=sums.sizes + labels.sizes(labels.weights)),
-        )
-        return replace(self, matrix=matrix, sketch=self.sketch.take(keep))
+        sums = replace(sums, rows=sums.rows + len(labels), sizes=sums.sizes + labels.sizes(labels.weights))
+        return replace(self, matrix=replace(matrix.take(keep), sums=sums), sketch=self.sketch.take(keep))
 
     def with_scaled_weights(self) -> "Digest":
         """Its weights as `Examples` has those of a whole table. The sums are scaled in place."""

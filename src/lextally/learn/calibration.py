@@ -42,18 +42,18 @@ def fit_blend(
     Each label is doubted by one part in the number of rows, as Platt's are, so flawless scores give finite factors.
     If the columns are a sample of the classes, `stands_for` says how many classes each one counts as.
     """
-    members, rows, classes = scores.shape
+    members, rows, _ = scores.shape
     weights = np.ones(rows) if weights is None else weights * (rows / max(weights.sum(), 1e-300))
     centred = scores.transpose(0, 2, 1).copy()  # NumPy sums over a few classes slowly unless the rows run fastest.
     centred -= centred.mean(axis=1, keepdims=True)
     spread = np.sqrt(np.square(centred).mean(axis=(1, 2), dtype=np.float64)) + 1e-12
     spread[spread < 1e-9] = np.inf  # A member that tells no class from another gets a factor of 0.
     centred /= spread[:, None, None].astype(centred.dtype)
-    flat = centred.reshape(members, -1)
+    # The large products are left to einsum. BLAS would start threads of its own, which go on spinning afterwards.
     wanted = centred[:, y, np.arange(rows)] @ weights * (rows / (rows + 1))
 
     def loss(factors: np.ndarray) -> tuple[float, np.ndarray]:
-        total = (factors.astype(flat.dtype) @ flat).reshape(classes, rows)
+        total = np.einsum("m,mcr->cr", factors.astype(centred.dtype), centred)
         if stands_for is not None:
             total += np.log(stands_for, dtype=total.dtype)[:, None]
         top = total.max(axis=0)
@@ -67,7 +67,8 @@ def fit_blend(
         weighted = centred * (shares * weights.astype(shares.dtype))
         means = weighted.sum(axis=1).astype(np.float64)
         gradient = means.sum(axis=1) - wanted
-        hessian = weighted.reshape(members, -1) @ flat.T - means / np.maximum(weights, 1e-300) @ means.T
+        moments = np.einsum("acr,bcr->abc", weighted, centred).sum(axis=2, dtype=np.float64)
+        hessian = moments - np.einsum("ar,br->ab", means / np.maximum(weights, 1e-300), means)
         step = _step_within_bounds(hessian + 1e-4 * rows * np.eye(members), gradient, factors)
         for length in 0.5 ** np.arange(12):
             moved = np.maximum(factors + length * step, 0)
