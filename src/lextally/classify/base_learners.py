@@ -16,6 +16,7 @@ _MOST_JOINT_CELLS = 100_000_000  # Rows times classes. The logistic learner alon
 _ROWS_FOR_A_BLEND = 1000  # With fewer, the blend leans on the first learner.
 _SHORT_TEXT = 800  # Features in a row: about a hundred words.
 _TOLERANCE = 0.1  # Solving more exactly than this changes no accuracy.
+_ROUGH_TOLERANCE = 0.4
 
 
 @dataclass(frozen=True)
@@ -24,6 +25,7 @@ class BaseLearner:
     view: View
     strengths: tuple[float, ...]
     exact: bool = False  # Along close strengths, a loose fit would stay at the answer to the one before.
+    rough: bool = False  # Only its accuracy is wanted, to within the noise of a fold.
 
     def names(self) -> list[str]:
         return [f"{self.method} on {self.view}, {METHODS[self.method].strength}={value:g}" for value in self.strengths]
@@ -59,7 +61,7 @@ class BaseLearner:
             parts.append(coefficients.with_values(np.float32(factors[used[stage]]) * coefficients.values))
 
         self._solve(fold, [Stage(self.strengths[at], fold.weights) for at in used], visit)
-        return sparse_sum(parts).move_rows(fold.columns(self.view), fold.matrix.width + 1)
+        return sparse_sum(parts).move_rows(np.r_[*fold.places(self.view)], fold.matrix.width + 1)
 
     def score_then_finish(self, fold: Fold) -> tuple[np.ndarray, np.ndarray]:
         """Held-out scores, and the coefficients after also learning from the held rows: two fits for about one."""
@@ -101,12 +103,11 @@ class BaseLearner:
         if matrix.has_cuts:
             return tightest
         if tfidf and not self.exact:
-            return _TOLERANCE
+            return _ROUGH_TOLERANCE if self.rough else _TOLERANCE
         return min(max(matrix.rows / 1e6, tightest), _TOLERANCE / 2)
 
     def _zeros(self, fold: Fold) -> np.ndarray:
-        columns = fold.columns(self.view)
-        height = fold.matrix.width + 1 if isinstance(columns, slice) else len(columns)
+        height = sum(place.stop - place.start for place in fold.places(self.view))
         return np.zeros((height, fold.matrix.classes), np.float32)
 
 

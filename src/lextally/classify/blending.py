@@ -19,9 +19,10 @@ from lextally.learn.calibration import (
 )
 from lextally.learn.coefficients import Coefficients
 from lextally.learn.matrix import Matrix
-from lextally.runtime.threads import map_threads
+from lextally.runtime.threads import map_threads, use_threads
 
 _MOST_CELLS = 1_500_000  # Rows times classes. A few factors need no more.
+_CELLS_FOR_THREADS = 100_000  # With fewer, the work is mostly Python's, and threads would only wait for each other.
 _SAMPLED_RANKS = 24
 _FIRST = np.float32(-1e30)  # A key that sorts before any other.
 
@@ -177,5 +178,6 @@ def _factors(sample: HeldScores, rows: int) -> np.ndarray:
 def cross_fitted(held: HeldScores) -> Answers:
     """Each half's answers under a blend that was fitted to the other half, so that fitting cannot flatter them."""
     halves = held.halves, ~held.halves
-    parts = map_threads(lambda half: Blend.fit(held.take(~half)).answers(held.take(half)), halves)
+    with use_threads(1 if held.scores.size < _CELLS_FOR_THREADS else None):
+        parts = map_threads(lambda half: Blend.fit(held.take(~half)).answers(held.take(half)), halves)
     return Answers.concatenate(parts).take(np.argsort(np.concatenate([np.flatnonzero(half) for half in halves])))

@@ -1,6 +1,6 @@
 """A classifier's features: blocks of columns, each drawn from one input column in one way."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from operator import call
@@ -149,8 +149,10 @@ def _characters(fields: Sequence[Tokens]) -> int:
     return total
 
 
-def count_blocks(inputs: Inputs, tokens: Sequence[Tokens], recipe: Recipe) -> list[tuple[Block, Matrix]]:
-    """The blocks that the recipe calls for, with their counts."""
+def count_blocks(
+    inputs: Inputs, tokens: Sequence[Tokens], recipe: Recipe, meanwhile: Callable[[], object] | None = None
+) -> list[tuple[Block, Matrix]]:
+    """The blocks that the recipe calls for, with their counts. A thread that would be idle may call `meanwhile`."""
     kinds = [MARKED_WORDS if recipe.marks_ends else WORDS]
     size = sum(len(field.ids) for field in tokens)
     lengths = next((lengths for most, lengths in _CHARACTERS_UP_TO.items() if size <= most), None)
@@ -164,4 +166,7 @@ def count_blocks(inputs: Inputs, tokens: Sequence[Tokens], recipe: Recipe) -> li
     places += [(CATEGORY, column) for column in range(len(inputs.categories))]
     ngrams = {WORDS: recipe.ngrams, MARKED_WORDS: recipe.ngrams, CHARACTERS: lengths}
     fits = [partial(Block.fit, kind, column, inputs, tokens, ngrams.get(kind) or (1, 1)) for kind, column in places]
-    return map_threads(call, fits) if size < _TOKENS_FOR_THREADS else [fit() for fit in fits]
+    if len(fits) == 1 or size > _TOKENS_FOR_THREADS:
+        return [fit() for fit in fits]
+    tasks: list[Callable[[], Any]] = [*fits, meanwhile] if meanwhile else [*fits]
+    return map_threads(call, tasks)[: len(fits)]

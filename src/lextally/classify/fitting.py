@@ -23,7 +23,7 @@ from lextally.runtime.threads import map_threads
 Part = tuple[View, Coefficients]  # One base learner's share of the model.
 
 _CURVE = (1 / 16, 1 / 8, 1 / 4, 1 / 2, 1)  # Shares of the training rows.
-_PLAIN_SVM = BaseLearner("svm", "words", (1,))  # Cheap enough for `auto` always to have a learning curve.
+_PLAIN_SVM = BaseLearner("svm", "words", (1,), rough=True)  # Cheap enough for `auto` always to have a learning curve.
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -151,7 +151,9 @@ def _add_up(parts: list[Part], fold: Fold) -> Coefficients:
     total = np.zeros((fold.matrix.width + 1, fold.matrix.classes), np.float32)
     for view, coefficients in parts:
         assert isinstance(coefficients, np.ndarray)
-        total[fold.columns(view)] += coefficients
+        for place in fold.places(view):
+            own, coefficients = np.split(coefficients, [place.stop - place.start])
+            total[place] += own
     return total
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import accumulate
 from numbers import Integral
 from typing import Literal
 
@@ -11,7 +12,7 @@ import numpy as np
 from lextally.classify.blocks import CHARACTERS, Block, JoinedBlocks, count_blocks
 from lextally.classify.examples import Examples
 from lextally.classify.labels import Labels, with_class_weights
-from lextally.classify.recipe import Recipe
+from lextally.classify.recipe import AUTO, Recipe
 from lextally.counts.weighting import Limits, idf
 from lextally.learn.matrix import Matrix
 from lextally.learn.shortlist import shortlists
@@ -71,7 +72,8 @@ class TrainingMatrix:
 
     @classmethod
     def of(cls, examples: Examples, recipe: Recipe) -> "TrainingMatrix":
-        counted = count_blocks(examples.inputs, examples.tokens, recipe)
+        find_groups = (lambda: examples.groups) if recipe.method == AUTO else None  # It keeps them for the folds.
+        counted = count_blocks(examples.inputs, examples.tokens, recipe, meanwhile=find_groups)
         raw_bayes = recipe.method == "nb" and recipe.term_weighting == "counts"
         return cls(
             recipe=recipe,
@@ -242,13 +244,11 @@ class Fold:
         norms = [*(block.norm for block in self.matrix.blocks), 1.0]
         return sum(norms[at] ** 2 for at in self._parts(view)) if self._weighting == "tfidf" else 1.0
 
-    def columns(self, view: View) -> np.ndarray | slice:
-        """Where a view's coefficients, the intercept included, go among those of all blocks."""
-        matrix, parts = self.matrix, self._parts(view)
-        if parts == self._parts("all"):
-            return slice(None)
-        starts = [0, *np.cumsum([counts.width for counts in matrix.counts]), matrix.width]
-        return np.concatenate([*(np.arange(starts[at], starts[at + 1]) for at in parts), [matrix.width]])
+    def places(self, view: View) -> list[slice]:
+        """Where a view's coefficients go among those of all blocks: each of its blocks', and then the intercepts."""
+        matrix = self.matrix
+        starts = [0, *accumulate(counts.width for counts in matrix.counts), matrix.width]
+        return [*(slice(starts[at], starts[at + 1]) for at in self._parts(view)), slice(starts[-1], starts[-1] + 1)]
 
     def rows(self, view: View) -> Matrix:
         return self._weighed(view, self.matrix, self.scales)

@@ -1,6 +1,7 @@
 """Training a classifier: count, split, fit, shrink, score. Its rows are in memory, or in chunks if the job streams."""
 
 from dataclasses import dataclass, replace
+from functools import cache
 
 import numpy as np
 import polars as pl
@@ -40,10 +41,17 @@ class Trained:
 
 def train(job: Job, rows: Examples | Chunks, scorable: np.ndarray | None = None) -> Trained:
     """Given a mask of `scorable` examples, the blend, the calibration and the score come from those alone."""
+    _keep_freed_memory()
     data = count(job, rows)
     holdout = split(job, data, scorable)
     fitted = fit(data.matrix, holdout, job.validation.seed, with_curve=job.report)
     return finish(job, data, holdout, fitted)
+
+
+@cache
+def _keep_freed_memory() -> None:
+    """glibc keeps twice the largest block freed so far. With less, threads fault the same pages in for every fold."""
+    np.empty(30_000_000, np.uint8)
 
 
 def finish(job: Job, data: TrainingSet, holdout: HoldOut, fitted: Fit) -> Trained:

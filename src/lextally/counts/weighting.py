@@ -1,6 +1,7 @@
 """Which features to keep, and what a count is worth."""
 
 from dataclasses import dataclass
+from functools import partial
 from numbers import Integral, Real
 from typing import Any
 
@@ -9,7 +10,7 @@ import numpy as np
 from lextally.learn.idf import idf as idf
 from lextally.learn.matrix import Matrix, row_spans
 from lextally.runtime.errors import InputError
-from lextally.runtime.kernels import bare_kernel, inline
+from lextally.runtime.kernels import bare_kernel, inline, subroutine
 from lextally.runtime.threads import map_threads
 
 RAW, BINARY, LOG, SATURATED = range(4)
@@ -72,6 +73,14 @@ def bm25_tf(count: Any, length: Any, mean_length: Any) -> Any:
 _bm25_tf = inline(bm25_tf)
 
 
+@partial(subroutine, fastmath={"reassoc"})  # In float64, the order of the sum does not reach a float32 result.
+def _total(values: np.ndarray, start: Any, stop: Any, squared: bool) -> float:
+    total = 0.0
+    for entry in range(start, stop):
+        total += values[entry] * values[entry] if squared else values[entry]
+    return total
+
+
 @bare_kernel
 def weigh_rows(
     indptr: np.ndarray,
@@ -86,7 +95,7 @@ def weigh_rows(
 ) -> None:
     for row in range(len(indptr) - 1):
         start, stop = np.uint64(indptr[row]), np.uint64(indptr[row + 1])
-        length = total = 0.0
+        length = 0.0
         if tf == SATURATED:
             for entry in range(start, stop):
                 length += counts[entry]
@@ -98,10 +107,9 @@ def weigh_rows(
                 value = np.float32(_bm25_tf(count, length, mean_length))
             else:
                 value = np.float32(count if tf == RAW else 1)
-            value *= scale[np.uint32(indices[entry])]
-            out[entry] = value
-            total += value * value if norm == 2 else value
-        if norm and total > 0:
+            out[entry] = value * scale[np.uint32(indices[entry])]
+        total = _total(out, start, stop, norm == 2) if norm else 0.0
+        if total > 0:
             factor = np.float32(size / (np.sqrt(total) if norm == 2 else total))
             for entry in range(start, stop):
                 out[entry] *= factor

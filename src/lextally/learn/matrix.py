@@ -193,7 +193,7 @@ class Matrix:
             blocks[0].width,
         )
 
-    def move_rows(self, rows: np.ndarray | slice, height: int) -> "Matrix":
+    def move_rows(self, rows: np.ndarray, height: int) -> "Matrix":
         """Row `r` becomes `rows[r]`, which must rise, and the other rows are empty."""
         lengths = np.zeros(height, np.int64)
         lengths[rows] = np.diff(self.indptr)
