@@ -125,9 +125,10 @@ def dual_ascent_pass(
     for turn in range(len(order)):
         row, ahead = order[turn], order[min(turn + 2, len(order) - 1)]
         prefetch(indptr, order[min(turn + 4, len(order) - 1)])
-        for line in range(0, 64, 16):  # The first four cache lines of each.
-            prefetch(indices, indptr[ahead] + line)
-            prefetch(values, indptr[ahead] + line)
+        for entry_ahead in range(indptr[ahead], min(indptr[ahead + 1], indptr[ahead] + 512), 16):
+            prefetch(indices, entry_ahead)
+            prefetch(values, entry_ahead)
+        for line in range(0, 64, 16):
             prefetch(state, ahead * 3 * width + line)
         start, stop = np.uint64(indptr[row]), np.uint64(indptr[row + 1])
         if state[row, LENGTH, 0] == 0:  # A row is measured at its first visit, which then finds it in the cache.
