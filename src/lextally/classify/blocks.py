@@ -135,7 +135,7 @@ class JoinedBlocks:
         tf, norm = term_weights(weighting)
         parts = weigh(self.parts, np.concatenate(scales), tf, norm)
         if norm and min(self.norms) < 1:
-            parts.values[:] *= np.repeat(np.resize(np.float32(self.norms), len(parts)), np.diff(parts.indptr))
+            parts.values[:] *= np.repeat(np.resize(self.norms, len(parts)), np.diff(parts.indptr))
         return replace(parts, indptr=np.ascontiguousarray(parts.indptr[:: len(self.norms)]))
 
 
