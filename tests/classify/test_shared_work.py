@@ -7,8 +7,13 @@ import polars as pl
 import pytest
 
 import lextally as lt
+from lextally.classify.base_learners import BaseLearner
+from lextally.classify.blocks import JoinedBlocks, count_blocks
+from lextally.classify.columns import Inputs
 from lextally.classify.model import TextClassifier
-from lextally.runtime.threads import use_threads
+from lextally.classify.recipe import Recipe
+from lextally.runtime.threads import thread_count, use_threads
+from lextally.text.tokenizer import Tokenizer
 from lextally.web.classifier import ClassifierService
 
 
@@ -38,3 +43,22 @@ def test_auto_leaves_out_the_svm_only_on_enough_short_texts(rows, words, has_svm
     texts = [" ".join(f"w{word}" for word in row) for row in random.integers(0, 5000, (rows, words))]
     members = lt.Classifier().fit(texts, np.arange(rows) % 2).model_.info()["members"]
     assert any(name.startswith("svm") for name in members) == has_svm
+
+
+@pytest.mark.parametrize("weighting", ["tfidf", "counts"])
+def test_joined_blocks_weigh_as_each_block_does(weighting):
+    inputs = Inputs([["my parcel is late late", "", "a refund"], ["today", "again", ""]], [["web", "mail", "web"]])
+    tokens = [Tokenizer()(texts) for texts in inputs.texts]
+    blocks, counts = zip(*count_blocks(inputs, tokens, Recipe(length=True)), strict=True)
+    scales = [np.random.default_rng(0).random(part.width, np.float32) for part in counts]
+    apart = [block.weigh(part, weighting, scale) for block, part, scale in zip(blocks, counts, scales, strict=True)]
+    joined = JoinedBlocks.of(blocks, counts).weigh(weighting, scales)
+    np.testing.assert_array_equal(joined.to_dense(), np.hstack([part.to_dense() for part in apart]))
+
+
+def test_a_lone_learner_gets_every_thread(monkeypatch):
+    threads, solve = [], BaseLearner._solve
+    monkeypatch.setattr(BaseLearner, "_solve", lambda *given: threads.append(thread_count()) or solve(*given))
+    texts = [f"word{row % 50} other{row}" for row in range(500)]
+    lt.Classifier("svm", holdout=0.2, threads=2).fit(texts, np.arange(500) % 5)
+    assert threads == [2, 2]
