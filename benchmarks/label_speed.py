@@ -1,8 +1,11 @@
-"""How long learning from a pool takes, how that grows with the pool, and SetFit beside it if it is installed."""
+"""How long learning from a pool takes, how that grows with the pool, and SetFit beside it if $SETFIT_PYTHON has it."""
 
+import json
+import os
+import subprocess
 import time
-from importlib.util import find_spec
 from pathlib import Path
+from tempfile import gettempdir
 
 import numpy as np
 
@@ -15,16 +18,14 @@ POOLS = (10_000, 30_000, 100_000)
 ANSWERS = 616
 
 
-def setfit(texts, labels, test, truth) -> tuple[float, float]:
-    """Seconds to fit, and test accuracy. It needs `pip install setfit`, and takes minutes."""
-    from datasets import Dataset
-    from setfit import SetFitModel, Trainer, TrainingArguments
-
-    model = SetFitModel.from_pretrained("sentence-transformers/all-MiniLM-L6-v2")
-    arguments = TrainingArguments(num_iterations=5, num_epochs=1, save_strategy="no", report_to="none")
-    trainer = Trainer(model=model, args=arguments, train_dataset=Dataset.from_dict({"text": texts, "label": labels}))
-    elapsed, _ = timed(trainer.train, repeats=1)
-    return elapsed, float(np.mean(np.array(model.predict(test)) == np.array(truth)))
+def setfit(python: str, *data: list[str]) -> tuple[float, float]:
+    """Seconds to fit, and test accuracy."""
+    script = [python, "-P", Path(__file__).with_name("setfit_peer.py")]
+    done = subprocess.run(
+        script, input=json.dumps(data), stdout=subprocess.PIPE, text=True, check=True, cwd=gettempdir()
+    )
+    elapsed, accuracy = done.stdout.split()[-2:]
+    return float(elapsed), float(accuracy)
 
 
 def fitting(data: Path) -> Table:
@@ -33,8 +34,8 @@ def fitting(data: Path) -> Table:
     encoding, _ = timed(lambda: encoder(texts), repeats=1)
     ours, model = timed(lambda: with_pool(texts, labels, given, encoder, seed=0), patience=10)
     rows = [["lextally", seconds(ours), f"{model.score(test, truth):.1%}", ""]]
-    if find_spec("setfit"):
-        theirs, accuracy = setfit([texts[row] for row in given], [labels[row] for row in given], test, truth)
+    if python := os.environ.get("SETFIT_PYTHON"):
+        theirs, accuracy = setfit(python, [texts[row] for row in given], [labels[row] for row in given], test, truth)
         rows.append(["SetFit", seconds(theirs), f"{accuracy:.1%}", ratio(theirs, ours)])
     method = (
         f"banking77 with 8 labels to a class and the MiniLM encoder, after the {seconds(encoding)} that encoding the "
