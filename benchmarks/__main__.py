@@ -6,13 +6,11 @@ import re
 from importlib import import_module
 from pathlib import Path
 
-SECTIONS = [
-    "reading", "counting", "classifier", "auto", "short_texts", "decisions", "many_classes",
-    "tuning", "encoder", "relevance", "relevance_speed", "nextword", "nextword_speed",
-    "nextword_typing", "nextword_scoring",
-    "label", "label_speed", "explore", "label_errors", "web", "scaling", "shapes", "neural", "search", "search_speed",
-    "judging",
-    "label_page", "first_run",
+SECTIONS = [  # In the order of the page.
+    "reading", "counting", "auto", "decisions", "many_classes", "classifier", "tuning", "encoder",
+    "label", "label_speed", "relevance", "relevance_speed", "judging", "search", "search_speed",
+    "nextword", "nextword_typing", "nextword_speed", "nextword_scoring", "neural",
+    "explore", "label_errors", "web", "label_page", "scaling", "first_run", "shapes",
 ]  # fmt: skip
 PAGE = Path(__file__).parents[1] / "docs" / "benchmarks.md"
 

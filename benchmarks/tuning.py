@@ -59,7 +59,7 @@ def run(data: Path, grid=GRID) -> list[Table]:
         f"The {len(settings)} settings of `examples/exam_grid.toml` on five folds, with a refit of the best; one run "
         "each. The peer is `GridSearchCV(n_jobs=2)` over a Pipeline, on the same folds and tokens. lextally has two "
         "threads, and its time also covers the nested validation behind its held-out accuracy, and plain training "
-        "beside the grid.",
+        "beside the grid. That accuracy is the winner's, which may be plain training.",
         ["data", "rows", "lextally", "GridSearchCV", "speed-up", "best mean accuracy", "held-out accuracy"],
         [
             [
