@@ -14,6 +14,7 @@ from lextally.learn.matrix import Matrix
 
 _MOST_JOINT_CELLS = 100_000_000  # Rows times classes. The logistic learner alone keeps a state for them all at once.
 _ROWS_FOR_A_BLEND = 1000  # With fewer, the blend leans on the first learner.
+_FEW_ENTRIES = 4_000_000
 _SHORT_TEXT = 800  # Features in a row: about a hundred words.
 _TOLERANCE = 0.1  # Solving more exactly than this changes no accuracy.
 _ROUGH_TOLERANCE = 0.4
@@ -118,8 +119,8 @@ def _in_use(padded: np.ndarray, classes: slice) -> np.ndarray:
 
 def _needs_svm(matrix: TrainingMatrix) -> bool:
     """It costs as much as the other learners together, and adds nothing to their blend on a few thousand sentences."""
-    long_texts = matrix.entries > _SHORT_TEXT * matrix.rows
-    return matrix.rows < _ROWS_FOR_A_BLEND or not matrix.is_small or long_texts or matrix.embedded is not None
+    large, long_texts = matrix.entries > _FEW_ENTRIES, matrix.entries > _SHORT_TEXT * matrix.rows
+    return matrix.rows < _ROWS_FOR_A_BLEND or large or long_texts or matrix.embedded is not None
 
 
 def base_learners(matrix: TrainingMatrix) -> list[BaseLearner]:

@@ -195,7 +195,7 @@ class TrainingWords:
             counts.take(held).move_columns(numbers, len(self.hashes))
             for counts, numbers in zip(self.counts, self.word_numbers, strict=True)
         ]
-        rows = np.concatenate([np.repeat(np.arange(len(part)), np.diff(part.indptr)) for part in parts])
+        rows = np.concatenate([part.entry_rows() for part in parts])
         words, counts = np.concatenate([p.indices for p in parts]), np.concatenate([p.values for p in parts])
         group = np.unique(groups[held], return_inverse=True)[1]
         _, pair, in_own_group = np.unique(

@@ -22,7 +22,6 @@ View = Literal["all", "counts", "words", "embedding"]
 
 _MANY_COEFFICIENTS = 8_000_000  # Past this, features seen in one row cost more than they give, and are dropped.
 _MOST_COEFFICIENTS = 100_000_000  # Ever more common features are dropped to stay within this.
-_FEW_ENTRIES = 4_000_000
 _MOST_REPEATS = 10  # Of one feature in a row, for each different feature in it.
 
 
@@ -102,10 +101,6 @@ class TrainingMatrix:
     @property
     def entries(self) -> int:
         return sum(len(counts.values) for counts in self.counts)
-
-    @property
-    def is_small(self) -> bool:
-        return self.entries <= _FEW_ENTRIES
 
     @cached_property
     def frequencies(self) -> list[np.ndarray]:

@@ -49,9 +49,9 @@ def fit_blend(
     spread = np.sqrt(np.square(centred).mean(axis=(1, 2), dtype=np.float64)) + 1e-12
     spread[spread < 1e-9] = np.inf  # A member that tells no class from another gets a factor of 0.
     centred /= spread[:, None, None].astype(centred.dtype)
-    # The large products are left to einsum. BLAS would start threads of its own, which go on spinning afterwards.
     wanted = centred[:, y, np.arange(rows)] @ weights * (rows / (rows + 1))
 
+    # The large products are left to einsum. BLAS would start threads of its own, which go on spinning afterwards.
     def loss(factors: np.ndarray) -> tuple[float, np.ndarray]:
         total = np.einsum("m,mcr->cr", factors.astype(centred.dtype), centred)
         if stands_for is not None:

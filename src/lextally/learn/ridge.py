@@ -3,11 +3,9 @@
 Models for many subsets of the rows lie side by side, in lanes, and one pass over a row updates them all.
 """
 
-import math
-
 import numpy as np
 
-from lextally.learn.linear_kernels import LANES
+from lextally.learn.linear import padded
 from lextally.learn.matrix import Matrix
 from lextally.runtime.kernels import bare_kernel
 
@@ -52,7 +50,7 @@ def fit_ridge(rows: Matrix, targets: np.ndarray, weights: np.ndarray, alpha: flo
     The intercept is the weighted mean of the targets. No row may hold a column twice: its squared length would come
     out too small, and the steps would overshoot further on every pass.
     """
-    costs = np.zeros((len(rows), math.ceil(weights.shape[1] / LANES) * LANES), np.float32)
+    costs = np.zeros((len(rows), padded(weights.shape[1])), np.float32)
     costs[:, : weights.shape[1]] = weights / alpha
     means = (costs * targets[:, None]).sum(axis=0) / np.maximum(costs.sum(axis=0, dtype=float), 1e-30)
     gaps = (targets[:, None] - means).astype(np.float32)

@@ -209,7 +209,7 @@ def _place_shares(count: int) -> np.ndarray:
 
 
 def _feedback(tfidf: Matrix, places: np.ndarray, best: np.ndarray) -> dict[str, np.ndarray]:
-    shares, owner = np.zeros(len(tfidf)), Segments(tfidf.indptr).rows
+    shares, owner = np.zeros(len(tfidf)), tfidf.entry_rows()
     shares[best] = _place_shares(len(best))
     centroid = np.bincount(tfidf.indices, tfidf.values * shares[owner])
     # Each of the best is compared with the others alone, or a wrong one would confirm itself.
@@ -227,12 +227,12 @@ class _SimilarQueries:
     judgements: Matrix  # These queries by the catalogue's products, with the gains.
 
     def best_products(self, count: int) -> np.ndarray:
-        gains = self.judgements.values * self.cosines[Segments(self.judgements.indptr).rows]
+        gains = self.judgements.values * self.cosines[self.judgements.entry_rows()]
         return _first_occurrences(self.judgements.indices[best_rows(gains, count)])
 
     def signals(self, rows: np.ndarray, best: np.ndarray) -> dict[str, np.ndarray]:
         order = np.argsort(rows)
-        found, owner = find_keys(rows[order], self.judgements.indices), Segments(self.judgements.indptr).rows
+        found, owner = find_keys(rows[order], self.judgements.indices), self.judgements.entry_rows()
         gains, among = np.full((len(self.cosines), len(rows)), np.nan), found >= 0
         gains[owner[among], order[found[among]]] = self.judgements.values[among]
         shared = ~np.isnan(gains[:, best]) @ _place_shares(len(best))

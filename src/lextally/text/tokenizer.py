@@ -130,7 +130,7 @@ class Tokenizer:
         """The first arguments of `scan_block`, for a kernel to find one text's finished tokens."""
         if self._only_cuts and text.isascii():
             return f"{text}\0".encode(), self._lower, scanner(self._scan_rule).kinds
-        return "\0".join([*self([text]).document(0), ""]).encode(), False, uncut_kinds()
+        return _joined(self([text]).document(0)), False, uncut_kinds()
 
     def _scan_blocks(self, texts: Texts, span: slice, rows: int) -> Tokens:
         """One thread's share of the texts, so many rows at a time."""
