@@ -1,5 +1,6 @@
 import socket
 import threading
+import time
 from types import SimpleNamespace
 
 import numpy as np
@@ -81,6 +82,19 @@ def test_an_adaptive_cluster_with_no_workers_is_given_work_and_scales(caplog):
         with open_workers(empty.scheduler_address, 10**9) as workers:
             assert list(workers.map(pow, range(5), 2)) == [0, 1, 4, 9, 16]
     assert "Waiting for a worker" in caplog.text
+
+
+def test_an_adaptive_cluster_sees_enough_queued_work_to_grow():
+    from distributed import LocalCluster, get_worker
+
+    def work(item):
+        time.sleep(0.2)
+        return get_worker().name
+
+    with LocalCluster(n_workers=1, processes=False, protocol="tcp", **LOOPBACK) as small:
+        small.adapt(minimum=1, maximum=4, interval="100ms", target_duration="2s", wait_count=100)
+        with open_workers(small.scheduler_address, 10**9) as workers:
+            assert len(set(workers.map(work, range(30)))) > 1
 
 
 def test_a_file_that_workers_cannot_see_is_refused(client, monkeypatch, tmp_path):

@@ -29,6 +29,9 @@ Held = list[tuple[R, Sequence[Any]]]
 
 PATIENCE = 5  # Seconds to wait for a scheduler.
 _HELD_SHARE = 0.25  # Of the budget. The rest is for the tasks that are running.
+# An adaptive cluster wants a thread for every five seconds of queued work, so a short queue would keep it small.
+_QUEUED_PER_THREAD = 8
+_LEAST_QUEUED = 32
 
 
 def _in_order(futures: Iterable[Any], ahead: Callable[[], int]) -> Iterator[Any]:
@@ -209,7 +212,8 @@ class DaskWorkers:
                     )
 
     def map(self, function: Callable[..., R], items: Iterable[Any], *shared: Any) -> Iterator[R]:
-        return _in_order(self._submit(function, items, shared), lambda: 2 * self.threads)
+        futures = self._submit(function, items, shared)
+        return _in_order(futures, lambda: max(_QUEUED_PER_THREAD * self.threads, _LEAST_QUEUED))
 
     def hold(self, function: Callable[..., tuple[R, Sequence[Any]]], items: Iterable[Any], *shared: Any) -> Held[R]:
         results = list(self._submit(function, items, shared))
