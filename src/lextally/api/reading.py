@@ -14,6 +14,7 @@ def read(
     encoding: str | None = None,
     no_header: bool = False,
     separator: str | None = None,
+    sheet: str | None = None,
     sample: float | None = None,
     seed: int = 0,
 ) -> pl.DataFrame:
@@ -25,10 +26,13 @@ def read(
     encoding : The encoding of text that is not UTF-8 and has no byte-order mark.
     no_header : The first row is data, and the columns are named 1, 2 and so on.
     separator : The sign between columns, if the guess is wrong.
+    sheet : The name of the sheet to read, in a workbook.
     sample : The share of the rows to read.
     seed : Picks the sample.
     """
-    reading = Reading(encoding=encoding, no_header=no_header, separator=separator, sample=sample, seed=seed)
+    reading = Reading(
+        encoding=encoding, no_header=no_header, separator=separator, sheet=sheet, sample=sample, seed=seed
+    )
     table = read_table(source, reading)
     # Pictures and hashes are left out, but a text that cannot be decoded is an error.
     binary = [name for name in table.unreadable if len(table.columns) > 1 and not suggests(name, USUAL_NAMES - {"id"})]

@@ -114,6 +114,7 @@ class FormatOptions:
     separator: Annotated[
         str | None, flag("Reading", "--separator", "SIGN", "Between columns, if the guess is wrong: e.g. ';' or tab.")
     ] = None
+    sheet: Annotated[str | None, flag("Reading", "--sheet", "NAME", "The sheet of a workbook to read.")] = None
 
     def value(self) -> "Reading":
         from lextally.io.reading import Reading

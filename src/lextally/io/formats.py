@@ -64,5 +64,5 @@ def _plainly_a_table(layout: Layout, named_txt: bool, no_header: bool) -> bool:
 def _dialect(layout: Layout, suffix: str, mark: str | None) -> Dialect:
     """How to save these rows as CSV. Tabs stay only from a .csv file, or in UTF-16, where Excel needs them."""
     if layout.separator == "\t" and suffix != ".csv" and mark in (None, "utf-8"):
-        return Dialect(mark=mark)
-    return Dialect(layout.separator, mark, layout.declared)
+        return Dialect()
+    return Dialect(layout.separator, declared=layout.declared)

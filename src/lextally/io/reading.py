@@ -46,6 +46,7 @@ class Reading:
     sample: float | None = None
     seed: int = 0
     separator: str | None = None
+    sheet: str | None = None
 
     def __post_init__(self) -> None:
         if self.sample is not None and not 0 < self.sample <= 1:
@@ -107,12 +108,14 @@ class Part:
             notice(f"{option('separator')} does not apply to {path}, which marks its own columns.")
         if reading.no_header and suffix in (*COLUMNAR, *JSON) and self.span is None:
             notice(f"{option('no_header')} does not apply to {path}, which names its own columns.")
+        if reading.sheet is not None and suffix not in WORKBOOKS and self.span is None:
+            notice(f"{option('sheet')} does not apply to {source_name(self.source)}, which is not a workbook.")
         if suffix in COLUMNAR:
             yield from columnar_tables(path, reading.encoding, chunk_bytes, self.span)
         elif suffix in WORKBOOKS:
             from lextally.io.workbook import workbook_table
 
-            yield workbook_table(path, reading.no_header)
+            yield workbook_table(path, reading.no_header, reading.sheet)
         else:
             yield from self._text_tables(chunk_bytes)
 
@@ -123,7 +126,10 @@ class Part:
                 stream.restrict(*self.span, self.first_line or 1)
                 if self.first_line is None:
                     stream.name += f" (counting from byte {self.span[0]:,})"
-            yield from found.tables(stream, chunk_bytes)
+            # Recoded text is saved with a byte-order mark, as Excel would otherwise read it in the local code page.
+            mark = stream.mark or ("utf-8" if stream.recoded else None)
+            for table in found.tables(stream, chunk_bytes):
+                yield replace(table, dialect=replace(table.dialect, mark=mark))
 
 
 def source_list(sources: Sources) -> list[str]:

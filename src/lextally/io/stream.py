@@ -73,8 +73,8 @@ class LineStream:
         self.mark = _marked_encoding(start, encoding)
         self._encoding = self.mark or encoding or "utf-8"
         self._pieces = chain([start], self._pieces)
-        recoded = codecs.lookup(self._encoding).name not in ("utf-8", "utf-8-sig")
-        if recoded:
+        self.recoded = codecs.lookup(self._encoding).name not in ("utf-8", "utf-8-sig")
+        if self.recoded:
             self._pieces = self._recoded(self._pieces)
         if self.start(3) == codecs.BOM_UTF8:
             self.skip(3, lines=0)
@@ -85,7 +85,7 @@ class LineStream:
         if old_mac := bool(_FIRST_END_IS_CR.match(self._buffer + b" ")):
             self._pieces = _with_line_feeds(chain([bytes(self._buffer)], self._pieces))
             self._buffer.clear()
-        self.seekable = not (compressed or recoded or old_mac)  # Whether `offset` is a position in the file.
+        self.seekable = not (compressed or self.recoded or old_mac)  # Whether `offset` is a position in the file.
 
     def start(self, size: int) -> bytes:
         """The next `size` bytes, wherever they end."""

@@ -24,7 +24,7 @@ class Dialect:
     """How a delimited file was saved, so that it can be saved alike."""
 
     separator: str = ","
-    mark: str | None = None  # The encoding that its byte-order mark declared.
+    mark: str | None = None  # The encoding to declare with a byte-order mark.
     declared: bool = False  # It began with a line such as `sep=;`.
 
 

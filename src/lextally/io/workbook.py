@@ -21,9 +21,11 @@ import python_calamine as calamine
 from lextally.io.cells import cell_text, distinct_names, holds_bytes, python_values, text_series, written_text
 from lextally.io.header import HEAD_ROWS, find_header
 from lextally.io.mixed import MIXED, typed_series
+from lextally.io.names import fold
 from lextally.io.table import Table
-from lextally.runtime.errors import InputError
+from lextally.runtime.errors import InputError, option
 from lextally.runtime.notices import notice
+from lextally.runtime.wording import shorten
 
 _COVER_ROWS = 5
 _MAX_ROWS, _MAX_COLUMNS, _MAX_CELL = 1_048_576, 16_384, 32_767
@@ -33,10 +35,10 @@ _TIME_FORMATS = {date: "yyyy-mm-dd", datetime: "yyyy-mm-dd hh:mm:ss", time: "hh:
 _UNCOMPUTED = re.compile(rb'<c (?![^>]*t="(?:str|inlineStr)")[^>]*><f(?:[^>]*/>|[^<]*</f>)(?:<v ?/>|<v></v>)?</c>')
 
 
-def workbook_table(path: Path, no_header: bool) -> Table:
+def workbook_table(path: Path, no_header: bool, sheet_name: str | None = None) -> Table:
     try:
         with calamine.CalamineWorkbook.from_path(path) as book:
-            sheet = _choose_sheet(book, path)
+            sheet = _choose_sheet(book, path) if sheet_name is None else _named_sheet(book, path, sheet_name)
             rows = sheet.to_python(preserve_errors=True, empty_as_none=True)
     except calamine.CalamineError as error:
         raise InputError(f"{path} is damaged or is not an Excel workbook ({str(error).splitlines()[0]}).") from None
@@ -61,6 +63,16 @@ def workbook_table(path: Path, no_header: bool) -> Table:
     return table if filled.all() else table.take(filled)
 
 
+def _named_sheet(book: calamine.CalamineWorkbook, path: Path, name: str) -> calamine.CalamineSheet:
+    matches = [other for other in book.sheet_names if fold(other) == fold(str(name))]
+    if not matches:
+        raise InputError(f"{path} has no sheet {name!r}. Its sheets are: {', '.join(book.sheet_names)}.")
+    sheet = book.get_sheet_by_name(name if name in matches else matches[0], load_merged_cells=False)
+    if not sheet.height:
+        raise InputError(f"The sheet {sheet.name!r} of {path} is empty.")
+    return sheet
+
+
 def _choose_sheet(book: calamine.CalamineWorkbook, path: Path) -> calamine.CalamineSheet:
     """The first visible sheet that holds a table rather than a cover note, or else the first that holds anything."""
     chosen = None
@@ -76,7 +88,11 @@ def _choose_sheet(book: calamine.CalamineWorkbook, path: Path) -> calamine.Calam
     if chosen is None:
         raise InputError(f"{path} is empty.")
     if len(book.sheet_names) > 1:
-        notice(f"{path} has {len(book.sheet_names)} sheets. Reading {chosen.name!r}.")
+        others = ", ".join(name for name in book.sheet_names if name != chosen.name)
+        notice(
+            f"{path} has {len(book.sheet_names)} sheets. Reading {chosen.name!r}. "
+            f"To read another, name it with {option('sheet')}: {shorten(others, 200)}."
+        )
     return chosen
 
 
