@@ -8,6 +8,7 @@ from fastapi.testclient import TestClient
 import lextally as lt
 from lextally.io.modelfile import read_model, save_model
 from lextally.relevance.index import Index, open_products
+from lextally.runtime.results import to_plain
 from lextally.samples import FOLDER
 from lextally.web import create_app
 
@@ -33,14 +34,14 @@ def embedded(ratings, tmp_path_factory):
 
 
 def test_a_saved_index_stands_in_for_the_catalogue(cli, grader, grader_file, index_file, tmp_path, monkeypatch):
-    expected = grader.rank("cofee maker", CATALOG).to_dict()
+    ranking = grader.rank("cofee maker", CATALOG)
     cli("index", grader_file, CATALOG, "-o", tmp_path / "again.lxi")
     assert (tmp_path / "again.lxi").read_bytes() == index_file.read_bytes()
     assert cli("info", index_file, "--json").json["products"] == len(lt.read(CATALOG))
     monkeypatch.delattr(Index, "of_words")
-    assert cli("rank", grader_file, index_file, "cofee maker", "--json").json == expected
+    assert cli("rank", grader_file, index_file, "cofee maker", "--json").json == ranking.to_dict()
     with TestClient(create_app({"search": grader}, index_file), base_url="http://localhost") as client:
-        assert client.post("/api/models/search/rank", json={"query": "cofee maker"}).json() == expected
+        assert client.post("/api/models/search/rank", json={"query": "cofee maker"}).json() == to_plain(ranking)
 
 
 def test_saved_vectors_are_not_made_again(embedded, monkeypatch):

@@ -50,7 +50,7 @@ def test_a_result_is_strict_json():
 
     values = {1: np.array([[0.5, np.nan]], np.float32), "more": (np.int64(2), np.True_, Path("a"), float("inf"))}
     text = json.dumps(Outcome(values, object()).to_dict())
-    assert text == '{"values": {"1": [[0.5, null]], "more": [2, true, "a", null]}}'
+    assert text == '{"values": {"1": [[0.5, null]], "more": [2, true, "a", null]}, "warnings": []}'
 
 
 def test_tasks_run_together_keep_their_order_and_share_out_the_cap():

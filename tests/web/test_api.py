@@ -15,6 +15,7 @@ from lextally.classify.model import TextClassifier
 from lextally.io.reading import read_table
 from lextally.relevance import explaining
 from lextally.relevance.catalog import Catalog
+from lextally.runtime.results import to_plain
 from lextally.samples import FOLDER
 from lextally.web import create_app
 
@@ -82,7 +83,7 @@ def test_empty_batches_have_empty_answers(ask):
 
 
 def test_an_explanation_is_the_librarys(ask, models):
-    expected = explain(models["tickets"], Inputs([["Charged twice!"]]), "delivery").to_dict()
+    expected = to_plain(explain(models["tickets"], Inputs([["Charged twice!"]]), "delivery"))
     assert ask("tickets/classify/explain", text="Charged twice!", label="delivery") == expected
     assert "Its classes are" in ask("tickets/classify/explain", 422, text="hello", label="nothing")
 
@@ -143,10 +144,10 @@ def test_grades_and_rankings_are_the_librarys(ask, models):
     assert ask("search/grade/batch", pairs=pairs)["predictions"] == expected
     assert [ask("search/grade", **pair) for pair in pairs] == expected
     query, fields = pairs[0]["query"], list(pairs[0]["text"].values())
-    assert ask("search/grade/explain", **pairs[0]) == explaining.explain(grader, query, fields).to_dict()
+    assert ask("search/grade/explain", **pairs[0]) == to_plain(explaining.explain(grader, query, fields))
     ranking = Catalog(grader, read_table(FOLDER / "catalog.csv")).search(query, 3)
     assert ranking.hits
-    assert ask("search/rank", query=query, k=3) == ranking.to_dict()
+    assert ask("search/rank", query=query, k=3) == to_plain(ranking)
 
 
 def test_columns_match_without_regard_to_case_and_a_wrong_one_is_named(ask):

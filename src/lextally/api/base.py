@@ -1,16 +1,37 @@
 """What the estimators share."""
 
+from collections.abc import Callable
 from copy import copy
+from functools import wraps
 from pathlib import Path
-from typing import Any, Generic, Self, TypeVar
+from typing import Any, Generic, ParamSpec, Self, TypeVar
 
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
 from lextally.api.models import Model
+from lextally.runtime.notices import keeping_warnings
 from lextally.runtime.results import HeldOutScore, Result
 
 M = TypeVar("M", bound=Model)
+P = ParamSpec("P")
+R = TypeVar("R")
+
+
+def carries_warnings(call: Callable[P, R]) -> Callable[P, R]:
+    """Put the notices that a call raises in the `warnings` of its result or, after `fit`, of `held_out_`."""
+
+    @wraps(call)
+    def run(*args: P.args, **kwargs: P.kwargs) -> R:
+        with keeping_warnings() as warnings:
+            made: Any = call(*args, **kwargs)
+        if isinstance(made, Result):
+            made = made.noting(warnings=warnings, model_file=getattr(args[0], "_file", None) if args else None)
+        elif made.held_out_ is not None:
+            made.held_out_ = made.held_out_.noting(warnings=warnings)
+        return made
+
+    return run
 
 
 class TakesText(BaseEstimator):
@@ -26,11 +47,12 @@ class ModelEstimator(TakesText, Generic[M]):
 
     model_: M
     held_out_: Result | None
+    _file: str | Path | None = None  # Where the model was loaded from, for reports to name.
 
     def _adopt(self, model: M) -> None:
         """Become this model's estimator, with the score that it remembers. `fit` may have a fuller one to put there."""
         remembered = model.about["held_out"]
-        self.model_ = model
+        self.model_, self._file = model, None
         self.held_out_ = HeldOutScore(**remembered) if remembered else None
 
     @property

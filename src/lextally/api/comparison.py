@@ -4,6 +4,7 @@ import os
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from lextally.api.base import carries_warnings
 from lextally.api.classifier import Classifier
 from lextally.api.labelled import label_series
 from lextally.api.models import open_model
@@ -13,6 +14,7 @@ from lextally.io.containers import as_table
 from lextally.runtime.errors import InputError
 
 
+@carries_warnings
 def compare(models: Sequence[Any] | Mapping[str, Any], data: Any, labels: Any = None) -> comparison.Comparison:
     """Compare fitted classifiers or their files on the same texts. A dict gives them names.
 

@@ -21,6 +21,7 @@ from lextally.io.table import Table
 from lextally.io.writing import with_columns, write_table
 from lextally.runtime.errors import InputError, option
 from lextally.runtime.memory import memory_budget
+from lextally.runtime.notices import keeping_warnings
 from lextally.runtime.threads import use_threads
 from lextally.text.cleaning import Cleaning
 
@@ -44,6 +45,7 @@ class Profile(Summary):
         encoding: The file's encoding, if it is not UTF-8.
         no_header: The first row is data.
         separator: The sign between columns, if the guess is wrong.
+        sheet: The name of the sheet to read, in a workbook.
         sample: Use this seeded share of the rows.
         memory: The memory budget, such as "4GB". By default, most of what is free.
         scheduler: The address of a Dask scheduler, or a client.
@@ -69,6 +71,7 @@ class Profile(Summary):
         encoding: str | None = None,
         no_header: bool = False,
         separator: str | None = None,
+        sheet: str | None = None,
         sample: float | None = None,
         memory: str | int | None = None,
         scheduler: Any = None,
@@ -76,24 +79,28 @@ class Profile(Summary):
         seed: int = 0,
         every_row: bool = False,
     ) -> None:
-        reading = Reading(encoding=encoding, no_header=no_header, separator=separator, sample=sample, seed=seed)
-        paths, test_paths = _paths(data), _paths(test)
-        source: list[str] | Table = paths or as_table(data)
-        if isinstance(source, Table) and len(_several(text)) == len(source) > len(source.columns) == 1:
-            raise InputError("The second argument names the text columns. Pass labels as Profile(texts, label=labels).")
-        flags = _several(label) if paths and isinstance(label, list | tuple) else ()
-        if flags:
-            label = flags[0]
-        elif label is not None and not isinstance(label, str | int):
-            source, label = _with_labels(source, label)
-        if len(test_paths) > 1:
-            raise InputError(f"test is one file or table, not {len(test_paths):,}. Join them into one table.")
-        if test is not None:
-            test = read_table(test_paths[0], replace(reading, sample=None)) if test_paths else as_table(test)
-        label = None if label is None else str(label)
-        roles = Roles(_several(text), label, query, grade, label_separator or None, parse_names(grades))
-        roles = replace(roles, flags=flags) if len(flags) > 1 else roles
-        with use_threads(threads):
+        reading = Reading(
+            encoding=encoding, no_header=no_header, separator=separator, sheet=sheet, sample=sample, seed=seed
+        )
+        with use_threads(threads), keeping_warnings() as warnings:
+            paths, test_paths = _paths(data), _paths(test)
+            source: list[str] | Table = paths or as_table(data)
+            if isinstance(source, Table) and len(_several(text)) == len(source) > len(source.columns) == 1:
+                raise InputError(
+                    "The second argument names the text columns. Pass labels as Profile(texts, label=labels)."
+                )
+            flags = _several(label) if paths and isinstance(label, list | tuple) else ()
+            if flags:
+                label = flags[0]
+            elif label is not None and not isinstance(label, str | int):
+                source, label = _with_labels(source, label)
+            if len(test_paths) > 1:
+                raise InputError(f"test is one file or table, not {len(test_paths):,}. Join them into one table.")
+            if test is not None:
+                test = read_table(test_paths[0], replace(reading, sample=None)) if test_paths else as_table(test)
+            label = None if label is None else str(label)
+            roles = Roles(_several(text), label, query, grade, label_separator or None, parse_names(grades))
+            roles = replace(roles, flags=flags) if len(flags) > 1 else roles
             summary = summarise(
                 source,
                 roles,
@@ -106,7 +113,7 @@ class Profile(Summary):
                 scheduler=scheduler,
                 every_row=every_row,
             )
-        vars(self).update(vars(summary), _inputs=paths + test_paths, _sample=sample)
+        vars(self).update(vars(summary), warnings=warnings, _inputs=paths + test_paths, _sample=sample)
 
     _inputs: list[str]
     _sample: float | None

@@ -102,7 +102,9 @@ def open_model(path: str | Path, wanted: type[Model] | None = None) -> Model:
 def load(path: str | Path) -> Any:
     """Open a saved model as a fitted `Classifier`, `RelevanceModel` or `NextWordModel`."""
     model = open_model(path)
-    return resolve_name(KINDS[model.kind].estimator).from_model(model)
+    estimator = resolve_name(KINDS[model.kind].estimator).from_model(model)
+    estimator._file = path
+    return estimator
 
 
 def write_predictions(predict: Predictor, chunks: "Chunks", output: str | Path | None) -> int:

@@ -7,6 +7,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from lextally.api.base import carries_warnings
 from lextally.api.classifier import Classifier
 from lextally.api.labelled import is_labelled_file, read_examples
 from lextally.classify import tuning
@@ -16,6 +17,7 @@ from lextally.runtime.threads import use_threads
 from lextally.text.cleaning import Cleaning
 
 
+@carries_warnings
 def tune(
     X: Any,
     y: Any = None,

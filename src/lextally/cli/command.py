@@ -1,4 +1,4 @@
-"""What every command gets from the `command` decorator: options in groups, a guard on its files, and its threads.
+"""What the `command` decorator gives every command: options in groups, a guard on its files, threads and warnings.
 
     @command(commands)
     def evaluate(data: Data, reading: ReadingOptions, running: Annotated[RunningOptions, Only("threads")]) -> None: ...
@@ -20,6 +20,7 @@ from typer.core import TyperCommand
 from lextally.io.guard import check_outputs
 from lextally.runtime.ahead import compiling_ahead
 from lextally.runtime.errors import InputError, option
+from lextally.runtime.notices import keeping_warnings
 from lextally.runtime.threads import use_threads
 
 Command = Callable[..., None]
@@ -62,8 +63,8 @@ def command(app: typer.Typer, name: str | None = None) -> Callable[[Command], Co
 
         def run(**values: Any) -> None:
             _guard_files(flat.values(), values)
-            # A helper process would not count towards a memory budget.
-            with use_threads(values.get("threads")), compiling_ahead(function.__name__, not values.get("memory")):
+            may_help = not values.get("memory")  # A helper process would not count towards a memory budget.
+            with use_threads(values.get("threads")), compiling_ahead(function.__name__, may_help), keeping_warnings():
                 function(**{parameter.name: _value(parameter, values) for parameter in declared})
 
         run.__doc__ = function.__doc__

@@ -64,7 +64,7 @@ def explore(
     """
     from lextally.api.explore import Profile
     from lextally.explore import outputs
-    from lextally.runtime.notices import notice
+    from lextally.runtime.notices import status
 
     if write_clean:
         # The list of changes beside the copy is an output too.
@@ -94,14 +94,14 @@ def explore(
     save_report(profile, report)
     if review:
         profile.write_review(review)
-        notice(f"Wrote the suspect labels to {review}: {len(profile.suspect_labels):,} in all.")
+        status(f"Wrote the suspect labels to {review}: {len(profile.suspect_labels):,} in all.")
     if write_topics:
         profile.write_topics(write_topics)
-        notice(f"Wrote each row's topic to {write_topics}.")
+        status(f"Wrote each row's topic to {write_topics}.")
     if write_clean:
         extra["changes"] = profile.write_clean(write_clean)
         made = Counter(change.change for change in extra["changes"])
-        notice(
+        status(
             f"Wrote {write_clean}. Empty rows removed: {made['empty']:,}. Duplicates removed: {made['duplicate']:,}. "
             f"Fragments collapsed: {made['fragment']:,}. Each change is in {outputs.changes_path(write_clean)}."
         )

@@ -18,7 +18,7 @@ from lextally.cli.output import command_line, emit, one_line, save_report, say
 from lextally.cli.search import describe_index
 from lextally.io.guard import holds_index
 from lextally.runtime.errors import InputError
-from lextally.runtime.notices import notice
+from lextally.runtime.notices import keeping_warnings, status
 from lextally.runtime.results import Result
 from lextally.runtime.sizes import format_size
 
@@ -93,7 +93,7 @@ def evaluate(
     opened = open_model(model)
     job = commands_of(opened.kind, columns)
     result = job.evaluate(opened, data, reading.sampling(), columns, running.memory)
-    save_report(result, report)
+    save_report(result, report, model)
     emit(result, as_json, job.show_evaluation)
 
 
@@ -124,7 +124,7 @@ def predict(
     rows = write_predictions(job.predictor(opened, chunks, columns, answers), chunks, output)
     if output is not None:
         summary = {"rows": rows, "output": output, "seconds": time.perf_counter() - started}
-        emit(summary, as_json, lambda summary: notice(f"Wrote {rows:,} rows to {output}."))
+        emit(summary, as_json, lambda summary: status(f"Wrote {rows:,} rows to {output}."))
 
 
 @command(commands)
@@ -185,11 +185,12 @@ def demo(
     folder.mkdir(parents=True, exist_ok=True)
     if any(folder.iterdir()):
         raise InputError(f"{folder} is not empty, and the demo would overwrite files. Name a new folder.")
-    notice("Exploring the tickets...")
+    status("Exploring the tickets...")
     reports = explore.demo(folder)
     for kind in KINDS:
-        notice(f"Training a {kind} model...")
-        reports += commands_of(kind).demo(folder)
+        status(f"Training a {kind} model...")
+        with keeping_warnings():  # Each report has only those of its own job.
+            reports += commands_of(kind).demo(folder)
     for sample in FOLDER.glob("*.[ct][sx][vt]"):
         shutil.copyfile(sample, folder / sample.name)
     write_table(read_table(FOLDER / "tickets.csv").frame.drop("label"), folder / "inbox.csv")  # Something to label.

@@ -15,7 +15,7 @@ from typing import TypeVar
 from rich.cells import cell_len
 
 from lextally.runtime import notices
-from lextally.runtime.results import to_plain
+from lextally.runtime.results import Result, to_plain
 from lextally.runtime.wording import shorten
 
 T = TypeVar("T")
@@ -60,21 +60,26 @@ def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
         print("  ".join(cells).rstrip())
 
 
+def _warnings() -> list[str]:
+    """The notices that this command has raised so far."""
+    return list(notices.kept_warnings.get()[-1])
+
+
 def emit(result: T, as_json: bool, show: Callable[[T], None]) -> None:
     """Print a result as JSON, or through its readable form."""
     if as_json:
-        print(json.dumps(to_plain(result), indent=2))
+        print(json.dumps(to_plain(result) | {"warnings": _warnings()}, indent=2))
     else:
         show(result)
 
 
-def save_report(result: object, path: Path | None) -> None:
+def save_report(result: Result, path: Path | None, model_file: Path | None = None) -> None:
     """Call it before printing: a reader such as `head` may close the pipe, which ends the command."""
     if path is not None:
         from lextally.report.page import Report
 
-        Report(result).save(path)
-        notices.notice(f"Wrote the report to {path}.")
+        Report(result.noting(warnings=_warnings(), model_file=model_file)).save(path)
+        notices.status(f"Wrote the report to {path}.")
 
 
 class _Notices(logging.Handler):

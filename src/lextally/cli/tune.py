@@ -63,7 +63,7 @@ def tune(
     result = tune_file(job, settings, data, reading.value())
     if output:
         result.model.save(output)
-    save_report(result, report)
+    save_report(result, report, output)
     saved = {"model": output, "size_bytes": output and output.stat().st_size}
     emit(result.to_dict() | saved if as_json else {}, as_json, lambda _: _show(result, output))
 

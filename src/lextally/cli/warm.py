@@ -10,7 +10,7 @@ from lextally.cli import options as opt
 from lextally.cli.command import command
 from lextally.cli.output import emit, say
 from lextally.runtime.errors import InputError
-from lextally.runtime.notices import collecting_notices, notice
+from lextally.runtime.notices import collecting_notices, status
 
 commands = typer.Typer()
 
@@ -25,7 +25,7 @@ def warm(as_json: opt.Json = False) -> None:
     from lextally.runtime.kernel_cache import unsaved
     from lextally.samples import FOLDER
 
-    notice("Running every job on the bundled samples...")
+    status("Running every job on the bundled samples...")
     with tempfile.TemporaryDirectory(prefix="lextally-", ignore_cleanup_errors=True) as folder, collecting_notices():
         models = run_every_job(Path(folder))
         if find_spec("fastapi"):

@@ -11,7 +11,7 @@ import numpy as np
 
 from lextally.io.atomic import atomic_path
 from lextally.learn.embedding import Embedding
-from lextally.runtime.notices import notice
+from lextally.runtime.notices import status
 
 
 class CachedEmbedding:
@@ -41,7 +41,7 @@ class CachedEmbedding:
             with atomic_path(self._file) as path, path.open("wb") as file:
                 np.savez(file, maker=self._maker, keys=list(self._vectors), vectors=list(self._vectors.values()))
         except OSError as error:
-            notice(f"Could not keep the texts' vectors in {self._file} ({error.strerror}). They will be encoded again.")
+            status(f"Could not keep the texts' vectors in {self._file} ({error.strerror}). They will be encoded again.")
 
     def fit(self, texts: Sequence[str]) -> "CachedEmbedding":
         return self

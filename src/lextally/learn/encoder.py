@@ -15,7 +15,7 @@ from lextally.io.modelfile import SavedModel
 from lextally.learn.encoder_settings import MOST_TOKENS, POOLINGS, SETTINGS_FILES, EncoderSettings
 from lextally.learn.similarity import unit_rows
 from lextally.runtime.errors import InputError, import_extra
-from lextally.runtime.notices import notice, progress
+from lextally.runtime.notices import progress, status
 from lextally.runtime.threads import map_threads
 
 _BATCH_TOKENS = 384  # Enough to pay for a call; larger batches fall out of the processor's cache.
@@ -103,7 +103,7 @@ def _cached(name: str, files: list[str]) -> Path | None:
 def _download(name: str, files: list[str]) -> Path:
     """Fetch the files that the cache lacks, which also completes an interrupted download."""
     hub = import_extra("huggingface_hub", "encoder")
-    notice(f"Downloading the encoder {name}.")
+    status(f"Downloading the encoder {name}.")
     try:
         return Path(hub.snapshot_download(name, allow_patterns=files))
     except Exception as error:  # The hub's errors, and those of its HTTP client, have no common base.

@@ -42,7 +42,7 @@ class _Words:
 def render(summary: Summary) -> str:
     names = [PurePath(file.name).name for file in summary.files]
     title = shorten(", ".join(names), 60) if len(names) < 4 else f"{len(names):,} files"
-    shared: dict[str, Any] = {"s": summary, "name": title, "variants": variants(summary)}
+    shared: dict[str, Any] = {"result": summary, "s": summary, "name": title, "variants": variants(summary)}
     for most, snippets in _SIZES:
         word = _Words()
         page = render_template("explore.html", most=most, word=word, with_code=_with_code, class_name=_label, **shared)

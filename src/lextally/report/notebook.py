@@ -10,7 +10,10 @@ _MOST_ROWS = 50
 
 
 def show(result: Result) -> str:
-    return Report(result)._repr_html_() if hasattr(result, "page") else _html(result.to_dict())
+    if hasattr(result, "page"):
+        return Report(result)._repr_html_()
+    values = result.to_dict()
+    return "".join(f"<p><b>Warning.</b> {escape(text)}</p>" for text in values.pop("warnings", [])) + _html(values)
 
 
 def _html(value: Any) -> str:

@@ -82,6 +82,11 @@ def _tick(label: Any) -> str:
     return f"{label:,.0f}" if abs(float(label)) >= 100 else f"{float(label):z.3g}"
 
 
+def _with_folder(path: str | Path) -> str:
+    """A file and the folder that holds it, which tell old/model.lxt from new/model.lxt and keep the rest private."""
+    return Path(*Path(path).parts[-2:]).as_posix()
+
+
 def _is_figure(cell: Any) -> bool:
     return cell is None or isinstance(cell, Real) or _FIGURE.fullmatch(str(cell)) is not None
 
@@ -106,6 +111,7 @@ def _environment() -> Environment:
         lstrip_blocks=True,
     )
     environment.filters.update(number=number, percent=percent, size=format_size, tick=_tick, anchor=_anchor)
+    environment.filters.update(with_folder=_with_folder)
     environment.tests.update(figure=_is_figure)
     environment.globals.update(
         version=__version__, shorten=shorten, stylesheet=stylesheet, section_links=_section_links

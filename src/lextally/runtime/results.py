@@ -2,11 +2,12 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import fields, is_dataclass
-from pathlib import PurePath
+from copy import copy
+from dataclasses import dataclass, field, fields, is_dataclass
+from pathlib import Path, PurePath
 from pkgutil import resolve_name
 from types import SimpleNamespace
-from typing import Any
+from typing import Any, Self
 
 # Marks a field that pages and files need but JSON leaves out: `field(repr=False, metadata=NOT_IN_JSON)`.
 NOT_IN_JSON = {"json": False}
@@ -44,11 +45,26 @@ def held_out_score(
     return to_plain(common | {"method": method} | figures)
 
 
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class Result:
-    """Base of the frozen dataclasses that jobs return."""
+    """Base of the frozen dataclasses that jobs return.
+
+    `warnings` are the notices that were raised while its data was read and it was made. The command or library call
+    fills them in, so a result that is part of another has none of its own.
+    """
+
+    warnings: list[str] = field(default_factory=list, repr=False, compare=False, metadata=NOT_IN_JSON)
+    model_file: str | Path | None = field(default=None, repr=False, compare=False, metadata=NOT_IN_JSON)
+
+    def noting(self, **facts: Any) -> Self:
+        """A copy with these fields changed. Unlike `replace`, it does not call `__init__`, which may do the job."""
+        noted = copy(self)
+        vars(noted).update(facts)
+        return noted
 
     def to_dict(self) -> dict[str, Any]:
-        return to_plain(self)
+        """The result as plain JSON values, with its `warnings`."""
+        return to_plain(self) | {"warnings": list(self.warnings)}
 
     def _repr_html_(self) -> str:
         """In a notebook, the result's report if it has one, and otherwise its fields as a table."""

@@ -13,6 +13,7 @@ from typing import TypeVar
 import proclimits
 
 from lextally.runtime.errors import InputError, option
+from lextally.runtime.notices import kept_warnings
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -56,9 +57,11 @@ def stop_if_abandoned() -> None:
 def thread_pool(workers: int) -> Iterator[ThreadPoolExecutor]:
     """A pool whose threads share out the cap, instead of multiplying it. Ctrl-C does not wait for their tasks."""
     abandoned, above, share = Event(), _abandoned.get(), max(thread_count() // workers, 1)
+    warnings = kept_warnings.get()
 
     def start_thread() -> None:
         _limit.set(share)
+        kept_warnings.set(warnings)
         _abandoned.set((*above, abandoned))
 
     pool = ThreadPoolExecutor(workers, initializer=start_thread)
