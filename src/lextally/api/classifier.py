@@ -11,7 +11,7 @@ import numpy as np
 import polars as pl
 from sklearn.base import ClassifierMixin
 
-from lextally.api.base import ModelEstimator
+from lextally.api.base import ModelEstimator, carries_warnings
 from lextally.api.labelled import (
     as_rows,
     is_labelled_file,
@@ -232,6 +232,7 @@ class Classifier(ClassifierMixin, ModelEstimator[TextClassifier]):
             scheduler=self.scheduler,
         )
 
+    @carries_warnings
     def fit(
         self, X: Any, y: Any = None, sample_weight: Any = None, *, test: Any = None, unlabelled: Any = None
     ) -> Self:
@@ -320,6 +321,7 @@ class Classifier(ClassifierMixin, ModelEstimator[TextClassifier]):
             predict = TablePredictor(self.fitted.reading(chunks.head), top_k, min_confidence)
             return write_predictions(predict, chunks, output)
 
+    @carries_warnings
     def evaluate(self, X: Any, y: Any = None) -> Evaluation:
         """Accuracy with its interval, each class's scores, the calibration and the worst mistakes."""
         model = self.fitted

@@ -7,7 +7,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from lextally.api.base import ModelEstimator
+from lextally.api.base import ModelEstimator, carries_warnings
 from lextally.api.models import write_predictions
 from lextally.io.chunks import Chunks
 from lextally.io.containers import as_table, as_texts
@@ -110,6 +110,7 @@ class NextWordModel(ModelEstimator[WordModel]):
         table = as_table(lines)
         return Texts(table_lines(table, text_columns(table, text, usual)), text)
 
+    @carries_warnings
     def fit(self, X: Any, y: Any = None, *, tune_on: Any = None) -> Self:
         """`tune_on` is text to fit the mixture's weights on, instead of held-out lines."""
         settings = Settings(
@@ -139,13 +140,15 @@ class NextWordModel(ModelEstimator[WordModel]):
                 self.model_ = model.learn(texts)
             else:
                 self.model_ = model.learn_from(self._source(texts, model.about["text"]))
+        self._file = None
         return self
 
     def forget(self, word: str) -> Self:
         """Stop suggesting a word, and erase it from the texts given to `learn`."""
-        self.model_ = self.fitted.forget(word)
+        self.model_, self._file = self.fitted.forget(word), None
         return self
 
+    @carries_warnings
     def evaluate(self, X: Any, y: Any = None, *, across_lines: bool = False) -> NextWordEvaluation:
         """With `across_lines` the lines are one text, and the cache remembers earlier ones."""
         source = self._source(X, self.fitted.about["text"])
