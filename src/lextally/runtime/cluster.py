@@ -21,7 +21,7 @@ from pathlib import Path
 from typing import IO, Any, TypeVar
 
 from lextally.runtime.errors import InputError, import_extra, option
-from lextally.runtime.notices import notice
+from lextally.runtime.notices import status
 from lextally.runtime.threads import thread_count, thread_pool, use_threads
 
 R = TypeVar("R")
@@ -186,7 +186,7 @@ class DaskWorkers:
     def __init__(self, client: Any) -> None:
         self._client = client
         if not client.nthreads():
-            notice(f"Waiting for a worker. If none starts by itself, run: dask worker {client.scheduler.address}")
+            status(f"Waiting for a worker. If none starts by itself, run: dask worker {client.scheduler.address}")
             client.submit(_same, None, pure=False).result()  # An adaptive cluster scales up only when it has work.
 
     @property

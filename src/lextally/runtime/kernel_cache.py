@@ -25,7 +25,7 @@ from numba.core.runtime import rtsys
 from numba.misc.appdirs import user_cache_dir
 
 from lextally.runtime.ahead import helpers
-from lextally.runtime.notices import notice
+from lextally.runtime.notices import status
 from lextally.runtime.signatures import describe
 from lextally.runtime.stamps import source_stamp
 
@@ -79,7 +79,7 @@ class KernelCache(NullCache):
                 reasons.append(f"{folder}: {error.strerror}")
         reason = "; ".join(reasons)
         if not unsaved:
-            notice(
+            status(
                 f"The compiled code cannot be saved ({reason}), so the next run will compile it again. "
                 "Set NUMBA_CACHE_DIR to a folder that can be written."
             )

@@ -13,7 +13,7 @@ from numba.extending import register_jitable
 
 from lextally.runtime.compiler import HelperCompiler, KernelCompiler, load_compiler
 from lextally.runtime.kernel_cache import KernelCache
-from lextally.runtime.notices import notice
+from lextally.runtime.notices import status
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -45,7 +45,7 @@ def inline(function: F) -> F:
 
 @cache
 def _announce() -> None:
-    notice("Compiling for this machine. This happens once for each kind of job; later runs start at once.")
+    status("Compiling for this machine. This happens once for each kind of job; later runs start at once.")
 
 
 @contextmanager
