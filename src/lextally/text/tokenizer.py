@@ -149,11 +149,11 @@ class Tokenizer:
 
     def _scan(self, texts: Texts) -> Scanned:
         try:
-            return scanner(self._scan_rule)(self._encode(texts), len(texts), self._lower)
+            return scanner(self._scan_rule)(self.encode(texts), len(texts), self._lower)
         except StrayNulError:
             return self._scan([(text or "").replace("\0", "\x01") for text in texts])
 
-    def _encode(self, texts: Texts) -> bytes:
+    def encode(self, texts: Texts) -> bytes:
         """The raw-text steps, then UTF-8 with a NUL after each text."""
         if "html" in self.steps:
             texts = [markup.strip_html(text or "") for text in texts]
