@@ -12,8 +12,9 @@ import typer
 from lextally import __version__
 from lextally.api.models import KINDS
 from lextally.cli import compare, explore, label, models, search, serve, tune, warm
-from lextally.cli.output import attach_terminal, printable
+from lextally.cli.output import attach_terminal
 from lextally.runtime.errors import InputError, spelling_flags
+from lextally.runtime.wording import printable
 
 _SIGNALLED = 128  # A process that a signal ends exits with this plus the signal's number.
 _OBJECTS_BETWEEN_COLLECTIONS = 50_000  # Imports make many objects and no garbage.

@@ -16,17 +16,11 @@ from rich.cells import cell_len
 
 from lextally.runtime import notices
 from lextally.runtime.results import Result, to_plain
-from lextally.runtime.wording import shorten
+from lextally.runtime.wording import printable, shorten
 
 T = TypeVar("T")
 
-_CONTROLS = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 _NUMBER = re.compile(r"[-+]?[\d,.]*(e[-+]\d+)? ?(%|x|[mµ]?s|[KMG]B)?")
-
-
-def printable(text: str) -> str:
-    """Spell out control characters, so that users' text cannot move the cursor or recolour the terminal."""
-    return _CONTROLS.sub(lambda match: ascii(match[0])[1:-1], text)
 
 
 def command_line(*arguments: str) -> str:

@@ -9,6 +9,12 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from lextally.io.guard import check_outputs, is_stream
+from lextally.runtime.wording import printable
+
+
+def for_terminal(data: bytes) -> bytes:
+    """Output with its control characters spelt out. A file or a pipe gets the exact bytes instead."""
+    return printable(data.decode(errors="backslashreplace")).encode()
 
 
 @contextmanager
@@ -30,7 +36,10 @@ def atomic_path(path: str | Path) -> Iterator[Path]:
             if stream:
                 sys.stdout.flush()
                 with target.open("ab") as device:
-                    shutil.copyfileobj(written, device)
+                    if device.isatty():
+                        device.writelines(map(for_terminal, written))
+                    else:
+                        shutil.copyfileobj(written, device)
                 return
             os.fsync(written.fileno())
         temporary.chmod(mode)  # Some writers put a private file in its place.

@@ -11,7 +11,7 @@ from typing import Any
 
 import polars as pl
 
-from lextally.io.atomic import atomic_path
+from lextally.io.atomic import atomic_path, for_terminal
 from lextally.io.cells import text_series, written_text
 from lextally.io.columnar import columnar_writer
 from lextally.io.formulas import escape_formulas
@@ -106,6 +106,8 @@ def open_text_output(target: str | Path) -> Iterator[WriteBytes]:
 
 
 def _print(data: bytes) -> None:
+    if sys.stdout.isatty():
+        data = for_terminal(data)
     if hasattr(sys.stdout, "buffer"):
         sys.stdout.buffer.write(data)
     else:  # A notebook.
