@@ -57,13 +57,14 @@ class Examples:
             weights = np.ceil(weights / WEIGHT_STEP) * WEIGHT_STEP
         labels, total = Labels.read(names, columns, weights), len(inputs)
         tokens = [tokenizer(texts) for texts in inputs.texts]
-        keep = _can_teach(inputs, tokens, labels)
+        unfit = _unfit(inputs, tokens, labels)
+        keep = ~np.any([np.zeros(total, bool), *unfit.values()], axis=0)
         kept = np.flatnonzero(keep)
         if len(kept) < total:
             inputs, tokens, labels = inputs.take(kept), [field.take(kept) for field in tokens], labels.take(keep)
             labels = labels.among([name for name, size in zip(labels.classes, labels.sizes(), strict=True) if size])
         if whole:
-            check_classes(columns, labels.classes, labels.sizes(), len(labels), total)
+            check_classes(columns, labels.classes, labels.sizes(), len(labels), total, list(unfit))
             if weights is not None:
                 labels = replace(labels, weights=labels.weights * weight_scale(labels.weights.sum(), len(labels)))
         return cls(
@@ -90,11 +91,13 @@ class Examples:
         return self.table if self.table is None or len(self.kept) == self.total else self.table.take(self.kept)
 
 
-def _can_teach(inputs: Inputs, tokens: list[Tokens], labels: Labels) -> np.ndarray:
-    """The rows with a text, a weight and a label. With several labels to a row, having none is an answer too."""
-    keep = np.full(len(labels), labels.multi_label)
-    keep[labels.rows] = True
-    keep &= labels.weights > 0
+def _unfit(inputs: Inputs, tokens: list[Tokens], labels: Labels) -> dict[str, np.ndarray]:
+    """Each reason why some rows cannot teach, with a mask of those rows."""
+    blank, bare, weightless = np.zeros(len(labels), bool), np.ones(len(labels), bool), labels.weights <= 0
     if len(wordless := np.flatnonzero(sum(field.lengths for field in tokens) == 0)):
-        keep[wordless] &= np.array([bool(text.strip()) for text in inputs.take(wordless).joined()])
-    return keep
+        blank[wordless] = [not text.strip() for text in inputs.take(wordless).joined()]
+    bare[labels.rows] = False
+    if labels.multi_label:  # Having no label is an answer too, except in a sheet's unanswered rows, which weigh 0.
+        bare &= weightless
+    masks = {"no text": blank, "no label": bare & ~blank, "weight 0": weightless & ~bare & ~blank}
+    return {reason: mask for reason, mask in masks.items() if mask.any()}

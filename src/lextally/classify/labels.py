@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -152,13 +152,16 @@ def _not_labels(column: str, classes: int, reason: str) -> InputError:
     )
 
 
-def check_classes(columns: Columns, classes: list[str], sizes: np.ndarray, rows: int, total: int) -> None:
-    """Refuse labels that nothing can be learned from, and tell of rows left out and of classes too small to score."""
+def check_classes(
+    columns: Columns, classes: list[str], sizes: np.ndarray, rows: int, total: int, reasons: Sequence[str] = ()
+) -> None:
+    """Refuse labels that nothing can be learned from, and tell of rows left out and of classes too small to score.
+
+    `reasons` say why rows were left out. Without them, the notice gives every possible reason.
+    """
     if rows < total:
-        reasons = "no text" if columns.multi_label else "no text or no label"
-        if columns.weight:
-            reasons += ", or weight 0"
-        notice(f"Left out {total - rows:,} of {total:,} rows: {reasons}.")
+        reasons = reasons or ["no text", "no label", *(["weight 0"] if columns.weight else [])]
+        notice(f"Left out {total - rows:,} of {total:,} rows: {' or '.join(reasons)}.")
     if not rows:
         raise InputError("No row has both a text and a label. The texts are blank, or other columns are meant.")
     if len(classes) < (1 if columns.multi_label else 2):
