@@ -248,11 +248,11 @@ def test_a_class_with_one_row_is_named_once(caplog):
 
 
 def test_a_winner_at_the_edge_of_the_grid_is_pointed_out(tickets):
-    def advice(*costs):
-        return lt.tune(tickets, "label", {"C": costs, "method": "logistic"}, text="text").advice()
+    def advice(*alphas):  # Plain training does not fit in this memory, so the grid wins.
+        return lt.tune(tickets, "label", {"alpha": alphas}, text="text", memory="1MB", threads=1).advice()
 
-    assert "best C is the highest" in advice(0.01, 0.1, 3)
-    assert advice(0.01, 3) is None
+    assert "best alpha is the lowest" in advice(3, 30, 300)
+    assert advice(3, 300) is None
 
 
 def test_the_command_ranks_saves_and_reports(cli, grid_file, tmp_path):

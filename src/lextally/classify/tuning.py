@@ -101,6 +101,15 @@ class Tuning(Result):
     def winner(self) -> Trial:
         return self.default if self.default_won else self.best
 
+    def ranking(self) -> list[Trial]:
+        """The trials that ran and plain training among them, by their mean accuracy. The winner leads its equals."""
+        ran = [trial for trial in (*self.trials, self.default) if not trial.error]
+        return sorted(ran, key=lambda trial: (-round(trial.mean or 0, 12), trial is not self.winner))
+
+    def leaders(self, count: int) -> list[tuple[int, Trial]]:
+        """The top of the ranking with its ranks, and plain training wherever it came."""
+        return [(rank, trial) for rank, trial in enumerate(self.ranking(), 1) if rank <= count or trial is self.default]
+
     def verdict(self) -> str:
         """How the grid did against plain training."""
         if self.default_held_out is None:
@@ -113,7 +122,9 @@ class Tuning(Result):
         return f"On held-out rows, {scores}, so {'plain training' if self.default_won else 'the grid'} wins."
 
     def advice(self) -> str | None:
-        """What to try next, if the best C or alpha is at an end of its values."""
+        """What to try next, if the grid won with a C or alpha at an end of its values."""
+        if self.default_won:
+            return None
         best, axis = self.best.setting, strength(self.best.setting["method"])
         path = [trial for trial in self.trials if trial.setting | {axis: best[axis]} == best and not trial.error]
         values = [trial.setting[axis] for trial in path]

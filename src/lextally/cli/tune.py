@@ -86,17 +86,17 @@ def _show(result: "Tuning", output: Path | None) -> None:
 
 
 def _show_ranking(result: "Tuning") -> None:
-    ranked = {str(rank): trial for rank, trial in enumerate(result.trials[:_SHOWN_TRIALS], 1) if not trial.error}
-    axes = [axis for axis in result.axes if any(axis in trial.setting for trial in ranked.values())]
+    leaders = result.leaders(_SHOWN_TRIALS)
+    axes = [axis for axis in result.axes if any(axis in trial.setting for _, trial in leaders)]
     rows = []
-    if not result.default.error:
-        ranked["default"] = result.default
-    for rank, trial in ranked.items():
-        figures = {"rank": rank, "accuracy": f"{trial.mean:.2%}"}
+    for rank, trial in leaders:
+        figures = {"rank": str(rank), "accuracy": f"{trial.mean:.2%}"}
         if trial.spread is not None:
             figures["spread"] = f"{trial.spread:.2%}"
         figures["time"] = f"{1000 * trial.seconds:,.1f} ms"
-        rows.append(figures | {axis: one_line(trial.shown(axis), 30) for axis in axes})
+        remarks = {"plain training": trial is result.default, "winner": trial is result.winner}
+        remark = ", ".join(name for name, applies in remarks.items() if applies)
+        rows.append(figures | {axis: one_line(trial.shown(axis), 30) for axis in axes} | {"": remark})
     table(list(rows[0]), [list(row.values()) for row in rows])
-    if len(result.trials) > _SHOWN_TRIALS:
+    if len(result.ranking()) > len(leaders):
         say("--json and --report have them all.")
