@@ -98,6 +98,7 @@ class Profile(Summary):
                 raise InputError(f"test is one file or table, not {len(test_paths):,}. Join them into one table.")
             if test is not None:
                 test = read_table(test_paths[0], replace(reading, sample=None)) if test_paths else as_table(test)
+                test = test if test_paths else replace(test, name="the test data")
             label = None if label is None else str(label)
             roles = Roles(_several(text), label, query, grade, label_separator or None, parse_names(grades))
             roles = replace(roles, flags=flags) if len(flags) > 1 else roles

@@ -12,7 +12,7 @@ from lextally.cli import options as opt
 from lextally.cli.command import Only, command
 from lextally.cli.output import emit, one_line, save_report, say, table
 from lextally.runtime.errors import InputError
-from lextally.runtime.wording import counted
+from lextally.runtime.wording import counted, short_names
 
 if TYPE_CHECKING:
     from lextally.explore.summary import Summary
@@ -117,7 +117,8 @@ def show(summary: "Summary", has_report: bool) -> None:
     if top := summary.ngrams[0].top_content:
         say(one_line("Top words: " + ", ".join(word.text for word in top[:10]), 100))
     if len(summary.files) > 1:
-        files = [(one_line(Path(f.name).name, 40), f.lines, f.words, f.longest_line) for f in summary.files]
+        names = short_names([file.name for file in summary.files])
+        files = [(name, f.lines, f.words, f.longest_line) for name, f in zip(names, summary.files, strict=True)]
         _list(["File", "Lines", "Words", "Longest line"], [(n, *(f"{v:,}" for v in rest)) for n, *rest in files])
     _show_classes(summary)
     if summary.topics:
@@ -127,7 +128,7 @@ def show(summary: "Summary", has_report: bool) -> None:
         if trace.row is None:
             fates = [(one_line(fate.token, 40), fate.kept_as or "", fate.dropped or "") for fate in trace.tokens]
             _list(["Token", "Kept as", "Dropped as"], fates, len(fates))
-    _list(["Level", "Finding"], [(finding.level, finding.title) for finding in summary.findings], 10)
+    _list(["Level", "Rows", "Finding"], [(f.level, f"{f.rows:,}", f.title) for f in summary.findings], 10)
     if not has_report:
         say("\nAdd --report out.html for examples, advice and charts.")
 

@@ -6,6 +6,7 @@ import numpy as np
 import polars as pl
 
 from lextally.explore.rows import Rows
+from lextally.explore.words import HTML_TAG
 from lextally.runtime.intrinsics import load_eight
 from lextally.runtime.kernels import bare_kernel
 
@@ -29,6 +30,11 @@ class Repeat:
 
 def find_garbled(rows: Rows) -> list[int]:
     return rows.numbers[rows.keys.str.contains(GARBLED).to_numpy()].tolist()
+
+
+def find_html(rows: Rows) -> list[int]:
+    has_tag = [rows.frame[name].str.contains(HTML_TAG).to_numpy() for name in rows.roles.fields]
+    return rows.numbers[np.any(has_tag, axis=0)].tolist()
 
 
 def find_outliers(rows: Rows, quartiles: list[float]) -> list[int]:

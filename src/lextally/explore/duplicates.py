@@ -10,10 +10,12 @@ import polars as pl
 from lextally.counts.copies import near_duplicates
 from lextally.explore.roles import codes, joined
 from lextally.explore.rows import Example, Rows, first_alike
+from lextally.runtime.wording import shorten
 from lextally.text.tokens import Tokens
 
 _FILLER_ROWS, _FILLER_SHARE = 20, 0.005
 _FILLER_PURITY = 0.8  # The most of a filler's rows that share a label.
+_NAMED_ROWS = 5
 
 
 @dataclass(frozen=True)
@@ -54,6 +56,20 @@ def find_conflicts(rows: Rows) -> list[Conflict]:
     return [Conflict(group, [labels[row] for row in group]) for group in groups]
 
 
+def conflict_examples(rows: Rows, conflicts: list[Conflict]) -> list[Example]:
+    """Each conflict's first row, with a note that names the others. Every label is named before any is repeated."""
+    notes = []
+    for conflict in conflicts:
+        times, others = Counter([conflict.labels[0]]), []
+        for at, label in zip(rows.locate(conflict.rows[1:]), conflict.labels[1:], strict=True):
+            others.append((times[label], at, label))
+            times[label] += 1
+        named = [f"{rows.place(at)} ({shorten(label, 60)})" for _, at, label in sorted(others)[:_NAMED_ROWS]]
+        more = f" and {len(others) - _NAMED_ROWS:,} more" if len(others) > _NAMED_ROWS else ""
+        notes.append(f"Also {', '.join(named)}{more}")
+    return rows.examples((conflict.rows[0] for conflict in conflicts), notes, len(conflicts))
+
+
 def find_fillers(conflicts: list[Conflict], rows: int) -> list[Conflict]:
     """Texts that stand in for missing ones: very common, and under no one label."""
 
@@ -89,7 +105,8 @@ def find_overlap(rows: Rows, test: Rows, label_counts: dict[str, int]) -> Overla
     exact = test.filled & (originals[len(rows) :] < len(rows))
     near = test.filled & (sources < len(rows)) & ~exact
     shown = [*np.flatnonzero(exact)[:3].tolist(), *np.flatnonzero(near)[:3].tolist()]
-    notes = [f"{'Same as' if exact[at] else 'Close to'} {rows.place(sources[at])} of the data" for at in shown]
+    data = " of the data" if rows.table.origins is None else ""  # With several files, a place names its own.
+    notes = [f"{'Same as' if exact[at] else 'Close to'} {rows.place(sources[at])}{data}" for at in shown]
     cells = test.labels.filter(test.labelled).unique()
     unseen = sorted(set().union(*rows.roles.split(cells).to_list()) - set(label_counts)) if rows.roles.label else []
     examples = test.examples(test.numbers[shown].tolist(), notes)

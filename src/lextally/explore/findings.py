@@ -1,4 +1,4 @@
-"""What the numbers mean, in plain words, the most serious first."""
+"""What the numbers mean, in plain words, the most serious first, and then those that touch most rows."""
 
 from collections.abc import Iterator
 
@@ -8,6 +8,7 @@ import polars as pl
 from lextally.counts.copies import STRICT
 from lextally.explore.damage import GARBLED
 from lextally.explore.drift import EXPECTED_SHARE
+from lextally.explore.duplicates import conflict_examples
 from lextally.explore.rows import EXAMPLES, Example, Rows
 from lextally.explore.summary import Finding, Summary
 from lextally.explore.suspects import LEAST_CLASS
@@ -22,9 +23,10 @@ _CLEAN = "--write-clean OUT writes a copy"
 
 def list_findings(summary: Summary) -> list[Finding]:
     checks = (_leaks, _overlap, _drift, _classes, _grades, _fillers, _labels, _gaps, _copies, _damage, _markup)
-    findings = sorted((f for check in checks for f in check(summary)), key=lambda finding: LEVELS.index(finding.level))
+    findings = [finding for check in checks for finding in check(summary)]
+    findings.sort(key=lambda finding: (LEVELS.index(finding.level), -finding.rows))
     checked = "The checks for empty rows, duplicates, damaged texts and faulty labels found nothing."
-    return findings or [Finding("none", "good", "No problems found", checked, "")]
+    return findings or [Finding("none", "good", 0, "No problems found", checked, "")]
 
 
 def _level(count: int, total: int, warning: float, serious: float) -> str:
@@ -48,6 +50,13 @@ def _where(rows: Rows, mask: np.ndarray) -> list[Example]:
     return rows.examples(rows.numbers[mask])
 
 
+def _rows_under(rows: Rows, labels: list[str]) -> np.ndarray:
+    """The numbers of the rows that have any of these labels."""
+    cells = rows.labels.unique()
+    cells = cells.filter(rows.roles.split(cells).list.eval(pl.element().is_in(labels)).list.any())
+    return rows.numbers[rows.labels.is_in(cells.implode()).to_numpy() & rows.filled]
+
+
 def variants(summary: Summary) -> list[tuple[int, int, int]]:
     """For each group of near duplicates that are not all exact copies: two rows that differ, and the group's size."""
     originals = np.zeros(summary.kept.numbers.max(initial=0) + 1, np.int64)
@@ -68,6 +77,7 @@ def _leaks(summary: Summary) -> Iterator[Finding]:
         yield Finding(
             "leak",
             "serious",
+            summary.labelled_rows,
             f"The column {_names([leak.column])} gives the {target} away",
             f"From its {leak.through} alone, the {target} is right in {leak.accuracy:.1%} of rows. Always guessing the "
             f"commonest gets {leak.baseline:.1%}.",
@@ -77,13 +87,14 @@ def _leaks(summary: Summary) -> Iterator[Finding]:
 
 
 def _overlap(summary: Summary) -> Iterator[Finding]:
-    if not (overlap := summary.test_overlap):
+    if not (overlap := summary.test_overlap) or summary.test is None:
         return
     exact, near = len(overlap.exact_rows), len(overlap.near_rows)
     if exact + near:
         yield Finding(
             "test_overlap",
             _level(exact + near, overlap.rows, 0, 0.01),
+            exact + near,
             f"{counted(exact + near, 'test row is', 'test rows are')} also in the data{_among(summary)}",
             f"That is {_share(exact + near, overlap.rows)} of the test file: {exact:,} exact and {near:,} near copies. "
             "A model can score on them from memory.",
@@ -92,7 +103,9 @@ def _overlap(summary: Summary) -> Iterator[Finding]:
         )
     if unseen := overlap.unseen_labels:
         title = f"{counted(len(unseen), 'label is', 'labels are')} only in the test file"
-        yield Finding("unseen_labels", "warning", title, f"{_names(unseen)}.", "Check the spelling, or add examples.")
+        numbers, advice = _rows_under(summary.test, unseen), "Check the spelling, or add examples."
+        examples = summary.test.examples(numbers)
+        yield Finding("unseen_labels", "warning", len(numbers), title, f"{_names(unseen)}.", advice, examples)
 
 
 def _drift(summary: Summary) -> Iterator[Finding]:
@@ -102,6 +115,7 @@ def _drift(summary: Summary) -> Iterator[Finding]:
         yield Finding(
             "test_drift",
             _level(unfamiliar, drift.rows, 0, 0.5),
+            unfamiliar,
             "The test file is worded unlike the data",
             f"{_share(unfamiliar, drift.rows)} of its rows are unfamiliar, where a file from the same source would "
             f"have about {EXPECTED_SHARE:.0%}.{new_words}",
@@ -116,6 +130,7 @@ def _fillers(summary: Summary) -> Iterator[Finding]:
         yield Finding(
             "filler",
             _level(len(filler.rows), len(rows), 0, 0.05),
+            len(filler.rows),
             f"One filler text stands in {len(filler.rows):,} rows{_among(summary)}",
             f"That is {_share(len(filler.rows), len(rows))} of the rows, under {len(set(filler.labels)):,} different "
             f"{target}. It tells a model nothing, so its rows are not counted as conflicts or suspects.",
@@ -129,43 +144,43 @@ def _classes(summary: Summary) -> Iterator[Finding]:
     if not summary.roles.label or not counts:
         return
 
-    def members(labels: list[str]) -> list[Example]:
-        cells = rows.labels.unique()
-        cells = cells.filter(rows.roles.split(cells).list.eval(pl.element().is_in(labels)).list.any())
-        return _where(rows, rows.labels.is_in(cells.implode()).to_numpy() & rows.filled)
+    def finding(kind: str, level: str, labels: list[str], title: str, detail: str, advice: str) -> Finding:
+        """One that touches the rows of these classes."""
+        touched = min(sum(counts[label] for label in labels), summary.labelled_rows)  # A row may have several.
+        return Finding(kind, level, touched, title, detail, advice, rows.examples(_rows_under(rows, labels)))
 
     small = [label for label, count in counts.items() if count < LEAST_CLASS]
     if len(counts) == 1 and balance:
         detail = f"Every labelled row is {_names(list(counts))}, so there is nothing to tell apart."
-        yield Finding("one_class", "serious", "There is only one class", detail, "Check --label, or add other classes.")
+        advice = "Check --label, or add other classes."
+        yield finding("one_class", "serious", list(counts), "There is only one class", detail, advice)
     elif len(counts) > max(20, sum(counts.values()) / 2):
         title = f"The label column has {len(counts):,} different values"
         advice = "It looks like an id or free text. Name the real label with --label."
-        yield Finding("too_many_classes", "serious", title, "Most occur once.", advice, members(small))
+        yield finding("too_many_classes", "serious", small, title, "Most occur once.", advice)
     elif small:
         title = f"{counted(len(small), 'class has', 'classes have')} fewer than {LEAST_CLASS} rows"
         detail = f"{_names(small)}. So few rows can be neither learned nor checked."
         advice = "Look for typing mistakes. Merge the others into larger classes, or add examples."
-        yield Finding("small_classes", "warning", title, detail, advice, members(small))
+        yield finding("small_classes", "warning", small, title, detail, advice)
     if len(counts) > 1 and balance and not balance.accuracy_is_fair:
-        yield Finding(
+        yield finding(
             "imbalance",
             "warning",
+            list(counts)[-1:],
             "The classes are uneven, so accuracy will mislead",
             f"Always answering {_names(list(counts)[:1])} scores {balance.majority_share:.1%}. That class is "
             f"{balance.imbalance:,.1f} times the size of the smallest, {_names(list(counts)[-1:])}.",
             "Judge models by macro F1 and by each class's recall.",
-            members(list(counts)[-1:]),
         )
     spellings: dict[str, list[str]] = {}
     for label in counts:
         spellings.setdefault(fold(label.replace("_", " ")), []).append(label)
-    if alike := [label for group in spellings.values() if len(group) > 1 for label in group]:
+    if groups := [group for group in spellings.values() if len(group) > 1]:
         title, advice = "Some labels differ only in case or spacing", "If they mean the same, spell them alike."
-        detail = f"{_names(alike)} count as different classes."
-        yield Finding(
-            "label_spelling", "warning", title, detail, advice, members(sorted(alike, key=counts.__getitem__)[:1])
-        )
+        detail = f"{_names([label for group in groups for label in group])} count as different classes."
+        rarer = [label for group in groups for label in sorted(group, key=counts.__getitem__)[:-1]]
+        yield finding("label_spelling", "warning", rarer, title, detail, advice)
 
 
 def _grades(summary: Summary) -> Iterator[Finding]:
@@ -177,6 +192,7 @@ def _grades(summary: Summary) -> Iterator[Finding]:
         yield Finding(
             "unknown_grades",
             "warning",
+            sum(summary.label_counts[grade] for grade in odd),
             f"{counted(len(odd), 'grade has', 'grades have')} no place on the scale",
             f"{_names(odd)}. A grade is a number, or one of the names given with --grades.",
             "Correct any typing mistakes, and list named grades with --grades, worst first.",
@@ -188,20 +204,21 @@ def _labels(summary: Summary) -> Iterator[Finding]:
     rows, target = summary.kept, "grades" if summary.roles.grade else "labels"
     if conflicts := [conflict for conflict in summary.conflicts if conflict not in summary.fillers]:
         involved = sum(len(conflict.rows) for conflict in conflicts)
-        pairs = [dict(zip(c.labels[::-1], c.rows[::-1], strict=True)).values() for c in conflicts[: EXAMPLES // 2]]
         yield Finding(
             "conflicts",
             _level(involved, len(rows), 0, 0.05),
+            involved,
             f"{counted(len(conflicts), 'text has', 'texts have')} conflicting {target}{_among(summary)}",
             f"In {involved:,} rows, the same text, byte for byte, stands under different {target}. No model can get "
             "all of them right.",
             "Decide which is right. If both are, the classes overlap and need a clearer definition.",
-            rows.examples(row for pair in pairs for row in sorted(pair)[:2]),
+            conflict_examples(rows, conflicts[:EXAMPLES]),
         )
     if (suspects := summary.suspect_labels) and (check := summary.label_check):
         yield Finding(
             "suspect_labels",
             _level(len(suspects), check.rows, 0.005, 0.1 if check.accuracy > 0.5 else _NEVER),
+            len(suspects),
             f"{counted(len(suspects), 'label looks', 'labels look')} wrong{_among(summary)}",
             f"For {_share(len(suspects), check.rows)} of rows, a model that never saw the row finds another label far "
             f"likelier. It agrees with {check.accuracy:.0%} of all labels, so some of these are its own mistakes.",
@@ -213,22 +230,24 @@ def _labels(summary: Summary) -> Iterator[Finding]:
 def _gaps(summary: Summary) -> Iterator[Finding]:
     rows, total, roles = summary.kept, summary.rows, summary.roles
     if not total:
-        yield Finding("no_rows", "serious", "There are no rows", "", "Check the file, and --sample if you gave it.")
+        yield Finding("no_rows", "serious", 0, "There are no rows", "", "Check the file, and --sample if you gave it.")
     if empty := summary.empty_texts:
         title = f"{counted(empty, 'row has', 'rows have')} no text"
         detail = f"That is {_share(empty, total)} of the rows. They are left out of the class counts and lengths."
         advice = f"Find out whether the export lost them. {_CLEAN} without them."
-        yield Finding("empty", _level(empty, total, 0.005, 0.2), title, detail, advice, _where(rows, ~rows.filled)[:3])
+        examples = rows.examples(summary.empty_rows, limit=3)
+        yield Finding("empty", _level(empty, total, 0.005, 0.2), empty, title, detail, advice, examples)
     if (bare := summary.unlabelled_rows) and not roles.label_separator:  # There, having none is an answer.
         title = f"{counted(bare, 'text has', 'texts have')} no {'grade' if roles.grade else 'label'}"
         detail, advice = f"That is {_share(bare, total)} of the rows.", "Fill them in, or predict them with a model."
-        examples = _where(rows, rows.filled & ~rows.labelled)
-        yield Finding("unlabelled", _level(bare, total, 0.005, 0.5), title, detail, advice, examples)
+        examples = rows.examples(summary.rows_without_label)
+        yield Finding("unlabelled", _level(bare, total, 0.005, 0.5), bare, title, detail, advice, examples)
     for column in summary.columns:
         if len(roles.fields) > 1 and column.name in roles.fields and column.missing > empty:
             yield Finding(
                 "missing_field",
                 _level(column.missing, total, 0.05, _NEVER),
+                column.missing,
                 f"{_names([column.name])} is empty in {counted(column.missing, 'row', 'rows')}",
                 f"That is {_share(column.missing, total)} of the rows.",
                 "Keep the rows: the other fields still speak. Check that new data lacks it about as often.",
@@ -244,6 +263,7 @@ def _copies(summary: Summary) -> Iterator[Finding]:
         yield Finding(
             "duplicates",
             _level(repeated, len(rows), 0.005, 0.2),
+            repeated,
             f"{counted(repeated, 'row repeats', 'rows repeat')} an earlier text{_among(summary)}",
             f"That is {_share(repeated, len(rows))} of the rows, comparing byte for byte, and one text occurs "
             f"{len(groups[0]):,} times. {split}",
@@ -256,6 +276,7 @@ def _copies(summary: Summary) -> Iterator[Finding]:
         yield Finding(
             "near_duplicates",
             _level(involved, len(rows), 0.02, 0.4),
+            involved,
             f"{counted(len(near), 'group of texts is', 'groups of texts are')} nearly the same{_among(summary)}",
             f"They hold {involved:,} rows, each with the same words as another or {STRICT.similarity:.0%} of its "
             f"trigrams. {split}",
@@ -271,6 +292,7 @@ def _damage(summary: Summary) -> Iterator[Finding]:
         yield Finding(
             "repeated_fragments",
             _level(damaged, len(rows), 0, 0.05),
+            damaged,
             f"{counted(damaged, 'text is', 'texts are')} stuck on a repeated fragment{_among(summary)}",
             f"The worst repeats it {repeats[0].times:,} times in a row, which distorts word counts and lengths.",
             f"{_CLEAN} with each fragment kept once.",
@@ -280,6 +302,7 @@ def _damage(summary: Summary) -> Iterator[Finding]:
         yield Finding(
             "garbled",
             _level(len(garbled), len(rows), 0.001, 0.2),
+            len(garbled),
             f"{counted(len(garbled), 'text has', 'texts have')} garbled characters{_among(summary)}",
             "Marks such as Ã©, â€™ or \ufffd are left when text is read in the wrong encoding and saved again.",
             "Export the data again as UTF-8, or repair it with a tool such as ftfy. Check --encoding if you gave it.",
@@ -291,6 +314,7 @@ def _damage(summary: Summary) -> Iterator[Finding]:
         yield Finding(
             "outliers",
             "note",
+            len(outliers),
             f"{counted(len(outliers), 'text is', 'texts are')} far longer than the rest{_among(summary)}",
             f"The longest has {sizes[0]:,} characters, and the median is {usual:,.0f}.",
             "Check that they are single texts, and not several that were run together.",
@@ -306,6 +330,7 @@ def _markup(summary: Summary) -> Iterator[Finding]:
             yield Finding(
                 "html",
                 _level(column.html, summary.rows, 0.05, _NEVER),
+                column.html,
                 f"{counted(column.html, 'row has', 'rows have')} HTML{where}",
                 "Tags and styles would count as words.",
                 "Train with --clean html, which keeps only the visible text.",

@@ -8,7 +8,7 @@ import numpy as np
 
 from lextally.explore import overview
 from lextally.explore.classes import describe_classes
-from lextally.explore.damage import find_garbled, find_outliers, find_repeats
+from lextally.explore.damage import find_garbled, find_html, find_outliers, find_repeats
 from lextally.explore.drift import find_drift
 from lextally.explore.duplicates import (
     as_groups,
@@ -29,11 +29,13 @@ from lextally.explore.suspects import LabelCheck, find_suspects
 from lextally.explore.topics import MAX_TOPICS, TOPIC_ROWS, find_topics
 from lextally.explore.vocabulary import describe_vocabulary
 from lextally.explore.words import Trace, WordCutter
+from lextally.io.joining import from_file
 from lextally.io.reading import Reading
 from lextally.io.table import Table
 from lextally.runtime.cluster import open_workers
 from lextally.runtime.errors import InputError, option
 from lextally.runtime.notices import notice, progress
+from lextally.runtime.wording import short_names
 
 
 def summarise(
@@ -80,6 +82,7 @@ def summarise(
             empty_texts=empty,
             empty_rows=rows.numbers[~rows.filled].tolist(),
             unlabelled_rows=unlabelled if roles.target else 0,
+            rows_without_label=rows.numbers[rows.filled & ~rows.labelled].tolist() if roles.target else [],
             label_counts=counts,
             balance=overview.describe_balance(counts) if one_label else None,
             files=files,
@@ -105,6 +108,7 @@ def summarise(
             leaky_columns=[leak.column for leak in leaks],
             leaks=leaks,
             garbled_rows=find_garbled(rows),
+            html_rows=find_html(rows),
             topics=found_topics.each if found_topics else None,
             relevance=describe_pairs(rows, tally, counts) if roles.query else None,
             kept=rows,
@@ -124,6 +128,7 @@ def _test_rows(table: Table, rows: Rows) -> Rows:
     except InputError:
         roles = replace(roles, label=None, flags=(), grade=None, grades=None)
         table = roles.align(table)
+    table = from_file(table, short_names([*rows.sources, table.name])[-1], {})  # Its lines are not the data's.
     return Rows(table, np.arange(len(table)), [table.name], roles, rows.cutter)
 
 

@@ -29,6 +29,7 @@ from lextally.runtime.results import NOT_IN_JSON, Result
 class Finding:
     kind: str
     level: str
+    rows: int  # Those that it touches.
     title: str
     detail: str
     advice: str
@@ -50,6 +51,7 @@ class Summary(Result):
     empty_texts: int
     empty_rows: list[int]
     unlabelled_rows: int
+    rows_without_label: list[int]
     label_counts: dict[str, int]
     balance: overview.Balance | None
     files: list[overview.File]
@@ -75,6 +77,7 @@ class Summary(Result):
     leaky_columns: list[str]
     leaks: list[Leak]
     garbled_rows: list[int]
+    html_rows: list[int]
     topics: list[Topic] | None
     relevance: Relevance | None
     kept: Rows = field(metadata=NOT_IN_JSON)

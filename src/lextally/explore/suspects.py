@@ -41,7 +41,7 @@ class Suspect:
     row: int
     label: str
     suggested: str
-    confidence: float  # The probability of the suggested label.
+    confidence: float  # The probability of the suggested label, from the text alone.
     label_probability: float
 
 

@@ -1,17 +1,18 @@
 """The page of `lextally explore`."""
 
 import re
-from pathlib import PurePath
 from typing import Any
 
 from jinja2.utils import htmlsafe_json_dumps
 from markupsafe import Markup, escape
 
 from lextally.explore.context import find_contexts
+from lextally.explore.duplicates import conflict_examples
 from lextally.explore.findings import variants
 from lextally.explore.summary import Summary
+from lextally.explore.words import HTML_TAG
 from lextally.report.page import render_template
-from lextally.runtime.wording import shorten
+from lextally.runtime.wording import short_names, shorten
 
 MAX_BYTES = 1_900_000
 _SIZES = ((100, 3), (80, 2), (24, 2), (6, 1))  # Classes or topics shown and snippets for a word, until the page fits.
@@ -40,9 +41,12 @@ class _Words:
 
 
 def render(summary: Summary) -> str:
-    names = [PurePath(file.name).name for file in summary.files]
-    title = shorten(", ".join(names), 60) if len(names) < 4 else f"{len(names):,} files"
+    names = short_names([file.name for file in summary.files])
+    title = ", ".join(names)
+    if len(names) > 1 and len(title) > 60:
+        title = f"{len(names):,} files"
     shared: dict[str, Any] = {"result": summary, "s": summary, "name": title, "variants": variants(summary)}
+    shared |= {"files": names, "conflict_examples": conflict_examples, "html_tag": HTML_TAG}
     for most, snippets in _SIZES:
         word = _Words()
         page = render_template("explore.html", most=most, word=word, with_code=_with_code, class_name=_label, **shared)

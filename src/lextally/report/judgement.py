@@ -2,7 +2,9 @@
 
 from lextally.relevance.judging import Judgement
 from lextally.report.page import render_template
+from lextally.runtime.wording import short_names
 
 
 def render(result: Judgement) -> str:
-    return render_template("judgement.html", result=result)
+    names = short_names([engine.name for engine in result.engines])
+    return render_template("judgement.html", result=result, names=names)
