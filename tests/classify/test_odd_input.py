@@ -139,7 +139,6 @@ def test_a_numpy_seed_is_a_seed(tickets):
 @pytest.mark.parametrize(
     ("call", "message"),
     [
-        (lambda model: svm().fit(TEXTS, [[1, 0], [0, 1]] * 3), "matrix of 0 and 1"),
         (lambda model: svm().fit(TEXTS, np.array([NUMBERS, NUMBERS]).T), "matrix of 0 and 1"),
         (lambda model: svm().fit(TEXTS, 5), "column of labels"),
         (lambda model: svm().fit(TEXTS, NUMBERS, [1e300] * 6), "over the limit"),

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from numbers import Real
@@ -16,8 +16,17 @@ from lextally.classify.examples import Examples
 from lextally.classify.job import Job
 from lextally.classify.scoring import LabelledRows
 from lextally.io.cells import LIST_SEPARATOR, cell_text, text_series
+from lextally.io.columns import check_not_vectors
 from lextally.io.containers import as_table, as_texts, named_columns
-from lextally.io.labels import implied_separator, label_cells, split_labels
+from lextally.io.labels import (
+    implied_separator,
+    label_cells,
+    rejected_rows,
+    review_labels,
+    split_labels,
+    whole_number_spellings,
+)
+from lextally.io.scores import vector_width
 from lextally.io.table import Table
 from lextally.label.rows import Rows, choose_columns, lacks_labels
 from lextally.runtime.errors import InputError
@@ -64,26 +73,33 @@ def _label_type(first: Any, names: Iterable[str]) -> str:
     return next((kind for kind in kinds if all(map(_SPELLINGS[kind].fullmatch, filter(None, names)))), "str")
 
 
-def label_series(labels: Any, rows: int, separator: str | None) -> tuple[pl.Series, str, str | None]:
-    """Labels as text, the type they came in, and the separator, which lists of labels are joined by."""
+def label_series(
+    labels: Any, rows: int, separator: str | None, positions: Sequence[str] = ()
+) -> tuple[pl.Series, str, str | None]:
+    """Labels as text, the type they came in, and the separator, which lists of labels are joined by.
+
+    `positions` names the places of labels that are vectors, such as `[0, 1, 0]`.
+    """
     if not isinstance(labels, np.ndarray) and not hasattr(labels, "tocsr") and len(named_columns(labels) or ()) > 1:
         flags = as_table(labels)
         labels = label_cells(flags, flags.columns, separator)
         separator = separator or implied_separator(flags, flags.columns)
     cells = values = _label_column(labels)
-    if _has_lists(values):
+    if _has_lists(values) and vector_width(vectors := text_series("label", values)):
+        cells = values = vectors
+    elif _has_lists(values):
         separator, lists = separator or LIST_SEPARATOR, [row if isinstance(row, _SEVERAL) else [row] for row in values]
         names = [list(map(cell_text, row)) for row in lists]
         distinct = {name for row in names for name in row}
         if clash := min((name for name in distinct if separator in name), default=None):
             raise InputError(f"The label {clash!r} holds the separator {separator!r}. Set another label_separator.")
-        if distinct == {"0", "1"} and min(map(len, names)) > 1:
-            raise InputError(_MATRIX)
         cells, values = [separator.join(row) for row in names], (value for row in lists for value in row)
     series = text_series("label", as_texts(cells))
-    spellings = series.unique()  # Each is read once, however many rows have it.
+    spellings = series.unique(maintain_order=True)  # Each is read once, however many rows have it.
     written = Table(spellings.to_frame())
-    found, separator = label_cells(written, "label", separator), separator or implied_separator(written, "label")
+    review_labels(Table(series.to_frame()), "label")
+    found = label_cells(written, "label", separator, positions)
+    separator = separator or implied_separator(written, "label")
     if not found.equals(spellings):
         series = series.replace(spellings, found)
     if len(series) != rows:
@@ -101,7 +117,9 @@ def label_series(labels: Any, rows: int, separator: str | None) -> tuple[pl.Seri
 
 def labels_in(data: Any, table: Table, found: Columns) -> Any:
     """A table's column of labels as the caller has it, with its numbers or lists not yet made text."""
-    if found.flags:
+    if found.flags or found.label in table.nested or rejected_rows(table, found.label) is not None:
+        return found.labels(table)
+    if whole_number_spellings(table.labels(found.label).unique()):
         return found.labels(table)
     place = table.columns.index(found.label)
     if columns := named_columns(data):
@@ -146,10 +164,12 @@ def read_labelled(data: Any, y: Any, columns: Columns, classes: list[str]) -> La
     if y is None or isinstance(y, str):
         table = as_table(data)
         found = columns.labelled_in(table, classes, label=y)
+        if rejected_rows(table, found.label) is not None:
+            return LabelledRows.of_table(table, found)
         inputs, y = found.inputs(table), labels_in(data, table, found)
     else:
         inputs = read_inputs(data, columns)
-    return LabelledRows(inputs, label_series(y, len(inputs), columns.label_separator)[0], table)
+    return LabelledRows(inputs, label_series(y, len(inputs), columns.label_separator, columns.positions)[0], table)
 
 
 def read_examples(job: Job, data: Any, y: Any) -> Examples:
@@ -167,6 +187,7 @@ def as_rows(job: Job, data: Any, y: Any, sample_weight: Any = None, classes: Col
     by_name, table, named = y is None or isinstance(y, str), None, job.columns
     if is_column(data):
         inputs, columns = Inputs([as_texts(data)]), Columns()
+        check_not_vectors(inputs.texts[0], "The data")
         other_columns = named.category or named.weight or job.validation.group or job.validation.latest
         if by_name or other_columns or len(named.text or ()) > 1:
             raise InputError("A list of texts has no other columns. Pass the labels themselves, or pass a table.")
@@ -175,8 +196,14 @@ def as_rows(job: Job, data: Any, y: Any, sample_weight: Any = None, classes: Col
         columns = choose_columns(job, table, None if by_name else str(getattr(y, "name", "") or "label"))
         inputs = columns.inputs(table)
         if by_name:
+            if classes and not columns.flags:
+                columns = columns.with_positions(table.labels(columns.label), classes)
             y = labels_in(data, table, columns)
-    names, kind, separator = label_series(y, len(inputs), columns.label_separator or named.label_separator)
+    if classes and not by_name and len(named_columns(y) or ()) <= 1:
+        y = _label_column(y)
+        columns = columns.with_positions(text_series("label", y), classes)
+    separator = columns.label_separator or named.label_separator
+    names, kind, separator = label_series(y, len(inputs), separator, columns.positions)
     columns = replace(columns, label_type=kind, label_separator=separator or None)
     weights = None if table is None else columns.weights(table)
     if sample_weight is not None:

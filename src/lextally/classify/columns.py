@@ -1,7 +1,7 @@
 """Which columns of a table a classifier reads, and their cells."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -9,8 +9,18 @@ import numpy as np
 import polars as pl
 
 from lextally.io.columns import choose_label, choose_text
-from lextally.io.labels import LabelColumns, column_list, implied_separator, label_cells, plain_labels, split_labels
+from lextally.io.labels import (
+    LabelColumns,
+    column_list,
+    implied_separator,
+    label_cells,
+    plain_labels,
+    rejected_rows,
+    review_labels,
+    split_labels,
+)
 from lextally.io.names import fold
+from lextally.io.scores import vector_width
 from lextally.io.table import Table
 from lextally.runtime.errors import InputError
 from lextally.text.tokenizer import Texts
@@ -61,6 +71,7 @@ class Columns:
     label_separator: str | None = None
     label_type: str = "str"
     flags: Sequence[str] = ()  # A column of 0 and 1 for each label. `label` then only describes them.
+    positions: Sequence[str] = ()  # The classes of labels that are vectors, such as [0, 1, 0], in their order.
 
     @property
     def multi_label(self) -> bool:
@@ -82,6 +93,7 @@ class Columns:
         """The label column may have another name too, if it holds any of the `classes`."""
         found = self.found_in(table, text, label)
         if named := label or self.label_columns_in(table):
+            review_labels(table, named)
             return found.with_label(table, named)
 
         def has_classes(name: str) -> bool:
@@ -102,21 +114,32 @@ class Columns:
         names = [table.column(name).name for name in column_list(label)]
         return replace(self, label=", ".join(names), flags=names if len(names) > 1 else ())
 
+    def with_positions(self, cells: pl.Series, classes: Collection[str]) -> "Columns":
+        """If the labels in these cells are vectors, the given classes name their positions."""
+        if not classes or not vector_width(cells):
+            return self
+        return replace(self, positions=list(classes))
+
     def labels(self, table: Table) -> pl.Series:
         """Each row's label, or its labels joined by the separator."""
-        return label_cells(table, self.flags or self.label, self.label_separator)
+        return label_cells(table, self.flags or self.label, self.label_separator, self.positions)
 
     def inputs(self, table: Table) -> Inputs:
         return Inputs([table.column(name) for name in self.text], [table.labels(name) for name in self.category])
 
     def weights(self, table: Table) -> np.ndarray | None:
-        if self.weight is None:
-            return None
+        weights = None if self.weight is None else self._given_weights(table, self.weight)
+        # With several labels to a row, an empty cell is an answer, so a rejected row is left out by its weight.
+        if self.multi_label and (rejected := rejected_rows(table, self.label)) is not None:
+            return np.where(rejected.to_numpy(), 0.0, 1.0 if weights is None else weights)
+        return weights
+
+    def _given_weights(self, table: Table, column: str) -> np.ndarray:
         # A row with no label is left out, so it needs no weight.
-        cells = table.labels(self.weight)
+        cells = table.labels(column)
         if self.label_columns_in(table) and not self.multi_label:
             cells = cells.scatter(np.flatnonzero((cells == "") & (self.labels(table) == "")), "0")
-        weights = replace(table, frame=cells.to_frame()).numbers(self.weight)
+        weights = replace(table, frame=cells.to_frame()).numbers(column)
         if (weights < 0).any():
             raise InputError(f"The weight on {table.place(int(weights.argmin()))} is below 0. Weights are 0 or more.")
         return weights
@@ -151,6 +174,7 @@ class ColumnNames:
         labels = list(map(table.resolve, labels)) or [choose_label(table, None, [*taken, *texts])]
         if read := [name for name in labels if name in (*texts, *categories)]:
             raise InputError(f"{read[0]!r} is the label, so the classifier may not read it too. Name another column.")
+        review_labels(table, labels)
         separator = columns.label_separator or implied_separator(table, labels)
         return replace(columns.with_label(table, labels), label_separator=separator)
 

@@ -16,7 +16,7 @@ from lextally.classify.sampling import draws
 from lextally.classify.tally import Quotable, Tally
 from lextally.counts.hashes import row_hashes
 from lextally.io.chunks import Chunks
-from lextally.io.labels import LabelColumns
+from lextally.io.labels import LabelColumns, rejected_rows
 from lextally.io.names import name_source
 from lextally.io.reading import Reading, read_table
 from lextally.io.table import Table
@@ -37,6 +37,8 @@ class LabelledRows:
 
     @classmethod
     def of_table(cls, table: Table, columns: Columns) -> "LabelledRows":
+        if columns.multi_label and (rejected := rejected_rows(table, columns.label)) is not None:
+            table = table.take(~rejected)
         return cls(columns.inputs(table), columns.labels(table), table)
 
     @classmethod

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
+import polars as pl
 
 from lextally.classify.columns import LABEL_TYPES, Columns
 from lextally.classify.examples import Examples
@@ -14,6 +15,7 @@ from lextally.classify.matrix import Sums, TrainingMatrix
 from lextally.classify.sampling import Fingerprints, held_share
 from lextally.counts.features import Features
 from lextally.io.chunks import Chunks
+from lextally.io.labels import whole_number_spellings
 from lextally.io.table import Table
 from lextally.learn.matrix import Matrix
 from lextally.learn.naive_bayes import add_rows
@@ -89,7 +91,19 @@ def digest_chunks(job: Job, chunks: Chunks, columns: Columns) -> Digest:
     return whole.with_scaled_weights()
 
 
+def _spelt_alike(parts: Sequence[Digest]) -> Sequence[Digest]:
+    """One chunk may have the class `1.0` where another has `1`."""
+    names = pl.Series([name for part in parts for name in part.matrix.labels.classes], dtype=pl.String)
+    spellings = whole_number_spellings(names)
+
+    def respelt(labels: Labels) -> Labels:
+        return replace(labels, classes=[spellings.get(name, name) for name in labels.classes])
+
+    return [replace(part, matrix=replace(part.matrix, labels=respelt(part.matrix.labels))) for part in parts]
+
+
 def _merge(parts: Sequence[Digest], columns: Columns, budget: int) -> Digest:
+    parts = _spelt_alike(parts)
     matrices = [part.matrix for part in parts]
     names = {name for matrix in matrices for name in matrix.labels.classes}
     classes = sorted(names, key=LABEL_TYPES[columns.label_type])

@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 
 from lextally.io.cells import cell_text, distinct_names, record_columns, text_series
+from lextally.io.nested import with_nested_fields
 from lextally.io.reading import read_table
 from lextally.io.table import Table
 from lextally.runtime.errors import InputError
@@ -32,7 +33,7 @@ def as_table(data: Any) -> Table:
     if len(set(map(len, values.values()))) > 1:
         lengths = ", ".join(f"{name} has {len(column):,}" for name, column in values.items())
         raise InputError(f"The columns differ in length: {lengths}.")
-    return Table.of_texts(values)
+    return next(with_nested_fields([Table.of_texts(values)]))
 
 
 def as_texts(data: Any) -> list[str] | pl.Series:

@@ -8,7 +8,7 @@ import polars as pl
 
 from lextally.io.cells import distinct_names
 from lextally.io.layout import Layout
-from lextally.io.quoting import repair_quotes
+from lextally.io.quoting import check_single_quotes, repair_quotes
 from lextally.io.stream import LineStream
 from lextally.io.table import Dialect, Table
 from lextally.runtime.errors import InputError, option
@@ -72,7 +72,7 @@ class _Marks:
 class DelimitedParser:
     def __init__(self, layout: Layout, dialect: Dialect) -> None:
         self.layout, self.dialect, self.separator = layout, dialect, layout.separator
-        self.names = layout.header.names
+        self.names, self.aliases = layout.header.names, layout.header.aliases
         if not layout.spills:
             self._widen(len(self.names) + layout.unnamed)
         self._told: set[str] = set()
@@ -83,7 +83,7 @@ class DelimitedParser:
     def tables(self, stream: LineStream, chunk_bytes: int) -> Iterator[Table]:
         size = chunk_bytes
         no_rows = pl.DataFrame(schema=dict.fromkeys(self.names, pl.String))
-        yield Table(no_rows, stream.name, np.arange(0), "line", dialect=self.dialect)
+        yield Table(no_rows, stream.name, np.arange(0), "line", dialect=self.dialect, aliases=self.aliases)
         while block := stream.peek(size):
             marks, used = self._whole_rows(stream, block)
             if not used:  # One row is longer than the chunk.
@@ -115,6 +115,9 @@ class DelimitedParser:
         fields = marks.per_row(marks.between_cells) + 1
         if len(too_wide := marks.rows_filled_beyond(self.layout.fields, fields)):
             row = too_wide[0]
+            check_single_quotes(
+                marks.block[marks.row_bytes(row)], self.separator, f"on line {lines[row]} of {stream.name}"
+            )
             raise InputError(
                 f"Line {lines[row]} of {stream.name} has {fields[row]} fields, but the table has {len(self.names)}. "
                 f"Put double quotes around a text that holds {self.separator!r}, or name the extra column. "
@@ -129,7 +132,7 @@ class DelimitedParser:
         blank = _blank_rows(frame)
         frame = frame.fill_null("")
         frame.columns = self.names
-        table = Table(frame, stream.name, lines, "line", dialect=self.dialect)
+        table = Table(frame, stream.name, lines, "line", dialect=self.dialect, aliases=self.aliases)
         named = len(self.layout.header.names)
         if len(short := np.flatnonzero((fields < named) & ~blank)):
             found = f"has {fields[short[0]]} of {named} fields"

@@ -7,6 +7,7 @@ from lextally.io.delimited import DelimitedParser
 from lextally.io.layout import Layout, find_layout
 from lextally.io.lines import fasttext_tables, is_fasttext, plain_tables
 from lextally.io.names import DELIMITED, JSON
+from lextally.io.quoting import check_single_quotes
 from lextally.io.records import JsonLines, document_tables, is_document, starts_with_record
 from lextally.io.stream import LineStream
 from lextally.io.table import Dialect, Table
@@ -44,6 +45,8 @@ def find_format(stream: LineStream, suffix: str, no_header: bool, separator: str
     layout = find_layout(head, final, no_header, separator, usual_separator="," if suffix == ".csv" else "\t")
     if not delimited and not _plainly_a_table(layout, suffix == ".txt", no_header):
         return Format(plain_tables)
+    if len(layout.header.names) > 1 and layout.separator != "\t":  # In TSV, quotes are often part of the text.
+        check_single_quotes(head, layout.separator, f"in {stream.name}")
     for _ in range(layout.skip_lines):
         stream.skip(len(stream.peek(1)), lines=1)
     return Format(DelimitedParser(layout, _dialect(layout, suffix, stream.mark)).tables, layout)

@@ -1,20 +1,17 @@
 """Telling a table's header from the titles above it and from its first row of data."""
 
-import re
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from lextally.io.cells import MAX_COLUMNS, distinct_names
 from lextally.io.names import USUAL_NAMES, fold
+from lextally.io.subheadings import NUMBER, Row, subheading_rows, with_subheadings
 from lextally.runtime.errors import InputError, option
 from lextally.runtime.notices import notice
-from lextally.runtime.wording import shorten
+from lextally.runtime.wording import counted, shorten
 
 HEAD_ROWS = 1000  # A table is judged by this many of its rows.
 _MAX_TITLE_ROWS = 20
-_NUMBER = re.compile(r"[-+]?[.,]?\d[\d.,:/ -]*(e[-+]?\d+)?%?", re.IGNORECASE)  # Dates and times count too.
-
-Row = list[str]
 
 
 @dataclass(frozen=True)
@@ -25,11 +22,16 @@ class Header:
     found: bool = False
     sure: bool = True
     usual: bool = False  # It holds a name such as `text`.
+    subheadings: int = 0  # Rows of questions and the like, between the header and the data.
+    aliases: dict[str, str] = field(default_factory=dict)
 
     def announce(self, name: str) -> None:
         """Say what was decided, unless it is plain: no row may be lost silently."""
         if self.titles:
             notice(f"Skipped {self.titles} title {'row' if self.titles == 1 else 'rows'} above the header of {name}.")
+        if self.subheadings:
+            rows = counted(self.subheadings, "row", "rows")
+            notice(f"Skipped {rows} of questions or sub-headings under the header of {name}.")
         shown = ", ".join(map(shorten, self.names[:4])) + (", ..." if len(self.names) > 4 else "")
         if self.found and not self.sure:
             remedy = f"If that row is data, add {option('no_header', True)}."
@@ -53,6 +55,15 @@ def find_header(rows: list[Row], no_header: bool) -> Header:
     numbered = [str(position) for position in range(1, max([width, *roomy]) + 1)]
     if no_header:
         return Header(numbered, skip=0)
+
+    for at, row in enumerate(table[:_MAX_TITLE_ROWS]):
+        if extra := subheading_rows(row, table[at + 1 :]):
+            names, others = with_subheadings(row, table[at + 1])
+            names = distinct_names(names)
+            aliases = {name: other for name, other in zip(names, others, strict=True) if other}
+            return Header(names, numbers[at + extra] + 1, at, found=True, subheadings=extra, aliases=aliases)
+        if sum(map(bool, row)) > width / 2:  # This is no title, so no header lies below it.
+            break
 
     first_full = next((at for at, row in enumerate(table[:_MAX_TITLE_ROWS]) if len(row) >= width), 0)
     verdict = _is_header(table[first_full], table[first_full + 1 :])
@@ -96,7 +107,7 @@ def _usual_names(row: Row, body: list[Row]) -> int:
 def _is_header(row: Row, body: list[Row]) -> bool | None:
     """Compare a row with the columns below it. None: it reads like a header, but nothing proves it."""
     if len(row) > 1 and row in ([str(n) for n in range(start, start + len(row))] for start in (0, 1)):
-        return not body or not all(map(_NUMBER.fullmatch, body[0]))  # As pandas and lextally name columns.
+        return not body or not all(map(NUMBER.fullmatch, body[0]))  # As pandas and lextally name columns.
     like, unlike = 0, 0  # The cells that are like, and unlike, the values below them.
     for position, cell in enumerate(row[:100]):
         values = _below(row, position, body)
@@ -104,12 +115,12 @@ def _is_header(row: Row, body: list[Row]) -> bool | None:
             continue
         if cell in values:
             like += 1
-        elif all(map(_NUMBER.fullmatch, values)):
-            if _NUMBER.fullmatch(cell):
+        elif all(map(NUMBER.fullmatch, values)):
+            if NUMBER.fullmatch(cell):
                 like += 1
             else:
                 unlike += 1
-        elif _repeats_a_few(values) and not _NUMBER.fullmatch(cell):
+        elif _repeats_a_few(values) and not NUMBER.fullmatch(cell):
             unlike += 1
     reads_like_names = all(map(_reads_like_a_name, row))
     if like > unlike or not (unlike or reads_like_names):

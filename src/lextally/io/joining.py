@@ -45,7 +45,7 @@ def join_files(files: Iterable[Iterable[Table]], name: str, chunk_bytes: int) ->
 
 
 def _check_columns(table: Table, first: Table) -> None:
-    own, expected = set(map(fold, table.columns)), set(map(fold, first.columns))
+    own, expected = ({fold(name) for name in each.columns if name not in each.nested} for each in (table, first))
     if not (own <= expected or own >= expected):
         raise InputError(
             f"{first.name} and {table.name} cannot be read as one table. The first has the columns "

@@ -1,9 +1,9 @@
-"""The ways in which files give a row its labels: joined by a sign, as a list in a cell, or as a 0/1 column for each."""
+"""The ways in which files give a row its labels: joined by a sign, as a list or scores in a cell, or as 0/1 columns."""
 
 import ast
 import json
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 
 import polars as pl
@@ -12,6 +12,7 @@ from lextally.io.cells import LIST_SEPARATOR, cell_text, python_values
 from lextally.io.formulas import unescape_formulas
 from lextally.io.mixed import MIXED
 from lextally.io.names import fold
+from lextally.io.scores import scored_labels
 from lextally.io.table import Table
 from lextally.runtime.errors import InputError, option
 from lextally.runtime.notices import notice
@@ -27,6 +28,9 @@ _YES, _NO = ("1", "1.0", "1,0", "true", "yes", "y", "x"), ("0", "0.0", "0,0", "f
 _BARE_ARRAY = re.compile(r"\{([\w -]+(?:,[\w -]+)*)\}")
 _USUAL_SEPARATORS = ("|", ";", ",")
 _MANY_NUMBERS = 20
+_WHOLE_WITH_POINT = r"^(-?(?:0|[1-9]\d*))\.00?$"
+_STRUCTURE = r"""^(?:\[\s*)?\{\s*["'][^"']*["']\s*:|^\[\s*\[.*\]\s*\]$"""
+_VERDICT = "answer"  # Prodigy saves a proposed label beside the verdict on it.
 
 
 def column_list(label: LabelColumns | None) -> list[str]:
@@ -39,15 +43,75 @@ def split_labels(cells: pl.Series, separator: str) -> pl.Series:
     return cells.str.split(separator).list.eval(label.filter(label != "").unique(maintain_order=True))
 
 
-def label_cells(table: Table, label: LabelColumns, separator: str | None = None) -> pl.Series:
-    """Each row's label, or its labels joined by the separator. Several names are columns of 0 and 1."""
+def label_cells(
+    table: Table, label: LabelColumns, separator: str | None = None, positions: Sequence[str] = ()
+) -> pl.Series:
+    """Each row's label, or its labels joined by the separator.
+
+    Several names are columns of 0 and 1. `positions` names the places of a vector such as `[0, 1, 0]`.
+    """
     names = column_list(label)
     if len(names) > 1:
         return _flagged(table, names, separator or LIST_SEPARATOR)
     cells, typed = unescape_formulas(table.labels(names[0])), _typed_lists(table, names[0])
-    if typed is not None and separator not in (None, LIST_SEPARATOR):
+    if scored := scored_labels(cells, positions):
+        cells = cells.replace({cell: (separator or LIST_SEPARATOR).join(row) for cell, row in scored.items()})
+    elif typed is not None and separator not in (None, LIST_SEPARATOR):
         cells = cells.str.replace_all(LIST_SEPARATOR, separator, literal=True)
-    return plain_labels(cells, separator)
+    cells = plain_labels(cells, separator)
+    if spellings := whole_number_spellings(cells.unique()):
+        cells = cells.replace(spellings)
+    return cells.set(rejected, "") if (rejected := rejected_rows(table, names[0])) is not None else cells
+
+
+def whole_number_spellings(classes: pl.Series) -> dict[str, str]:
+    """If a column has both `1.0` and `1`, the plain spelling of each of its numbers that ends in `.0`."""
+    pointed = classes.filter(classes.str.contains(_WHOLE_WITH_POINT)).sort()
+    plain = pointed.str.replace(_WHOLE_WITH_POINT, "$1")
+    return dict(zip(pointed, plain, strict=True)) if len(plain) and plain.is_in(classes.to_list()).any() else {}
+
+
+def rejected_rows(table: Table, label: str) -> pl.Series | None:
+    """A mask of the rows whose label was rejected or passed over, if the table has a column of such verdicts."""
+    # A label sheet has the column `asked`. It starts without the rejected labels, so any that it has are new.
+    if _VERDICT not in table.columns or table.has_column("asked"):
+        return None
+    verdicts = table.frame[_VERDICT]
+    if not verdicts.is_in(["accept", "reject", "ignore", ""]).all():
+        return None
+    return verdicts.is_in(["ignore"] if fold(label) == _VERDICT else ["reject", "ignore"])
+
+
+def holds_structures(table: Table, name: str) -> bool:
+    """Whether some cells hold objects or lists of lists, which name no label."""
+    return table.column(name).str.contains(_STRUCTURE).any() and label_cells(table, name).str.contains(_STRUCTURE).any()
+
+
+def review_labels(table: Table, label: LabelColumns) -> None:
+    """Refuse a column that holds no labels, and tell of labels that are not read as they are written."""
+    if len(names := column_list(label)) > 1:
+        return
+    name = table.resolve(names[0])
+    if holds_structures(table, name):
+        cells = label_cells(table, name)
+        row = cells.str.contains(_STRUCTURE).arg_true()[0]
+        fields = ", ".join([field for field, parent in table.nested.items() if parent == name][:30])
+        raise InputError(
+            f"On {table.place(row)}, {name} is {shorten(cells[row], 60)}, which is a structure and not a label. "
+            + (f"Name one of its fields with {option('label')}: {fields}." if fields else "Give each text a class.")
+        )
+    if (rejected := rejected_rows(table, name)) is not None and rejected.any():
+        notice(
+            f"Left out the labels of {rejected.sum():,} of {len(table):,} rows, whose {_VERDICT} is not accept. "
+            f"To learn accept against reject, use {option('label', _VERDICT)}."
+        )
+    classes = table.labels(name).unique()
+    if spellings := whole_number_spellings(classes):
+        pairs = [f"{pointed!r} and {plain!r}" for pointed, plain in spellings.items() if plain in classes]
+        notice(f"Labels that are the same number are read as one class: {'; '.join(pairs[:5])}.")
+    parent = table.nested.get(name)
+    if parent and table.column(parent).str.starts_with("[").any() and implied_separator(table, name):
+        notice(f"Each row gets every label in its {parent!r}, even where several annotators disagree.")
 
 
 def plain_labels(cells: pl.Series, separator: str | None = None) -> pl.Series:
@@ -68,6 +132,8 @@ def implied_separator(table: Table, label: LabelColumns) -> str | None:
     if len(names) > 1:
         one_each = (_flags(table, names).sum_horizontal() == 1).all()
         return None if one_each else LIST_SEPARATOR
+    if scored := scored_labels(table.labels(names[0])):
+        return LIST_SEPARATOR if any(len(row) != 1 for cell, row in scored.items() if cell != "{}") else None
     typed = _typed_lists(table, names[0])
     several = typed is not None and (typed > 1).any()
     if several or any(len(row) > 1 for row in _written_lists(table.labels(names[0])).values()):
@@ -133,10 +199,7 @@ def _flagged(table: Table, names: Sequence[str], separator: str) -> pl.Series:
 
 def advise_on_classes(column: str, classes: Sequence[str]) -> None:
     """Say so if the classes look like joined labels, like a quantity, or like spellings of one another."""
-    spellings: dict[str, str] = {}
-    if twins := [(first, name) for name in classes if (first := spellings.setdefault(_loosely(name), name)) != name]:
-        first, second = map(shorten, twins[0])
-        notice(f"{first!r} and {second!r} are learned as different classes. If they are one, spell them alike.")
+    warn_of_alike_labels(classes)
     if _is_quantity(classes):
         notice(
             f"The column {column!r} holds {len(classes):,} different numbers, and each is learned as a class unrelated "
@@ -148,8 +211,19 @@ def advise_on_classes(column: str, classes: Sequence[str]) -> None:
         notice(f"{shorten(joined)!r} is learned as one class. If it is several labels, use {remedy}.")
 
 
-def _loosely(name: str) -> str:
-    return fold(name).rstrip(".") or name
+def alike_labels(classes: Iterable[str]) -> list[list[str]]:
+    """Groups of classes that differ only in case, spacing, a last full stop or a `.0`."""
+    groups: dict[str, list[str]] = {}
+    for name in classes:
+        loose = re.sub(_WHOLE_WITH_POINT, r"\1", fold(name.replace("_", " ")).rstrip("."))
+        groups.setdefault(loose or name, []).append(name)
+    return [group for group in groups.values() if len(group) > 1]
+
+
+def warn_of_alike_labels(classes: Iterable[str]) -> None:
+    if groups := alike_labels(classes):
+        shown = "; ".join(" and ".join(repr(shorten(name)) for name in group[:5]) for group in groups[:5])
+        notice(f"{shown} are learned as different classes. If they are one, spell them alike.")
 
 
 def _joining_sign(classes: Sequence[str]) -> str | None:

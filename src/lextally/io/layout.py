@@ -8,9 +8,10 @@ from dataclasses import dataclass, replace
 from itertools import islice
 
 from lextally.io.cells import MAX_COLUMNS
-from lextally.io.header import HEAD_ROWS, Header, Row, find_header, trimmed
+from lextally.io.header import HEAD_ROWS, Header, find_header, trimmed
 from lextally.io.quoting import repair_quotes
 from lextally.io.stream import MAX_CELL_BYTES
+from lextally.io.subheadings import Row
 
 _PROSE_WORDS = 3
 _USUAL_NAME_BONUS = 0.3  # To a separator's regularity, if it brings out a name such as `text`.

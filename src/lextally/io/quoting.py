@@ -8,6 +8,7 @@ import re
 from dataclasses import dataclass
 
 from lextally.io.stream import MAX_CELL_BYTES
+from lextally.runtime.errors import InputError
 
 _QUOTED = re.compile(rb'"[^"]*+(?:""[^"]*+)*+"')
 
@@ -49,6 +50,18 @@ def repair_quotes(block: bytes, separator: str, final: bool, width: int | None =
             unclosed = start
     line = None if unclosed is None or unclosed >= used else block.count(b"\n", 0, unclosed)
     return Repaired(_edited(block[:used], edits), used, line)
+
+
+def check_single_quotes(block: bytes, separator: str, place: str) -> None:
+    """Refuse lines of which most wrap a cell in single quotes, as some databases and Weka do."""
+    sep = re.escape(separator.encode())
+    wrapped = re.compile(rb"(?:^|%s) ?'(?:[^'\\]|''|\\.)+'(?:%s|$)" % (sep, sep))
+    lines = _QUOTED.sub(b"", block).splitlines()
+    if sum(bool(wrapped.search(line)) for line in lines) > len(lines) / 2:
+        raise InputError(
+            f"Cells are wrapped in single quotes, as in 'a text', {place}. A table's cells need double quotes. "
+            "Export it with those, or import it into a spreadsheet with ' as the quote and save it again."
+        )
 
 
 def _edited(block: bytes, edits: list[tuple[int, int, bytes]]) -> bytes:

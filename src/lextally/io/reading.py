@@ -17,6 +17,7 @@ from lextally.io.folder import folder_cells, list_files, table_parts, text_table
 from lextally.io.formats import Format, find_format
 from lextally.io.joining import from_file, join_files
 from lextally.io.names import ARCHIVES, COLUMNAR, JSON, WORKBOOKS, format_suffix
+from lextally.io.nested import with_nested_fields
 from lextally.io.stream import (
     MAX_CELL_BYTES,
     LineStream,
@@ -88,7 +89,7 @@ class Part:
 
     def _sampled(self, chunk_bytes: int) -> Iterator[Table]:
         row = self.first_row
-        for table in self._tables(chunk_bytes):
+        for table in with_nested_fields(self._tables(chunk_bytes)):
             _check_cells(table)
             kept = table if self.reading.sample is None else table.take(drawn(row, len(table), self.reading))
             row += len(table)
@@ -104,6 +105,8 @@ class Part:
             return
         if suffix in ARCHIVES:
             raise InputError(f"{path} is a {suffix} archive. Unpack it first: only .gz, .bz2, .xz and .zst are read.")
+        if suffix in (".yaml", ".yml"):
+            raise InputError(f"{path} is YAML, which cannot be read. Save its rows as JSON, JSON Lines or CSV.")
         if reading.separator and suffix in (*COLUMNAR, *WORKBOOKS, *JSON) and self.span is None:
             notice(f"{option('separator')} does not apply to {path}, which marks its own columns.")
         if reading.no_header and suffix in (*COLUMNAR, *JSON) and self.span is None:

@@ -13,7 +13,7 @@ from lextally.runtime.errors import InputError, option
 from lextally.runtime.notices import notice
 from lextally.runtime.wording import shorten
 
-_NAMES_SHOWN = 30
+_NAMES_SHOWN, _NAME_WIDTH = 30, 60
 
 Rows = Sequence[int] | np.ndarray | pl.Series | slice
 Columns = Mapping[str, pl.Series | Sequence[object]]
@@ -40,6 +40,8 @@ class Table:
     typed: Mapping[str, pl.Series] = field(default_factory=dict)  # The columns that were not plain text, as they were.
     unreadable: Mapping[str, str] = field(default_factory=dict)  # Columns that have no text, with the reason.
     dialect: Dialect = Dialect()
+    nested: Mapping[str, str] = field(default_factory=dict)  # Columns taken out of another's JSON, with that column.
+    aliases: Mapping[str, str] = field(default_factory=dict)  # A column's second name, such as its survey question.
 
     @classmethod
     def of_texts(cls, columns: Columns, name: str = "the data", encoding: str = "utf-8") -> "Table":
@@ -75,18 +77,28 @@ class Table:
 
     def list_columns(self) -> str:
         """The names, for a message."""
-        shown = ", ".join(shorten(name) for name in self.columns[:_NAMES_SHOWN])
+        shown = ", ".join(map(self.describe, self.columns[:_NAMES_SHOWN]))
         hidden = len(self.columns) - _NAMES_SHOWN
         return f"{shown} and {hidden:,} more" if hidden > 0 else shown
 
+    def describe(self, name: str) -> str:
+        """A column's name for a message, with its survey question."""
+        shown = shorten(name, _NAME_WIDTH)
+        return f"{shown} ({shorten(self.aliases[name], _NAME_WIDTH)})" if name in self.aliases else shown
+
     def has_column(self, name: str) -> bool:
-        return name in self.columns or [fold(column) for column in self.columns].count(fold(name)) == 1
+        return name in self.columns or len(self._matches(name)) == 1
+
+    def _matches(self, name: str) -> list[str]:
+        wanted = fold(str(name))
+        by_alias = [column for column, alias in self.aliases.items() if fold(alias) == wanted]
+        return [column for column in self.columns if fold(column) == wanted] or by_alias
 
     def resolve(self, name: str) -> str:
-        """The real name of a column, given without regard to case or outer spaces."""
+        """The real name of a column, given by name or alias, without regard to case or outer spaces."""
         if name in self.columns:
             return name
-        matches = [column for column in self.columns if fold(column) == fold(str(name))]
+        matches = self._matches(name)
         if len(matches) != 1:
             problem = "several columns like" if matches else "no column"
             raise InputError(f"{self.name} has {problem} {name!r}. Its columns are: {self.list_columns()}.")
@@ -155,19 +167,23 @@ class Table:
             frame=self.frame.rename(dict(names)),
             typed={names.get(name, name): column for name, column in self.typed.items()},
             unreadable={names.get(name, name): reason for name, reason in self.unreadable.items()},
+            nested={names.get(name, name): names.get(parent, parent) for name, parent in self.nested.items()},
+            aliases={names.get(name, name): alias for name, alias in self.aliases.items()},
         )
 
     def with_text(self, cells: pl.Series) -> "Table":
         """The table with new text in the column of this name, which is then also what is written."""
         typed = {name: column for name, column in self.typed.items() if name != cells.name}
-        return replace(self, frame=self.frame.with_columns(cells), typed=typed)
+        nested = {name: parent for name, parent in self.nested.items() if name != cells.name}
+        return replace(self, frame=self.frame.with_columns(cells), typed=typed, nested=nested)
 
     def original(self) -> pl.DataFrame:
         """The columns as they came in, with their types, for writing them out again."""
         for name, reason in self.unreadable.items():
             if name not in self.typed:
                 notice(f"{reason} It is written empty.")
-        return pl.DataFrame([self.typed.get(column.name, column).alias(column.name) for column in self.frame])
+        own = (column for column in self.frame if column.name not in self.nested)
+        return pl.DataFrame([self.typed.get(column.name, column).alias(column.name) for column in own])
 
 
 def parse_numbers(cells: pl.Series) -> pl.Series:
@@ -192,6 +208,7 @@ def concat_tables(tables: Sequence[Table]) -> Table:
         origins=pl.concat(origins) if origins else None,
         typed={name: _concat_typed(tables, name) for name in typed_names},
         unreadable={name: reason for table in tables for name, reason in table.unreadable.items()},
+        nested={name: parent for table in tables for name, parent in table.nested.items()},
     )
 
 

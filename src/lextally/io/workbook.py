@@ -36,12 +36,9 @@ _UNCOMPUTED = re.compile(rb'<c (?![^>]*t="(?:str|inlineStr)")[^>]*><f(?:[^>]*/>|
 
 
 def workbook_table(path: Path, no_header: bool, sheet_name: str | None = None) -> Table:
-    try:
-        with calamine.CalamineWorkbook.from_path(path) as book:
-            sheet = _choose_sheet(book, path) if sheet_name is None else _named_sheet(book, path, sheet_name)
-            rows = sheet.to_python(preserve_errors=True, empty_as_none=True)
-    except calamine.CalamineError as error:
-        raise InputError(f"{path} is damaged or is not an Excel workbook ({str(error).splitlines()[0]}).") from None
+    with _opened(path) as book:
+        sheet = _choose_sheet(book, path) if sheet_name is None else _named_sheet(book, path, sheet_name)
+        rows = sheet.to_python(preserve_errors=True, empty_as_none=True)
     header = find_header([list(map(_shown, row)) for row in rows[:HEAD_ROWS]], no_header)
     header.announce(str(path))
     body = rows[header.skip :]
@@ -52,7 +49,7 @@ def workbook_table(path: Path, no_header: bool, sheet_name: str | None = None) -
     table = _table(dict(zip(names, columns[: len(header.names)] + [columns[at] for at in unnamed], strict=True)), path)
 
     top = sheet.start[0] if sheet.start else 0
-    table = replace(table, lines=top + header.skip + 1 + np.arange(len(body)))
+    table = replace(table, lines=top + header.skip + 1 + np.arange(len(body)), aliases=header.aliases)
     has_gaps = any(column.has_nulls() or column.dtype == MIXED for column in table.typed.values())
     if has_gaps and (uncomputed := _uncomputed_formulas(path, sheet.name)):
         notice(
@@ -61,6 +58,26 @@ def workbook_table(path: Path, no_header: bool, sheet_name: str | None = None) -
         )
     filled = table.frame.select(pl.any_horizontal(pl.all().str.contains(r"\S"))).to_series()
     return table if filled.all() else table.take(filled)
+
+
+def sheet_names(path: Path) -> list[str]:
+    """The visible sheets of a workbook."""
+    with _opened(path) as book:
+        return _visible_sheets(book)
+
+
+@contextmanager
+def _opened(path: Path) -> Iterator[calamine.CalamineWorkbook]:
+    try:
+        with calamine.CalamineWorkbook.from_path(path) as book:
+            yield book
+    except calamine.CalamineError as error:
+        raise InputError(f"{path} is damaged or is not an Excel workbook ({str(error).splitlines()[0]}).") from None
+
+
+def _visible_sheets(book: calamine.CalamineWorkbook) -> list[str]:
+    wanted = calamine.SheetVisibleEnum.Visible, calamine.SheetTypeEnum.WorkSheet
+    return [about.name for about in book.sheets_metadata if (about.visible, about.typ) == wanted]
 
 
 def _named_sheet(book: calamine.CalamineWorkbook, path: Path, name: str) -> calamine.CalamineSheet:
@@ -76,10 +93,8 @@ def _named_sheet(book: calamine.CalamineWorkbook, path: Path, name: str) -> cala
 def _choose_sheet(book: calamine.CalamineWorkbook, path: Path) -> calamine.CalamineSheet:
     """The first visible sheet that holds a table rather than a cover note, or else the first that holds anything."""
     chosen = None
-    for about in book.sheets_metadata:
-        if about.visible != calamine.SheetVisibleEnum.Visible or about.typ != calamine.SheetTypeEnum.WorkSheet:
-            continue
-        sheet = book.get_sheet_by_name(about.name, load_merged_cells=False)
+    for name in _visible_sheets(book):
+        sheet = book.get_sheet_by_name(name, load_merged_cells=False)
         if sheet.height > _COVER_ROWS or (sheet.height > 2 and sheet.width > 1):
             chosen = sheet
             break

@@ -1,0 +1,58 @@
+"""Labels that are given as a score for every class: `[0, 1, 0]` by position, or `{"spam": 1.0, "ham": 0.0}` by name."""
+
+import ast
+import json
+import re
+from collections.abc import Sequence
+from contextlib import suppress
+
+import polars as pl
+
+from lextally.runtime.errors import InputError, option
+
+_SCORE = r"(?:0(?:\.\d*)?|1(?:\.0*)?|\d(?:\.\d*)?e-\d+|[01]\.0*e\+00|[Tt]rue|[Ff]alse)"
+# A typed list is read as `0|1|0`, and JSON, Python and NumPy print one in brackets.
+_VECTOR = rf"^(?:{_SCORE}(?:\|{_SCORE})+|\[\s*{_SCORE}(?:[,\s]+{_SCORE})+\s*\])$"
+_THRESHOLD = 0.5
+
+
+def scored_labels(cells: pl.Series, names: Sequence[str] = ()) -> dict[str, list[str]]:
+    """The labels of each cell that holds scores. Positions are called by `names`, or else numbered from 0."""
+    if width := vector_width(cells):
+        if names and len(names) != width:
+            raise InputError(
+                f"The column {cells.name!r} has {width:,} labels in each row, but {len(names):,} are named. "
+                f"Give {option('classes')} one name for each position, in order."
+            )
+        names = names or [str(position) for position in range(width)]
+        return {cell: _chosen(dict(zip(names, _vector(cell), strict=True))) for cell in cells.unique() if cell}
+    objects = {cell: _named_scores(cell) for cell in cells.filter(cells.str.starts_with("{")).unique()}
+    return {cell: _chosen(scores) for cell, scores in objects.items() if scores is not None}
+
+
+def vector_width(cells: pl.Series) -> int:
+    """The length of the vectors of scores that fill a column, or 0. Lists of class numbers differ in length."""
+    if not cells.str.contains(_VECTOR).any():
+        return 0
+    filled = cells.filter(cells != "").unique()
+    widths = {len(_vector(cell)) for cell in filled} if filled.str.contains(_VECTOR).all() else set()
+    return widths.pop() if len(widths) == 1 else 0
+
+
+def _vector(cell: str) -> list[float]:
+    return [float({"true": 1, "false": 0}.get(item, item)) for item in re.findall(r"[\w.+-]+", cell.lower())]
+
+
+def _named_scores(cell: str) -> dict[str, float] | None:
+    for parse in (json.loads, ast.literal_eval):  # pandas writes a dict to CSV as Python prints it.
+        with suppress(ValueError, SyntaxError, TypeError, RecursionError):
+            scores = parse(cell)
+            if isinstance(scores, dict) and all(score is None or 0 <= score <= 1 for score in scores.values()):
+                return {str(name).strip(): score or 0 for name, score in scores.items()}
+    return None
+
+
+def _chosen(scores: dict[str, float]) -> list[str]:
+    """The labels that reach the threshold. Of probabilities that add up to 1, the likeliest is always chosen."""
+    chosen = [name for name, score in scores.items() if score >= _THRESHOLD]
+    return [max(scores, key=scores.__getitem__)] if not chosen and abs(sum(scores.values()) - 1) < 0.02 else chosen

@@ -1,0 +1,69 @@
+"""The rows that survey tools write between a table's header and its data: questions, sub-headings and field ids."""
+
+import re
+
+from lextally.io.names import USUAL_NAMES, fold
+
+NUMBER = re.compile(  # Dates and times count too.
+    r"[-+]?[.,]?\d[\d.,:/ -]*(e[-+]?\d+)?%?(T[\d.:+-]+Z?)?([AP]M)?( ?(GMT|UTC|[A-Z]{1,3}[SDE]T)[-+\d:]*)?",
+    re.IGNORECASE,
+)
+MOST_SUBHEADING_ROWS = 2
+_FIELD_ID = re.compile(r"""\{\s*["']ImportId["']""")  # Qualtrics writes this under every column.
+_ANSWER_KINDS = ("response", "open-ended response")  # SurveyMonkey writes these under a question.
+_LEAST_ROWS = 3
+
+Row = list[str]
+
+
+def subheading_rows(header: Row, below: list[Row]) -> int:
+    """How many of the rows below a header are still part of it.
+
+    Each respondent has numbers or dates in some columns, such as an id and a start time, and a heading has none there.
+    A row needs a second sign as well, since a row of data may lack them too.
+    """
+    if sum(map(bool, header)) < 2 or not below:
+        return 0
+    for count, row in enumerate(below[:MOST_SUBHEADING_ROWS], 1):
+        if all(_FIELD_ID.match(cell) for cell in row):
+            return count if len(header) >= len(row) and not _FIELD_ID.match(header[0]) else 0
+    row, body = below[0], below[1:]
+    keys = [at for at in range(len(header)) if _holds_numbers(body, at)]
+    if any(NUMBER.fullmatch(_cell(top, at)) for top in (header, row) for at in keys):
+        return 0
+    new = [cell for at, cell in enumerate(row) if cell and all(_cell(other, at) != cell for other in body)]
+    named = [at for at in keys if header[at]]
+    if not any(_cell(row, at) for at in keys):
+        spans = bool(named) and any(cell and not _cell(header, at) for at, cell in enumerate(row))
+        kinds = _ANSWER_KINDS if named else _ANSWER_KINDS[1:]
+        return int(any(fold(cell) in kinds for cell in new) or (spans and len(named) > 1))
+    if not all(header) or len(header) < len(row):  # A title, above the real header.
+        return 0
+    echoes = any(_letters(header[at]) == _letters(_cell(row, at)) for at in keys)
+    worded = len({_cell(row, at) for at in keys} - {""}) == len(keys) > 1 and len(new) == len(header)
+    return int(echoes or (worded and not any(fold(cell) in USUAL_NAMES for cell in row)))
+
+
+def with_subheadings(header: Row, second: Row) -> tuple[Row, Row]:
+    """The names of the columns, and another name for each, which is empty where the second row adds nothing."""
+    names, others, question = [], [], ""
+    for at in range(max(len(header), len(second))):
+        name, sub = _cell(header, at), _cell(second, at)
+        if _FIELD_ID.match(sub) or fold(sub) in _ANSWER_KINDS or sub == name:
+            sub = ""
+        question = name or question  # A question that has several columns stands only above the first.
+        names.append(name or (sub and f"{question} - {sub}"))
+        others.append(sub)
+    return names, others
+
+
+def _cell(row: Row, at: int) -> str:
+    return row[at] if at < len(row) else ""
+
+
+def _holds_numbers(body: list[Row], at: int) -> bool:
+    return len(body) >= _LEAST_ROWS and all(NUMBER.fullmatch(_cell(row, at)) for row in body)
+
+
+def _letters(name: str) -> str:
+    return re.sub(r"[\W_]", "", fold(name))
