@@ -34,6 +34,7 @@ from lextally.text.vocabulary import Vocabulary
 
 DEPTH = 100  # Candidates from BM25. Each other source adds up to half as many.
 _STOP_WORD, _CORRECTED = 0.3, 0.8  # What such a word is worth, beside 1 for any other.
+_ABSURD_REPEATS = 3  # No prose repeats one word this many times as often as any other.
 _RELATED_TERMS, _LEAST_RELATED = 16, 0.15
 _FEEDBACK_HITS, _SHARED_HITS, _SIMILAR_QUERIES = 4, 10, 30
 # The order from which the best few candidates are taken.
@@ -132,14 +133,19 @@ def _read(index: Index, texts: pl.Series) -> tuple[Tokens, Tokens, Tokens]:
     return typed, corrected, stem_words(index.tokenizer, Tokens.concatenate([typed, corrected]))
 
 
-def _term_weights(terms: Terms, known: np.ndarray) -> np.ndarray:
-    return np.where(terms.is_stop[known], _STOP_WORD, 1.0)
+def _term_weights(terms: Terms, query: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The distinct known terms and their weights. Each occurrence counts, but an absurd repetition counts once."""
+    known, counts = np.unique(query[query >= 0], return_counts=True)
+    is_stop = terms.is_stop[known]
+    runner_up = max(np.sort(counts[~is_stop])[:-1], default=1)
+    return known, np.where(counts > _ABSURD_REPEATS * runner_up, 1, counts) * np.where(is_stop, _STOP_WORD, 1.0)
 
 
 def _weighted_terms(terms: Terms, query: Query) -> tuple[np.ndarray, np.ndarray]:
     """The distinct terms of both spellings."""
-    known = np.setdiff1d(np.concatenate([query.typed, query.corrected]), [-1])
-    return known, _term_weights(terms, known) * np.where(np.isin(known, query.typed), 1, _CORRECTED)
+    only_corrected = query.corrected[~np.isin(query.corrected, query.typed)]
+    known, weights = _term_weights(terms, np.concatenate([query.typed, only_corrected]))
+    return known, weights * np.where(np.isin(known, query.typed), 1, _CORRECTED)
 
 
 def _latent_place(index: Index, terms: np.ndarray, weights: np.ndarray) -> np.ndarray:
@@ -166,8 +172,8 @@ def _word_signals(terms: Terms, query: Query, products: Tokens, main_lengths: np
 
 
 def _matches(terms: Terms, query: np.ndarray, products: Tokens, main_lengths: np.ndarray) -> dict[str, np.ndarray]:
-    known, owner = np.unique(query[query >= 0]), Segments(products.offsets).rows
-    idf = terms.idf[known] * _term_weights(terms, known)
+    (known, weights), owner = _term_weights(terms, query), Segments(products.offsets).rows
+    idf = terms.idf[known] * weights
     shares = idf / max(idf.sum() + terms.idf[-1] * np.count_nonzero(query < 0), 1e-9)
     which = find_keys(known, products.ids)
     in_main = np.arange(len(owner)) - products.offsets[owner] < main_lengths[owner]
