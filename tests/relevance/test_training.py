@@ -242,7 +242,7 @@ def test_crowdflower_beats_the_usual_tutorial(data):
 
 
 def test_baselines_are_those_of_knowing_nothing(grader, ratings):
-    baseline, grades = grader.held_out_.baseline, ratings["grade"].to_numpy()
+    baseline, grades = grader.held_out_.unseen.baseline, ratings["grade"].to_numpy()
     always = DummyClassifier().fit(grades[:, None], grades).predict(grades[:, None])
     assert (baseline.grade, baseline.accuracy) == (str(always[0]), np.mean(always == grades))
     assert baseline.kappa == pytest.approx(cohen_kappa_score(grades, always, weights="quadratic"))

@@ -97,7 +97,7 @@ def train_relevance(
         result.index.save(save_index)
     if out_of_fold:
         write_table(result.out_of_fold, out_of_fold, like=ratings.table)
-    save_report(result, report)
+    save_report(result, report, output)
     emit(grader.info() | result.to_dict() | {"model": output}, as_json, lambda _: _show_training(result, output))
 
 
@@ -173,6 +173,8 @@ def show_evaluation(result: "Evaluation") -> None:
     cases = result.cases()
     is_whole = any(part.rows == result.scored_rows for part in cases.values())
     parts = cases if is_whole else {"all": result, **cases}
+    if result.rated_only:
+        parts = parts | {"rated rows only": result.rated_only}
     header = ["queries", "rows", "kappa", "95% interval", "accuracy", "RMSE", "nDCG@10", "correlation"]
     table(header, (row for name, part in parts.items() for row in _agreement_rows(name, part)))
     say("The baseline answers the commonest grade, or the mean for RMSE, and orders at random.")

@@ -71,6 +71,8 @@ class Evaluation(Agreement):
     source: str
     sample: float | None = field(default=None, kw_only=True)  # The share of the source's rows that was read.
     grader: str = field(default="", kw_only=True)  # In a few words.
+    assumed_rows: int = field(default=0, kw_only=True)  # Scored rows that nobody rated, which have the lowest grade.
+    rated_only: Agreement | None = field(default=None, kw_only=True)  # The figures without those, if there are any.
 
     def cases(self) -> dict[str, Agreement]:
         """Those of the two kinds of query that there were rows for."""
@@ -100,16 +102,20 @@ class Outcomes:
     grades: np.ndarray
     scores: np.ndarray
     steps: np.ndarray
+    lists: np.ndarray  # Rows share a key if they have one query and one model scored them, so that they can be ranked.
+    order: np.ndarray  # The scores that rank them.
 
     def take(self, rows: np.ndarray) -> "Outcomes":
         return Outcomes(self.scale, **{name: values[rows] for name, values in vars(self).items() if name != "scale"})
 
     def _ndcg(self, scores: np.ndarray) -> np.ndarray:
-        """For each query. NaN for one with a single row or no relevant one: any order of it is as good as another."""
-        _, query, sizes = np.unique(self.query_keys, return_inverse=True, return_counts=True)
+        """Each query's mean over its lists, or NaN. A list needs two rows and a relevant one, or any order would do."""
+        _, first, owner, sizes = np.unique(self.lists, return_index=True, return_inverse=True, return_counts=True)
         gains = np.maximum(self.grades - self.scale.low, 0)
-        reached, ideal = dcg(query, gains, -scores, len(sizes)), dcg(query, gains, -gains, len(sizes))
-        return reached / np.where((ideal > 0) & (sizes > 1), ideal, np.nan)
+        reached, ideal = dcg(owner, gains, -scores, len(sizes)), dcg(owner, gains, -gains, len(sizes))
+        query, counted = np.unique(self.query_keys[first], return_inverse=True)[1], (ideal > 0) & (sizes > 1)
+        counts = np.bincount(query, counted)
+        return np.bincount(query, reached / np.where(counted, ideal, np.inf)) / np.where(counts > 0, counts, np.nan)
 
     def _baseline(self, true: np.ndarray) -> Baseline:
         commonest = int(np.bincount(self.scale.nearest(true)).argmax())
@@ -125,7 +131,7 @@ class Outcomes:
     def agreement(self) -> Agreement | None:
         if not len(self.grades):
             return None
-        scale, ndcg = self.scale, self._ndcg(self.scores)
+        scale, ndcg = self.scale, self._ndcg(self.order)
         true, predicted = scale.on_steps(self.grades), scale.levels[self.steps]
         # The rows of one query rise and fall together, so they count as one observation.
         enough = len(np.unique(self.query_groups)) >= _FEWEST_QUERIES
@@ -145,7 +151,7 @@ class Outcomes:
 
     def worst_queries(self, texts: pl.Series) -> list[QueryScore]:
         _, first, query, sizes = np.unique(self.query_keys, return_index=True, return_inverse=True, return_counts=True)
-        rmse, ndcg = np.sqrt(np.bincount(query, (self.grades - self.scores) ** 2) / sizes), self._ndcg(self.scores)
+        rmse, ndcg = np.sqrt(np.bincount(query, (self.grades - self.scores) ** 2) / sizes), self._ndcg(self.order)
         grades, scores = np.bincount(query, self.grades) / sizes, np.bincount(query, self.scores) / sizes
         large = np.flatnonzero(sizes >= min(_FEWEST_ROWS, sizes.max()))
         return [
@@ -161,9 +167,17 @@ class Outcomes:
         ]
 
     def evaluation(
-        self, *, seen: "Outcomes", unseen: "Outcomes", texts: pl.Series, source: str, rows_in_training: int = 0
+        self,
+        *,
+        seen: "Outcomes",
+        unseen: "Outcomes",
+        texts: pl.Series,
+        source: str,
+        rows_in_training: int = 0,
+        assumed: np.ndarray | None = None,
     ) -> Evaluation:
-        """`texts` are the rows' queries."""
+        """`texts` are the rows' queries, and `assumed` marks the rows whose grade no rater gave."""
+        assumed = np.zeros(len(texts), bool) if assumed is None else assumed
         return Evaluation(
             **vars(self.agreement()),
             grades=self.scale.names,
@@ -172,6 +186,8 @@ class Outcomes:
             worst_queries=self.worst_queries(texts),
             rows_in_training=rows_in_training,
             source=source,
+            assumed_rows=int(assumed.sum()),
+            rated_only=self.take(~assumed).agreement() if assumed.any() else None,
         )
 
 
@@ -179,7 +195,14 @@ def _mean(values: np.ndarray) -> float:
     return np.nan if np.isnan(values).all() else float(np.nanmean(values))
 
 
-def evaluate_graded(grader: Grader, graded: Graded, grades: np.ndarray, queries: pl.Series, source: str) -> Evaluation:
+def evaluate_graded(
+    grader: Grader,
+    graded: Graded,
+    grades: np.ndarray,
+    queries: pl.Series,
+    source: str,
+    assumed: np.ndarray | None = None,
+) -> Evaluation:
     outcomes = Outcomes(
         scale=grader.scale,
         query_keys=graded.query_keys,
@@ -188,6 +211,8 @@ def evaluate_graded(grader: Grader, graded: Graded, grades: np.ndarray, queries:
         grades=grades,
         scores=graded.scores,
         steps=graded.steps,
+        lists=graded.query_keys,
+        order=graded.scores,
     )
     return outcomes.evaluation(
         seen=outcomes.take(graded.seen),
@@ -195,6 +220,7 @@ def evaluate_graded(grader: Grader, graded: Graded, grades: np.ndarray, queries:
         texts=queries,
         source=source,
         rows_in_training=int(graded.trained.sum()),
+        assumed=assumed,
     )
 
 

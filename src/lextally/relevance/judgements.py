@@ -117,7 +117,10 @@ class _Pairs:
             return table
         rows, products = self._draw(Index.of_words(catalog, self.fields, tokenizer), gains > 0, seed)
         lowest = self.names[0] if self.names else "0"
-        notice(f"The judgements have few negatives or none, so {len(rows):,} unjudged products join them as {lowest}.")
+        notice(
+            f"The judgements have few negatives or none, so {len(rows):,} unjudged products join them as {lowest}. "
+            "The grader's scores say how well it tells these from the judged ones, not how well it agrees with raters."
+        )
         # A new row repeats one of its query's, so that it has the query's group, date and weight.
         whole = table.take(np.concatenate([np.arange(len(table)), rows]))
         drawn = {fold(column.name): column for column in catalog.frame[products]}

@@ -16,7 +16,7 @@ from lextally.relevance.catalog import graded_candidates
 from lextally.relevance.index import Index
 from lextally.relevance.model import Grader
 from lextally.relevance.ranker import Example, JudgedQueries, Lists, Ranker, fit_weights, list_dcg, untrained_weights
-from lextally.relevance.ratings import DRAWN, Ratings
+from lextally.relevance.ratings import Ratings
 from lextally.relevance.retrieval import Retriever
 from lextally.relevance.segments import Segments, find_keys, running_total
 from lextally.relevance.stack import Stack
@@ -73,9 +73,7 @@ def _judged_queries(ratings: Ratings, index: Index, folds: np.ndarray) -> tuple[
             "gain": ((ratings.grades - floor) / (high - floor)).clip(0),
             "fold": folds,
         }
-    )
-    if ratings.table.has_column(DRAWN):
-        rows = rows.filter(ratings.table.column(DRAWN) != "true")
+    ).filter(~ratings.assumed)
     pairs = rows.group_by("query", "product").agg(pl.mean("gain"), pl.min("fold")).sort("query", "product")
     queries = pairs.group_by("query", maintain_order=True).agg(pl.len(), pl.min("fold"))
     judged = JudgedQueries(

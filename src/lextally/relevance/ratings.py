@@ -12,7 +12,7 @@ from lextally.io.names import TEXT_WORDS, name_words
 from lextally.io.table import Table
 from lextally.relevance.scale import Scale, refuse_lone_strays
 from lextally.runtime.errors import InputError, option
-from lextally.runtime.notices import notice
+from lextally.runtime.notices import notice, status
 
 DRAWN = "drawn_negative"  # A column that is "true" for a pair that nobody judged, which was added as a negative.
 _PRODUCT_WORDS = TEXT_WORDS | {"name", "brand"}
@@ -24,7 +24,7 @@ def choose_fields(table: Table, taken: Sequence[str | None]) -> list[str]:
     """The columns whose names say that they describe the product, or else the one that plainly holds text."""
     barred = [*taken, *(name for name in table.columns if _OF_THE_RATING & {*name_words(name)})]
     if fields := [name for name in suggested_columns(table, _PRODUCT_WORDS, barred) if not holds_ids(table, name)]:
-        notice(f"Using {' and '.join(map(repr, fields))} as the text.")
+        status(f"Using {' and '.join(map(repr, fields))} as the text.")
     return fields or choose_text(table, None, barred)
 
 
@@ -151,6 +151,13 @@ class Ratings:
             weights = weights / (1 + _read_variances(table, variance) / grades.var())
         weights = (weights / weights.mean()).clip(1e-9)
         return cls(table, columns, grades=grades, weights=weights, scale=scale, variance=variance)
+
+    @property
+    def assumed(self) -> np.ndarray:
+        """Whether each row is a drawn negative, whose grade no rater gave."""
+        if not self.table.has_column(DRAWN):
+            return np.zeros(len(self.table), bool)
+        return (self.table.column(DRAWN) == "true").to_numpy()
 
     def take(self, rows: np.ndarray) -> "Ratings":
         return replace(self, table=self.table.take(rows), grades=self.grades[rows], weights=self.weights[rows])

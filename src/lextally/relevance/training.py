@@ -29,13 +29,14 @@ from lextally.relevance.stacking import FOLDS, Case, HeldOut, fit_stack
 from lextally.runtime.errors import InputError, check_choice, option
 from lextally.runtime.memory import check_fits, memory_budget
 from lextally.runtime.notices import progress
-from lextally.runtime.results import NOT_IN_JSON, held_out_score
+from lextally.runtime.results import NOT_IN_JSON, held_out_score, to_plain
 from lextally.runtime.threads import map_threads
 from lextally.text.cleaning import Cleaning
 from lextally.text.tokenizer import Tokenizer
 
 METHODS = ("auto", "baseline")
 _LEAST_SEEN_SHARE = 0.1  # Of rows whose query has other rows, for a stack for seen queries to be worth fitting.
+_FEWEST_LISTS = 20  # With fewer lists to rank, nDCG for seen queries would be mostly luck.
 # Peak memory: for each row, for each of its fields, for its embeddings, and for each byte of text.
 _ROW_BYTES, _FIELD_BYTES, _EMBEDDED_BYTES, _TEXT_BYTES = 8_000, 2_000, 30_000, 25
 _MIX = np.uint64(0x9E3779B97F4A7C15)
@@ -109,13 +110,14 @@ class _Scored:
     def summary(self) -> dict[str, Any]:
         """What the model remembers of its score."""
         result = self.evaluation
+        caveat = f", with {result.assumed_rows:,} unrated rows assumed irrelevant" if result.assumed_rows else ""
         return held_out_score(
             metric="kappa",
             score=result.kappa,
             interval=result.interval,
             baseline=result.baseline.kappa,
             rows=result.rows,
-            method=self.method,
+            method=self.method + caveat,
             **{f"kappa_{name}": part.kappa for name, part in result.cases().items()},
         )
 
@@ -153,6 +155,15 @@ def _seen_case(query_keys: np.ndarray, folds: np.ndarray) -> Case | None:
     return Case(seen=True, folds=folds, typical=typical) if enough else None
 
 
+def _lists(query_keys: np.ndarray, folds: np.ndarray) -> np.ndarray:
+    """A number for each query and fold. Only rows that share one may be ranked together.
+
+    A row's held-out score rises with the grades of its query's rows in other folds, so across folds the worse row
+    tends to come first.
+    """
+    return np.unique(query_keys, return_inverse=True)[1] * FOLDS + folds
+
+
 def _cross_validate(ratings: Ratings, settings: Settings, tokenizer: Tokenizer) -> _Fitted:
     table, validation, everything = ratings.table, settings.validation, np.ones(len(ratings.table), bool)
     embedding = open_embedding(encoder=settings.encoder, vectors=settings.vectors, tokenizer=tokenizer)
@@ -182,15 +193,21 @@ def _cross_validate(ratings: Ratings, settings: Settings, tokenizer: Tokenizer) 
         grades=ratings.grades,
         scores=unseen.scores,
         steps=unseen.steps,
+        lists=_lists(query_keys, unseen.folds),
+        order=unseen.scores,
     )
     is_seen = seen_case.typical if seen_case else ~everything
     scores, steps = np.where(is_seen, seen.scores, unseen.scores), np.where(is_seen, seen.steps, unseen.steps)
     overall = replace(as_new, scores=scores, steps=steps)
+    lists = _lists(query_keys, np.where(is_seen, seen.folds, unseen.folds))
+    if np.count_nonzero(np.bincount(lists[is_seen]) > 1) >= _FEWEST_LISTS:
+        overall = replace(overall, lists=lists, order=scores)
     evaluation = overall.evaluation(
         seen=overall.take(is_seen),
         unseen=as_new.take(everything if can_hold_queries else ~everything),
         texts=table.column(ratings.columns.query),
         source=table.name,
+        assumed=ratings.assumed,
     )
     grader = Grader(
         columns=ratings.columns,
@@ -214,7 +231,8 @@ def _hold_out(ratings: Ratings, settings: Settings, tokenizer: Tokenizer) -> _Sc
         )
     grader, test = _cross_validate(ratings.take(~held), settings, tokenizer).grader, ratings.take(held)
     graded = grader.grade(test.table)
-    evaluation = evaluate_graded(grader, graded, test.grades, test.table.column(test.columns.query), test.table.name)
+    queries = test.table.column(test.columns.query)
+    evaluation = evaluate_graded(grader, graded, test.grades, queries, test.table.name, test.assumed)
     method = f"{len(test.grades):,} {'newest' if validation.latest else 'held-out'} rows"
     return _Scored(test, graded.scores, graded.steps, evaluation, method)
 
@@ -250,7 +268,7 @@ def train(
         "held_out": scored.summary(),
         "settings": settings.to_saved() | {"variance": ratings.variance},
     }
-    grader = replace(grader, about=about | ({"ranking": ranking.to_dict()} if ranking else {}))
+    grader = replace(grader, about=about | ({"ranking": to_plain(ranking)} if ranking else {}))
     return grader, Training(
         **vars(replace(scored.evaluation, rows=len(ratings.grades), grader=grader.describe())),
         method=settings.method,
