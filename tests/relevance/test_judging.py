@@ -72,7 +72,11 @@ def test_runs_find_their_texts_and_unrated_results_are_also_scored_as_trec_eval_
     grader, rows, perfect, matcher = shop
     grader.save(model := tmp_path / "m.lxt")
     runs, qrels = write_trec(tmp_path, rows.with_columns(pl.col("grade") - 1)[::2], perfect, matcher)
-    assert "--catalog" in cli("judge", model, *runs, "--qrels", qrels, code=2).err
+    assert "--catalog" in cli("judge", model, *runs, code=2).err
+    assert (
+        "--catalog"
+        in cli("judge", model, *runs, "--qrels", qrels, "--to-rate", 50, "-o", tmp_path / "s.csv", code=2).err
+    )
     rows.select("query_id", "query").unique().write_csv(tmp_path / "queries.csv")
     rows.select("doc_id", "title").write_csv(tmp_path / "catalog.csv")
     texts = "--queries", tmp_path / "queries.csv", "--catalog", tmp_path / "catalog.csv"
@@ -162,6 +166,26 @@ def test_a_sheet_goes_out_blind_and_comes_back_with_the_verdict(cli, shop, tmp_p
     assert "no random sample" in other_depth.err
 
 
+@pytest.mark.parametrize(
+    "saved",
+    [
+        lambda sheet: sheet.with_columns(grade=4, title=pl.lit("café")).write_csv().encode("cp1252"),
+        lambda sheet: sheet.with_columns(grade=4).write_csv().encode("utf-16-le"),
+        lambda sheet: (sheet.with_columns(grade=4).write_csv() + "too,many,fields,in,this,row,here\n").encode(),
+        lambda sheet: sheet.with_columns(grade=4).drop("sample_code").write_csv().encode(),
+        lambda sheet: sheet.with_columns(grade=4).rename({"grade": "stars"}).write_csv().encode(),
+        lambda sheet: sheet.with_columns(second_rater=4).write_csv().encode(),
+    ],
+)
+def test_a_new_sheet_replaces_only_a_blank_one(grader, tmp_path, saved):
+    judgement, path = grader.judge(*ENGINES), tmp_path / "sheet.csv"
+    judgement.to_rate(30, path)
+    path.write_bytes(before := saved(judgement.to_rate(20, path)))
+    with pytest.raises(lt.InputError, match="would be overwritten"):
+        judgement.to_rate(20, path)
+    assert path.read_bytes() == before
+
+
 def test_a_half_filled_sheet_is_a_smaller_draw_and_a_second_sheet_continues_the_first(shop):
     grader, rows, *engines = shop
     engines = [blind(results) for results in engines]
@@ -215,9 +239,9 @@ def test_the_unchecked_estimate_is_pooled_ndcg_of_the_models_scores(cli, grader,
 
 def test_row_order_and_case_do_not_matter_and_equals_have_no_winner(grader, ratings):
     results = pl.read_csv(ENGINES[0])
-    other = results.filter(pl.col("query") != "yoga mat").reverse().with_columns(pl.col("query").str.to_uppercase())
+    other = results.reverse().with_columns(pl.col("query").str.to_uppercase())
     judgement = grader.judge(results, other, qrels=ratings)
-    assert (judgement.verdict.better, judgement.verdict.wins, judgement.left_out) == (None, (0, 0), ["yoga mat"])
+    assert (judgement.verdict.better, judgement.verdict.wins) == (None, (0, 0))
 
 
 def test_repeating_a_good_result_gains_nothing(grader):

@@ -61,17 +61,43 @@ def test_rank_puts_the_product_before_its_accessories(cli, grader, grader_file):
     assert "No product" in cli("rank", grader_file, CATALOG, "zzzz").out
 
 
-def test_bm25_is_that_of_bm25s(grader):
+@pytest.mark.parametrize("length", [3, 60])
+def test_bm25_is_that_of_bm25s(grader, length):
     random = np.random.default_rng(0)
     words = [f"{a}{b}k" for a in "bcdfg" for b in ("ar", "on", "ul", "im")]
     titles = [random.choice(words, random.integers(1, 12)).tolist() for _ in range(90)]
     peer = bm25s.BM25(k1=1.2, b=0.75)
     peer.index(titles, show_progress=False)
-    expected = peer.get_scores(words[:3]) * 2.2  # Lucene leaves out the constant factor k1 + 1.
-    hits = grader.rank(" ".join(words[:3]), products(list(map(" ".join, titles))), k=90).hits
+    query = random.choice(words, length).tolist()
+    expected = peer.get_scores(query) * 2.2  # Lucene leaves out the constant factor k1 + 1.
+    hits = grader.rank(" ".join(query), products(list(map(" ".join, titles))), k=90).hits
     assert [hit.bm25 for hit in hits] == pytest.approx(expected[[hit.row for hit in hits]], rel=1e-5)
     by_rank = sorted((hit.bm25_rank, hit.bm25) for hit in hits if hit.bm25_rank)
     assert [score for _, score in by_rank] == pytest.approx(np.sort(expected[expected > 0])[::-1], rel=1e-5)
+
+
+@pytest.mark.parametrize("query", ["wireless mouse", "mouse", "a quiet wireless mouse for a laptop, with a long life"])
+def test_an_absurdly_repeated_word_counts_once(searcher, query):
+    plain, stuck = (searcher.rank(text, searcher.catalog_, k=100).hits for text in (query, query + " mouse" * 300))
+    assert {hit.id: hit.bm25 for hit in stuck if hit.bm25} == {hit.id: hit.bm25 for hit in plain if hit.bm25}
+
+
+def test_a_catalogue_with_other_column_names(cli, searcher, searcher_file, tmp_path):
+    catalog, saved = tmp_path / "shop.csv", tmp_path / "shop.lxi"
+    pl.read_csv(CATALOG).rename({"title": "Name", "description": "Body (HTML)"}).write_csv(catalog)
+    assert "--text" in cli("rank", searcher_file, catalog, "tent", code=2).err
+    assert (
+        "for each of: title, description" in cli("rank", searcher_file, catalog, "tent", "--text", "Name", code=2).err
+    )
+    text = "--text", "name", "--text", "Body (HTML)"
+    cli("index", searcher_file, catalog, *text, "-o", saved)
+    expected = [(hit.id, hit.ranking_score) for hit in searcher.rank("tent", CATALOG).hits]
+    for source in ([catalog, *text], [saved]):
+        hits = cli("rank", searcher_file, *source, "tent", "--json").json["hits"]
+        assert [(hit["id"], hit["ranking_score"]) for hit in hits] == expected
+    run = searcher.rank_queries(["tent"], catalog, text=["Name", "Body (HTML)"])
+    assert run.select("doc_id", "ranking_score").rows() == expected
+    assert run.columns[7:9] == ["Name", "Body (HTML)"]
 
 
 def test_an_index_finds_words_that_training_lacked(grader):
@@ -162,6 +188,17 @@ def test_positive_judgements_alone_train_a_grader_that_knows_a_miss(cli, tmp_pat
     assert rows["doc_id"].equals(rows["sku"]) and not rows.select("query_id", "doc_id").is_duplicated().any()
 
 
+def test_assumed_negatives_do_not_pass_for_ratings():
+    qrels = pl.read_csv(QRELS, separator=" ", has_header=False, new_columns=["query_id", "zero", "sku", "grade"])
+    clicks = qrels.filter(pl.col("grade") > 1).select("query_id", "sku")
+    model = lt.RelevanceModel().fit(clicks, queries=QUERIES, catalog=CATALOG)
+    result = model.held_out_
+    rated = result.out_of_fold.filter(drawn_negative="false")
+    assert result.assumed_rows == result.rows - len(clicks) == result.rows - result.rated_only.rows > 0
+    assert result.rated_only.accuracy == pytest.approx(rated["prediction"].mean())
+    assert "assumed irrelevant" in model.model_.info()["held_out"]["method"]
+
+
 def published(layout):
     """The samples as judgements, queries and catalogue, with the columns and grades of a public collection."""
     catalog, queries = pl.read_csv(CATALOG), pl.read_csv(QUERIES)
@@ -235,7 +272,7 @@ def test_a_run_a_table_and_single_searches_agree(cli, searcher, searcher_file, t
 def test_a_run_numbers_what_has_no_id_and_refuses_repeated_ids(grader):
     catalog = products(["desk lamp", "tent"]) | {"score": ["a", "b"], "code": ["x", "x"]}
     run = grader.rank_queries(["", "tent"], catalog)
-    assert run.select("query_id", "doc_id", "product_score").rows() == [("2", "2", "b")]
+    assert run.select("query_id", "doc_id", "product_score").rows() == [("1", None, None), ("2", "2", "b")]
     with pytest.raises(lt.InputError, match=r"'x' is on row 1 .* again on row 2"):
         grader.rank_queries(["tent"], grader.index(catalog, id="code"))
 

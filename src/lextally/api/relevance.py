@@ -11,7 +11,7 @@ from sklearn.base import TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 from threadpoolctl import threadpool_limits
 
-from lextally.api.base import ModelEstimator, TakesText
+from lextally.api.base import ModelEstimator, TakesText, carries_warnings
 from lextally.api.models import write_predictions
 from lextally.io.chunks import Chunks
 from lextally.io.containers import as_table, as_texts
@@ -155,6 +155,7 @@ class RelevanceModel(ModelEstimator[Grader]):
         self.catalog_: Catalog | None = None
         self.feature_names_in_ = np.array(model.columns.names, object)
 
+    @carries_warnings
     def fit(
         self,
         X: Any,
@@ -219,6 +220,7 @@ class RelevanceModel(ModelEstimator[Grader]):
         with use_threads(self.threads):
             return write_predictions(self.fitted.predict_table, Chunks(source, Reading(), self.memory), output)
 
+    @carries_warnings
     def evaluate(self, X: Any, y: Any = None) -> evaluation.Evaluation:
         table, grade = _attach(as_table(X), "grade", y)
         with use_threads(self.threads):
@@ -243,32 +245,87 @@ class RelevanceModel(ModelEstimator[Grader]):
             return self.explain(*(row.column(name)[0] for name in columns.names))
         return explaining.explain(self.fitted, query, fields)
 
-    def index(self, catalog: Any, id: str | None = None) -> Catalog:
-        """Index a table of products for many calls of `rank`, or open a saved index. `id` names the column of ids."""
-        if isinstance(catalog, Catalog) and catalog.grader is self.fitted and id is None:
+    def index(self, catalog: Any, id: str | None = None, *, text: Sequence[str] | str | None = None) -> Catalog:
+        """Index a table of products for many calls of `rank`, or open a saved index.
+
+        Parameters
+        ----------
+        catalog : table, path or Catalog
+            The products, or an index of them.
+        id : str, optional
+            The column of ids, if its name does not make that plain.
+        text : str or list of str, optional
+            The catalogue's columns for the model's fields, in the order of training, if they go by other names.
+
+        Returns
+        -------
+        Catalog
+            The index, which remembers `id` and `text` when it is saved.
+        """
+        if isinstance(catalog, Catalog) and catalog.grader is self.fitted and id is None and text is None:
             return catalog
+        fields = [text] if isinstance(text, str) else text
         with use_threads(self.threads):
-            return Catalog(self.fitted, open_products(_unwrapped(catalog)), id, self.memory)
+            return Catalog(self.fitted, open_products(_unwrapped(catalog)), id, self.memory, fields)
 
-    def rank(self, query: str, catalog: Any, k: int = 10) -> Ranking:
-        """The best products of a table, or of an `index`."""
+    @carries_warnings
+    def rank(self, query: str, catalog: Any, k: int = 10, *, text: Sequence[str] | str | None = None) -> Ranking:
+        """Search a catalogue for one query.
+
+        Parameters
+        ----------
+        query : str
+            What to search for.
+        catalog, text
+            As for `index`.
+        k : int, default=10
+            How many results to give.
+
+        Returns
+        -------
+        Ranking
+            Its `hits` are the products, best first.
+        """
         with use_threads(self.threads):
-            return self.index(catalog).search(query, k)
+            return self.index(catalog, text=text).search(query, k)
 
-    def rank_queries(self, queries: Any, catalog: Any, k: int = 10, output: str | Path | None = None) -> pl.DataFrame:
-        """The best products for each of a list or table of queries, as rows.
+    def rank_queries(
+        self,
+        queries: Any,
+        catalog: Any,
+        k: int = 10,
+        output: str | Path | None = None,
+        *,
+        text: Sequence[str] | str | None = None,
+    ) -> pl.DataFrame:
+        """Search a catalogue for each of many queries.
 
-        `output` also writes them: as a TREC run if its name ends in .trec or .run, and otherwise as a table.
+        Parameters
+        ----------
+        queries : list, table or path
+            The queries, with or without ids.
+        catalog, text
+            As for `index`.
+        k : int, default=10
+            How many results to give for a query.
+        output : path, optional
+            Also write the results: as a TREC run if the name ends in .trec or .run, and otherwise as a table.
+
+        Returns
+        -------
+        polars.DataFrame
+            A row for each result. A query that finds nothing has one row, whose `doc_id` is null.
         """
         check_outputs([output], [source for source in (queries, catalog) if isinstance(source, str | Path)])
         if output is not None:
             check_results_name(output)
         with use_threads(self.threads):
-            results = self.index(catalog).run(Queries.of(read_queries(queries)), k)
+            results = self.index(catalog, text=text).run(Queries.of(read_queries(queries)), k)
         if output is not None:
             write_results(results, output)
         return results
 
+    @carries_warnings
     def judge(
         self,
         *results: Any,

@@ -86,14 +86,18 @@ def judge(
             "to_rate": len(judgement.to_rate(ratings.to_rate, ratings.output, ratings.seed)),
             "output": ratings.output,
         }
-    save_report(judgement, report)
+    save_report(judgement, report, model)
     emit(judgement.to_dict() | drawn, as_json, lambda _: _show(judgement, drawn))
 
 
 def _show(result: "Judgement", drawn: dict[str, Any]) -> None:
     measure = f"nDCG@{result.depth}"
-    engines = [[e.name, f"{e.rows:,}", figure(e.ndcg), figure(e.mean_score, 2)] for e in result.engines]
-    table(["engine", "results", measure, "mean score"], [*engines, ["a random order", "", figure(result.baseline), ""]])
+    engines = [
+        [e.name, f"{e.rows:,}", figure(e.ndcg), figure(e.mean_score, 2), f"{e.rated_share:.1%}", len(e.unanswered)]
+        for e in result.engines
+    ]
+    header = ["engine", "results", measure, "mean score", "rated", "unanswered"]
+    table(header, [*engines, ["a random order", "", figure(result.baseline), "", "", ""]])
     if result.verdict:
         say(f"\n{result.verdict.headline()}.\n{result.verdict.evidence()}")
     say(f"\n{result.note}")

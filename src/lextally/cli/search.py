@@ -43,7 +43,7 @@ def rank(
         typer.Option("-o", "--output", metavar="OUT", help="Write the results as a table, or as a TREC run (.trec)."),
     ] = None,
     collection: Annotated[opt.CollectionOptions, Only("queries", "id")],
-    columns: Annotated[opt.ColumnOptions, Only("query")],
+    columns: Annotated[opt.ColumnOptions, Only("query", "text")],
     reading: opt.FormatOptions,
     running: opt.LocalRunning,
     as_json: opt.Json = False,
@@ -65,7 +65,7 @@ def rank(
     text = " ".join(words or [])
     source = read_queries(collection.queries, reading.value()) if collection.queries else as_table({"query": [text]})
     queries = Queries.of(source, columns.query)
-    opened = _open_catalog(model, catalog, collection.id, reading.value(), running.memory)
+    opened = _open_catalog(model, catalog, collection.id, columns.text, reading.value(), running.memory)
     if words and output is None:
         emit(opened.search(text, k), as_json, lambda ranking: _show_ranking(ranking, opened))
         return
@@ -80,7 +80,8 @@ def rank(
     write_results(results, output, like=source)
     if output is not None and str(output) != "-":
         summary = {"queries": len(queries.ids), "rows": len(results), "output": output}
-        emit(summary, as_json, lambda _: say(f"Wrote {counted(len(results), 'result', 'results')} to {output}."))
+        found = counted(results["doc_id"].count(), "result", "results")
+        emit(summary, as_json, lambda _: say(f"Wrote {found} to {output}."))
 
 
 @command(commands)
@@ -92,6 +93,7 @@ def index(
         Path, opt.INDEX_OUTPUT, typer.Option("-o", "--output", metavar="INDEX", help="Where to save it.")
     ],
     collection: Annotated[opt.CollectionOptions, Only("id")],
+    columns: Annotated[opt.ColumnOptions, Only("text")],
     reading: opt.FormatOptions,
     running: opt.LocalRunning,
     as_json: opt.Json = False,
@@ -100,7 +102,7 @@ def index(
 
     Example: lextally index search.lxt catalog.csv -o catalog.lxi
     """
-    opened = _open_catalog(model, catalog, collection.id, reading.value(), running.memory)
+    opened = _open_catalog(model, catalog, collection.id, columns.text, reading.value(), running.memory)
     opened.save(output)
     size = output.stat().st_size
     summary = opened.index.info() | {"index": output, "size_bytes": size}
@@ -114,13 +116,15 @@ def describe_index(path: Path) -> dict[str, Any]:
     return Index.from_saved(read_model(path)).info()
 
 
-def _open_catalog(model: Path, source: str, id_column: str | None, reading: "Reading", memory: str | None) -> "Catalog":
+def _open_catalog(
+    model: Path, source: str, id_column: str | None, text: list[str] | None, reading: "Reading", memory: str | None
+) -> "Catalog":
     from lextally.api.models import open_model
     from lextally.relevance.catalog import Catalog
     from lextally.relevance.index import open_products
     from lextally.relevance.model import Grader
 
-    return Catalog(open_model(model, Grader), open_products(source, reading), id_column, memory)
+    return Catalog(open_model(model, Grader), open_products(source, reading), id_column, memory, text)
 
 
 def _show_ranking(ranking: "Ranking", catalog: "Catalog") -> None:

@@ -3,7 +3,7 @@
 qrels:  QUERY  ITERATION  DOCUMENT  GRADE
 run:    QUERY  Q0  DOCUMENT  RANK  SCORE  NAME
 
-Their queries often come with no header too, as an id, a tab and the text.
+A line that starts with # is a comment. Their queries often come with no header too, as an id, a tab and the text.
 """
 
 import os
@@ -27,6 +27,8 @@ from lextally.io.writing import write_lines
 from lextally.runtime.errors import InputError
 
 RUN_SUFFIXES = (".trec", ".run")
+_NO_RESULTS = "NO_RESULTS"  # A run can list a query only beside a document, so this id stands for none.
+_INFINITY = r"(?i:inf(?:inity)?)"
 _NEVER_TREC = (".csv", *JSON, *COLUMNAR, *WORKBOOKS, *ARCHIVES)
 _QUERY_LINE = r'[^\s"]*\d[^\s"]*\t[^\t]*'
 _HEAD_BYTES, _BLOCK_BYTES = 4_000, 8_000_000
@@ -41,7 +43,9 @@ class _Format:
 
 _QRELS = _Format("qrels", ("query_id", "iteration", "doc_id", "grade"), re.compile(r"\S+ Q?[\d.]+ \S+ -?[\d.]+"))
 _RUN = _Format(
-    "run", ("query_id", "Q0", "doc_id", "rank", "score", "name"), re.compile(r"\S+ [Qq]?\d+ \S+ \d+ \S*\d \S+")
+    "run",
+    ("query_id", "Q0", "doc_id", "rank", "score", "name"),
+    re.compile(rf"\S+ \S+ \S+ \d+ (\S*\d|[-+]?{_INFINITY}) \S+"),
 )
 
 
@@ -106,8 +110,8 @@ def _lines(stream: LineStream) -> pl.Series:
 
 def _format_of(head: list[str]) -> _Format | None:
     """The format that most lines follow, so that one ragged line is named and not taken for another kind of file."""
-    lines = [" ".join(line.split()) for line in head]
-    has_header = not any(map(str.isdigit, lines[0]))
+    lines = [" ".join(line.split()) for line in head if not line.lstrip().startswith("#")]
+    has_header = not lines or not any(map(str.isdigit, lines[0]))
     for candidate in (_QRELS, _RUN):
         matches = [bool(candidate.line.fullmatch(line)) for line in lines]
         if sum(matches) >= len(lines) / 2 and not has_header:
@@ -116,7 +120,7 @@ def _format_of(head: list[str]) -> _Format | None:
 
 
 def _parse(stream: LineStream, expected: _Format) -> Table:
-    fields = _lines(stream).str.extract_all(r"[^\s\x1a]+")
+    fields = _lines(stream).str.replace(r"^\s*#.*", "").str.extract_all(r"[^\s\x1a]+")
     counts = fields.list.len().to_numpy()
     if len(ragged := np.flatnonzero((counts > 0) & (counts != len(expected.fields)))):
         raise InputError(
@@ -131,12 +135,19 @@ def _parse(stream: LineStream, expected: _Format) -> Table:
 def _in_order(run: Table) -> Table:
     """As in trec_eval, the rank is ignored: the highest score comes first, and of equal ones the last document id."""
     position = pl.struct("score", "doc_id").rank("ordinal", descending=True).over("query_id").cast(pl.String)
-    frame = run.frame.with_columns(score=run.numbers("score")).select("query_id", "doc_id", position=position)
-    return replace(run, frame=frame)
+    scores = run.with_text(run.column("score").str.replace(f"{_INFINITY}$", "1e308")).numbers("score")
+    doc_id = pl.col("doc_id").replace(_NO_RESULTS, "")
+    return replace(run, frame=run.frame.with_columns(score=scores).select("query_id", doc_id, position=position))
 
 
 def write_run(results: pl.DataFrame, target: str | Path) -> None:
-    """`results` has `query_id`, `doc_id`, `position` and `score`, with each query's rows together and best first."""
+    """`results` has `query_id`, `doc_id`, `position` and `score`, with each query's rows together and best first.
+
+    A query that found nothing has one row, which is null but for `query_id`.
+    """
+    results = results.with_columns(
+        pl.col("doc_id").fill_null(_NO_RESULTS), pl.col("position").fill_null(1), pl.col("score").fill_null(0)
+    )
     for name in ("query_id", "doc_id"):
         if len(unfit := results.filter(~pl.col(name).str.contains(r"^\S+$"))):
             raise InputError(

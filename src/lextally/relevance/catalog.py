@@ -73,11 +73,12 @@ def _grade(
     grader: Grader, index: Index, queries: Sequence[Query], found: Sequence[Candidates]
 ) -> list[GradedCandidates]:
     rows, counts = np.concatenate([each.rows for each in found]), [len(each.rows) for each in found]
-    pairs = {name: index.table.column(name).gather(rows) for name in index.fields}
+    fields = zip(index.model_fields, index.fields, strict=True)
+    pairs = {name: index.table.column(column).gather(rows) for name, column in fields}
     texts = pl.Series([query.text for query in queries], dtype=pl.String)
     pairs[grader.columns.query] = texts.gather(np.arange(len(queries)).repeat(counts))
     if index.vectors:
-        embedding = index.vectors.recalling(rows, readable(pairs[index.fields[0]], index.tokenizer))
+        embedding = index.vectors.recalling(rows, readable(pairs[index.model_fields[0]], index.tokenizer))
         grader = replace(grader, featurizer=replace(grader.featurizer, embedding=embedding))
     graded, scale, ends = grader.predict_table(Table(pl.DataFrame(pairs))), grader.scale, np.cumsum(counts)[:-1]
     return [
@@ -98,9 +99,16 @@ class Catalog:
     """Products that are indexed for one model. Build it once and search it many times, from any number of threads."""
 
     def __init__(
-        self, grader: Grader, products: Table | Index, id_column: str | None = None, memory: str | int | None = None
+        self,
+        grader: Grader,
+        products: Table | Index,
+        id_column: str | None = None,
+        memory: str | int | None = None,
+        text: Sequence[str] | None = None,
     ) -> None:
-        self.grader, self.index = grader, index_for(products, grader.featurizer, id_column, memory)
+        """`text` names the catalogue's columns for the model's fields, in the order of training."""
+        renamed = dict(zip(grader.columns.text, grader.columns.renamed(None, text).text, strict=True)) if text else None
+        self.grader, self.index = grader, index_for(products, grader.featurizer, id_column, memory, renamed)
         self._retriever = Retriever(self.index, grader.ranker.judged)
 
     def __len__(self) -> int:
@@ -135,12 +143,18 @@ class Catalog:
         return Ranking(graded.query.text, graded.query.corrected_text, len(rows), hits)
 
     def run(self, queries: Queries, k: int = 10) -> pl.DataFrame:
-        """The best `k` products for each query, a row for each: the ids and scores, then the catalogue's columns."""
+        """The best `k` products for each query, a row for each: the ids and scores, then the catalogue's columns.
+
+        A query that finds nothing has one row with no product, so that whoever scores the results counts it.
+        """
         table, id_column = self.index.table, self.index.id_column
         if id_column:
             refuse_repeated_ids(table, id_column)
         else:
-            notice(f"{table.name} has no column of ids, so its products are numbered from 1. {option('id')} names one.")
+            notice(
+                f"{table.name} has no column of ids, so its products are numbered from 1, which holds only while its "
+                f"rows keep their order. {option('id')} names one."
+            )
         parts, step = [], 16 * _QUERIES_AT_ONCE
         with progress("Searching", len(queries.texts)) as advance:
             for start in range(0, len(queries.texts), step):
@@ -152,10 +166,12 @@ class Catalog:
             notice(f"Queries that found nothing: {empty:,} of {len(parts):,}.")
         rows = results["doc_id"]
         ids = table.labels(id_column).gather(rows) if id_column else (rows + 1).cast(pl.String)
-        taken = set(map(fold, results.columns))
+        taken = {"query", *map(fold, results.columns)}
         products = without_mixed(table.take(rows).original().drop(id_column or []))
         products = products.rename({name: f"product_{name}" for name in products.columns if fold(name) in taken})
-        return results.with_columns(doc_id=ids).hstack(products)
+        results = results.with_columns(doc_id=ids).hstack(products)
+        asked = pl.DataFrame({"query_id": queries.ids, "query": queries.texts})
+        return asked.join(results, on="query_id", how="left", maintain_order="left_right")
 
     def _candidates(self, texts: pl.Series, k: int) -> list[GradedCandidates]:
         if not isinstance(k, int | np.integer) or k < 1:
@@ -173,7 +189,6 @@ class Catalog:
         best, ranking_scores = self._best(graded, k)
         columns = {
             "query_id": pl.Series([query_id] * len(best), dtype=pl.String),
-            "query": pl.Series([graded.query.text] * len(best), dtype=pl.String),
             "doc_id": graded.found.rows[best],
             "position": np.arange(len(best)) + 1,
             "ranking_score": ranking_scores,

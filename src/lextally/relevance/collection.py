@@ -96,16 +96,30 @@ class Queries:
         return cls(table.name, table.labels(key), table.column(text))
 
 
-def join(table: Table, queries: Queries | None, catalog: Table | None, product_id: str | None = None) -> Table:
+def _query_column(table: Table) -> str | None:
+    return query_id_column(table) or _named(table, _QUERY_TEXTS)
+
+
+def spells_out(table: Table, queries: Queries) -> bool:
+    """Whether the table gives its queries as texts alone, so that there is nothing to look up."""
+    if query_id_column(table) or not (column := _query_column(table)):
+        return False
+    return not set(map(fold, table.labels(column).unique())).isdisjoint(map(fold, queries.texts))
+
+
+def join(
+    table: Table, queries: Queries | None, catalog: Table | None, product_id: str | None = None, *, ranked: bool = False
+) -> Table:
     """Look up each row's ids. A row whose id is lacking is left out, with a notice that counts and names them.
 
     The query's text goes in a column `query`, and the catalogue's columns keep their names. Where `table` has a column
-    of the same name, its own stays.
+    of the same name, its own stays. In a `ranked` list, an unknown product keeps its place and gets empty cells, as
+    leaving it out would promote the results below it.
     """
     known = np.ones(len(table), bool)
     added: list[pl.Series] = []
     if queries is not None:
-        column = query_id_column(table) or _named(table, _QUERY_TEXTS) or _refuse_no_ids(table, "query", "query_id")
+        column = _query_column(table) or _refuse_no_ids(table, "query", "query_id")
         if queries.numbered:
             notice(f"{queries.name} has no column of ids, so its queries are numbered from 1.")
         query_rows = _find(table, table.labels(column), queries.ids, queries.name)
@@ -114,9 +128,9 @@ def join(table: Table, queries: Queries | None, catalog: Table | None, product_i
             table = replace(table, frame=table.frame.rename({"query": "query_id"}), typed={})
         added.append(queries.texts.gather(query_rows).alias("query"))
     if catalog is not None:
-        product_rows = _find_products(table, catalog, product_id)
-        known &= product_rows >= 0
-        added += catalog.frame[product_rows].get_columns()
+        product_rows = _find_products(table, catalog, product_id, ranked)
+        known &= ranked | (product_rows >= 0)
+        added += pl.concat([catalog.frame, catalog.frame.clear(1).fill_null("")])[product_rows].get_columns()
     if not known.any():
         raise InputError(f"No row of {table.name} has both a known query and a known product.")
     columns: dict[str, pl.Series] = {}
@@ -131,7 +145,7 @@ def _refuse_no_ids(table: Table, what: str, usual: str) -> str:
     )
 
 
-def _find_products(table: Table, catalog: Table, product_id: str | None) -> np.ndarray:
+def _find_products(table: Table, catalog: Table, product_id: str | None, ranked: bool) -> np.ndarray:
     theirs = product_id_column(catalog, product_id)
     if theirs is None:
         raise InputError(
@@ -149,10 +163,15 @@ def _find_products(table: Table, catalog: Table, product_id: str | None) -> np.n
         our_locale = their_locale = None
     keys = _keys(catalog, theirs, their_locale)
     _refuse_repeats(catalog, keys, catalog.labels(theirs))
-    return _find(table, _keys(table, ours, our_locale), keys, catalog.name)
+    wanted = _keys(table, ours, our_locale)
+    if not ranked:
+        return _find(table, wanted, keys, catalog.name)
+    rows, given = np.full(len(table), -1), (table.labels(ours) != "").to_numpy()  # No id means that nothing was found.
+    rows[given] = _find(table.take(given), wanted.filter(given), keys, catalog.name, fate="have no text")
+    return rows
 
 
-def _find(table: Table, wanted: pl.Series, ids: pl.Series, source: str) -> np.ndarray:
+def _find(table: Table, wanted: pl.Series, ids: pl.Series, source: str, fate: str = "are left out") -> np.ndarray:
     """The place of each wanted id among `ids`, or -1."""
     rows = wanted.replace_strict(ids, pl.Series(np.arange(len(ids))), default=-1, return_dtype=pl.Int64).to_numpy()
     if not (lacking := rows < 0).any():
@@ -165,7 +184,7 @@ def _find(table: Table, wanted: pl.Series, ids: pl.Series, source: str) -> np.nd
             "Check that the files belong together."
         )
     notice(
-        f"Ids that {source} lacks: {len(missing):,} ({named}). Their rows are left out: {lacking.sum():,}, "
+        f"Ids that {source} lacks: {len(missing):,} ({named}). Their rows {fate}: {lacking.sum():,}, "
         f"the first on {table.place(int(lacking.argmax()))}."
     )
     return rows

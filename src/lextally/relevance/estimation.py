@@ -89,7 +89,7 @@ class Pool:
         """The mean nDCG of all the listed results in a random order."""
         queries = self.queries[self.listed]
         worth = discounts(queries, np.zeros(len(queries)), self.depth)
-        return float(np.mean(np.bincount(queries, worth * gains[self.listed]) / ideal))
+        return float(np.mean(np.bincount(queries, worth * gains[self.listed], len(ideal)) / ideal))
 
 
 @dataclass(frozen=True, eq=False)

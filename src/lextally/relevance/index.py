@@ -6,7 +6,7 @@ query finds the words that keep company with its own; and, with an encoder, a ve
 
 import io
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -31,9 +31,9 @@ from lextally.relevance.dense import ProductVectors
 from lextally.relevance.features import Featurizer
 from lextally.relevance.pairs import cut_columns, split_words, stem_words
 from lextally.relevance.spelling import Speller
-from lextally.runtime.errors import InputError
+from lextally.runtime.errors import InputError, option
 from lextally.runtime.memory import check_fits, memory_budget
-from lextally.runtime.notices import notice
+from lextally.runtime.notices import status
 from lextally.text.tokenizer import Tokenizer
 from lextally.text.tokens import Tokens
 from lextally.text.vocabulary import Vocabulary
@@ -121,6 +121,7 @@ class Index:
     table: Table
     id_column: str | None
     fields: tuple[str, ...]  # The main one first.
+    model_fields: tuple[str, ...]  # What the model calls them.
     tokenizer: Tokenizer
     speller: Speller  # The catalogue may hold words that the training rows lacked.
     terms: Terms
@@ -147,6 +148,7 @@ class Index:
             table=table,
             id_column=product_id_column(table),
             fields=tuple(fields),
+            model_fields=tuple(fields),
             tokenizer=tokenizer,
             speller=Speller.fit(words, tokenizer.language),
             terms=terms,
@@ -181,6 +183,7 @@ class Index:
             "unit": table.unit,
             "id": self.id_column,
             "fields": self.fields,
+            "model_fields": self.model_fields,
             "tokenizer": self.tokenizer.to_meta(),
             "embedding": embedding,
         }
@@ -201,7 +204,11 @@ class Index:
         with saved.checking():
             meta, table, tokenizer = saved.meta, _saved_table(saved), Tokenizer.from_meta(saved.meta["tokenizer"])
             fields, terms = tuple(map(str, meta["fields"])), _saved_terms(saved, len(table))
-            saved.require(fields and meta["id"] in (None, *table.columns), "its columns are inconsistent")
+            model_fields = tuple(map(str, meta.get("model_fields", fields)))
+            saved.require(
+                len(fields) == len(model_fields) > 0 and meta["id"] in (None, *table.columns),
+                "its columns are inconsistent",
+            )
             placed, axes = saved.array("latent.terms", np.int32), saved.array("latent.axes", np.float16, 2)
             saved.require(
                 len(placed) == len(axes) and axes.shape[1] > 0 and _within(placed, len(terms.is_stop)),
@@ -211,6 +218,7 @@ class Index:
                 table=table,
                 id_column=meta["id"],
                 fields=fields,
+                model_fields=model_fields,
                 tokenizer=tokenizer,
                 speller=Speller.from_saved(saved),
                 terms=terms,
@@ -234,25 +242,40 @@ def open_products(source: Any, reading: Reading | None = None) -> Table | Index:
 
 
 def index_for(
-    products: Table | Index, featurizer: Featurizer, id_column: str | None, memory: str | int | None
+    products: Table | Index,
+    featurizer: Featurizer,
+    id_column: str | None,
+    memory: str | int | None,
+    renamed: Mapping[str, str] | None = None,
 ) -> Index:
-    """An index that reads the products as this model does. What a given index has is not made again."""
-    fields, tokenizer, embedding = featurizer.names[1:], featurizer.tokenizer, featurizer.embedding
+    """An index that reads the products as this model does. What a given index has is not made again.
+
+    `renamed` gives the catalogue's column for each of the model's fields. An index remembers it.
+    """
+    names, tokenizer, embedding = featurizer.names[1:], featurizer.tokenizer, featurizer.embedding
     table = products if isinstance(products, Table) else products.table
+    if renamed is None:
+        renamed = {} if isinstance(products, Table) else dict(zip(products.model_fields, products.fields, strict=True))
+    fields = tuple(renamed.get(name, name) for name in names)
+    if lacking := [name for name in fields if not table.has_column(name)]:
+        raise InputError(
+            f"{table.name} has no column {lacking[0]!r}. Name one with {option('text')} for each of the model's "
+            f"fields, in the order of training. Its columns are: {table.list_columns()}."
+        )
     id_column = id_column and table.resolve(id_column)
     if isinstance(products, Table):
         index = Index.of_words(table, fields, tokenizer, memory)
     elif products.fields != fields or products.tokenizer != tokenizer:
-        notice(f"{table.name} was indexed with other fields or cleaning than this model's, so it is indexed again.")
+        status(f"{table.name} was indexed with other fields or cleaning than this model's, so it is indexed again.")
         index = replace(Index.of_words(table, fields, tokenizer, memory), id_column=products.id_column)
     else:
         index = products
     vectors = index.vectors if embedding else None
     if embedding and not (vectors and vectors.made_by(embedding)):
         if index is products:
-            notice(f"{table.name} was indexed without this model's vectors, so it is encoded now.")
+            status(f"{table.name} was indexed without this model's vectors, so it is encoded now.")
         vectors = ProductVectors.encode(embedding, [table.column(name) for name in fields], tokenizer)
-    return replace(index, id_column=id_column or index.id_column, vectors=vectors)
+    return replace(index, id_column=id_column or index.id_column, model_fields=names, vectors=vectors)
 
 
 def _words(table: Table, fields: Sequence[str], tokenizer: Tokenizer) -> list[Tokens]:

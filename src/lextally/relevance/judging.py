@@ -10,12 +10,12 @@ import polars as pl
 
 from lextally.io.table import Table
 from lextally.io.writing import write_table
-from lextally.learn.ranking import NDCG_DEPTH
-from lextally.relevance.collection import Queries, join
+from lextally.learn.ranking import NDCG_DEPTH, t_interval
+from lextally.relevance.collection import Queries, join, spells_out
 from lextally.relevance.estimation import Basis, Estimate, Pool, estimate
 from lextally.relevance.judgements import Collection
 from lextally.relevance.model import Grader
-from lextally.relevance.pooling import Pooled, ResultColumns, pool_results, query_column, refuse_filled_sheet
+from lextally.relevance.pooling import Pooled, ResultColumns, check_replaceable, pool_results, query_names
 from lextally.runtime.errors import InputError, option
 from lextally.runtime.notices import notice
 from lextally.runtime.results import NOT_IN_JSON, Result
@@ -30,6 +30,10 @@ _NOTES = {
     "model's figures.",
     Basis.RATED: "There are ratings for all {pairs:,} results that count.",
 }
+_WITHOUT_TEXTS = (
+    "There are ratings for {rated:,} of the {pairs:,} results that count. The rest have no text for the model to "
+    "grade, so they count as irrelevant, as in trec_eval."
+)
 
 
 @dataclass(frozen=True)
@@ -39,6 +43,8 @@ class Engine:
     ndcg: float
     trec_ndcg: float | None  # With unrated results as irrelevant, as in trec_eval. None where that means nothing.
     mean_score: float  # The model's, of the results within the depth.
+    rated_share: float  # The share of those results that people rated.
+    unanswered: list[str]  # The queries for which it has no result. Each scores 0.
 
 
 @dataclass(frozen=True)
@@ -58,6 +64,7 @@ class Verdict:
     difference: float  # The first engine's mean nDCG less the second's.
     interval: tuple[float, float]
     wins: tuple[int, int]
+    trec_interval: tuple[float, float] | None  # The same interval for `trec_ndcg`.
 
     def headline(self) -> str:
         if self.better:
@@ -66,15 +73,20 @@ class Verdict:
 
     def evidence(self) -> str:
         """Told from the side of the engine that is ahead."""
-        ahead, (low, high), (won, lost) = "first", self.interval, self.wins
-        if self.difference < 0:
-            ahead, low, high, won, lost = "second", -high, -low, lost, won
+        ahead, sign, (won, lost) = ("second", -1, self.wins[::-1]) if self.difference < 0 else ("first", 1, self.wins)
+
+        def span(interval: tuple[float, float]) -> str:
+            return " to ".join(f"{end:z.3f}" for end in sorted(sign * end for end in interval))
+
         lead = f"{abs(self.difference):.3f} in nDCG"
         if self.basis is Basis.UNCHECKED:
             return f"The model's unchecked estimate has the {ahead} ahead by {lead}."
-        sentence = f"The {ahead} leads by {lead} (95% interval {low:z.3f} to {high:z.3f})."
-        if self.basis is Basis.PARTLY_RATED:
-            return f"{sentence} The interval allows for any grades of the unrated results."
+        sentence = f"The {ahead} leads by {lead} (95% interval {span(self.interval)})."
+        if self.basis is Basis.PARTLY_RATED and self.trec_interval:
+            return (
+                f"{sentence} The interval allows for any grades of the unrated results. "
+                f"If they are all irrelevant, it is {span(self.trec_interval)}."
+            )
         if self.basis is Basis.SAMPLE:
             return f"{sentence} The interval covers both the choice of queries and the sampling."
         return f"{sentence} Queries won and lost: {won:,} and {lost:,}."
@@ -95,12 +107,14 @@ class Judgement(Result):
     baseline: float  # The nDCG of all their results in a random order.
     verdict: Verdict | None
     queries: list[JudgedQuery]  # The largest losses first: to the other engine, or else to the ideal order.
-    left_out: list[str]  # Queries that only one of the engines was asked.
+    left_out: list[str]  # Queries with no rating and no texts, which trec_eval also leaves out.
     pooled: Pooled = field(repr=False, compare=False, metadata=NOT_IN_JSON)
 
     @property
     def needs_ratings(self) -> bool:
         """Whether a sample of ratings, or a larger one, could still settle something."""
+        if not self.pooled.has_texts:
+            return False
         if self.verdict is None:
             return self.basis in (Basis.UNCHECKED, Basis.PARTLY_RATED)
         return self.basis is not Basis.RATED and self.verdict.better is None
@@ -109,7 +123,7 @@ class Judgement(Result):
         """Draw pairs for people to rate, and write them if `output` is given. Hand them back to `judge` as `qrels`."""
         sheet = self.pooled.sheet(count, seed)
         if output is not None:
-            refuse_filled_sheet(Path(output))
+            check_replaceable(Path(output), sheet)
             write_table(sheet, output)
         return sheet
 
@@ -124,36 +138,45 @@ def judge(
     depth: int = NDCG_DEPTH,
 ) -> Judgement:
     """`qrels` are tables of people's grades: TREC qrels, rated pairs, or filled sheets of `Judgement.to_rate`."""
-    columns = columns or ResultColumns()
+    columns, queries = columns or ResultColumns(), None
     _check(results, depth)
     if collection and (collection.queries is not None or collection.catalog is not None):
         queries = None if collection.queries is None else Queries.of(collection.queries, columns.query)
-        results = [join(table, queries, collection.catalog, collection.id_column) for table in results]
+        results = [_with_texts(table, queries, collection) for table in results]
         columns = replace(columns, query=None) if queries else columns
     for name in filter(None, [columns.query, *(columns.text or ()), columns.grade]):
         if not any(table.has_column(name) for table in [*results, *qrels]):
             results[0].resolve(name)  # Refuses it, and lists the columns.
-    pooled = pool_results(grader, results, qrels, columns, depth)
+    pooled = pool_results(grader, results, qrels, queries, columns, depth)
     if left_out := pooled.left_out:
-        notice(f"Queries that only one of the engines has are left out: {len(left_out):,}, such as {left_out[0]!r}.")
+        notice(f"Queries without any rating are left out: {len(left_out):,}, such as {left_out[0]!r}.")
     pool, estimated = pooled.pool, estimate(pooled.pool)
     names = [table.name for table in results]
     if len(set(names)) < len(names):
         names = ["the first", "the second"]
-    scores = _mean_scores(pool, pooled.pairs["score"].to_numpy())
-    trec = _as_trec_eval(pool)
+    scores, texts = _mean_scores(pool, pooled.pairs["score"].to_numpy()), query_names(pooled.pairs)
+    trec, answered = _as_trec_eval(pool), pool.reached(np.ones(len(pool.queries))) > 0
+    shown = pool.discounts > 0
     engines = [
         Engine(
             name=name,
-            rows=len(results[at]),
+            rows=pooled.rows[at],
             ndcg=float(estimated.means[at]),
-            trec_ndcg=trec[at],
-            mean_score=float(scores[at].mean()),
+            trec_ndcg=None if trec is None else float(trec[at].mean()),
+            mean_score=float(scores[at, answered[at]].mean()) if answered[at].any() else np.nan,
+            rated_share=float((shown[at] & ~pool.unrated).sum() / max(shown[at].sum(), 1)),
+            unanswered=[texts[query] for query in np.flatnonzero(~answered[at])],
         )
         for at, name in enumerate(names)
     ]
-    note = _NOTES[pool.basis]
-    if pool.basis is Basis.PARTLY_RATED:
+    for engine in engines:
+        if missed := engine.unanswered:
+            notice(
+                f"Queries for which {engine.name} has no result score 0: {len(missed):,} of {len(texts):,}, such as "
+                f"{missed[0]!r}. If it was never asked them, list those that count with {option('queries')}."
+            )
+    note = _NOTES[pool.basis] if pooled.has_texts else _WITHOUT_TEXTS
+    if pool.basis is Basis.PARTLY_RATED and pooled.has_texts:
         figures = " and ".join(f"{engine.trec_ndcg:.3f}" for engine in engines)
         note += f" With unrated results as irrelevant, as in trec_eval, nDCG is {figures}."
     pairs, rated = int(pool.counts.sum()), int((pool.counts & ~pool.unrated).sum())
@@ -167,11 +190,16 @@ def judge(
         rated=rated,
         engines=engines,
         baseline=estimated.baseline,
-        verdict=_verdict(names, pool.basis, estimated) if len(names) == 2 else None,
-        queries=_queries(pooled, estimated.by_query, scores),
+        verdict=_verdict(names, pool.basis, estimated, trec) if len(names) == 2 else None,
+        queries=_queries(pooled, texts, estimated.by_query, scores),
         left_out=left_out,
         pooled=pooled,
     )
+
+
+def _with_texts(table: Table, queries: Queries | None, collection: Collection) -> Table:
+    wanted = None if queries is None or spells_out(table, queries) else queries
+    return join(table, wanted, collection.catalog, collection.id_column, ranked=True)
 
 
 def _check(results: Sequence[Table], depth: int) -> None:
@@ -183,20 +211,22 @@ def _check(results: Sequence[Table], depth: int) -> None:
         raise InputError(f"{empty[0]} has no results.")
 
 
-def _as_trec_eval(pool: Pool) -> list[float | None]:
-    """Unrated results are irrelevant, and a query without any rating is left out."""
-    if pool.basis not in (Basis.RATED, Basis.PARTLY_RATED):
-        return [None for _ in pool.discounts]
-    return pool.ndcg(0)[:, np.unique(pool.queries[~pool.unrated])].mean(axis=1).tolist()
+def _as_trec_eval(pool: Pool) -> np.ndarray | None:
+    """nDCG, as engines by queries. Unrated results are irrelevant, and a query without any rating is left out."""
+    if pool.basis not in (Basis.RATED, Basis.PARTLY_RATED) or pool.unrated.all():
+        return None
+    return pool.ndcg(0)[:, np.unique(pool.queries[~pool.unrated])]
 
 
 def _mean_scores(pool: Pool, scores: np.ndarray) -> np.ndarray:
     """Of the results within the depth, as engines by queries."""
     shown = pool.discounts > 0
-    return np.array([np.bincount(pool.queries[rows], scores[rows]) / np.bincount(pool.queries[rows]) for rows in shown])
+    totals = np.array([np.bincount(pool.queries, np.where(rows, scores, 0)) for rows in shown])
+    counts = np.array([np.bincount(pool.queries, rows) for rows in shown])
+    return totals / np.where(counts > 0, counts, np.nan)
 
 
-def _verdict(names: list[str], basis: Basis, estimated: Estimate) -> Verdict:
+def _verdict(names: list[str], basis: Basis, estimated: Estimate, trec: np.ndarray | None) -> Verdict:
     (low, high), gaps = estimated.interval, estimated.by_query[0] - estimated.by_query[1]
     better = names[0] if low > _TIE else names[1] if high < -_TIE else None
     return Verdict(
@@ -205,13 +235,12 @@ def _verdict(names: list[str], basis: Basis, estimated: Estimate) -> Verdict:
         difference=estimated.difference,
         interval=(low, high),
         wins=(int((gaps > _TIE).sum()), int((gaps < -_TIE).sum())),
+        trec_interval=None if trec is None else t_interval(trec[0] - trec[1]),
     )
 
 
-def _queries(pooled: Pooled, ndcg: np.ndarray, scores: np.ndarray) -> list[JudgedQuery]:
-    name = pl.col(query_column(pooled.pairs)).drop_nulls().first().fill_null(pl.first("query_key")).alias("name")
-    queries = pooled.pairs.group_by("query_key", maintain_order=True).agg(name, pl.col("seen").any())
-    names, seen = queries["name"].to_list(), queries["seen"].to_list()
+def _queries(pooled: Pooled, names: list[str], ndcg: np.ndarray, scores: np.ndarray) -> list[JudgedQuery]:
+    seen = (np.bincount(pooled.pool.queries, pooled.pairs["seen"].to_numpy()) > 0).tolist()
     losses = np.ptp(ndcg, axis=0) if len(ndcg) == 2 else 1 - ndcg[0]
     return [
         JudgedQuery(query=names[at], seen=seen[at], ndcg=ndcg[:, at].tolist(), mean_score=scores[:, at].tolist())

@@ -14,14 +14,15 @@ from lextally.io.names import fold, name_words
 from lextally.io.reading import read_table
 from lextally.io.table import Table
 from lextally.learn.ranking import discounts
-from lextally.relevance.collection import product_id_column, published_grades, query_id_column
+from lextally.relevance.collection import Queries, product_id_column, published_grades, query_id_column
 from lextally.relevance.estimation import FEWEST_SAMPLED, Pool
 from lextally.relevance.evaluation import human_grades
+from lextally.relevance.identity import Identity, Source
 from lextally.relevance.model import Grader
 from lextally.relevance.ratings import refuse_blank_queries
 from lextally.relevance.scale import Scale
 from lextally.runtime.errors import InputError, option
-from lextally.runtime.notices import notice
+from lextally.runtime.notices import collecting_notices, notice
 
 # A sheet's column of codes, each the fingerprint of the lists that it was drawn from and the number of a pair.
 _CODE = "sample_code"
@@ -49,7 +50,9 @@ class Pooled:
     pool: Pool
     pairs: pl.DataFrame
     names: tuple[str, ...]  # The model's names for the texts.
-    left_out: list[str]  # Queries that only one of the engines has.
+    rows: list[int]  # How many distinct results each engine has.
+    left_out: list[str]  # Queries with neither ratings nor texts.
+    has_texts: bool  # If not, the model has no part, and an unrated result is irrelevant.
 
     @property
     def fingerprint(self) -> str:
@@ -63,6 +66,8 @@ class Pooled:
         """Pairs for people to rate. It shows neither the engines nor the model's scores, which would sway them."""
         if not isinstance(count, int | np.integer) or count < 1:
             raise InputError(f"{option('to_rate')} is the number of pairs to rate, at least 1, not {count!r}.")
+        if not self.has_texts:
+            raise InputError(f"People cannot rate results that lack {_lacking(self.names)}")
         if not len(drawn := self.pool.draw(count, seed)):
             raise InputError(f"Every result that counts is rated already. Leave out {option('to_rate')}.")
         if count + self.pool.sampled.sum() < min(FEWEST_SAMPLED, np.count_nonzero(self.pool.sizes())):
@@ -82,14 +87,20 @@ def _codes(table: Table) -> pl.Series | None:
     return next((table.labels(name) for name in table.columns if name_words(name) == name_words(_CODE)), None)
 
 
-def refuse_filled_sheet(path: Path) -> None:
-    """People's ratings are costly, so a new sheet never takes their place."""
-    try:
-        table = read_table(str(path)) if path.is_file() else None
-    except InputError:
+def check_replaceable(path: Path, sheet: pl.DataFrame) -> None:
+    """People's ratings are costly, so a new sheet replaces only a file that is seen to be a sheet nobody has filled."""
+    if not path.is_file() or not path.stat().st_size:
         return
-    if table and _codes(table) is not None and table.has_column("grade") and (table.labels("grade") != "").any():
-        raise InputError(f"{path} holds people's grades, and would be overwritten. Give the new sheet another name.")
+    remedy = "and would be overwritten. Give the new sheet another name."
+    try:
+        with collecting_notices() as passed_over:  # Such as a workbook's other tabs.
+            table = read_table(str(path))
+    except InputError as error:
+        raise InputError(f"{path} cannot be read, so it may hold people's grades, {remedy}") from error
+    if table.has_column("grade") and (table.labels("grade") != "").any():
+        raise InputError(f"{path} holds people's grades, {remedy}")
+    if passed_over or _codes(table) is None or not set(table.columns) <= {*sheet.columns, "query_id", "doc_id"}:
+        raise InputError(f"{path} holds something other than a blank sheet, {remedy}")
 
 
 def _identify(grader: Grader, table: Table, columns: ResultColumns) -> pl.DataFrame:
@@ -103,56 +114,18 @@ def _identify(grader: Grader, table: Table, columns: ResultColumns) -> pl.DataFr
     return pl.DataFrame(cells)
 
 
-def _folded(cells: pl.Series) -> pl.Series:
-    return cells.replace({cell: fold(cell) for cell in ["", *cells.unique()]})
-
-
-@dataclass(frozen=True)
-class _Identity:
-    """The columns by which rows of different tables are known for the same query, and for the same product."""
-
-    query: str
-    product: tuple[str, ...]
-    names: tuple[str, ...]  # Of the texts in the user's files.
-
-    @classmethod
-    def choose(cls, sources: list[tuple[Table, pl.DataFrame]], names: tuple[str, ...]) -> "_Identity":
-        """Ids, if every table has them, and otherwise the texts."""
-        fields = tuple(f"text {at}" for at in range(1, len(names)))
-        shared = set.intersection(*(set(frame.columns) for _, frame in sources))
-
-        def ids_agree(key: str, texts: tuple[str, ...]) -> bool:
-            """Ids that only number each file's rows stand for other texts in another file."""
-            if not shared.issuperset(texts):
-                return True
-            return pl.concat([frame.select(key, *texts) for _, frame in sources]).unique()[key].is_unique().all()
-
-        plainly_named = all(name_words(product_id_column(table) or "") != ["id"] for table, _ in sources)
-        return cls(
-            query="query_id" if "query_id" in shared and ids_agree("query_id", ("text 0",)) else "text 0",
-            product=("doc_id",) if "doc_id" in shared and (plainly_named or ids_agree("doc_id", fields)) else fields,
-            names=names,
-        )
-
-    def keyed(self, table: Table, frame: pl.DataFrame) -> pl.DataFrame:
-        if not {self.query, *self.product} <= set(frame.columns):
-            raise InputError(
-                f"{table.name} needs the columns {', '.join(self.names)}, or else the same ids as the other files, as "
-                f"query_id and doc_id. Its columns are: {table.list_columns()}."
-            )
-        product = pl.concat_str(pl.col(self.product).str.replace_all(r"\s+", " ").str.strip_chars(), separator="\0")
-        query = frame["query_id"] if self.query == "query_id" else _folded(frame[self.query])
-        return frame.with_columns(query_key=query, product_key=product)
-
-
-def _listed(table: Table, frame: pl.DataFrame, identity: _Identity, position: str | None, depth: int) -> pl.DataFrame:
+def _listed(table: Table, frame: pl.DataFrame, identity: Identity, position: str | None, depth: int) -> pl.DataFrame:
     """An engine's distinct pairs, each with its `discount`. A product listed again takes a place and earns nothing."""
     if position is None and table.has_column("position"):  # As every TREC run has, so there is no choice to announce.
         position = "position"
-    places, frame = table.numbers(choose_column(table, "position", position)), identity.keyed(table, frame)
-    refuse_blank_queries(replace(table, frame=frame), identity.query)
-    frame = frame.with_columns(discount=discounts(frame["query_key"].rank("dense").to_numpy(), places, depth))
-    return frame[np.argsort(places, kind="stable")].unique(_KEYS, keep="first")
+    position, keyed = choose_column(table, "position", position), identity.keyed(table, frame)
+    refuse_blank_queries(replace(table, frame=keyed), identity.query)
+    # A row with a query and no product says that the query found nothing.
+    product = pl.exclude("query_id", "text 0").str.strip_chars()
+    found = frame.select(pl.any_horizontal(product != "")).to_series()
+    places, keyed = table.take(found).numbers(position), keyed.filter(found)
+    keyed = keyed.with_columns(discount=discounts(keyed["query_key"].rank("dense").to_numpy(), places, depth))
+    return keyed[np.argsort(places, kind="stable")].unique(_KEYS, keep="first")
 
 
 @dataclass(frozen=True, eq=False)
@@ -205,40 +178,61 @@ class _Gains:
 
 
 def pool_results(
-    grader: Grader, results: Sequence[Table], qrels: Sequence[Table], columns: ResultColumns, depth: int
+    grader: Grader,
+    results: Sequence[Table],
+    qrels: Sequence[Table],
+    queries: Queries | None,
+    columns: ResultColumns,
+    depth: int,
 ) -> Pooled:
-    frames = [_identify(grader, table, columns) for table in results]
+    """Every query counts that an engine was asked or that has a rating, but none outside `queries` if it is given."""
+    engines = [(table, _identify(grader, table, columns)) for table in results]
     given = [_Rated.of(grader, table, _identify(grader, table, columns), columns.grade) for table in qrels]
     sheets = [rated for rated in given if rated.codes is not None]
     ratings = [rated for rated in given if rated not in sheets]
     # Sheets have no say in how pairs are known, so the pool is the same as when they were drawn.
-    sources = [*zip(results, frames, strict=True), *((rated.table, rated.frame) for rated in ratings)]
-    identity = _Identity.choose(sources, columns.texts(grader))
-    lists = [
-        _listed(table, frame, identity, columns.position, depth) for table, frame in zip(results, frames, strict=True)
-    ]
-    listed, left_out = _shared_queries(lists, results)
-    for table, frame in zip(results, frames, strict=True):
+    identity = Identity.choose([*engines, *((rated.table, rated.frame) for rated in ratings)], columns.texts(grader))
+    lists = [_listed(table, frame, identity, columns.position, depth) for table, frame in engines]
+    listed = pl.concat(lists, how="diagonal").drop("discount").unique(_KEYS, keep="first", maintain_order=True)
+    asked = _asked_queries(engines, identity)
+    for table, frame in engines:
         if columns.grade and table.has_column(columns.grade):
             ratings.append(_Rated.of(grader, table, frame, columns.grade))
-    gains = _Gains.choose(grader.scale, ratings)
+    gains, allowed = _Gains.choose(grader.scale, ratings), None
+    if queries is not None:
+        named = pl.DataFrame({"query_id": queries.ids, "text 0": queries.texts})
+        named = named.with_columns(query_key=identity.query_keys(named))
+        allowed = pl.concat([asked, named], how="diagonal").unique("query_key", keep="first")
+        asked = asked if ratings else allowed  # Published files of queries hold many that nobody judged or ran.
+
+    def worth_of(pairs: pl.DataFrame) -> np.ndarray:
+        placed = [pairs.select(_KEYS).join(frame, on=_KEYS, how="left", maintain_order="left") for frame in lists]
+        return np.array([frame["discount"].fill_null(0).to_numpy() for frame in placed])
 
     def pool(ratings: list[_Rated]) -> Pooled:
         pairs = _with_ratings(listed, ratings, identity, gains)
-        placed = [pairs.select(_KEYS).join(frame, on=_KEYS, how="left", maintain_order="left") for frame in lists]
-        worth = np.array([frame["discount"].fill_null(0).to_numpy() for frame in placed])
-        pairs = _with_scores(grader, pairs, counted=worth.sum(axis=0) > 0)
+        if allowed is not None:
+            pairs = pairs.join(allowed, on="query_key", how="semi")
+        pairs, left_out = _with_every_query(pairs, asked), []
+        unknown = worth_of(pairs).any(axis=0) & pairs["gain"].is_null().to_numpy() & ~_readable(grader, pairs)
+        if unknown.any():  # The model cannot stand in for the raters, so trec_eval's rules apply.
+            is_judged = pl.col("gain").is_not_null().any().over("query_key")
+            pairs, left_out = pairs.filter(is_judged), query_names(pairs.filter(~is_judged))
+            if pairs.is_empty():
+                raise InputError(f"{unknown.sum():,} results have neither a grade nor {_lacking(grader.columns.names)}")
+        pairs = _with_scores(grader, pairs)
+        predicted = np.nan_to_num(gains.of_grades(pairs["score"].to_numpy()))
         arrays = Pool(
             queries=pairs["query_key"].rle_id().to_numpy().astype(np.int64),
-            discounts=worth,
+            discounts=worth_of(pairs),
             listed=pairs["listed"].to_numpy(),
-            predicted=np.nan_to_num(gains.of_grades(pairs["score"].to_numpy())),
+            predicted=np.zeros(len(pairs)) if unknown.any() else predicted,
             rated=pairs["gain"].to_numpy(),
             sampled=np.zeros(len(pairs), bool),
             top_gain=gains.high,
             depth=depth,
         )
-        return Pooled(arrays, pairs, grader.columns.names, left_out)
+        return Pooled(arrays, pairs, grader.columns.names, list(map(len, lists)), left_out, has_texts=not unknown.any())
 
     pooled = pool(ratings)
     drawn, sheet_gains = [], []
@@ -254,48 +248,66 @@ def pool_results(
     return replace(pooled, pool=_with_sample(pooled.pool, np.array(drawn, int), np.array(sheet_gains)))
 
 
-def query_column(pairs: pl.DataFrame) -> str:
-    """The column that names each pair's query best."""
-    return "text 0" if "text 0" in pairs.columns else "query_id"
+def query_names(pairs: pl.DataFrame) -> list[str]:
+    """The text of each query, or else its key, in the order of the pairs."""
+    text = pl.col("text 0" if "text 0" in pairs.columns else "query_key").drop_nulls().first().alias("text")
+    queries = pairs.group_by("query_key", maintain_order=True).agg(text)
+    return queries["text"].fill_null(queries["query_key"]).to_list()
 
 
-def _shared_queries(lists: list[pl.DataFrame], results: Sequence[Table]) -> tuple[pl.DataFrame, list[str]]:
-    """The distinct pairs of the queries that every engine has, and the names of the other queries."""
-    pairs = pl.concat(lists, how="diagonal").drop("discount").unique(_KEYS, keep="first", maintain_order=True)
-    shared = pl.all_horizontal(pl.col("query_key").is_in(frame["query_key"].unique().implode()) for frame in lists)
-    if pairs.filter(shared).is_empty():
-        raise InputError(f"{results[0].name} and {results[1].name} have no query in common.")
-    others = pairs.filter(~shared).unique("query_key", keep="first")
-    return pairs.filter(shared), sorted(others[query_column(pairs)].fill_null(others["query_key"]))
+def _lacking(names: tuple[str, ...]) -> str:
+    return (
+        f"the columns that the model needs: {', '.join(names)}. "
+        f"To look them up by id, give {option('queries')} and {option('catalog')}."
+    )
 
 
-def _with_ratings(listed: pl.DataFrame, ratings: list[_Rated], identity: _Identity, gains: _Gains) -> pl.DataFrame:
-    """The pairs in order, each with its mean `gain` or null. One that no engine `listed` still counts in the ideal."""
+def _asked_queries(sources: list[Source], identity: Identity) -> pl.DataFrame:
+    """The distinct queries of some tables: their keys, and any ids and texts."""
+    frames = [
+        frame.select(pl.col(r"^(query_id|text 0)$"), query_key=identity.query_keys(frame)) for _, frame in sources
+    ]
+    if len(frames) == 2 and frames[0].join(frames[1], on="query_key", how="semi").is_empty():
+        raise InputError(f"{sources[0][0].name} and {sources[1][0].name} have no query in common.")
+    return pl.concat(frames, how="diagonal").unique("query_key", keep="first", maintain_order=True)
+
+
+def _with_ratings(listed: pl.DataFrame, ratings: list[_Rated], identity: Identity, gains: _Gains) -> pl.DataFrame:
+    """The pairs, each with its mean `gain` or null. One that no engine `listed` still counts in the ideal."""
     rows = [listed.select(*_KEYS, gain=pl.lit(None, pl.Float64))]
     for rated in ratings:
         found = identity.keyed(rated.table, rated.frame).select(*_KEYS, gain=pl.Series(gains.of(rated)))
-        found = found.drop_nans("gain").join(listed, on="query_key", how="semi")
-        if found.join(listed, on=_KEYS, how="semi").is_empty():
+        found = found.drop_nans("gain")
+        if len(listed) and found.join(listed, on=_KEYS, how="semi").is_empty():
             raise InputError(f"{rated.table.name} has a grade for none of these results.")
         rows.append(found)
     means = pl.concat(rows).group_by(_KEYS).agg(pl.col("gain").mean())
-    pairs = means.join(listed.with_columns(listed=True), on=_KEYS, how="left")
-    return pairs.with_columns(pl.col("listed").fill_null(False)).sort(_KEYS)
+    return means.join(listed.with_columns(listed=True), on=_KEYS, how="left")
 
 
-def _with_scores(grader: Grader, pairs: pl.DataFrame, counted: np.ndarray) -> pl.DataFrame:
+def _with_every_query(pairs: pl.DataFrame, asked: pl.DataFrame) -> pl.DataFrame:
+    """The pairs in order. A query without any gets one that nobody listed or rated, so that it scores 0."""
+    empty = asked.join(pairs, on="query_key", how="anti").with_columns(product_key=pl.lit(""))
+    return pl.concat([pairs, empty], how="diagonal").with_columns(pl.col("listed").fill_null(False)).sort(_KEYS)
+
+
+def _texts(grader: Grader) -> dict[str, str]:
+    return {f"text {at}": name for at, name in enumerate(grader.columns.names)}
+
+
+def _readable(grader: Grader, pairs: pl.DataFrame) -> np.ndarray:
+    """Whether each pair has the texts that the model needs."""
+    if not set(_texts(grader)) <= set(pairs.columns):
+        return np.zeros(len(pairs), bool)
+    return pairs.select(pl.all_horizontal(pl.col(_texts(grader)).is_not_null())).to_series().to_numpy()
+
+
+def _with_scores(grader: Grader, pairs: pl.DataFrame) -> pl.DataFrame:
     """The model's `score` of each pair, and whether it has `seen` the query. A pair without texts has neither."""
-    texts = {f"text {at}": name for at, name in enumerate(grader.columns.names)}
-    scores, seen, readable = np.full(len(pairs), np.nan), np.zeros(len(pairs), bool), np.zeros(len(pairs), bool)
-    if set(texts) <= set(pairs.columns):
-        readable = pairs.select(pl.all_horizontal(pl.col(texts).is_not_null())).to_series().to_numpy()
-        graded = grader.grade(Table(pairs.filter(readable).select(*texts).rename(texts)))
+    scores, seen, readable = np.full(len(pairs), np.nan), np.zeros(len(pairs), bool), _readable(grader, pairs)
+    if readable.any():
+        graded = grader.grade(Table(pairs.filter(readable).select(*_texts(grader)).rename(_texts(grader))))
         scores[readable], seen[readable] = graded.scores, graded.seen
-    if unknown := np.count_nonzero(counted & ~readable & pairs["gain"].is_null().to_numpy()):
-        raise InputError(
-            f"{unknown:,} results have neither a grade nor the columns that the model needs to give one: "
-            f"{', '.join(texts.values())}. To look them up by id, give {option('queries')} and {option('catalog')}."
-        )
     return pairs.with_columns(score=scores, seen=seen)
 
 
