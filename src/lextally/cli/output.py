@@ -56,7 +56,8 @@ def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
 
 def _warnings() -> list[str]:
     """The notices that this command has raised so far."""
-    return list(notices.kept_warnings.get()[-1])
+    kept = notices.kept_warnings.get()
+    return list(kept[-1]) if kept else []
 
 
 def emit(result: T, as_json: bool, show: Callable[[T], None]) -> None:
