@@ -73,6 +73,6 @@ def test_the_heads_of_a_matrix_are_whole(new_page, width, classes):
     page.set_content(lt.Report(lt.Classifier("nb").fit(rows).evaluate(rows)).html)
     page.evaluate("document.querySelectorAll('details').forEach((part) => (part.open = true))")
     down, across = (page.locator(f".confusion {part} th").all_inner_texts() for part in ("tbody", "thead"))
-    assert down == [f"{head}. {label}" for head, label in zip(across, sorted(set(labels)), strict=True)]
+    assert down == [f"{head}.\xa0{label}" for head, label in zip(across, sorted(set(labels)), strict=True)]
     clipped = "(spans) => spans.filter((span) => span.scrollWidth > span.clientWidth + 1).length"
     assert page.locator(".confusion tbody th span").evaluate_all(clipped) == 0

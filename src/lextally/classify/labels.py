@@ -10,7 +10,7 @@ import numpy as np
 import polars as pl
 
 from lextally.classify.columns import LABEL_TYPES, Columns
-from lextally.io.labels import advise_on_classes, split_labels
+from lextally.io.labels import advise_on_classes, split_labels, warn_of_alike_labels
 from lextally.learn.matrix import Matrix
 from lextally.runtime.errors import InputError, option
 from lextally.runtime.notices import notice
@@ -167,7 +167,9 @@ def check_classes(
     if len(classes) < (1 if columns.multi_label else 2):
         found = f"only the class {shorten(classes[0])!r}" if classes else "no labels"
         raise InputError(f"The column {columns.label!r} has {found}. A classifier needs rows of two classes or more.")
-    if not columns.multi_label:
+    if columns.multi_label:
+        warn_of_alike_labels(classes)
+    else:
         advise_on_classes(columns.label, classes)
     check_not_ids(columns, sizes)
     if lone := [name for name, size in zip(classes, sizes.tolist(), strict=True) if size == 1]:

@@ -13,7 +13,7 @@ from lextally.explore.rows import EXAMPLES, Example, Rows
 from lextally.explore.summary import Finding, Summary
 from lextally.explore.suspects import LEAST_CLASS
 from lextally.explore.words import HTML_TAG
-from lextally.io.names import fold
+from lextally.io.labels import alike_labels
 from lextally.runtime.wording import counted, shorten
 
 LEVELS = ("serious", "warning", "note", "good")
@@ -173,11 +173,8 @@ def _classes(summary: Summary) -> Iterator[Finding]:
             f"{balance.imbalance:,.1f} times the size of the smallest, {_names(list(counts)[-1:])}.",
             "Judge models by macro F1 and by each class's recall.",
         )
-    spellings: dict[str, list[str]] = {}
-    for label in counts:
-        spellings.setdefault(fold(label.replace("_", " ")), []).append(label)
-    if groups := [group for group in spellings.values() if len(group) > 1]:
-        title, advice = "Some labels differ only in case or spacing", "If they mean the same, spell them alike."
+    if groups := alike_labels(counts):
+        title, advice = "Some labels are spelt almost alike", "If they mean the same, give them one spelling."
         detail = f"{_names([label for group in groups for label in group])} count as different classes."
         rarer = [label for group in groups for label in sorted(group, key=counts.__getitem__)[:-1]]
         yield finding("label_spelling", "warning", rarer, title, detail, advice)

@@ -29,6 +29,8 @@ def find_leaks(rows: Rows, seed: int) -> list[Leak]:
     classes, names = rows.classes[chosen], rows.labels.gather(chosen).unique().sort()
     # The paths in a folder of classes are where its labels came from.
     skipped = [*rows.roles.used, *(["file"] if rows.table.unit == "file" else [])]
+    nested = rows.table.nested  # A nested field and the JSON column that holds it have the same values.
+    skipped += [*nested.values(), *(name for name, parent in nested.items() if parent in rows.roles.used)]
     others = [name for name in rows.frame.columns if name not in skipped]
     if len(names) < 2:
         return []

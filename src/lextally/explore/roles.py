@@ -9,7 +9,7 @@ import polars as pl
 from lextally.io.cells import blank_series
 from lextally.io.columns import choose_label, choose_text
 from lextally.io.grades import grade_labels
-from lextally.io.labels import implied_separator, label_cells, split_labels
+from lextally.io.labels import implied_separator, label_cells, review_labels, split_labels
 from lextally.io.table import Table
 from lextally.runtime.errors import InputError, option
 from lextally.runtime.notices import notice
@@ -72,6 +72,8 @@ class Roles:
             raise InputError(
                 f"{option('label_separator')} needs {option('label')}: name the column that holds the labels."
             )
+        if label:
+            review_labels(table, flags or label)
         separator = self.label_separator or (implied_separator(table, flags or label) if label else None)
         roles = replace(
             self, text=tuple(text), label=label, flags=flags, label_separator=separator, query=query, grade=grade

@@ -19,11 +19,6 @@ _SIZES = ((100, 3), (80, 2), (24, 2), (6, 1))  # Classes or topics shown and sni
 _CONTEXTS = "<!--contexts-->"
 
 
-def _label(label: str) -> Markup:
-    """A class's name, which may wrap after an underscore."""
-    return Markup("_<wbr>").join(shorten(label, 60).split("_"))
-
-
 def _with_code(advice: str) -> Markup:
     """Set the options that a piece of advice names as code."""
     return Markup(re.sub(r"--[a-z-]+(?: OUT(?:\.xlsx)?| html)?", r"<code>\g<0></code>", str(escape(advice))))
@@ -49,7 +44,7 @@ def render(summary: Summary) -> str:
     shared |= {"files": names, "conflict_examples": conflict_examples, "html_tag": HTML_TAG}
     for most, snippets in _SIZES:
         word = _Words()
-        page = render_template("explore.html", most=most, word=word, with_code=_with_code, class_name=_label, **shared)
+        page = render_template("explore.html", most=most, word=word, with_code=_with_code, **shared)
         contexts = find_contexts(summary.kept, list(word.numbers), snippets)
         page = page.replace(_CONTEXTS, htmlsafe_json_dumps(contexts, ensure_ascii=False, separators=(",", ":")))
         if len(page.encode()) <= MAX_BYTES:

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup
 
 from lextally import __version__
 from lextally.io.atomic import atomic_path
@@ -82,6 +83,11 @@ def _tick(label: Any) -> str:
     return f"{label:,.0f}" if abs(float(label)) >= 100 else f"{float(label):z.3g}"
 
 
+def _class_name(label: str) -> Markup:
+    """A class's name, which may wrap after an underscore."""
+    return Markup("_<wbr>").join(shorten(label, 120).split("_"))
+
+
 def _with_folder(path: str | Path) -> str:
     """A file and the folder that holds it, which tell old/model.lxt from new/model.lxt and keep the rest private."""
     return Path(*Path(path).parts[-2:]).as_posix()
@@ -116,5 +122,6 @@ def _environment() -> Environment:
     environment.globals.update(
         version=__version__, shorten=shorten, stylesheet=stylesheet, section_links=_section_links
     )
+    environment.globals.update(class_name=_class_name)
     environment.globals.update(line_chart=charts.line_chart, heat_grid=charts.heat_grid, bar_sizes=charts.bar_sizes)
     return environment

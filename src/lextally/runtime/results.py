@@ -10,7 +10,8 @@ from types import SimpleNamespace
 from typing import Any, Self
 
 # Marks a field that pages and files need but JSON leaves out: `field(repr=False, metadata=NOT_IN_JSON)`.
-NOT_IN_JSON = {"json": False}
+# Pydantic, which writes the server's answers, reads the same key.
+NOT_IN_JSON = {"exclude": True}
 
 
 def to_plain(value: Any) -> Any:
@@ -20,7 +21,7 @@ def to_plain(value: Any) -> Any:
     if value is None or isinstance(value, str | int):
         return value
     if is_dataclass(value):
-        return {f.name: to_plain(getattr(value, f.name)) for f in fields(value) if f.metadata.get("json", True)}
+        return {f.name: to_plain(getattr(value, f.name)) for f in fields(value) if not f.metadata.get("exclude")}
     if isinstance(value, Mapping):
         return {str(key): to_plain(item) for key, item in value.items()}
     if isinstance(value, list | tuple):
