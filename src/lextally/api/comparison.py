@@ -9,6 +9,7 @@ from lextally.api.classifier import Classifier
 from lextally.api.labelled import label_series
 from lextally.api.models import open_model
 from lextally.classify import comparison
+from lextally.classify.columns import Columns
 from lextally.classify.model import TextClassifier
 from lextally.io.containers import as_table
 from lextally.runtime.errors import InputError
@@ -31,5 +32,5 @@ def compare(models: Sequence[Any] | Mapping[str, Any], data: Any, labels: Any = 
         plain[name] = opened.reading(table)
     if labels is None or isinstance(labels, str):
         return comparison.compare(plain, table, labels)
-    separator = next((model.columns.label_separator for model in plain.values()), None)
-    return comparison.compare(plain, table, label_series(labels, len(table), separator)[0])
+    first = next((model.columns for model in plain.values()), Columns())
+    return comparison.compare(plain, table, label_series(labels, len(table), first.label_separator, first.positions)[0])
