@@ -13,6 +13,7 @@ from lextally.cli.output import command_line, emit, say
 from lextally.cli.serve import ServerOptions, run_server
 from lextally.io.guard import is_stream
 from lextally.runtime.errors import InputError
+from lextally.runtime.notices import notice
 
 if TYPE_CHECKING:
     from lextally.label.labeller import Labeller
@@ -36,6 +37,7 @@ class Marked:
     held_out: dict[str, Any] | None
     marked: list[int]  # Rows of the data, from 0.
     places: list[str]  # The same rows in the sheet.
+    conflicts: list[str]  # The sheet's rows that were labelled in two ways.
 
 
 @command(commands)
@@ -61,6 +63,7 @@ def label(
         raise InputError("The sheet is read again to resume, so it must be a file. Name one, such as labels.csv.")
     if next_rows is not None:
         refuse_others(serving, taken=(), subject="--next, which opens no page")
+    from lextally.io.labels import warn_of_alike_labels
     from lextally.io.reading import read_table
     from lextally.label.asking import vectors_file
     from lextally.label.classes import as_classes
@@ -71,6 +74,7 @@ def label(
     described = as_classes(classes)
     table = read_table(data, reading.value())
     with closing(Sheet(table, output, text=columns.text, label=columns.label)) as sheet:
+        warn_of_alike_labels(sheet.counts() | described)
         train = _train_command(sheet, embedding.encoder, classes)
 
         def labeller() -> Labeller:
@@ -95,7 +99,8 @@ def label(
             finally:
                 _save(sheet)
         if not as_json:
-            say(f"{sum(sheet.counts().values()):,} of {len(table):,} rows are labelled in {output}. To train: {train}")
+            say(f"{sum(sheet.counts().values()):,} of {len(sheet.texts):,} rows are labelled in {output}.")
+            say(f"To train: {train}")
 
 
 def _mark_next(sheet: "Sheet", labeller: "Labeller", classes: dict[str, str], count: int) -> Marked:
@@ -110,6 +115,7 @@ def _mark_next(sheet: "Sheet", labeller: "Labeller", classes: dict[str, str], co
         held_out=labeller.estimate(),
         marked=rows,
         places=[sheet.place(row) for row in rows],
+        conflicts=[sheet.place(row) for row in sheet.conflicts()],
     )
 
 
@@ -121,6 +127,8 @@ def _save(sheet: "Sheet") -> None:
             f"Cannot write {sheet.path}: {error.strerror or error}. Every answer is kept in {sheet.folder}. "
             "Close the sheet in other programs or free some space, and run this again."
         ) from None
+    if conflicts := sheet.describe_conflicts():
+        notice(conflicts)
 
 
 def _show_marked(result: Marked, label_column: str, train: str) -> None:

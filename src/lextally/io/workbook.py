@@ -27,8 +27,11 @@ from lextally.runtime.errors import InputError, option
 from lextally.runtime.notices import notice
 from lextally.runtime.wording import shorten
 
+SHEET_ID = "lextally_id"  # This column marks a table as a label sheet.
+
 _COVER_ROWS = 5
 _MAX_ROWS, _MAX_COLUMNS, _MAX_CELL = 1_048_576, 16_384, 32_767
+_REMEDY = "Write to .csv, .jsonl or .parquet instead."
 _DIGITS = 15  # Excel keeps no more of a number.
 _TIME_FORMATS = {date: "yyyy-mm-dd", datetime: "yyyy-mm-dd hh:mm:ss", time: "hh:mm:ss", timedelta: "[h]:mm:ss"}
 # A formula with nothing after it, or with an empty value where the cell is not marked as a string.
@@ -37,14 +40,14 @@ _UNCOMPUTED = re.compile(rb'<c (?![^>]*t="(?:str|inlineStr)")[^>]*><f(?:[^>]*/>|
 
 def workbook_table(path: Path, no_header: bool, sheet_name: str | None = None) -> Table:
     with _opened(path) as book:
-        sheet = _choose_sheet(book, path) if sheet_name is None else _named_sheet(book, path, sheet_name)
+        sheet = choose_sheet(book, path) if sheet_name is None else _named_sheet(book, path, sheet_name)
         rows = sheet.to_python(preserve_errors=True, empty_as_none=True)
-    header = find_header([list(map(_shown, row)) for row in rows[:HEAD_ROWS]], no_header)
+    header = find_header([list(map(shown, row)) for row in rows[:HEAD_ROWS]], no_header)
     header.announce(str(path))
     body = rows[header.skip :]
     columns: list[list[object]] = [list(map(itemgetter(at), body)) for at in range(sheet.width)]
     # A sheet has no stray separators, so cells to the right of the header are a column without a name.
-    unnamed = [at for at in range(len(header.names), sheet.width) if any(_shown(cell).strip() for cell in columns[at])]
+    unnamed = [at for at in range(len(header.names), sheet.width) if any(shown(cell).strip() for cell in columns[at])]
     names = distinct_names([*header.names, *(str(at + 1) for at in unnamed)])
     table = _table(dict(zip(names, columns[: len(header.names)] + [columns[at] for at in unnamed], strict=True)), path)
 
@@ -90,16 +93,17 @@ def _named_sheet(book: calamine.CalamineWorkbook, path: Path, name: str) -> cala
     return sheet
 
 
-def _choose_sheet(book: calamine.CalamineWorkbook, path: Path) -> calamine.CalamineSheet:
-    """The first visible sheet that holds a table rather than a cover note, or else the first that holds anything."""
-    chosen = None
+def choose_sheet(book: calamine.CalamineWorkbook, path: Path) -> calamine.CalamineSheet:
+    """Among the visible sheets: a label sheet, or else the first table, or else the first cover note."""
+    chosen, best = None, 0
     for name in _visible_sheets(book):
         sheet = book.get_sheet_by_name(name, load_merged_cells=False)
-        if sheet.height > _COVER_ROWS or (sheet.height > 2 and sheet.width > 1):
+        if any(SHEET_ID in row for row in sheet.to_python(nrows=_COVER_ROWS)):
             chosen = sheet
             break
-        if sheet.height and chosen is None:
-            chosen = sheet
+        is_table = sheet.height > _COVER_ROWS or (sheet.height > 2 and sheet.width > 1)
+        if (merit := bool(sheet.height) + is_table) > best:
+            chosen, best = sheet, merit
     if chosen is None:
         raise InputError(f"{path} is empty.")
     if len(book.sheet_names) > 1:
@@ -111,7 +115,7 @@ def _choose_sheet(book: calamine.CalamineWorkbook, path: Path) -> calamine.Calam
     return chosen
 
 
-def _shown(cell: object) -> str:
+def shown(cell: object) -> str:
     return "" if isinstance(cell, calamine.CellError) else cell_text(cell)
 
 
@@ -152,15 +156,20 @@ def _uncomputed_formulas(path: Path, sheet: str) -> int:
     """A script that writes a workbook stores formulas without results. calamine cannot tell them from empty cells."""
     try:
         with zipfile.ZipFile(path) as book:
-            sheets = ElementTree.fromstring(book.read("xl/workbook.xml")).iterfind(".//{*}sheet")
-            links = ElementTree.fromstring(book.read("xl/_rels/workbook.xml.rels"))
-            attributes = next(element.attrib for element in sheets if element.get("name") == sheet)
-            link = next(value for key, value in attributes.items() if key.endswith("}id"))
-            target = next(element.attrib["Target"] for element in links if element.get("Id") == link)
-            cells = book.read(str(PurePosixPath("/xl", target)).removeprefix("/"))
+            cells = book.read(sheet_part(book, sheet))
     except (zipfile.BadZipFile, KeyError, StopIteration):  # The other kinds of workbook are saved by spreadsheets.
         return 0
     return len(_UNCOMPUTED.findall(cells)) if b"<f" in cells else 0
+
+
+def sheet_part(book: zipfile.ZipFile, sheet: str) -> str:
+    """The member of a .xlsx file that holds this sheet's cells."""
+    sheets = ElementTree.fromstring(book.read("xl/workbook.xml")).iterfind(".//{*}sheet")
+    links = ElementTree.fromstring(book.read("xl/_rels/workbook.xml.rels"))
+    attributes = next(element.attrib for element in sheets if element.get("name") == sheet)
+    link = next(value for key, value in attributes.items() if key.endswith("}id"))
+    target = next(element.attrib["Target"] for element in links if element.get("Id") == link)
+    return str(PurePosixPath("/xl", target)).removeprefix("/")
 
 
 @contextmanager
@@ -193,8 +202,11 @@ def sheet_writer(path: Path) -> Iterator[Callable[[pl.DataFrame], None]]:
 
         def write(frame: pl.DataFrame) -> None:
             nonlocal row
+            check_size(max(row, 1) + frame.height, frame.width)
             columns = list(map(_sheet_cells, frame))
-            _check_fits(dict(zip(frame.columns, columns, strict=True)), frame.height, max(row, 1))
+            for name, cells in zip(frame.columns, columns, strict=True):
+                for number, cell in enumerate(cells, max(row, 1)):
+                    check_cell(cell, name, number)
             if not row:
                 write_header(frame)
                 row = 1
@@ -219,10 +231,10 @@ def _sheet_cells(column: pl.Series) -> Sequence[object]:
     values = python_values(column)
     if column.dtype == pl.String:
         return values
-    return [value if _excel_holds(value) else text_series("", [value])[0] or None for value in values]
+    return [value if excel_holds(value) else text_series("", [value])[0] or None for value in values]
 
 
-def _excel_holds(value: object) -> bool:
+def excel_holds(value: object) -> bool:
     if isinstance(value, float):
         return math.isfinite(value)
     if isinstance(value, int | Decimal):
@@ -232,13 +244,13 @@ def _excel_holds(value: object) -> bool:
     return value is None or isinstance(value, time) or (isinstance(value, timedelta) and value >= timedelta())
 
 
-def _check_fits(columns: dict[str, Sequence[object]], rows: int, rows_above: int) -> None:
-    remedy = "Write to .csv, .jsonl or .parquet instead."
-    if rows_above + rows > _MAX_ROWS or len(columns) > _MAX_COLUMNS:
-        raise InputError(f"An Excel sheet holds {_MAX_ROWS:,} rows and {_MAX_COLUMNS:,} columns at most. {remedy}")
-    for name, cells in columns.items():
-        for row, cell in enumerate(cells, rows_above):
-            # Excel counts in UTF-16, where an emoji is two characters.
-            if isinstance(cell, str) and len(cell) > _MAX_CELL // 2 and len(cell.encode("utf-16-le")) > 2 * _MAX_CELL:
-                place = f"Row {row} of column {name!r}"
-                raise InputError(f"{place} is longer than the {_MAX_CELL:,} characters of an Excel cell. {remedy}")
+def check_size(rows: int, columns: int) -> None:
+    if rows > _MAX_ROWS or columns > _MAX_COLUMNS:
+        raise InputError(f"An Excel sheet holds {_MAX_ROWS:,} rows and {_MAX_COLUMNS:,} columns at most. {_REMEDY}")
+
+
+def check_cell(cell: object, name: str, row: int) -> None:
+    # Excel counts in UTF-16, where an emoji is two characters.
+    if isinstance(cell, str) and len(cell) > _MAX_CELL // 2 and len(cell.encode("utf-16-le")) > 2 * _MAX_CELL:
+        place = f"Row {row} of column {name!r}"
+        raise InputError(f"{place} is longer than the {_MAX_CELL:,} characters of an Excel cell. {_REMEDY}")

@@ -1,38 +1,38 @@
-"""A sheet's write-ahead log: answers that have been acknowledged, and may not be in the sheet yet.
+"""A sheet's journal: every revision of every row's answer, and what each copy of the sheet last showed.
 
-Rewriting a large sheet for every answer would be slow, so an answer is first committed here. SQLite makes a commit
-whole and durable, and its lock, which ends with the process, keeps a second `lextally label` off the same sheet.
+Rewriting a large sheet for every answer would be slow, so an answer is first committed here. The older revisions are
+the base of a merge. SQLite makes a commit whole and durable, and its lock, which ends with the process, keeps a second
+`lextally label` off the same sheet.
 """
 
 import json
+import secrets
 import shutil
 import sqlite3
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any, NamedTuple
+from typing import Any
 
+from lextally.label.merging import Answer, merge
 from lextally.runtime.errors import InputError
 
+# The first format had only `settings` and `answers`, which knew a row by its text. Nothing is added to that table now.
 _SET_UP = """
 PRAGMA locking_mode = EXCLUSIVE;
 PRAGMA journal_mode = WAL;
 PRAGMA synchronous = FULL;
 BEGIN EXCLUSIVE;
-CREATE TABLE IF NOT EXISTS answers (id INTEGER PRIMARY KEY, text TEXT, copy INTEGER, label TEXT, asked TEXT);
+CREATE TABLE IF NOT EXISTS history (number INTEGER PRIMARY KEY, id, revision, label, asked, conflict);
+CREATE TABLE IF NOT EXISTS seen (id, revision, label, asked, conflict, PRIMARY KEY (id, revision)) WITHOUT ROWID;
 CREATE TABLE IF NOT EXISTS settings (name TEXT PRIMARY KEY, value TEXT);
+CREATE TABLE IF NOT EXISTS answers (id INTEGER PRIMARY KEY, text TEXT, copy INTEGER, label TEXT, asked TEXT);
 COMMIT;
 """
+_BLANK = Answer()
 
-
-class Entry(NamedTuple):
-    """A row is known by its text, and by which copy of that text it is, so that rows may be sorted or added."""
-
-    text: str
-    copy: int
-    label: str
-    asked: str
+Version = tuple[str, str]  # A row's id and one of its revisions. A row that has had no answer has the revision "".
 
 
 class Journal:
@@ -43,35 +43,70 @@ class Journal:
         with self._plain_errors():
             self._database = sqlite3.connect(path, timeout=0, check_same_thread=False)
             self._database.executescript(_SET_UP)
+        self._load()
 
-    def entries(self) -> list[Entry]:
-        """Oldest first."""
-        with self._plain_errors():
-            rows = self._database.execute("SELECT text, copy, label, asked FROM answers ORDER BY id").fetchall()
-        return [Entry(*row) for row in rows]
+    def answer(self, row_id: str) -> Answer:
+        return self._history.get((row_id, self.revisions.get(row_id, "")), _BLANK)
 
-    def setting(self, name: str, default: Any) -> Any:
-        with self._plain_errors():
-            row = self._database.execute("SELECT value FROM settings WHERE name = ?", [name]).fetchone()
-        return json.loads(row[0]) if row else default
+    def last_seen(self, version: Version) -> Answer:
+        """What the copies of this revision last showed."""
+        return self._seen.get(version) or self._history.get(version, _BLANK)
 
-    def append(self, entries: Iterable[Entry], **settings: Any) -> None:
-        """When this returns, all of it is on disk. When it raises, none of it is. A setting of None stays as it is."""
-        changed = [(name, json.dumps(value)) for name, value in settings.items() if value is not None]
-        with self._plain_errors(), self._database:
-            self._database.executemany("INSERT INTO answers (text, copy, label, asked) VALUES (?, ?, ?, ?)", entries)
-            self._database.executemany("REPLACE INTO settings VALUES (?, ?)", changed)
+    def merged(self, version: Version, theirs: Answer) -> Answer:
+        """The row's answer with the edits of a copy. If the revision is unknown, every filled cell is an edit."""
+        written = self._history.get(version, _BLANK)
+        return merge(self.answer(version[0]), theirs, written=written, seen=self.last_seen(version))
 
-    def last_id(self) -> int:
-        with self._plain_errors():
-            return self._database.execute("SELECT coalesce(max(id), 0) FROM answers").fetchone()[0]
+    def append(
+        self, answers: Mapping[str, Answer], seen: Mapping[Version, Answer] | None = None, **settings: Any
+    ) -> None:
+        """When this returns, all of it is on disk. When it raises, none of it is."""
+        revision = secrets.token_hex(5)  # Not a count, which another journal of the same sheet would use too.
+        history, seen = {(row_id, revision): answer for row_id, answer in answers.items()}, seen or {}
+        with self._plain_errors(), self._database as database:
+            database.executemany("INSERT INTO history VALUES (NULL, ?, ?, ?, ?, ?)", _records(history))
+            database.executemany("REPLACE INTO seen VALUES (?, ?, ?, ?, ?)", _records(seen))
+            database.executemany(
+                "REPLACE INTO settings VALUES (?, ?)", [(k, json.dumps(settings[k])) for k in settings]
+            )
+        self._history |= history
+        self._seen |= seen
+        self.revisions.update(history.keys())
+        self.settings |= settings
 
-    def drop_through(self, last_id: int) -> None:
-        with self._plain_errors(), self._database:
-            self._database.execute("DELETE FROM answers WHERE id <= ?", [last_id])
+    def __len__(self) -> int:
+        return len(self._history)
+
+    def forget_saved(self) -> None:
+        """Start again, with only the answers that never reached the sheet."""
+        with self._plain_errors(), self._database as database:
+            oldest = "SELECT number FROM history ORDER BY number LIMIT ?"
+            database.execute(f"DELETE FROM history WHERE number IN ({oldest})", [self.settings.get("saved", 0)])
+            database.execute("DELETE FROM seen")
+            database.execute("DELETE FROM settings WHERE name IN ('saved', 'renamed')")
+        self._load()
+
+    def first_format_answers(self) -> dict[tuple[str, int], Answer]:
+        """The answers that still wait to be migrated, by their text and which copy of that text they are for."""
+        if self.settings.get("format", 1) > 1:
+            return {}
+        rows = self._select("SELECT text, copy, label, asked FROM answers ORDER BY id")
+        return {(text, copy): Answer(label, asked) for text, copy, label, asked in rows}
 
     def close(self) -> None:
         self._database.close()
+
+    def _load(self) -> None:
+        cells = "id, revision, label, asked, conflict"
+        history = self._select(f"SELECT {cells} FROM history ORDER BY number")
+        self._history: dict[Version, Answer] = {row[:2]: Answer(*row[2:]) for row in history}
+        self._seen = {row[:2]: Answer(*row[2:]) for row in self._select(f"SELECT {cells} FROM seen")}
+        self.revisions = dict(self._history.keys())  # The latest revision of each row that has one.
+        self.settings = {name: json.loads(value) for name, value in self._select("SELECT name, value FROM settings")}
+
+    def _select(self, query: str) -> list[Any]:
+        with self._plain_errors():
+            return self._database.execute(query).fetchall()
 
     @contextmanager
     def _plain_errors(self) -> Iterator[None]:
@@ -83,6 +118,10 @@ class Journal:
                     "Another `lextally label` is using this sheet. Open its page, or stop it first."
                 ) from None
             raise OSError(None, str(error), str(self._path)) from error
+
+
+def _records(answers: Mapping[Version, Answer]) -> Iterator[tuple[str, ...]]:
+    return (version + answer for version, answer in answers.items())
 
 
 @contextmanager

@@ -14,7 +14,7 @@ from lextally.io.chunks import Chunks
 from lextally.io.labels import label_cells
 from lextally.io.reading import Reading, Sources, read_table
 from lextally.io.table import Table
-from lextally.label.sheet import read_with_unsaved, unescaped
+from lextally.label.sheet_file import read_with_unsaved, unescaped
 from lextally.text.tokenizer import Tokenizer
 
 

@@ -14,10 +14,13 @@ from dataclasses import dataclass, field
 from typing import Self
 
 import numpy as np
+import polars as pl
 
 from lextally.classify.asked import RANDOM, SKIPPED
+from lextally.io.labels import plain_labels
 from lextally.label.labeller import Labeller
-from lextally.label.sheet import Answer, Sheet
+from lextally.label.merging import Answer
+from lextally.label.sheet import Sheet
 from lextally.runtime.errors import InputError
 
 _QUEUED = 50  # Enough to outlast a retraining on a large pool.
@@ -69,7 +72,7 @@ class Session:
         self.finished = False
         self._labeller = self._snapshot = labeller
         self._given = classes
-        self._lock = threading.Lock()
+        self._lock = sheet.lock
         self._queue: list[Question] = []
         self._changes: dict[str, _Change] = {}
         self._trainer = _Repeater("The model could not be retrained", self.retrain)
@@ -102,7 +105,7 @@ class Session:
 
     @property
     def problem(self) -> str | None:
-        return next((thread.problem for thread in self._threads if thread.problem), None)
+        return next((thread.problem for thread in self._threads if thread.problem), self.sheet.describe_conflicts())
 
     def descriptions(self) -> dict[str, str]:
         return _present_names(self._given, self.sheet)
@@ -129,11 +132,11 @@ class Session:
         with self._lock:
             if old not in self.classes():
                 raise Conflict(f"There is no class {old!r} any more. It may have been renamed in another tab.")
-            labels, asked = self.sheet.columns()
-            rows = [row for row, label in enumerate(labels) if label == old]
+            labels, _ = self.sheet.columns()
+            before = {row: self.sheet[row] for row, label in enumerate(labels) if label == old}
             change = _Change(
-                before={row: Answer(old, asked[row]) for row in rows},
-                after={row: Answer(new, asked[row]) for row in rows},
+                before=before,
+                after={row: answer._replace(label=new) for row, answer in before.items()},
                 renamed_before=self.sheet.renamed,
             )
             given = {name: new for name in self._given if self.sheet.renamed.get(name, name) == old}
@@ -145,7 +148,7 @@ class Session:
             change = self._changes.get(change_id)
             if change is None:
                 raise Conflict("That was before the server started, so it cannot be undone here. Edit the sheet.")
-            if any(self.sheet[row].label != answer.label for row, answer in change.after.items()):
+            if any(_outcome(self.sheet[row]) != _outcome(answer) for row, answer in change.after.items()):
                 raise Conflict("That has been changed again since, in another tab or in the sheet.")
             self._record(change.before, change.renamed_before)
             del self._changes[change_id]
@@ -168,7 +171,7 @@ class Session:
             self._queue = head + [each for each in fresh if each.row not in shown and self._is_open(each.row)]
             self.finished = not self._queue and not rows
             if drawn := [row for row in drawn if self.sheet[row].label == labels[row]]:
-                self._record({row: Answer(labels[row], RANDOM) for row in drawn})
+                self._record({row: self.sheet[row]._replace(asked=RANDOM) for row in drawn})
         self._snapshot = copy.copy(self._labeller)  # It shares the pool. The next `restore` replaces only the answers.
         self._estimator.wake()
 
@@ -196,7 +199,7 @@ class Session:
         self.estimates = [*(earlier for earlier in self.estimates if earlier.labelled < labelled), latest]
 
     def _is_open(self, row: int) -> bool:
-        label, asked = self.sheet[row]
+        label, asked, _ = self.sheet[row]
         return not label and asked != SKIPPED
 
     def _settle(self, row: int, answer: Answer) -> str:
@@ -231,9 +234,8 @@ def mark_next(sheet: Sheet, labeller: Labeller, classes: Mapping[str, str], coun
     labels, asked = sheet.columns()
     labeller.restore(labels, asked, _present_names(classes, sheet))
     rows = labeller.next(count)
-    drawn = {row: Answer(labels[row], RANDOM) for row in _newly_drawn(labeller, asked)}
-    # Rows that have their mark may be being filled in just now. Recording them as empty would erase that work.
-    sheet.record(drawn | {row: Answer(asked=labeller.asked_as(row)) for row in rows if not asked[row]})
+    drawn = {row: sheet[row]._replace(asked=RANDOM) for row in _newly_drawn(labeller, asked)}
+    sheet.record(drawn | {row: sheet[row]._replace(asked=labeller.asked_as(row)) for row in rows if not asked[row]})
     return rows
 
 
@@ -248,9 +250,15 @@ def _present_names(classes: Mapping[str, str], sheet: Sheet) -> dict[str, str]:
 
 
 def _class_name(label: str) -> str:
-    if not label.strip():
+    name: str = plain_labels(pl.Series([label.strip()])).item()  # The sheet will be read this way.
+    if not name:
         raise InputError("A class needs a name.")
-    return label.strip()
+    return name
+
+
+def _outcome(answer: Answer) -> tuple[str, bool, str]:
+    """What a person has decided. The random draws may mark a row after it was answered, which changes none of that."""
+    return answer.label, answer.asked == SKIPPED, answer.conflict
 
 
 class _Repeater:

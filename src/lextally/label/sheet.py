@@ -1,168 +1,156 @@
-"""The sheet: the user's own rows and columns, with each row's label and why it was asked.
+"""The sheet: the record of the labelling, and what `train` reads.
 
-The sheet is the record of the work, and what `train` reads. People also edit it in a spreadsheet, so its rows are
-matched to the data's by their text, and its order, its other cells and any new columns are kept as they are found.
-
-An answer goes to the journal first. `save` then replaces the sheet whole, and only after that empties the journal.
-Whenever the process dies, each acknowledged answer is in one of the two, and training reads both.
+The journal holds the answers, and the file shows them. An answer is committed to the journal first, and `save` then
+brings the file up to date. People edit the file too, and may save a copy that they opened long ago. So each row carries
+a lasting id (`matching`) and the revision that it was written from, and whenever the file has changed, its rows are
+merged into the journal three ways (`merging`). The data's own labels are merged as one more copy.
 """
 
 import threading
 from collections import Counter
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
-from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
-from lextally.classify.asked import ASKED, CHOSEN, RANDOM, SKIPPED
+from lextally.classify.asked import ASKED
+from lextally.io.cells import blank_series
 from lextally.io.columns import choose_text
-from lextally.io.formulas import unescape_formulas
-from lextally.io.labels import label_cells
-from lextally.io.reading import Reading, Sources, read_table, source_list
+from lextally.io.labels import review_labels
+from lextally.io.names import format_suffix
 from lextally.io.table import Table, concat_tables
-from lextally.io.writing import write_table
-from lextally.label.asking import vectors_file
-from lextally.label.journal import Entry, Journal, copy_of_journal
+from lextally.io.workbook import SHEET_ID, check_size
+from lextally.label import sheet_file
+from lextally.label.journal import Journal
+from lextally.label.matching import evidence, joined, match, row_ids
+from lextally.label.merging import Answer, merge
+from lextally.label.sheet_file import CONFLICT, answer_cells, copied_rows, stamp_of, version_cells, without
 from lextally.runtime.errors import InputError, option
 from lextally.runtime.notices import collecting_notices, notice
 from lextally.runtime.wording import counted, shorten
 
-_ASKED_VALUES = ["", RANDOM, CHOSEN, SKIPPED]
-
-
-class Answer(NamedTuple):
-    """A row's two cells. Both are empty until it is asked."""
-
-    label: str = ""
-    asked: str = ""
-
-
-@dataclass(frozen=True)
-class _Contents:
-    table: Table  # The sheet's rows, in the sheet's order.
-    places: np.ndarray  # Where each row of the data is among them.
+_FORMAT = 2
+_DATA = "data"  # The journal keeps the data's own labels as a copy of this revision.
+_CONFLICTS_SHOWN = 3
 
 
 class Sheet:
-    """Rows are numbered as in the data. Any thread may read and `record`, while one at a time calls `save`."""
+    """Rows are numbered as in the data, and any that only the sheet has come after them.
+
+    Any thread may read and `record`, while one at a time calls `save`. Holding `lock` keeps a merge from coming
+    between the reading and the recording.
+    """
 
     def __init__(self, data: Table, path: Path, *, text: Sequence[str] | None = None, label: str | None = None) -> None:
-        self.path = path
+        if format_suffix(path) == ".xlsx":
+            check_size(len(data) + 1, len(data.columns) + 3)
+        self.path, self.folder = path, sheet_file.journal_file(path).parent
         label = label or "label"
         self.label_column = data.resolve(label) if data.has_column(label) else label
-        self.data = _with_sheet_columns(data, self.label_column)
+        data = _freeing_asked(without(data, [SHEET_ID, CONFLICT]))
         self.text_columns = choose_text(data, text, taken=[self.label_column, ASKED])
         if {self.label_column, ASKED} & set(self.text_columns):
             raise InputError(f"A column cannot hold both texts and answers. Name another with {option('label')}.")
-        self.texts = _joined(self.data, self.text_columns)
-        if not (self.texts != "").any():
+        if not (joined(data, self.text_columns) != "").any():
             raise InputError(f"{data.name} has no text to label.")
-        self._keys = _row_keys(self.texts)
-        self._lock = threading.Lock()
-        self._replaced: dict[int, set[str]] = {}  # For each row recorded in this run, the labels that it has had.
-        self._unsaved: dict[int, Answer] = {}
-        self._stamp = _stamp(path)
-        self._adopt(self._read())  # Before anything is made beside a file that may not be ours.
+        if data.has_column(self.label_column):
+            review_labels(data, self.label_column)
+        self.data = without(data, [self.label_column, ASKED])
+        self._ids = row_ids(self.data.frame)
+        self.lock = threading.RLock()
 
-        self.folder = _journal_file(path).parent
+        self._stamp = stamp_of(path)
+        if self._stamp is None:
+            self._table, self._places = data, np.arange(len(data))
+        else:  # The file is read before anything is made beside it, since it may not be ours.
+            self._table, self._places = self._read()
+            self._take_rows_and_ids()
+        self.texts = joined(self.data, self.text_columns)
+        self._row_ids: list[str] = self._ids.to_list()
+
         self.folder.mkdir(exist_ok=True)
-        self._journal = Journal(_journal_file(path))
+        self._journal = Journal(sheet_file.journal_file(path))
         try:
-            self._recover()
+            self._resume(data)
         except BaseException:
             self._journal.close()
             raise
 
     def __getitem__(self, row: int) -> Answer:
-        with self._lock:
-            return Answer(self._labels[row], self._asked[row])
+        with self.lock:
+            return self._answers[row]
+
+    @property
+    def renamed(self) -> dict[str, str]:
+        """What the classes of a --classes file are now called."""
+        return self._journal.settings.get("renamed", {})
 
     def columns(self) -> tuple[list[str], list[str]]:
         """Every row's label, and why it was asked."""
-        with self._lock:
-            return self._labels.copy(), self._asked.copy()
+        with self.lock:
+            return [answer.label for answer in self._answers], [answer.asked for answer in self._answers]
 
     def counts(self) -> dict[str, int]:
         """The rows of each class."""
-        with self._lock:
+        with self.lock:
             return {label: count for label, count in self._counts.items() if label and count}
 
     def place(self, row: int) -> str:
         """Where a spreadsheet shows this row, counting the header."""
-        return f"row {self._contents.places[row] + 2}"
+        if (place := self._places[row]) < 0:
+            return "a new row"
+        return f"row {self._table.line_numbers()[place] if format_suffix(self.path) == '.xlsx' else place + 2}"
+
+    def conflicts(self) -> list[int]:
+        """The rows that were given two labels, and that nobody has settled."""
+        with self.lock:
+            return sorted(self._conflicts)
+
+    def describe_conflicts(self) -> str | None:
+        if not (rows := self.conflicts()):
+            return None
+        first = {self.place(row): self[row] for row in rows[:_CONFLICTS_SHOWN]}
+        shown = [f"{place} has {each.label or each.asked!r}, but was {each.conflict}" for place, each in first.items()]
+        return (
+            f"{counted(len(rows), 'row was', 'rows were')} answered in two ways: {'; '.join(shown)}. To settle a "
+            f"conflict, open {self.path} afresh, and change the row's label or clear its {CONFLICT} cell."
+        )
 
     def record(self, answers: Mapping[int, Answer], renamed: dict[str, str] | None = None) -> None:
         """Keep these answers, and perhaps new names for the given classes. After an OSError, nothing has changed."""
-        entries = [Entry(**self._keys.row(row, named=True), **answer._asdict()) for row, answer in answers.items()]
-        with self._lock:
-            self._journal.append(entries, renamed=renamed, text=self.text_columns, label=self.label_column)
-            for row in answers:
-                self._replaced.setdefault(row, set()).add(self._labels[row])
-            self._unsaved.update(answers)
-            self._apply(answers)
-            if renamed is not None:
-                self.renamed = renamed
+        with self.lock:
+            by_id = {self._row_ids[row]: answer for row, answer in answers.items()}
+            self._journal.append(by_id, renamed=self.renamed if renamed is None else renamed)
+            self._show(answers)
 
     def save(self) -> bool:
         """Bring the file up to date. Returns whether someone else had edited it, in which case their edits are kept."""
-        stamp = _stamp(self.path)
-        edited = stamp is not None and stamp != self._stamp
-        if edited:
-            self._merge(self._read())
-            self._stamp = stamp
-        with self._lock:
-            if stamp is not None and not self._unsaved:
-                return edited
-            saving, last_id = self._unsaved.copy(), self._journal.last_id()
-            labels, asked = self._labels.copy(), self._asked.copy()
-        self._write(labels, asked)
-        self._stamp = _stamp(self.path)
-        with self._lock:
-            self._journal.drop_through(last_id)
-            self._unsaved = {row: answer for row, answer in self._unsaved.items() if saving.get(row) is not answer}
-        return edited
+        with suppress(sheet_file.ChangedMeanwhile):
+            return self._save()
+        self._save()
+        return True
 
     def close(self) -> None:
-        with self._lock:
+        with self.lock:
             self._journal.close()
 
-    def _read(self) -> _Contents:
-        """The file's rows, followed by any that the data has gained."""
-        if _stamp(self.path) is None:
-            return _Contents(self.data, np.arange(len(self.data)))
-        try:
-            table = read_table(self.path)
-        except InputError as error:
-            cause = str(error).partition(". ")[0].removesuffix(".")  # The remedy after it is an option for the data.
-            raise InputError(
-                f"{cause}. The sheet was left as it is. Mend it and save it as UTF-8, or give a new sheet another name."
-            ) from None
+    def _read(self) -> tuple[Table, np.ndarray]:
+        """The file's rows, and the place of each of ours among them, or -1."""
+        table = sheet_file.read_sheet(self.path, self.label_column)
         for name in (*self.text_columns, self.label_column, ASKED):
             if not table.has_column(name):
                 raise self._foreign(f"it has no column {name!r}")
-        if (row := _first_unknown_reason(table)) is not None:
-            raise InputError(
-                f"On {table.place(row)}, {ASKED} is {shorten(table.column(ASKED)[row])!r}. That column is for "
-                f"{RANDOM}, {CHOSEN} or {SKIPPED}. Put labels in the column {self.label_column!r}."
-            )
-        texts = _joined(table, self.text_columns)
-        keys = _row_keys(texts)
-        strangers = (_find(keys, self._keys) < 0) & (texts != "").to_numpy()
-        if strangers.any():
-            row = int(strangers.argmax())
-            raise self._foreign(f"{self.data.name} lacks its {table.row_name(row)}, {shorten(texts[row])!r}")
-
-        places = _find(self._keys, keys)
-        gained = np.flatnonzero(places < 0)
-        if len(gained):
-            notice(f"Adding {len(gained):,} rows of {self.data.name} that {self.path} lacks.")
-            places[gained] = len(table) + np.arange(len(gained))
-            names = {name: table.resolve(name) for name in self.data.columns if table.has_column(name)}
-            table = concat_tables([table, self.data.take(gained).rename(names)])
-        return _Contents(table, places)
+        others = [name for name in self.data.columns if name not in self.text_columns and table.has_column(name)]
+        others = [name for name in others if name not in self.data.unreadable and name not in table.unreadable]
+        ours = evidence(self.data, self._ids, self.text_columns, others)
+        theirs = evidence(table, version_cells(table)["id"], self.text_columns, others)
+        places = match(ours, theirs)
+        if (places >= 0).sum() < min((ours["text"] != "").sum(), (theirs["text"] != "").sum()) / 2:
+            raise self._foreign("most of their rows differ")
+        return table, places
 
     def _foreign(self, reason: str) -> InputError:
         return InputError(
@@ -170,145 +158,133 @@ class Sheet:
             "Give the file and the columns that it was started with, or give the new sheet another name."
         )
 
-    def _adopt(self, contents: _Contents) -> None:
-        table = contents.table
-        self._contents = contents
-        self._labels: list[str] = label_cells(table, self.label_column).gather(contents.places).to_list()
-        self._asked: list[str] = _reasons(table).gather(contents.places).to_list()
-        self._counts = Counter(self._labels)
+    def _take_rows_and_ids(self) -> None:
+        """Add the rows that only the sheet has. Let a row that has changed in the data keep the id that it had."""
+        table, name = sheet_file.unescaped(self._table), self.data.name
+        if gained := int((self._places < 0).sum()):
+            notice(f"Adding {counted(gained, 'row', 'rows')} of {name} that {self.path} lacks.")
+        own = np.setdiff1d((joined(table, self.text_columns) != "").arg_true().to_numpy(), self._places)
+        if len(own):
+            first = f"{table.row_name(own[0])}, {shorten(joined(table, self.text_columns)[int(own[0])])!r}"
+            notice(f"Keeping {counted(len(own), 'row', 'rows')} of {self.path} that {name} lacks, such as {first}.")
+            shared = {column: table.column(column) for column in self.data.columns if table.has_column(column)}
+            self.data = concat_tables([replace(self.data, origins=None), Table(pl.DataFrame(shared)).take(own)])
+            self._places, self._ids = np.concatenate([self._places, own]), row_ids(self.data.frame)
+        had = self._at_places(version_cells(table))["id"]
+        lasting = had.is_not_null() & had.is_first_distinct() & ~had.is_in(self._ids.implode()).fill_null(True)
+        self._ids = had.zip_with(lasting, self._ids)
 
-    def _apply(self, answers: Mapping[int, Answer]) -> None:
-        for row, answer in answers.items():
-            self._counts[self._labels[row]] -= 1
-            self._counts[answer.label] += 1
-            self._labels[row], self._asked[row] = answer
+    def _at_places(self, cells: pl.DataFrame) -> pl.DataFrame:
+        """The file's cells in our order, with nulls for a row that it lacks."""
+        return cells.select(pl.all().gather(pl.Series(self._places).replace(-1, None)))
 
-    def _recover(self) -> None:
-        """Take up the answers that an earlier run did not get to save."""
-        if self._stamp is None and self._journal.setting("renamed", {}):  # The sheet was deleted, to start again.
-            self._journal.append([], renamed={})
-        self.renamed = self._journal.setting("renamed", {})  # What the classes of a --classes file are now called.
-        if not (entries := self._journal.entries()):
-            return
-        if (unsaved := _answers_by_row(entries, self._keys)) is None:
+    def _resume(self, data: Table) -> None:
+        journal = self._journal
+        if not self.path.exists():  # A sheet is deleted to start again.
+            journal.forget_saved()
+        self._answers, self._counts = [Answer()] * len(self.texts), Counter[str]()
+        self._conflicts: set[int] = set()
+        self._show(row for row, row_id in enumerate(self._row_ids) if row_id in journal.revisions)
+        if self._stamp is not None:
+            self._merge_file()
+
+        # A journal of the first format is migrated by recording its answers again, now under their rows' ids.
+        is_new = journal.settings.get("format") != _FORMAT
+        if (unsaved := sheet_file.first_format_answers(journal, self.texts)) is None:
             raise self._foreign(f"{self.folder} holds unsaved answers about other texts")
-        self._unsaved = unsaved
-        self._apply(self._unsaved)
-        notice(f"Recovered {counted(len(unsaved), 'answer', 'answers')} that had not reached {self.path}.")
+        by_id = {self._row_ids[row]: answer for row, answer in unsaved.items()}
+        journal.append(by_id, format=_FORMAT, text=self.text_columns, label=self.label_column)
+        self._show(unsaved)
+        if self._stamp is not None:
+            in_file = self._at_places(answer_cells(self._table, self.label_column))["label"].fill_null("")
+            if missing := (in_file != pl.Series(self.columns()[0], dtype=pl.String)).sum():
+                notice(f"Recovered {counted(int(missing), 'answer', 'answers')} that {self.path} lacked.")
+        self._merge_data(data, only_blanks=is_new)
 
-    def _merge(self, contents: _Contents) -> None:
-        """A spreadsheet that was opened earlier saves old cells over newer answers. Those answers are put back."""
-        with self._lock:
-            ours = {row: Answer(self._labels[row], self._asked[row]) for row in self._replaced}
-            self._adopt(contents)
-            erased = {row: answer for row, answer in ours.items() if self._labels[row] in self._replaced[row]}
-            self._unsaved = erased | self._unsaved
-            self._apply(self._unsaved)
+    def _merge_file(self) -> None:
+        versions = self._at_places(version_cells(self._table))
+        revisions = pl.when(pl.col("id") == self._ids).then("revision").otherwise(pl.lit(sheet_file.NO_REVISION))
+        versions = versions.select(id=self._ids, revision=revisions)
+        cells = self._at_places(answer_cells(self._table, self.label_column))
+        rows = np.flatnonzero(self._places >= 0)
+        with self.lock:
+            answers, seen, edited = {}, {}, []
+            for row, (version, theirs) in zip(rows.tolist(), copied_rows(versions[rows], cells[rows]), strict=True):
+                if theirs != self._journal.last_seen(version):
+                    answers[version[0]], seen[version] = self._journal.merged(version, theirs), theirs
+                    edited.append(row)
+            self._journal.append(answers, seen)
+            self._show(edited)
 
-    def _write(self, labels: list[str], asked: list[str]) -> None:
-        table, places = self._contents.table, self._contents.places
-        filled = _filled(table, places, {self.label_column: labels, ASKED: asked})
+    def _merge_data(self, data: Table, *, only_blanks: bool) -> None:
+        """A new journal cannot tell which labels the data has gained, so it leaves every answered row alone."""
+        answers, seen, changed = {}, {}, []
+        cells = answer_cells(data, self.label_column).with_row_index()
+        for row, label, asked, _ in cells.filter((pl.col("label") != "") | (pl.col("asked") != "")).iter_rows():
+            version, ours, theirs = (self._row_ids[row], _DATA), self._answers[row], Answer(label, asked)
+            if theirs == (before := self._journal.last_seen(version)):
+                continue
+            seen[version] = theirs
+            if not (only_blanks and ours.label) and (new := merge(ours, theirs, written=before, seen=before)) != ours:
+                answers[version[0]] = new
+                changed.append(row)
+        self._journal.append(answers, seen)
+        self._show(changed)
+        if changed and self._stamp is not None:
+            notice(f"Merging {counted(len(changed), 'new label', 'new labels')} of {data.name} into {self.path}.")
+
+    def _show(self, rows: Iterable[int]) -> None:
+        """Take these rows' answers from the journal, and note that the file is behind."""
+        for row in rows:
+            self._counts[self._answers[row].label] -= 1
+            self._answers[row] = answer = self._journal.answer(self._row_ids[row])
+            self._counts[answer.label] += 1
+            (self._conflicts.add if answer.conflict else self._conflicts.discard)(row)
+        self._behind = True
+
+    def _save(self) -> bool:
+        stamp = stamp_of(self.path)
+        edited = stamp is not None and stamp != self._stamp
+        if edited:
+            self._table, self._places = self._read()
+            self._merge_file()
+            self._stamp = stamp
+        with self.lock:
+            if stamp is not None and not self._behind:
+                return edited
+            answers, revisions, saving = self._answers.copy(), self._journal.revisions.copy(), len(self._journal)
+        self._write(stamp, answers, revisions)
+        with self.lock:
+            self._journal.append({}, saved=saving)
+            self._behind = len(self._journal) > saving
+        return edited
+
+    def _write(self, stamp: sheet_file.Stamp, answers: list[Answer], revisions: dict[str, str]) -> None:
+        columns = {
+            self.label_column: [answer.label for answer in answers],
+            ASKED: [answer.asked for answer in answers],
+            SHEET_ID: [f"{each}-{revisions[each]}" if each in revisions else each for each in self._row_ids],
+        }
+        if self._table.has_column(CONFLICT) or any(answer.conflict for answer in answers):
+            columns[CONFLICT] = [answer.conflict for answer in answers]
+        places, gained = self._places.copy(), np.flatnonzero(self._places < 0)
+        places[gained] = len(self._table) + np.arange(len(gained))
+        nulls = blank_series("", 0).clear(len(self._table) + len(gained))
+        cells = {name: nulls.clone().scatter(places, pl.Series(new, dtype=pl.String)) for name, new in columns.items()}
         with collecting_notices() as notices:
-            write_table(table.original().with_columns(filled), self.path, like=table)
+            table, written = sheet_file.write_sheet(self.path, stamp, self._table, self.data.take(gained), cells)
         if self._stamp is None:  # Say how the file is written once, and not for every answer.
             for message in notices:
                 notice(message)
+        self._table, self._places, self._stamp = table, places, written
 
 
-def read_with_unsaved(sources: Sources, reading: Reading) -> Table | None:
-    """If a source is a sheet whose journal is ahead of it, its rows with those answers. No file is changed."""
-    paths = [Path(source) for source in source_list(sources)]
-    for path in paths:
-        if not _journal_file(path).is_file():
-            continue
-        # The journal is read first, since an answer leaves it only once it is in the sheet.
-        with copy_of_journal(_journal_file(path)) as journal:
-            entries = journal.entries()
-            text, label = journal.setting("text", ["text"]), journal.setting("label", "label")
-        if not entries:
-            continue
-        table, answers = read_table(path, reading), None
-        if len(paths) == 1 and reading.sample is None and all(map(table.has_column, [*text, label, ASKED])):
-            answers = _answers_by_row(entries, _row_keys(_joined(table, text)))
-        if answers is None:
-            raise InputError(
-                f"Some answers have not reached {path}, and are only in {_journal_file(path).parent}. "
-                "Run the same `lextally label` again, which adds them to the sheet."
-            )
-        notice(f"Using {counted(len(answers), 'answer', 'answers')} from the journal that had not reached {path}.")
-        labels, asked = zip(*answers.values(), strict=True)
-        filled = _filled(table, np.array(list(answers)), {label: labels, ASKED: asked})
-        typed = {name: column for name, column in table.typed.items() if name not in filled.columns}
-        return replace(table, frame=table.frame.with_columns(filled), typed=typed)
-    return None
-
-
-def unescaped(sheet: Table) -> Table:
-    """A sheet with the data's own cells: as a CSV file, it has an apostrophe before a text such as `=1+1`."""
-    return replace(sheet, frame=sheet.frame.with_columns(map(unescape_formulas, sheet.frame)))
-
-
-def _journal_file(sheet: Path) -> Path:
-    return vectors_file(sheet).with_name("journal.sqlite")
-
-
-def _answers_by_row(entries: list[Entry], keys: pl.DataFrame) -> dict[int, Answer] | None:
-    """The last answer for each row. None if an entry is about a text that no row has."""
-    wanted = pl.DataFrame([(entry.text, entry.copy) for entry in entries], keys.schema, orient="row")
-    rows = _find(wanted, keys).tolist()
-    if min(rows) < 0:
-        return None
-    return {row: Answer(entry.label, entry.asked) for row, entry in zip(rows, entries, strict=True)}
-
-
-def _filled(table: Table, rows: np.ndarray, cells: Mapping[str, Sequence[str]]) -> pl.DataFrame:
-    """The named columns, with new cells in these rows."""
-    return pl.DataFrame(
-        [table.column(name).clone().scatter(rows, pl.Series(new, dtype=pl.String)) for name, new in cells.items()]
-    )
-
-
-def _with_sheet_columns(data: Table, label_column: str) -> Table:
-    """The data may be partly labelled already, or be a sheet itself."""
-    if data.has_column(ASKED):
-        own = data.resolve(ASKED)
-        name = ASKED if _first_unknown_reason(data) is None else f"{own} (data)"
-        if name != ASKED:
-            notice(f"The sheet needs the name {ASKED!r}, so your column of that name becomes {name!r}.")
-        data = data.rename({own: name})
-    blanks = [pl.lit("").alias(name) for name in (label_column, ASKED) if name not in data.columns]
-    return replace(data, frame=data.frame.with_columns(blanks))
-
-
-def _reasons(table: Table) -> pl.Series:
-    return table.labels(ASKED).str.to_lowercase()
-
-
-def _first_unknown_reason(table: Table) -> int | None:
-    unknown = (~_reasons(table).is_in(_ASKED_VALUES)).arg_true()
-    return unknown[0] if len(unknown) else None
-
-
-def _joined(table: Table, columns: Sequence[str]) -> pl.Series:
-    cells = [table.column(name) for name in columns]
-    return pl.select(pl.concat_str(cells, separator="\n").str.strip_chars()).to_series()
-
-
-def _row_keys(texts: pl.Series) -> pl.DataFrame:
-    """Each row's text, without what a spreadsheet may change, and how many rows before it have the same."""
-    plain = texts.str.replace_all(r"(^|\n)'+", " ").str.replace_all(r"[\s\p{Cc}]+", " ").str.strip_chars()
-    return plain.to_frame("text").with_columns(copy=pl.int_range(pl.len()).over("text"))
-
-
-def _find(wanted: pl.DataFrame, among: pl.DataFrame) -> np.ndarray:
-    """The row of each wanted key, or -1."""
-    found = wanted.join(among.with_row_index("row"), on=["text", "copy"], how="left", maintain_order="left")
-    return found["row"].cast(pl.Int64).fill_null(-1).to_numpy(writable=True)
-
-
-def _stamp(path: Path) -> tuple[int, int] | None:
-    """What changes when a file is written. None if there is no file, or an empty one."""
-    if not path.exists():
-        return None
-    status = path.stat()
-    return (status.st_mtime_ns, status.st_size) if status.st_size else None
+def _freeing_asked(data: Table) -> Table:
+    """The data may be a sheet itself, or have a column of its own with that name."""
+    if not data.has_column(ASKED):
+        return data
+    own = data.resolve(ASKED)
+    name = ASKED if sheet_file.first_unknown_reason(data) is None else f"{own} (data)"
+    if name != ASKED:
+        notice(f"The sheet needs the name {ASKED!r}, so your column of that name becomes {name!r}.")
+    return data.rename({own: name})

@@ -1,0 +1,44 @@
+"""The three-way merge of one row: what to keep when a copy of the sheet comes back.
+
+A copy says which revision of the row it was written from. Cells that still hold that revision are merely old, and
+change nothing. A cell that differs was edited, and is taken up if the row has not moved on since. If it has, there are
+two labels for one row. One stays in the cell, and the other is noted beside it for the person to settle.
+
+A spreadsheet that stays open saves the same revision again and again, so an edit is a change from what that copy last
+showed. Two copies of one revision look just the same, which is why a second edit is always noted.
+"""
+
+from typing import NamedTuple
+
+from lextally.classify.asked import SKIPPED
+
+
+class Answer(NamedTuple):
+    """A row's cells. All are empty until it is asked."""
+
+    label: str = ""
+    asked: str = ""
+    conflict: str = ""  # What else the row was labelled, until a person settles it.
+
+
+def merge(ours: Answer, theirs: Answer, *, written: Answer, seen: Answer) -> Answer:
+    """Merge `theirs`, a copy that began as `written` and last showed `seen`."""
+    label, asked = ours.label, ours.asked
+    conflict = theirs.conflict if ours.conflict == seen.conflict else ours.conflict
+    if theirs.label not in (seen.label, ours.label):
+        corrects_itself = ours.label == seen.label and theirs.label not in ("", written.label)
+        if ours.label == written.label:  # A new label settles a conflict that was on show.
+            label, conflict = theirs.label, "" if conflict == written.conflict else conflict
+        else:
+            label, other = (theirs.label, ours.label) if corrects_itself or not label else (label, theirs.label)
+            conflict = _noting(conflict, f"also labelled {other!r}" if other else "also cleared")
+    if theirs.asked not in (seen.asked, ours.asked):
+        if theirs.asked != written.asked:
+            asked = theirs.asked
+        elif SKIPPED in (theirs.asked, ours.asked):
+            conflict = _noting(conflict, "also skipped" if theirs.asked == SKIPPED else "also not skipped")
+    return Answer(label, asked, conflict)
+
+
+def _noting(conflict: str, note: str) -> str:
+    return conflict if note in conflict else f"{conflict} and {note}" if conflict else note
