@@ -10,6 +10,7 @@ from functools import cached_property
 import numpy as np
 
 from lextally.nextword.blocking import Blocklist
+from lextally.nextword.keys import as_keys, without_final_forms
 from lextally.nextword.prefixes import Range, starting_with
 from lextally.runtime.errors import check_choice
 from lextally.runtime.kernels import bare_kernel
@@ -19,7 +20,6 @@ from lextally.text.markup import LINK_STEPS
 from lextally.text.tokenizer import Tokenizer
 from lextally.text.tokens import END, START, Tokens
 from lextally.text.vocabulary import Vocabulary
-from lextally.text.words import strip_accents
 
 UNKNOWN = "<unk>"
 MARKS = Vocabulary.of([START, END, UNKNOWN])
@@ -148,23 +148,26 @@ class Lexicon:
         return allowed
 
     @cached_property
-    def _without_accents(self) -> tuple[Vocabulary, np.ndarray]:
-        """The words that have accents, as they are typed without them and in that order, and the id of each."""
+    def _by_keys(self) -> tuple[Vocabulary, np.ndarray]:
+        """The words that `as_keys` changes, as it gives them and in that order, and the id of each."""
         vocabulary = self.vocabulary
         ids = np.unique(vocabulary.bounds.searchsorted(np.flatnonzero(vocabulary.data >= 0xC0), "right") - 1)
         joined = vocabulary.take(ids).data.tobytes().decode()
-        bare = Vocabulary.from_bytes(np.frombuffer(strip_accents(joined).encode(), np.uint8))
+        bare = Vocabulary.from_bytes(np.frombuffer(as_keys(joined).encode(), np.uint8))
         order = bare.alphabetical_order()
         order = order[vocabulary.find(bare)[order] != ids[order]]
         return bare.take(order), ids[order]
 
     def starting_with(self, prefix: str) -> list[Range]:
-        """The words that start so, whether or not their accents were typed."""
-        ranges = starting_with(self.vocabulary, prefix)
-        first, stop = ranges[0] if ranges else (0, 0)
-        bare, ids = self._without_accents
-        for low, high in starting_with(bare, strip_accents(prefix) or prefix):
-            ranges += _as_ranges([word for word in ids[low:high].tolist() if not first <= word < stop])
+        """The words that start so, though their accents were not typed or the last letter or syllable may change."""
+        spellings = sorted({prefix, without_final_forms(prefix)})
+        ranges = [found for spelt in spellings for found in starting_with(self.vocabulary, spelt)]
+        bare, ids = self._by_keys
+        for low, high in starting_with(bare, as_keys(prefix) or prefix):
+            others = ids[low:high]
+            for first, stop in ranges:
+                others = others[(others < first) | (others >= stop)]
+            ranges += _as_ranges(others.tolist())
         return ranges
 
     def find(self, vocabulary: Vocabulary) -> np.ndarray:

@@ -8,6 +8,7 @@ from typing import NamedTuple, TypeVar
 
 import numpy as np
 
+from lextally.nextword.keys import as_keys
 from lextally.nextword.learned import Learned
 from lextally.nextword.lexicon import UNKNOWN
 from lextally.nextword.mixture import Mixture
@@ -112,8 +113,8 @@ class Ranker:
                 _remember(self._tiers, prefix, tiers, _PREFIXES_KEPT)
         if not typed.unknown_words:
             return tiers
-        numbered = enumerate(typed.unknown_words, self.learned.size)
-        unknown = [(number, number + 1) for number, word in numbered if word.startswith(prefix) and word[0].isalnum()]
+        keys, numbered = as_keys(prefix), enumerate(map(as_keys, typed.unknown_words), self.learned.size)
+        unknown = [(number, number + 1) for number, word in numbered if word.startswith(keys) and word[:1].isalnum()]
         return np.concatenate([tiers[0], _as_rows(unknown)]), *tiers[1:]
 
     def _doubts_about(self, word: int, typed: Typed) -> _Doubts | None:

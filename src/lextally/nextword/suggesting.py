@@ -1,5 +1,6 @@
 """From the text so far to suggestions as they would be written: with capitals, hyphens and the rest of a phrase."""
 
+import re
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -7,6 +8,7 @@ import numpy as np
 
 from lextally.io.scripts import is_unspaced
 from lextally.nextword.capitals import CAPITAL, SMALL, UNCLEAR, Capitals, starts_sentence, upper, with_case
+from lextally.nextword.keys import as_keys
 from lextally.nextword.learned import Learned
 from lextally.nextword.lexicon import UNKNOWN, word_at
 from lextally.nextword.ranking import Ranker, Typed
@@ -29,6 +31,11 @@ _OFTEN = 0.1  # The share of a word's bigrams that must be a hyphen before it is
 _SURE_OF_PHRASE = 0.25  # The least probability of a whole phrase.
 _LONGEST_PHRASE = 5  # Words after the first, or parts of a compound.
 
+# French, Italian and Catalan shorten these words before a vowel or an h, and join them to any such word.
+_ELISION = re.compile(
+    r"(?:[cdjlmnst]|(?:jus|lors|puis|quoi)?qu|un|(?:a|da|de|ne|su|que)ll|quest)'(?=[haeiouyàâéèêíîïóòôúûœ])"
+)
+
 
 @dataclass(frozen=True, slots=True)
 class Suggestion:
@@ -44,6 +51,10 @@ class Suggestion:
 
 def _join(words: list[str]) -> str:
     return "".join(word if is_unspaced(word[0]) else f" {word}" for word in words).lstrip()
+
+
+def _fits(word: str, typed: Typed) -> bool:
+    return as_keys(word).startswith(as_keys(typed.prefix))
 
 
 def _shouts(written: str) -> bool:
@@ -101,16 +112,33 @@ class Suggester:
         written = text[len(text) - length :] if "case" in tokenizer.steps else ""
         opens = self.capitals.sentences and starts_sentence(text, len(text) - length)
         ranked, suggestions = self.ranker.top(typed, max(k, SHOWN)), list[Suggestion]()
+        elided = self._after_elision(typed, max(k, SHOWN))
+        if elided:  # They come after the words that the model knows whole, and before those that need a typo.
+            exact = [word for word in ranked if _fits(self.ranker.word(word.word, typed), typed)]
+            ranked = list(dict.fromkeys([*exact, *elided, *ranked]))
         for word in ranked[:k]:
             compound = self._compound(word.word, typed, text) if typed.prefix else ""
-            spelt = self.spell(word.word, typed, text) + compound
+            head = elided.get(word, "")
+            spelt = head + self.spell(word.word, typed, text) + compound
             rest = "" if suggestions or compound else self._continuation(ranked, typed, text)
             if _shouts(written):
                 spelt, rest = upper(spelt, tokenizer), upper(rest, tokenizer)
             elif opens or written[:1].isupper():
-                spelt = with_case(spelt, CAPITAL, tokenizer)
+                spelt = head.capitalize() + spelt[len(head) :] if head else with_case(spelt, CAPITAL, tokenizer)
             suggestions.append(Suggestion(spelt, word.probability, rest))
         return suggestions, length
+
+    def _after_elision(self, typed: Typed, k: int) -> dict[Candidate, str]:
+        """Words that the model knows only apart from the elision typed, each with it: `écriture` for `l'écri`."""
+        if not (elision := _ELISION.match(typed.prefix)):
+            return {}
+        head, rest, found = elision[0], typed.prefix[elision.end() :], {}
+        for word in self.ranker.top(typed._replace(prefix=rest), k):
+            whole = head + self.ranker.word(word.word, typed)
+            is_known = self.learned.find(Vocabulary.of([whole]))[0] >= 0 or whole in typed.unknown_words
+            if _fits(whole, typed) and not is_known and not self.learned.general.blocklist.blocks(whole):
+                found[word] = head
+        return found
 
     def warm(self) -> None:
         """Build every index and load every kernel, some of which only an unusual text needs."""

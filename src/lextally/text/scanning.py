@@ -15,14 +15,23 @@ Scanned = tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]  # Text, token s
 SPARE_BYTES = 64  # After the text and its marks, which are read so many at a time.
 
 # A letter joins the letters beside it; a symbol stands alone; an accent is attached to whatever it follows.
-_SPACE, _ALONE, _LETTER, _ATTACHED, _APOSTROPHE, _SUFFIX, _END, _UNKNOWN = range(8)
+_SPACE, _ALONE, _LETTER, _ATTACHED, _INNER, _SUFFIX, _END, _UNKNOWN = range(8)
 # An emoji is attached to a joiner before it, a skin tone or tag to any symbol, and a flag's second half to its first.
 _EMOJI, _MODIFIER, _HALF_FLAG = range(8, 11)
+_HEBREW_QUOTE = 11  # It joins two Hebrew letters, as an inner mark joins any two.
 
 # Links are swapped for these characters before scanning. Unicode reserves them for such internal use.
 LINK_MARKS = {"\ufdd0": "<url>", "\ufdd1": "<email>", "\ufdd2": "<hashtag>", "\ufdd3": "<mention>"}
 
 _JOINERS = "\u00ad\u200c\u200d\u2060" + "ะาำະາຳ"  # Invisible joiners; Thai and Lao vowels that follow their consonant.
+
+# The marks that Unicode's word rules (UAX 29) keep inside a word, besides the apostrophe. Full stops and colons are
+# left out, as people often put no space after them.
+_WORD_MARKS = {
+    **dict.fromkeys("\u00b7\u0387\u2027\u2018\uff07\u055f\u05f4", _INNER),  # Catalan's middle dot, and the like.
+    **dict.fromkeys("\u055a\u055b\u055c\u055e\u058a\u05f3", _ATTACHED),  # Armenian's marks and Hebrew's geresh.
+    '"': _HEBREW_QUOTE,
+}
 
 
 def _words(character: str, symbol: int = _SPACE) -> int:
@@ -35,7 +44,7 @@ def _words(character: str, symbol: int = _SPACE) -> int:
     if character in LINK_MARKS:
         return _ALONE
     if character in "'’":
-        return _APOSTROPHE
+        return _INNER
     if character in "+#":
         return _SUFFIX
     return _SPACE if category[0] == "Z" or category in ("Cc", "Cf") else symbol
@@ -58,9 +67,13 @@ def _whitespace(character: str) -> int:
 
 
 _RULES: dict[str, Callable[[str], int]] = {
-    "words": _words,
-    "words and punctuation": lambda character: _words(character, _ALONE),
-    "words, punctuation and emoji": _words_and_emoji,
+    "words": lambda character: _WORD_MARKS.get(character) or _words(character),
+    "words and punctuation": lambda character: _WORD_MARKS.get(character) or _words_and_emoji(character),
+    # Saved models keep the rules of their tokeniser's version.
+    "words 1": _words,
+    "words 2": _words,
+    "words and punctuation 1": lambda character: _words(character, _ALONE),
+    "words and punctuation 2": _words_and_emoji,
     "whitespace": _whitespace,
     "sklearn": lambda character: _LETTER if character.isalnum() or character == "_" else _SPACE,
     "sklearn whitespace": lambda character: _SPACE if character.isspace() else _LETTER,
@@ -98,14 +111,17 @@ def _settle(text: np.ndarray, at: int, kinds: np.ndarray, marks: np.ndarray) -> 
     elif kind == _HALF_FLAG:
         second = at >= 4 and marks[at - 4] == _ALONE and text[at - 4] == 0xF0 and text[at - 2] == 0x87
         kind = _ATTACHED if second and text[at - 3] == 0x9F else _ALONE
-    elif (kind == _APOSTROPHE) | (kind == _SUFFIX):
+    elif kind == _HEBREW_QUOTE:
+        in_hebrew = at >= 2 and text[at - 2] == 0xD7 and text[at + 1] == 0xD7 and 0x90 <= text[at + 2] <= 0xB2
+        kind = _LETTER if in_hebrew and previous == _LETTER else kinds[33]
+    elif (kind == _INNER) | (kind == _SUFFIX):
         doubled = point == 43 and text[at + 1] == 43
         after, _ = _decode(text, at + width + doubled)
         if kinds[after] == _UNKNOWN:
             return after
         # I'm; C++, C# and A+, but not 5+ or a+b.
         followed = kinds[after] == _LETTER
-        inner = followed if kind == _APOSTROPHE else (doubled or not followed) and text[at - 1] > 57
+        inner = followed if kind == _INNER else (doubled or not followed) and text[at - 1] > 57
         kind = _LETTER if inner and previous == _LETTER else kinds[33]
         width += doubled and kind == _LETTER
     marks[at] = kind
@@ -133,7 +149,7 @@ def scan_block(
         byte = source[i]
         text[i] = byte + (shift if np.uint8(byte - 65) < 26 else np.uint8(0))
         is_letter = (np.uint8((byte | 32) - 97) < 26) | (np.uint8(byte - 48) < 10) | (byte == 95)
-        is_symbol = (np.uint8(byte - 33) < 94) & (byte != 39) & (byte != 43) & (byte != 35)
+        is_symbol = (np.uint8(byte - 33) < 94) & (byte != 39) & (byte != 43) & (byte != 35) & (byte != 34)
         other = blank if (byte == 32) | (byte == 10) else np.uint8(_UNKNOWN)
         marks[i] = letter if is_letter else symbol if is_symbol else other
     for i in range(size, size + SPARE_BYTES):

@@ -23,8 +23,9 @@ Texts = Any  # A list of str or a Polars string column. Naming Polars here would
 _BLOCK = 1 << 17  # Bytes scanned at a time: small enough to stay in the cache.
 _GROUP = 64  # Texts joined at a time.
 _SPACES = re.compile(r"\s\s+")
-# A saved model keeps the tokens that it was trained on. Version 1 knows neither the dotless i nor compound emoji.
-VERSION = 2
+# A saved model keeps the tokens that it was trained on. Version 1 knows neither the dotless i nor compound emoji,
+# and before version 3 the apostrophe is the only mark inside words.
+VERSION = 3
 
 
 def _joined(texts: Texts) -> bytes:
@@ -233,10 +234,10 @@ class Tokenizer:
 
     @cached_property
     def _scan_rule(self) -> str:
-        keeps_punctuation = "punctuation" not in self.steps or self.replacements
-        if self.rule != "words" or not keeps_punctuation:
+        if self.rule != "words":
             return self.rule
-        return "words and punctuation" if self.version == 1 else "words, punctuation and emoji"
+        rule = "words and punctuation" if "punctuation" not in self.steps or self.replacements else "words"
+        return rule if self.version >= VERSION else f"{rule} {self.version}"
 
     @cached_property
     def _has_dotless_i(self) -> bool:
