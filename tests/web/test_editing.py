@@ -5,43 +5,46 @@ A case is a text with `|` for the cursor, then keys. `[tom>tomorrow]` accepts a 
 """
 
 import re
+from dataclasses import asdict
 from importlib import resources
+from pathlib import Path
 
 import pytest
 
+from lextally import NextWordModel
 from lextally.io.scripts import UNSPACED_LETTER
+from lextally.samples import FOLDER
 
 SOURCE = resources.files("lextally.web").joinpath("static/editing.js").read_text(encoding="utf-8")
-_PLAY = """async ([source, start, steps]) => {
-  const rules = await import(`data:text/javascript,${encodeURIComponent(source)}`);
-  let draft = rules.newDraft(start.replace("|", ""));
-  let cursor = start.indexOf("|");
-  const byBrowser = (from, insert, origin) => {
-    const text = draft.text.slice(0, from) + insert + draft.text.slice(cursor);
-    return rules.changeTo(draft, text, from + insert.length, origin);
-  };
+TYPIST = Path(__file__).with_name("typist.js").read_text(encoding="utf-8")
+_LOAD = """async (sources) => {
+  const load = (source) => import(`data:text/javascript,${encodeURIComponent(source)}`);
+  [rules, typist] = await Promise.all(sources.map(load));
+}"""
+_PLAY = """([start, steps]) => {
+  const writer = new typist.Writer(rules, start.replace("|", ""), start.indexOf("|"));
   for (const [prefix, word, pasted, key] of steps) {
-    let edit;
-    if (word) edit = rules.accepting(draft, cursor - prefix.length, cursor, word);
-    else if (pasted) edit = byBrowser(cursor, pasted, rules.PASTED);
-    else if (key === "<") edit = byBrowser(cursor - 1, "", rules.TYPED);
-    else edit = rules.typing(draft, cursor, key) ?? byBrowser(cursor, key, rules.TYPED);
-    draft = rules.applied(draft, edit);
-    cursor = edit.start + edit.insert.length;
-    if (draft.notes.length !== draft.text.length) throw new Error("The notes do not match the text.");
+    if (word) writer.accept({ start: writer.question.length - prefix.length }, word);
+    else if (pasted) writer.type(pasted, 0, rules.PASTED);
+    else if (key === "<") writer.type("", 1);
+    else writer.type(key);
   }
-  return { text: `${draft.text.slice(0, cursor)}|${draft.text.slice(cursor)}`, ...rules.keystrokes(draft) };
+  const { draft, cursor, question } = writer;
+  return { text: `${draft.text.slice(0, cursor)}|${draft.text.slice(cursor)}`, question, ...rules.keystrokes(draft) };
 }"""
-_FITTING = """async ([source, asked, answer, now]) => {
-  const rules = await import(`data:text/javascript,${encodeURIComponent(source)}`);
-  return rules.fitting(rules.offerFor(asked, answer), now);
-}"""
+_FITTING = "([asked, answer, now]) => rules.fitting(rules.offerFor(asked, answer), now)"
 
 
 @pytest.fixture(scope="module")
-def run(browser):
+def page(browser):
     with browser.new_page() as page:
-        yield lambda script, *arguments: page.evaluate(script, [SOURCE, *arguments])
+        page.evaluate(_LOAD, [SOURCE, TYPIST])
+        yield page
+
+
+@pytest.fixture
+def run(page):
+    return lambda script, *arguments: page.evaluate(script, list(arguments))
 
 
 @pytest.fixture
@@ -65,6 +68,16 @@ def play(run):
         ("🙂 the upd| today", "[upd>update]", "🙂 the update |today"),
         ("one\ntw|\nthree", "[tw>two]", "one\ntwo|\nthree"),
         ("|", "l[l>let me know]", "let me know |"),
+        ("I live in l|ondon now", "<L[L>London]", "I live in London |now"),
+        ("I live in l|ondn now", "<L[L>London]", "I live in London |now"),
+        ("I live in l|ondon now", "<[>London]", "I live in London |now"),
+        ("I live in |ondon now", "L[L>London]", "I live in London |now"),
+        ("I live in |on Friday", "[>London]", "I live in London |on Friday"),
+        ("le| me know soon", "[le>let me know]", "let me know |soon"),
+        ("|me know soon", "[>let me know]", "let me know |soon"),
+        ("le| me see", "[le>let me know]", "let me know |see"),
+        ("le| men know", "[le>let me know]", "let me know |men know"),
+        ("la co|l·leció és", "[co>col·lecció]", "la col·lecció |és"),
         ("我们|学校", "[>去]", "我们去|学校"),
         ("我们去|学校", "[去>去了]", "我们去了|学校"),
         # Spaces around marks
@@ -77,7 +90,25 @@ def play(run):
         ("we|", "[we>well]-known", "well-known|"),
         ("we|", "[we>well] - no", "well - no|"),
         ("(yesterday)|", "[>and]", "(yesterday) and |"),
-        ("(yesterday)a|", "[a>and]", "(yesterday) and |"),
+        ("(yesterday)a|", "[a>and]", "(yesterday)and |"),
+        ("$1,0|", "[0>000]", "$1,000 |"),
+        ("at 10:|", "[>30]", "at 10:30 |"),
+        ("in 2010.|", "[>Then]", "in 2010. Then |"),
+        ("at |", "[>10]:30", "at 10:30|"),
+        ("see |.", "[>you]later", "see you later|."),
+        ("see |.", "[>you][>later]", "see you later|."),
+        ("see |.", "[>you] later", "see you later|."),
+        ("it |", "[>is]-5", "it is -5|"),
+        ("he |", "[>said]'so", "he said 'so|"),
+        ("he |", "[>said]'[>yes]' [>and]", "he said 'yes' and |"),
+        ("the |", "[>dogs]' [>food]", "the dogs' food |"),
+        ("so |", "[>good]:)", "so good :)|"),
+        ("|", "[>so] [>good]:)", "so good:)|"),
+        ("|", "[>so] [>very][>good]:)", "so very good :)|"),
+        ("|", "[>it] [>is]-5", "it is -5|"),
+        ("|", "[>he] [>said]'so", "he said 'so|"),
+        ("we|", "[we>well]-[>known]", "well-known |"),
+        ("hel|", "[hel>help].<", "help|"),
         ("(|", "[>and]", "(and |"),
         ("Done.|", "[>Next]", "Done. Next |"),
         ("cats &|", "[>dogs]", "cats & dogs |"),
@@ -136,3 +167,39 @@ def test_the_unspaced_scripts_are_the_librarys():
 def test_a_whole_phrase_takes_the_last_place(run):
     suggestions = [{"word": "let", "continuation": "me know"}, {"word": "less"}, {"word": "left"}]
     assert run(_FITTING, "le", {"suggestions": suggestions, "replaces": 2}, "le") == ["let", "less", "let me know"]
+
+
+def test_a_word_keeps_the_capitals_and_the_apostrophe_that_were_typed(run):
+    def offered(typed, word):
+        return run(_FITTING, typed, {"suggestions": [{"word": word}], "replaces": len(typed)}, typed)
+
+    assert offered("YouT", "Youtube") == ["YouTube"]
+    assert offered("don’", "don't") == ["don’t"]
+
+
+@pytest.mark.parametrize(
+    ("start", "keys", "expected"),
+    [("hel|", "[hel>help].", "help. "), ("see |.", "[>you]", "see you "), ("we|", "[we>well]-", "well-")],
+)
+def test_the_model_is_asked_about_the_text_as_it_will_be_spaced(play, start, keys, expected):
+    assert play(start, keys)["question"] == expected
+
+
+def test_a_simulated_writer_ends_with_the_line_that_they_meant(page):
+    marked = [
+        "It costs $1,000 at 10:30, or 2.5 times that.",
+        "It is -5 in the U.S. today - a well-known fact :)",
+        "She said 'see you soon' and \"thanks for the update\" (twice).",
+        "Let me know... John's dog isn't here, is it? *Thanks* for the help!",
+    ]
+    lines = (FOLDER / "messages.txt").read_text(encoding="utf-8").splitlines()
+    model = NextWordModel().fit(lines[10:] + marked).model_
+
+    def suggest(text):
+        suggestions, replaces = model.offer(text)
+        return {"suggestions": [asdict(item) for item in suggestions], "replaces": replaces}
+
+    page.expose_function("suggest", suggest)
+    passes = page.evaluate("(lines) => typist.passes(rules, suggest, lines)", lines[:10] + marked * 3)
+    assert {name: result["damaged"] for name, result in passes.items()} == {"typing": [], "trusting": [], "mending": []}
+    assert min(result["accepted"] for result in passes.values()) > 10
