@@ -147,3 +147,24 @@ def test_blocks_of_classes_spread_alike(make_texts, monkeypatch):
     whole = lt.Classifier().fit(texts, first(truth, 30)).predict_proba(texts)
     monkeypatch.setattr(spreading, "_BLOCK_CLASSES", 2)
     assert lt.Classifier().fit(texts, first(truth, 30)).predict_proba(texts) == pytest.approx(whole, abs=0.01)
+
+
+@pytest.mark.parametrize(("name", "seed"), [("banking77", 0), ("banking77", 1), ("exams", 0)])
+def test_blanks_that_mean_none_of_these_teach_nothing(name, seed, data, caplog):
+    table = pl.read_csv(data / "classify" / name / "train.csv.gz").sample(fraction=1, seed=seed, shuffle=True)[:3000]
+    known = pl.col("label").is_in(table["label"].unique(maintain_order=True)[:2].to_list())
+    labelled, others = table.filter(known)[:47], table.filter(~known)["text"]
+    model = lt.Classifier().fit([*labelled["text"], *others[300:]], [*labelled["label"], *[None] * len(others[300:])])
+    assert "unlike those of the labelled rows" in caplog.text and '"other"' in caplog.text
+    plain = lt.Classifier().fit(labelled["text"], labelled["label"])
+    unfamiliar = [(each.familiarity(others[:300]) < 0.05).mean() for each in (model, plain)]
+    confidence = [each.predict_proba(others[:300]).max(axis=1).mean() for each in (model, plain)]
+    assert unfamiliar[0] == pytest.approx(unfamiliar[1], abs=0.03)
+    assert confidence[0] == pytest.approx(confidence[1], abs=0.02)
+
+
+def test_a_pool_of_classes_that_are_only_named_is_kept(make_texts):
+    texts, truth = map(np.array, make_texts(600))
+    rows, pool = (texts[truth != "login"], truth[truth != "login"]), texts[truth == "login"]
+    assert lt.Classifier().fit(*rows, unlabelled=pool).model_.info()["pool"] is None
+    assert lt.Classifier(classes=["login"]).fit(*rows, unlabelled=pool).model_.info()["pool"]["rows"] == len(pool)

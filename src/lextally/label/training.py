@@ -1,7 +1,8 @@
 """Training a classifier on rows of which only some have labels.
 
 Two models are cross-validated on the same folds: the plain one, from the labelled rows, and a student of the whole
-pool. The student is kept unless it gets clearly fewer held-out rows right.
+pool. The student is kept unless it gets clearly fewer held-out rows right. Those rows cannot show the harm of a pool
+that belongs to none of the classes, so a pool with clearly other words is left out first.
 """
 
 from dataclasses import dataclass, field, replace
@@ -14,11 +15,13 @@ from lextally.classify.blending import cross_fitted
 from lextally.classify.columns import LABEL_TYPES, Columns, Inputs
 from lextally.classify.counting import TrainingSet, count
 from lextally.classify.examples import Examples
+from lextally.classify.familiarity import TrainingWords
 from lextally.classify.fitting import Fit, fit
 from lextally.classify.holdout import HoldOut, split
 from lextally.classify.job import Job
 from lextally.classify.labels import check_classes, weight_scale
-from lextally.classify.recipe import AUTO
+from lextally.classify.matrix import TrainingMatrix
+from lextally.classify.recipe import AUTO, Recipe
 from lextally.classify.training import Trained, finish, train
 from lextally.counts.hashes import row_hashes
 from lextally.io.chunks import Chunks
@@ -31,6 +34,7 @@ from lextally.label.student import fit_student
 from lextally.learn.embedding import Embedding, open_embedding
 from lextally.learn.embedding_cache import CachedEmbedding
 from lextally.learn.folds import ALWAYS_TRAINED
+from lextally.learn.metrics import PrecisionRecall
 from lextally.runtime.errors import InputError, option
 from lextally.runtime.notices import notice
 
@@ -38,6 +42,8 @@ _MOST_UNLABELLED = 100_000  # More would cost time and memory, and teach little.
 _MOST_SHARES = 25_000_000  # Rows times classes. Spreading holds several tables of that size for each fold.
 _LEAST_UNLABELLED, _LEAST_UNLABELLED_SHARE = 10, 0.1  # Fewer empty cells than this are gaps, and not a pool.
 _CHANCE_LOSS = 2  # Held-out rows. A student that loses by no more is kept, since the pool nearly always helps.
+_UNLIKE = 0.65  # The chance that a text of the pool has rarer words than a labelled one. Among like texts it is 0.5.
+_COMPARED_ROWS = 2000
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -61,6 +67,8 @@ class PoolOptions:
 
 def train_with_pool(job: Job, rows: Rows | Chunks, options: PoolOptions) -> tuple[Trained, Examples | None]:
     """The result, and the labelled rows unless they were streamed. With no pool, this is the plain `train`."""
+    if isinstance(rows, Rows) and rows.columns.positions:  # The classes only name the places of a vector.
+        options = replace(options, classes={})
     options.check(job)
     if isinstance(rows, Chunks):
         return train(job, rows), None
@@ -75,6 +83,13 @@ def train_with_pool(job: Job, rows: Rows | Chunks, options: PoolOptions) -> tupl
     labelled = rows.examples(job.tokenizer, whole=False)
     unlabelled = _unlabelled(job, rows, labelled, options)
     _check(job, rows, labelled, unlabelled, options)
+    if set(options.classes) <= set(labelled.labels.classes) and _is_unlike(labelled, unlabelled):
+        notice(
+            f"Left out {len(unlabelled):,} unlabelled texts: their words are unlike those of the labelled rows, so "
+            'many seem to belong to none of the classes. If a blank means "none of these", fill the blanks with a '
+            'label such as "other", and they become a class. Otherwise, label a random sample of them.'
+        )
+        unlabelled = unlabelled.take(slice(0))
     if rows.weights is not None:
         weights = labelled.labels.weights
         weights = weights * weight_scale(weights.sum(), len(weights))
@@ -154,6 +169,23 @@ def _check(job: Job, rows: Rows, labelled: Examples, unlabelled: Inputs, options
         # Early in a labelling session most classes have one row, so only other data is searched for ids.
         labelled_cells = int((rows.names != "").sum())
         check_classes(rows.columns, labels.classes, labels.sizes(), len(labels), labelled_cells)
+
+
+def _is_unlike(labelled: Examples, unlabelled: Inputs) -> bool:
+    """Whether the labelled rows know the pool's words clearly less well than each other's (a Mann-Whitney test)."""
+    if not len(unlabelled):
+        return False
+    groups = labelled.groups.keys
+    compared = np.zeros(len(groups), bool)
+    compared[np.unique(groups, return_index=True)[1][:_COMPARED_ROWS]] = True
+    words = TrainingWords.of(TrainingMatrix.of(labelled, Recipe(method="nb")))
+    familiarity, own = words.familiarity(compared, groups, size=None)
+    sample = unlabelled.take(np.random.default_rng(0).permutation(len(unlabelled))[:_COMPARED_ROWS])
+    others = familiarity.mean_squared_idf([labelled.tokenizer(texts) for texts in sample.texts])
+    rarities = np.append(own, others)
+    chance = PrecisionRecall.of(rarities, np.arange(len(rarities)) >= len(own)).roc_auc
+    error = np.sqrt((1 / len(own) + 1 / len(others)) / 12)
+    return chance > max(_UNLIKE, 0.5 + 3 * error)
 
 
 def _concatenated(first: Inputs, second: Inputs) -> Inputs:
