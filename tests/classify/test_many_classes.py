@@ -171,7 +171,7 @@ def test_a_sample_of_ranks_gives_the_factors_of_all_classes():
     scores = random.normal(size=(2, 1500, 600)).astype(np.float32)
     codes = np.array([random.choice(600, p=row) for row in softmax(2.0 * scores[0].astype(float) + scores[1])])
     truth = labels.Labels(list(map(str, range(600))), np.arange(1500), codes, np.ones(1500))
-    sample = HeldScores(scores=scores, labels=truth, halves=codes > 0).sample()
+    sample = HeldScores(scores=scores, labels=truth, tenths=codes % 10).sample()
     assert sample.scores.shape[2] < 50
     sampled = fit_blend(sample.scores, sample.labels.codes, stands_for=sample.stands_for)
     assert sampled == pytest.approx(fit_blend(scores, codes), rel=0.05)

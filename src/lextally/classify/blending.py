@@ -7,6 +7,7 @@ import numpy as np
 
 from lextally.classify.decision import Answers, Decision
 from lextally.classify.labels import Labels
+from lextally.classify.sampling import FEW_ROWS
 from lextally.learn.calibration import (
     LEADERS,
     Calibration,
@@ -33,14 +34,14 @@ class HeldScores:
 
     scores: np.ndarray  # Base learners by rows by classes.
     labels: Labels
-    halves: np.ndarray  # A mask that cuts the rows in two, and parts no group.
+    tenths: np.ndarray  # Each row's part in cross-fitting, which it shares with its group.
     errors: np.ndarray | None = None  # What shrinking adds to the blended scores. Only the calibration allows for it.
     stands_for: np.ndarray | None = None  # In a sample of the classes, how many of them each column stands for.
 
     def take(self, keep: np.ndarray) -> "HeldScores":
         errors = None if self.errors is None else self.errors[keep]
         return replace(
-            self, scores=self.scores[:, keep], labels=self.labels.take(keep), halves=self.halves[keep], errors=errors
+            self, scores=self.scores[:, keep], labels=self.labels.take(keep), tenths=self.tenths[keep], errors=errors
         )
 
     def sample(self) -> "HeldScores":
@@ -62,7 +63,7 @@ class HeldScores:
         return HeldScores(
             scores=np.take_along_axis(self.scores, columns[None], 2),
             labels=replace(labels, classes=list(map(str, edges[:-1])), rows=rows, codes=ranks),
-            halves=self.halves,
+            tenths=self.tenths,
             errors=None if self.errors is None else np.take_along_axis(self.errors, columns, 1),
             stands_for=np.diff(edges),
         )
@@ -176,8 +177,10 @@ def _factors(sample: HeldScores, rows: int) -> np.ndarray:
 
 
 def cross_fitted(held: HeldScores) -> Answers:
-    """Each half's answers under a blend that was fitted to the other half, so that fitting cannot flatter them."""
-    halves = held.halves, ~held.halves
+    """Each fold's answers under a blend that was fitted to the other folds, so that fitting cannot flatter them."""
+    # Two folds are enough for a few factors. Thresholds for several labels, from half of few rows, answer too seldom.
+    folds = held.tenths if held.labels.multi_label and len(held.labels) <= FEW_ROWS else held.tenths // 5
+    masks = [folds == fold for fold in np.unique(folds)] or [folds == 0]
     with use_threads(1 if held.scores.size < _CELLS_FOR_THREADS else None):
-        parts = map_threads(lambda half: Blend.fit(held.take(~half)).answers(held.take(half)), halves)
-    return Answers.concatenate(parts).take(np.argsort(np.concatenate([np.flatnonzero(half) for half in halves])))
+        parts = map_threads(lambda rows: Blend.fit(held.take(~rows)).answers(held.take(rows)), masks)
+    return Answers.concatenate(parts).take(np.argsort(np.concatenate([np.flatnonzero(rows) for rows in masks])))

@@ -1,5 +1,6 @@
 """The figures of a classifier's evaluation, from the tally of its answers."""
 
+import math
 from collections import Counter
 from dataclasses import dataclass, field
 from typing import Any, ClassVar
@@ -12,7 +13,7 @@ from lextally.classify.labels import ordered_values
 from lextally.classify.model import TextClassifier
 from lextally.classify.tally import BINS, Histogram, Mistake, Tally
 from lextally.learn.calibration import sigmoid
-from lextally.learn.metrics import PrecisionRecall, design_effect, precision_recall_f1, wilson_interval
+from lextally.learn.metrics import PrecisionRecall, design_effect, precision_recall_f1, refit_effect, wilson_interval
 from lextally.learn.ranking import kappa
 from lextally.runtime.results import NOT_IN_JSON, Result, held_out_score
 
@@ -22,7 +23,8 @@ _MOST_CLASSES_IN_MATRIX = 1000
 _MOST_CONFUSIONS = 100
 _QUOTED_CHARACTERS = 500
 _THRESHOLDS = (0.0, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 0.99)
-_WANTED_ACCURACY, _LEAST_ANSWERED = 0.95, 20
+_WANTED_ACCURACY = 0.95
+_LEAST_ANSWERED = 100  # With fewer rows, one of the many thresholds often reaches that accuracy by luck.
 
 
 @dataclass(frozen=True)
@@ -32,6 +34,8 @@ class ClassScore:
     precision: float
     recall: float
     f1: float
+    precision_interval: tuple[float, float]
+    recall_interval: tuple[float, float]
 
 
 @dataclass(frozen=True)
@@ -83,6 +87,7 @@ class Evaluation(Result):
     micro_f1: float
     top_3_accuracy: float | None
     calibration_error: float | None
+    chance_calibration_error: float | None  # What perfect calibration would show on so few rows.
     min_confidence_for_95: Coverage | None
     rows_in_training: int | None
     rows_in_training_estimated: bool
@@ -114,8 +119,10 @@ class Evaluation(Result):
         """`groups` has a key for each of the tally's outcomes."""
         rows, right, single = tally.rows, tally.by_confidence.right.sum(), not model.columns.multi_label
         names = [*model.classes, *sorted({true for true, _ in +tally.pairs} - {"", *model.classes})]
-        per_class = class_scores(tally.pairs, names)
         effect = design_effect(tally.outcomes["right"] - right / rows, groups)
+        if held_out:  # A model's cuts are learned from the scored rows alone, however many other rows there are.
+            effect *= refit_effect(rows, model.about["rows"] if model.decision.cuts is None else rows)
+        per_class = class_scores(tally.pairs, names, effect)
         bands, share = _calibration(tally.by_confidence), model.fingerprints.share
         return cls(
             rows=rows,
@@ -126,6 +133,7 @@ class Evaluation(Result):
             micro_f1=_micro_f1(tally.pairs),
             top_3_accuracy=tally.counts["top_3"] / rows if single and len(model.classes) > 3 else None,
             calibration_error=sum(abs(b.confidence - b.accuracy) * b.rows for b in bands) / rows if single else None,
+            chance_calibration_error=_chance_calibration_error(bands) / rows if single else None,
             min_confidence_for_95=_least_for_wanted_accuracy(tally.by_trust),
             rows_in_training=None if held_out else min(round(tally.counts["seen"] / share), rows),
             rows_in_training_estimated=share < 1 and not held_out,
@@ -190,14 +198,20 @@ def held_out_summary(*, accuracy: float, interval: tuple[float, float], **figure
     )
 
 
-def class_scores(pairs: Counter[tuple[str, str]], names: list[str]) -> list[ClassScore]:
-    """From the rows of each true and predicted label, the score of each class that is either."""
+def class_scores(pairs: Counter[tuple[str, str]], names: list[str], effect: float = 1.0) -> list[ClassScore]:
+    """Score each class that is true or predicted in these pairs. In the intervals, `effect` rows count as one."""
     true, predicted = Counter[str](), Counter[str]()
     for (label, prediction), rows in pairs.items():
         true[label] += rows
         predicted[prediction] += rows
     return [
-        ClassScore(name, true[name], *precision_recall_f1(pairs[name, name], true[name], predicted[name]))
+        ClassScore(
+            name,
+            true[name],
+            *precision_recall_f1(pairs[name, name], true[name], predicted[name]),
+            precision_interval=wilson_interval(pairs[name, name] / effect, predicted[name] / effect),
+            recall_interval=wilson_interval(pairs[name, name] / effect, true[name] / effect),
+        )
         for name in names
         if true[name] or predicted[name]
     ]
@@ -274,6 +288,11 @@ def _calibration(histogram: Histogram) -> list[Band]:
 
     bands = zip(in_bands(histogram.rows), in_bands(histogram.right), in_bands(histogram.millionths), strict=True)
     return [Band(millionths / 1e6 / rows, right / rows, int(rows)) for rows, right, millionths in bands if rows]
+
+
+def _chance_calibration_error(bands: list[Band]) -> float:
+    """The expected gap between right answers and confidence, in rows, by the normal approximation."""
+    return sum(math.sqrt(2 / math.pi * band.rows * band.confidence * (1 - band.confidence)) for band in bands)
 
 
 def _coverage(histogram: Histogram, least: float) -> Coverage:

@@ -14,7 +14,7 @@ from lextally.classify.holdout import HoldOut
 from lextally.classify.matrix import Fold, TrainingMatrix, View
 from lextally.classify.methods import Stage
 from lextally.classify.recipe import AUTO
-from lextally.classify.sampling import halves
+from lextally.classify.sampling import tenths
 from lextally.learn.coefficients import Coefficients, sparse_sum
 from lextally.learn.matrix import Matrix
 from lextally.runtime.notices import Advance, progress
@@ -46,7 +46,7 @@ def fit(matrix: TrainingMatrix, holdout: HoldOut, seed: int, with_curve: bool) -
     held = partial(
         HeldScores,
         labels=matrix.labels.take(holdout.held),
-        halves=halves(holdout.groups[holdout.held], seed),
+        tenths=tenths(holdout.groups[holdout.held], seed),
     )
     if holdout.warm_start:
         return _fit_warm(matrix, holdout, held, with_curve)

@@ -15,9 +15,9 @@ def draws(keys: np.ndarray, seed: int) -> np.ndarray:
     return (keys ^ np.uint64(seed * 0x9E3779B97F4A7C15 % 2**64)) * np.uint64(0xD6E8FEB86659FD93) / 2.0**64
 
 
-def halves(keys: np.ndarray, seed: int) -> np.ndarray:
-    """A mask that cuts held-out rows in two, and parts no group."""
-    return draws(keys, seed + 2) < 0.5
+def tenths(keys: np.ndarray, seed: int) -> np.ndarray:
+    """Split held-out rows into parts numbered 0 to 9, keeping each group together."""
+    return (10 * draws(keys, seed + 2)).astype(np.intp)
 
 
 def held_share(rows: int, groups: int = 1) -> float:

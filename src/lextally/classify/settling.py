@@ -14,10 +14,14 @@ from lextally.classify.evaluation import Evaluation
 from lextally.classify.groups import Groups
 from lextally.classify.labels import Labels
 from lextally.classify.model import TextClassifier
-from lextally.classify.sampling import halves
+from lextally.classify.sampling import tenths
 from lextally.classify.scoring import LabelledRows, check_labelled
 from lextally.classify.tally import Quotable, Tally
 from lextally.counts.hashes import row_hashes
+from lextally.runtime.notices import notice
+from lextally.runtime.wording import shorten
+
+_PROMISE_MARGIN = 0.05  # A goal that may be missed by more than this gets a notice.
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -42,7 +46,7 @@ def settle(
     if fitter.is_needed and not model.columns.multi_label:
         cuts = fitter.fit(held.probabilities, held.labels.codes, strict=True)
         model = replace(model, decision=replace(model.decision, cuts=cuts))
-        answers = replace(answers, chosen=_cross_fitted_choices(fitter, held, halves(held.groups, seed)))
+        answers = replace(answers, chosen=_cross_fitted_choices(fitter, held, seed))
     if model.familiarity is not None:
         familiarity = model.familiarity.calibrated(held.mean_squared_idf, held.probabilities)
         model = replace(model, familiarity=familiarity)
@@ -52,16 +56,37 @@ def settle(
     tally = Tally.of(model, answers, held.labels, held.quotable)
     tally.counts["seen"] = held.seen or 0
     evaluation = Evaluation.of(model, tally, held.groups, held_out=held.seen is None)
+    if goal.is_set:
+        _warn_of_unsure_goal(goal, evaluation)
     return model.noting(held_out=evaluation.summary(held.method)), answers, evaluation
 
 
-def _cross_fitted_choices(fitter: CutFitter, held: HeldAnswers, half: np.ndarray) -> np.ndarray:
-    """Each half's classes under cuts that were chosen on the other half."""
-    chosen = np.empty(len(half), np.intp)
-    for rows in (half, ~half):
+def _cross_fitted_choices(fitter: CutFitter, held: HeldAnswers, seed: int) -> np.ndarray:
+    """Each fold's classes under cuts that were chosen on the other folds.
+
+    Those cuts must be like the model's own. Chosen on half the rows, or applied under another blend, they are not.
+    """
+    folds = tenths(held.groups, seed)
+    chosen = np.empty(len(folds), np.intp)
+    for fold in np.unique(folds):
+        rows = folds == fold
         cuts = fitter.fit(held.probabilities[~rows], held.labels.codes[~rows])
-        chosen[rows] = Decision(cuts=cuts).answer(held.answers.probabilities[rows]).chosen
+        chosen[rows] = Decision(cuts=cuts).answer(held.probabilities[rows]).chosen
     return chosen
+
+
+def _warn_of_unsure_goal(goal: Goal, evaluation: Evaluation) -> None:
+    if (score := evaluation.score_of(evaluation.positive)) is None:
+        return
+    if goal.precision:
+        name, wanted, lowest = "precision", goal.precision, score.precision_interval[0]
+    else:
+        name, wanted, lowest = "recall", goal.recall or 0, score.recall_interval[0]
+    if lowest < wanted - _PROMISE_MARGIN:
+        notice(
+            f"The rows are too few to promise a {name} of {wanted:g} for {shorten(score.label)!r}: on new rows it may "
+            f"be as low as {lowest:.2f}. Label more rows, above all of that class."
+        )
 
 
 def answer_test_rows(model: TextClassifier, test: LabelledRows, seed: int) -> tuple[TextClassifier, HeldAnswers]:
@@ -79,11 +104,11 @@ def answer_test_rows(model: TextClassifier, test: LabelledRows, seed: int) -> tu
     def calibrated_on(rows: np.ndarray) -> Decision:
         rows = rows & ~unknown & (labels.codes < len(model.classes))
         learned = replace(labels.take(rows), classes=model.classes)
-        return Blend.fit(HeldScores(scores=scores[None, rows], labels=learned, halves=rows[rows])).decision
+        return Blend.fit(HeldScores(scores=scores[None, rows], labels=learned, tenths=rows[rows])).decision
 
     answers = answers_under(model.decision)
     if not labels.multi_label:  # Each of several labels has too few test rows for a calibration of its own.
-        half = halves(groups, seed)
+        half = tenths(groups, seed) < 5
         for rows in (half, ~half):
             answers.probabilities[rows] = answers_under(calibrated_on(~rows)).probabilities[rows]
         model = replace(model, decision=calibrated_on(np.ones(len(labels), bool)))

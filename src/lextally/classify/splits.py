@@ -15,7 +15,7 @@ from lextally.classify.holdout import FOLDS
 from lextally.classify.labels import Labels
 from lextally.classify.tally import count_pairs
 from lextally.learn.folds import ALWAYS_TRAINED, Validation, assign_folds
-from lextally.learn.metrics import grouped_interval
+from lextally.learn.metrics import grouped_interval, refit_effect
 from lextally.runtime.errors import InputError, option
 
 Held = tuple[int, ...]  # The parts that one fit leaves out.
@@ -95,7 +95,7 @@ class Splits:
         right = answers[rows] == labels.codes
         return held_out_summary(
             accuracy=float(right.mean()),
-            interval=grouped_interval(right, self.groups[rows]),
+            interval=grouped_interval(right, self.groups[rows], refit_effect(len(labels), len(self.labels))),
             baseline=int(labels.sizes().max()) / len(labels),
             rows=len(labels),
             method=method,

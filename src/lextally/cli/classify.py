@@ -149,11 +149,16 @@ def train_classifier(
     if out_of_fold and rows is not None and rows.table is not None:
         write_table(with_columns(rows.table, trained.out_of_fold(rows)), out_of_fold, like=rows.table)
     if (result := trained.evaluation) is not None:
-        save_report(replace(result, source=name_source([test]) if test else name_source(data, reading.sample)), report)
+        source = name_source([test]) if test else name_source(data, reading.sample)
+        save_report(replace(result, source=source), report, output)
     elif report:
         raise InputError(f"Saved {output}, but no report: the rows are too few or too alike to hold any out.")
     saved = {"model": output, "size_bytes": output.stat().st_size, "seconds": time.perf_counter() - started}
-    figures = {"accuracy": result and result.accuracy, "rare_classes": result.rare_classes if result else []}
+    figures = {
+        "accuracy": result and result.accuracy,
+        "rare_classes": result.rare_classes if result else [],
+        "positive_class": result and result.score_of(result.positive),
+    }
     emit(trained.model.info() | saved | figures, as_json, partial(_show_training, result))
 
 
@@ -165,7 +170,11 @@ def column_names(columns: opt.ColumnOptions) -> "ColumnNames":
 
 def accuracy_with_interval(accuracy: float, interval: Sequence[float], several: bool = False) -> str:
     what = " exactly right" if several else ""
-    return f"{accuracy:.2%}{what} (95% interval {interval[0]:.1%} to {interval[1]:.1%})"
+    return f"{accuracy:.2%}{what} (95% interval {_span(interval)})"
+
+
+def _span(interval: Sequence[float]) -> str:
+    return f"{interval[0]:.1%} to {interval[1]:.1%}"
 
 
 def _accuracy_line(result: "Evaluation") -> str:
@@ -198,7 +207,8 @@ def _show_leading_classes(result: "Evaluation", opening: str) -> None:
     """The precision and recall of the classes that accuracy would hide, or that a cut was set for."""
     scores = result.leading_classes()
     for score in scores[:_SHOWN_ROWS]:
-        figures = f"precision {score.precision:.1%}, recall {score.recall:.1%}, F1 {score.f1:.3f}"
+        precision = f"precision {score.precision:.1%} (95% interval {_span(score.precision_interval)})"
+        figures = f"{precision}, recall {score.recall:.1%} ({_span(score.recall_interval)}), F1 {score.f1:.3f}"
         say(f"{opening}{one_line(score.label, 50)!r} ({score.rows:,}): {figures}.")
     if scores[_SHOWN_ROWS:]:
         say(f"--json and --report have the other {len(scores) - _SHOWN_ROWS:,} rare classes.")
@@ -246,8 +256,10 @@ def show_evaluation(result: "Evaluation") -> None:
     figures = [f"Macro-F1 {result.macro_f1:.3f}"]
     if result.top_3_accuracy is not None:
         figures.append(f"top-3 accuracy {result.top_3_accuracy:.1%}")
-    error = result.calibration_error
-    figures.append(f"micro-F1 {result.micro_f1:.3f}" if error is None else f"calibration error {error:.3f}")
+    if (error := result.calibration_error) is None:
+        figures.append(f"micro-F1 {result.micro_f1:.3f}")
+    else:
+        figures.append(f"calibration error {error:.3f} (chance alone gives {result.chance_calibration_error:.3f})")
     say(", ".join(figures) + ".")
     _show_other_figures(result)
     if result.no_known_words:
@@ -275,9 +287,12 @@ def _show_confusion(result: "Evaluation") -> None:
     labels = result.labels
     if result.confusion and len(labels) <= _SHOWN_MATRIX:
         say()
-        header = ["true \\ predicted", *(one_line(name, max(80 // len(labels), 6)) for name in labels)]
-        rows = zip(labels, result.confusion, strict=True)
-        table(header, [[one_line(name, 24), *(f"{count:,}" for count in row)] for name, row in rows])
+        names = heads = [one_line(name, 50) for name in labels]
+        if sum(map(len, names)) > 70:  # The names would not fit as headings, so the columns go by number.
+            heads = [str(number) for number in range(1, len(names) + 1)]
+            names = [f"{number}. {name}" for number, name in zip(heads, names, strict=True)]
+        rows = zip(names, result.confusion, strict=True)
+        table(["true \\ predicted", *heads], [[name, *(f"{count:,}" for count in row)] for name, row in rows])
     elif pairs := result.most_confused[:_SHOWN_ROWS]:
         say()
         table(

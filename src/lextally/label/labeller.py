@@ -32,7 +32,7 @@ from lextally.label.spreading import Known, margins, spread
 from lextally.learn.embedding import Source, open_embedding
 from lextally.learn.embedding_cache import CachedEmbedding
 from lextally.learn.folds import Validation, assign_folds
-from lextally.learn.metrics import wilson_interval
+from lextally.learn.metrics import refit_effect, wilson_interval
 from lextally.runtime.errors import InputError, check_choice
 from lextally.runtime.results import held_out_score
 from lextally.text.tokenizer import Tokenizer
@@ -269,10 +269,11 @@ class Labeller:
             known = self._known(sorted(self._labels.keys() - set(rows[held].tolist())))
             guesses = spread(self._pool, known, len(self.classes))
             right[held] = guesses[self._place[rows[held]]].argmax(axis=1) == truth[held]
+        worth = groups / refit_effect(len(rows), len(self._labels))
         return held_out_score(
             metric="accuracy",
             score=right.mean(),
-            interval=wilson_interval(right.mean() * groups, groups),
+            interval=wilson_interval(right.mean() * worth, worth),
             baseline=np.bincount(truth).max() / len(rows),
             rows=len(rows),
             method=RANDOM_ROWS_METHOD,

@@ -11,7 +11,7 @@ from lextally.classify.fitting import Fit, blended_coefficients, in_row_order
 from lextally.classify.holdout import HoldOut
 from lextally.classify.labels import Labels, with_class_weights
 from lextally.classify.matrix import Fold
-from lextally.classify.sampling import halves
+from lextally.classify.sampling import tenths
 from lextally.label.pool import Pool
 from lextally.label.spreading import Known, margins, spread
 from lextally.runtime.notices import progress
@@ -45,7 +45,7 @@ def fit_student(data: TrainingSet, pool: Pool, given: Labels, holdout: HoldOut, 
         held = HeldScores(
             scores=in_row_order(scores, folds) if folds else np.zeros((1, 0, matrix.classes), np.float32),
             labels=final.matrix.labels.take(holdout.held),
-            halves=halves(holdout.groups[holdout.held], seed),
+            tenths=tenths(holdout.groups[holdout.held], seed),
         )
         blend = Blend.fit(held)
         coefficients = blended_coefficients([student], final, blend, advance)

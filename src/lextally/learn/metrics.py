@@ -87,9 +87,18 @@ def design_effect(residuals: np.ndarray, groups: np.ndarray) -> float:
     return max(round(float(np.square(sums).sum() / np.square(residuals).sum()), 9), 1.0)
 
 
-def grouped_interval(right: np.ndarray, groups: np.ndarray) -> tuple[float, float]:
+def refit_effect(scored: int, learned: int) -> float:
+    """How much more a held-out score varies than a test score would, when the final model learns from its rows too.
+
+    The folds' models share most of their rows, and none is the final model. With every row scored, the variance about
+    doubles on the public data sets.
+    """
+    return 1 + min(scored / max(learned, 1), 1)
+
+
+def grouped_interval(right: np.ndarray, groups: np.ndarray, effect: float = 1.0) -> tuple[float, float]:
     """The 95% interval of the share of rows that are right, where rows with one key in `groups` are not independent."""
-    effect = design_effect(right - right.mean(), groups)
+    effect *= design_effect(right - right.mean(), groups)
     return wilson_interval(int(right.sum()) / effect, len(right) / effect)
 
 
