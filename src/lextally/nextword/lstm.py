@@ -8,6 +8,7 @@ trained by truncated back-propagation through time, with a sampled softmax (Jean
 import math
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import Any
 
 import numpy as np
 import torch
@@ -34,10 +35,11 @@ class LanguageModel(nn.Module):
     def __init__(self, counts: Tensor, width: int, units: int, dropout: float) -> None:
         super().__init__()
         self.dropout = dropout
-        self.embeddings = nn.Parameter(torch.randn(len(counts), width) * 0.7 / width**0.5)
+        like_counts: dict[str, Any] = {"dtype": counts.dtype, "device": counts.device}  # Whatever the defaults are.
+        self.embeddings = nn.Parameter(torch.randn(len(counts), width, **like_counts) * 0.7 / width**0.5)
         self.biases = nn.Parameter(torch.log(counts / counts.sum()))  # It starts as a unigram model.
-        self.lstm = nn.LSTM(width, units)
-        self.projection = nn.Linear(units, width, bias=False)
+        self.lstm = nn.LSTM(width, units, **like_counts)
+        self.projection = nn.Linear(units, width, bias=False, **like_counts)
 
     def forward(self, embedded: Tensor, state: State | None) -> tuple[Tensor, State]:
         """From embeddings [time, row, width] to vectors of that shape, whose products with embeddings are logits."""
@@ -118,13 +120,25 @@ def _half_precision(device: torch.device) -> torch.autocast:
 
 @contextmanager
 def _seeded_session() -> Iterator[torch.device]:
-    """The best device, with a fixed seed and our cap on threads. The caller's PyTorch is left as it was."""
-    device, threads = torch.accelerator.current_accelerator(check_available=True), torch.get_num_threads()
-    with torch.random.fork_rng():
-        torch.manual_seed(0)
+    """The best device, with gradients, a fixed seed and our cap on threads. The caller's PyTorch is left as it was.
+
+    Only that device is touched. A bare `fork_rng` starts every GPU, and `torch.manual_seed` seeds them all.
+    """
+    accelerator, threads = torch.accelerator.current_accelerator(check_available=True), torch.get_num_threads()
+    device = accelerator or torch.device("cpu")
+    indices = [torch.accelerator.current_device_index()] if accelerator else []
+    with (
+        torch.random.fork_rng(indices, device_type=device.type),
+        torch.inference_mode(False),
+        torch.enable_grad(),
+        torch.autocast(device.type, enabled=False),
+    ):
+        torch.default_generator.manual_seed(0)
+        if accelerator:
+            torch.get_device_module(accelerator).manual_seed(0)
         torch.set_num_threads(thread_count())
         try:
-            yield device or torch.device("cpu")
+            yield device
         finally:
             torch.set_num_threads(threads)
 
@@ -151,10 +165,11 @@ def fit(stream: np.ndarray, counts: np.ndarray, start: int, width: int, units: i
         model = LanguageModel(smoothed, width, units, dropout=_DROPOUT * max(math.log2(passes) - 1, 0)).to(device)
         optimiser = _Optimiser(model, decay=min(_DECAY * passes / steps, _MOST_DECAY))
         for batch in batches:
-            text, state = torch.tensor(stream[np.arange(_PASSAGE + 1)[:, None] + batch].astype(np.int64)), None
+            text = torch.tensor(stream[np.arange(_PASSAGE + 1)[:, None] + batch].astype(np.int64), device=device)
+            state = None
             for at in range(0, _PASSAGE, _WINDOW):
                 with _half_precision(device):
-                    loss, (hidden, cell) = model.loss(text[at : at + _WINDOW + 1].to(device), state, smoothed)
+                    loss, (hidden, cell) = model.loss(text[at : at + _WINDOW + 1], state, smoothed)
                 loss.backward()
                 step, state = step + 1, (hidden.detach(), cell.detach())
                 optimiser.step(min(step / (_WARM_UP * steps), (steps + 1 - step) / steps))
