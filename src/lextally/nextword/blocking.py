@@ -1,17 +1,20 @@
-"""What is never suggested: listed words, also stretched or respelt; the ends of listed phrases; and identifiers."""
+"""What is never suggested: listed words and the ends of listed phrases, also stretched or respelt; and identifiers."""
 
 import fnmatch
 import re
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
-from itertools import groupby
+from itertools import groupby, islice, product
 
 from lextally.text.identifiers import is_identifier, starts_identifier
 from lextally.text.tokenizer import Tokenizer
 from lextally.text.wordlists import load_words, packaged_lines
+from lextally.text.words import strip_accents
 
-_LETTERS_FOR_SIGNS = str.maketrans("013457$@", "oieastsa")  # As in sh1t.
+_LETTERS_FOR_SIGNS = dict(zip("01345789$@", ["o", "il", *"eastbgsa"], strict=True))  # As in sh1t and ki11.
+_MOST_READINGS = 16
+_WORDS_KEPT = 10_000
 _REPEATS = re.compile(r"(?<=(.))\1+")
 _NUMBER_CONTEXT = 4  # Tokens.
 
@@ -40,6 +43,9 @@ class Blocklist:
         self._by_skeleton: dict[str, list[str]] = defaultdict(list)
         self._phrases: dict[str, list[list[set[str]]]] = defaultdict(list)  # By last word: the choices before it.
         self._ordinary: set[str] = set()
+        self._in_phrases: dict[str, set[str]] = defaultdict(set)  # The words of phrases, by skeleton.
+        self._phrase_words_of: dict[str, set[str]] = {}
+        self._ignores_accents = tokenizer.language == "en"  # Elsewhere an accent makes another word, as in año.
         self._pattern: re.Pattern[str] | None = None
         listed = sorted(tokenizer.profanity)
         for word in listed:
@@ -58,6 +64,8 @@ class Blocklist:
         if len(choices) > 1:
             for last in choices[-1]:
                 self._phrases[last].append(choices[:-1])
+            for word in set().union(*choices):
+                self._in_phrases[_skeleton(word)].add(word)
 
     def _add_packaged(self, lines: list[str]) -> None:
         patterns: list[str] = []
@@ -75,17 +83,38 @@ class Blocklist:
         if self._hides_identifiers and is_identifier(word):
             return True
         word = word.lower().removesuffix("'s")
-        if not word.isalpha() and not word.isdecimal() and word not in self._by_skeleton.get(_skeleton(word), ()):
-            word = word.translate(_LETTERS_FOR_SIGNS)
-        if word in self._ordinary:
-            return False
+        return word not in self._ordinary and any(map(self._is_listed, self._readings(word) - self._ordinary))
+
+    def _readings(self, word: str) -> set[str]:
+        """A word in lower case, and what it may stand for without its accents and with letters for its digits."""
+        bare = strip_accents(word) if self._ignores_accents else word
+        if bare.isalpha() or bare.isdecimal():
+            return {word, bare}
+        respelt = product(*(_LETTERS_FOR_SIGNS.get(sign, sign) for sign in bare))
+        return {word, *map("".join, islice(respelt, _MOST_READINGS))}
+
+    def _phrase_words(self, token: str) -> set[str]:
+        """The words of phrases that a token may stand for."""
+        if (words := self._phrase_words_of.get(token)) is None:
+            if len(self._phrase_words_of) >= _WORDS_KEPT:
+                self._phrase_words_of.clear()
+            words = self._phrase_words_of[token] = {
+                listed
+                for reading in self._readings(token.lower())
+                for listed in self._in_phrases.get(_skeleton(reading), ())
+                if _stretches(reading, listed)
+            }
+        return words
+
+    def _is_listed(self, word: str) -> bool:
         skeleton = _skeleton(word)
         if any(_stretches(word, listed) for listed in self._by_skeleton.get(skeleton, ())):
             return True
         return self._pattern is not None and self._pattern.match(skeleton) is not None
 
     def depends_on_context(self, word: str) -> bool:
-        return word.lower() in self._phrases or (self._hides_identifiers and word.isdecimal())
+        ends_phrase = any(last in self._phrases for last in self._phrase_words(word))
+        return ends_phrase or (self._hides_identifiers and word.isdecimal())
 
     def blocks_after(self, before: Sequence[str], word: str) -> bool:
         """Whether a word is blocked after these tokens."""
@@ -94,8 +123,9 @@ class Blocklist:
             padded = len(word) > 2 and word.startswith("0") and before[-1] not in (",", ".")
             if padded or starts_identifier(before):
                 return True
+        meant = list(map(self._phrase_words, before))
         return any(
-            len(choices) <= len(before)
-            and all(token.lower() in choice for token, choice in zip(before[-len(choices) :], choices, strict=True))
-            for choices in self._phrases.get(word.lower(), ())
+            len(choices) <= len(meant) and all(map(set.intersection, meant[-len(choices) :], choices))
+            for last in self._phrase_words(word)
+            for choices in self._phrases.get(last, ())
         )
