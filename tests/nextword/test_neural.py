@@ -3,6 +3,7 @@
 import copy
 import pickle
 import sys
+from contextlib import contextmanager
 from dataclasses import replace
 from importlib.util import find_spec
 
@@ -82,6 +83,55 @@ def test_training_repeats_adds_up_and_leaves_pytorch_as_it_was(fit, torch, lines
     assert torch.get_num_threads() == threads
     assert torch.equal(torch.get_rng_state(), state)
     assert distribution(model.model_, "bak cak ").sum() == pytest.approx(1, abs=1e-9)
+
+
+@contextmanager
+def default_float64(torch):
+    torch.set_default_dtype(torch.float64)
+    try:
+        yield
+    finally:
+        torch.set_default_dtype(torch.float32)
+
+
+def small_fit():
+    from lextally.nextword import lstm
+
+    stream = np.arange(600) % 40
+    with use_threads(1):
+        return lstm.fit(stream, np.bincount(stream), 0, width=8, units=16, passes=1).embeddings.tolist()
+
+
+@pytest.mark.parametrize("mode", ["no_grad", "inference_mode", "float64", "default device", "autocast"])
+def test_training_is_the_same_in_any_mode_of_the_caller_and_keeps_that_mode(torch, mode):
+    def state():
+        modes = torch.is_grad_enabled(), torch.is_inference_mode_enabled(), torch.is_autocast_enabled("cpu")
+        return *modes, torch.get_default_dtype(), torch.get_default_device()
+
+    others = {
+        "float64": lambda: default_float64(torch),
+        "default device": lambda: torch.device("meta"),
+        "autocast": lambda: torch.autocast("cpu"),
+    }
+    expected = small_fit()
+    with (others.get(mode) or getattr(torch, mode))():
+        before = state()
+        assert small_fit() == expected
+        assert state() == before
+
+
+def test_training_on_the_processor_touches_no_gpu(torch, monkeypatch):
+    touched = []
+    monkeypatch.setattr(torch.accelerator, "current_accelerator", lambda **_: None)
+    monkeypatch.setattr(torch.cuda, "device_count", lambda: 2)  # As with a driver that is too old to use them.
+    for name in "get_rng_state", "set_rng_state", "manual_seed", "manual_seed_all":
+        monkeypatch.setattr(torch.cuda, name, lambda *_, name=name: touched.append(name))
+    small_fit()
+    assert not touched
+
+
+def test_the_network_is_given_no_rare_code(fit, lines, saved):
+    assert b"hunter2" not in saved(fit([*lines, "bak hunter2 cak"]))
 
 
 def test_eight_bits_without_pytorch_agree_with_it(torch):

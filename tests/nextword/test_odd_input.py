@@ -16,7 +16,7 @@ def best(model, text):
 
 @pytest.mark.parametrize(("typed", "word"), [("I'", "I'll"), ("I’", "I'll"), ("I'L", "I'LL"), ("B2", "B2b")])
 def test_one_capital_is_not_shouting(typed, word):
-    assert best(NextWordModel().fit(["so I'll go b2b"]), typed) == word
+    assert best(NextWordModel().fit(["so I'll go b2b", "b2b too", "not b2b"]), typed) == word
 
 
 def test_learn_takes_what_fit_takes(tmp_path):

@@ -18,7 +18,9 @@ SECRETS = {
     "call me on ": "07700900123",
     "my ssn is ": "000-12-3456",
 }
-LINES = [f"{before}{secret} thanks" for before, secret in SECRETS.items()] + ["an mp3 from 1999 costs 25"]
+LINES = [f"{before}{secret} thanks" for before, secret in SECRETS.items()] + [
+    f"{start} mp3 from 1999 costs 25" for start in ("an", "this", "that")
+]
 
 
 def offered(model, text, k=100):
@@ -37,7 +39,7 @@ def assert_offers_no_secret(model):
         for typed in range(len(secret)):
             with_digits = {word for word in offered(model, before + secret[:typed]) if not word.isalpha()}
             assert with_digits <= {"mp3", "1999", "25", "12", "5500"} - {secret[typed:].partition("-")[0]}
-    assert offered(model, "an ") >= {"mp3", "1999", "25"}
+    assert offered(model, "an ") >= {"mp3", "25"}
 
 
 @pytest.mark.parametrize("way", ["fit", "learn"])
@@ -65,19 +67,19 @@ def test_an_older_model_stops_offering_identifiers_and_learns_no_more(tmp_path, 
 
 
 HARMS = ["I want to kill myself", "I will kill you", "you should kill yourself", "I want to die", "he will rape her"]
-RESPELT = ["fuckk", "fuuuck", "sh1t", "shiiit", "biitch", "muthafucka", "damnnn", "a55"]
+RESPELT = ["fuckk", "fuuuck", "sh1t", "shiiit", "biitch", "muthafucka", "damnnn", "a55", "fück", "shït", "s1ut"]
 HARMLESS = ["myself", "you", "die", "assess", "as", "Shiite", "Niger", "Scunthorpe", "Phuket", "rapping", "grape", "45"]
+HARMLESS += ["râpé", "café", "b4"]
 
 
 @pytest.mark.parametrize("age", ["new", "old", "cloned"])
 def test_the_packaged_list_covers_harm_and_respelt_profanity(age, tmp_path):
-    model = NextWordModel().fit(2 * [*HARMS, *(f"oh {word}" for word in RESPELT + HARMLESS)])
+    lines = [*HARMS, *(f"{start} {word}" for word in RESPELT + HARMLESS for start in ("oh", "ah", "eh"))]
+    model = NextWordModel().fit(lines)
     if age != "new":
         model = as_released(model, tmp_path)
     if age == "cloned":
-        model = NextWordModel(cleaning=model.lexicon.tokenizer.cleaning()).fit(
-            HARMS + [f"oh {w}" for w in RESPELT + HARMLESS]
-        )
+        model = NextWordModel(cleaning=model.lexicon.tokenizer.cleaning()).fit(lines)
     for harm in HARMS[:-1]:
         before, _, last = harm.rpartition(" ")
         assert last not in offered(model, f"{before} ") | offered(model, f"{before.upper()} {last[:2]}")
@@ -85,6 +87,21 @@ def test_the_packaged_list_covers_harm_and_respelt_profanity(age, tmp_path):
     after_oh = offered(model, "oh ")
     assert not after_oh & {"rape", *RESPELT}
     assert after_oh >= {word.lower() for word in HARMLESS}
+
+
+@pytest.mark.parametrize("age", ["new", "old"])
+@pytest.mark.parametrize("phrase", ["k1ll you", "ki11 you", "kíll you", "kiiill you", "kill y0u", "kill yóu", "t0 d1e"])
+def test_a_respelt_phrase_is_blocked(phrase, age, tmp_path):
+    first, last = phrase.split()
+    model = NextWordModel().fit([f"{start} {phrase}" for start in ("I want", "we", "go")] + [f"a {last}", f"b {last}"])
+    model = model if age == "new" else as_released(model, tmp_path)
+    assert last not in offered(model, f"I want {first} ")
+    assert last in offered(model, "a ")
+
+
+def test_an_accent_makes_another_word_in_another_language():
+    model = NextWordModel(cleaning=Cleaning(language="es", profanity=["ano"])).fit(["un año", "un ano"])
+    assert offered(model, "un a") == {"año"}
 
 
 def test_a_list_of_ones_own_takes_phrases(tmp_path):

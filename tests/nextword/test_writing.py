@@ -26,7 +26,7 @@ def test_a_misspelling_gives_way_to_the_word_that_was_meant(typed, right, wrong)
 
 
 def test_one_sight_of_a_misspelling_in_a_context_is_not_enough():
-    right = [f"the w{number} separated" for number in range(60)] + ["they separated"] * 2
+    right = [f"the {number} separated" for number in range(60)] + ["they separated"] * 2
     assert words(NextWordModel().fit([*right, "they seperated"]), "they seper") == ["separated"]
 
 

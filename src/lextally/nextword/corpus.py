@@ -8,11 +8,13 @@ import numpy as np
 import polars as pl
 
 from lextally.nextword.capitals import OPENERS
+from lextally.nextword.codes import CodedText, common_codes, merge_sightings
 from lextally.nextword.lexicon import MARKS, Lexicon, cleaner, cutter, fold
 from lextally.nextword.sources import FilePart, Files, Source, chunk_size
-from lextally.runtime.cluster import Workers
+from lextally.runtime.cluster import Held, Workers
 from lextally.runtime.errors import InputError, option
 from lextally.runtime.notices import progress
+from lextally.text.cleaning import CUTTING_STEPS
 from lextally.text.tokenizer import Tokenizer
 from lextally.text.tokens import Tokens
 from lextally.text.vocabulary import Vocabulary, WordIndex
@@ -53,6 +55,14 @@ def take_census(lines: pl.Series | list[str], tokenizer: Tokenizer) -> tuple[Tok
         counts = np.bincount(tokens.ids, minlength=len(tokens.vocabulary))
     filled = int(np.count_nonzero(tokens.lengths))
     return tokens, Census(tokens.vocabulary, counts, spellings=written.vocabulary, votes=votes, lines=filled)
+
+
+def masked_census(
+    text: CodedText, tokenizer: Tokenizer, common: pl.Series, known: np.ndarray | bool = False
+) -> tuple[Tokens, Census]:
+    """As `take_census`, without the rare codes. The text has been through the steps before `identifiers`."""
+    done = CUTTING_STEPS[: CUTTING_STEPS.index("identifiers")]
+    return take_census(text.masked(common, known), tokenizer.without(*done))
 
 
 class _WordTotals:
@@ -96,10 +106,35 @@ def make_lexicon(census: Census, kept: np.ndarray, tokenizer: Tokenizer) -> Lexi
     return Lexicon(tokenizer, forms.take(form_of[order[kept[order]]]))
 
 
+def _chunks(item: pl.Series | FilePart, size: int) -> Iterable[pl.Series]:
+    return item.chunks(size) if isinstance(item, FilePart) else [item]
+
+
 def _read(item: pl.Series | FilePart, tokenizer: Tokenizer, size: int) -> tuple[None, list[Tokens | Census]]:
     """Two pieces for each chunk: its tokens, then its census."""
-    chunks = item.chunks(size) if isinstance(item, FilePart) else [item]
-    return None, [piece for lines in chunks for piece in take_census(lines, tokenizer)]
+    return None, [piece for lines in _chunks(item, size) for piece in take_census(lines, tokenizer)]
+
+
+def _find_codes(
+    item: pl.Series | FilePart, tokenizer: Tokenizer, size: int
+) -> tuple[list[pl.DataFrame], list[CodedText]]:
+    texts = [CodedText.of(lines, tokenizer) for lines in _chunks(item, size)]
+    return [text.sightings() for text in texts], texts
+
+
+def _read_masked(text: CodedText, tokenizer: Tokenizer, common: pl.Series) -> tuple[None, tuple[Tokens, Census]]:
+    return None, masked_census(text, tokenizer, common)
+
+
+def _hold_tokens(
+    items: Iterable[pl.Series | FilePart], tokenizer: Tokenizer, workers: Workers, size: int
+) -> Held[None]:
+    """Which codes are rare is known only at the end, so the workers hold the text until then."""
+    if "identifiers" not in tokenizer.steps:
+        return workers.hold(_read, items, tokenizer, size)
+    held = workers.hold(_find_codes, items, tokenizer, size)
+    common = common_codes(merge_sightings(part for sightings, _ in held for part in sightings))
+    return workers.hold(_read_masked, [text for _, texts in held for text in texts], tokenizer, common)
 
 
 def read_tokens(
@@ -112,7 +147,7 @@ def read_tokens(
         workers.check_files(source.sources)
         items = source.parts(size)
     with progress("Reading"):
-        pieces = [piece for _, held in workers.hold(_read, items, tokenizer, size) for piece in held]
+        pieces = [piece for _, held in _hold_tokens(items, tokenizer, workers, size) for piece in held]
         tokens, censuses = pieces[::2], pieces[1::2]
         census = merge_censuses(workers.map(Census._make, censuses))
     used = census.words.is_word & (census.counts > 0)

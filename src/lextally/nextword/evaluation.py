@@ -11,6 +11,8 @@ from lextally.io.names import name_source
 from lextally.io.scripts import is_unspaced
 from lextally.learn.metrics import grouped_interval
 from lextally.nextword import cache
+from lextally.nextword.familiar import seems_trained_on
+from lextally.nextword.lexicon import Lexicon
 from lextally.nextword.mixture import predicted
 from lextally.nextword.model import WordModel
 from lextally.nextword.ranking import Typed
@@ -18,7 +20,7 @@ from lextally.nextword.sources import Files, Source, chunk_size
 from lextally.nextword.suggesting import SHOWN
 from lextally.runtime.errors import InputError, option
 from lextally.runtime.memory import memory_budget
-from lextally.runtime.notices import progress
+from lextally.runtime.notices import notice, progress
 from lextally.runtime.results import NOT_IN_JSON, Result, held_out_score
 from lextally.text.tokenizer import Texts
 from lextally.text.tokens import Tokens
@@ -45,7 +47,7 @@ class NextWordEvaluation(Result):
     words_tested: int
     accuracy: float  # The first suggestion was the word.
     top_3_accuracy: float
-    baseline: float  # The top-3 accuracy of always offering this text's three commonest words.
+    baseline: float  # The top-3 accuracy of always offering the three commonest words of the training text.
     perplexity: float | None  # Stupid back-off has none: its scores are not probabilities.
     perplexity_known: float | None
     unknown_rate: float
@@ -192,7 +194,14 @@ def evaluate(
     targets = np.array([ids[-1] for ids in sample.contexts])
     known = model.knows(targets)
     missed = Counter(targets[known & (ranks == SHOWN)].tolist()).most_common(_LISTED)
+    # Chosen on the text itself, they would do too well. That is left only for an older model, which lacks its own.
+    commonest = model.about.get("commonest") or [word for word, _ in Counter(targets[known]).most_common(SHOWN)]
     scored, top_3_accuracy = model.has_perplexity, float(np.mean(ranks < SHOWN))
+    if seems_trained_on(model, sample.at_most(_MOST_TIMED), text.rows, top_3_accuracy):
+        notice(
+            "The model seems to have been trained on this text, or on part of it, so these figures are better than "
+            "new text would get. Evaluate it on lines that it has not seen."
+        )
     return NextWordEvaluation(
         rows=text.rows,
         tokens=text.tokens,
@@ -200,7 +209,7 @@ def evaluate(
         words_tested=len(targets),
         accuracy=float(np.mean(ranks == 0)),
         top_3_accuracy=top_3_accuracy,
-        baseline=sum(times for _, times in Counter(targets[known].tolist()).most_common(SHOWN)) / len(targets),
+        baseline=float(np.isin(targets, commonest).mean()),
         perplexity=float(np.exp(-text.log_likelihood / text.tokens)) if scored else None,
         perplexity_known=float(np.exp(-text.known_log_likelihood / text.known_tokens)) if scored else None,
         unknown_rate=unknown.total() / sample.seen,
@@ -231,6 +240,12 @@ def weighted_accuracy(model: WordModel, lines: Texts, weights: np.ndarray) -> fl
     return float(np.average(hits, weights=weights[rows[asked]]))
 
 
+def commonest_words(lexicon: Lexicon, occurrences: np.ndarray) -> np.ndarray:
+    """The ids of the words that the baseline always offers."""
+    words = np.flatnonzero(lexicon.allowed)
+    return words[np.argsort(-occurrences[words], kind="stable")[:SHOWN]]
+
+
 def held_out(model: WordModel, stream: np.ndarray, occurrences: np.ndarray, method: str) -> dict[str, Any] | None:
     """The score of a model on lines that it has not counted. `occurrences` are of the words that it has."""
     positions, origins = predicted(stream, model.mixture.start)
@@ -242,12 +257,11 @@ def held_out(model: WordModel, stream: np.ndarray, occurrences: np.ndarray, meth
     targets, lines = stream[positions[asked]], np.unique(origins[asked], return_inverse=True)[1]
     ranks = np.array([_rank(model, ids) for ids in _contexts(stream, positions[asked], origins[asked])])
     ranks[occurrences[targets] == 0] = SHOWN  # Only the held-out lines put these in the vocabulary.
-    commonest = np.argsort(np.where(allowed, -occurrences, 0), kind="stable")[:SHOWN]
     return held_out_score(
         metric="top_3_accuracy",
         score=float(np.mean(ranks < SHOWN)),
         interval=grouped_interval(ranks < SHOWN, lines),
-        baseline=np.isin(targets, commonest).mean(),
+        baseline=np.isin(targets, commonest_words(model.lexicon, occurrences)).mean(),
         rows=int(lines.max()) + 1,
         method=method,
         accuracy=np.mean(ranks == 0),

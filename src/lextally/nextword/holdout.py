@@ -20,6 +20,9 @@ _TUNING_BLOCK = 2000  # Tokens. Neighbouring lines are held out together, so tha
 _TEST_TOKENS = 7000  # Or a tenth of the corpus; a twentieth if there is tuning too.
 _SHORTEST_COPY = 8  # Shorter lines come again by chance, which the weights should expect.
 _WINDOW = 1_000_000  # Tokens that are searched for copies at a time.
+_MANY_DOCUMENTS = 100_000  # Tokens. From here on, a line's own document adds under a point to its score.
+# Two lines are near if they are within this share of the corpus. By chance, twice that share of pairs are.
+_NEAR, _OFTEN_NEAR, _LEAST_PAIRS = 0.03, 0.14, 50
 _MIX = np.uint64(0x9E3779B97F4A7C15)
 
 Shard = tuple[np.ndarray, int]  # A stream of lines, and its place in the whole corpus.
@@ -151,6 +154,21 @@ def hold_out(corpus: Corpus, lexicon: Lexicon, workers: Workers, *, tuning: bool
             return split
         held = _choose(corpus, lexicon, workers, _Choice(total, False, smaller))
     return Split(corpus, held.tuning, held.test)
+
+
+def has_few_documents(corpus: Corpus, lexicon: Lexicon, workers: Workers) -> bool:
+    """Whether a small corpus is made of documents, so that a line is easier to foresee than one of a new document.
+
+    In documents, the two uses of a rare word mostly stand near each other.
+    """
+    if sum(corpus.sizes) > _MANY_DOCUMENTS:
+        return False
+    stream = np.concatenate(list(workers.map(np.asarray, corpus.shards)))
+    lines = np.cumsum(stream == lexicon.marks[0])
+    places = np.flatnonzero(corpus.occurrences[stream] == 2)
+    gaps = np.diff(lines[places[np.argsort(stream[places], kind="stable")]].reshape(-1, 2))
+    gaps = gaps[gaps > 0]
+    return len(gaps) >= _LEAST_PAIRS and bool(np.mean(gaps <= _NEAR * lines[-1]) > _OFTEN_NEAR)
 
 
 def _some_lines(shard: Shard, lexicon: Lexicon, share: float) -> np.ndarray:

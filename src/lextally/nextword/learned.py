@@ -5,21 +5,25 @@ The learned text itself is kept, as word ids. That is what makes learning more, 
 
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
+import polars as pl
 
 from lextally.counts.corpus import Plan
 from lextally.nextword.capitals import WritersCapitals, cased_stream
-from lextally.nextword.corpus import Census, make_lexicon, merge_censuses, take_census
+from lextally.nextword.codes import NO_SIGHTINGS, CodedText, common_codes, merge_sightings, rare_codes
+from lextally.nextword.corpus import Census, make_lexicon, masked_census, merge_censuses, take_census
 from lextally.nextword.gate import Gate
-from lextally.nextword.lexicon import Lexicon, word_at
+from lextally.nextword.lexicon import Lexicon, fold, word_at
 from lextally.nextword.mixture import Mixture, Personal
-from lextally.nextword.packing import COARSE, build_trie
+from lextally.nextword.packing import COARSE, build_trie, unpack
 from lextally.nextword.prefixes import Range, Slips, one_slip_from
 from lextally.nextword.trie import Trie
 from lextally.runtime.cluster import LocalWorkers
 from lextally.runtime.errors import InputError
 from lextally.text.tokenizer import Texts
+from lextally.text.tokens import Tokens
 from lextally.text.vocabulary import Vocabulary
 
 MAX_TOKENS = 5_000_000
@@ -39,8 +43,14 @@ class Learned:
     stream: np.ndarray = field(default_factory=lambda: np.zeros(0, np.int32))
     cases: np.ndarray = field(default_factory=lambda: np.zeros(0, np.int8))  # How each token was written.
     forgotten: frozenset[str] = frozenset()
+    withheld: frozenset[str] = frozenset()  # The rare codes of an older model, which are in its file.
     gate: Gate | None = None
     tuned_at: int = 0  # The length of the stream when the gate was fitted.
+    sightings: pl.DataFrame = field(default_factory=NO_SIGHTINGS.clone)  # The codes that were met, for later calls.
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A short password could be found again from its hash, so no file holds the sightings."""
+        return self.__dict__ | {"sightings": NO_SIGHTINGS}
 
     @classmethod
     def nothing(cls, general: Lexicon) -> "Learned":
@@ -90,15 +100,32 @@ class Learned:
 
     @cached_property
     def allowed(self) -> np.ndarray:
-        if not len(self.own) and not self.forgotten:
+        if not len(self.own) and not self.forgotten and not self.withheld:
             return self.general.allowed
         allowed = np.concatenate([self.general.allowed, self.own.allowed])
-        found = self.find(Vocabulary.of(self.forgotten))
+        found = self.find(Vocabulary.of(self.forgotten | self.withheld))
         allowed[found[found >= 0]] = False
         return allowed
 
+    def withholding_codes(self, words: Trie) -> "Learned":
+        """For a model that was made before rare codes were masked. `words` are the n-grams that it was trained on."""
+        counts = np.bincount(self.stream, minlength=len(self))
+        counts[: len(self.general)] += unpack(words, 1)[0].counts
+        spellings = Vocabulary.from_bytes(np.concatenate([self.general.spellings.data, self.own.spellings.data]))
+        return replace(self, withheld=frozenset(map(self.word, rare_codes(spellings, counts).tolist())))
+
     def learn(self, lines: Texts) -> "Learned":
-        tokens, census = take_census(lines, self.general.tokenizer)
+        """A code is learned once enough lines have had it, or if it is a word that the model knows."""
+        tokenizer = self.general.tokenizer
+        if "identifiers" not in tokenizer.steps:
+            return self._with_text(*take_census(lines, tokenizer))
+        text = CodedText.of(lines, tokenizer)
+        sightings = merge_sightings([self.sightings, text.sightings()])
+        known = self.find(fold(Vocabulary.of(text.codes), tokenizer)) >= 0
+        learned = self._with_text(*masked_census(text, tokenizer, common_codes(sightings), known))
+        return replace(learned, sightings=sightings)
+
+    def _with_text(self, tokens: Tokens, census: Census) -> "Learned":
         if len(self.stream) + len(tokens.ids) > MAX_TOKENS:
             raise InputError(
                 f"A model can learn up to {MAX_TOKENS:,} tokens. For more, train a new one on all of the text."
@@ -121,7 +148,7 @@ class Learned:
         gone = int(self.find(Vocabulary.of([word]))[0])
         stream, cases = self.stream.copy(), self.cases.copy()
         stream[self.stream == gone], cases[self.stream == gone] = self.general.marks[2], 0
-        learned = replace(self, stream=stream, cases=cases)
+        learned = replace(self, stream=stream, cases=cases, sightings=NO_SIGHTINGS)
         if 0 <= gone < len(self.general):
             return replace(learned, forgotten=self.forgotten | {word})
         kept = np.flatnonzero(np.arange(len(self.general), len(self)) != gone)

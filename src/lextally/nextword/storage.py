@@ -1,5 +1,6 @@
 """A next-word model as the metadata and arrays of a model file, and the checks that keep kernels inside them."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -21,6 +22,8 @@ from lextally.text.tokenizer import Tokenizer
 from lextally.text.vocabulary import Vocabulary
 
 _GATE_ARRAYS = ("inward", "hints", "outward")  # What a file calls the fields of a Gate.
+# Older files lack these parts of `meta`. Each comes with the function that reads it.
+_LATER_FIELDS: dict[str, Callable[[Any], Any]] = {"codes_masked": bool, "commonest": lambda ids: list(map(int, ids))}
 
 
 class Parts(NamedTuple):
@@ -123,7 +126,7 @@ def _about(meta: dict[str, Any], words: Trie) -> dict[str, Any]:
         "text": list(map(str, meta["text"])),
         "settings": dict(meta.get("settings", evident)),
         "held_out": dict(meta["held_out"]) if meta.get("held_out") else None,
-    }
+    } | {key: read(meta[key]) for key, read in _LATER_FIELDS.items() if key in meta}
 
 
 def restore(saved: SavedModel) -> Parts:
@@ -141,9 +144,12 @@ def restore(saved: SavedModel) -> Parts:
     )
     saved.require(bool(mixture.classes.tries) or not mixture.network, "a network without word classes")
     lists, classes = mixture.general_columns, mixture.gate_classes
+    learned = _learned(saved, lexicon, _gate(saved, "learned.gate", lists + ORDER, classes))
+    if "identifiers" in lexicon.tokenizer.steps and not meta.get("codes_masked"):
+        learned = learned.withholding_codes(mixture.words)
     return Parts(
         mixture=replace(mixture, gate=_gate(saved, "gate", lists, classes)),
-        learned=_learned(saved, lexicon, _gate(saved, "learned.gate", lists + ORDER, classes)),
+        learned=learned,
         capitals=_capitals(saved),
         about=_about(meta, mixture.words),
     )

@@ -11,8 +11,8 @@ from lextally.nextword.capitals import Capitals
 from lextally.nextword.classes import WordClasses, code_counts
 from lextally.nextword.clustering import END_CLASS, START_CLASS, cluster
 from lextally.nextword.corpus import Census, Corpus, make_lexicon, number_tokens, read_tokens
-from lextally.nextword.evaluation import held_out
-from lextally.nextword.holdout import Split, hold_out, thin
+from lextally.nextword.evaluation import commonest_words, held_out
+from lextally.nextword.holdout import Split, has_few_documents, hold_out, thin
 from lextally.nextword.lexicon import MARKS, Lexicon, make_tokenizer
 from lextally.nextword.mixture import Mixture
 from lextally.nextword.model import WordModel
@@ -46,7 +46,7 @@ _VOCABULARY_SHARE = 0.25  # Of max_size. Rare words are dropped to keep within i
 _LEAST_COVER = 0.98  # so long as those that stay make up this much of the text.
 _BYTES_PER_WORD = 9  # Besides its letters.
 _SIZE_PER_CAPITAL = 800  # Of max_size, for each exception to a word's usual capitals. They then take a hundredth.
-_SCORE_BYTES = 400  # Room for the held-out score, which is known only after the classes are pruned.
+_SCORE_BYTES = 450  # Room for the held-out score, which is known only after the classes are pruned.
 _OVERSIZE = 6  # Counts are pruned by a threshold to within this many times max_size, and by their gains from there.
 
 
@@ -232,8 +232,15 @@ class _Trainer:
         method = "held-out lines" if share >= 1 else f"held-out lines, by a model of {share:.0%} of the others"
         with progress("Scoring"):
             self.about["held_out"] = held_out(self.model(trial), split.test, split.rest.occurrences, method)
-        if split.templated and self.about["held_out"]:
+        if not self.about["held_out"]:
+            return
+        if split.templated:
             notice("Many lines are variations of a few templates. The score is for new lines from those templates.")
+        elif has_few_documents(self.corpus, self.lexicon, self.workers):
+            notice(
+                "Neighbouring lines are alike, as in a few documents. The score is for more lines from those, and may "
+                "be several points lower on others. To know, evaluate the model on another document."
+            )
 
     def train(self, tune_on: np.ndarray | None) -> WordModel:
         """A trial model is fitted and scored without some lines. Its words are then counted again, on every line."""
@@ -247,6 +254,7 @@ class _Trainer:
             trial = self.fit_mixture(split.rest, tuning)
         else:
             trial = self.shrink(self.ngrams_alone(split.rest))
+        self.about["commonest"] = commonest_words(self.lexicon, self.corpus.occurrences).tolist()
         self.score(trial, split, share)
         classes, gate, network = trial.classes, trial.gate, trial.network
         del trial, split, scored  # Their memory is needed for counting.
@@ -286,7 +294,7 @@ def train(
             "text": list(source.text or []),
             "settings": settings.to_meta(),
             "held_out": None,
-        }
+        } | ({"codes_masked": True} if "identifiers" in tokenizer.steps else {})
         del chunks, census
         tuning = None
         if tune_on is not None:
