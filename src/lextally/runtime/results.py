@@ -81,5 +81,11 @@ class HeldOutScore(SimpleNamespace, Result):
             return self.score
         raise AttributeError(f"This held-out score has no {name!r}. It has: {', '.join(vars(self))}.")
 
+    def __eq__(self, other: object) -> bool:
+        """Only the figures count, since a model file does not keep the warnings."""
+        return isinstance(other, HeldOutScore) and vars(self) | {"warnings": []} == vars(other) | {"warnings": []}
+
+    __ne__ = object.__ne__  # It negates `__eq__`, which SimpleNamespace's own does not.
+
     def to_dict(self) -> dict[str, Any]:
         return to_plain(vars(self))
