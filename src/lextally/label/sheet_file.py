@@ -140,7 +140,7 @@ def _change_workbook(path: Path, draft: Path, table: Table, kept: int, changed: 
     lines = table.line_numbers()
     cells: dict[str, dict[int, object]] = {}
     for column in table.original():
-        rows = changed[column.name].arg_true().to_list() if column.name in changed else range(kept, len(table))
+        rows = changed[column.name].arg_true().to_numpy() if column.name in changed else np.arange(kept, len(table))
         cells[column.name] = dict(zip(lines[rows].tolist(), python_values(column.gather(rows)), strict=True))
     edit_workbook(path, draft, cells)
 
