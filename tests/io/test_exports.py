@@ -175,6 +175,40 @@ def test_a_question_with_several_columns_names_each_by_its_sub_heading(tmp_path)
     assert (table.columns[2:], len(table)) == (["How?", "How? - Phone", "How? - Other"], 36)
 
 
+def test_a_sub_heading_may_stand_above_ratings(tmp_path):
+    rows = "".join(f"{n},{n % 5},{text}\n" for n, (text, _) in enumerate(TICKETS))
+    (path := tmp_path / "a.csv").write_text("Respondent ID,Stars?,Why?\n,Response,Open-Ended Response\n" + rows)
+    assert read_table(path).column("Why?").to_list() == [text for text, _ in TICKETS]
+
+
+def test_a_survey_may_have_hundreds_of_long_questions(tmp_path):
+    rows = [["Q{}"], ["How much do you agree? " * 10 + "{}"], ['{{"ImportId":"QID{}"}}'], *[["agree"]] * 5]
+    pd.DataFrame([[cell.format(n) for n in range(400)] for (cell,) in rows]).to_csv(
+        tmp_path / "a.csv", header=False, index=False
+    )
+    assert read_table(tmp_path / "a.csv").column("Q399").to_list() == ["agree"] * 5
+
+
+def test_a_date_is_not_taken_for_the_label():
+    texts, labels = zip(*TICKETS, strict=True)
+    assert learned({"Start": ["2024-03-01 10:00", "2024-03-02 10:00"] * 18, "Q1": texts, "Q2": labels})[0] == [
+        "Q1",
+        "Q2",
+    ]
+
+
+@pytest.mark.parametrize("method", ["auto", "nb"])
+def test_classes_name_the_positions_of_a_vector(tmp_path, method):
+    records = [{"text": text, "topics": SCORES["integers"](label)} for text, label in TICKETS]
+    path, frame = saved(tmp_path, records), pd.DataFrame(records)
+    for data in [(path,), (frame,), (frame["text"], frame["topics"])]:
+        lt.Classifier(method=method, classes=CLASSES).fit(*data).save(tmp_path / "a.lxt")
+        model = lt.load(tmp_path / "a.lxt")
+        assert (model.predict(["cannot sign in"])[0], model.score(*data)) == ("login", 1)
+    with pytest.raises(InputError, match="3 labels in each row, but 2 are named"):
+        lt.Classifier(classes=CLASSES[:2]).fit(path)
+
+
 @pytest.mark.parametrize("first", [["", ""], ["n/a", "n/a"], ["unknown", "7"], ["soon", "none"]])
 def test_a_first_row_that_only_lacks_its_numbers_is_data(tmp_path, first):
     rows = [[*first, "my screen is blank", "login"], *ANSWERS]

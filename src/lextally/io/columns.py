@@ -23,8 +23,9 @@ _PLAIN_TEXT, _PLAIN_LABEL = ("text", "texts"), ("label", "labels")
 _EXPORTED_LABELS = ("cats", "accept", "choices")  # As spaCy, Prodigy and Label Studio name them.
 _NOT_ANSWERS = ("prediction", "predictions", "drafts")
 _SUMMARY_WORDS = ("summary", "subject")
-_NUMBER = r"[-+]?\d+\.?\d*(?:e[-+]?\d+)?"
-_VECTOR = re.compile(rf"{_NUMBER}(?:\|{_NUMBER}){{2,}}|[\[\s]+{_NUMBER}(?:[][,\s]+(?:{_NUMBER}|\.\.\.)){{2,}}[]\s]+")
+_DATE = r"^(?:\d{4}[-/]\d\d?[-/]\d\d?|\d\d?[-/.]\w{1,3}[-/.]\d{2,4})(?:[ T]\d\d?:|$)"
+_NUMBER = r"[-+]?\d+(?:\.\d*)?(?:e[-+]?\d+)?"
+_VECTOR = re.compile(rf"{_NUMBER}(?:\|{_NUMBER}){{2,}}|\[[\[\s]*{_NUMBER}(?:[][,\s]+(?:{_NUMBER}|\.\.\.)){{2,}}[]\s]+")
 _BARE_VECTOR = re.compile(r"(?:-?\d\.\d+(?:e-\d+)?(?:[,;\s]+|$)){8,}")
 # A name that ends in one of these is about another column, as `label_confidence` or `query_id` is.
 _ABOUT_ANOTHER = ID_WORDS | {"confidence", "probability", "prob", "variance", "var", "std", "weight", "count"}
@@ -49,6 +50,7 @@ class _Content:
     words: float  # In the average cell that is not empty.
     fractions: bool
     codes: bool
+    dates: bool
 
     @classmethod
     def of(cls, column: pl.Series) -> "_Content":
@@ -64,6 +66,7 @@ class _Content:
             words=float(cells.str.count_matches(_WORD).sum()) / max(len(cells), 1),
             fractions=cells.str.contains(r"^-?\d*[.,]\d+$").any(),
             codes=cells.str.contains(_CODE).sum() > 0.9 * len(cells),
+            dates=cells.str.contains(_DATE).sum() > 0.9 * len(cells),
         )
 
     @property
@@ -81,7 +84,9 @@ class _Content:
     @property
     def like_label(self) -> bool:
         repeats = self.distinct <= self.filled / 2 or (self.filled < 20 and self.words < 3)
-        return not self.is_id and self.distinct > 1 and repeats and self.words < 8 and not self.fractions
+        return (
+            not self.is_id and self.distinct > 1 and repeats and self.words < 8 and not (self.fractions or self.dates)
+        )
 
 
 def choose_text(table: Table, text: Sequence[str] | str | None, taken: Taken = (), *, sure: bool = False) -> list[str]:
@@ -231,7 +236,8 @@ def choose_column(table: Table, role: str, given: str | None, taken: Taken = ())
 
 
 def suggested_columns(table: Table, words: Collection[str], taken: Taken = ()) -> list[str]:
-    return [name for name in _free(table, taken) if suggests(name, words)]
+    found = [name for name in _free(table, taken) if suggests(name, words)]
+    return [name for name in found if name not in table.nested] or found
 
 
 def suggests(name: str, words: Collection[str]) -> bool:

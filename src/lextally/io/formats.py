@@ -13,7 +13,7 @@ from lextally.io.stream import LineStream
 from lextally.io.table import Dialect, Table
 from lextally.runtime.errors import InputError
 
-_HEAD_BYTES = 1 << 16
+_HEAD_BYTES, _HEAD_LINES = 1 << 16, 50
 
 
 @dataclass(frozen=True)
@@ -31,7 +31,8 @@ def find_format(stream: LineStream, suffix: str, no_header: bool, separator: str
         return Format(lambda stream, _: document_tables(stream, suffix), whole=True)
 
     head = stream.peek(_HEAD_BYTES)
-    if head.count(b'"') % 2:  # It may end inside a long cell.
+    # It may end inside a long cell, or inside the header of a survey with hundreds of questions.
+    if head.count(b'"') % 2 or (delimited and head.count(b"\n") < _HEAD_LINES):
         head = stream.peek(8 * _HEAD_BYTES)
     stream.decode(head)
     final = stream.ends_within(len(head))

@@ -29,15 +29,15 @@ def subheading_rows(header: Row, below: list[Row]) -> int:
             return count if len(header) >= len(row) and not _FIELD_ID.match(header[0]) else 0
     row, body = below[0], below[1:]
     keys = [at for at in range(len(header)) if _holds_numbers(body, at)]
-    if any(NUMBER.fullmatch(_cell(top, at)) for top in (header, row) for at in keys):
-        return 0
     new = [cell for at, cell in enumerate(row) if cell and all(_cell(other, at) != cell for other in body)]
-    named = [at for at in keys if header[at]]
-    if not any(_cell(row, at) for at in keys):
-        spans = bool(named) and any(cell and not _cell(header, at) for at, cell in enumerate(row))
-        kinds = _ANSWER_KINDS if named else _ANSWER_KINDS[1:]
-        return int(any(fold(cell) in kinds for cell in new) or (spans and len(named) > 1))
+    blank = [at for at in keys if header[at] and not _cell(row, at)]
+    if not keys or keys[0] in blank:
+        spans = any(cell and not _cell(header, at) for at, cell in enumerate(row))
+        kinds = _ANSWER_KINDS if blank else _ANSWER_KINDS[1:]
+        return int(any(fold(cell) in kinds for cell in new) or (spans and len(blank) > 1))
     if not all(header) or len(header) < len(row):  # A title, above the real header.
+        return 0
+    if any(NUMBER.fullmatch(_cell(top, at)) for top in (header, row) for at in keys):
         return 0
     echoes = any(_letters(header[at]) == _letters(_cell(row, at)) for at in keys)
     worded = len({_cell(row, at) for at in keys} - {""}) == len(keys) > 1 and len(new) == len(header)
