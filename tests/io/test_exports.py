@@ -97,6 +97,17 @@ def test_scores_may_give_a_row_several_labels_or_none(tmp_path, cells, labels):
     assert learned(saved(tmp_path, [{"text": "a b", "label": cell} for cell in cells]))[1:] == (labels, "|")
 
 
+@pytest.mark.parametrize("odd", [[0, None, 1], [0, 1], [0, 2, 0]])
+def test_one_damaged_vector_does_not_turn_the_others_into_class_numbers(odd):
+    with pytest.raises(InputError, match="3 scores from 0 to 1, but one has"):
+        learned({"text": ["a b"] * 4, "label": [[1, 0, 0], [0, 1, 0], [0, 0, 1], odd]})
+
+
+def test_one_mistyped_verdict_does_not_let_rejected_labels_in():
+    verdicts = ["Accept ", "reject", "reject.", "accept"]
+    assert learned({"text": ["a b"] * 4, "label": list("abcd"), "answer": verdicts})[1] == ["a", "", "", "d"]
+
+
 def test_a_structure_is_never_a_label(tmp_path):
     records = [{"text": text, "labels": [{"name": label, "colour": "red"}]} for text, label in TICKETS]
     with pytest.raises(InputError, match=r"line 1 .* structure .* labels\.name, labels\.colour"):

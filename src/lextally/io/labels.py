@@ -12,10 +12,10 @@ from lextally.io.cells import LIST_SEPARATOR, cell_text, python_values
 from lextally.io.formulas import unescape_formulas
 from lextally.io.mixed import MIXED
 from lextally.io.names import fold
-from lextally.io.scores import scored_labels
+from lextally.io.scores import scored_labels, vector_width
 from lextally.io.table import Table
 from lextally.runtime.errors import InputError, option
-from lextally.runtime.notices import notice
+from lextally.runtime.notices import notice, status
 from lextally.runtime.wording import shorten
 
 LabelColumns = str | Sequence[str]  # The column of labels, or a column of 0 and 1 for each label.
@@ -76,10 +76,10 @@ def rejected_rows(table: Table, label: str) -> pl.Series | None:
     # A label sheet has the column `asked`. It starts without the rejected labels, so any that it has are new.
     if _VERDICT not in table.columns or table.has_column("asked"):
         return None
-    verdicts = table.frame[_VERDICT]
-    if not verdicts.is_in(["accept", "reject", "ignore", ""]).all():
+    verdicts = table.frame[_VERDICT].str.strip_chars().str.to_lowercase()
+    if verdicts.is_in(["accept", "reject", "ignore"]).sum() <= (verdicts != "").sum() / 2:
         return None
-    return verdicts.is_in(["ignore"] if fold(label) == _VERDICT else ["reject", "ignore"])
+    return verdicts == "ignore" if fold(label) == _VERDICT else ~verdicts.is_in(["accept", ""])
 
 
 def holds_structures(table: Table, name: str) -> bool:
@@ -106,6 +106,8 @@ def review_labels(table: Table, label: LabelColumns) -> None:
             f"To learn accept against reject, use {option('label', _VERDICT)}."
         )
     classes = table.labels(name).unique()
+    if width := vector_width(classes):
+        status(f"Reading {name!r} as {width:,} labels, one for each position. {option('classes')} names them.")
     if spellings := whole_number_spellings(classes):
         pairs = [f"{pointed!r} and {plain!r}" for pointed, plain in spellings.items() if plain in classes]
         notice(f"Labels that are the same number are read as one class: {'; '.join(pairs[:5])}.")

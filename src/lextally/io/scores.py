@@ -9,10 +9,13 @@ from contextlib import suppress
 import polars as pl
 
 from lextally.runtime.errors import InputError, option
+from lextally.runtime.wording import shorten
 
 _SCORE = r"(?:0(?:\.\d*)?|1(?:\.0*)?|\d(?:\.\d*)?e-\d+|[01]\.0*e\+00|[Tt]rue|[Ff]alse)"
 # A typed list is read as `0|1|0`, and JSON, Python and NumPy print one in brackets.
 _VECTOR = rf"^(?:{_SCORE}(?:\|{_SCORE})+|\[\s*{_SCORE}(?:[,\s]+{_SCORE})+\s*\])$"
+_ITEM = r"[\w.+-]+"
+_EMPTY = ("", "[]")
 _THRESHOLD = 0.5
 
 
@@ -25,22 +28,29 @@ def scored_labels(cells: pl.Series, names: Sequence[str] = ()) -> dict[str, list
                 f"Give {option('classes')} one name for each position, in order."
             )
         names = names or [str(position) for position in range(width)]
-        return {cell: _chosen(dict(zip(names, _vector(cell), strict=True))) for cell in cells.unique() if cell}
+        vectors = cells.filter(~cells.is_in(_EMPTY)).unique(maintain_order=True)
+        if len(odd := vectors.filter(~vectors.str.contains(_VECTOR) | (vectors.str.count_matches(_ITEM) != width))):
+            raise InputError(
+                f"Most rows of the column {cells.name!r} have {width:,} scores from 0 to 1, but one has "
+                f"{shorten(odd[0])!r}. Give it a score for each label."
+            )
+        return {cell: _chosen(dict(zip(names, _vector(cell), strict=True))) for cell in vectors}
     objects = {cell: _named_scores(cell) for cell in cells.filter(cells.str.starts_with("{")).unique()}
     return {cell: _chosen(scores) for cell, scores in objects.items() if scores is not None}
 
 
 def vector_width(cells: pl.Series) -> int:
     """The length of the vectors of scores that fill a column, or 0. Lists of class numbers differ in length."""
-    if not cells.str.contains(_VECTOR).any():
+    widths = cells.filter(cells.str.contains(_VECTOR)).str.count_matches(_ITEM)
+    if not len(widths):
         return 0
-    filled = cells.filter(cells != "").unique()
-    widths = {len(_vector(cell)) for cell in filled} if filled.str.contains(_VECTOR).all() else set()
-    return widths.pop() if len(widths) == 1 else 0
+    width, filled = widths.mode().sort()[0], (~cells.is_in(_EMPTY)).sum()
+    # `[0, 1]` may be two class numbers, but a longer list of 0 and 1 cannot, so it need only be the usual shape.
+    return width if (widths == width).sum() >= filled * (1 if width == 2 else 0.5) else 0
 
 
 def _vector(cell: str) -> list[float]:
-    return [float({"true": 1, "false": 0}.get(item, item)) for item in re.findall(r"[\w.+-]+", cell.lower())]
+    return [float({"true": 1, "false": 0}.get(item, item)) for item in re.findall(_ITEM, cell.lower())]
 
 
 def _named_scores(cell: str) -> dict[str, float] | None:

@@ -25,8 +25,8 @@ def subheading_rows(header: Row, below: list[Row]) -> int:
     if sum(map(bool, header)) < 2 or not below:
         return 0
     for count, row in enumerate(below[:MOST_SUBHEADING_ROWS], 1):
-        if all(_FIELD_ID.match(cell) for cell in row):
-            return count if len(header) >= len(row) and not _FIELD_ID.match(header[0]) else 0
+        if sum(bool(_FIELD_ID.match(cell)) for cell in row) > len(row) / 2:
+            return count if len(header) >= len(row) else 0
     row, body = below[0], below[1:]
     keys = [at for at in range(len(header)) if _holds_numbers(body, at)]
     new = [cell for at, cell in enumerate(row) if cell and all(_cell(other, at) != cell for other in body)]

@@ -13,6 +13,7 @@ from lextally.classify.job import Job
 from lextally.io.chunks import Chunks
 from lextally.io.labels import label_cells
 from lextally.io.reading import Reading, Sources, read_table
+from lextally.io.scores import vector_width
 from lextally.io.table import Table
 from lextally.label.sheet_file import read_with_unsaved, unescaped
 from lextally.text.tokenizer import Tokenizer
@@ -35,6 +36,8 @@ class Rows:
             columns, names = choose_columns(job, table, "label"), pl.repeat("", len(table), eager=True)
         else:
             columns = choose_columns(job, table)
+            if not columns.flags:
+                columns = columns.with_positions(table.labels(columns.label), classes)
             names = columns.labels(table)
         weights = columns.weights(table)
         return cls(inputs=columns.inputs(table), names=names, columns=columns, weights=weights, table=table)
@@ -69,6 +72,8 @@ def lacks_labels(job: Job, table: Table, classes: Collection[str]) -> bool:
     if not classes or job.columns.label or table.has_column("label"):
         return False
     for name in set(table.columns).difference(table.unreadable):
+        if vector_width(table.labels(name)):
+            return False
         cells = label_cells(table, name)
         if cells.is_in(list(classes)).sum() > (cells != "").sum() / 2:
             return False
@@ -80,7 +85,7 @@ def read_rows(job: Job, source: Sources, reading: Reading, classes: Collection[s
     if (sheet := read_with_unsaved(source, reading)) is not None:
         job.check_local()
         return Rows.of_table(job, sheet, classes)
-    if not job.streams:
+    if classes or not job.streams:
         job.check_local()
         return Rows.of_table(job, read_table(source, reading), classes)
     chunks = Chunks(source, reading, job.memory, job.scheduler)
