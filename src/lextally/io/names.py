@@ -5,7 +5,7 @@ import unicodedata
 from collections.abc import Sequence
 from pathlib import Path
 
-from lextally.runtime.wording import shorten
+from lextally.runtime.wording import short_names, shorten
 
 DELIMITED = (".csv", ".tsv", ".tab")
 JSON_LINES = (".jsonl", ".ndjson")
@@ -61,5 +61,5 @@ def source_name(source: str) -> str:
 
 def name_source(files: Sequence[str], sample: float | None = None) -> str:
     """The files that rows came from, as a report names them."""
-    names = shorten(", ".join(Path(source_name(file)).name for file in files), 100)
+    names = shorten(", ".join(short_names([source_name(file) for file in files])), 100)
     return names if sample is None else f"A {100 * sample:g}% sample of {names}"

@@ -31,6 +31,7 @@ from lextally.io.table import Table, concat_tables
 from lextally.runtime.errors import InputError, option
 from lextally.runtime.forks import check_not_forked
 from lextally.runtime.notices import notice
+from lextally.runtime.wording import short_names
 
 _BLOCK_BYTES = 8_000_000
 _CHUNK_BYTES = 32_000_000
@@ -158,21 +159,16 @@ def joint_name(sources: Sequence[str]) -> str:
     return f"the table of {source_name(sources[0])} and the other files"
 
 
-def _file_names(sources: Sequence[str]) -> list[str]:
-    """What the names of rows call each of several sources: its last part, where that tells them apart."""
-    short = [Path(source_name(source)).name for source in sources]
-    return short if len(set(short)) == len(short) else list(map(source_name, sources))
-
-
 def whole_parts(sources: Sources, reading: Reading) -> list[Part]:
     paths = source_list(sources)
     if not paths:
         raise InputError("No file is named. Name at least one.")
     if len(paths) == 1:
         return [Part(paths[0], reading)]
+    files = short_names([source_name(path) for path in paths])
     return [
         Part(path, reading, first_row=number * _DRAWS_PER_FILE, file=file)
-        for number, (path, file) in enumerate(zip(paths, _file_names(paths), strict=True))
+        for number, (path, file) in enumerate(zip(paths, files, strict=True))
     ]
 
 

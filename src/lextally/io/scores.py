@@ -44,7 +44,7 @@ def vector_width(cells: pl.Series) -> int:
     widths = cells.filter(cells.str.contains(_VECTOR)).str.count_matches(_ITEM)
     if not len(widths):
         return 0
-    width, filled = widths.mode().sort()[0], (~cells.is_in(_EMPTY)).sum()
+    width, filled = widths.mode().sort()[0], int((~cells.is_in(_EMPTY)).sum())
     # `[0, 1]` may be two class numbers, but a longer list of 0 and 1 cannot, so it need only be the usual shape.
     return width if (widths == width).sum() >= filled * (1 if width == 2 else 0.5) else 0
 
