@@ -255,6 +255,11 @@ def test_nested_fields_are_columns(tmp_path, name):
     assert (columns, labels) == (["data.text", "annotations.result.value.choices"], [label for _, label in TICKETS])
 
 
+def test_a_table_from_read_keeps_its_nested_label(tmp_path):
+    tasks = [label_studio_task(number, *ticket) for number, ticket in enumerate(TICKETS)]
+    assert learned(lt.read(saved(tmp_path, tasks)))[1] == [label for _, label in TICKETS]
+
+
 def test_nested_records_are_written_as_they_came_and_keep_their_fields_in_csv(tmp_path):
     tasks = [label_studio_task(number, *ticket) for number, ticket in enumerate(TICKETS)]
     table = read_table(saved(tmp_path, tasks))

@@ -21,7 +21,7 @@ _WORD = UNSPACED_LETTER + r"{1,2}|[^\s\p{L}]*\p{L}\S*"
 _CODE = r"^[A-Za-z_#:./-]*[0-9][A-Za-z0-9_#:./-]*$"  # As SKU-1657 or B00X4WHP5E.
 _PLAIN_TEXT, _PLAIN_LABEL = ("text", "texts"), ("label", "labels")
 _EXPORTED_LABELS = ("cats", "accept", "choices")  # As spaCy, Prodigy and Label Studio name them.
-_NOT_ANSWERS = ("prediction", "predictions", "drafts")
+_NOT_ANSWERS = ("predictions.", "drafts.")  # Label Studio saves these beside the annotations.
 _SUMMARY_WORDS = ("summary", "subject")
 _DATE = r"^(?:\d{4}[-/]\d\d?[-/]\d\d?|\d\d?[-/.]\w{1,3}[-/.]\d{2,4})(?:[ T]\d\d?:|$)"
 _NUMBER = r"[-+]?\d+(?:\.\d*)?(?:e[-+]?\d+)?"
@@ -193,8 +193,7 @@ def choose_label(table: Table, label: str | None, taken: Taken = ()) -> str:
     text_is_nested = any(name in table.nested for name in taken)
     found = _named(own, _PLAIN_LABEL) or ([] if text_is_nested else _likely_labels(table, own))
     if not found and table.nested:
-        answers = [name for name in free if name.partition(".")[0] not in _NOT_ANSWERS]
-        found = _likely_labels(table, answers)
+        found = _likely_labels(table, free)
     if len(found) > 1 and all(holds_flags(table, name) for name in found):
         raise InputError(
             f"The columns {', '.join(found[:5])} of {table.name} each hold 0 and 1. If each stands for a label, give "
@@ -207,9 +206,10 @@ def _likely_labels(table: Table, free: list[str]) -> list[str]:
     def named_like_label(content: _Content) -> bool:
         return suggests(content.name, LABEL_WORDS)
 
+    free = [name for name in free if not name.startswith(_NOT_ANSWERS)]
     free = [name for name in free if name not in table.nested.values() or not holds_structures(table, name)]
     exported = _named(free, _EXPORTED_LABELS)
-    if exported := [name for name in exported if name in table.nested or _holds_lists(table, name)]:
+    if exported := [name for name in exported if "." in name or _holds_lists(table, name)]:
         return exported
     contents = [_Content.of(table.frame[name]) for name in free if fold(name) not in _PLAIN_TEXT]
     contents = [content for content in contents if content.name not in table.nested or content.like_label]

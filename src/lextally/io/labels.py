@@ -107,7 +107,7 @@ def review_labels(table: Table, label: LabelColumns) -> None:
         )
     classes = table.labels(name).unique()
     if width := vector_width(classes):
-        status(f"Reading {name!r} as {width:,} labels, one for each position. {option('classes')} names them.")
+        status(f"Reading {name!r} as {width:,} labels, by position. In training, {option('classes')} names them.")
     if spellings := whole_number_spellings(classes):
         pairs = [f"{pointed!r} and {plain!r}" for pointed, plain in spellings.items() if plain in classes]
         notice(f"Labels that are the same number are read as one class: {'; '.join(pairs[:5])}.")
