@@ -99,6 +99,8 @@ def play(run):
         ("see |.", "[>you][>later]", "see you later|."),
         ("see |.", "[>you] later", "see you later|."),
         ("it |", "[>is]-5", "it is -5|"),
+        ("6-|", "[>foot]-2", "6-foot-2|"),
+        ("the '60s |", "[>and]'70s", "the '60s and '70s|"),
         ("he |", "[>said]'so", "he said 'so|"),
         ("he |", "[>said]'[>yes]' [>and]", "he said 'yes' and |"),
         ("the |", "[>dogs]' [>food]", "the dogs' food |"),

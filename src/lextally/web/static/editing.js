@@ -49,8 +49,9 @@ function isOpen(before, mark) {
 
 // Whether the text `after` follows the word that ends `before` with no space.
 function clings(before, after) {
-  if (/\d\p{L}*$/u.test(before.slice(-8)) && GOES_ON_NUMBER.test(after)) return true;
-  return (CLOSING.test(after) && !SMILEY_OR_FRACTION.test(after)) || JOINING.test(after) || isOpen(before, after[0]);
+  if (/[\d-]\p{L}*$/u.test(before.slice(-20)) && GOES_ON_NUMBER.test(after)) return true; // "10:30", "6-foot-2"
+  const closesQuote = isOpen(before, after[0]) && !endsInWord(after.slice(1, 2));
+  return (CLOSING.test(after) && !SMILEY_OR_FRACTION.test(after)) || JOINING.test(after) || closesQuote;
 }
 
 // Whether a word of which no letter was typed needs a space before it.
