@@ -1,10 +1,12 @@
 """`lextally label`: the calls behind its page, the page in Chromium, and the way without a page."""
 
 import errno
+import re
 import signal
 import threading
 import time
 from contextlib import closing
+from functools import partial
 
 import httpx
 import polars as pl
@@ -22,6 +24,7 @@ from lextally.web.label import create_label_app
 
 TICKETS = read_table(FOLDER / "tickets.csv").frame
 TRUTH = dict(zip(TICKETS["text"], TICKETS["label"], strict=True))
+PHONE = {"viewport": {"width": 390, "height": 740}, "has_touch": True, "is_mobile": True}
 
 expect.set_options(timeout=20_000)
 
@@ -126,13 +129,26 @@ def test_a_slow_estimate_holds_up_no_question(tab, monkeypatch):
 def test_a_second_tab_overwrites_nothing(tab):
     question = tab.question()
     first = tab.answer(question, "a")["change"]
-    assert "labelled 'a' meanwhile" in tab.answer(question, "b", 409)
-    assert "labelled 'a' meanwhile" in tab.call("skip", 409, row=question["row"])
-    assert tab.answer(question, "a")["labelled"] == 1  # As when a reply is lost and the request repeated.
+    for label in ("a", "b"):
+        assert "has the label 'a' already" in tab.answer(question, label, 409)
+    assert "has the label 'a' already" in tab.call("skip", 409, row=question["row"])
+    tab.call("skip", row=(skipped := tab.question()["row"]))
+    assert "been skipped already" in tab.call("skip", 409, row=skipped)
     tab.call("rename", old="a", new="c")
     assert "no class 'a' any more" in tab.answer(tab.question(), "a", 409, new=False)
     assert "changed again" in tab.call("undo", 409, change=first)
     assert counts(tab.call("state")) == {"given": 0, "c": 1}
+
+
+def test_a_call_that_is_sent_again_takes_effect_once(tab):
+    def twice(name, **body):
+        first, second = (tab.call(name, id=name, **body) for _ in range(2))
+        assert (first["change"], first["classes"]) == (second["change"], second["classes"])
+        return second
+
+    twice("answer", row=tab.question()["row"], asked="chosen", label="a", new=True)
+    renamed = twice("rename", old="a", new="b")
+    assert counts(twice("undo", change=renamed["change"])) == {"given": 0, "a": 1}
 
 
 def test_a_merge_an_answer_and_a_skip_are_each_undone(tab):
@@ -228,23 +244,28 @@ def visit(new_page, serving, pool, path):
     assert faults == []
 
 
+def answered(page, key, typed=""):
+    """Type, press a key, and give the text that was on show once another has taken its place."""
+    expect(page.locator(".skip")).to_be_enabled()
+    shown = page.locator(".reading .text").inner_text()
+    page.keyboard.type(typed)
+    page.keyboard.press(key)
+    expect(page.locator(".reading .text")).not_to_have_text(shown)
+    return shown
+
+
+def wait_for_sheet(page, path, labels):
+    with httpx.Client(base_url=page.url, trust_env=False) as client:
+        Tab(client).wait(lambda _: labelled(path) == labels)
+
+
 def test_the_page_by_keyboard_alone(visit, path):
     page = visit()
-    text, keys = page.locator(".reading .text"), page.keyboard
-
-    def press(key, typed=""):
-        """Give the text that was on show, once another has taken its place."""
-        expect(page.locator(".skip")).to_be_enabled()
-        shown = text.inner_text()
-        keys.type(typed)
-        keys.press(key)
-        expect(text).not_to_have_text(shown)
-        return shown
-
+    text, keys, press = page.locator(".reading .text"), page.keyboard, partial(answered, page)
     given = {press("Enter", "billing"): "billing", press("Shift+Enter", "bill"): "bill"}
     given[press("Enter", "/<b>2</b>")] = "<b>2</b>"
-    expect(page.locator(".choices .name")).to_have_text(["<b>2</b>", "bill", "billing"])
-    given[press("3")] = "billing"
+    expect(page.locator(".choices .name")).to_have_text(["billing", "bill", "<b>2</b>"])
+    given[press("1")] = "billing"
     given[press("Enter", "LLIN")] = "billing"
     press("ArrowRight")
     mistake = press("1")
@@ -259,11 +280,82 @@ def test_the_page_by_keyboard_alone(visit, path):
     keys.press("Enter")
     expect(page.locator(".known tr")).to_have_text(["billing4", "<b>2</b>1"])
     given = {shown: "billing" if label == "bill" else label for shown, label in given.items()}
-    Tab(httpx.Client(base_url=page.url, trust_env=False)).wait(lambda _: labelled(path) == given)
+    wait_for_sheet(page, path, given)
+
+
+def test_digits_record_what_they_show_and_may_start_a_name(visit, path):
+    page = visit()
+    press = partial(answered, page)
+    given = {press("Enter", name): name for name in ("1", "/0", "other")}
+    given = {shown: name.removeprefix("/") for shown, name in given.items()}
+    given |= {press(key): name for key, name in [("1", "1"), ("0", "0"), ("2", "other")]}
+    given |= {press("Enter", "2fa"): "2fa" for _ in range(2)}  # First as a new class, and then as a known one.
+    given[press("Shift+Enter", "10")] = "10"
+    page.reload()
+    expect(page.locator(".choices button")).to_have_text(["00", "11", "2other", "32fa", "410"])
+    given[press("2")] = "other"
+    wait_for_sheet(page, path, given)
+
+
+def test_a_double_tap_on_any_button_acts_once(visit):
+    page = visit(**PHONE)
+    for name in ("a", "b"):
+        answered(page, "Shift+Enter", name)
+    calls = []
+    page.on("request", lambda request: request.url.endswith("/state") or calls.append(request.url.rpartition("/")[2]))
+    # The second tap comes once the first has been answered, with the time of a double tap.
+    double_tap = """async (selector) => {
+        const tap = (timeStamp) => document.querySelector(selector).dispatchEvent(
+            Object.defineProperty(new Event("click"), "timeStamp", { value: timeStamp }));
+        const last = document.querySelector(".last");
+        window.clock = (window.clock ?? 0) + 1000;
+        await new Promise((shown) => { new MutationObserver(shown).observe(last, { childList: true }); tap(clock); });
+        tap(clock + 250);
+    }"""
+    for button in (".skip", ".choices button", ".undo", ".undo"):
+        page.evaluate(double_tap, button)
+    expect(page.locator(".last")).to_contain_text("Undone. Skipped")
+    assert calls == ["skip", "answer", "undo", "undo"]
+
+
+def test_a_lost_reply_is_not_called_unsaved_and_its_answer_can_be_undone(visit):
+    page = visit()
+
+    def lose_reply(route):
+        route.fetch()
+        route.abort()
+
+    page.route("**/api/answer", lose_reply)
+    shown = page.locator(".reading .text").inner_text()
+    page.keyboard.type("billing\n")
+    expect(page.get_by_role("alert")).to_contain_text("may or may not be saved")
+    page.unroute_all(behavior="wait")
+    expect(page.locator(".last")).to_contain_text("billing: ")
+    expect(page.get_by_role("alert")).to_be_hidden()
+    expect(page.locator(".progress")).to_contain_text("1 of")
+    answered(page, "ArrowLeft")
+    expect(page.locator(".reading .text")).to_have_text(shown)
+    expect(page.locator(".progress")).to_have_text(re.compile("^0 of"))
+
+
+def test_on_a_phone_the_box_fits_each_text(visit):
+    page, heights = visit(**PHONE), []
+    for words in (3, 35, 400, 3):
+
+        def with_text(route, request, words=words):
+            state = route.fetch().json()
+            state["question"]["text"] = "parcel " * words
+            route.fulfill(json=state)
+
+        page.route("**/api/skip", with_text)
+        answered(page, "ArrowRight")
+        heights.append(page.locator(".reading").evaluate("box => [box.clientHeight, box.scrollHeight]"))
+    assert [shown == whole for shown, whole in heights] == [True, True, False, True]
+    assert heights[0] == heights[-1]
 
 
 def test_the_page_on_a_phone_beside_a_second_tab(visit):
-    phone, other = visit(viewport={"width": 390, "height": 740}, has_touch=True, is_mobile=True), visit()
+    phone, other = visit(**PHONE), visit()
     phone.locator(".find").fill("a_class_with_a_very_long_name_that_goes_on_and_on_and_on")
     phone.locator(".choices .new").tap()
     expect(phone.locator(".progress")).to_contain_text("1 of")
@@ -271,5 +363,5 @@ def test_the_page_on_a_phone_beside_a_second_tab(visit):
     assert phone.evaluate("document.documentElement.scrollWidth") == 390
     assert phone.locator(".sheet pre").evaluate("command => command.scrollWidth <= command.clientWidth")
     other.keyboard.type("late\n")
-    expect(other.get_by_role("alert")).to_contain_text("Not saved. That text was labelled")
+    expect(other.get_by_role("alert")).to_contain_text("Not saved. That text has the label")
     expect(other.locator(".reading .text")).to_have_text(phone.locator(".reading .text").inner_text())

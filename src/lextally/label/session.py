@@ -206,9 +206,10 @@ class Session:
         if not 0 <= row < len(self.sheet.texts):
             raise InputError(f"There is no row {row}. The rows are numbered from 0 to {len(self.sheet.texts) - 1}.")
         before = self.sheet[row]
-        if before.label not in ("", answer.label):  # The same label again is a request whose reply was lost.
+        if before.label or before.asked == answer.asked == SKIPPED:
             self._queue = [each for each in self._queue if each.row != row]
-            raise Conflict(f"That text was labelled {before.label!r} meanwhile, in another tab or in the sheet.")
+            settled = f"the label {before.label!r}" if before.label else "been skipped"
+            raise Conflict(f"That text has {settled} already, perhaps from another tab or the sheet.")
         self._record({row: answer})
         question = next((each for each in self._queue if each.row == row), None)
         self._queue = [each for each in self._queue if each.row != row]

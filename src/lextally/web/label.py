@@ -1,8 +1,8 @@
 """The labelling app: its page, and the calls behind it. Every call answers with the whole state."""
 
 import hashlib
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
 from typing import Annotated, Literal
 
 from fastapi import APIRouter, Depends, FastAPI, HTTPException, Request, Response
@@ -13,6 +13,7 @@ from lextally.classify.asked import ASKED
 from lextally.label.session import Conflict, Estimate, Question, Session
 from lextally.label.sheet import Sheet
 from lextally.runtime.wording import shorten
+from lextally.web.keys import ClassKeys
 from lextally.web.page import base_app, render
 from lextally.web.routing import Body, JsonRoute
 
@@ -29,7 +30,7 @@ def create_label_app(session: Session, *, train_command: str, hosts: Iterable[st
     app.add_exception_handler(Conflict, _out_of_date)
     app.add_exception_handler(OSError, _not_written)
     app.include_router(_router)
-    app.state.session = session
+    app.state.desk = _Desk(session, ClassKeys(sheet.folder / "keys.json"))
     app.state.pool = pool
     return app
 
@@ -45,6 +46,7 @@ async def _not_written(request: Request, error: Exception) -> Response:
 
 class Call(Body):
     pool: str = Field(description="From the page. It stands for the texts that the page's row numbers refer to.")
+    id: str | None = Field(None, description="A call that is sent again with the same id takes effect only once.")
 
 
 class AnswerCall(Call):
@@ -82,6 +84,7 @@ class Class:
     name: str
     description: str
     rows: int
+    key: str | None
 
 
 @dataclass(frozen=True)
@@ -96,20 +99,35 @@ class State:
     change: str | None  # The id by which to undo this call.
 
 
-def _state(session: Session, change: str | None = None) -> State:
-    question, counts, descriptions = session.question, session.classes(), session.descriptions()
-    estimates = session.estimates
-    step = len(estimates) // _CHART_POINTS + 1
-    return State(
-        question=None if question is None else _shown(session.sheet, question),
-        finished=session.finished,
-        rows=len(session.sheet.texts),
-        labelled=sum(counts.values()),
-        classes=[Class(name, descriptions.get(name, ""), rows) for name, rows in counts.items()],
-        estimates=estimates[(len(estimates) - 1) % step :: step],  # Evenly spaced, and ending with the latest.
-        problem=session.problem,
-        change=change,
-    )
+@dataclass(frozen=True)
+class _Desk:
+    """A session, with what only the page needs."""
+
+    session: Session
+    keys: ClassKeys
+    done: dict[str | None, str | None] = field(default_factory=dict)  # The change that each call's id led to.
+
+    def once(self, call: Call, make_change: Callable[[], str | None]) -> State:
+        """A page that got no reply cannot know whether its call arrived, so it sends the call again."""
+        if call.id is None or call.id not in self.done:
+            self.done[call.id] = make_change()
+        return self.state(self.done[call.id])
+
+    def state(self, change: str | None = None) -> State:
+        session = self.session
+        question, counts, descriptions = session.question, session.classes(), session.descriptions()
+        estimates, keys = session.estimates, self.keys.follow(counts)
+        step = len(estimates) // _CHART_POINTS + 1
+        return State(
+            question=None if question is None else _shown(session.sheet, question),
+            finished=session.finished,
+            rows=len(session.sheet.texts),
+            labelled=sum(counts.values()),
+            classes=[Class(name, descriptions.get(name, ""), rows, keys.get(name)) for name, rows in counts.items()],
+            estimates=estimates[(len(estimates) - 1) % step :: step],  # Evenly spaced, and ending with the latest.
+            problem=session.problem,
+            change=change,
+        )
 
 
 def _shown(sheet: Sheet, question: Question) -> ShownQuestion:
@@ -128,40 +146,39 @@ def _shown(sheet: Sheet, question: Question) -> ShownQuestion:
     )
 
 
-async def _session(request: Request) -> Session:
+async def _desk(request: Request) -> _Desk:
     if (await request.json()).get("pool") != request.app.state.pool:
         raise HTTPException(410, "The server is now labelling other texts. Reload this page.")
-    return request.app.state.session
+    return request.app.state.desk
 
 
 _router = APIRouter(prefix="/api", tags=["Labelling"], route_class=JsonRoute)
-Current = Annotated[Session, Depends(_session)]
+Current = Annotated[_Desk, Depends(_desk)]
 
 
 # These run on the event loop. They take turns in any case, and each hop to a thread would wait on the retraining.
 @_router.post("/state")
-async def state(session: Current, body: Call) -> State:
-    return _state(session)
+async def state(desk: Current, body: Call) -> State:
+    return desk.state()
 
 
 @_router.post("/answer")
-async def answer(session: Current, body: AnswerCall) -> State:
+async def answer(desk: Current, body: AnswerCall) -> State:
     """The answer is on disk before this returns."""
-    return _state(session, session.answer(body.row, body.label, body.asked, new=body.new))
+    return desk.once(body, lambda: desk.session.answer(body.row, body.label, body.asked, new=body.new))
 
 
 @_router.post("/skip")
-async def skip(session: Current, body: SkipCall) -> State:
-    return _state(session, session.skip(body.row))
+async def skip(desk: Current, body: SkipCall) -> State:
+    return desk.once(body, lambda: desk.session.skip(body.row))
 
 
 @_router.post("/rename")
-async def rename(session: Current, body: RenameCall) -> State:
+async def rename(desk: Current, body: RenameCall) -> State:
     """Rename a class, or merge it into the one that has the new name."""
-    return _state(session, session.rename(body.old, body.new))
+    return desk.once(body, lambda: desk.session.rename(body.old, body.new))
 
 
 @_router.post("/undo")
-async def undo(session: Current, body: UndoCall) -> State:
-    session.undo(body.change)
-    return _state(session)
+async def undo(desk: Current, body: UndoCall) -> State:
+    return desk.once(body, lambda: desk.session.undo(body.change))

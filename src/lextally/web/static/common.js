@@ -20,8 +20,8 @@ export function labelText(label) {
   return element("bdi", "", ...label.split(/(?<=[_/|])/).flatMap((part) => [part, element("wbr", "")]));
 }
 
-// Whether a class's name has every word of a search.
-export const matches = (label, search) => fold(search).split(/[\s_]+/).every((word) => fold(label).includes(word));
+// Whether a class's name has every word of a search, whichever sign stands between the words.
+export const matches = (label, search) => fold(search).split(/[\s_./|:\p{Pd}]+/u).every((word) => fold(label).includes(word));
 
 export function bar(share, against = false) {
   const fill = element("i", "");
@@ -47,10 +47,10 @@ export async function post(url, options) {
   throw new Error(`The server answered with status ${response.status}.`);
 }
 
-export async function postJson(url, body) {
+export async function postJson(url, body, patience = GIVE_UP_MS) {
   const whole = (key, value) => (typeof value === "string" ? value.toWellFormed() : value);
   const headers = { "content-type": "application/json" };
-  const response = await post(url, { headers, body: JSON.stringify(body, whole), signal: AbortSignal.timeout(GIVE_UP_MS) });
+  const response = await post(url, { headers, body: JSON.stringify(body, whole), signal: AbortSignal.timeout(patience) });
   return response.json().catch(() => Promise.reject(new Outage()));
 }
 

@@ -1,10 +1,14 @@
 // The labelling page. The server holds the work, and answers every request with the whole state.
-import { counted, element, fold, labelText, matches, percent, postJson, report } from "./common.js";
+import { counted, element, fold, labelText, matches, Outage, percent, postJson, report, RETRY_MS } from "./common.js";
 
-const KEYS = 9;
+const LISTED = 9;
+const LISTED_WITHOUT_KEY = 4;
 const POLL_MS = 1000;
 const WAITING_POLL_MS = 100;
-const DOUBLE_TAP_MS = 300;
+const PATIENCE_MS = 5000;
+const DOUBLE_TAP_MS = 400;
+const NEXT_KEY_MS = 300; // A digit that another key follows this soon is the start of a name, such as 2fa.
+const NEXT_KEY_OF_NAME_MS = 1000; // The wait is longer when a class's name does start with that digit.
 const LONG_TEXT = 300; // Characters.
 
 const find = (selector) => document.querySelector(selector);
@@ -21,24 +25,44 @@ let marked = 0; // The one that Enter picks during a search.
 let busy = false;
 let actions = 0;
 let lastTap = -Infinity;
+let pressed = null; // A number key that is waiting to see whether a name is being typed.
 const changes = []; // This tab's own, for undo.
 
-const call = (name, body = {}) => postJson(`api/${name}`, { pool: document.body.dataset.pool, ...body });
+const call = (name, body = {}) => postJson(`api/${name}`, { pool: document.body.dataset.pool, ...body }, PATIENCE_MS);
+const warn = (message) => report(find(".question"), message && new Error(message));
+
+// A call whose reply is lost may have been saved or not. It is sent again until the server says which.
+async function deliver(name, body) {
+  const id = crypto.getRandomValues(new Uint32Array(4)).join("-");
+  for (let repeated = false; ; repeated = true) {
+    try {
+      return await call(name, { id, ...body });
+    } catch (error) {
+      if (!(error instanceof Outage)) throw Object.assign(error, { repeated });
+      warn("The server does not answer, so this may or may not be saved. Is it still running? Trying again…");
+      await new Promise((resume) => setTimeout(resume, RETRY_MS));
+    }
+  }
+}
 
 // One action at a time: a key pressed before the next text shows would answer a text that nobody has read.
 async function act(name, body, said) {
   if (busy) return;
   busy = true;
+  releaseDigit();
   actions++;
   try {
-    const reply = await call(name, body);
+    const reply = await deliver(name, body);
     if (reply.change) changes.push({ id: reply.change, said });
     if (name === "undo") changes.pop();
-    report(find(".question"), null);
+    warn(null);
     find(".last").textContent = said;
     show(reply);
   } catch (error) {
-    report(find(".question"), new Error(`Not saved. ${error.message}`));
+    // A server that was restarted between two tries may have saved the first, and refused the second for that reason.
+    const outcome = error.repeated ? "The server answers again." : name === "undo" ? "Not undone." : "Not saved.";
+    warn(`${outcome} ${error.message}`);
+    find(".last").textContent = "";
     if (error.response?.status === 409) await catchUp(name);
   } finally {
     busy = false;
@@ -49,6 +73,15 @@ async function act(name, body, said) {
 async function catchUp(name) {
   if (name === "undo") changes.pop();
   await call("state").then(show, () => {});
+}
+
+// The second tap of a double tap would fall on a text that nobody has read.
+function onTap(button, action) {
+  button.addEventListener("click", (event) => {
+    if (event.timeStamp - lastTap < DOUBLE_TAP_MS) return;
+    lastTap = event.timeStamp;
+    action();
+  });
 }
 
 function answer(choice) {
@@ -78,7 +111,7 @@ function show(reply) {
   question = reply.question;
   const idle = reply.finished ? "Every text has been labelled or skipped, or is a copy of one." : "Choosing the next text…";
   find(".reading .text").textContent = question?.text ?? idle;
-  find(".reading").classList.toggle("long", find(".reading").matches(".long") || question?.text.length > LONG_TEXT);
+  find(".reading").classList.toggle("long", question?.text.length > LONG_TEXT);
   find(".reading").scrollTop = 0;
   const cells = (question?.context ?? []).map(([name, value]) => `${name}: ${value}`);
   find(".context").replaceChildren(...(question ? [question.place, ...cells] : []).map((text) => element("span", "", element("bdi", "", text))));
@@ -120,30 +153,36 @@ function showEstimate(estimates) {
   find("polygon").setAttribute("points", [...line("high"), ...line("low").reverse()].join(" "));
 }
 
-// While every class has a key, it keeps that key. With more, the likeliest get the keys.
+// The server gives classes their lasting keys. If it gives none, this text's likeliest classes get the keys.
+function keyedChoices(likeliestFirst) {
+  const keyed = likeliestFirst.filter(({ key }) => key);
+  if (!keyed.length) return likeliestFirst.slice(0, LISTED).map((each, at) => ({ ...each, key: `${at + 1}` }));
+  const place = ({ key, name }) => (key === "0" && name !== "0" ? 10 : key);
+  const others = likeliestFirst.filter(({ key }) => !key).slice(0, LISTED_WITHOUT_KEY);
+  return [...keyed.sort((a, b) => place(a) - place(b)), ...others];
+}
+
 function choices(typed) {
   const chances = new Map(question.likeliest);
-  const all = state.classes.map((each) => ({ ...each, chance: chances.get(each.name) })).sort((a, b) => byName(a.name, b.name));
-  if (!typed && all.length <= KEYS) return all;
+  const all = state.classes.map((each) => ({ ...each, chance: chances.get(each.name) ?? 0 }));
+  all.sort((a, b) => b.chance - a.chance || byName(a.name, b.name));
+  if (!typed) return keyedChoices(all);
   const exact = (each) => fold(each.name) === fold(typed);
   const found = all.filter(({ name, description }) => matches(`${name} ${description}`, typed));
-  found.sort((a, b) => exact(b) - exact(a) || (b.chance ?? 0) - (a.chance ?? 0));
-  if (!typed || found.some(exact)) return found.slice(0, KEYS);
-  return [...found.slice(0, KEYS - 1), { name: typed, isNew: true }];
+  found.sort((a, b) => exact(b) - exact(a));
+  if (found.some(exact)) return found.slice(0, LISTED);
+  return [...found.slice(0, LISTED - 1), { name: typed, isNew: true }];
 }
 
 function choiceButton(choice, at, searching) {
   const name = element("span", "name", ...(choice.isNew ? ["New class: "] : []), labelText(choice.name));
   if (choice.description) name.append(element("small", "", choice.description));
   const button = element("button", choice.isNew ? "new" : "", name);
-  if (!searching) button.prepend(element("kbd", "", at + 1));
+  if (!searching && choice.key) button.prepend(element("kbd", "", choice.key));
   button.style.setProperty("--chance", percent(choice.chance ?? 0)); // A bar and no figure, as it is not calibrated.
   button.ariaCurrent = searching && at === marked ? "true" : null;
   button.addEventListener("mousedown", (event) => event.preventDefault()); // Leaving the search would redraw the list.
-  button.addEventListener("click", (event) => {
-    if (event.timeStamp - lastTap > DOUBLE_TAP_MS) answer(choice);
-    lastTap = event.timeStamp;
-  });
+  onTap(button, () => answer(choice));
   return button;
 }
 
@@ -155,6 +194,7 @@ function showChoices() {
 }
 
 function endSearch() {
+  releaseDigit();
   search.value = "";
   search.blur();
   marked = 0;
@@ -171,36 +211,74 @@ function searchKey(event) {
   return true;
 }
 
+// A digit that is no class's key can only be the start of a name.
+function pressDigit(digit) {
+  const at = offered.findIndex(({ key }) => key === digit);
+  if (at < 0) return startSearch(digit);
+  const choice = offered[at];
+  const startsName = state.classes.some(({ name }) => name !== digit && name.startsWith(digit));
+  const choose = () => {
+    releaseDigit();
+    answer(choice);
+  };
+  pressed = { digit, choose, timer: setTimeout(choose, startsName ? NEXT_KEY_OF_NAME_MS : NEXT_KEY_MS) };
+  find(".choices").children[at].ariaCurrent = "true";
+}
+
+function releaseDigit() {
+  clearTimeout(pressed?.timer);
+  pressed = null;
+}
+
+function startSearch(typed) {
+  releaseDigit();
+  search.value = typed;
+  search.focus();
+}
+
+const isCharacter = (event) => /^.$/u.test(event.key) && !event.metaKey && event.ctrlKey === event.altKey; // AltGr is both.
+
+function keyAfterDigit(event) {
+  if (isCharacter(event)) startSearch(pressed.digit + event.key);
+  else if (event.key === "Enter") pressed.choose();
+  else if (["Escape", "Backspace", "ArrowLeft"].includes(event.key) || event.key === "z") endSearch();
+  else return false;
+  return true;
+}
+
 function pageKey(event) {
-  const command = event.ctrlKey || event.metaKey;
-  if (command && event.key === "z") undo();
-  else if (command || event.altKey) return false;
-  else if (/^[1-9]$/.test(event.key)) answer(offered[event.key - 1]);
+  if ((event.ctrlKey || event.metaKey) && event.key === "z") undo();
+  else if (isCharacter(event) && event.key !== " ") {
+    if (busy) return true;
+    if (/\d/.test(event.key)) pressDigit(event.key);
+    else startSearch(event.key === "/" ? "" : event.key);
+  } else if (event.ctrlKey || event.metaKey || event.altKey) return false;
   else if (event.key === "ArrowRight") skip();
   else if (event.key === "ArrowLeft") undo();
   else if (event.key === "F2") find(".rename").click();
-  else if (event.key === "/") search.focus();
-  else {
-    if (/^\p{L}$/u.test(event.key)) search.focus(); // The letter then goes into the box.
-    return false;
-  }
+  else return false;
   return true;
 }
 
 addEventListener("keydown", (event) => {
   if (dialog.open || event.isComposing || event.keyCode === 229) return;
   const inSearch = event.target === search;
-  if (event.repeat && (!inSearch || event.key === "Enter")) return; // A key held down would label text after text.
-  if (inSearch ? searchKey(event) : pageKey(event)) event.preventDefault();
+  // A key held down would label text after text. Enter would also go on pressing a button.
+  if (event.repeat && event.key === "Enter") return event.preventDefault();
+  if (event.repeat && !inSearch) return;
+  if ((inSearch ? searchKey : pressed ? keyAfterDigit : pageKey)(event)) event.preventDefault();
 });
 search.addEventListener("input", () => {
   marked = 0;
   showChoices();
 });
-search.addEventListener("focus", showChoices);
+search.addEventListener("focus", () => {
+  releaseDigit();
+  showChoices();
+});
 search.addEventListener("blur", showChoices);
-find(".skip").addEventListener("click", skip);
-find(".undo").addEventListener("click", undo);
+onTap(find(".skip"), skip);
+onTap(find(".undo"), undo);
 
 const merging = () => form.name.value.trim() !== form.old.value && state.classes.some(({ name }) => name === form.name.value.trim());
 find(".rename").addEventListener("click", () => {
