@@ -32,7 +32,8 @@ def test_health_and_model_information(client, models):
 def test_openapi_types_every_call_and_states_the_limits(client):
     described = client.get("/api/openapi.json").json()
     calls = {path.split("}/")[1]: item["post"] for path, item in described["paths"].items() if "post" in item}
-    assert "application/octet-stream" in calls.pop("predict")["requestBody"]["content"]
+    for name in ("predict", "columns"):
+        assert "application/octet-stream" in calls.pop(name)["requestBody"]["content"]
     assert set(calls) == {"suggest", "suggest/batch", "classify", "classify/batch", "classify/explain"} | {
         *("grade", "grade/batch", "grade/explain", "rank")
     }

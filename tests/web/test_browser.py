@@ -3,7 +3,9 @@
 import csv
 import re
 
+import polars as pl
 import pytest
+import xlsxwriter
 from playwright.sync_api import expect
 
 import lextally as lt
@@ -266,6 +268,92 @@ def test_an_option_runs_its_file_again_and_ends_with_it(visit):
     assert "café" in download.value.path().read_text()
 
 
+def upload(view, name, content):
+    """Choose a file, and give the list that its downloads go to."""
+    downloads = []
+    view.page.on("download", lambda download: downloads.append(download))
+    view.locator("[type=file]").set_input_files({"name": name, "mimeType": "text/plain", "buffer": content})
+    return downloads
+
+
+def predict_again(view):
+    with view.page.expect_download() as download:
+        view.get_by_role("button", name="Predict and download").dblclick()
+    return download.value.path()
+
+
+def test_any_column_can_be_chosen_it_outlasts_a_new_encoding_and_only_the_button_downloads(visit):
+    view, question = visit("tickets"), "Qué " + "would you like to tell us about your order? " * 3 + "Be frank."
+    cells = {f"q{number}": "I was charged twice" for number in range(70)} | {question: "The parcel never arrived"}
+    downloads = upload(view, "survey.csv", pl.DataFrame([cells] * 3).write_csv().encode("cp1252"))
+    expect(view.get_by_role("alert")).to_contain_text("“Encoding: cp1252”")
+    column, encoding = view.get_by_label("Column for text"), view.get_by_label("Encoding")
+    encoding.fill("cp437")
+    encoding.blur()
+    expect(column.locator("option")).to_have_count(72)
+    for key in ("ArrowDown", "ArrowDown", "End"):
+        column.press(key)
+    encoding.fill("cp1252")
+    saved = predict_again(view)
+    expect(view.locator(".outcome")).to_contain_text(f"from the column “{question}”")
+    assert set(pl.read_csv(saved)["prediction"]) == {"delivery"}
+    assert question in saved.read_text("utf-8")
+    assert saved.read_bytes().startswith("\ufeff".encode())
+    assert len(downloads) == 1
+
+
+def test_a_sheet_can_be_chosen_with_its_own_columns(visit, tmp_path):
+    with xlsxwriter.Workbook(tmp_path / "months.xlsx") as book:
+        book.add_worksheet("May").write_column(0, 0, ["text", *["I was charged twice"] * 6])
+        book.add_worksheet("June").write_column(0, 0, ["body", *["The parcel never arrived"] * 7])
+    view = visit("tickets")
+    upload(view, "months.xlsx", (tmp_path / "months.xlsx").read_bytes())
+    expect(view.locator(".outcome")).to_contain_text("“Sheet”")
+    view.get_by_role("combobox", name="Sheet").select_option("June")
+    expect(view.get_by_label("Column for text").locator("option")).to_have_text(["Automatic", "body"])
+    saved = predict_again(view)
+    assert read_table(saved.rename(saved.with_suffix(".xlsx"))).column("prediction").to_list() == ["delivery"] * 7
+
+
+def test_the_figures_beside_the_results_are_in_order(visit, models):
+    view, catalog = visit("search"), Catalog(models["search"], read_table(FOLDER / "catalog.csv"))
+    for query in read_table(FOLDER / "ratings.csv").column("query").unique().sort()[:8]:
+        view.locator(".query").fill(query)
+        expect(view.locator(".results .title")).to_have_text(
+            [hit.fields["title"] for hit in catalog.search(query).hits]
+        )
+        figures = list(map(float, view.locator(".results .figure").all_inner_texts()))
+        assert len(figures) > 1
+        assert figures == sorted(figures, reverse=True)
+
+
+def test_a_word_that_only_the_title_lacks_is_shown_as_missing_from_it(visit):
+    view, reasons = visit("search"), {"reasons": [{"feature": "words missing", "effect": -0.5}]}
+    view.page.route("**/grade/explain", lambda route: route.fulfill(json=route.fetch().json() | reasons))
+    view.get_by_role("textbox", name="title").fill("Wireless doorbell")
+    view.get_by_role("textbox", name="description").fill("Quiet as a mouse")
+    expect(view.locator(".matched span")).to_have_text(["wireless", "mouse"])
+    missing = view.locator(".words .line", has_text="Missing from title").locator(".missing span")
+    expect(missing).to_have_text(["mouse"])
+    expect(view.locator(".reasons")).to_contain_text("words missing from title")
+    view.page.unroute_all(behavior="wait")
+
+
+def test_tabbing_through_the_page_keeps_the_opened_result(visit):
+    view = visit("search")
+    view.get_by_role("textbox", name="title").fill("My own mouse")
+    expect(view.locator(".graded")).to_have_text("My own mouse")
+    view.locator(".results button").last.press("Enter")
+    expect(view.locator(".graded")).to_have_text(title := view.locator(".results .title").last.inner_text())
+    for _ in range(3):
+        view.page.keyboard.press("Tab")
+    expect(view.get_by_role("button", name="Grade this product")).to_be_focused()
+    expect(view.locator(".results button").last).to_have_attribute("aria-pressed", "true")
+    expect(view.locator(".graded")).to_have_text(title)
+    view.page.keyboard.press("Enter")
+    expect(view.locator(".graded")).to_have_text("My own mouse")
+
+
 def test_relevance_gives_the_grade_and_the_matched_and_missing_words(visit, models):
     view, grader = visit("search"), models["search"]
     view.get_by_role("textbox", name="title").fill("Oak desk with a lamp")
@@ -323,8 +411,10 @@ def test_each_file_has_its_own_options_and_columns_can_be_matched(visit, models)
     expect(theirs.get_by_role("alert")).to_be_in_viewport()
     theirs.get_by_label("Column for query").select_option(label="q")
     theirs.get_by_label("Column for title").select_option(label="name")
+    theirs.get_by_label("Column for description").select_option(label="None: leave it empty")
     with view.page.expect_download(lambda download: "theirs" in download.suggested_filename) as download:
-        theirs.get_by_label("Column for description").select_option(label="None: leave it empty")
+        theirs.get_by_role("button", name="Predict").click()
+    expect(theirs).to_contain_text("from the columns “q” and “name”")
     (row,) = csv.DictReader(download.value.path().read_text().splitlines())
     grader = models["search"]
     assert list(row) == ["q", "name", "prediction", "score"]
@@ -342,12 +432,23 @@ def test_the_first_refusal_is_in_view_and_a_later_drop_loses_no_file(visit):
     expect(view.get_by_role("alert")).to_have_count(3)
     expect(view.get_by_role("alert").first).to_be_in_viewport(ratio=1)
     held = []
-    view.page.route("**/predict?format=tsv", lambda route: held.append(route))
+    view.page.route("**/predict?format=tsv*", lambda route: held.append(route))
     choose("query\ttitle\tdescription\nlamp\tDesk lamp\tBrass\n", "slow.tsv")
     choose("query,title,description\nlamp,Desk lamp,Brass\n", "quick.csv")
     expect(view.locator(".outcome a")).to_have_text(["quick-predictions.csv"])
     release(view.page, held)
     expect(view.locator(".outcome a")).to_have_text(["slow-predictions.tsv", "quick-predictions.csv"])
+
+
+def test_an_index_with_its_own_column_names_is_shown_and_graded(visit, serving, cli, files, tmp_path):
+    lt.read(FOLDER / "catalog.csv").rename({"title": "Name", "description": "Body"}).write_csv(tmp_path / "shop.csv")
+    index = tmp_path / "shop.lxi"
+    cli("index", files["search"], tmp_path / "shop.csv", "--text", "Name", "--text", "Body", "-o", index)
+    with serving(files["search"], "--catalog", index) as server:
+        view = visit("", server.url)
+        view.locator(".query").fill("wireless mouse")
+        expect(view.locator(".results .title").first).to_contain_text("Mouse")
+        expect(view.locator(".graded")).to_contain_text("Mouse")
 
 
 def test_a_long_column_name_breaks_only_between_its_words(visit, serving, tmp_path):
@@ -380,7 +481,13 @@ def test_several_labels_each_show_their_probability_and_any_class_can_be_found(v
             f"{name} {chances[name]:.1%}" for name in ("topic_a", "topic_c")
         }
         expect(view.locator(".classes button")).to_have_count(12)
-        view.get_by_label("Find a class").fill("topic k")
+        classes = view.locator(".classes")
+        classes.locator("button").last.click()
+        expect(classes.locator("button").last).to_have_attribute("aria-pressed", "true")
+        assert classes.evaluate("list => list.scrollTop") > 0
+        view.locator("textarea").fill("bbb ddd")
+        expect(classes).to_have_js_property("scrollTop", 0)
+        view.get_by_label("Find a class").fill("topic-k")
         view.locator(".classes button", has_text="needs").click()
         expect(view.locator(".why b")).to_have_text("topic_k")
 

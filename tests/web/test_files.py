@@ -43,7 +43,9 @@ def test_a_file_comes_back_as_predict_writes_it(send, cli, files, tmp_path, mode
     response = send(source.read_bytes(), model=model, format=kind)
     got.write_bytes(response.content)
     assert read_table(got).frame.equals(read_table(expected).frame)
-    assert json.loads(response.headers["lextally-summary"]) == {"rows": rows.height, "notices": [], "format": kind}
+    read = ["text"] if model == "tickets" else ["query", "title", "description"]
+    summary = {"rows": rows.height, "columns": read, "notices": [], "format": kind}
+    assert json.loads(response.headers["lextally-summary"]) == summary
 
 
 def test_every_row_comes_back_unchanged_and_in_order(send):
@@ -57,7 +59,7 @@ def test_a_file_as_a_spreadsheet_saves_it_gives_the_clean_result(send):
     saved = send("\ufeffsep=;\r\nid;text\r\n1;My café order is late\r\n\r\n2;Charged twice\r\n").content
     assert saved == "\ufeffsep=;\n".encode() + clean.replace(b",", b";")
     latin = "id,text\n1,My café order is late\n2,Charged twice\n".encode("cp1252")
-    assert send(latin, encoding="cp1252").content == clean
+    assert send(latin, encoding="cp1252").content == "\ufeff".encode() + clean  # Excel needs the mark.
     assert send(latin, 422).startswith("Line 2 of the file is not UTF-8 text. Name the file's encoding")
 
 
@@ -65,6 +67,28 @@ def test_notices_go_to_the_visitor_and_not_to_the_log(send, caplog):
     response = send("geheim–ü,number\n" + "".join(f"my parcel number {n} is very late,{n}\n" for n in range(9)))
     assert "Using column 'geheim–ü' as the text." in json.loads(response.headers["lextally-summary"])["notices"]
     assert "geheim" not in caplog.text
+
+
+@pytest.mark.parametrize(
+    ("content", "options", "control"),
+    [
+        ("text\ncafé\n".encode("cp1252"), {}, "“Encoding: cp1252”"),
+        (b"text\nlate\n", {"separator": "ab"}, "“Separator”"),
+        (b"a,b\n1,2\n3,4\n", {}, "“Column for text”"),
+    ],
+)
+def test_a_refusal_names_the_control_to_the_page_and_the_parameter_to_a_program(send, content, options, control):
+    assert control in send(content, 422, page=True, **options)
+    assert "“" not in send(content, 422, **options)
+
+
+def test_every_column_is_listed_and_nothing_is_kept(client, tmp_path, monkeypatch):
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
+    names = [f"Question {number}: {'what do you think? ' * 10}".strip() for number in range(300)]
+    content = pl.DataFrame(dict.fromkeys(names, "1")).write_csv()
+    assert client.post("/api/models/tickets/columns", content=content).json()["columns"] == names
+    assert client.post("/api/models/tickets/columns", content=b"").json()["problem"] == "The file is empty."
+    assert not list(tmp_path.iterdir())
 
 
 def test_bad_files_and_options_are_refused_plainly(send):

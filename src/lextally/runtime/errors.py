@@ -2,8 +2,9 @@
 
 import shlex
 import sys
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
+from contextvars import ContextVar
 from importlib import import_module
 from types import ModuleType
 
@@ -15,6 +16,7 @@ class InputError(ValueError):
 # A global and not a context variable, since messages are also worded on the threads of a pool.
 _spell_flags = False
 _FLAGS = {"ngram_range": "--ngrams", "cleaning": "--clean", "k": "-k", "output": "-o"}
+_controls: ContextVar[Mapping[str, str] | None] = ContextVar("controls", default=None)
 
 
 @contextmanager
@@ -28,8 +30,20 @@ def spelling_flags(wanted: bool = True) -> Iterator[None]:
         _spell_flags = before
 
 
+@contextmanager
+def spelling_controls(labels: Mapping[str, str]) -> Iterator[None]:
+    """Inside the block, this thread's messages call the given options by the labels that a page gives them."""
+    token = _controls.set(labels)
+    try:
+        yield
+    finally:
+        _controls.reset(token)
+
+
 def option(name: str, value: object = None) -> str:
     """An option as the user would type it: `--method nb` on the command line, and `method="nb"` in Python."""
+    if label := (_controls.get() or {}).get(name):
+        return f"“{label}”" if value is None or value is True else f"“{label}: {value}”"
     if _spell_flags:
         flag = _FLAGS.get(name, "--" + name.replace("_", "-"))
         return flag if value is None or value is True else f"{flag} {shlex.quote(str(value))}"

@@ -113,10 +113,11 @@ class ClassifierService(Service):
     def explain(self, row: Row, label: str | None) -> explanation.Explanation:
         return explanation.explain(self.model, self._inputs(columns([row], self._names)), label)
 
-    def predictor(self, head: Table, query: str | None, text: Sequence[str]) -> Predictor:
+    def predictor(self, head: Table, query: str | None, text: Sequence[str]) -> tuple[Predictor, list[str]]:
         if query is not None:
             raise InputError("A classifier reads no query. Leave that option out.")
-        return self.model.reading(head, text).predict_table
+        model = self.model.reading(head, text)
+        return model.predict_table, [*model.columns.text, *model.columns.category]
 
     def _inputs(self, values: list[list[str]]) -> Inputs:
         text_columns = len(self.model.columns.text)

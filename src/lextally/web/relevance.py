@@ -82,11 +82,16 @@ class RelevanceService(Service):
                 self.catalog.search(query)
 
     def info(self) -> dict[str, Any]:
-        return super().info() | {"catalog_rows": None if self.catalog is None else len(self.catalog)}
+        """`catalog_text` has the catalogue's names for the model's text columns."""
+        if self.catalog is None:
+            return super().info() | {"catalog_rows": None}
+        index = self.catalog.index
+        names = [index.table.resolve(name) for name in index.fields]
+        return super().info() | {"catalog_rows": len(index), "catalog_text": names}
 
-    def predictor(self, head: Table, query: str | None, text: Sequence[str]) -> Predictor:
-        self.model.renamed(head, query, text)  # Refuses a file that lacks a column.
-        return partial(self.model.predict_table, query=query, text=text)
+    def predictor(self, head: Table, query: str | None, text: Sequence[str]) -> tuple[Predictor, list[str]]:
+        used = [head.column(name).name for name in self.model.columns.renamed(query, text).names]
+        return partial(self.model.predict_table, query=query, text=text), used
 
     def _table(self, pairs: list[Pair]) -> Table:
         values = dict(zip(self._names, columns([pair["text"] for pair in pairs], self._names), strict=True))

@@ -27,8 +27,11 @@ class Service(ABC):
     def info(self) -> dict[str, Any]:
         return to_plain(self.model.info())
 
-    def predictor(self, head: Table, query: str | None, text: Sequence[str]) -> Predictor:
-        """What adds predictions to a file that starts with `head`, given the columns that the visitor named."""
+    def predictor(self, head: Table, query: str | None, text: Sequence[str]) -> tuple[Predictor, list[str]]:
+        """What adds predictions to a file that starts with `head`, and the file's columns that it reads.
+
+        `query` and `text` are the columns that the visitor named.
+        """
         raise NotImplementedError
 
     @classmethod

@@ -48,9 +48,11 @@ export function classifierView(view) {
     return row;
   }
 
-  function showClasses() {
+  function showClasses(scrollTop) {
     const found = ranked().filter(([label]) => matches(label, find(".filter")?.value ?? ""));
-    find(".classes").replaceChildren(...found.slice(0, MOST_CLASSES).map(classRow));
+    const none = answer && !found.length ? [element("p", "empty", "No class has these words in its name.")] : [];
+    find(".classes").replaceChildren(...found.slice(0, MOST_CLASSES).map(classRow), ...none);
+    find(".classes").scrollTop = scrollTop;
   }
 
   function verdict() {
@@ -67,23 +69,23 @@ export function classifierView(view) {
     const notes = [];
     if ((answer.familiarity ?? 1) < UNFAMILIAR) notes.push("This text is unlike those that the model learned from, so it may belong to no class.");
     if (thresholds) notes.push("A label is predicted once it passes its own threshold.");
-    else if (ranked()[0][1] > answer.probabilities[answer.prediction]) notes.push("The model’s cuts favour this class over a likelier one.");
+    else if (ranked()[0][1] > answer.probabilities[answer.prediction]) notes.push("The model’s thresholds favour this class over a likelier one.");
     return [...notes, "Choose a class to see its words."].join(" ");
   }
 
-  const ask = asker(view, "classify/explain", find(".live"), (given) => {
+  const ask = asker(view, "classify/explain", find(".live"), (given, chosen) => {
     answer = given;
     find(".verdict").replaceChildren(...verdict());
     find(".detail").textContent = detail();
-    showClasses();
+    showClasses(chosen === null ? 0 : find(".classes").scrollTop);
     find(".why").hidden = !answer || blank() || answer.no_known_words;
     find(".why .text").replaceChildren(marked(answer?.pieces ?? []));
     find(".why b").replaceChildren(labelText(answer?.label ?? ""));
   });
-  const refresh = (label = null) => ask({ text: columnsOf(fields), label });
+  const refresh = (label = null) => ask({ text: columnsOf(fields), label }, label);
 
   for (const field of fields) field.addEventListener("input", () => refresh());
-  find(".filter")?.addEventListener("input", showClasses);
+  find(".filter")?.addEventListener("input", () => showClasses(0));
   offerExamples(view, fields[0]);
   fields[0].value ||= find(".examples button")?.value ?? "";
   startAndRestore(refresh);

@@ -10,11 +10,16 @@ const readAs = (answer) => (letters(answer.mended_query) === letters(answer.quer
 function why(answer) {
   const matches = answer.fields.filter((field) => field.matched.length);
   const lines = matches.map((field) => line(`In ${field.name}`, chips(field.matched, "matched")));
-  if (answer.missing.length) lines.push(line("Missing", chips(answer.missing, "missing")));
+  // The reason "words missing" is about the first field, which may lack a word that another has.
+  const [main] = answer.fields;
+  const elsewhere = main.missing.filter((word) => !answer.missing.includes(word));
+  if (elsewhere.length) lines.push(line(`Missing from ${main.name}`, chips(elsewhere, "missing")));
+  if (answer.missing.length) lines.push(line(elsewhere.length ? "Missing everywhere" : "Missing", chips(answer.missing, "missing")));
+  const named = (reason) => (reason === "words missing" && elsewhere.length ? `${reason} from ${main.name}` : reason);
   const largest = Math.abs(answer.reasons[0].effect) || 1;
   const effects = answer.reasons.map(({ feature, effect }) => {
     const figure = element("span", "figure", `${effect < 0 ? "−" : "+"}${Math.abs(effect).toFixed(2)}`);
-    return line(feature, bar(Math.abs(effect) / largest, effect < 0), figure);
+    return line(named(feature), bar(Math.abs(effect) / largest, effect < 0), figure);
   });
   const total = (name, value) => line(name, element("span", ""), element("span", "figure", value.toFixed(2)));
   const sum = [total("an average pair", answer.base), ...effects, total("score", answer.score)];
@@ -48,12 +53,13 @@ export function relevanceView(view) {
   function choose(product, pressed) {
     result = product;
     for (const button of view.querySelectorAll(".results button")) button.ariaPressed = button === pressed;
+    find(".own")?.toggleAttribute("hidden", !result || !ownProduct());
     return grade();
   }
 
   function productOf(hit) {
-    const cells = new Map(Object.entries(hit.fields).map(([name, value]) => [fold(name), value]));
-    return Object.fromEntries(fields.map(({ dataset }) => [dataset.column, cells.get(fold(dataset.column)) ?? ""]));
+    const names = JSON.parse(find(".results").dataset.text);
+    return Object.fromEntries(fields.map(({ dataset }, at) => [dataset.column, hit.fields[names[at]] ?? ""]));
   }
 
   function hitItem(hit) {
@@ -62,7 +68,7 @@ export function relevanceView(view) {
     const note = [hit.id, rest.join(" ").trim()].filter(Boolean).join(" · ");
     const about = element("span", "about", element("bdi", "title", title), element("bdi", "note", note));
     const badge = element("span", shown(hit.prediction) === grades.at(-1) ? "grade top" : "grade", shown(hit.prediction));
-    const button = element("button", "", about, element("span", "figure", hit.score.toFixed(2)), badge);
+    const button = element("button", "", about, element("span", "figure", hit.ranking_score.toFixed(2)), badge);
     button.addEventListener("click", async () => {
       if (await choose(product, button)) find(".answer").scrollIntoView({ block: "nearest" });
     });
@@ -71,7 +77,7 @@ export function relevanceView(view) {
 
   const askRanking = asker(view, "rank", find(".results"), (answer) => {
     const hits = answer?.hits ?? [];
-    const found = hits.length ? `Best first, with score and grade.${readAs(answer)}` : "No product has these words.";
+    const found = hits.length ? `Best first by ranking score, which adds how well the words match to the grade beside it.${readAs(answer)}` : "No product has these words.";
     find(".results > .note").textContent = answer ? found : "Type a query to rank the catalogue.";
     find(".results ol").replaceChildren(...hits.map(hitItem));
     if (hits.length && !ownProduct()) choose(productOf(hits[0]), find(".results button"));
@@ -84,10 +90,11 @@ export function relevanceView(view) {
   }
 
   query.addEventListener("input", refresh);
-  for (const field of fields) {
-    field.addEventListener("input", () => choose(null, null));
-    field.addEventListener("focus", () => ownProduct() && choose(null, null));
-  }
+  for (const field of fields) field.addEventListener("input", () => choose(null, null));
+  find(".own")?.addEventListener("click", async () => {
+    fields.at(-1).focus({ preventScroll: true }); // The button is about to be hidden.
+    if (await choose(null, null)) find(".answer").scrollIntoView({ block: "nearest" });
+  });
   offerExamples(view, query);
   query.value ||= find(".examples button")?.value ?? "";
   startAndRestore(refresh);
