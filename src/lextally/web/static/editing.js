@@ -40,25 +40,24 @@ const notesFor = (text, origin) => Array.from({ length: text.length }, () => ({ 
 const restOfWord = (text, at) => text.slice(at).match(REST_OF_WORD)[0];
 const endsInWord = (text) => ENDS_IN_WORD.test(text.slice(-3));
 
-// Whether a quotation or an *aside* was opened with this mark, and is not yet closed.
+// Whether a quotation or an *aside* was opened with this mark, and is not yet closed. The '60s open nothing.
 function isOpen(before, mark) {
   if (!mark || !`"'*`.includes(mark)) return false;
-  const marks = before.match(new RegExp(`(?<![\\p{L}\\p{N}])[${mark}]|[${mark}](?!\\p{L})`, "gu")) ?? [];
-  return marks.length % 2 === 1;
+  const alone = new RegExp(`(?<![\\p{L}\\p{N}])[${mark}]|[${mark}](?!\\p{L})`, "gu");
+  return (before.replace(/'\d\ds?\b/g, "").match(alone) ?? []).length % 2 === 1;
 }
 
 // Whether the text `after` follows the word that ends `before` with no space.
 function clings(before, after) {
   if (/[\d-]\p{L}*$/u.test(before.slice(-20)) && GOES_ON_NUMBER.test(after)) return true; // "10:30", "6-foot-2"
-  const closesQuote = isOpen(before, after[0]) && !endsInWord(after.slice(1, 2));
-  return (CLOSING.test(after) && !SMILEY_OR_FRACTION.test(after)) || JOINING.test(after) || closesQuote;
+  return (CLOSING.test(after) && !SMILEY_OR_FRACTION.test(after)) || JOINING.test(after) || isOpen(before, after[0]);
 }
 
 // Whether a word of which no letter was typed needs a space before it.
 function needsGap(before, word) {
   const end = before.slice(-8);
   if (STARTS_UNSPACED.test(word) || (/\d[.,:]$|[-+]$/.test(end) && /^\d/.test(word))) return false;
-  if (end.endsWith('"')) return /\S"$/.test(end) && isOpen(before.slice(0, -1), '"');
+  if (/\S["*]$/.test(end)) return isOpen(before.slice(0, -1), end.at(-1));
   return ENDS_PHRASE.test(end) || STANDS_ALONE.test(end);
 }
 
