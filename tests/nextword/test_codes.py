@@ -23,7 +23,7 @@ CODES = [
     "NKJFK-GPHPQ-GJCJB-PXJXR", "correct-horse-battery-staple", "пароЛь", "#Abcde$fghij", "qwert%@Yuiop",
 ]  # fmt: skip
 WORDS = ["well-known", "don't", "NASA", "London", "C++", "va-t-il", "42", "3.5", "http://example.org/aB3", "@you2"]
-WORDS += ["wait...what", "yes--no", "12-year-old", "U.S.", "10 20"]
+WORDS += ["wait...what", "yes--no", "12-year-old", "U.S.", "10 20", "12,500", "19.99", "10:30", "5pm", "21st"]
 
 
 def passwords(alphabet):
@@ -82,7 +82,7 @@ def test_a_rare_code_becomes_one_mark(make, code):
 @pytest.mark.parametrize("cleaning", [None, Cleaning(tokens="whitespace"), Cleaning("html")])
 def test_other_text_is_read_as_without_the_rule(cleaning):
     lines = [
-        *WORDS,
+        *(f"a {word}" for word in WORDS),
         "我有2个,你有3个",
         "3시에 a\0b \x01c",
         "",

@@ -46,6 +46,13 @@ def test_a_cluster_gives_the_same_model(client, corpus, lines, saved, cli, tmp_p
     assert (tmp_path / "here").read_bytes() == (tmp_path / "there").read_bytes()
 
 
+def test_a_cluster_counts_the_lines_of_a_code_over_all_its_workers(client, lines, saved, tmp_path):
+    path = tmp_path / "codes.txt"
+    path.write_text("\n".join(["my mp3", "hunter2", *lines[:1500], "an mp3", *lines[1500:], "the mp3", "hunter2"]))
+    stored = saved(NextWordModel(method="kneser-ney", scheduler=client, memory="1MB").fit(path))
+    assert (b"mp3" in stored, b"hunter2" in stored) == (True, False)
+
+
 def test_a_worker_killed_midway_does_not_change_the_model(client, corpus, saved, monkeypatch, tmp_path):
     expected, flag = saved(NextWordModel(method="kneser-ney").fit(corpus)), tmp_path / "killed"
 

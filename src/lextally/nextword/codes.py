@@ -34,8 +34,13 @@ _SIGNS_OF_A_CODE = (
 )
 _CODE = rf"(?:{_CHARACTER}{_SYMBOL}*)*(?:{'|'.join(_SIGNS_OF_A_CODE)})(?:{_SYMBOL}*{_CHARACTER})*"
 
-# Measures such as 12-year-old and initials such as U.S. have those signs, and are ordinary words.
-_ORDINARY = r"^(?:(?:\d\d?|\d00)(?:-\p{Ll}+){1,2}|(?:\p{Ll}+-)?\p{L}(?:\.\p{L}){1,3})$"
+_ORDINARY_FORMS = (  # These have such signs too, and are kept however rare.
+    r"(?:\d\d?|\d00)(?:-\p{Ll}+){1,2}",  # 12-year-old
+    r"(?:\p{Ll}+-)?\p{L}(?:\.\p{L}){1,3}",  # U.S.
+    r"\d{1,3}(?:,\d{3})+|\d{1,3}\.\d\d?",  # 12,500 and 19.99
+    r"\d\d?(?::\d\d)?(?:[ap]m)?|\d\d?(?:st|nd|rd|th)",  # 10:30, 5pm and 21st
+)
+_ORDINARY = f"^(?:{'|'.join(_ORDINARY_FORMS)})$"
 
 
 @dataclass(frozen=True, eq=False)
