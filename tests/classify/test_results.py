@@ -59,6 +59,7 @@ def test_rows_from_training_are_counted_or_estimated(topics, monkeypatch):
     estimate = lt.Classifier("nb").fit(texts, labels).evaluate(*test)
     assert estimate.rows_in_training == pytest.approx(2000, rel=0.1)
     assert estimate.rows_in_training_estimated
+    assert exact.warnings[0].startswith("2,000 of these rows were in the training data")
 
 
 @pytest.mark.parametrize(

@@ -15,6 +15,7 @@ from lextally.classify.tally import BINS, Histogram, Mistake, Tally
 from lextally.learn.calibration import sigmoid
 from lextally.learn.metrics import PrecisionRecall, design_effect, precision_recall_f1, refit_effect, wilson_interval
 from lextally.learn.ranking import kappa
+from lextally.runtime.notices import notice
 from lextally.runtime.results import NOT_IN_JSON, Result, held_out_score
 
 _CALIBRATION_BANDS = 15
@@ -124,6 +125,10 @@ class Evaluation(Result):
             effect *= refit_effect(rows, model.about["rows"] if model.decision.cuts is None else rows)
         per_class = class_scores(tally.pairs, names, effect)
         bands, share = _calibration(tally.by_confidence), model.fingerprints.share
+        seen = None if held_out else min(round(tally.counts["seen"] / share), rows)
+        if seen:
+            about = "About " if share < 1 else ""
+            notice(f"{about}{seen:,} of these rows were in the training data, which may flatter the score.")
         return cls(
             rows=rows,
             accuracy=float(right / rows),
@@ -135,7 +140,7 @@ class Evaluation(Result):
             calibration_error=sum(abs(b.confidence - b.accuracy) * b.rows for b in bands) / rows if single else None,
             chance_calibration_error=_chance_calibration_error(bands) / rows if single else None,
             min_confidence_for_95=_least_for_wanted_accuracy(tally.by_trust),
-            rows_in_training=None if held_out else min(round(tally.counts["seen"] / share), rows),
+            rows_in_training=seen,
             rows_in_training_estimated=share < 1 and not held_out,
             no_known_words=tally.counts["no_known_words"],
             held_out=held_out,

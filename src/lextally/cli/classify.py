@@ -228,9 +228,6 @@ def _show_other_figures(result: "Evaluation") -> None:
             f"As a scale: quadratic kappa {kappa}, mean absolute error {result.mean_absolute_error:.3f}; "
             f"always the median gets {result.baseline_absolute_error:.3f}."
         )
-    if result.rows_in_training:
-        about = "About " if result.rows_in_training_estimated else ""
-        say(f"{about}{result.rows_in_training:,} of these rows were in the training data, which may flatter the score.")
 
 
 def evaluate(
