@@ -87,12 +87,12 @@ class Peer:
         return [found[score > 0] for found, score in zip(rows, scores, strict=True)]
 
 
-def _peer_run(collection: Collection) -> pl.DataFrame:
+def peer_run(collection: Collection) -> pl.DataFrame:
     peer = Peer((collection.catalog["title"] + " " + collection.catalog["text"]).to_list())
     return collection.run_of(collection.queries, peer.search(collection.queries["query"].to_list(), DEPTH))
 
 
-def _own_bm25_run(collection: Collection, model: lt.RelevanceModel, queries: pl.DataFrame) -> pl.DataFrame:
+def own_bm25_run(collection: Collection, model: lt.RelevanceModel, queries: pl.DataFrame) -> pl.DataFrame:
     retriever = Retriever(model.catalog_.index)
     found = map(retriever.candidates, retriever.parse(queries["query"]))
     return collection.run_of(queries, [each.rows[: each.found_by_bm25] for each in found])
@@ -115,7 +115,7 @@ def runs(collection: Collection, encoder: Memo | None) -> dict[str, pl.DataFrame
         fusion = lt.RelevanceModel.from_model(replace(model.model_, ranker=Ranker(TOPICAL_WEIGHTS)))
         parts.setdefault("untrained fusion", []).append(fusion.rank_queries(test, products, DEPTH))
         if encoder is None:
-            parts.setdefault("its own BM25", []).append(_own_bm25_run(collection, model, test))
+            parts.setdefault("its own BM25", []).append(own_bm25_run(collection, model, test))
     names = sorted(parts, key=lambda name: ("queries" in name, "fusion" in name))  # Those that learn nothing first.
     return {name: pl.concat(parts[name], how="vertical_relaxed") for name in names}
 
@@ -123,7 +123,7 @@ def runs(collection: Collection, encoder: Memo | None) -> dict[str, pl.DataFrame
 def run(data: Path) -> list[Table]:
     columns: dict[str, list[float]] = {}
     for collection in (cranfield(data), crowdflower(data)):
-        found = {"bm25s": _peer_run(collection)}
+        found = {"bm25s": peer_run(collection)}
         found |= {f"lextally, {name}": results for name, results in runs(collection, None).items()}
         found |= {f"with the encoder, {name}": results for name, results in runs(collection, Memo("search")).items()}
         for name, results in found.items():

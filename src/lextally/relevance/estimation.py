@@ -17,6 +17,7 @@ from lextally.learn.ranking import dcg, discounts, t_interval
 FEWEST_SAMPLED = 20  # Fewer ratings cannot measure the grader's errors.
 _SHARED_WORTH = 0.1  # Of rating a place that both engines fill alike, beside one where they differ.
 _IMPUTATIONS = 16
+_LEAST_IDEAL = 0.5  # As a share of the mean over queries.
 
 
 class Basis(StrEnum):
@@ -86,10 +87,11 @@ class Pool:
         return self.reached(gains) / self.ideal(gains)
 
     def by_chance(self, gains: np.ndarray, ideal: np.ndarray) -> float:
-        """The mean nDCG of all the listed results in a random order."""
-        queries = self.queries[self.listed]
+        """The mean nDCG of the results in a random order. No sample speaks for unrated ones below the depth."""
+        shuffled = self.counts | (self.listed & ~self.unrated)
+        queries = self.queries[shuffled]
         worth = discounts(queries, np.zeros(len(queries)), self.depth)
-        return float(np.mean(np.bincount(queries, worth * gains[self.listed], len(ideal)) / ideal))
+        return float(np.mean(np.bincount(queries, worth * gains[shuffled], len(ideal)) / ideal))
 
 
 @dataclass(frozen=True, eq=False)
@@ -136,11 +138,13 @@ def _corrected(pool: Pool) -> Estimate:
     imputed = [pool.ideal(pool.filled(fit.impute(pool, random))) for _ in range(_IMPUTATIONS)]
     ideal = np.maximum(np.mean(imputed, axis=0), pool.ideal(gains))
     stand_ins[sampled] = fit.errors * (1 / _chances(pool.sizes(), len(sampled))[sampled] - 1)
-    corrected = pool.reached(gains + stand_ins) / ideal
+    # An error stands for other queries too, so a query with next to nothing relevant must not magnify it.
+    divisor = np.maximum(ideal, _LEAST_IDEAL * ideal.mean())
+    corrected = pool.reached(gains) / ideal + pool.reached(stand_ins) / divisor
     return Estimate(
         by_query=pool.reached(gains) / ideal,
         means=corrected.mean(axis=1).clip(0, 1),
-        baseline=pool.by_chance(gains, ideal),
+        baseline=float(np.clip(pool.by_chance(gains, ideal) + pool.by_chance(stand_ins, divisor), 0, 1)),
         difference=float(_contrast(corrected).mean()),
         interval=t_interval(_contrast(corrected)),
     )

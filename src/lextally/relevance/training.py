@@ -36,7 +36,6 @@ from lextally.text.tokenizer import Tokenizer
 
 METHODS = ("auto", "baseline")
 _LEAST_SEEN_SHARE = 0.1  # Of rows whose query has other rows, for a stack for seen queries to be worth fitting.
-_FEWEST_LISTS = 20  # With fewer lists to rank, nDCG for seen queries would be mostly luck.
 # Peak memory: for each row, for each of its fields, for its embeddings, and for each byte of text.
 _ROW_BYTES, _FIELD_BYTES, _EMBEDDED_BYTES, _TEXT_BYTES = 8_000, 2_000, 30_000, 25
 _MIX = np.uint64(0x9E3779B97F4A7C15)
@@ -198,10 +197,11 @@ def _cross_validate(ratings: Ratings, settings: Settings, tokenizer: Tokenizer) 
     )
     is_seen = seen_case.typical if seen_case else ~everything
     scores, steps = np.where(is_seen, seen.scores, unseen.scores), np.where(is_seen, seen.steps, unseen.steps)
-    overall = replace(as_new, scores=scores, steps=steps)
     lists = _lists(query_keys, np.where(is_seen, seen.folds, unseen.folds))
-    if np.count_nonzero(np.bincount(lists[is_seen]) > 1) >= _FEWEST_LISTS:
-        overall = replace(overall, lists=lists, order=scores)
+    # A small query has no two rows in one fold, so it is ranked by the model that went without all of it.
+    paired = np.isin(query_keys, query_keys[np.bincount(lists)[lists] > 1])
+    lists, order = np.where(paired, lists, as_new.lists), np.where(paired, scores, as_new.order)
+    overall = replace(as_new, scores=scores, steps=steps, lists=lists, order=order)
     evaluation = overall.evaluation(
         seen=overall.take(is_seen),
         unseen=as_new.take(everything if can_hold_queries else ~everything),
