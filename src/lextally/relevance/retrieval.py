@@ -134,11 +134,16 @@ def _read(index: Index, texts: pl.Series) -> tuple[Tokens, Tokens, Tokens]:
 
 
 def _term_weights(terms: Terms, query: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The distinct known terms and their weights. Each occurrence counts, but an absurd repetition counts once."""
+    """The distinct known terms and their weights.
+
+    A paragraph repeats the words that it is about, so each occurrence counts. A word counts once if it is the only one
+    that is repeated, or is repeated far more than any other.
+    """
     known, counts = np.unique(query[query >= 0], return_counts=True)
     is_stop = terms.is_stop[known]
     runner_up = max(np.sort(counts[~is_stop])[:-1], default=1)
-    return known, np.where(counts > _ABSURD_REPEATS * runner_up, 1, counts) * np.where(is_stop, _STOP_WORD, 1.0)
+    most = _ABSURD_REPEATS * runner_up if runner_up > 1 else 1
+    return known, np.where(counts > most, 1, counts) * np.where(is_stop, _STOP_WORD, 1.0)
 
 
 def _weighted_terms(terms: Terms, query: Query) -> tuple[np.ndarray, np.ndarray]:
