@@ -68,7 +68,7 @@ def test_bm25_is_that_of_bm25s(grader, length):
     titles = [random.choice(words, random.integers(1, 12)).tolist() for _ in range(90)]
     peer = bm25s.BM25(k1=1.2, b=0.75)
     peer.index(titles, show_progress=False)
-    query = random.choice(words, length).tolist()
+    query = random.choice(words, length, replace=length > len(words)).tolist()
     expected = peer.get_scores(query) * 2.2  # Lucene leaves out the constant factor k1 + 1.
     hits = grader.rank(" ".join(query), products(list(map(" ".join, titles))), k=90).hits
     assert [hit.bm25 for hit in hits] == pytest.approx(expected[[hit.row for hit in hits]], rel=1e-5)
@@ -196,6 +196,7 @@ def test_assumed_negatives_do_not_pass_for_ratings():
     rated = result.out_of_fold.filter(drawn_negative="false")
     assert result.assumed_rows == result.rows - len(clicks) == result.rows - result.rated_only.rows > 0
     assert result.rated_only.accuracy == pytest.approx(rated["prediction"].mean())
+    assert "Agreement with the raters" not in lt.Report(result).html
     assert "assumed irrelevant" in model.model_.info()["held_out"]["method"]
 
 

@@ -10,6 +10,7 @@ from lextally.cli import options as opt
 from lextally.cli.command import Only, command
 from lextally.cli.output import emit, figure, one_line, save_report, say, table
 from lextally.runtime.errors import InputError
+from lextally.runtime.wording import short_names
 
 if TYPE_CHECKING:
     from lextally.relevance.judging import Judgement
@@ -103,8 +104,8 @@ def _show(result: "Judgement", drawn: dict[str, Any]) -> None:
     say(f"\n{result.note}")
     shown = result.queries[:_SHOWN_QUERIES]
     say(f"\n{measure} by query, the largest losses first ({len(shown)} of {len(result.queries):,}):")
-    header = ["query", *(Path(engine.name).name for engine in result.engines)]
-    table(header, ([one_line(query.query, 50), *map(figure, query.ndcg)] for query in shown))
+    header = [*short_names([engine.name for engine in result.engines]), "query"]
+    table(header, ([*map(figure, query.ndcg), one_line(query.query, 120)] for query in shown))
     if drawn:
         say(
             f"\nWrote {drawn['to_rate']:,} pairs to {drawn['output']}. Have people fill in its grades "

@@ -178,14 +178,17 @@ def show_evaluation(result: "Evaluation") -> None:
     header = ["queries", "rows", "kappa", "95% interval", "accuracy", "RMSE", "nDCG@10", "correlation"]
     table(header, (row for name, part in parts.items() for row in _agreement_rows(name, part)))
     say("The baseline answers the commonest grade, or the mean for RMSE, and orders at random.")
+    if result.seen and "fold" in getattr(result, "held_out", {}).get("method", ""):
+        say("Seen queries are ranked in shorter lists, so compare each nDCG with its own baseline.")
+    truth = "rated or assumed" if result.assumed_rows else "rated"
     for name, part in cases.items():
-        say(f"\nGrades for {name} queries (rated down, predicted across):")
+        say(f"\nGrades for {name} queries ({truth} down, predicted across):")
         table(["", *result.grades], ([grade, *row] for grade, row in zip(result.grades, part.confusion, strict=True)))
     say("\nWorst queries:")
     table(
-        ["query", "rows", "RMSE", "mean grade", "mean score"],
+        ["rows", "RMSE", "mean grade", "mean score", "query"],
         (
-            [one_line(q.query, 50), q.rows, figure(q.rmse), figure(q.mean_grade, 2), figure(q.mean_score, 2)]
+            [q.rows, figure(q.rmse), figure(q.mean_grade, 2), figure(q.mean_score, 2), one_line(q.query, 120)]
             for q in result.worst_queries[:_SHOWN_QUERIES]
         ),
     )

@@ -172,8 +172,8 @@ def judge(
     for engine in engines:
         if missed := engine.unanswered:
             notice(
-                f"Queries for which {engine.name} has no result score 0: {len(missed):,} of {len(texts):,}, such as "
-                f"{missed[0]!r}. If it was never asked them, list those that count with {option('queries')}."
+                f"{engine.name} has no result for {len(missed):,} of {len(texts):,} queries, such as {missed[0]!r}. "
+                f"They score 0. If it was never asked them, list those that count with {option('queries')}."
             )
     note = _NOTES[pool.basis] if pooled.has_texts else _WITHOUT_TEXTS
     if pool.basis is Basis.PARTLY_RATED and pooled.has_texts:
