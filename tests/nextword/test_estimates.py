@@ -89,6 +89,13 @@ def test_a_few_documents_are_noticed_and_shuffled_lines_are_not(source, size):
         assert any("a few documents" in notice for notice in notices) == (name == "ptb")
 
 
+def test_the_sample_messages_give_no_false_alarm(messages):
+    lines = messages.read_text().splitlines()
+    model = NextWordModel().fit([line for number, line in enumerate(lines) if number % 5])
+    assert not model.evaluate(lines[::5]).warnings
+    assert not NextWordModel().fit(lines).held_out_.warnings
+
+
 def warns(model, lines):
     return any("trained on this text" in warning for warning in model.evaluate(lines).warnings)
 

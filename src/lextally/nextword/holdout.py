@@ -22,7 +22,8 @@ _SHORTEST_COPY = 8  # Shorter lines come again by chance, which the weights shou
 _WINDOW = 1_000_000  # Tokens that are searched for copies at a time.
 _MANY_DOCUMENTS = 100_000  # Tokens. From here on, a line's own document adds under a point to its score.
 # Two lines are near if they are within this share of the corpus. By chance, twice that share of pairs are.
-_NEAR, _OFTEN_NEAR, _LEAST_PAIRS = 0.03, 0.14, 50
+_NEAR, _OFTEN_NEAR, _LEAST_PAIRS = 0.05, 0.2, 50
+_OPENING = 4  # Tokens. Neighbours in a sorted list share these without sharing a topic.
 _MIX = np.uint64(0x9E3779B97F4A7C15)
 
 Shard = tuple[np.ndarray, int]  # A stream of lines, and its place in the whole corpus.
@@ -164,11 +165,13 @@ def has_few_documents(corpus: Corpus, lexicon: Lexicon, workers: Workers) -> boo
     if sum(corpus.sizes) > _MANY_DOCUMENTS:
         return False
     stream = np.concatenate(list(workers.map(np.asarray, corpus.shards)))
-    lines = np.cumsum(stream == lexicon.marks[0])
+    starts, lengths = _lines(stream, lexicon)
+    lines = np.repeat(np.arange(len(starts)), lengths)
     places = np.flatnonzero(corpus.occurrences[stream] == 2)
-    gaps = np.diff(lines[places[np.argsort(stream[places], kind="stable")]].reshape(-1, 2))
-    gaps = gaps[gaps > 0]
-    return len(gaps) >= _LEAST_PAIRS and bool(np.mean(gaps <= _NEAR * lines[-1]) > _OFTEN_NEAR)
+    first, second = places[np.argsort(stream[places], kind="stable")].reshape(-1, 2).T
+    opens = np.arange(len(stream)) - starts[lines] <= _OPENING
+    gaps = (lines[second] - lines[first])[(lines[first] < lines[second]) & ~(opens[first] & opens[second])]
+    return len(gaps) >= _LEAST_PAIRS and bool(np.mean(gaps <= _NEAR * len(starts)) > _OFTEN_NEAR)
 
 
 def _some_lines(shard: Shard, lexicon: Lexicon, share: float) -> np.ndarray:
