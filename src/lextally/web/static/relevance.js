@@ -77,7 +77,7 @@ export function relevanceView(view) {
 
   const askRanking = asker(view, "rank", find(".results"), (answer) => {
     const hits = answer?.hits ?? [];
-    const found = hits.length ? `Best first by ranking score, which adds how well the words match to the grade beside it.${readAs(answer)}` : "No product has these words.";
+    const found = hits.length ? `Best first, with ranking score and grade. The ranking also weighs how closely the words match.${readAs(answer)}` : "No product has these words.";
     find(".results > .note").textContent = answer ? found : "Type a query to rank the catalogue.";
     find(".results ol").replaceChildren(...hits.map(hitItem));
     if (hits.length && !ownProduct()) choose(productOf(hits[0]), find(".results button"));

@@ -127,7 +127,8 @@ function fileEntry(view, card, file) {
     const link = Object.assign(element("a", "", name), { href: URL.createObjectURL(result.blob), download: name });
     const from = `${used.length > 1 ? "columns" : "column"} ${listed.format(used.map((column) => `“${column}”`))}`;
     const said = element("p", "", `Predicted ${counted(rows, "row")} from the ${from}: `, link);
-    find(".outcome").replaceChildren(said, ...notices.map((text) => element("p", "note", text)));
+    const news = notices.filter((text) => !text.startsWith("Using column")); // The line above has said so.
+    find(".outcome").replaceChildren(said, ...news.map((text) => element("p", "note", text)));
     if (notices.some((text) => text.includes("“"))) find("details").open = true; // The notice names a control.
     link.click();
   }
