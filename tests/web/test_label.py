@@ -365,3 +365,14 @@ def test_the_page_on_a_phone_beside_a_second_tab(visit):
     other.keyboard.type("late\n")
     expect(other.get_by_role("alert")).to_contain_text("Not saved. That text has the label")
     expect(other.locator(".reading .text")).to_have_text(phone.locator(".reading .text").inner_text())
+
+
+def test_with_many_classes_the_likeliest_get_the_keys_and_a_hyphen_finds_an_underscore(new_page, serving, pool, path):
+    (classes := path.with_name("classes.txt")).write_text("\n".join([*"abcdefghijk", "top_up"]))
+    with serving(pool, "-o", path, "--classes", classes, verb="label") as server:
+        (page := new_page()).goto(server.url)
+        given = {answered(page, "Enter", "top-up"): "top_up"}
+        expect(page.locator(".choices kbd")).to_have_text(list("123456789"))
+        third = page.locator(".choices .name").nth(2).inner_text()
+        given[answered(page, "3")] = third
+        wait_for_sheet(page, path, given)
