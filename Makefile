@@ -3,7 +3,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN = $(VENV)/bin
 
-.PHONY: demo test lint benchmarks plans
+.PHONY: demo test lint benchmarks
 
 demo: $(VENV)/.with-web
 	$(BIN)/lextally demo
@@ -21,10 +21,6 @@ lint: $(VENV)/.with-dev
 DATA ?= ../shared/data
 benchmarks: $(VENV)/.with-benchmarks
 	$(BIN)/python -m benchmarks $(DATA) $(SECTIONS)
-
-# After adding a kernel, or changing its arguments: the lists that let a first run compile on two cores.
-plans: $(VENV)/.with-dev
-	$(BIN)/python -m benchmarks.plans
 
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)

@@ -11,9 +11,19 @@ from urllib.request import urlopen
 import psutil
 
 from benchmarks.harness import Table, command, megabytes, ratio, seconds
-from benchmarks.plans import COMMANDS
+from lextally.samples import FOLDER
 
 LEXTALLY = [sys.executable, "-m", "lextally"]
+COMMANDS = {
+    "train_classifier": ["train", "classifier", FOLDER / "tickets.csv", "-o", "classifier.lxt"],
+    "train_relevance": ["train", "relevance", FOLDER / "ratings.csv", "-o", "relevance.lxt"],
+    "train_nextword": ["train", "nextword", FOLDER / "messages.txt", "-o", "nextword.lxt"],
+    "explore": ["explore", FOLDER / "tickets.csv"],
+    "suggest": ["suggest", "nextword.lxt", "thanks for the "],
+    "predict classifier": ["predict", "classifier.lxt", FOLDER / "new_tickets.csv"],
+    "predict relevance": ["predict", "relevance.lxt", FOLDER / "results_a.csv"],
+    "demo": ["demo"],
+}
 
 
 def _first_runs(folder: Path) -> Table:

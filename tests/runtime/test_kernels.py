@@ -5,6 +5,7 @@ from importlib import import_module
 from pathlib import Path
 
 import grimp
+import numba
 import pytest
 
 import lextally
@@ -141,3 +142,31 @@ def test_stamps_cover_every_import_that_a_real_parser_finds():
         paths = [Path(file).relative_to(root).with_suffix("") for file in source_files(module)]
         covered = {".".join(path.parts).removesuffix(".__init__") for path in paths}
         assert covered >= graph.find_upstream_modules(module) | {module}
+
+
+def test_a_users_generated_function_still_compiles():
+    names = {}
+    exec("def successor(number): return number + 1", names)
+    assert names["successor"].__module__ is None
+    assert numba.njit(names["successor"])(1) == 2
+
+
+@pytest.mark.parametrize("stop", ["KeyboardInterrupt()", "SystemExit(143)"])
+def test_an_interrupt_in_a_callback_from_llvm_reaches_the_caller(stop, tmp_path):
+    program = f"""
+import sys
+from numba.core.codegen import CPUCodeLibrary
+def interrupted(module, machine_code):
+    if "_penalty_terms" in module.name:
+        raise {stop}
+CPUCodeLibrary._object_compiled_hook = interrupted
+import numpy as np
+from lextally.learn.calibration import _penalty_terms
+try:
+    _penalty_terms(np.zeros((0, 2)), 1.0, np.zeros((3, 0, 2)))
+except BaseException as error:
+    print(repr(error), sys.unraisablehook is sys.__unraisablehook__)
+"""
+    settings = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path)}
+    done = subprocess.run([sys.executable, "-c", program], env=settings, capture_output=True, text=True)
+    assert done.stdout.split() == [stop, "True"] and "Traceback" not in done.stderr

@@ -8,7 +8,6 @@ from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Any, ClassVar, Protocol, Self, TypeVar, overload, runtime_checkable
 
 from lextally.io.guard import check_outputs
-from lextally.runtime.ahead import narrow_plan
 from lextally.runtime.errors import InputError
 
 if TYPE_CHECKING:
@@ -95,7 +94,6 @@ def open_model(path: str | Path, wanted: type[Model] | None = None) -> Model:
         raise InputError(f"{path} holds a kind of model that this version lacks: {saved.kind!r}. Upgrade lextally.")
     if wanted is not None and saved.kind != wanted.kind:
         raise InputError(f"{path} is a {saved.kind} model. This needs one from `lextally train {wanted.kind}`.")
-    narrow_plan(saved.kind)
     return resolve_name(KINDS[saved.kind].model).from_saved(saved)
 
 

@@ -18,7 +18,6 @@ import typer
 from typer.core import TyperCommand
 
 from lextally.io.guard import check_outputs
-from lextally.runtime.ahead import compiling_ahead
 from lextally.runtime.errors import InputError, option
 from lextally.runtime.notices import keeping_warnings
 from lextally.runtime.threads import use_threads
@@ -63,8 +62,7 @@ def command(app: typer.Typer, name: str | None = None) -> Callable[[Command], Co
 
         def run(**values: Any) -> None:
             _guard_files(flat.values(), values)
-            may_help = not values.get("memory")  # A helper process would not count towards a memory budget.
-            with use_threads(values.get("threads")), compiling_ahead(function.__name__, may_help), keeping_warnings():
+            with use_threads(values.get("threads")), keeping_warnings():
                 function(**{parameter.name: _value(parameter, values) for parameter in declared})
 
         run.__doc__ = function.__doc__

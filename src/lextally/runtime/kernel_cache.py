@@ -3,13 +3,15 @@
 One file holds one signature of one kernel, with no index that could point at another. It starts with a checksum of its
 contents, of what they were compiled for, and of the source. A file that is stale, damaged or misplaced fails that one
 check, and is compiled again. Folders that cannot be written are still read, so a warmed image may be read-only.
+
+Numba's own cache does none of this, and its one public hook only chooses a folder, for the whole process. So this
+module stands in for it through three private names: a dispatcher's `_cache`, and `_reduce` and `_rebuild`.
 """
 
 import hashlib
 import os
 import pickle
 import sys
-import tempfile
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
@@ -24,9 +26,7 @@ from numba.core.compiler import CompileResult
 from numba.core.runtime import rtsys
 from numba.misc.appdirs import user_cache_dir
 
-from lextally.runtime.ahead import helpers
 from lextally.runtime.notices import status
-from lextally.runtime.signatures import describe
 from lextally.runtime.stamps import source_stamp
 
 _CONFIG: Any = numba.config  # Its names are made at run time.
@@ -44,16 +44,6 @@ class KernelCache(NullCache):
 
     def load_overload(self, signature: Any, context: Any) -> Any:
         rtsys.initialize(context)  # Numba would import its whole compiler here, which takes half a second.
-        if not helpers:
-            return self._load(signature, context)
-        helper, kernel = helpers[-1], describe(self._name, signature)
-        helper.reach(kernel)
-        compiled = self._load(signature, context)
-        if compiled is None:
-            helper.start(kernel, self._can_save)
-        return compiled
-
-    def _load(self, signature: Any, context: Any) -> Any:
         name = self._file_name(signature, context)
         for folder in self._folders():
             with suppress(OSError, ImportError, AttributeError):  # Unreadable, or it names a class that has moved.
@@ -84,14 +74,6 @@ class KernelCache(NullCache):
                 "Set NUMBA_CACHE_DIR to a folder that can be written."
             )
         unsaved.append(reason)
-
-    def _can_save(self) -> bool:
-        for folder in self._folders():
-            with suppress(OSError):
-                folder.mkdir(parents=True, exist_ok=True)
-                tempfile.TemporaryFile(dir=folder).close()
-                return not unsaved
-        return False
 
     def _folders(self) -> list[Path]:
         if _CONFIG.CACHE_DIR:

@@ -1,6 +1,5 @@
 """The decorators for compiled hot loops."""
 
-import gc
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
@@ -11,7 +10,6 @@ import numba
 from numba.core import event
 from numba.extending import register_jitable
 
-from lextally.runtime.compiler import HelperCompiler, KernelCompiler, load_compiler
 from lextally.runtime.kernel_cache import KernelCache
 from lextally.runtime.notices import status
 
@@ -28,13 +26,13 @@ def kernel(function: F, **options: Any) -> F:
 
 
 def bare_kernel(function: F) -> F:
-    """A kernel that makes no arrays. It compiles much sooner, and without reference counts its calls cost less."""
-    return kernel(function, _nrt=False, pipeline_class=KernelCompiler)
+    """A kernel that makes no arrays. It needs no reference counts, so its calls cost less."""
+    return kernel(function, _nrt=False)
 
 
 def subroutine(function: F, **options: Any) -> F:
     """A function that only kernels call, and that makes no arrays."""
-    options |= {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True, "pipeline_class": HelperCompiler}
+    options |= {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
     return cast(F, register_jitable(**options)(function))
 
 
@@ -46,22 +44,6 @@ def inline(function: F) -> F:
 @cache
 def _announce() -> None:
     status("Compiling for this machine. This happens once for each kind of job; later runs start at once.")
-
-
-@contextmanager
-def _collector_paused() -> Iterator[None]:
-    """Its walks over the compiler's objects take a sixth of the time."""
-    if not gc.isenabled():
-        yield
-        return
-    gc.disable()
-    try:
-        yield
-    finally:
-        if not gc.get_freeze_count():  # Move the new objects to the oldest generation, which is seldom walked.
-            gc.freeze()
-            gc.unfreeze()
-        gc.enable()
 
 
 @contextmanager
@@ -85,7 +67,10 @@ def _interrupts_kept() -> Iterator[None]:
 
 
 class _WhileCompiling(event.Listener):
-    """Numba tells it of every function in the process, a user's too, and compiles on one thread at a time."""
+    """Announces our compiling and keeps it interruptible.
+
+    Numba reports every function in the process, a user's too, and compiles on one thread at a time.
+    """
 
     def __init__(self) -> None:
         self._outermost: Any = None
@@ -97,8 +82,6 @@ class _WhileCompiling(event.Listener):
             _announce()
             self._outermost = started.data
             self._until_done.enter_context(_interrupts_kept())
-            self._until_done.enter_context(_collector_paused())
-            load_compiler()
 
     def on_end(self, ended: Any) -> None:
         if ended.data is self._outermost:
