@@ -11,7 +11,7 @@ from sklearn.feature_extraction.text import TfidfVectorizer
 import lextally as lt
 from benchmarks.harness import Table
 from benchmarks.relevance import FIELDS, GRADE, read
-from lextally.relevance.estimation import Pool, estimate
+from lextally.relevance.judging.estimation import Pool, estimate
 
 DRAWS, RATINGS, TEST_QUERIES = 200, 200, 70
 

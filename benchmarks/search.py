@@ -14,8 +14,8 @@ from benchmarks.harness import Table
 from benchmarks.memo import ENCODER, Memo
 from benchmarks.relevance import read
 from lextally.io.trec import read_trec_or_table
-from lextally.relevance.ranker import TOPICAL_WEIGHTS, Ranker
-from lextally.relevance.retrieval import DEPTH, Retriever
+from lextally.relevance.model.ranker import TOPICAL_WEIGHTS, Ranker
+from lextally.relevance.search.retrieval import DEPTH, Retriever
 
 FOLDS, FEW = 5, 40
 MEASURES = [ir_measures.nDCG @ 10, ir_measures.nDCG(judged_only=True) @ 10]

@@ -11,7 +11,7 @@ import lextally as lt
 from benchmarks.harness import Table, ratio, seconds, timed
 from benchmarks.relevance import read
 from benchmarks.search import Peer
-from lextally.relevance.retrieval import Retriever
+from lextally.relevance.search.retrieval import Retriever
 
 SIZES = (10_000, 1_000_000)
 QUERIES = 30

@@ -6,7 +6,7 @@ import polars as pl
 import pytest
 
 import lextally as lt
-from lextally.classify.asked import ASKED, RANDOM
+from lextally.classify.data.asked import ASKED, RANDOM
 from lextally.runtime.notices import collecting_notices, keeping_warnings, notice, status
 from lextally.runtime.threads import map_threads, use_threads
 from lextally.samples import FOLDER

@@ -6,7 +6,8 @@ import pytest
 from scipy.stats import binomtest
 
 import lextally as lt
-from lextally.classify import groups, scoring
+from lextally.classify.data import groups
+from lextally.classify.evaluation import scoring
 from lextally.io import chunks
 
 VARIANTS = ["{text} ref {number}", "Hello team, {text}", "{text}. Thanks, Sam"]

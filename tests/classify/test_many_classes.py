@@ -10,9 +10,10 @@ from scipy import stats
 
 import lextally as lt
 from benchmarks.many_classes import named_by_rare_words
-from lextally.classify import base_learners, labels
-from lextally.classify.blending import HeldScores
-from lextally.classify.explanation import strongest_words
+from lextally.classify.data import labels
+from lextally.classify.model.explanation import strongest_words
+from lextally.classify.training import base_learners
+from lextally.classify.training.blending import HeldScores
 from lextally.io.modelfile import save_model
 from lextally.learn.calibration import CrowdCalibration, fit_blend, softmax
 from lextally.learn.matrix import Matrix

@@ -8,7 +8,7 @@ import pytest
 from sklearn import naive_bayes
 
 import lextally as lt
-from lextally.classify.matrix import Sums
+from lextally.classify.training.matrix import Sums
 from lextally.io import chunks
 from lextally.samples import FOLDER
 

@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 
 import lextally as lt
-from lextally.classify.columns import Inputs
-from lextally.classify.one_text import LONGEST
+from lextally.classify.model.columns import Inputs
+from lextally.classify.model.one_text import LONGEST
 from lextally.samples import FOLDER
 
 WORDS = "my parcel is late REFUND I'm C++ a+b 42 x_y internationalisation <s> </s> www.example.com <b>"

@@ -7,7 +7,7 @@ from sklearn import metrics
 from sklearn.preprocessing import MultiLabelBinarizer
 
 import lextally as lt
-from lextally.classify import sampling
+from lextally.classify.data import sampling
 
 
 def test_evaluation_equals_scikit_learns(topics):

@@ -7,11 +7,11 @@ import polars as pl
 import pytest
 
 import lextally as lt
-from lextally.classify.base_learners import BaseLearner
-from lextally.classify.blocks import JoinedBlocks, count_blocks
-from lextally.classify.columns import Inputs
-from lextally.classify.model import TextClassifier
-from lextally.classify.recipe import Recipe
+from lextally.classify.model.blocks import JoinedBlocks, count_blocks
+from lextally.classify.model.classifier import TextClassifier
+from lextally.classify.model.columns import Inputs
+from lextally.classify.training.base_learners import BaseLearner
+from lextally.classify.training.recipe import Recipe
 from lextally.runtime.threads import thread_count, use_threads
 from lextally.text.tokenizer import Tokenizer
 from lextally.web.classifier import ClassifierService

@@ -7,7 +7,7 @@ import polars as pl
 import pytest
 
 import lextally as lt
-from lextally.classify.streaming import Digest
+from lextally.classify.training.streaming import Digest
 from lextally.io import chunks
 
 

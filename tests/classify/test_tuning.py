@@ -19,7 +19,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.svm import LinearSVC
 
 import lextally as lt
-from lextally.classify.grid import DEFAULT_GRID, Grid
+from lextally.classify.tuning.grid import DEFAULT_GRID, Grid
 from lextally.samples import FOLDER
 
 TICKETS = FOLDER / "tickets.csv"

@@ -9,8 +9,8 @@ import pytest
 import xlsxwriter
 
 import lextally as lt
-from lextally.classify.columns import ColumnNames
-from lextally.io.columns import choose_text
+from lextally.classify.model.columns import ColumnNames
+from lextally.io.columns.choosing import choose_text
 from lextally.io.containers import as_table
 from lextally.io.reading import Reading, read_table
 from lextally.io.writing import write_table

@@ -256,7 +256,7 @@ def test_rows_of_several_files_keep_their_names_in_samples_chunks_and_parts(writ
 
 
 def test_a_document_over_the_limit_is_refused(write, monkeypatch):
-    monkeypatch.setattr("lextally.io.records.MAX_DOCUMENT_BYTES", 100)
+    monkeypatch.setattr("lextally.io.formats.records.MAX_DOCUMENT_BYTES", 100)
     with pytest.raises(InputError, match=r"over the limit .* Save it as JSON Lines"):
         read_table(write("a.json", SAVED_AS["array.json"]))
 

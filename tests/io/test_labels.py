@@ -3,8 +3,8 @@ import json
 import polars as pl
 import pytest
 
+from lextally.io.columns.labels import advise_on_classes, implied_separator, label_cells, split_labels
 from lextally.io.containers import as_table
-from lextally.io.labels import advise_on_classes, implied_separator, label_cells, split_labels
 from lextally.io.reading import read_table
 from lextally.runtime.errors import InputError
 

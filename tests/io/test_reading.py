@@ -12,9 +12,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from lextally.io.cells import MAX_COLUMNS
+from lextally.io.formats.stream import MAX_CELL_BYTES
 from lextally.io.reading import Reading, read_chunks, read_table, split_source
-from lextally.io.stream import MAX_CELL_BYTES
+from lextally.io.tables.cells import MAX_COLUMNS
 from lextally.runtime.errors import InputError
 
 ROWS = [("NA", "001"), ("null", "01"), ("None", "1"), ("nan", "NA"), ("café, then; more", "1"), ('a 27" one', "01")]

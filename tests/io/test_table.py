@@ -4,7 +4,7 @@ import polars as pl
 import pyarrow as pa
 import pytest
 
-from lextally.io.columns import choose_label, choose_text
+from lextally.io.columns.choosing import choose_label, choose_text
 from lextally.io.containers import as_table
 from lextally.io.reading import read_table
 from lextally.runtime.errors import InputError

@@ -2,8 +2,8 @@ import datetime as dt
 
 import pytest
 
+from lextally.io.columns.times import read_times
 from lextally.io.containers import as_table
-from lextally.io.times import read_times
 from lextally.runtime.errors import InputError
 
 MOMENTS = [dt.datetime(2023, 12, 25, 0, 5), dt.datetime(2024, 2, 1, 13, 30), dt.datetime(2024, 1, 2, 12, 0)]

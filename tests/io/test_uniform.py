@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from lextally.io.uniform import read_uniform
+from lextally.io.formats.uniform import read_uniform
 from lextally.runtime.threads import use_threads
 
 FLOATS = st.floats(1e-2, 1e15) | st.floats(-1e15, -1)

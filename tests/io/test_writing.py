@@ -8,10 +8,10 @@ import openpyxl
 import polars as pl
 import pytest
 
-from lextally.io.atomic import atomic_path
 from lextally.io.containers import as_table
-from lextally.io.guard import check_outputs
 from lextally.io.reading import read_table
+from lextally.io.safety.atomic import atomic_path
+from lextally.io.safety.guard import check_outputs
 from lextally.io.writing import table_writer, with_columns, write_table
 from lextally.runtime.errors import InputError
 
@@ -64,7 +64,7 @@ def test_ctrl_c_leaves_the_old_file_and_nothing_else(tmp_path, suffix):
 
 HALF_WRITTEN = """
 import sys
-from lextally.io.atomic import atomic_path
+from lextally.io.safety.atomic import atomic_path
 with atomic_path(sys.argv[1]) as path:
     path.write_text("half")
     print(flush=True)

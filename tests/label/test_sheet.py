@@ -13,7 +13,7 @@ import pytest
 
 import lextally as lt
 from lextally.io.reading import Reading, read_table
-from lextally.io.table import Table
+from lextally.io.tables.table import Table
 from lextally.io.writing import write_table
 from lextally.label import sheet_file
 from lextally.label.labeller import Labeller

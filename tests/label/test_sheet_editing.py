@@ -10,7 +10,7 @@ from hypothesis import settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, invariant, precondition, rule
 
-from lextally.io.table import Table
+from lextally.io.tables.table import Table
 from lextally.label.session import Conflict, Session
 from lextally.label.sheet import Sheet
 

@@ -12,7 +12,7 @@ from openpyxl.chart import BarChart, Reference
 from openpyxl.comments import Comment
 
 from lextally.io.reading import read_table
-from lextally.io.table import Table
+from lextally.io.tables.table import Table
 from lextally.label.merging import Answer
 from lextally.label.sheet import Sheet
 from lextally.runtime.errors import InputError

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from lextally import NextWordModel
-from lextally.nextword.mixture import predicted
+from lextally.nextword.model.mixture import predicted
 from lextally.samples import FOLDER
 
 

@@ -1,7 +1,7 @@
 import pytest
 
 from lextally import InputError, NextWordModel
-from lextally.nextword import learned
+from lextally.nextword.model import learned
 
 
 def test_learning_leaves_the_shared_model_alone(full):

@@ -10,7 +10,7 @@ import pytest
 import lextally as lt
 from lextally import Cleaning, NextWordModel
 from lextally.io.modelfile import read_model
-from lextally.nextword.model import WordModel
+from lextally.nextword.model.word_model import WordModel
 
 ALPHABETS = {
     "symbols": string.ascii_letters + string.digits + string.punctuation,

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from lextally import Cleaning, NextWordModel
-from lextally.nextword import evaluation
+from lextally.nextword.evaluation import figures as evaluation
 from lextally.runtime.notices import collecting_notices
 
 DRAWS, LINES = 8, 300

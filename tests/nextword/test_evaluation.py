@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from lextally import Cleaning, InputError, NextWordModel, Report
-from lextally.nextword import evaluation
+from lextally.nextword.evaluation import figures as evaluation
 
 
 def test_figures_worked_on_paper():

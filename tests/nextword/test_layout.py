@@ -9,8 +9,8 @@ import pytest
 
 from lextally import NextWordModel
 from lextally.io.reading import Reading
-from lextally.nextword.layout import Layout
-from lextally.nextword.sources import Files, Texts
+from lextally.nextword.data.layout import Layout
+from lextally.nextword.data.sources import Files, Texts
 
 
 @pytest.fixture(scope="module")

@@ -12,9 +12,9 @@ import pytest
 
 import lextally as lt
 from lextally.io.modelfile import read_model
-from lextally.nextword import neural
-from lextally.nextword.model import WordModel
-from lextally.nextword.network import CONTEXT, Layer, Network
+from lextally.nextword.model.network import CONTEXT, Layer, Network
+from lextally.nextword.model.word_model import WordModel
+from lextally.nextword.training import neural
 from lextally.runtime.threads import use_threads
 
 TEXTS = ["", "bak ", "bak cak d", "zork bak cel zork bak ", "bak cak .\nbal ", "bak cel dim fak gak . " * 30]
@@ -95,7 +95,7 @@ def default_float64(torch):
 
 
 def small_fit():
-    from lextally.nextword import lstm
+    from lextally.nextword.training import lstm
 
     stream = np.arange(600) % 40
     with use_threads(1):
@@ -135,7 +135,7 @@ def test_the_network_is_given_no_rare_code(fit, lines, saved):
 
 
 def test_eight_bits_without_pytorch_agree_with_it(torch):
-    from lextally.nextword import lstm
+    from lextally.nextword.training import lstm
 
     random = np.random.default_rng(0)
     stream = np.cumsum(random.choice([1, 2, 5], 3000)) % 40
@@ -205,6 +205,6 @@ def test_a_damaged_network_is_refused(untrained, tmp_path):
     [(500, {}, "at least 20,000 tokens"), (3000, {"order": 1}, "order=2"), (3000, {"max_size": "20KB"}, "too small")],
 )
 def test_what_cannot_work_is_refused_before_training(fit, lines, monkeypatch, count, settings, message):
-    monkeypatch.setattr("lextally.nextword.lstm.fit", None)
+    monkeypatch.setattr("lextally.nextword.training.lstm.fit", None)
     with pytest.raises(lt.InputError, match=message):
         fit(lines[:count], **settings)

@@ -10,7 +10,9 @@ from sklearn.base import clone
 
 import lextally as lt
 from lextally import Cleaning, InputError, NextWordModel
-from lextally.nextword import holdout, probing, training
+from lextally.nextword.model import probing
+from lextally.nextword.training import holdout
+from lextally.nextword.training import pipeline as training
 from lextally.samples import FOLDER
 
 

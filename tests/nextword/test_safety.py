@@ -9,7 +9,7 @@ import pytest
 import lextally as lt
 from lextally import Cleaning, NextWordModel
 from lextally.io.modelfile import read_model
-from lextally.nextword.model import WordModel
+from lextally.nextword.model.word_model import WordModel
 
 SECRETS = {
     "my card number is ": "4111111111111111",

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from rapidfuzz.distance import OSA
 
 from lextally import NextWordModel
-from lextally.nextword.prefixes import one_slip_from, starting_with
+from lextally.nextword.model.prefixes import one_slip_from, starting_with
 from lextally.text.vocabulary import Vocabulary
 
 WORDS = ["bak", "bal", "cak", "cel", "dak", "fak", "gak", "šak", "dim", "zork", "zorn", "quux", ".", "\n"]

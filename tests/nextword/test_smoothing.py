@@ -80,7 +80,7 @@ def test_penn_treebank(data):
     plain = NextWordModel(method="kneser-ney", quantise=False, cleaning=TOKENISED).fit(train)
     mixed = NextWordModel(cleaning=TOKENISED).fit(train, tune_on=valid)
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("lextally.nextword.evaluation._MOST_TESTED", 500)
+        patch.setattr("lextally.nextword.evaluation.figures._MOST_TESTED", 500)
         result = plain.evaluate(test)
         assert (result.tokens, result.perplexity) == (82_430, pytest.approx(141.19, abs=0.01))
         assert mixed.evaluate(test, across_lines=True).perplexity < 120

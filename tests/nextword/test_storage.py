@@ -6,7 +6,7 @@ import pytest
 
 from lextally import InputError
 from lextally.io.modelfile import read_model
-from lextally.nextword.model import WordModel
+from lextally.nextword.model.word_model import WordModel
 
 
 @pytest.fixture(scope="module")

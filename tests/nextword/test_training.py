@@ -8,10 +8,10 @@ from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
 
 from lextally import Cleaning, InputError, NextWordModel
-from lextally.nextword import corpus as corpora
-from lextally.nextword import holdout
-from lextally.nextword.lexicon import make_tokenizer
-from lextally.nextword.sources import Texts
+from lextally.nextword.data.sources import Texts
+from lextally.nextword.model.lexicon import make_tokenizer
+from lextally.nextword.training import corpus as corpora
+from lextally.nextword.training import holdout
 from lextally.runtime.cluster import LocalWorkers
 
 LETTERS = "abcdefghijklmnopqrst"

@@ -3,7 +3,7 @@ import pytest
 
 from lextally.io.containers import as_table
 from lextally.io.trec import read_queries
-from lextally.relevance.collection import Queries, join, published_grades
+from lextally.relevance.data.collection import Queries, join, published_grades
 from lextally.runtime.errors import InputError
 
 TITLES = ["lamp", "sofa"]

@@ -12,7 +12,7 @@ import pytest
 
 import lextally as lt
 from benchmarks import search
-from lextally.relevance.estimation import estimate
+from lextally.relevance.judging.estimation import estimate
 
 # The file, its query, title and grade, and a number of queries that gives some hundreds of rows.
 RATINGS = {

@@ -7,7 +7,7 @@ from fastapi.testclient import TestClient
 
 import lextally as lt
 from lextally.io.modelfile import read_model, save_model
-from lextally.relevance.index import Index, open_products
+from lextally.relevance.search.index import Index, open_products
 from lextally.runtime.results import to_plain
 from lextally.samples import FOLDER
 from lextally.web import create_app
@@ -48,7 +48,7 @@ def test_saved_vectors_are_not_made_again(embedded, monkeypatch):
     model, path = embedded
     expected = model.rank("shelter", CATALOG)
     assert "Tent" in expected.hits[0].fields["title"]
-    monkeypatch.delattr("lextally.relevance.dense.ProductVectors.encode")
+    monkeypatch.delattr("lextally.relevance.search.dense.ProductVectors.encode")
     assert model.rank("shelter", path) == expected
 
 

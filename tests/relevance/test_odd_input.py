@@ -5,7 +5,7 @@ import pytest
 
 import lextally as lt
 from lextally.io.containers import as_table
-from lextally.relevance.ratings import RatingColumns, Ratings
+from lextally.relevance.data.ratings import RatingColumns, Ratings
 from lextally.runtime.errors import InputError
 from lextally.samples import FOLDER
 

@@ -7,7 +7,7 @@ import polars as pl
 import pytest
 
 import lextally as lt
-from lextally.relevance.ranker import DEFAULT_WEIGHTS, TOPICAL_WEIGHTS, Example, Ranker, fit_weights, list_dcg
+from lextally.relevance.model.ranker import DEFAULT_WEIGHTS, TOPICAL_WEIGHTS, Example, Ranker, fit_weights, list_dcg
 from lextally.samples import FOLDER
 
 CATALOG, QUERIES, QRELS = FOLDER / "catalog.csv", FOLDER / "queries.csv", FOLDER / "qrels.txt"

@@ -2,7 +2,7 @@ import pytest
 from spellchecker import SpellChecker
 
 import lextally as lt
-from lextally.relevance.spelling import could_be_real
+from lextally.relevance.model.spelling import could_be_real
 
 TITLES = ["PlayStation console", "PlayStation games", "Blu-ray player", "Blu ray disc", "Steel refrigerator"]
 TITLES += ["Paper towel", "Bath towel", "Shavel rack", "Shavel hook", "Paisley tie", "Paisley rug"]

@@ -15,8 +15,8 @@ import lextally as lt
 from lextally.io.containers import as_table
 from lextally.io.modelfile import read_model, save_model
 from lextally.learn.ranking import kappa_interval
-from lextally.relevance import gaussian_process
-from lextally.relevance.neighbours import MAX_NEIGHBOURS, choose_neighbours
+from lextally.relevance.model import gaussian_process
+from lextally.relevance.model.neighbours import MAX_NEIGHBOURS, choose_neighbours
 
 
 def model(**options):

@@ -9,12 +9,12 @@ import pytest
 from fastapi import FastAPI
 
 import lextally as lt
-from lextally.classify.examples import Inputs
-from lextally.classify.explanation import explain
-from lextally.classify.model import TextClassifier
+from lextally.classify.data.examples import Inputs
+from lextally.classify.model.classifier import TextClassifier
+from lextally.classify.model.explanation import explain
 from lextally.io.reading import read_table
-from lextally.relevance import explaining
-from lextally.relevance.catalog import Catalog
+from lextally.relevance.model import explaining
+from lextally.relevance.search.catalog import Catalog
 from lextally.runtime.results import to_plain
 from lextally.samples import FOLDER
 from lextally.web import create_app

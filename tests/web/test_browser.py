@@ -10,7 +10,7 @@ from playwright.sync_api import expect
 
 import lextally as lt
 from lextally.io.reading import read_table
-from lextally.relevance.catalog import Catalog
+from lextally.relevance.search.catalog import Catalog
 from lextally.samples import FOLDER
 
 PHONE = {"viewport": {"width": 360, "height": 740}, "has_touch": True, "is_mobile": True}

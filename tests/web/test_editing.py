@@ -12,7 +12,7 @@ from pathlib import Path
 import pytest
 
 from lextally import NextWordModel
-from lextally.io.scripts import UNSPACED_LETTER
+from lextally.io.columns.scripts import UNSPACED_LETTER
 from lextally.samples import FOLDER
 
 SOURCE = resources.files("lextally.web").joinpath("static/editing.js").read_text(encoding="utf-8")

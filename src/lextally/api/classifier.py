@@ -20,21 +20,21 @@ from lextally.api.labelled import (
     row_weights,
 )
 from lextally.api.models import write_predictions
-from lextally.classify import explanation
-from lextally.classify.columns import LABEL_TYPES, ColumnNames, Inputs, as_learned
-from lextally.classify.comparison import canonical
-from lextally.classify.cuts import Goal
-from lextally.classify.decision import check_confidence
-from lextally.classify.evaluation import Evaluation
-from lextally.classify.job import Job
-from lextally.classify.model import TextClassifier
-from lextally.classify.predictor import TablePredictor
-from lextally.classify.recipe import Recipe
-from lextally.classify.scoring import evaluate_chunks, evaluate_rows
-from lextally.io.cells import cell_text
+from lextally.classify.evaluation.comparison import canonical
+from lextally.classify.evaluation.figures import Evaluation
+from lextally.classify.evaluation.scoring import evaluate_chunks, evaluate_rows
+from lextally.classify.model import explanation
+from lextally.classify.model.classifier import TextClassifier
+from lextally.classify.model.columns import LABEL_TYPES, ColumnNames, Inputs, as_learned
+from lextally.classify.model.decision import check_confidence
+from lextally.classify.model.predictor import TablePredictor
+from lextally.classify.model.thresholds import Goal
+from lextally.classify.training.job import Job
+from lextally.classify.training.recipe import Recipe
 from lextally.io.chunks import Chunks
 from lextally.io.containers import as_table
 from lextally.io.reading import Reading
+from lextally.io.tables.cells import cell_text
 from lextally.label.classes import Classes, as_classes
 from lextally.label.rows import read_rows
 from lextally.label.training import PoolOptions, train_with_pool

@@ -8,9 +8,9 @@ from lextally.api.base import carries_warnings
 from lextally.api.classifier import Classifier
 from lextally.api.labelled import label_series
 from lextally.api.models import open_model
-from lextally.classify import comparison
-from lextally.classify.columns import Columns
-from lextally.classify.model import TextClassifier
+from lextally.classify.evaluation import comparison
+from lextally.classify.model.classifier import TextClassifier
+from lextally.classify.model.columns import Columns
 from lextally.io.containers import as_table
 from lextally.runtime.errors import InputError
 

@@ -13,11 +13,11 @@ from lextally.explore.scan import too_large_to_write
 from lextally.explore.summary import Summary
 from lextally.explore.topics import with_topics
 from lextally.explore.words import WordCutter
+from lextally.io.columns.grades import parse_names
 from lextally.io.containers import as_table, as_texts
-from lextally.io.grades import parse_names
-from lextally.io.guard import check_outputs
 from lextally.io.reading import Reading, read_table
-from lextally.io.table import Table
+from lextally.io.safety.guard import check_outputs
+from lextally.io.tables.table import Table
 from lextally.io.writing import with_columns, write_table
 from lextally.runtime.errors import InputError, option
 from lextally.runtime.memory import memory_budget

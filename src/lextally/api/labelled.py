@@ -11,14 +11,12 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from lextally.classify.columns import Columns, Inputs
-from lextally.classify.examples import Examples
-from lextally.classify.job import Job
-from lextally.classify.scoring import LabelledRows
-from lextally.io.cells import LIST_SEPARATOR, cell_text, text_series
-from lextally.io.columns import check_not_vectors
-from lextally.io.containers import as_table, as_texts, named_columns
-from lextally.io.labels import (
+from lextally.classify.data.examples import Examples
+from lextally.classify.evaluation.scoring import LabelledRows
+from lextally.classify.model.columns import Columns, Inputs
+from lextally.classify.training.job import Job
+from lextally.io.columns.choosing import check_not_vectors
+from lextally.io.columns.labels import (
     implied_separator,
     label_cells,
     rejected_rows,
@@ -26,8 +24,10 @@ from lextally.io.labels import (
     split_labels,
     whole_number_spellings,
 )
-from lextally.io.scores import vector_width
-from lextally.io.table import Table
+from lextally.io.columns.scores import vector_width
+from lextally.io.containers import as_table, as_texts, named_columns
+from lextally.io.tables.cells import LIST_SEPARATOR, cell_text, text_series
+from lextally.io.tables.table import Table
 from lextally.label.rows import Rows, choose_columns, lacks_labels
 from lextally.runtime.errors import InputError
 

@@ -3,8 +3,8 @@
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from lextally.classify.asked import ASKED
-from lextally.classify.evaluation import Evaluation
+from lextally.classify.data.asked import ASKED
+from lextally.classify.evaluation.figures import Evaluation
 from lextally.label import labeller
 
 if TYPE_CHECKING:

@@ -11,7 +11,7 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, check_non_negative, validate_data
 
 from lextally.api.labelled import row_weights
-from lextally.classify.recipe import check_cost
+from lextally.classify.training.recipe import check_cost
 from lextally.learn.calibration import softmax
 from lextally.learn.linear import fit_linear, linear_scores
 from lextally.learn.matrix import Matrix

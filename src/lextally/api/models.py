@@ -7,7 +7,7 @@ from pathlib import Path
 from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Any, ClassVar, Protocol, Self, TypeVar, overload, runtime_checkable
 
-from lextally.io.guard import check_outputs
+from lextally.io.safety.guard import check_outputs
 from lextally.runtime.errors import InputError
 
 if TYPE_CHECKING:
@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
     from lextally.io.chunks import Chunks
     from lextally.io.modelfile import SavedModel
-    from lextally.io.table import Table
+    from lextally.io.tables.table import Table
 
 
 class Model(Protocol):
@@ -47,19 +47,19 @@ class Kind:
 
 KINDS = {
     "classifier": Kind(
-        model="lextally.classify.model:TextClassifier",
+        model="lextally.classify.model.classifier:TextClassifier",
         estimator="lextally.api.classifier:Classifier",
         commands="lextally.cli.classify",
         service="lextally.web.classifier:ClassifierService",
     ),
     "relevance": Kind(
-        model="lextally.relevance.model:Grader",
+        model="lextally.relevance.model.grader:Grader",
         estimator="lextally.api.relevance:RelevanceModel",
         commands="lextally.cli.relevance",
         service="lextally.web.relevance:RelevanceService",
     ),
     "nextword": Kind(
-        model="lextally.nextword.model:WordModel",
+        model="lextally.nextword.model.word_model:WordModel",
         estimator="lextally.api.nextword:NextWordModel",
         commands="lextally.cli.nextword",
         service="lextally.web.nextword:NextWordService",

@@ -12,13 +12,13 @@ from lextally.api.models import write_predictions
 from lextally.io.chunks import Chunks
 from lextally.io.containers import as_table, as_texts
 from lextally.io.reading import Reading
-from lextally.nextword.arpa import Export, export_arpa
-from lextally.nextword.evaluation import NextWordEvaluation, evaluate, weighted_accuracy
-from lextally.nextword.model import WordModel
-from lextally.nextword.scoring import NextWordExplanation, TableScorer, explain, score
-from lextally.nextword.sources import Files, Source, Texts, joined_cells, table_lines, text_columns
-from lextally.nextword.suggesting import Suggestion
-from lextally.nextword.training import Settings, train
+from lextally.nextword.data.sources import Files, Source, Texts, joined_cells, table_lines, text_columns
+from lextally.nextword.evaluation.figures import NextWordEvaluation, evaluate, weighted_accuracy
+from lextally.nextword.model.arpa import Export, export_arpa
+from lextally.nextword.model.scoring import NextWordExplanation, TableScorer, explain, score
+from lextally.nextword.model.suggesting import Suggestion
+from lextally.nextword.model.word_model import WordModel
+from lextally.nextword.training.pipeline import Settings, train
 from lextally.runtime.errors import InputError
 from lextally.runtime.results import HeldOutScore
 from lextally.runtime.threads import use_threads

@@ -2,7 +2,7 @@
 
 import polars as pl
 
-from lextally.io.columns import suggests
+from lextally.io.columns.choosing import suggests
 from lextally.io.names import USUAL_NAMES
 from lextally.io.reading import Reading, Sources, read_table
 from lextally.runtime.notices import notice

@@ -14,28 +14,31 @@ from threadpoolctl import threadpool_limits
 from lextally.api.base import ModelEstimator, TakesText, carries_warnings
 from lextally.api.models import write_predictions
 from lextally.io.chunks import Chunks
+from lextally.io.columns.grades import parse_names, read_grades
 from lextally.io.containers import as_table, as_texts
-from lextally.io.grades import parse_names, read_grades
-from lextally.io.guard import check_outputs
 from lextally.io.reading import Reading
-from lextally.io.table import Table
+from lextally.io.safety.guard import check_outputs
+from lextally.io.tables.table import Table
 from lextally.io.trec import read_queries, read_trec_or_table
 from lextally.io.writing import with_columns
 from lextally.learn.embedding import Source, open_embedding
 from lextally.learn.folds import Validation
 from lextally.learn.matrix import Matrix
-from lextally.relevance import evaluation, explaining, judging, training
-from lextally.relevance.catalog import Catalog, Ranking, check_results_name, write_results
-from lextally.relevance.collection import Queries
-from lextally.relevance.features import Features, Featurizer
-from lextally.relevance.gaussian_process import by_grade, by_grade_names, neighbour_bands
-from lextally.relevance.index import open_products
-from lextally.relevance.judgements import Collection
-from lextally.relevance.model import Grader
-from lextally.relevance.pairs import CLEANING
-from lextally.relevance.pooling import ResultColumns
-from lextally.relevance.ratings import Columns, RatingColumns, read_weights
-from lextally.relevance.scale import Scale
+from lextally.relevance.data.collection import Queries
+from lextally.relevance.data.ratings import Columns, RatingColumns, read_weights
+from lextally.relevance.evaluation import agreement as evaluation
+from lextally.relevance.judging import verdict as judging
+from lextally.relevance.judging.pooling import ResultColumns
+from lextally.relevance.model import explaining
+from lextally.relevance.model.features import Features, Featurizer
+from lextally.relevance.model.gaussian_process import by_grade, by_grade_names, neighbour_bands
+from lextally.relevance.model.grader import Grader
+from lextally.relevance.model.pairs import CLEANING
+from lextally.relevance.model.scale import Scale
+from lextally.relevance.search.catalog import Catalog, Ranking, check_results_name, write_results
+from lextally.relevance.search.index import open_products
+from lextally.relevance.training import pipeline as training
+from lextally.relevance.training.judgements import Collection
 from lextally.runtime.errors import InputError, option
 from lextally.runtime.results import HeldOutScore
 from lextally.runtime.threads import use_threads

@@ -10,8 +10,8 @@ from typing import Any
 from lextally.api.base import carries_warnings
 from lextally.api.classifier import Classifier
 from lextally.api.labelled import is_labelled_file, read_examples
-from lextally.classify import tuning
-from lextally.classify.grid import Grid
+from lextally.classify.tuning import search as tuning
+from lextally.classify.tuning.grid import Grid
 from lextally.io.reading import Reading
 from lextally.runtime.threads import use_threads
 from lextally.text.cleaning import Cleaning

@@ -17,7 +17,7 @@ from lextally.api.tuning import tune
 from lextally.api.vectorizer import Vectorizer
 from lextally.counts.copies import clause_keys
 from lextally.counts.hashes import row_hashes
-from lextally.nextword.network import Layer
+from lextally.nextword.model.network import Layer
 from lextally.report.page import Report
 from lextally.samples import FOLDER
 from lextally.text.tokenizer import Tokenizer

@@ -1,1 +1,1 @@
-"""The classification job."""
+"""Classification. `data` becomes a `model` through `training` or `tuning`, and `evaluation` scores it."""

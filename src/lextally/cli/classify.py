@@ -18,10 +18,10 @@ from lextally.runtime.wording import counted
 
 if TYPE_CHECKING:
     from lextally.api.models import Predictor
-    from lextally.classify.columns import ColumnNames
-    from lextally.classify.evaluation import Evaluation
-    from lextally.classify.explanation import Explanation, StrongestWords
-    from lextally.classify.model import TextClassifier
+    from lextally.classify.evaluation.figures import Evaluation
+    from lextally.classify.model.classifier import TextClassifier
+    from lextally.classify.model.columns import ColumnNames
+    from lextally.classify.model.explanation import Explanation, StrongestWords
     from lextally.io.chunks import Chunks
     from lextally.io.reading import Reading
     from lextally.label.training import PoolOptions
@@ -118,10 +118,10 @@ def train_classifier(
     Example: lextally train classifier tickets.csv --text text --label label -o tickets.lxt
     """
     started = time.perf_counter()
-    from lextally.classify.cuts import Goal
-    from lextally.classify.job import Job
-    from lextally.classify.recipe import Recipe
-    from lextally.classify.scoring import LabelledRows
+    from lextally.classify.evaluation.scoring import LabelledRows
+    from lextally.classify.model.thresholds import Goal
+    from lextally.classify.training.job import Job
+    from lextally.classify.training.recipe import Recipe
     from lextally.io.names import name_source
     from lextally.io.writing import with_columns, write_table
     from lextally.label.rows import read_rows
@@ -163,7 +163,7 @@ def train_classifier(
 
 
 def column_names(columns: opt.ColumnOptions) -> "ColumnNames":
-    from lextally.classify.columns import ColumnNames
+    from lextally.classify.model.columns import ColumnNames
 
     return ColumnNames(**{field.name: getattr(columns, field.name) for field in fields(ColumnNames)})
 
@@ -233,7 +233,7 @@ def _show_other_figures(result: "Evaluation") -> None:
 def evaluate(
     model: "TextClassifier", data: str, reading: "Reading", columns: opt.ColumnOptions, memory: str | None = None
 ) -> "Evaluation":
-    from lextally.classify.scoring import evaluate_chunks
+    from lextally.classify.evaluation.scoring import evaluate_chunks
     from lextally.io.chunks import Chunks
 
     return evaluate_chunks(model, Chunks(data, reading, memory), columns.text, columns.label)
@@ -242,7 +242,7 @@ def evaluate(
 def predictor(
     model: "TextClassifier", chunks: "Chunks", columns: opt.ColumnOptions, answers: opt.AnswerOptions
 ) -> "Predictor":
-    from lextally.classify.predictor import TablePredictor
+    from lextally.classify.model.predictor import TablePredictor
 
     return TablePredictor(model.reading(chunks.head, columns.text), answers.top_k, answers.min_confidence)
 
@@ -299,8 +299,8 @@ def _show_confusion(result: "Evaluation") -> None:
 
 
 def explain(model: "TextClassifier", texts: list[str], label: str | None = None) -> "Explanation | StrongestWords":
-    from lextally.classify import explanation
-    from lextally.classify.columns import Inputs
+    from lextally.classify.model import explanation
+    from lextally.classify.model.columns import Inputs
 
     if not texts:
         explanation.check_class(model, label)
@@ -315,7 +315,7 @@ def explain(model: "TextClassifier", texts: list[str], label: str | None = None)
 
 
 def show_explanation(result: "Explanation | StrongestWords") -> None:
-    from lextally.classify.explanation import StrongestWords
+    from lextally.classify.model.explanation import StrongestWords
 
     if isinstance(result, StrongestWords):
         for words in result.classes:
@@ -336,9 +336,9 @@ def show_explanation(result: "Explanation | StrongestWords") -> None:
 
 
 def demo(folder: Path) -> list[Path]:
-    from lextally.classify.columns import ColumnNames
-    from lextally.classify.job import Job
-    from lextally.classify.training import train
+    from lextally.classify.model.columns import ColumnNames
+    from lextally.classify.training.job import Job
+    from lextally.classify.training.pipeline import train
     from lextally.io.reading import Reading, read_table
     from lextally.samples import FOLDER
 

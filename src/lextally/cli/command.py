@@ -17,7 +17,7 @@ from typing import Annotated, Any, get_args, get_origin
 import typer
 from typer.core import TyperCommand
 
-from lextally.io.guard import check_outputs
+from lextally.io.safety.guard import check_outputs
 from lextally.runtime.errors import InputError, option
 from lextally.runtime.notices import keeping_warnings
 from lextally.runtime.threads import use_threads

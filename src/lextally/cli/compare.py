@@ -12,7 +12,7 @@ from lextally.cli.output import emit, one_line, say, table
 from lextally.runtime.errors import InputError
 
 if TYPE_CHECKING:
-    from lextally.classify.comparison import Comparison
+    from lextally.classify.evaluation.comparison import Comparison
 
 commands = typer.Typer()
 
@@ -43,8 +43,8 @@ def compare(
     Example: lextally compare old.lxt new.lxt test.csv
     """
     from lextally.api.models import open_model
-    from lextally.classify import comparison
-    from lextally.classify.model import TextClassifier
+    from lextally.classify.evaluation import comparison
+    from lextally.classify.model.classifier import TextClassifier
     from lextally.io.reading import read_table
     from lextally.io.writing import with_columns, write_table
 

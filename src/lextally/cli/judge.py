@@ -13,7 +13,7 @@ from lextally.runtime.errors import InputError
 from lextally.runtime.wording import short_names
 
 if TYPE_CHECKING:
-    from lextally.relevance.judging import Judgement
+    from lextally.relevance.judging.verdict import Judgement
 
 commands = typer.Typer()
 
@@ -68,10 +68,10 @@ def judge(
     """
     from lextally.api.models import open_model
     from lextally.io.trec import read_trec_or_table
-    from lextally.relevance import judging
-    from lextally.relevance.judgements import Collection
-    from lextally.relevance.model import Grader
-    from lextally.relevance.pooling import ResultColumns
+    from lextally.relevance.judging import verdict as judging
+    from lextally.relevance.judging.pooling import ResultColumns
+    from lextally.relevance.model.grader import Grader
+    from lextally.relevance.training.judgements import Collection
 
     judgement = judging.judge(
         open_model(model, Grader),

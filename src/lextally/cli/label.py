@@ -11,7 +11,7 @@ from lextally.cli import options as opt
 from lextally.cli.command import Only, command, refuse_others
 from lextally.cli.output import command_line, emit, say
 from lextally.cli.serve import ServerOptions, run_server
-from lextally.io.guard import is_stream
+from lextally.io.safety.guard import is_stream
 from lextally.runtime.errors import InputError
 from lextally.runtime.notices import notice
 
@@ -63,7 +63,7 @@ def label(
         raise InputError("The sheet is read again to resume, so it must be a file. Name one, such as labels.csv.")
     if next_rows is not None:
         refuse_others(serving, taken=(), subject="--next, which opens no page")
-    from lextally.io.labels import warn_of_alike_labels
+    from lextally.io.columns.labels import warn_of_alike_labels
     from lextally.io.reading import read_table
     from lextally.label.asking import vectors_file
     from lextally.label.classes import as_classes

@@ -16,7 +16,7 @@ from lextally.cli import options as opt
 from lextally.cli.command import Only, command, refuse_others
 from lextally.cli.output import command_line, emit, one_line, save_report, say
 from lextally.cli.search import describe_index
-from lextally.io.guard import holds_index
+from lextally.io.safety.guard import holds_index
 from lextally.runtime.errors import InputError
 from lextally.runtime.notices import keeping_warnings, status
 from lextally.runtime.results import Result

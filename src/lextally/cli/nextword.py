@@ -10,7 +10,7 @@ import typer
 from lextally.cli import options as opt
 from lextally.cli.command import Writes, command, refuse_others
 from lextally.cli.output import emit, say, table
-from lextally.io.guard import ARPA
+from lextally.io.safety.guard import ARPA
 from lextally.runtime.errors import InputError
 from lextally.runtime.sizes import format_size
 
@@ -18,10 +18,10 @@ if TYPE_CHECKING:
     from lextally.api.models import Predictor
     from lextally.io.chunks import Chunks
     from lextally.io.reading import Reading
-    from lextally.nextword.arpa import Export
-    from lextally.nextword.evaluation import NextWordEvaluation
-    from lextally.nextword.model import WordModel
-    from lextally.nextword.scoring import NextWordExplanation, Reason
+    from lextally.nextword.evaluation.figures import NextWordEvaluation
+    from lextally.nextword.model.arpa import Export
+    from lextally.nextword.model.scoring import NextWordExplanation, Reason
+    from lextally.nextword.model.word_model import WordModel
 
 commands = typer.Typer()
 train = typer.Typer()
@@ -53,7 +53,7 @@ SHARED_OPTIONS = frozenset({"text"})
 
 def _open(path: Path) -> "WordModel":
     from lextally.api.models import open_model
-    from lextally.nextword.model import WordModel
+    from lextally.nextword.model.word_model import WordModel
 
     return open_model(path, WordModel)
 
@@ -93,8 +93,8 @@ def train_nextword(
     Example: lextally train nextword blogs.txt news.txt --max-size 12MB -o keyboard.lxt
     """
     started = time.perf_counter()
-    from lextally.nextword import training
-    from lextally.nextword.sources import Files
+    from lextally.nextword.data.sources import Files
+    from lextally.nextword.training import pipeline as training
 
     settings = training.Settings(
         order=order, method=method, min_count=min_count, max_size=max_size, quantise=quantise, cleaning=cleaning.value()
@@ -148,7 +148,7 @@ def adapt(
     Example: lextally adapt keyboard.lxt my_messages.txt -o mine.lxt
     """
     started = time.perf_counter()
-    from lextally.nextword.sources import Files
+    from lextally.nextword.data.sources import Files
 
     if not data and not forget:
         raise InputError("There is nothing to adapt to. Give files to learn from, or a word with --forget.")
@@ -183,7 +183,7 @@ def export(
 
     Example: lextally export keyboard.lxt -o keyboard.arpa
     """
-    from lextally.nextword.arpa import export_arpa
+    from lextally.nextword.model.arpa import export_arpa
 
     def show(result: "Export") -> None:
         say(f"Wrote {sum(result.ngrams):,} n-grams to {result.path}.")
@@ -195,8 +195,8 @@ def export(
 def evaluate(
     model: "WordModel", data: str, reading: "Reading", columns: opt.ColumnOptions, memory: str | None = None
 ) -> "NextWordEvaluation":
-    from lextally.nextword import evaluation
-    from lextally.nextword.sources import Files
+    from lextally.nextword.data.sources import Files
+    from lextally.nextword.evaluation import figures as evaluation
 
     source = Files([data], reading, columns.text, model.about["text"], strict=True)
     return evaluation.evaluate(model, source, memory=memory)
@@ -205,9 +205,9 @@ def evaluate(
 def predictor(
     model: "WordModel", chunks: "Chunks", columns: opt.ColumnOptions, answers: opt.AnswerOptions
 ) -> "Predictor":
-    from lextally.io.columns import choose_text
-    from lextally.nextword.scoring import TableScorer
-    from lextally.nextword.sources import text_columns
+    from lextally.io.columns.choosing import choose_text
+    from lextally.nextword.data.sources import text_columns
+    from lextally.nextword.model.scoring import TableScorer
 
     head = chunks.head
     chosen = choose_text(head, columns.text) if columns.text else text_columns(head, None, model.about["text"])
@@ -233,7 +233,7 @@ def show_evaluation(result: "NextWordEvaluation") -> None:
 
 
 def explain(model: "WordModel", texts: list[str]) -> "NextWordExplanation":
-    from lextally.nextword import scoring
+    from lextally.nextword.model import scoring
 
     return scoring.explain(model, texts)
 
@@ -263,8 +263,9 @@ def demo(folder: Path) -> list[Path]:
     import numpy as np
 
     from lextally.io.reading import read_table
-    from lextally.nextword import evaluation, training
-    from lextally.nextword.sources import Texts
+    from lextally.nextword.data.sources import Texts
+    from lextally.nextword.evaluation import figures as evaluation
+    from lextally.nextword.training import pipeline as training
     from lextally.report.page import Report
     from lextally.samples import FOLDER
 

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Argument, Option
 
 from lextally.cli.command import Only, Reads, Writes
-from lextally.io import guard
+from lextally.io.safety import guard
 from lextally.runtime.errors import InputError
 from lextally.text.cleaning import Cleaning
 

@@ -21,11 +21,11 @@ if TYPE_CHECKING:
     from lextally.api.models import Predictor
     from lextally.io.chunks import Chunks
     from lextally.io.reading import Reading
-    from lextally.io.table import Table
-    from lextally.relevance.evaluation import Agreement, Evaluation
-    from lextally.relevance.explaining import Explanation
-    from lextally.relevance.model import Grader
-    from lextally.relevance.training import Training
+    from lextally.io.tables.table import Table
+    from lextally.relevance.evaluation.agreement import Agreement, Evaluation
+    from lextally.relevance.model.explaining import Explanation
+    from lextally.relevance.model.grader import Grader
+    from lextally.relevance.training.pipeline import Training
 
 commands = judge.commands
 train = typer.Typer()
@@ -62,9 +62,9 @@ def train_relevance(
     """
     from lextally.io.trec import read_judgement_files
     from lextally.io.writing import write_table
-    from lextally.relevance import training
-    from lextally.relevance.judgements import Collection
-    from lextally.relevance.ratings import RatingColumns
+    from lextally.relevance.data.ratings import RatingColumns
+    from lextally.relevance.training import pipeline as training
+    from lextally.relevance.training.judgements import Collection
 
     if save_index and collection.catalog is None:
         raise InputError("--save-index needs a catalogue to index. Give --catalog too.")
@@ -117,7 +117,7 @@ def evaluate(
     model: "Grader", data: str, reading: "Reading", columns: opt.ColumnOptions, memory: str | None = None
 ) -> "Evaluation":
     from lextally.io.chunks import Chunks
-    from lextally.relevance import evaluation
+    from lextally.relevance.evaluation import agreement as evaluation
 
     chunks = Chunks(data, reading, memory).map("Evaluating", lambda table: table)  # The budget sets their size.
     result = evaluation.evaluate(model, chunks, query=columns.query, text=columns.text, grade=columns.grade)
@@ -129,7 +129,7 @@ def predictor(model: "Grader", chunks: "Chunks", columns: opt.ColumnOptions, ans
 
 
 def explain(model: "Grader", texts: list[str]) -> "Explanation":
-    from lextally.relevance import explaining
+    from lextally.relevance.model import explaining
 
     if len(texts) < 2:
         raise InputError(f"Give the query and then {', '.join(model.columns.text)}, each in quotes.")
@@ -138,8 +138,9 @@ def explain(model: "Grader", texts: list[str]) -> "Explanation":
 
 def demo(folder: Path) -> list[Path]:
     from lextally.io.reading import read_table
-    from lextally.relevance import judging, training
-    from lextally.relevance.ratings import RatingColumns, Ratings
+    from lextally.relevance.data.ratings import RatingColumns, Ratings
+    from lextally.relevance.judging import verdict as judging
+    from lextally.relevance.training import pipeline as training
     from lextally.report.page import Report
     from lextally.samples import FOLDER
 

@@ -15,7 +15,7 @@ from lextally.runtime.wording import counted
 
 if TYPE_CHECKING:
     from lextally.io.reading import Reading
-    from lextally.relevance.catalog import Catalog, Ranking
+    from lextally.relevance.search.catalog import Catalog, Ranking
 
 commands = typer.Typer()
 
@@ -25,7 +25,7 @@ Products = Annotated[
 
 
 def _check_results(path: Path) -> None:
-    from lextally.relevance.catalog import check_results_name
+    from lextally.relevance.search.catalog import check_results_name
 
     check_results_name(path)
 
@@ -53,10 +53,10 @@ def rank(
     Example: lextally rank search.lxt catalog.csv "wireless mouse"
     """
     from lextally.io.containers import as_table
-    from lextally.io.records import json_lines
+    from lextally.io.formats.records import json_lines
     from lextally.io.trec import read_queries
-    from lextally.relevance.catalog import write_results
-    from lextally.relevance.collection import Queries
+    from lextally.relevance.data.collection import Queries
+    from lextally.relevance.search.catalog import write_results
 
     if bool(words) == (collection.queries is not None):
         raise InputError("Give a query, or a file of them with --queries, but not both.")
@@ -111,7 +111,7 @@ def index(
 
 def describe_index(path: Path) -> dict[str, Any]:
     from lextally.io.modelfile import read_model
-    from lextally.relevance.index import Index
+    from lextally.relevance.search.index import Index
 
     return Index.from_saved(read_model(path)).info()
 
@@ -120,9 +120,9 @@ def _open_catalog(
     model: Path, source: str, id_column: str | None, text: list[str] | None, reading: "Reading", memory: str | None
 ) -> "Catalog":
     from lextally.api.models import open_model
-    from lextally.relevance.catalog import Catalog
-    from lextally.relevance.index import open_products
-    from lextally.relevance.model import Grader
+    from lextally.relevance.model.grader import Grader
+    from lextally.relevance.search.catalog import Catalog
+    from lextally.relevance.search.index import open_products
 
     return Catalog(open_model(model, Grader), open_products(source, reading), id_column, memory, text)
 

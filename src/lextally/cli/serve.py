@@ -102,7 +102,7 @@ def serve(
         raise InputError("Name the models to serve, or use --demo for the bundled samples, but not both.")
     if catalog is None:
         refuse_others(reading, taken=(), subject="a server with no --catalog")
-    from lextally.relevance.index import open_products
+    from lextally.relevance.search.index import open_products
     from lextally.samples import FOLDER
     from lextally.web import create_app
 

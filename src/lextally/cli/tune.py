@@ -9,11 +9,11 @@ from lextally.cli import options as opt
 from lextally.cli.classify import accuracy_with_interval, column_names
 from lextally.cli.command import Only, command
 from lextally.cli.output import emit, one_line, save_report, say, table
-from lextally.io.guard import check_outputs
+from lextally.io.safety.guard import check_outputs
 from lextally.runtime.sizes import format_size
 
 if TYPE_CHECKING:
-    from lextally.classify.tuning import Tuning
+    from lextally.classify.tuning.search import Tuning
 
 commands = typer.Typer()
 
@@ -46,9 +46,9 @@ def tune(
 
     Example: lextally tune tickets.csv --grid grid.toml -o best.lxt --report tuning.html
     """
-    from lextally.classify.grid import Grid
-    from lextally.classify.job import Job
-    from lextally.classify.tuning import tune_file
+    from lextally.classify.training.job import Job
+    from lextally.classify.tuning.grid import Grid
+    from lextally.classify.tuning.search import tune_file
     from lextally.text.tokenizer import Tokenizer
 
     settings = Grid.of(grid, {"method": method, **features.given()}, cleaning.value())

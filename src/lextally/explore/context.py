@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from lextally.explore.rows import Rows
-from lextally.io.scripts import is_unspaced
+from lextally.io.columns.scripts import is_unspaced
 from lextally.runtime.kernels import bare_kernel
 from lextally.runtime.wording import shorten
 from lextally.text.tokenizer import Tokenizer

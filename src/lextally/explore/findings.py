@@ -13,7 +13,7 @@ from lextally.explore.rows import EXAMPLES, Example, Rows
 from lextally.explore.summary import Finding, Summary
 from lextally.explore.suspects import LEAST_CLASS
 from lextally.explore.words import HTML_TAG
-from lextally.io.labels import alike_labels
+from lextally.io.columns.labels import alike_labels
 from lextally.runtime.wording import counted, shorten
 
 LEVELS = ("serious", "warning", "note", "good")

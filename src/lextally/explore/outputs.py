@@ -10,9 +10,9 @@ from lextally.explore.damage import Repeat, collapsed
 from lextally.explore.roles import joined
 from lextally.explore.rows import Rows, first_alike
 from lextally.explore.suspects import Suspect
-from lextally.io.guard import check_outputs
 from lextally.io.names import format_suffix, uncompressed_name
-from lextally.io.table import Table
+from lextally.io.safety.guard import check_outputs
+from lextally.io.tables.table import Table
 from lextally.io.writing import check_table_name, with_columns, write_lines, write_table
 from lextally.runtime.errors import InputError, option
 from lextally.runtime.notices import notice

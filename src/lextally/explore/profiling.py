@@ -29,9 +29,9 @@ from lextally.explore.suspects import LabelCheck, find_suspects
 from lextally.explore.topics import MAX_TOPICS, TOPIC_ROWS, find_topics
 from lextally.explore.vocabulary import describe_vocabulary
 from lextally.explore.words import Trace, WordCutter
-from lextally.io.joining import from_file
 from lextally.io.reading import Reading
-from lextally.io.table import Table
+from lextally.io.tables.joining import from_file
+from lextally.io.tables.table import Table
 from lextally.runtime.cluster import open_workers
 from lextally.runtime.errors import InputError, option
 from lextally.runtime.notices import notice, progress

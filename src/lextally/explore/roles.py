@@ -6,11 +6,11 @@ from dataclasses import dataclass, replace
 import numpy as np
 import polars as pl
 
-from lextally.io.cells import blank_series
-from lextally.io.columns import choose_label, choose_text
-from lextally.io.grades import grade_labels
-from lextally.io.labels import implied_separator, label_cells, review_labels, split_labels
-from lextally.io.table import Table
+from lextally.io.columns.choosing import choose_label, choose_text
+from lextally.io.columns.grades import grade_labels
+from lextally.io.columns.labels import implied_separator, label_cells, review_labels, split_labels
+from lextally.io.tables.cells import blank_series
+from lextally.io.tables.table import Table
 from lextally.runtime.errors import InputError, option
 from lextally.runtime.notices import notice
 

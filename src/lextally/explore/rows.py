@@ -10,7 +10,7 @@ import polars as pl
 
 from lextally.explore.roles import Roles, codes, is_blank, joined
 from lextally.explore.words import WordCutter
-from lextally.io.table import Table
+from lextally.io.tables.table import Table
 from lextally.runtime.wording import shorten
 from lextally.text.tokens import Tokens
 

@@ -15,7 +15,7 @@ from lextally.explore.tally import Tally
 from lextally.explore.words import WordCutter
 from lextally.io.names import source_name
 from lextally.io.reading import Part, Reading, drawn, whole_parts
-from lextally.io.table import Table, concat_tables
+from lextally.io.tables.table import Table, concat_tables
 from lextally.runtime.cluster import Workers
 from lextally.runtime.errors import InputError, option
 from lextally.runtime.notices import progress

@@ -9,7 +9,7 @@ import polars as pl
 from lextally.counts.features import word_counts
 from lextally.explore.roles import Roles, codes, is_blank
 from lextally.explore.words import HTML_TAG, WordCutter
-from lextally.io.table import Table
+from lextally.io.tables.table import Table
 from lextally.runtime.errors import option
 from lextally.runtime.memory import check_fits
 from lextally.text.tokens import Tokens

@@ -7,7 +7,7 @@ import polars as pl
 
 from lextally.explore.ngrams import TOP, Phrase
 from lextally.explore.tally import Tally
-from lextally.io.scripts import UNSPACED_LETTER
+from lextally.io.columns.scripts import UNSPACED_LETTER
 
 _MIN_DFS = (1, 2, 3, 5, 10, 20)
 _SAMPLE = 15

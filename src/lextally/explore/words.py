@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 import polars as pl
 
-from lextally.io.scripts import is_unspaced
+from lextally.io.columns.scripts import is_unspaced
 from lextally.runtime.errors import InputError
 from lextally.text import markup
 from lextally.text.cleaning import STEPS, Cleaning

@@ -1,1 +1,1 @@
-"""Tables and model files, in and out."""
+"""Tables and model files, in and out. `reading` and `writing` are the ways in."""

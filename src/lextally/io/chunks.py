@@ -5,7 +5,7 @@ from itertools import chain, islice
 from typing import Any, TypeVar
 
 from lextally.io.reading import Part, Reading, Sources, read_chunks, source_list, split_source
-from lextally.io.table import Table, concat_tables
+from lextally.io.tables.table import Table, concat_tables
 from lextally.runtime.cluster import open_workers
 from lextally.runtime.memory import memory_budget
 from lextally.runtime.notices import progress

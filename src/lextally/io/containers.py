@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from lextally.io.cells import cell_text, distinct_names, record_columns, text_series
-from lextally.io.nested import with_nested_fields
+from lextally.io.columns.nested import with_nested_fields
 from lextally.io.reading import read_table
-from lextally.io.table import Table
+from lextally.io.tables.cells import cell_text, distinct_names, record_columns, text_series
+from lextally.io.tables.table import Table
 from lextally.runtime.errors import InputError
 
 

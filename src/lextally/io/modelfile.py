@@ -13,8 +13,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike
 
-from lextally.io.atomic import atomic_path
-from lextally.io.guard import MODEL
+from lextally.io.safety.atomic import atomic_path
+from lextally.io.safety.guard import MODEL
 from lextally.runtime.errors import InputError
 from lextally.runtime.results import to_plain
 

@@ -12,13 +12,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from lextally.io.columnar import columnar_tables, row_spans
-from lextally.io.folder import folder_cells, list_files, table_parts, text_tables
-from lextally.io.formats import Format, find_format
-from lextally.io.joining import from_file, join_files
-from lextally.io.names import ARCHIVES, COLUMNAR, JSON, WORKBOOKS, format_suffix
-from lextally.io.nested import with_nested_fields
-from lextally.io.stream import (
+from lextally.io.columns.nested import with_nested_fields
+from lextally.io.formats.columnar import columnar_tables, row_spans
+from lextally.io.formats.detection import Format, find_format
+from lextally.io.formats.folder import folder_cells, list_files, table_parts, text_tables
+from lextally.io.formats.stream import (
     MAX_CELL_BYTES,
     LineStream,
     open_lines,
@@ -27,7 +25,9 @@ from lextally.io.stream import (
     too_long,
     unpacked_pieces,
 )
-from lextally.io.table import Table, concat_tables
+from lextally.io.names import ARCHIVES, COLUMNAR, JSON, WORKBOOKS, format_suffix
+from lextally.io.tables.joining import from_file, join_files
+from lextally.io.tables.table import Table, concat_tables
 from lextally.runtime.errors import InputError, option
 from lextally.runtime.forks import check_not_forked
 from lextally.runtime.notices import notice
@@ -117,7 +117,7 @@ class Part:
         if suffix in COLUMNAR:
             yield from columnar_tables(path, reading.encoding, chunk_bytes, self.span)
         elif suffix in WORKBOOKS:
-            from lextally.io.workbook import workbook_table
+            from lextally.io.formats.workbook import workbook_table
 
             yield workbook_table(path, reading.no_header, reading.sheet)
         else:

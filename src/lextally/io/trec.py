@@ -17,12 +17,12 @@ import numpy as np
 import polars as pl
 
 from lextally.io.containers import as_table
-from lextally.io.joining import from_file, join_files
-from lextally.io.lines import plain_tables
+from lextally.io.formats.lines import plain_tables
+from lextally.io.formats.stream import LineStream, open_lines
 from lextally.io.names import ARCHIVES, COLUMNAR, JSON, WORKBOOKS, format_suffix
 from lextally.io.reading import Reading, joint_name, read_table, whole_parts
-from lextally.io.stream import LineStream, open_lines
-from lextally.io.table import Table, concat_tables
+from lextally.io.tables.joining import from_file, join_files
+from lextally.io.tables.table import Table, concat_tables
 from lextally.io.writing import write_lines
 from lextally.runtime.errors import InputError
 

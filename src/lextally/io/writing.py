@@ -11,13 +11,13 @@ from typing import Any
 
 import polars as pl
 
-from lextally.io.atomic import atomic_path, for_terminal
-from lextally.io.cells import text_series, written_text
-from lextally.io.columnar import columnar_writer
-from lextally.io.formulas import escape_formulas
+from lextally.io.formats.columnar import columnar_writer
+from lextally.io.formats.records import json_lines
 from lextally.io.names import COLUMNAR, DELIMITED, JSON, compression, fold, format_suffix
-from lextally.io.records import json_lines
-from lextally.io.table import Dialect, Table
+from lextally.io.safety.atomic import atomic_path, for_terminal
+from lextally.io.safety.formulas import escape_formulas
+from lextally.io.tables.cells import text_series, written_text
+from lextally.io.tables.table import Dialect, Table
 from lextally.runtime.errors import InputError
 from lextally.runtime.notices import notice
 
@@ -75,7 +75,7 @@ def table_writer(target: str | Path | None, like: Table | None = None) -> Iterat
         with atomic_path(target) as path, columnar_writer(path, suffix) as write:
             yield write
     elif suffix == ".xlsx":
-        from lextally.io.workbook import sheet_writer
+        from lextally.io.formats.workbook import sheet_writer
 
         with atomic_path(target) as path, sheet_writer(path) as write:
             yield _same_columns(write)

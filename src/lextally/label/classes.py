@@ -6,8 +6,8 @@ from collections.abc import Iterable, Mapping
 from os import PathLike, fspath
 from typing import Any
 
-from lextally.io.cells import cell_text
 from lextally.io.reading import Reading, read_table
+from lextally.io.tables.cells import cell_text
 from lextally.runtime.errors import InputError
 
 Classes = str | PathLike[str] | Mapping[Any, str | None] | Iterable[Any] | None

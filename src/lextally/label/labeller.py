@@ -16,15 +16,15 @@ from typing import Any
 
 import numpy as np
 
-from lextally.classify.asked import CHOSEN, RANDOM, SKIPPED
-from lextally.classify.blocks import count_blocks
-from lextally.classify.columns import Inputs
-from lextally.classify.holdout import FOLDS
-from lextally.classify.recipe import Recipe
+from lextally.classify.data.asked import CHOSEN, RANDOM, SKIPPED
+from lextally.classify.model.blocks import count_blocks
+from lextally.classify.model.columns import Inputs
+from lextally.classify.training.holdout import FOLDS
+from lextally.classify.training.recipe import Recipe
 from lextally.counts.copies import find_copies
 from lextally.counts.hashes import row_hashes
-from lextally.io.cells import text_series
 from lextally.io.containers import as_texts
+from lextally.io.tables.cells import text_series
 from lextally.label.asking import ONE_RANDOM_IN, RANDOM_ROWS_METHOD, choose, still_covering
 from lextally.label.classes import Classes, as_classes, as_label, class_text
 from lextally.label.pool import Pool

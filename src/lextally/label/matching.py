@@ -14,7 +14,7 @@ import polars as pl
 from rapidfuzz import process
 from rapidfuzz.distance import OSA
 
-from lextally.io.table import Table
+from lextally.io.tables.table import Table
 
 _EVIDENCE = (["id", "text", "others"], ["text", "others"], ["id", "text"], ["text"], ["id"])
 _TYPO_EDITS, _TYPO_CANDIDATES = 3, 2000

@@ -10,7 +10,7 @@ showed. Two copies of one revision look just the same, which is why a second edi
 
 from typing import NamedTuple
 
-from lextally.classify.asked import SKIPPED
+from lextally.classify.data.asked import SKIPPED
 
 
 class Answer(NamedTuple):

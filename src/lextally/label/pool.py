@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from lextally.classify.blocks import Block
+from lextally.classify.model.blocks import Block
 from lextally.counts.weighting import Limits, idf
 from lextally.learn.latent import latent_axes
 from lextally.learn.linear import linear_scores

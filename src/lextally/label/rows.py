@@ -6,15 +6,15 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from lextally.classify.asked import ASKED, CHOSEN, RANDOM, asked_column
-from lextally.classify.columns import Columns, Inputs
-from lextally.classify.examples import Examples
-from lextally.classify.job import Job
+from lextally.classify.data.asked import ASKED, CHOSEN, RANDOM, asked_column
+from lextally.classify.data.examples import Examples
+from lextally.classify.model.columns import Columns, Inputs
+from lextally.classify.training.job import Job
 from lextally.io.chunks import Chunks
-from lextally.io.labels import label_cells
+from lextally.io.columns.labels import label_cells
+from lextally.io.columns.scores import vector_width
 from lextally.io.reading import Reading, Sources, read_table
-from lextally.io.scores import vector_width
-from lextally.io.table import Table
+from lextally.io.tables.table import Table
 from lextally.label.sheet_file import read_with_unsaved, unescaped
 from lextally.text.tokenizer import Tokenizer
 

@@ -16,8 +16,8 @@ from typing import Self
 import numpy as np
 import polars as pl
 
-from lextally.classify.asked import RANDOM, SKIPPED
-from lextally.io.labels import plain_labels
+from lextally.classify.data.asked import RANDOM, SKIPPED
+from lextally.io.columns.labels import plain_labels
 from lextally.label.labeller import Labeller
 from lextally.label.merging import Answer
 from lextally.label.sheet import Sheet

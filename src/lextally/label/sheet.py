@@ -16,13 +16,13 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from lextally.classify.asked import ASKED
-from lextally.io.cells import blank_series
-from lextally.io.columns import choose_text
-from lextally.io.labels import review_labels
+from lextally.classify.data.asked import ASKED
+from lextally.io.columns.choosing import choose_text
+from lextally.io.columns.labels import review_labels
+from lextally.io.formats.workbook import SHEET_ID, check_size
 from lextally.io.names import format_suffix
-from lextally.io.table import Table, concat_tables
-from lextally.io.workbook import SHEET_ID, check_size
+from lextally.io.tables.cells import blank_series
+from lextally.io.tables.table import Table, concat_tables
 from lextally.label import sheet_file
 from lextally.label.journal import Journal
 from lextally.label.matching import evidence, joined, match, row_ids

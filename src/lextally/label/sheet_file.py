@@ -11,15 +11,15 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from lextally.classify.asked import ASKED, CHOSEN, RANDOM, SKIPPED
-from lextally.io.atomic import atomic_path
-from lextally.io.cells import blank_series, python_values
-from lextally.io.formulas import unescape_formulas
-from lextally.io.labels import label_cells
+from lextally.classify.data.asked import ASKED, CHOSEN, RANDOM, SKIPPED
+from lextally.io.columns.labels import label_cells
+from lextally.io.formats.workbook import SHEET_ID
 from lextally.io.names import format_suffix
 from lextally.io.reading import Reading, Sources, read_table, source_list
-from lextally.io.table import Table, concat_tables
-from lextally.io.workbook import SHEET_ID
+from lextally.io.safety.atomic import atomic_path
+from lextally.io.safety.formulas import unescape_formulas
+from lextally.io.tables.cells import blank_series, python_values
+from lextally.io.tables.table import Table, concat_tables
 from lextally.io.writing import write_table
 from lextally.label.asking import vectors_file
 from lextally.label.journal import Journal, Version, copy_of_journal
@@ -135,7 +135,7 @@ def write_sheet(
 
 
 def _change_workbook(path: Path, draft: Path, table: Table, kept: int, changed: Mapping[str, pl.Series]) -> None:
-    from lextally.io.workbook_editing import edit_workbook
+    from lextally.io.formats.workbook_editing import edit_workbook
 
     lines = table.line_numbers()
     cells: dict[str, dict[int, object]] = {}

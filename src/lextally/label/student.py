@@ -4,14 +4,14 @@ from dataclasses import replace
 
 import numpy as np
 
-from lextally.classify.base_learners import BaseLearner
-from lextally.classify.blending import Blend, HeldScores
-from lextally.classify.counting import TrainingSet
-from lextally.classify.fitting import Fit, blended_coefficients, in_row_order
-from lextally.classify.holdout import HoldOut
-from lextally.classify.labels import Labels, with_class_weights
-from lextally.classify.matrix import Fold
-from lextally.classify.sampling import tenths
+from lextally.classify.data.labels import Labels, with_class_weights
+from lextally.classify.data.sampling import tenths
+from lextally.classify.training.base_learners import BaseLearner
+from lextally.classify.training.blending import Blend, HeldScores
+from lextally.classify.training.counting import TrainingSet
+from lextally.classify.training.fitting import Fit, blended_coefficients, in_row_order
+from lextally.classify.training.holdout import HoldOut
+from lextally.classify.training.matrix import Fold
 from lextally.label.pool import Pool
 from lextally.label.spreading import Known, margins, spread
 from lextally.runtime.notices import progress

@@ -11,21 +11,21 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from lextally.classify.blending import cross_fitted
-from lextally.classify.columns import LABEL_TYPES, Columns, Inputs
-from lextally.classify.counting import TrainingSet, count
-from lextally.classify.examples import Examples
-from lextally.classify.familiarity import TrainingWords
-from lextally.classify.fitting import Fit, fit
-from lextally.classify.holdout import HoldOut, split
-from lextally.classify.job import Job
-from lextally.classify.labels import check_classes, weight_scale
-from lextally.classify.matrix import TrainingMatrix
-from lextally.classify.recipe import AUTO, Recipe
-from lextally.classify.training import Trained, finish, train
+from lextally.classify.data.examples import Examples
+from lextally.classify.data.labels import check_classes, weight_scale
+from lextally.classify.model.columns import LABEL_TYPES, Columns, Inputs
+from lextally.classify.model.familiarity import TrainingWords
+from lextally.classify.training.blending import cross_fitted
+from lextally.classify.training.counting import TrainingSet, count
+from lextally.classify.training.fitting import Fit, fit
+from lextally.classify.training.holdout import HoldOut, split
+from lextally.classify.training.job import Job
+from lextally.classify.training.matrix import TrainingMatrix
+from lextally.classify.training.pipeline import Trained, finish, train
+from lextally.classify.training.recipe import AUTO, Recipe
 from lextally.counts.hashes import row_hashes
 from lextally.io.chunks import Chunks
-from lextally.io.table import Table
+from lextally.io.tables.table import Table
 from lextally.label.asking import RANDOM_ROWS_METHOD
 from lextally.label.classes import class_text
 from lextally.label.pool import Pool

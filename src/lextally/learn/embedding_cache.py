@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from lextally.io.atomic import atomic_path
+from lextally.io.safety.atomic import atomic_path
 from lextally.learn.embedding import Embedding
 from lextally.runtime.notices import status
 

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from lextally.io.table import Table
-from lextally.io.times import DATE_ORDERS, read_times
+from lextally.io.columns.times import DATE_ORDERS, read_times
+from lextally.io.tables.table import Table
 from lextally.runtime.errors import InputError, check_choice, option
 
 ALWAYS_TRAINED = -1  # The fold of a row that is never held out.

@@ -1,1 +1,1 @@
-"""The next-word job."""
+"""Next word. `data` is read, `training` makes a `model` of it, and `evaluation` scores that."""

@@ -1,1 +1,1 @@
-"""The search relevance job."""
+"""Relevance. `training` makes a `model` that grades pairs, `search` ranks a catalogue, `judging` compares engines."""

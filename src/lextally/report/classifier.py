@@ -1,6 +1,6 @@
 """The page for a classifier's evaluation."""
 
-from lextally.classify.evaluation import Evaluation
+from lextally.classify.evaluation.figures import Evaluation
 from lextally.report.page import render_template
 
 _CLASSES_WITH_WORDS = 100

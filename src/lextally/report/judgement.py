@@ -1,6 +1,6 @@
 """The page for search engines' result lists, as a grader judged them."""
 
-from lextally.relevance.judging import Judgement
+from lextally.relevance.judging.verdict import Judgement
 from lextally.report.page import render_template
 from lextally.runtime.wording import short_names
 

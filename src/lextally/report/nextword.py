@@ -1,6 +1,6 @@
 """The page for a next-word evaluation."""
 
-from lextally.nextword.evaluation import NextWordEvaluation
+from lextally.nextword.evaluation.figures import NextWordEvaluation
 from lextally.report.page import render_template
 
 

@@ -13,8 +13,8 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
 from lextally import __version__
-from lextally.io.atomic import atomic_path
-from lextally.io.guard import REPORT
+from lextally.io.safety.atomic import atomic_path
+from lextally.io.safety.guard import REPORT
 from lextally.report import charts
 from lextally.runtime.errors import InputError
 from lextally.runtime.sizes import format_size

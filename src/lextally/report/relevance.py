@@ -1,7 +1,7 @@
 """The page for a grader's training or evaluation."""
 
 from lextally.io.names import name_source
-from lextally.relevance.evaluation import Evaluation
+from lextally.relevance.evaluation.agreement import Evaluation
 from lextally.report.page import render_template
 
 

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from itertools import combinations
 from numbers import Real
 
-from lextally.classify.grid import strength
-from lextally.classify.tuning import Trial, Tuning
+from lextally.classify.tuning.grid import strength
+from lextally.classify.tuning.search import Trial, Tuning
 from lextally.report.page import render_template
 
 _PAIRED_AXES = 4

@@ -6,7 +6,7 @@ from functools import cache
 
 import numpy as np
 
-from lextally.io.scripts import is_unspaced
+from lextally.io.columns.scripts import is_unspaced
 from lextally.runtime.intrinsics import equal_bytes, trailing_zeros
 from lextally.runtime.kernels import bare_kernel, inline
 

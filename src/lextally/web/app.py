@@ -12,8 +12,8 @@ from fastapi import APIRouter, Depends, FastAPI, Request, params
 
 from lextally import __version__
 from lextally.api.models import KINDS, open_model
-from lextally.relevance.catalog import Catalog
-from lextally.relevance.index import open_products
+from lextally.relevance.search.catalog import Catalog
+from lextally.relevance.search.index import open_products
 from lextally.runtime.errors import InputError
 from lextally.web import files
 from lextally.web.guard import LOOPBACK

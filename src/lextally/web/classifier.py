@@ -10,11 +10,11 @@ from fastapi import Depends, Response
 from pydantic import Field
 
 from lextally.api.models import Predictor
-from lextally.classify import explanation
-from lextally.classify.examples import Inputs
-from lextally.classify.model import TextClassifier
+from lextally.classify.data.examples import Inputs
+from lextally.classify.model import explanation
+from lextally.classify.model.classifier import TextClassifier
 from lextally.io.containers import as_table
-from lextally.io.table import Table
+from lextally.io.tables.table import Table
 from lextally.runtime.errors import InputError
 from lextally.web.limits import Count, Text
 from lextally.web.routing import Body, model_router

@@ -16,10 +16,10 @@ from pydantic import BaseModel, Field
 
 from lextally.api.models import Predictor, write_predictions
 from lextally.io.chunks import Chunks
+from lextally.io.formats.workbook import sheet_names
 from lextally.io.names import WORKBOOKS
 from lextally.io.reading import Reading, unpacks_beyond
-from lextally.io.table import Table
-from lextally.io.workbook import sheet_names
+from lextally.io.tables.table import Table
 from lextally.runtime.errors import InputError, spelling_controls
 from lextally.runtime.notices import collecting_notices
 from lextally.runtime.wording import shorten

@@ -5,7 +5,7 @@ from collections.abc import Collection
 from contextlib import suppress
 from pathlib import Path
 
-from lextally.io.atomic import atomic_path
+from lextally.io.safety.atomic import atomic_path
 
 _DIGITS = list("1234567890")
 

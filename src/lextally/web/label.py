@@ -9,7 +9,7 @@ from fastapi import APIRouter, Depends, FastAPI, HTTPException, Request, Respons
 from fastapi.responses import JSONResponse
 from pydantic import Field
 
-from lextally.classify.asked import ASKED
+from lextally.classify.data.asked import ASKED
 from lextally.label.session import Conflict, Estimate, Question, Session
 from lextally.label.sheet import Sheet
 from lextally.runtime.wording import shorten

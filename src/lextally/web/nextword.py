@@ -8,7 +8,7 @@ from anyio import to_thread
 from fastapi import Depends
 from pydantic import Field
 
-from lextally.nextword.model import Suggestion, WordModel
+from lextally.nextword.model.word_model import Suggestion, WordModel
 from lextally.web.limits import LEARNED_CHARACTERS, SUGGEST_BATCH_ROWS, Count, Text
 from lextally.web.routing import Body, model_router
 from lextally.web.rows import SAMPLES

@@ -13,11 +13,11 @@ from typing_extensions import TypedDict
 
 from lextally.api.models import Predictor
 from lextally.io.containers import as_table
-from lextally.io.table import Table
-from lextally.relevance import explaining
-from lextally.relevance.catalog import Catalog, Ranking
-from lextally.relevance.index import Index
-from lextally.relevance.model import Grader
+from lextally.io.tables.table import Table
+from lextally.relevance.model import explaining
+from lextally.relevance.model.grader import Grader
+from lextally.relevance.search.catalog import Catalog, Ranking
+from lextally.relevance.search.index import Index
 from lextally.web.limits import QUERY_CHARACTERS, Count
 from lextally.web.routing import Body, model_router
 from lextally.web.rows import BATCH, SAMPLES, Row, cells, columns, predictions_response

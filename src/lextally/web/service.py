@@ -7,7 +7,7 @@ from typing import Annotated, Any, ClassVar, Self
 from fastapi import APIRouter, HTTPException, Path, Request
 
 from lextally.api.models import Model, Predictor
-from lextally.io.table import Table
+from lextally.io.tables.table import Table
 from lextally.runtime.results import to_plain
 from lextally.runtime.wording import shorten
 

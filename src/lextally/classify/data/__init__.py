@@ -1,0 +1,1 @@
+"""Labelled rows, as both training and evaluation take them."""

@@ -1,0 +1,1 @@
+"""Scoring a classifier on labelled rows, and comparing several."""

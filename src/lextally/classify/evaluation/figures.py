@@ -1,0 +1,313 @@
+"""The figures of a classifier's evaluation, from the tally of its answers."""
+
+import math
+from collections import Counter
+from dataclasses import dataclass, field
+from typing import Any, ClassVar
+
+import numpy as np
+
+from lextally.classify.data.labels import ordered_values
+from lextally.classify.evaluation.tally import BINS, Histogram, Mistake, Tally
+from lextally.classify.model.classifier import TextClassifier
+from lextally.classify.model.explanation import ClassWords, explain, strongest_words
+from lextally.classify.model.thresholds import has_dominant_class
+from lextally.learn.calibration import sigmoid
+from lextally.learn.metrics import PrecisionRecall, design_effect, precision_recall_f1, refit_effect, wilson_interval
+from lextally.learn.ranking import kappa
+from lextally.runtime.notices import notice
+from lextally.runtime.results import NOT_IN_JSON, Result, held_out_score
+
+_CALIBRATION_BANDS = 15
+_CURVE_POINTS = 50
+_MOST_CLASSES_IN_MATRIX = 1000
+_MOST_CONFUSIONS = 100
+_QUOTED_CHARACTERS = 500
+_THRESHOLDS = (0.0, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 0.99)
+_WANTED_ACCURACY = 0.95
+_LEAST_ANSWERED = 100  # With fewer rows, one of the many thresholds often reaches that accuracy by luck.
+
+
+@dataclass(frozen=True)
+class ClassScore:
+    label: str
+    rows: int
+    precision: float
+    recall: float
+    f1: float
+    precision_interval: tuple[float, float]
+    recall_interval: tuple[float, float]
+
+
+@dataclass(frozen=True)
+class Band:
+    """Rows of like confidence, and how often they are right."""
+
+    confidence: float
+    accuracy: float
+    rows: int
+
+
+@dataclass(frozen=True)
+class Coverage:
+    """Under `min_confidence`, the share of rows that get an answer, and the share of those that are right."""
+
+    min_confidence: float
+    coverage: float
+    accuracy: float
+
+
+@dataclass(frozen=True)
+class Confusion:
+    label: str
+    prediction: str
+    rows: int
+    share: float  # Of the label's rows.
+
+
+@dataclass(frozen=True)
+class CurvePoint:
+    """The precision and recall of answering with the positive class from this probability up."""
+
+    cut: float
+    precision: float
+    recall: float
+
+
+@dataclass(frozen=True, kw_only=True)
+class Evaluation(Result):
+    """With several labels to a row, `accuracy` is the share of rows with exactly the right labels."""
+
+    page: ClassVar[str] = "classifier"
+
+    rows: int
+    accuracy: float
+    accuracy_interval: tuple[float, float]  # It counts a group of copies or near copies as the one row that it is.
+    baseline: float
+    macro_f1: float  # Over the classes that these rows have.
+    micro_f1: float
+    top_3_accuracy: float | None
+    calibration_error: float | None
+    chance_calibration_error: float | None  # What perfect calibration would show on so few rows.
+    min_confidence_for_95: Coverage | None
+    rows_in_training: int | None
+    rows_in_training_estimated: bool
+    no_known_words: int
+    held_out: bool
+    labels: list[str]
+    rare_classes: list[ClassScore]  # If one class held nearly all training rows, the others.
+    # With two classes, if these rows have both:
+    positive: str | None = None
+    roc_auc: float | None = None
+    average_precision: float | None = None
+    precision_recall: list[CurvePoint] = field(default_factory=list, repr=False)
+    # With classes that are the points of a scale. The baseline always answers with the median.
+    kappa: float | None = None
+    mean_absolute_error: float | None = None
+    baseline_absolute_error: float | None = None
+    per_class: list[ClassScore] = field(repr=False)
+    confusion: list[list[int]] | None = field(repr=False)
+    most_confused: list[Confusion] = field(repr=False)
+    calibration: list[Band] = field(repr=False)
+    coverage: list[Coverage] = field(repr=False)
+    mistakes: list[Mistake] = field(repr=False)
+    learning_curve: list[list[float]] = field(repr=False)
+    source: str | None = field(default=None, repr=False, compare=False, metadata=NOT_IN_JSON)  # For the report.
+    model: TextClassifier = field(repr=False, compare=False, metadata=NOT_IN_JSON)
+
+    @classmethod
+    def of(cls, model: TextClassifier, tally: Tally, groups: np.ndarray, *, held_out: bool = False) -> "Evaluation":
+        """`groups` has a key for each of the tally's outcomes."""
+        rows, right, single = tally.rows, tally.by_confidence.right.sum(), not model.columns.multi_label
+        names = [*model.classes, *sorted({true for true, _ in +tally.pairs} - {"", *model.classes})]
+        effect = design_effect(tally.outcomes["right"] - right / rows, groups)
+        if held_out:  # A model's cuts are learned from the scored rows alone, however many other rows there are.
+            effect *= refit_effect(rows, model.about["rows"] if model.decision.cuts is None else rows)
+        per_class = class_scores(tally.pairs, names, effect)
+        bands, share = _calibration(tally.by_confidence), model.fingerprints.share
+        seen = None if held_out else min(round(tally.counts["seen"] / share), rows)
+        if seen:
+            about = "About " if share < 1 else ""
+            notice(f"{about}{seen:,} of these rows were in the training data, which may flatter the score.")
+        return cls(
+            rows=rows,
+            accuracy=float(right / rows),
+            accuracy_interval=wilson_interval(float(right / effect), rows / effect),
+            baseline=max(tally.truths.values()) / rows,
+            macro_f1=macro_f1(per_class),
+            micro_f1=_micro_f1(tally.pairs),
+            top_3_accuracy=tally.counts["top_3"] / rows if single and len(model.classes) > 3 else None,
+            calibration_error=sum(abs(b.confidence - b.accuracy) * b.rows for b in bands) / rows if single else None,
+            chance_calibration_error=_chance_calibration_error(bands) / rows if single else None,
+            min_confidence_for_95=_least_for_wanted_accuracy(tally.by_trust),
+            rows_in_training=seen,
+            rows_in_training_estimated=share < 1 and not held_out,
+            no_known_words=tally.counts["no_known_words"],
+            held_out=held_out,
+            labels=names,
+            rare_classes=_rare_classes(model, per_class),
+            **_ranking_figures(model, tally.outcomes),
+            **_scale_figures(model, tally.pairs, names),
+            per_class=per_class,
+            confusion=_matrix(tally.pairs, names) if single and len(names) <= _MOST_CLASSES_IN_MATRIX else None,
+            most_confused=_most_confused(tally) if single else [],
+            calibration=bands if single else [],
+            coverage=[point for least in _THRESHOLDS if (point := _coverage(tally.by_trust, least)).coverage],
+            mistakes=tally.mistakes,
+            learning_curve=model.about.get("learning_curve", []),
+            model=model,
+        )
+
+    def summary(self, method: str) -> dict[str, Any]:
+        """What a model remembers of its held-out score."""
+        sure = self.min_confidence_for_95
+        return held_out_summary(
+            accuracy=self.accuracy,
+            interval=self.accuracy_interval,
+            baseline=self.baseline,
+            rows=self.rows,
+            method=method,
+            macro_f1=self.macro_f1,
+            min_confidence_for_95=sure and sure.min_confidence,
+        )
+
+    def leading_classes(self) -> list[ClassScore]:
+        """Those whose precision and recall say more than accuracy: the rare ones, or the one that a cut is set for."""
+        if self.model.positive_cut is None:
+            return self.rare_classes
+        positive = self.score_of(self.positive)
+        return [positive] if positive and positive not in self.rare_classes else self.rare_classes
+
+    def score_of(self, label: str | None) -> ClassScore | None:
+        return next((score for score in self.per_class if score.label == label), None)
+
+    def marked(self, mistake: Mistake) -> list[tuple[str, float]]:
+        """The start of a mistake's text in pieces, with weights on those that did most to decide the prediction."""
+        label = None if self.model.columns.multi_label else mistake.prediction
+        whole, pieces, room = explain(self.model, mistake.inputs, label).pieces, [], _QUOTED_CHARACTERS
+        least = max((abs(weight) for _, weight in whole), default=0) / 4
+        for piece, weight in whole:
+            pieces.append((piece if len(piece) <= room else piece[:room] + "…", weight if abs(weight) >= least else 0))
+            if (room := room - len(piece)) < 0:
+                break
+        return pieces
+
+    def strongest_words(self) -> list[ClassWords]:
+        return strongest_words(self.model, 8).classes
+
+
+def held_out_summary(*, accuracy: float, interval: tuple[float, float], **figures: Any) -> dict[str, Any]:
+    """The keys that every job has, and the classifier's own names for two of them."""
+    return held_out_score(
+        metric="accuracy", score=accuracy, interval=interval, accuracy=accuracy, accuracy_interval=interval, **figures
+    )
+
+
+def class_scores(pairs: Counter[tuple[str, str]], names: list[str], effect: float = 1.0) -> list[ClassScore]:
+    """Score each class that is true or predicted in these pairs. In the intervals, `effect` rows count as one."""
+    true, predicted = Counter[str](), Counter[str]()
+    for (label, prediction), rows in pairs.items():
+        true[label] += rows
+        predicted[prediction] += rows
+    return [
+        ClassScore(
+            name,
+            true[name],
+            *precision_recall_f1(pairs[name, name], true[name], predicted[name]),
+            precision_interval=wilson_interval(pairs[name, name] / effect, predicted[name] / effect),
+            recall_interval=wilson_interval(pairs[name, name] / effect, true[name] / effect),
+        )
+        for name in names
+        if true[name] or predicted[name]
+    ]
+
+
+def macro_f1(scores: list[ClassScore]) -> float:
+    """A class with no rows has no F1. Predicting it still costs the recall of the class that was right."""
+    present = [score.f1 for score in scores if score.rows]
+    return sum(present) / max(len(present), 1)
+
+
+def _micro_f1(pairs: Counter[tuple[str, str]]) -> float:
+    hits = sum(rows for (label, prediction), rows in pairs.items() if label == prediction)
+    true = sum(rows for (label, _), rows in pairs.items() if label)
+    predicted = sum(rows for (_, prediction), rows in pairs.items() if prediction)
+    return precision_recall_f1(hits, true, predicted)[2]
+
+
+def _rare_classes(model: TextClassifier, scores: list[ClassScore]) -> list[ClassScore]:
+    if model.columns.multi_label or not has_dominant_class(model.priors):
+        return []
+    dominant = model.classes[model.priors.argmax()]
+    return sorted((score for score in scores if score.rows and score.label != dominant), key=lambda score: -score.rows)
+
+
+def _ranking_figures(model: TextClassifier, outcomes: np.ndarray) -> dict[str, Any]:
+    truth = outcomes["positive"]
+    if model.positive is None or truth.all() or not truth.any():
+        return {}
+    curve = PrecisionRecall.of(outcomes["log_odds"], truth)
+    shown = np.unique(np.searchsorted(curve.recall, np.linspace(0, 1, _CURVE_POINTS + 1)[1:]))
+    points = np.column_stack([sigmoid(curve.cuts), curve.precision, curve.recall])[shown]
+    return {
+        "positive": model.classes[model.positive],
+        "roc_auc": curve.roc_auc,
+        "average_precision": curve.average_precision,
+        "precision_recall": [CurvePoint(*point) for point in points.tolist()],
+    }
+
+
+def _scale_figures(model: TextClassifier, pairs: Counter[tuple[str, str]], names: list[str]) -> dict[str, Any]:
+    if model.columns.multi_label or not ordered_values(model.classes) or not (values := ordered_values(names)):
+        return {}
+    value = dict(zip(names, values, strict=True))
+    cells = sorted((value[label], value[prediction], rows) for (label, prediction), rows in pairs.items())
+    true, predicted, rows = np.array(cells).T
+    median = true[np.searchsorted(np.cumsum(rows), rows.sum() / 2)]
+    agreement = kappa(true, predicted, rows)
+    return {
+        "kappa": None if np.isnan(agreement) else agreement,
+        "mean_absolute_error": float(np.average(np.abs(true - predicted), weights=rows)),
+        "baseline_absolute_error": float(np.average(np.abs(true - median), weights=rows)),
+    }
+
+
+def _matrix(pairs: Counter[tuple[str, str]], names: list[str]) -> list[list[int]]:
+    numbers = {name: number for number, name in enumerate(names)}
+    matrix = [[0] * len(names) for _ in names]
+    for (label, prediction), rows in pairs.items():
+        matrix[numbers[label]][numbers[prediction]] = rows
+    return matrix
+
+
+def _most_confused(tally: Tally) -> list[Confusion]:
+    wrong = sorted((-rows, label, said) for (label, said), rows in tally.pairs.items() if label != said)
+    return [
+        Confusion(label, said, -rows, -rows / tally.truths[label]) for rows, label, said in wrong[:_MOST_CONFUSIONS]
+    ]
+
+
+def _calibration(histogram: Histogram) -> list[Band]:
+    def in_bands(bins: np.ndarray) -> list[float]:
+        return bins.reshape(_CALIBRATION_BANDS, -1).sum(axis=1).tolist()
+
+    bands = zip(in_bands(histogram.rows), in_bands(histogram.right), in_bands(histogram.millionths), strict=True)
+    return [Band(millionths / 1e6 / rows, right / rows, int(rows)) for rows, right, millionths in bands if rows]
+
+
+def _chance_calibration_error(bands: list[Band]) -> float:
+    """The expected gap between right answers and confidence, in rows, by the normal approximation."""
+    return sum(math.sqrt(2 / math.pi * band.rows * band.confidence * (1 - band.confidence)) for band in bands)
+
+
+def _coverage(histogram: Histogram, least: float) -> Coverage:
+    above = slice(round(least * BINS), None)
+    answered, right = int(histogram.rows[above].sum()), int(histogram.right[above].sum())
+    return Coverage(least, answered / int(histogram.rows.sum()), right / max(answered, 1))
+
+
+def _least_for_wanted_accuracy(histogram: Histogram) -> Coverage | None:
+    """The lowest threshold, in hundredths, at which enough rows are answered and nearly all of them rightly."""
+    answered, right = (np.cumsum(bins[::-1])[::-1][:: BINS // 100] for bins in (histogram.rows, histogram.right))
+    sure = np.flatnonzero((right >= _WANTED_ACCURACY * answered) & (answered >= _LEAST_ANSWERED))
+    return _coverage(histogram, int(sure[0]) / 100) if len(sure) else None

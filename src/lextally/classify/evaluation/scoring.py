@@ -1,0 +1,125 @@
+"""Scoring a classifier on labelled rows, from memory or from a file of any size."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from functools import reduce
+
+import numpy as np
+import polars as pl
+
+from lextally.classify.data.groups import GroupSketch
+from lextally.classify.data.labels import Labels, listed
+from lextally.classify.data.sampling import draws
+from lextally.classify.evaluation.figures import Evaluation
+from lextally.classify.evaluation.tally import Quotable, Tally
+from lextally.classify.model.classifier import TextClassifier
+from lextally.classify.model.columns import Columns, Inputs, as_learned
+from lextally.counts.hashes import row_hashes
+from lextally.io.chunks import Chunks
+from lextally.io.columns.labels import LabelColumns, rejected_rows
+from lextally.io.names import name_source
+from lextally.io.reading import Reading, read_table
+from lextally.io.tables.table import Table
+from lextally.runtime.errors import InputError
+from lextally.runtime.notices import notice
+
+_SAMPLED_ROWS = 100_000  # Past this, a sample of the groups shows how alike their rows are, and gives the curves.
+_SEED = 0
+
+
+@dataclass(frozen=True, eq=False)
+class LabelledRows:
+    """Rows to score a model on. `names` are their labels as text, and `table` is where they came from, if anywhere."""
+
+    inputs: Inputs
+    names: pl.Series
+    table: Table | None = None
+
+    @classmethod
+    def of_table(cls, table: Table, columns: Columns) -> "LabelledRows":
+        if columns.multi_label and (rejected := rejected_rows(table, columns.label)) is not None:
+            table = table.take(~rejected)
+        return cls(columns.inputs(table), columns.labels(table), table)
+
+    @classmethod
+    def of_file(cls, source: str, reading: Reading, columns: Columns, classes: list[str]) -> "LabelledRows":
+        table = read_table(source, reading)
+        return cls.of_table(table, columns.labelled_in(table, classes))
+
+    def for_model(self, model: TextClassifier) -> tuple[Quotable, Labels]:
+        """The rows with a label, and those labels. If a row may have several, having none is an answer too."""
+        inputs, labels = self.inputs, Labels.read(as_learned(self.names, model.classes), model.columns)
+        rows = np.arange(len(inputs))
+        if not labels.multi_label and len(labels.rows) < len(inputs):
+            inputs, labels, rows = inputs.take(labels.rows), labels.take(np.isin(rows, labels.rows)), labels.rows
+        return Quotable(inputs, rows, None if self.table is None else self.table.row_name), labels
+
+
+@dataclass(frozen=True, eq=False)
+class _Scored:
+    """A tally, with the groups of the rows whose outcomes it keeps."""
+
+    tally: Tally
+    sketch: GroupSketch
+
+    @property
+    def share(self) -> float:
+        return _SAMPLED_ROWS / max(self.sketch.rows, _SAMPLED_ROWS)
+
+    def __add__(self, other: "_Scored") -> "_Scored":
+        both = _Scored(self.tally + other.tally, GroupSketch.concatenate([self.sketch, other.sketch]))
+        keep = both.sketch.needed(both.share, _SEED)
+        return _Scored(replace(both.tally, outcomes=both.tally.outcomes[keep]), both.sketch.take(keep))
+
+
+def evaluate_rows(model: TextClassifier, rows: LabelledRows) -> Evaluation:
+    return _evaluate(model, [_score_rows(model, rows)])
+
+
+def evaluate_chunks(
+    model: TextClassifier, chunks: Chunks, text: Sequence[str] | None = None, label: LabelColumns | None = None
+) -> Evaluation:
+    columns = model.columns.labelled_in(chunks.head, model.classes, text, label)
+    result = _evaluate(model, chunks.map("Scoring", _score_table, model, columns))
+    return replace(result, source=name_source(chunks.sources, chunks.reading.sample))
+
+
+def _score_table(table: Table, model: TextClassifier, columns: Columns) -> _Scored:
+    return _score_rows(model, LabelledRows.of_table(table, columns))
+
+
+def _score_rows(model: TextClassifier, rows: LabelledRows) -> _Scored:
+    quotable, labels = rows.for_model(model)
+    parts, start, numbers = [], 0, np.arange(len(labels))
+    for batch in model.batches(quotable.inputs):
+        inside = (numbers >= start) & (numbers < start + len(batch))
+        tokens = model.tokenise(batch)
+        answers, hashes = model.answer(batch, tokens, with_familiarity=True), row_hashes(tokens)
+        tally = Tally.of(
+            model, answers, labels.take(inside), replace(quotable, inputs=batch, rows=quotable.rows[inside])
+        )
+        tally.counts["seen"] = model.fingerprints.count_in(hashes)
+        parts.append(_Scored(tally, GroupSketch.of(tokens, hashes)))
+        start += len(batch)
+    scored = reduce(_Scored.__add__, parts)
+    scored.tally.counts["read"] = len(rows.inputs)
+    return scored
+
+
+def _evaluate(model: TextClassifier, parts: Iterable[_Scored]) -> Evaluation:
+    scored = reduce(_Scored.__add__, parts)
+    tally = scored.tally
+    check_labelled(model, sorted({true for true, _ in +tally.pairs if true}), tally.rows, tally.counts["read"])
+    keys = scored.sketch.groups(scored.share, _SEED).keys
+    drawn = draws(keys, _SEED) <= scored.share
+    return Evaluation.of(model, replace(tally, outcomes=tally.outcomes[drawn]), keys[drawn])
+
+
+def check_labelled(model: TextClassifier, classes: list[str], rows: int, total: int) -> None:
+    """Refuse rows of which none has a label, and tell of those left out and of classes that the model lacks."""
+    if not classes:
+        raise InputError("No row has a label to score against. To label rows, use `lextally predict`.")
+    if rows < total:
+        notice(f"Left out {total - rows:,} of {total:,} rows: no label.")
+    if new := sorted(set(classes) - set(model.classes)):
+        notice(f"The model never learned {listed(new)}. Those rows count as mistakes.")

@@ -1,0 +1,161 @@
+"""Counting right and wrong answers. Tallies of chunks add up, so a file of any size is scored in the same memory."""
+
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from lextally.classify.data.labels import Labels
+from lextally.classify.model.classifier import TextClassifier
+from lextally.classify.model.columns import Inputs
+from lextally.classify.model.decision import Answers, label_cells
+from lextally.classify.model.thresholds import log_odds
+from lextally.runtime.results import NOT_IN_JSON
+
+BINS = 1500  # Of confidence. Hundredths and fifteenths both fall on their edges.
+_MISTAKES = 20
+
+# What is kept of single rows. With two classes: whether the row is a positive, and the log-odds that it is.
+OUTCOME = np.dtype([("right", bool), ("positive", bool), ("log_odds", float)])
+
+
+@dataclass(frozen=True, kw_only=True)
+class Mistake:
+    row: int  # From 0, among the rows that were read.
+    place: str  # As a person finds it in the file.
+    text: str
+    label: str
+    prediction: str
+    confidence: float
+    inputs: Inputs = field(repr=False, compare=False, metadata=NOT_IN_JSON)
+
+
+@dataclass(frozen=True, eq=False)
+class Quotable:
+    """The scored rows as they came in, from which mistakes are quoted."""
+
+    inputs: Inputs
+    rows: np.ndarray  # Their numbers among all rows that were read.
+    row_name: Callable[[int], str] | None = None
+
+    def place(self, row: int) -> str:
+        return self.row_name(row) if self.row_name else f"row {row + 1}"
+
+
+@dataclass(frozen=True, eq=False)
+class Histogram:
+    """Rows by their confidence."""
+
+    rows: np.ndarray
+    right: np.ndarray
+    millionths: np.ndarray  # The summed confidence. Whole numbers add up alike, however the rows are cut into chunks.
+
+    @classmethod
+    def of(cls, confidence: np.ndarray, right: np.ndarray) -> "Histogram":
+        bins = (confidence * BINS).astype(np.intp).clip(max=BINS - 1)
+        return cls(*(np.bincount(bins, weights, BINS) for weights in (None, right, np.rint(confidence * 1e6))))
+
+    def __add__(self, other: "Histogram") -> "Histogram":
+        return Histogram(self.rows + other.rows, self.right + other.right, self.millionths + other.millionths)
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Tally:
+    pairs: Counter[tuple[str, str]]  # True and predicted label. Of several labels, "" stands for the one not there.
+    truths: Counter[str]  # Rows by their true label or labels.
+    by_confidence: Histogram
+    by_trust: Histogram  # The same, but with very unfamiliar rows at 0, as `min_confidence` sees them.
+    counts: Counter[str]  # Of rows: "read", "seen" in training, right in the "top_3", and with "no_known_words".
+    mistakes: list[Mistake]
+    outcomes: np.ndarray
+
+    @classmethod
+    def of(cls, model: TextClassifier, answers: Answers, labels: Labels, quotable: Quotable | None = None) -> "Tally":
+        labels = labels.after(model.classes)
+        counts = Counter(no_known_words=int(answers.unknown.sum()))
+        outcomes = np.zeros(len(labels), OUTCOME)
+        if labels.multi_label:
+            chosen = np.pad(answers.chosen, ((0, 0), (0, len(labels.classes) - len(model.classes))))
+            outcomes["right"], pairs = (chosen == labels.targets).all(axis=1), _pairs_of_several(labels, chosen)
+            truths = Counter(label_cells(labels.targets, labels.classes, model.columns.label_separator))
+        else:
+            outcomes["right"], pairs = answers.chosen == labels.codes, count_pairs(labels, answers.chosen)
+            truths = Counter(dict(zip(labels.classes, labels.sizes().tolist(), strict=True)))
+            counts["top_3"] = _in_top_3(answers.probabilities, labels.codes)
+        if (positive := model.positive) is not None:
+            outcomes["positive"] = labels.codes == positive
+            outcomes["log_odds"] = log_odds(answers.probabilities, positive, 1 - positive)
+        right = outcomes["right"]
+        return cls(
+            pairs=pairs,
+            truths=truths,
+            by_confidence=Histogram.of(answers.confidence, right),
+            by_trust=Histogram.of(answers.trust, right),
+            counts=counts,
+            mistakes=_worst_mistakes(model, answers, labels, right, quotable) if quotable else [],
+            outcomes=outcomes,
+        )
+
+    @property
+    def rows(self) -> int:
+        return int(self.by_confidence.rows.sum())
+
+    def __add__(self, other: "Tally") -> "Tally":
+        later = [replace(mistake, row=mistake.row + self.counts["read"]) for mistake in other.mistakes]
+        return Tally(
+            pairs=self.pairs + other.pairs,
+            truths=self.truths + other.truths,
+            by_confidence=self.by_confidence + other.by_confidence,
+            by_trust=self.by_trust + other.by_trust,
+            counts=self.counts + other.counts,
+            mistakes=sorted(self.mistakes + later, key=lambda mistake: -mistake.confidence)[:_MISTAKES],
+            outcomes=np.concatenate([self.outcomes, other.outcomes]),
+        )
+
+
+def count_pairs(labels: Labels, chosen: np.ndarray) -> Counter[tuple[str, str]]:
+    """The rows of each true and predicted label."""
+    names = labels.classes
+    cells, rows = np.unique(labels.codes.astype(np.int64) * len(names) + chosen, return_counts=True)
+    pairs = [(names[cell // len(names)], names[cell % len(names)]) for cell in cells.tolist()]
+    return Counter(dict(zip(pairs, rows.tolist(), strict=True)))
+
+
+def _pairs_of_several(labels: Labels, chosen: np.ndarray) -> Counter[tuple[str, str]]:
+    pairs = Counter[tuple[str, str]]()
+    for name, true, said in zip(labels.classes, labels.targets.T, chosen.T, strict=True):
+        pairs[name, name] = int((true & said).sum())
+        pairs[name, ""] = int((true & ~said).sum())
+        pairs["", name] = int((said & ~true).sum())
+    return pairs
+
+
+def _in_top_3(probabilities: np.ndarray, codes: np.ndarray) -> int:
+    learned = codes < probabilities.shape[1]
+    own = probabilities[np.arange(len(codes)), np.where(learned, codes, 0)]
+    return int(np.count_nonzero(learned & ((probabilities > own[:, None]).sum(axis=1) < 3)))
+
+
+def _worst_mistakes(
+    model: TextClassifier, answers: Answers, labels: Labels, right: np.ndarray, quotable: Quotable
+) -> list[Mistake]:
+    confidence, separator, wrong = answers.confidence, model.columns.label_separator, np.flatnonzero(~right)
+    worst = wrong[np.argsort(-confidence[wrong], kind="stable")[:_MISTAKES]]
+    truths = label_cells(labels.targets[worst] if separator else labels.codes[worst], labels.classes, separator)
+    predictions = label_cells(answers.chosen[worst], model.classes, separator)
+    mistakes = []
+    for at, label, prediction in zip(worst.tolist(), truths, predictions, strict=True):
+        inputs, row = quotable.inputs.row(at), int(quotable.rows[at])
+        mistakes.append(
+            Mistake(
+                row=row,
+                place=quotable.place(row),
+                text=inputs.joined()[0],
+                label=label,
+                prediction=prediction,
+                confidence=float(confidence[at]),
+                inputs=inputs,
+            )
+        )
+    return mistakes

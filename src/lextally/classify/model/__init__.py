@@ -1,0 +1,1 @@
+"""Using a classifier: all that a saved model needs in order to answer and to explain."""

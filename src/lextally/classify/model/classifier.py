@@ -1,0 +1,287 @@
+"""A trained classifier: blocks of features, and one table of coefficients whatever was blended into it."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import asdict, dataclass, field, replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any, ClassVar, TypeVar
+
+import numpy as np
+import polars as pl
+
+from lextally.classify.data.sampling import Fingerprints
+from lextally.classify.model.blocks import LENGTH, Block
+from lextally.classify.model.columns import LABEL_TYPES, Columns, Inputs
+from lextally.classify.model.decision import Answers, Decision, check_confidence
+from lextally.classify.model.familiarity import Familiarity
+from lextally.classify.model.one_text import LONGEST, OneTextScorer
+from lextally.classify.model.storage import deflated, inflated, load_coefficients, saved_coefficients
+from lextally.classify.model.thresholds import Goal
+from lextally.classify.training.recipe import WEIGHTINGS
+from lextally.io.modelfile import SavedModel, save_model
+from lextally.io.tables.table import Table
+from lextally.learn.coefficients import Coefficients, class_scores, intercepts_of
+from lextally.learn.embedding import Embedding, load_embedding
+from lextally.learn.matrix import Matrix
+from lextally.runtime.errors import InputError
+from lextally.runtime.results import held_out_score
+from lextally.runtime.threads import map_threads, spans
+from lextally.text.tokenizer import Tokenizer
+from lextally.text.tokens import Tokens
+
+R = TypeVar("R")
+
+_MOST_CELLS = 4_000_000  # Rows times classes in one batch.
+_MOST_ROWS = 100_000  # In one batch.
+_ROWS_FOR_A_THREAD = 2000
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class TextClassifier:
+    kind: ClassVar[str] = "classifier"
+
+    columns: Columns
+    tokenizer: Tokenizer
+    weighting: str
+    blocks: list[Block]
+    embedding: Embedding | None
+    coefficients: Coefficients  # The features of each block in turn, the embedding and the intercepts; by classes.
+    classes: list[str]
+    priors: np.ndarray
+    decision: Decision
+    familiarity: Familiarity | None  # None in a file of format 1.
+    fingerprints: Fingerprints
+    steps: np.ndarray | None = None  # In a shrunk model, each feature's coefficients are whole multiples of its step.
+    about: dict[str, Any] = field(default_factory=dict)  # How it was trained and how it scored.
+
+    @cached_property
+    def starts(self) -> list[int]:
+        """The row of the coefficients at which each block starts, and after them the embedding."""
+        return np.cumsum([0, *(block.features.width for block in self.blocks)]).tolist()
+
+    @cached_property
+    def intercepts(self) -> np.ndarray:
+        return intercepts_of(self.coefficients)
+
+    @property
+    def positive(self) -> int | None:
+        """Of two classes, the one that precision and recall are given for."""
+        if len(self.classes) != 2 or self.columns.multi_label:
+            return None
+        return Goal(positive=self.about["settings"].get("positive")).positive_class(self.classes, self.priors)
+
+    @property
+    def positive_cut(self) -> float | None:
+        """The probability from which it is the answer, if that is not a half."""
+        cuts = self.decision.cuts
+        return None if cuts is None or self.positive is None else float(cuts[self.positive])
+
+    def noting(self, **about: Any) -> "TextClassifier":
+        return replace(self, about=self.about | about)
+
+    def tokenise(self, inputs: Inputs) -> list[Tokens]:
+        return [self.tokenizer(texts) for texts in inputs.texts]
+
+    def embed(self, inputs: Inputs) -> np.ndarray:
+        assert self.embedding is not None
+        vectors = self.embedding(inputs.joined())
+        if vectors.shape[1] != len(self.coefficients) - 1 - self.starts[-1]:
+            raise InputError("The vectors are not the size that this model was trained with. Train it again.")
+        return vectors
+
+    @cached_property
+    def _one_text(self) -> OneTextScorer | None:
+        plain = all(block.is_text and block.column == 0 for block in self.blocks) and self.embedding is None
+        if not plain or not isinstance(self.coefficients, np.ndarray):
+            return None
+        return OneTextScorer(self.tokenizer, self.blocks, self.weighting, self.coefficients)
+
+    def scores(self, inputs: Inputs, tokens: Sequence[Tokens] | None = None) -> tuple[np.ndarray, np.ndarray]:
+        """Each row's score for each class, and which rows have no known feature."""
+        if not tokens and len(inputs) == 1 and self._one_text and len(text := inputs.texts[0][0] or "") <= LONGEST:
+            row, is_unknown = self._one_text(text)
+            return row[:, : len(self.classes)], np.array([is_unknown])
+        tokens = tokens or self.tokenise(inputs)
+        scores, entries = self.intercepts, np.zeros(len(inputs) + 1, np.int64)
+        for block, start in zip(self.blocks, self.starts, strict=False):
+            counts = block.features.count(block.source(inputs, tokens))
+            scores = class_scores(block.weigh(counts, self.weighting), self.coefficients, scores, start)
+            if block.kind != LENGTH:
+                entries += counts.indptr
+        unknown = entries[1:] == entries[:-1]
+        if self.embedding is not None:
+            vectors = self.embed(inputs)
+            scores = class_scores(Matrix.from_dense(vectors), self.coefficients, scores, self.starts[-1])
+            unknown &= ~vectors.any(axis=1)
+        return scores, unknown
+
+    def answer(
+        self, inputs: Inputs, tokens: Sequence[Tokens] | None = None, *, with_familiarity: bool = False
+    ) -> Answers:
+        if with_familiarity:
+            tokens = tokens or self.tokenise(inputs)
+        scores, unknown = self.scores(inputs, tokens)
+        probabilities = self.decision.probabilities(scores)
+        probabilities[unknown] = self.priors
+        answers = self.decision.answer(probabilities, unknown)
+        if with_familiarity and tokens and self.familiarity is not None:
+            return replace(
+                answers, familiarity=self.familiarity(self.familiarity.mean_squared_idf(tokens), probabilities)
+            )
+        return answers
+
+    def chosen(self, inputs: Inputs) -> np.ndarray:
+        """The `chosen` of `answer`, with no time spent on probabilities where the scores alone decide."""
+        if not self.decision.takes_likeliest:
+            return self.answer(inputs).chosen
+        scores, unknown = self.scores(inputs)
+        return np.where(unknown, self._commonest, scores.argmax(axis=1))
+
+    def quick_choice(self, text: str) -> int | None:
+        """The same for one text, with no array or batch around it; None if this model or text needs `chosen`."""
+        if self._one_text is None or len(text) > LONGEST or not self.decision.takes_likeliest:
+            return None
+        scores, is_unknown = self._one_text(text)
+        return self._commonest if is_unknown else int(scores.argmax())
+
+    @cached_property
+    def _commonest(self) -> int:
+        return int(self.priors.argmax())
+
+    def batches(self, inputs: Inputs) -> Iterator[Inputs]:
+        """The rows in parts whose scores fit in memory, however many classes there are."""
+        size = min(_MOST_CELLS // len(self.classes), _MOST_ROWS)
+        if len(inputs) <= size:
+            yield inputs
+        else:
+            yield from (inputs.take(slice(start, start + size)) for start in range(0, len(inputs), size))
+
+    def map_batches(self, function: Callable[[Inputs], R], inputs: Inputs) -> list[R]:
+        """`function` of each batch, in order. Each thread takes its rows from text to answer, so none waits."""
+        if len(inputs) <= 1:
+            return [function(inputs)]
+        shares = [inputs.take(rows) for rows in spans(len(inputs), _ROWS_FOR_A_THREAD)]
+        return map_threads(function, [batch for share in shares for batch in self.batches(share)])
+
+    def reading(self, table: Table, text: Sequence[str] | None = None) -> "TextClassifier":
+        """The same model with its columns settled for this table, so that every chunk of it is read alike."""
+        return replace(self, columns=self.columns.found_in(table, text))
+
+    def predict(self, inputs: Inputs, top_k: int = 1, min_confidence: float = 0.0) -> dict[str, pl.Series]:
+        """The columns that `lextally predict` adds."""
+        check_confidence(min_confidence)
+
+        def columns(batch: Inputs) -> dict[str, pl.Series]:
+            answers = self.answer(batch, with_familiarity=True)
+            return answers.columns(self.classes, self.columns.label_separator, top_k, min_confidence)
+
+        parts = self.map_batches(columns, inputs)
+        return {name: pl.concat([part[name] for part in parts]) for name in parts[0]}
+
+    def predict_table(self, table: Table, top_k: int = 1, min_confidence: float = 0.0) -> dict[str, pl.Series]:
+        return self.predict(self.columns.found_in(table).inputs(table), top_k, min_confidence)
+
+    def info(self) -> dict[str, Any]:
+        columns, cuts = self.columns, self.decision.cuts
+        return {
+            "kind": self.kind,
+            "text": list(columns.text),
+            "category": list(columns.category),
+            "label": columns.label,
+            "label_separator": columns.label_separator,
+            "classes": self.classes,
+            "cleaning": list(self.tokenizer.steps),
+            "weighting": self.weighting,
+            "features": self.starts[-1],
+            "embedding": self.embedding and self.embedding.to_saved()[0]["source"],
+            "cuts": None if cuts is None else dict(zip(self.classes, cuts.tolist(), strict=True)),
+            **self.about,
+        }
+
+    def save(self, path: str | Path) -> None:
+        save_model(path, self.kind, *self.to_saved())
+
+    def to_saved(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
+        """The JSON and the arrays of its model file."""
+        blocks = [block.to_saved(f"block{number}") for number, block in enumerate(self.blocks)]
+        embedding, embedding_arrays = self.embedding.to_saved() if self.embedding else (None, {})
+        decision, decision_arrays = self.decision.to_saved()
+        familiarity, familiarity_arrays = self.familiarity.to_saved() if self.familiarity else ({}, {})
+        meta = {
+            "columns": asdict(self.columns),
+            "tokenizer": self.tokenizer.to_meta(),
+            "weighting": self.weighting,
+            "blocks": [block_meta for block_meta, _ in blocks],
+            "embedding": embedding,
+            "classes": self.classes,
+            **decision,
+            **familiarity,
+            "fingerprint_share": self.fingerprints.share,
+            "about": self.about,
+        }
+        arrays = {"priors": self.priors, "fingerprints": self.fingerprints.hashes}
+        arrays |= embedding_arrays | decision_arrays | familiarity_arrays
+        for _, block_arrays in blocks:
+            arrays |= block_arrays
+        arrays |= saved_coefficients(self.coefficients, self.steps)
+        return (meta, arrays) if self.steps is None else deflated(meta, arrays)
+
+    @classmethod
+    def from_saved(cls, saved: SavedModel) -> "TextClassifier":
+        with saved.checking():
+            meta = saved.meta
+            if "deflated" in meta:
+                saved = inflated(saved)
+            coefficients, steps = load_coefficients(saved)
+            columns, tokenizer = Columns(**meta["columns"]), Tokenizer.from_meta(meta["tokenizer"])
+            model = cls(
+                columns=columns,
+                tokenizer=tokenizer,
+                weighting=meta["weighting"],
+                blocks=[Block.from_saved(saved, f"block{n}", block, columns) for n, block in enumerate(meta["blocks"])],
+                embedding=load_embedding(meta["embedding"], saved, tokenizer),
+                coefficients=coefficients,
+                classes=meta["classes"],
+                priors=saved.array("priors", np.float64),
+                decision=Decision.from_saved(saved, coefficients.shape[1], columns.multi_label),
+                familiarity=Familiarity.from_saved(saved),
+                fingerprints=Fingerprints(saved.array("fingerprints", np.uint64), float(meta["fingerprint_share"])),
+                steps=steps,
+                about=_up_to_date(meta),
+            )
+            model._check(saved)
+            return model
+
+    def _check(self, saved: SavedModel) -> None:
+        columns, classes = self.columns, self.classes
+        spare = len(self.coefficients) - 1 - self.starts[-1]
+        saved.require(self.blocks and (spare > 0 if self.embedding else spare == 0), "its weights and features differ")
+        saved.require(
+            isinstance(classes, list)
+            and all(isinstance(name, str) for name in (*classes, *columns.text, *columns.category, columns.label))
+            and 0 < len(classes) == self.coefficients.shape[1] == len(self.priors),
+            "its weights and classes differ",
+        )
+        saved.require(self.weighting in WEIGHTINGS and columns.label_type in LABEL_TYPES, "it names an unknown setting")
+        saved.require(0 < self.fingerprints.share <= 1, "a figure is out of range")
+        saved.require(self.about["settings"].get("positive") in (None, *classes), "its positive class is unknown")
+
+
+def _up_to_date(meta: dict[str, Any]) -> dict[str, Any]:
+    """A file's `about`. Format 1 kept only some settings, and only the classifier's own keys in its held-out score."""
+    about = dict(meta["about"])
+    if "settings" not in about:
+        columns = {name: meta["columns"][name] for name in ("text", "category", "weight") if meta["columns"][name]}
+        features = {"ngram_range": about["ngrams"], "weighting": meta["weighting"]}
+        about["settings"] = {"method": about["method"], **features, **columns}
+    if (held := about.get("held_out")) and "metric" not in held:
+        common = held_out_score(
+            metric="accuracy",
+            score=held["accuracy"],
+            interval=held["accuracy_interval"],
+            baseline=held["baseline"],
+            rows=held["rows"],
+            method="held-out rows",
+        )
+        about["held_out"] = common | held
+    return about

@@ -1,0 +1,142 @@
+"""From a classifier's scores to its answers."""
+
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, field
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from lextally.classify.data.labels import ordered_values
+from lextally.classify.model.familiarity import VERY_UNFAMILIAR
+from lextally.io.modelfile import SavedModel
+from lextally.learn.calibration import Calibration, CrowdCalibration, sigmoid
+from lextally.learn.metrics import top_k
+from lextally.runtime.errors import InputError, option
+
+
+def check_confidence(least: float) -> None:
+    if not 0 <= least <= 1:
+        raise InputError(f"{option('min_confidence')} is a probability from 0 to 1, not {least}.")
+
+
+def label_cells(chosen: np.ndarray, classes: list[str], separator: str | None) -> pl.Series:
+    """Class numbers as names; or a mask of rows by classes, as each row's names joined by the separator."""
+    if separator is None:
+        return pl.Series(classes, dtype=pl.String).gather(chosen)
+    names = np.array(classes, object)
+    return pl.Series([separator.join(names[row]) for row in chosen], dtype=pl.String)
+
+
+@dataclass(frozen=True, eq=False)
+class Answers:
+    """`chosen` is a class number for each row, or with several labels to a row, a mask of rows by classes."""
+
+    probabilities: np.ndarray
+    chosen: np.ndarray
+    unknown: np.ndarray  # The rows in which no feature was known. They get the class priors.
+    familiarity: np.ndarray | None = None  # Measured only when it is asked for.
+
+    @classmethod
+    def concatenate(cls, parts: Sequence["Answers"]) -> "Answers":
+        return cls(
+            np.concatenate([part.probabilities for part in parts]),
+            np.concatenate([part.chosen for part in parts]),
+            np.concatenate([part.unknown for part in parts]),
+        )
+
+    def take(self, rows: np.ndarray) -> "Answers":
+        return Answers(self.probabilities[rows], self.chosen[rows], self.unknown[rows])
+
+    @property
+    def confidence(self) -> np.ndarray:
+        """The probability of the chosen class; of several, the least; of none, that the likeliest is absent."""
+        if self.chosen.ndim == 1:
+            return self.probabilities[np.arange(len(self.chosen)), self.chosen]
+        least = np.where(self.chosen, self.probabilities, 1).min(axis=1)
+        return np.where(self.chosen.any(axis=1), least, 1 - self.probabilities.max(axis=1))
+
+    @property
+    def trust(self) -> np.ndarray:
+        """What `min_confidence` is held against: the confidence, or 0 for a very unfamiliar row."""
+        if self.familiarity is None:
+            return self.confidence
+        return np.where(self.familiarity <= VERY_UNFAMILIAR, 0, self.confidence)
+
+    def top(self, k: int) -> tuple[np.ndarray, np.ndarray]:
+        """Each row's k likeliest classes, and their probabilities."""
+        ranked = top_k(self.probabilities, k)
+        return ranked, np.take_along_axis(self.probabilities, ranked, 1)
+
+    def names(self, classes: list[str], separator: str | None) -> pl.Series:
+        return label_cells(self.chosen, classes, separator)
+
+    def columns(
+        self, classes: list[str], separator: str | None, top_k: int = 1, min_confidence: float = 0.0
+    ) -> dict[str, pl.Series]:
+        """The columns that `predict` adds."""
+        columns = {
+            "prediction": self.names(classes, separator).scatter(np.flatnonzero(self.trust < min_confidence), None),
+            "confidence": pl.Series(self.confidence.round(4)),
+        }
+        if top_k > 1:
+            ranked, shares = self.top(top_k)
+            for rank, (column, share) in enumerate(zip(ranked.T, shares.T, strict=True), 1):
+                columns[f"label_{rank}"] = pl.Series(classes).gather(column)
+                columns[f"probability_{rank}"] = pl.Series(share.round(4))
+        if separator is None and (values := ordered_values(classes)):
+            columns["score"] = pl.Series((self.probabilities @ values).round(4))
+        columns["no_known_words"] = pl.Series(self.unknown)
+        if self.familiarity is not None:
+            columns["familiarity"] = pl.Series(self.familiarity.round(4))
+        return columns
+
+
+@dataclass(frozen=True, eq=False)
+class Decision:
+    """With `thresholds`, a row may have several labels, and the scores are log-odds."""
+
+    calibration: Calibration | CrowdCalibration = field(default_factory=Calibration)
+    thresholds: np.ndarray | None = None
+    cuts: np.ndarray | None = None  # With one label to a row, the answer has the highest probability for its cut.
+
+    @property
+    def multi_label(self) -> bool:
+        return self.thresholds is not None
+
+    @property
+    def takes_likeliest(self) -> bool:
+        """Whether the answer is always the one class with the highest score."""
+        return not self.multi_label and self.cuts is None
+
+    def probabilities(self, scores: np.ndarray) -> np.ndarray:
+        return sigmoid(scores.astype(np.float64)) if self.multi_label else self.calibration(scores)
+
+    def answer(self, probabilities: np.ndarray, unknown: np.ndarray | None = None) -> Answers:
+        if self.thresholds is not None:
+            chosen = probabilities >= self.thresholds
+        else:
+            chosen = (probabilities if self.cuts is None else probabilities / self.cuts).argmax(axis=1)
+        return Answers(probabilities, chosen, np.zeros(len(chosen), bool) if unknown is None else unknown)
+
+    def to_saved(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
+        arrays = {} if self.thresholds is None else {"thresholds": self.thresholds}
+        cuts = {} if self.cuts is None else {"cuts": self.cuts}
+        return {"calibration": asdict(self.calibration)}, arrays | cuts
+
+    @classmethod
+    def from_saved(cls, saved: SavedModel, classes: int, multi_label: bool) -> "Decision":
+        thresholds = saved.array("thresholds", np.float64) if multi_label else None
+        saved.require(thresholds is None or len(thresholds) == classes, "its weights and classes differ")
+        cuts = saved.array("cuts", np.float64) if "cuts" in saved.arrays else None
+        saved.require(cuts is None or (len(cuts) == classes and (cuts > 0).all()), "its cuts and classes differ")
+        return cls(_saved_calibration(saved), thresholds, cuts)
+
+
+def _saved_calibration(saved: SavedModel) -> Calibration | CrowdCalibration:
+    meta = saved.meta["calibration"]
+    if "crowd_factors" in meta:
+        saved.require(len(meta["crowd_factors"]) == 4 and min(meta["crowd_factors"]) >= 0, "a figure is out of range")
+        return CrowdCalibration(tuple(map(float, meta["crowd_factors"])))
+    saved.require(len(meta["factors"]) == 4 and meta["knee"] > 0, "a figure is out of range")
+    return Calibration(tuple(map(float, meta["factors"])), float(meta["knee"]))

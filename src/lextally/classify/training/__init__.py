@@ -1,0 +1,1 @@
+"""Making a classifier. `pipeline` lists the steps."""

@@ -1,0 +1,125 @@
+"""What is settled on held-out answers once the coefficients stand: the cuts, the familiarity and the score.
+
+The answers are those of cross-validation, or those to test rows of the user's own.
+"""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from lextally.classify.data.groups import Groups
+from lextally.classify.data.labels import Labels
+from lextally.classify.data.sampling import tenths
+from lextally.classify.evaluation.figures import Evaluation
+from lextally.classify.evaluation.scoring import LabelledRows, check_labelled
+from lextally.classify.evaluation.tally import Quotable, Tally
+from lextally.classify.model.classifier import TextClassifier
+from lextally.classify.model.decision import Answers, Decision
+from lextally.classify.model.thresholds import CutFitter, Goal
+from lextally.classify.training.blending import Blend, HeldScores
+from lextally.counts.hashes import row_hashes
+from lextally.runtime.notices import notice
+from lextally.runtime.wording import shorten
+
+_PROMISE_MARGIN = 0.05  # A goal that may be missed by more than this gets a notice.
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class HeldAnswers:
+    """A model's answers to rows that it did not learn from."""
+
+    answers: Answers  # Each under a blend and a calibration that its own row had no say in.
+    probabilities: np.ndarray  # Under the model's own.
+    labels: Labels
+    groups: np.ndarray
+    mean_squared_idf: np.ndarray
+    method: str  # How they were held out, in words.
+    quotable: Quotable | None = None
+    seen: int | None = None  # Of test rows, those with a fingerprint in the model.
+
+
+def settle(
+    model: TextClassifier, held: HeldAnswers, goal: Goal, seed: int
+) -> tuple[TextClassifier, Answers, Evaluation | None]:
+    """The finished model, its held-out answers, and their evaluation if there are any."""
+    answers, fitter = held.answers, CutFitter(goal, model.classes, model.priors)
+    if fitter.is_needed and not model.columns.multi_label:
+        cuts = fitter.fit(held.probabilities, held.labels.codes, strict=True)
+        model = replace(model, decision=replace(model.decision, cuts=cuts))
+        answers = replace(answers, chosen=_cross_fitted_choices(fitter, held, seed))
+    if model.familiarity is not None:
+        familiarity = model.familiarity.calibrated(held.mean_squared_idf, held.probabilities)
+        model = replace(model, familiarity=familiarity)
+        answers = replace(answers, familiarity=familiarity(held.mean_squared_idf, held.probabilities))
+    if not len(held.labels):
+        return model.noting(held_out=None), answers, None
+    tally = Tally.of(model, answers, held.labels, held.quotable)
+    tally.counts["seen"] = held.seen or 0
+    evaluation = Evaluation.of(model, tally, held.groups, held_out=held.seen is None)
+    if goal.is_set:
+        _warn_of_unsure_goal(goal, evaluation)
+    return model.noting(held_out=evaluation.summary(held.method)), answers, evaluation
+
+
+def _cross_fitted_choices(fitter: CutFitter, held: HeldAnswers, seed: int) -> np.ndarray:
+    """Each fold's classes under cuts that were chosen on the other folds.
+
+    Those cuts must be like the model's own. Chosen on half the rows, or applied under another blend, they are not.
+    """
+    folds = tenths(held.groups, seed)
+    chosen = np.empty(len(folds), np.intp)
+    for fold in np.unique(folds):
+        rows = folds == fold
+        cuts = fitter.fit(held.probabilities[~rows], held.labels.codes[~rows])
+        chosen[rows] = Decision(cuts=cuts).answer(held.probabilities[rows]).chosen
+    return chosen
+
+
+def _warn_of_unsure_goal(goal: Goal, evaluation: Evaluation) -> None:
+    if (score := evaluation.score_of(evaluation.positive)) is None:
+        return
+    if goal.precision:
+        name, wanted, lowest = "precision", goal.precision, score.precision_interval[0]
+    else:
+        name, wanted, lowest = "recall", goal.recall or 0, score.recall_interval[0]
+    if lowest < wanted - _PROMISE_MARGIN:
+        notice(
+            f"The rows are too few to promise a {name} of {wanted:g} for {shorten(score.label)!r}: on new rows it may "
+            f"be as low as {lowest:.2f}. Label more rows, above all of that class."
+        )
+
+
+def answer_test_rows(model: TextClassifier, test: LabelledRows, seed: int) -> tuple[TextClassifier, HeldAnswers]:
+    """The model calibrated on the user's test rows, which it never learns from, and its answers to them."""
+    quotable, labels = test.for_model(model)
+    check_labelled(model, labels.classes, len(labels), len(test.inputs))
+    labels = labels.after(model.classes)
+    tokens = model.tokenise(quotable.inputs)
+    scores, unknown = model.scores(quotable.inputs, tokens)
+    groups = Groups.search(tokens).keys
+
+    def answers_under(decision: Decision) -> Answers:
+        return decision.answer(np.where(unknown[:, None], model.priors, decision.probabilities(scores)), unknown)
+
+    def calibrated_on(rows: np.ndarray) -> Decision:
+        rows = rows & ~unknown & (labels.codes < len(model.classes))
+        learned = replace(labels.take(rows), classes=model.classes)
+        return Blend.fit(HeldScores(scores=scores[None, rows], labels=learned, tenths=rows[rows])).decision
+
+    answers = answers_under(model.decision)
+    if not labels.multi_label:  # Each of several labels has too few test rows for a calibration of its own.
+        half = tenths(groups, seed) < 5
+        for rows in (half, ~half):
+            answers.probabilities[rows] = answers_under(calibrated_on(~rows)).probabilities[rows]
+        model = replace(model, decision=calibrated_on(np.ones(len(labels), bool)))
+    assert model.familiarity is not None
+    return model, HeldAnswers(
+        answers=answers,
+        probabilities=answers_under(model.decision).probabilities,
+        labels=labels,
+        groups=groups,
+        mean_squared_idf=model.familiarity.mean_squared_idf(tokens),
+        method="test rows",
+        quotable=quotable,
+        seen=model.fingerprints.count_in(row_hashes(tokens)),
+    )

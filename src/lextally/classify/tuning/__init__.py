@@ -1,0 +1,1 @@
+"""Searching a grid of settings by nested cross-validation."""

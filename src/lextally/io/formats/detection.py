@@ -1,0 +1,72 @@
+"""Telling which format a text file is in, by its name or else by its first lines."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+
+from lextally.io.formats.delimited import DelimitedParser
+from lextally.io.formats.layout import Layout, find_layout
+from lextally.io.formats.lines import fasttext_tables, is_fasttext, plain_tables
+from lextally.io.formats.quoting import check_single_quotes
+from lextally.io.formats.records import JsonLines, document_tables, is_document, starts_with_record
+from lextally.io.formats.stream import LineStream
+from lextally.io.names import DELIMITED, JSON
+from lextally.io.tables.table import Dialect, Table
+from lextally.runtime.errors import InputError
+
+_HEAD_BYTES, _HEAD_LINES = 1 << 16, 50
+
+
+@dataclass(frozen=True)
+class Format:
+    tables: Callable[[LineStream, int], Iterator[Table]]  # Given a chunk's size in bytes.
+    layout: Layout | None = None  # Of a delimited file, in which a row may have several lines.
+    whole: bool = False  # It can only be read at once.
+
+
+def find_format(stream: LineStream, suffix: str, no_header: bool, separator: str | None) -> Format:
+    """The format of a stream, which is left at its first row of data."""
+    delimited = suffix in DELIMITED or (separator is not None and suffix not in JSON)
+    may_be_json = not delimited and suffix != ".txt"
+    if may_be_json and is_document(stream, suffix):
+        return Format(lambda stream, _: document_tables(stream, suffix), whole=True)
+
+    head = stream.peek(_HEAD_BYTES)
+    # It may end inside a long cell, or inside the header of a survey with hundreds of questions.
+    if head.count(b'"') % 2 or (delimited and head.count(b"\n") < _HEAD_LINES):
+        head = stream.peek(8 * _HEAD_BYTES)
+    stream.decode(head)
+    final = stream.ends_within(len(head))
+    if (delimited or suffix in JSON) and final and not head.strip():
+        raise InputError(f"{stream.name} is empty.")
+    if suffix in JSON or (may_be_json and starts_with_record(head)):
+        return Format(JsonLines(stream, head).tables)
+    if (not delimited or (suffix == ".tsv" and separator is None)) and is_fasttext(head):
+        return Format(fasttext_tables)
+
+    layout = find_layout(head, final, no_header, separator, usual_separator="," if suffix == ".csv" else "\t")
+    if not delimited and not _plainly_a_table(layout, suffix == ".txt", no_header):
+        return Format(plain_tables)
+    if len(layout.header.names) > 1 and layout.separator != "\t":  # In TSV, quotes are often part of the text.
+        check_single_quotes(head, layout.separator, f"in {stream.name}")
+    for _ in range(layout.skip_lines):
+        stream.skip(len(stream.peek(1)), lines=1)
+    return Format(DelimitedParser(layout, _dialect(layout, suffix, stream.mark)).tables, layout)
+
+
+def _plainly_a_table(layout: Layout, named_txt: bool, no_header: bool) -> bool:
+    """Whether a source whose name does not promise a table holds one. Prose has commas, but not so regularly."""
+    header = layout.header
+    if len(header.names) == 1:
+        return header.usual and not header.titles and not named_txt
+    if layout.regularity < 0.8:
+        return False
+    if header.usual or no_header:
+        return True
+    return not named_txt and ((layout.separator == "\t" and layout.rows > 1) or (header.found and header.sure))
+
+
+def _dialect(layout: Layout, suffix: str, mark: str | None) -> Dialect:
+    """How to save these rows as CSV. Tabs stay only from a .csv file, or in UTF-16, where Excel needs them."""
+    if layout.separator == "\t" and suffix != ".csv" and mark in (None, "utf-8"):
+        return Dialect()
+    return Dialect(layout.separator, declared=layout.declared)

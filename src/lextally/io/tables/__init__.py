@@ -1,0 +1,1 @@
+"""The table of text cells that every reader gives."""

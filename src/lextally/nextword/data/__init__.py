@@ -1,0 +1,1 @@
+"""The lines of a corpus, as they are read from files."""

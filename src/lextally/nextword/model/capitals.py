@@ -1,0 +1,134 @@
+"""Capitals that depend on the context: truecasing by the word before, and the start of a sentence.
+
+The lexicon has each word's usual spelling. This has the exceptions, such as `zu leben` beside the usual `das Leben`.
+"""
+
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from lextally.nextword.model.lexicon import Lexicon
+from lextally.text.tokenizer import Tokenizer
+from lextally.text.tokens import Tokens
+from lextally.text.vocabulary import Vocabulary
+
+# How a token was written. A capital says nothing in a word of capitals, nor does its lack in a number.
+SMALL, UNCLEAR, CAPITAL = -1, 0, 1
+OPENERS = Vocabulary.of('.!?:"“(-–—*…')  # A capital after one of these says little about a word.
+
+_SENTENCE_START = re.compile(r"""(?:\n|(?:[!?]|(?<!\.)(?<![\s.][^\W\d])\.)["'”’»)]*\s)[\s"“‘«„(¿¡]*\Z""")
+_ABBREVIATION = re.compile(r"\b(?:vs|etc|approx|inc|ltd|co|jr|sr|bzw|usw|ca)\.\s+\Z", re.IGNORECASE)
+_LOOKBACK = 24  # Characters.
+
+
+class Votes(NamedTuple):
+    """For each pair of words, how many more times the second was written with a capital than without."""
+
+    pairs: np.ndarray
+    margins: np.ndarray
+
+    @classmethod
+    def add_up(cls, pairs: np.ndarray, margins: np.ndarray) -> "Votes":
+        distinct, places = np.unique(pairs, return_inverse=True)
+        return cls(distinct, np.bincount(places, margins, len(distinct)))
+
+    @classmethod
+    def merge(cls, parts: Iterable["Votes"]) -> "Votes":
+        return cls.add_up(*map(np.concatenate, zip(*parts, strict=True)))
+
+
+def pair(before: np.ndarray | int, word: np.ndarray | int) -> np.ndarray:
+    return np.left_shift(before, 32, dtype=np.int64) | word
+
+
+def second_of(pairs: np.ndarray) -> np.ndarray:
+    return pairs & 0xFFFFFFFF
+
+
+def cases_of(words: Vocabulary) -> np.ndarray:
+    def case(word: str) -> int:
+        if word[0].isupper():
+            return UNCLEAR if len(word) > 1 and word.isupper() else CAPITAL
+        return SMALL if word[0].islower() else UNCLEAR
+
+    return np.fromiter(map(case, words.words), np.int8, len(words))
+
+
+def cased_stream(
+    tokens: Tokens, written: Vocabulary, ids: np.ndarray, lexicon: Lexicon
+) -> tuple[np.ndarray, np.ndarray]:
+    """`lexicon.stream(tokens, ids)`, and the case of each token in it, given the vocabulary as it was written."""
+    stream = lexicon.stream(tokens, ids)
+    cases = np.zeros(len(stream), np.int8)
+    if lexicon.keeps_capitals_aside:
+        start, end, _ = lexicon.marks
+        is_mark = (ids == start) | (ids == end)
+        kept = tokens.ids[~is_mark[tokens.ids]] if is_mark.any() else tokens.ids
+        cases[(stream != start) & (stream != end)] = cases_of(written)[kept]
+    return stream, cases
+
+
+def telling(stream: np.ndarray, positions: np.ndarray, lexicon: Lexicon) -> np.ndarray:
+    """Those of the positions at which a capital tells something of the word."""
+    openers = [lexicon.marks[0], *lexicon.vocabulary.find(OPENERS)]
+    return positions[~np.isin(stream[positions - 1], openers)]
+
+
+def starts_sentence(text: str, stop: int) -> bool:
+    """Whether a word at this place in a text would be the first of a sentence."""
+    before = text[stop - _LOOKBACK : stop] if stop > _LOOKBACK else f"\n{text[:stop]}"
+    if before[-2:-1].isalpha() and before[-1] == " ":
+        return False
+    return bool(_SENTENCE_START.search(before)) and not _ABBREVIATION.search(before)
+
+
+def upper(word: str, tokenizer: Tokenizer) -> str:
+    """In Turkish, the capital of i has a dot."""
+    return (word if tokenizer.fold_case("I") == "i" else word.replace("i", "İ")).upper()
+
+
+def with_case(word: str, case: int, tokenizer: Tokenizer) -> str:
+    """Only a plain word changes: iPhone and NASA stay as they are."""
+    if case == CAPITAL and word.islower():
+        return upper(word[0], tokenizer).title() + word[1:]
+    return tokenizer.fold_case(word[0]) + word[1:] if case == SMALL and word[1:].islower() else word
+
+
+@dataclass(frozen=True, eq=False)
+class Capitals:
+    sentences: bool = False  # Whether most of the corpus's lines start with a capital.
+    # Sorted pairs of words, in which the second is mostly written otherwise than usual.
+    exceptions: np.ndarray = field(default_factory=lambda: np.zeros(0, np.int64))
+
+    @cached_property
+    def _words(self) -> frozenset[int]:
+        return frozenset(np.unique(second_of(self.exceptions)).tolist())
+
+    def is_exception(self, before: int, word: int) -> bool:
+        if word not in self._words:
+            return False
+        key = before << 32 | word
+        place = self.exceptions.searchsorted(key)
+        return bool(place < len(self.exceptions) and self.exceptions[place] == key)
+
+
+class WritersCapitals:
+    """How one writer writes each word, after a given word and on the whole."""
+
+    def __init__(self, stream: np.ndarray, cases: np.ndarray, lexicon: Lexicon) -> None:
+        places = telling(stream, np.flatnonzero(cases), lexicon)
+        self._votes = Votes.add_up(pair(stream[places - 1], stream[places]), cases[places])
+        self._margins = np.bincount(stream[places], cases[places])
+
+    def after(self, before: int, word: int) -> int:
+        key = before << 32 | word
+        place = self._votes.pairs.searchsorted(key)
+        found = place < len(self._votes.pairs) and self._votes.pairs[place] == key
+        return int(np.sign(self._votes.margins[place])) if found else UNCLEAR
+
+    def usually(self, word: int) -> int:
+        return int(np.sign(self._margins[word])) if word < len(self._margins) else UNCLEAR

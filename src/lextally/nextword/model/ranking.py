@@ -1,0 +1,162 @@
+"""Which words to offer: the likeliest that fit what was typed, less those that are blocked or misspelt.
+
+A word's score is p(word | context) * p(the typed letters | word), as in a noisy channel.
+"""
+
+from dataclasses import dataclass, field
+from typing import NamedTuple, TypeVar
+
+import numpy as np
+
+from lextally.nextword.model.keys import as_keys
+from lextally.nextword.model.learned import Learned
+from lextally.nextword.model.lexicon import UNKNOWN
+from lextally.nextword.model.mixture import Mixture
+from lextally.nextword.model.prefixes import Range
+from lextally.nextword.model.search import Candidate, Distribution, Wanted, top_words
+from lextally.nextword.model.spelling import Speller
+
+K = TypeVar("K")
+V = TypeVar("V")
+
+_SHORTEST_SLIP = 3  # Letters typed.
+_TIER_WEIGHTS = 1.0, 0.01, 0.0005  # The probability of no slip, and of one slip of each kind in `Slips`.
+_WORTH_SHOWING = 0.01  # The least score of a word that needs a slip, beside that of the best word that needs none.
+_PREFIXES_KEPT, _LONGEST_KEPT = 3000, 4  # Short ones come again and again.
+_CONTEXTS_KEPT = 8
+_NO_WORDS = np.zeros((0, 2), np.int64)
+
+
+class Typed(NamedTuple):
+    """A text as the model reads it."""
+
+    ids: np.ndarray  # The stream so far, then one place for the word to come.
+    prefix: str  # What has been typed of that word.
+    unknown_words: list[str]  # The text's tokens that the model lacks. Their ids follow the model's own.
+
+    @property
+    def before(self) -> int:
+        """The token before the word to come."""
+        return self.ids.item(-2)
+
+    def then(self, word: int) -> "Typed":
+        """The text once this word has been taken."""
+        ids = np.empty(len(self.ids) + 1, np.int32)
+        ids[:-2], ids[-2:] = self.ids[:-1], word
+        return Typed(ids, "", self.unknown_words)
+
+
+class _Doubts(NamedTuple):
+    """What stands between a word and being offered."""
+
+    blocked: bool
+    ends_phrase: bool  # It is blocked after some words.
+    corrections: dict[int, float]
+
+
+@dataclass(frozen=True, eq=False)
+class Ranker:
+    learned: Learned
+    mixture: Mixture
+    speller: Speller
+    # What has been worked out so far: by word, by prefix and by context. A word that is beyond doubt has None.
+    _doubts: dict[int, _Doubts | None] = field(default_factory=dict)
+    _tiers: dict[str, tuple[np.ndarray, ...]] = field(default_factory=dict)
+    _distributions: dict[bytes, Distribution] = field(default_factory=dict)
+
+    def word(self, word: int, typed: Typed) -> str:
+        """A word as the tokeniser gives it."""
+        if word < self.learned.size:
+            return self.learned.word(word)
+        place = word - self.learned.size
+        return typed.unknown_words[place] if place < len(typed.unknown_words) else UNKNOWN
+
+    def probability(self, typed: Typed, word: int) -> float:
+        ids = typed.then(word).ids[:-1]
+        return float(self.mixture.probabilities(ids, np.array([len(ids) - 1]), np.zeros(1, np.int64))[0])
+
+    def top(self, typed: Typed, k: int, least: float = 0.0) -> list[Candidate]:
+        """The k words with the highest scores, none below `least`.
+
+        Blocked words and misspellings are rare among the likeliest, so they are looked for only there.
+        """
+        distribution, asked = self._distribution(typed), k
+        wanted = Wanted(self.learned.allowed, self._fitting(typed), _TIER_WEIGHTS, least, _WORTH_SHOWING)
+        while True:
+            found = top_words(distribution, wanted, asked)
+            kept: dict[int, Candidate] = {}
+            for candidate in found:
+                if checked := self._checked(candidate, typed, distribution):
+                    kept.setdefault(checked.word, checked)
+                if len(kept) == k:
+                    break
+            if len(kept) == k or len(found) < asked:
+                return list(kept.values())
+            asked *= 3
+
+    def _distribution(self, typed: Typed) -> Distribution:
+        """It stays the same while a word is typed."""
+        context = typed.ids[:-1].tobytes()
+        if (distribution := self._distributions.get(context)) is None:
+            distribution = self.mixture.distribution(typed.ids)
+            _remember(self._distributions, context, distribution, _CONTEXTS_KEPT)
+        return distribution
+
+    def _fitting(self, typed: Typed) -> tuple[np.ndarray, ...]:
+        """The ranges of the words that start with what was typed, and of those that need each kind of slip."""
+        prefix = typed.prefix
+        if (tiers := self._tiers.get(prefix)) is None:
+            exact = self.learned.starting_with(prefix) if prefix else [(0, self.learned.size)]
+            may_be_slip = len(prefix) >= _SHORTEST_SLIP and not self.learned.general.blocklist.blocks(prefix)
+            tiers = _as_rows(exact), *(self.learned.one_slip_from(prefix) if may_be_slip else (_NO_WORDS, _NO_WORDS))
+            if len(prefix) <= _LONGEST_KEPT:
+                _remember(self._tiers, prefix, tiers, _PREFIXES_KEPT)
+        if not typed.unknown_words:
+            return tiers
+        keys, numbered = as_keys(prefix), enumerate(map(as_keys, typed.unknown_words), self.learned.size)
+        unknown = [(number, number + 1) for number, word in numbered if word.startswith(keys) and word[:1].isalnum()]
+        return np.concatenate([tiers[0], _as_rows(unknown)]), *tiers[1:]
+
+    def _doubts_about(self, word: int, typed: Typed) -> _Doubts | None:
+        if word in self._doubts:
+            return self._doubts[word]
+        blocklist, spelt = self.learned.general.blocklist, self.word(word, typed)
+        found = _Doubts(blocklist.blocks(spelt), blocklist.depends_on_context(spelt), self.speller.corrections(word))
+        doubts = found if any(found) else None
+        if word < self.learned.size:  # Later ids stand for other words in each text.
+            self._doubts[word] = doubts
+        return doubts
+
+    def _checked(self, candidate: Candidate, typed: Typed, distribution: Distribution) -> Candidate | None:
+        """The candidate, or the word that it misspells in its place, or None if that is blocked."""
+        doubts = self._doubts_about(candidate.word, typed)
+        if doubts and doubts.corrections and not doubts.blocked:
+            candidate = self._corrected(candidate, doubts.corrections, distribution)
+            doubts = self._doubts_about(candidate.word, typed)
+        if doubts and (doubts.blocked or (doubts.ends_phrase and self._ends_blocked_phrase(candidate.word, typed))):
+            return None
+        return candidate
+
+    def _corrected(self, candidate: Candidate, corrections: dict[int, float], distribution: Distribution) -> Candidate:
+        tiers = _as_rows([(word, word + 1) for word in sorted(corrections)]), _NO_WORDS, _NO_WORDS
+        least = candidate.probability / max(corrections.values())
+        for meant in top_words(distribution, Wanted(self.learned.allowed, tiers, _TIER_WEIGHTS, least), len(tiers[0])):
+            if meant.probability * corrections[meant.word] > candidate.probability:
+                return meant._replace(score=candidate.score)
+        return candidate
+
+    def _ends_blocked_phrase(self, word: int, typed: Typed) -> bool:
+        blocklist = self.learned.general.blocklist
+        before = [self.word(token, typed) for token in typed.ids[-1 - blocklist.context : -1].tolist()]
+        return blocklist.blocks_after(before, self.word(word, typed))
+
+
+def _remember(known: dict[K, V], key: K, value: V, most: int) -> None:
+    """Starting afresh when full needs no lock, unlike evicting the oldest."""
+    if len(known) >= most:
+        known.clear()
+    known[key] = value
+
+
+def _as_rows(ranges: list[Range]) -> np.ndarray:
+    return np.array(ranges, np.int64).reshape(-1, 2)

@@ -1,0 +1,162 @@
+"""The probability of whole texts, and the reasons for a word's probability.
+
+People filter corpora by these scores, so junk must not score well. A language model finds three kinds of junk easy, and
+each of their tokens is given no more than a word that was never seen would get:
+
+- A mark such as <url>, which is likely only because it stands for countless texts.
+- The unknown word, for the same reason.
+- A repeat, in a text that is full of them. For this reason too, the cache is left out.
+
+The plain methods are there to agree with KenLM, so for them only marks are held down.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from lextally.io.tables.table import Table
+from lextally.nextword.data.sources import joined_cells
+from lextally.nextword.model.mixture import predicted
+from lextally.nextword.model.suggesting import SHOWN
+from lextally.nextword.model.trie import HIT
+from lextally.nextword.model.word_model import WordModel
+from lextally.runtime.errors import InputError
+from lextally.runtime.results import Result
+from lextally.text.scanning import LINK_MARKS
+from lextally.text.tokenizer import Texts
+from lextally.text.tokens import END, START
+from lextally.text.vocabulary import Vocabulary
+
+_MASKS = Vocabulary.of([*LINK_MARKS.values(), "<identifier>", "<number>"])
+_NEW_WORD = 0.1  # About how often a word is new. That is shared among as many words as the vocabulary has.
+_REPETITIVE = 0.25  # The share of a line's tokens from which its repeats count. Prose has some too.
+_MIX = np.uint64(0x9E3779B97F4A7C15)
+
+
+@dataclass(frozen=True)
+class Reason:
+    word: str
+    probability: float
+    known: bool
+    ngram: int  # The length of the longest n-gram that ends with the word and that the model kept.
+    sources: dict[str, float]  # The share of the probability that each component gave.
+    capped: bool = False  # It is a mark, unknown or a repeat, and got less than the model would give it.
+
+
+@dataclass(frozen=True)
+class ScoredText:
+    text: str
+    log10_probability: float
+    perplexity: float | None  # Stupid back-off has none.
+    tokens: list[Reason]
+    suggestions: list[Reason]
+
+
+@dataclass(frozen=True)
+class NextWordExplanation(Result):
+    texts: list[ScoredText]
+
+
+class Scores(NamedTuple):
+    """Of each text as one line. Its end counts as a token."""
+
+    log10_probabilities: np.ndarray
+    tokens: np.ndarray
+
+    @property
+    def perplexities(self) -> np.ndarray:
+        return 10 ** (-self.log10_probabilities / self.tokens)
+
+
+def _repeats(stream: np.ndarray, positions: np.ndarray, origins: np.ndarray) -> np.ndarray:
+    """The tokens that end a trigram which their line has had before, or three of a kind, in lines that have many."""
+    word, last, before = (stream[np.maximum(positions - back, origins)].astype(np.uint64) for back in range(3))
+    keys = origins.astype(np.uint64)
+    for part in word, last, before:
+        keys = (keys ^ keys >> np.uint64(32)) * _MIX + part
+    repeats = np.ones(len(keys), bool)
+    repeats[np.unique(keys, return_index=True)[1]] = False
+    repeats |= (word == last) & (last == before)
+    return repeats & (np.bincount(origins, repeats)[origins] >= _REPETITIVE * np.bincount(origins)[origins])
+
+
+def _caps(model: WordModel, stream: np.ndarray, positions: np.ndarray, origins: np.ndarray) -> np.ndarray:
+    """The most that each token may get."""
+    tokens = stream[positions]
+    junk = np.isin(tokens, model.learned.find(_MASKS))
+    if model.mixture.mixed:
+        junk |= ~model.knows(tokens) | _repeats(stream, positions, origins)
+    return np.where(junk, _NEW_WORD / len(model.lexicon), np.inf)
+
+
+def score(model: WordModel, texts: Texts, memory: int | str | None = None) -> Scores:
+    stream = model.stream(model.tokenise(texts), least=0)
+    positions, origins = predicted(stream, model.mixture.start)
+    probabilities = model.bulk_scorer.probabilities(stream, positions, origins, memory)
+    logs = np.log10(np.minimum(probabilities, _caps(model, stream, positions, origins)))
+    firsts = np.flatnonzero(positions == origins + 1)
+    return Scores(np.add.reduceat(logs, firsts) if len(logs) else logs, np.diff(firsts, append=len(logs)))
+
+
+def _reasons(
+    model: WordModel, words: Sequence[str], ids: np.ndarray, positions: np.ndarray, *, suggested: bool
+) -> list[Reason]:
+    mixture, origins = model.predictor, np.zeros_like(positions)
+    weighed = mixture.weigh(ids, positions, origins, cached=suggested)
+    caps = np.ones(len(positions)) if suggested else _caps(model, ids, positions, origins)
+    lengths = np.count_nonzero(weighed.masses[:, 1 : 1 + mixture.words.order, HIT], axis=1)
+    known = model.knows(ids[positions])
+    return [
+        Reason(
+            word=words[row],
+            probability=float(min(terms.sum(), caps[row])),
+            known=bool(known[row]),
+            ngram=int(lengths[row]) if known[row] else 0,
+            sources={name: float(terms[columns].sum() / terms.sum()) for name, columns in mixture.components.items()},
+            capped=bool(terms.sum() > caps[row]),
+        )
+        for row, terms in enumerate(mixture.terms(weighed, ids[positions]))
+    ]
+
+
+def _explain(model: WordModel, text: str) -> ScoredText:
+    cut = model.tokenise([text])
+    stream, words = model.stream(cut, least=0), [word for word in cut.document(0) if word not in (START, END)]
+    tokens = _reasons(model, [*words, END], stream, np.arange(1, len(stream)), suggested=False)
+    total, suggestions = float(np.log10([token.probability for token in tokens]).sum()), []
+    if typed := model.suggester.read(text + " "):
+        for ranked, shown in zip(model.ranker.top(typed, SHOWN), model.suggest(text + " ", SHOWN), strict=True):
+            ids = typed.then(ranked.word).ids[:-1]
+            suggestions += _reasons(model, [shown.word], ids, np.array([len(ids) - 1]), suggested=True)
+    return ScoredText(
+        text=text,
+        log10_probability=total,
+        perplexity=10 ** (-total / len(tokens)) if model.has_perplexity else None,
+        tokens=tokens,
+        suggestions=suggestions,
+    )
+
+
+def explain(model: WordModel, texts: Sequence[str]) -> NextWordExplanation:
+    """Score each text token by token, and say what would come next."""
+    if not texts:
+        raise InputError('Give a next-word model some text to explain, as in "thanks for the".')
+    return NextWordExplanation([_explain(model, text) for text in texts])
+
+
+@dataclass(frozen=True)
+class TableScorer:
+    """The columns that `predict` adds to some rows."""
+
+    model: WordModel
+    columns: Sequence[str]
+    memory: int | str | None = None
+
+    def __call__(self, table: Table) -> dict[str, np.ndarray]:
+        scores = score(self.model, joined_cells(table, self.columns), self.memory)
+        added = {"log10_probability": scores.log10_probabilities.round(4)}
+        if self.model.has_perplexity:
+            added["perplexity"] = scores.perplexities.round(2)
+        return added

@@ -1,0 +1,293 @@
+"""One compact forward trie, in which the n-grams of each order are the prefixes of the next order's.
+
+Nodes are numbered order by order, and alphabetically within an order. The children of a context make a run, and run 0
+holds every word. A node packs its last word and its count. There are no pointers, only two flags for each node: one
+marks the first node of a run, the other a node that has children, and the n-th parent owns run n.
+
+A node's weight is its count less a discount. A run's back-off mass is what discounts and pruning took from it, which
+goes to the next shorter context:
+
+    p(word | context) = (weight + mass * p(word | shorter context)) / (all weights of the run + mass)
+
+The denominator is summed from the stored values, so a distribution adds up to 1 however coarsely they were rounded.
+"""
+
+# Kernels cast integers to steer Numba, which mypy takes for changes of type.
+# mypy: disable-error-code="return-value"
+
+from typing import NamedTuple
+
+import numpy as np
+
+from lextally.io.modelfile import SavedModel
+from lextally.nextword.model.bits import Layout, backoff_of, find, weight_of, word_of
+from lextally.runtime.kernels import bare_kernel, inline, subroutine
+
+MAX_ORDER = 6
+BLOCK = 32  # Nodes in a block, and blocks in a superblock.
+# What is known of a run at a position: its total weight, its back-off mass, and the weight of the word that came next.
+TOTAL, BACKOFF, HIT = range(3)
+
+
+class Trie(NamedTuple):
+    entries: np.ndarray
+    backoffs: np.ndarray
+    firsts: np.ndarray  # Flags, 64 to a number. One more `first` stands after the last node.
+    parents: np.ndarray
+    levels: np.ndarray  # The first node of each order, then the number of nodes.
+    discounts: np.ndarray
+    layout: Layout
+    # The index, which is made on loading.
+    first_ranks: np.ndarray  # How many flags come before each 64.
+    parent_ranks: np.ndarray
+    select_samples: np.ndarray  # Where in `firsts` every 64th run starts.
+    block_sums: np.ndarray  # The weight before each block of nodes.
+    block_maxima: np.ndarray  # The largest weight in each block.
+    superblock_maxima: np.ndarray
+
+    @property
+    def order(self) -> int:
+        return len(self.discounts)
+
+    @property
+    def size(self) -> int:
+        """The number of words."""
+        return int(self.levels[1])
+
+    def to_arrays(self, name: str) -> dict[str, np.ndarray]:
+        return {
+            f"{name}.entries": self.entries,
+            f"{name}.rests": self.backoffs,
+            f"{name}.firsts": self.firsts,
+            f"{name}.parents": self.parents,
+            f"{name}.levels": self.levels,
+            f"{name}.discounts": self.discounts,
+            f"{name}.layout": np.array(self.layout),
+        }
+
+
+def packed_size(count: int, width: int) -> int:
+    """Bytes for `count` numbers of `width` bits, with room to read or write whole 64-bit words past the last."""
+    return (count * width // 64 + 2) * 8
+
+
+@bare_kernel
+def _index_blocks(
+    entries: np.ndarray,
+    layout: Layout,
+    levels: np.ndarray,
+    discounts: np.ndarray,
+    block_sums: np.ndarray,
+    block_maxima: np.ndarray,
+) -> int:
+    """Total each block and find its maximum. Gives the largest word."""
+    largest = 0
+    for level in range(len(discounts)):
+        node = levels[level]
+        while node < levels[level + 1]:
+            block = node // BLOCK
+            stop = min((block + 1) * BLOCK, levels[level + 1])
+            total = peak = 0.0
+            for at in range(node, stop):
+                weight = weight_of(entries, layout, discounts, level, at)
+                total += weight
+                peak = max(peak, weight)
+                largest = max(largest, word_of(entries, layout, at))
+            block_sums[block + 1] += total
+            block_maxima[block] = max(block_maxima[block], peak)
+            node = stop
+    return largest
+
+
+def _ranks(flags: np.ndarray) -> np.ndarray:
+    return np.concatenate([[0], np.cumsum(np.bitwise_count(flags.view(np.uint64)), dtype=np.int64)])
+
+
+def index_trie(
+    *,
+    entries: np.ndarray,
+    backoffs: np.ndarray,
+    firsts: np.ndarray,
+    parents: np.ndarray,
+    levels: np.ndarray,
+    discounts: np.ndarray,
+    layout: Layout,
+) -> Trie:
+    blocks = int(levels[-1]) // BLOCK + 1
+    sums, maxima = np.zeros(blocks + 1), np.zeros((blocks // BLOCK + 1) * BLOCK)
+    if _index_blocks(entries, layout, levels, discounts, sums, maxima) >= levels[1]:
+        raise ValueError("an n-gram holds a word that is not in the vocabulary")
+    first_ranks = _ranks(firsts)
+    sampled_runs = np.arange(0, first_ranks[-1] + 64, 64)
+    return Trie(
+        entries=entries,
+        backoffs=backoffs,
+        firsts=firsts,
+        parents=parents,
+        levels=levels,
+        discounts=discounts,
+        layout=layout,
+        first_ranks=first_ranks,
+        parent_ranks=_ranks(parents),
+        select_samples=np.minimum(first_ranks.searchsorted(sampled_runs, "right"), len(firsts)) - 1,
+        block_sums=sums.cumsum(),
+        block_maxima=maxima,
+        superblock_maxima=maxima.reshape(-1, BLOCK).max(axis=1),
+    )
+
+
+def load_trie(saved: SavedModel, name: str, size: int) -> Trie:
+    """A saved trie over `size` words, checked so that no kernel can read outside it."""
+    entries, backoffs = (saved.array(f"{name}.{part}", np.uint8) for part in ("entries", "rests"))
+    firsts, parents, levels = (saved.array(f"{name}.{part}", np.int64) for part in ("firsts", "parents", "levels"))
+    discounts = saved.array(f"{name}.discounts", np.float64, 2)
+    layout = Layout(*saved.array(f"{name}.layout", np.int64).tolist())
+    entry_bits = layout.word_bits + layout.count_bits
+    shaped = 1 <= len(discounts) <= MAX_ORDER and discounts.shape == (len(levels) - 1, 4)
+    saved.require(shaped and np.all((discounts >= 0) & (discounts <= np.arange(4))), f"the discounts of {name}")
+    saved.require(levels[0] == 0 and levels[1] == size and np.all(np.diff(levels) >= 0), f"the orders of {name}")
+    saved.require(min(layout) > 0 and entry_bits <= 57 and max(layout) <= 32, f"the layout of {name}")
+    largest_exponent = (1 << layout.count_bits) >> layout.precision
+    saved.require(layout.precision <= 24 and largest_exponent + layout.precision <= 60, f"the counts of {name}")
+    nodes = int(levels[-1])
+    saved.require(firsts.nbytes == parents.nbytes == packed_size(nodes, 1), f"the flags of {name}")
+    saved.require(len(entries) == packed_size(nodes, entry_bits), f"the size of {name}")
+    trie = index_trie(
+        entries=entries,
+        backoffs=backoffs,
+        firsts=firsts,
+        parents=parents,
+        levels=levels,
+        discounts=discounts,
+        layout=layout,
+    )
+    runs = int(trie.parent_ranks[-1]) + 1
+    ends_after_last_node = firsts[nodes // 64].view(np.uint64) >> np.uint64(nodes % 64) == 1 and not firsts[-1]
+    saved.require(firsts[0] & 1 and ends_after_last_node and trie.first_ranks[-1] == runs + 1, f"the runs of {name}")
+    saved.require(len(backoffs) == packed_size(runs, layout.backoff_bits), f"the back-off masses of {name}")
+    return trie
+
+
+@inline
+def _popcount(bits: int) -> int:
+    """The number of ones, in the form that the compiler turns into one instruction."""
+    x = np.uint64(bits)
+    x -= x >> np.uint64(1) & np.uint64(0x5555555555555555)
+    x = (x & np.uint64(0x3333333333333333)) + (x >> np.uint64(2) & np.uint64(0x3333333333333333))
+    x = (x + (x >> np.uint64(4))) & np.uint64(0x0F0F0F0F0F0F0F0F)
+    return np.int64(x * np.uint64(0x0101010101010101) >> np.uint64(56))
+
+
+@subroutine
+def _select(firsts: np.ndarray, ranks: np.ndarray, samples: np.ndarray, run: int) -> int:
+    """Where flag number `run` stands."""
+    at = samples[run >> 6]
+    size = samples[(run >> 6) + 1] - at + 1
+    while size > 1:
+        half = size >> 1
+        at += half if ranks[np.uint64(at + half)] <= run else 0
+        size -= half
+    bits = firsts[at]
+    for _ in range(run - ranks[at]):
+        bits &= bits - 1
+    return at * 64 + _popcount(~bits & (bits - 1))
+
+
+@inline
+def _children(trie: Trie, node: int) -> tuple[int, int, int]:
+    """The run that a node owns, and its bounds. The run is -1 if there is no such node, or it has no children."""
+    if node < 0 or not trie.parents[node >> 6] >> (node & 63) & 1:
+        return -1, 0, 0
+    run = 1 + trie.parent_ranks[node >> 6] + _popcount(trie.parents[node >> 6] & ((1 << (node & 63)) - 1))
+    start = _select(trie.firsts, trie.first_ranks, trie.select_samples, run)
+    later = trie.firsts[start >> 6] & (-2 << (start & 63))
+    if later:  # Most runs are short, and end among the same 64 flags.
+        return run, start, start // 64 * 64 + _popcount(~later & (later - 1))
+    return run, start, _select(trie.firsts, trie.first_ranks, trie.select_samples, run + 1)
+
+
+@inline
+def _total(trie: Trie, level: int, start: int, stop: int) -> float:
+    """The weight of a run: that of its whole blocks, and of the nodes on either side of them."""
+    left = min((start + BLOCK - 1) // BLOCK * BLOCK, stop)
+    right = max(stop // BLOCK * BLOCK, left)
+    total = trie.block_sums[right // BLOCK] - trie.block_sums[left // BLOCK]
+    for step in range(left - start + stop - right):
+        node = start + step if start + step < left else right + start + step - left
+        total += weight_of(trie.entries, trie.layout, trie.discounts, level, node)
+    return total
+
+
+@bare_kernel
+def locate(
+    trie: Trie,
+    symbols: np.ndarray,
+    ids: np.ndarray,
+    positions: np.ndarray,
+    column: int,
+    spans: np.ndarray,
+    masses: np.ndarray,
+) -> None:
+    """For each position and each length of context before it, the run of what may follow. Both outputs start as zeros.
+
+    The context of length `level` fills `spans[row, column + level]` with the run's bounds and the node in it of the
+    word that came, or -1; and `masses[row, column + level]` with TOTAL, BACKOFF and HIT.
+    """
+    entries, layout, discounts = trie.entries, trie.layout, trie.discounts
+    root_total = _total(trie, 0, 0, trie.levels[1])
+    levels_before = 0
+    for row in range(len(positions)):
+        position, levels = positions[row], 0
+        # In running text, the nodes of the last word are the contexts of this one.
+        running = row > 0 and position == positions[row - 1] + 1
+        for level in range(min(len(discounts), position + 1)):
+            run, start, stop = 0, 0, trie.levels[1]
+            for at in range(position - (min(level, 1) if running else level), position):
+                if running:
+                    node = spans[row - 1, column + level - 1, 2] if level <= levels_before else -1
+                else:
+                    node = find(entries, layout, start, stop, symbols[min(ids[at], len(symbols) - 1)])
+                run, start, stop = _children(trie, node)
+                if run < 0:
+                    break
+            if run < 0:
+                break  # Pruning keeps the suffixes of what it keeps, so no longer context has a run either.
+            node = find(entries, layout, start, stop, symbols[min(ids[position], len(symbols) - 1)])
+            spans[row, column + level, 0] = start
+            spans[row, column + level, 1] = stop
+            spans[row, column + level, 2] = node
+            masses[row, column + level, TOTAL] = _total(trie, level, start, stop) if level else root_total
+            masses[row, column + level, BACKOFF] = backoff_of(trie.backoffs, layout, run)
+            if node >= 0:
+                masses[row, column + level, HIT] = weight_of(entries, layout, discounts, level, node)
+            levels += 1
+        levels_before = levels
+
+
+@bare_kernel
+def bigram_share(trie: Trie, first: int, second: int) -> float:
+    """How much of the weight of all that follows one word is that of another."""
+    run, start, stop = _children(trie, first if first < trie.levels[1] else -1)
+    node = -1 if run < 0 else find(trie.entries, trie.layout, start, stop, second)
+    if node < 0:
+        return 0.0
+    return weight_of(trie.entries, trie.layout, trie.discounts, 1, node) / _total(trie, 1, start, stop)
+
+
+@bare_kernel
+def has_likely_word(trie: Trie, context: np.ndarray, allowed: np.ndarray, least_share: float) -> bool:
+    """Whether any one run after these words gives an allowed word at least this share."""
+    for level in range(1, min(len(trie.discounts), len(context) + 1)):
+        run, start, stop = 0, 0, trie.levels[1]
+        for at in range(len(context) - level, len(context)):
+            run, start, stop = _children(trie, find(trie.entries, trie.layout, start, stop, context[at]))
+            if run < 0:
+                return False
+        least = least_share * (_total(trie, level, start, stop) + backoff_of(trie.backoffs, trie.layout, run))
+        for block in range(start // BLOCK, (stop - 1) // BLOCK + 1):
+            if trie.block_maxima[block] >= least:
+                for node in range(max(block * BLOCK, start), min((block + 1) * BLOCK, stop)):
+                    weight = weight_of(trie.entries, trie.layout, trie.discounts, level, node)
+                    if weight >= least and allowed[word_of(trie.entries, trie.layout, node)]:
+                        return True
+    return False

@@ -1,0 +1,1 @@
+"""Making a next-word model. `pipeline` lists the steps."""

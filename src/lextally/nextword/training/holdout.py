@@ -1,0 +1,185 @@
+"""The hold-out: lines to fit the mixture's weights on and lines to score, kept from the rest with their near copies.
+
+Which lines those are depends only on the corpus, never on how it was cut into shards.
+"""
+
+from dataclasses import dataclass
+from itertools import accumulate
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from lextally.counts.copies import find_copies
+from lextally.nextword.model.lexicon import Lexicon
+from lextally.nextword.training.corpus import Corpus
+from lextally.runtime.cluster import Workers
+from lextally.text.tokens import Tokens
+
+_TUNING_TOKENS = 150_000  # Or a tenth of the corpus.
+_TUNING_BLOCK = 2000  # Tokens. Neighbouring lines are held out together, so that the cache has a text to remember.
+_TEST_TOKENS = 7000  # Or a tenth of the corpus; a twentieth if there is tuning too.
+_SHORTEST_COPY = 8  # Shorter lines come again by chance, which the weights should expect.
+_WINDOW = 1_000_000  # Tokens that are searched for copies at a time.
+_MANY_DOCUMENTS = 100_000  # Tokens. From here on, a line's own document adds under a point to its score.
+# Two lines are near if they are within this share of the corpus. By chance, twice that share of pairs are.
+_NEAR, _OFTEN_NEAR, _LEAST_PAIRS = 0.05, 0.2, 50
+_OPENING = 4  # Tokens. Neighbours in a sorted list share these without sharing a topic.
+_MIX = np.uint64(0x9E3779B97F4A7C15)
+
+Shard = tuple[np.ndarray, int]  # A stream of lines, and its place in the whole corpus.
+
+
+@dataclass(frozen=True)
+class Split:
+    rest: Corpus
+    tuning: np.ndarray  # Streams of lines. Either may be empty.
+    test: np.ndarray
+    templated: bool = False  # Many lines are variations of a few, which could not be held out whole.
+
+
+class _Held(NamedTuple):
+    tuning: np.ndarray
+    test: np.ndarray
+    places: np.ndarray  # Where the lines of both start in the corpus.
+
+
+@dataclass(frozen=True)
+class _Choice:
+    """Which lines are held out of a corpus of so many tokens."""
+
+    total: int
+    tuning: bool
+    test_share: float
+
+    def for_test(self, stream: np.ndarray, starts: np.ndarray) -> np.ndarray:
+        """By their words, so that a corpus of many copies still gives up only its share."""
+        return _uniform(_fingerprints(stream, starts)) < self.test_share
+
+    def for_tuning(self, places: np.ndarray) -> np.ndarray:
+        every = max(self.total // _TUNING_TOKENS, 10)
+        block = min(_TUNING_BLOCK, self.total // 100 + 1)
+        return (places // block % every == every // 2) & self.tuning
+
+
+def _lines(stream: np.ndarray, lexicon: Lexicon) -> tuple[np.ndarray, np.ndarray]:
+    """The start and the length of each."""
+    starts = np.flatnonzero(stream == lexicon.marks[0])
+    return starts, np.diff(starts, append=len(stream))
+
+
+def _fingerprints(stream: np.ndarray, starts: np.ndarray) -> np.ndarray:
+    """One number for each line, the same for lines that hold the same words."""
+    mixed = (stream.astype(np.uint64) + np.uint64(1)) * _MIX
+    return np.add.reduceat((mixed ^ mixed >> np.uint64(29)) * mixed, starts) if len(starts) else mixed
+
+
+def _uniform(keys: np.ndarray) -> np.ndarray:
+    """A number from 0 to 1 for each, as if drawn at random."""
+    mixed = keys.astype(np.uint64) * _MIX
+    return (mixed ^ mixed >> np.uint64(32)) * _MIX / 2.0**64
+
+
+def _shards(corpus: Corpus) -> list[tuple[Any, int]]:
+    return list(zip(corpus.shards, accumulate(corpus.sizes, initial=0), strict=False))
+
+
+def _held_lines(shard: Shard, lexicon: Lexicon, choice: _Choice) -> _Held:
+    stream, offset = shard
+    starts, lengths = _lines(stream, lexicon)
+    test = choice.for_test(stream, starts)
+    tuning = choice.for_tuning(starts + offset) & ~test
+    return _Held(stream[np.repeat(tuning, lengths)], stream[np.repeat(test, lengths)], starts[tuning | test] + offset)
+
+
+def _windows(corpus: Corpus) -> list[tuple[Any, ...]]:
+    """For each window: its place, the place of the first shard that reaches into it, and all those shards."""
+    bounds, windows = np.cumsum([0, *corpus.sizes]), []
+    for place in range(0, bounds[-1], _WINDOW):
+        first, stop = bounds.searchsorted(place, "right") - 1, bounds.searchsorted(place + _WINDOW)
+        windows.append((place, int(bounds[first]), *corpus.shards[first:stop]))
+    return windows
+
+
+def _copies_in(window: tuple[Any, ...], lexicon: Lexicon, held: np.ndarray) -> tuple[np.ndarray, float]:
+    """The places of a window's lines that are near copies of held lines, and the share of its lines in templates."""
+    place, offset, *shards = window
+    stream = np.concatenate(shards)
+    bounds = np.append(_lines(stream, lexicon)[0], len(stream))
+    first, stop = bounds[:-1].searchsorted([place - offset, place - offset + _WINDOW])
+    both = np.concatenate([held, stream[bounds[first] : bounds[stop]]])
+    copies = find_copies([Tokens(both, np.append(_lines(both, lexicon)[0], len(both)), lexicon.vocabulary)])
+    held_keys, keys = np.split(copies.keys, [len(copies.keys) - (stop - first)])
+    return bounds[first:stop][np.isin(keys, held_keys)] + offset, copies.templated_rows / max(len(copies.keys), 1)
+
+
+def _other_lines(shard: Shard, lexicon: Lexicon, places: np.ndarray) -> np.ndarray:
+    stream, offset = shard
+    starts, lengths = _lines(stream, lexicon)
+    low, high = places.searchsorted([offset, offset + len(stream)])
+    return stream[np.repeat(~np.isin(starts + offset, places[low:high]), lengths)]
+
+
+def _distinct(stream: np.ndarray, lexicon: Lexicon) -> np.ndarray:
+    """Each line once."""
+    starts, lengths = _lines(stream, lexicon)
+    first = np.zeros(len(starts), bool)
+    first[np.unique(_fingerprints(stream, starts), return_index=True)[1]] = True
+    return stream[np.repeat(first, lengths)]
+
+
+def _choose(corpus: Corpus, lexicon: Lexicon, workers: Workers, choice: _Choice) -> _Held:
+    parts = workers.map(_held_lines, _shards(corpus), lexicon, choice)
+    return _Held(*map(np.concatenate, zip(*parts, strict=True)))
+
+
+def _split(corpus: Corpus, lexicon: Lexicon, workers: Workers, held: _Held) -> Split:
+    test, lengths = _distinct(held.test, lexicon), _lines(held.tuning, lexicon)[1]
+    guarded = np.concatenate([test, held.tuning[np.repeat(lengths >= _SHORTEST_COPY, lengths)]])
+    found = list(workers.map(_copies_in, _windows(corpus), lexicon, guarded))
+    places = np.unique(np.concatenate([held.places, *(copies for copies, _ in found)]))
+    rest = Corpus.gather(_other_lines, _shards(corpus), workers, lexicon, places)
+    return Split(rest, held.tuning, test, templated=bool(np.mean([share for _, share in found]) > 0.1))
+
+
+def hold_out(corpus: Corpus, lexicon: Lexicon, workers: Workers, *, tuning: bool) -> Split:
+    """If copies would take half of the corpus with them, less is held out; at worst, nothing."""
+    total, most = sum(corpus.sizes), 0.05 if tuning else 0.1
+    share = min(_TEST_TOKENS / total, most)
+    held = _choose(corpus, lexicon, workers, _Choice(total, tuning, share))
+    if (copies := len(held.test) / max(len(_distinct(held.test, lexicon)), 1)) > 1.5:
+        share = min(share * copies, most)  # Each line is scored once, so more are needed.
+        held = _choose(corpus, lexicon, workers, _Choice(total, tuning, share))
+    for smaller in share / 2, share / 16, 0:
+        split = _split(corpus, lexicon, workers, held)
+        if sum(split.rest.sizes) >= total / 2:
+            return split
+        held = _choose(corpus, lexicon, workers, _Choice(total, False, smaller))
+    return Split(corpus, held.tuning, held.test)
+
+
+def has_few_documents(corpus: Corpus, lexicon: Lexicon, workers: Workers) -> bool:
+    """Whether a small corpus is made of documents, so that a line is easier to foresee than one of a new document.
+
+    In documents, the two uses of a rare word mostly stand near each other.
+    """
+    if sum(corpus.sizes) > _MANY_DOCUMENTS:
+        return False
+    stream = np.concatenate(list(workers.map(np.asarray, corpus.shards)))
+    starts, lengths = _lines(stream, lexicon)
+    lines = np.repeat(np.arange(len(starts)), lengths)
+    places = np.flatnonzero(corpus.occurrences[stream] == 2)
+    first, second = places[np.argsort(stream[places], kind="stable")].reshape(-1, 2).T
+    opens = np.arange(len(stream)) - starts[lines] <= _OPENING
+    gaps = (lines[second] - lines[first])[(lines[first] < lines[second]) & ~(opens[first] & opens[second])]
+    return len(gaps) >= _LEAST_PAIRS and bool(np.mean(gaps <= _NEAR * len(starts)) > _OFTEN_NEAR)
+
+
+def _some_lines(shard: Shard, lexicon: Lexicon, share: float) -> np.ndarray:
+    stream, offset = shard
+    starts, lengths = _lines(stream, lexicon)
+    return stream[np.repeat(_uniform(starts + offset) < share, lengths)]
+
+
+def thin(corpus: Corpus, lexicon: Lexicon, workers: Workers, share: float) -> Corpus:
+    """A random share of the lines."""
+    return corpus if share >= 1 else Corpus.gather(_some_lines, _shards(corpus), workers, lexicon, share)

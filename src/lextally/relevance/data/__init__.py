@@ -1,0 +1,1 @@
+"""Ratings and test collections, as they are read from files."""

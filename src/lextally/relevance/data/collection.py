@@ -1,0 +1,190 @@
+"""A test collection as it is published: judgements or results that name queries and products by id.
+
+The usual names of the columns are those of TREC, BEIR, WANDS, ESCI and Quepid.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+import polars as pl
+
+from lextally.io.columns.choosing import only_column
+from lextally.io.names import fold, name_words
+from lextally.io.tables.table import Table
+from lextally.runtime.errors import InputError, option
+from lextally.runtime.notices import notice
+
+# Names without their spaces, hyphens and underscores, the plainest first.
+_QUERY_IDS = ("queryid", "qid", "topicid")
+_QUERY_TEXTS = ("query", "querytext", "searchterm", "keywords")
+_PRODUCT_IDS = ("docid", "productid", "corpusid", "documentid", "itemid", "productuid", "docno", "pid", "sku", "asin")
+_LOCALES = ("productlocale",)  # ESCI gives a product the same id in each country's shop.
+_NAMED_GRADES = (
+    ("Irrelevant", "Partial", "Exact"),  # WANDS.
+    ("I", "C", "S", "E"),  # ESCI, and its labels in full.
+    ("Irrelevant", "Complement", "Substitute", "Exact"),
+)
+_IDS_SHOWN = 5
+
+
+def _named(table: Table, names: Sequence[str]) -> str | None:
+    columns = {"".join(name_words(column)): column for column in reversed(table.columns)}
+    return next((columns[name] for name in names if name in columns), None)
+
+
+def product_id_column(table: Table, given: str | None = None) -> str | None:
+    """The column of a catalogue, or of judgements or results, that holds the products' ids."""
+    if given is not None:
+        return table.resolve(given)
+    if table.columns == ["1", "2"]:  # No header, as in MS MARCO: an id and a text.
+        return "1"
+    return _named(table, [*_PRODUCT_IDS, "id"])
+
+
+def query_id_column(table: Table) -> str | None:
+    """The column of judgements or results that holds the queries' ids."""
+    return _named(table, _QUERY_IDS)
+
+
+def published_grades(cells: pl.Series) -> tuple[str, ...] | None:
+    """The names of these grades, worst first, if they are those of WANDS or ESCI."""
+    used = {fold(cell) for cell in cells.unique()} - {""}
+    return next((names for names in _NAMED_GRADES if used and used <= set(map(fold, names))), None)
+
+
+def refuse_repeated_ids(table: Table, column: str) -> None:
+    locale = _named(table, _LOCALES)
+    _refuse_repeats(table, _keys(table, column, locale), table.labels(column))
+
+
+def _keys(table: Table, column: str, locale: str | None) -> pl.Series:
+    return table.labels(column) + " in " + table.labels(locale) if locale else table.labels(column)
+
+
+def _refuse_repeats(table: Table, keys: pl.Series, ids: pl.Series) -> None:
+    if (ids == "").any():
+        raise InputError(f"The id on {table.place((ids == '').arg_true()[0])} is empty. Give every row its own id.")
+    if not (first := keys.is_first_distinct()).all():
+        again = (~first).arg_true()[0]
+        before = (keys == keys[again]).arg_true()[0]
+        raise InputError(
+            f"The id {ids[again]!r} is on {table.place(before)} and again on {table.place(again)}. "
+            "Give every row its own id."
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class Queries:
+    name: str
+    ids: pl.Series
+    texts: pl.Series
+    numbered: bool = False  # The table had no ids.
+
+    @classmethod
+    def of(cls, table: Table, query: str | None = None) -> "Queries":
+        """A table of queries. Without a column of ids they are numbered from 1."""
+        key = "1" if table.columns == ["1", "2"] else _named(table, [*_QUERY_IDS, "id"])
+        others = [name for name in table.columns if name != key]
+        text = query or _named(table, [*_QUERY_TEXTS, "text", "question"]) or only_column(table, others, "query")
+        if not len(table):
+            raise InputError(f"{table.name} has no queries.")
+        if key is None:
+            numbers = pl.Series(np.arange(len(table)) + 1).cast(pl.String)
+            return cls(table.name, numbers, table.column(text), numbered=True)
+        refuse_repeated_ids(table, key)
+        return cls(table.name, table.labels(key), table.column(text))
+
+
+def _query_column(table: Table) -> str | None:
+    return query_id_column(table) or _named(table, _QUERY_TEXTS)
+
+
+def spells_out(table: Table, queries: Queries) -> bool:
+    """Whether the table gives its queries as texts alone, so that there is nothing to look up."""
+    if query_id_column(table) or not (column := _query_column(table)):
+        return False
+    return not set(map(fold, table.labels(column).unique())).isdisjoint(map(fold, queries.texts))
+
+
+def join(
+    table: Table, queries: Queries | None, catalog: Table | None, product_id: str | None = None, *, ranked: bool = False
+) -> Table:
+    """Look up each row's ids. A row whose id is lacking is left out, with a notice that counts and names them.
+
+    The query's text goes in a column `query`, and the catalogue's columns keep their names. Where `table` has a column
+    of the same name, its own stays. In a `ranked` list, an unknown product keeps its place and gets empty cells, as
+    leaving it out would promote the results below it.
+    """
+    known = np.ones(len(table), bool)
+    added: list[pl.Series] = []
+    if queries is not None:
+        column = _query_column(table) or _refuse_no_ids(table, "query", "query_id")
+        if queries.numbered:
+            notice(f"{queries.name} has no column of ids, so its queries are numbered from 1.")
+        query_rows = _find(table, table.labels(column), queries.ids, queries.name)
+        known &= query_rows >= 0
+        if column == "query":  # It held ids, and makes way for the texts.
+            table = replace(table, frame=table.frame.rename({"query": "query_id"}), typed={})
+        added.append(queries.texts.gather(query_rows).alias("query"))
+    if catalog is not None:
+        product_rows = _find_products(table, catalog, product_id, ranked)
+        known &= ranked | (product_rows >= 0)
+        added += pl.concat([catalog.frame, catalog.frame.clear(1).fill_null("")])[product_rows].get_columns()
+    if not known.any():
+        raise InputError(f"No row of {table.name} has both a known query and a known product.")
+    columns: dict[str, pl.Series] = {}
+    for cells in [*table.frame, *added]:
+        columns.setdefault(fold(cells.name), cells)
+    return replace(table, frame=pl.DataFrame(list(columns.values()))).take(known)
+
+
+def _refuse_no_ids(table: Table, what: str, usual: str) -> str:
+    raise InputError(
+        f"{table.name} has no column of {what} ids. Call it {usual}. Its columns are: {table.list_columns()}."
+    )
+
+
+def _find_products(table: Table, catalog: Table, product_id: str | None, ranked: bool) -> np.ndarray:
+    theirs = product_id_column(catalog, product_id)
+    if theirs is None:
+        raise InputError(
+            f"The id column of {catalog.name} is not plain to see. Name it with {option('id')}. "
+            f"The columns are: {catalog.list_columns()}."
+        )
+    if not len(catalog):
+        raise InputError(f"{catalog.name} has no products.")
+    # A bare `id` beside a `product_id` numbers the judgements, as in WANDS.
+    same = "".join(name_words(theirs))
+    ours = _named(table, [*_PRODUCT_IDS, "id"] if same == "id" else [same, *_PRODUCT_IDS, "id"])
+    ours = ours or _refuse_no_ids(table, "product", "doc_id")
+    our_locale, their_locale = _named(table, _LOCALES), _named(catalog, _LOCALES)
+    if not (our_locale and their_locale):
+        our_locale = their_locale = None
+    keys = _keys(catalog, theirs, their_locale)
+    _refuse_repeats(catalog, keys, catalog.labels(theirs))
+    wanted = _keys(table, ours, our_locale)
+    if not ranked:
+        return _find(table, wanted, keys, catalog.name)
+    rows, given = np.full(len(table), -1), (table.labels(ours) != "").to_numpy()  # No id means that nothing was found.
+    rows[given] = _find(table.take(given), wanted.filter(given), keys, catalog.name, fate="have no text")
+    return rows
+
+
+def _find(table: Table, wanted: pl.Series, ids: pl.Series, source: str, fate: str = "are left out") -> np.ndarray:
+    """The place of each wanted id among `ids`, or -1."""
+    rows = wanted.replace_strict(ids, pl.Series(np.arange(len(ids))), default=-1, return_dtype=pl.Int64).to_numpy()
+    if not (lacking := rows < 0).any():
+        return rows
+    missing = wanted.filter(lacking).unique(maintain_order=True)
+    named = ", ".join(map(repr, missing[:_IDS_SHOWN])) + (", ..." if len(missing) > _IDS_SHOWN else "")
+    if lacking.all():
+        raise InputError(
+            f"{source} has none of the ids in {table.name}: {named}. Its own are like {ids[0]!r}. "
+            "Check that the files belong together."
+        )
+    notice(
+        f"Ids that {source} lacks: {len(missing):,} ({named}). Their rows {fate}: {lacking.sum():,}, "
+        f"the first on {table.place(int(lacking.argmax()))}."
+    )
+    return rows

@@ -1,0 +1,163 @@
+"""A table of rated pairs: which columns hold what, and each row's grade and weight."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from lextally.io.columns.choosing import ROLE_WORDS, choose_column, choose_text, holds_ids, suggested_columns
+from lextally.io.columns.grades import parse_names, read_grades
+from lextally.io.names import TEXT_WORDS, name_words
+from lextally.io.tables.table import Table
+from lextally.relevance.model.scale import Scale, refuse_lone_strays
+from lextally.runtime.errors import InputError, option
+from lextally.runtime.notices import notice, status
+
+DRAWN = "drawn_negative"  # A column that is "true" for a pair that nobody judged, which was added as a negative.
+_PRODUCT_WORDS = TEXT_WORDS | {"name", "brand"}
+# A column such as grade_name or rater_comment gives the grade away, and new rows lack it.
+_OF_THE_RATING = {*ROLE_WORDS["grade"], "rater", "judge", "annotator", "assessor"}
+
+
+def choose_fields(table: Table, taken: Sequence[str | None]) -> list[str]:
+    """The columns whose names say that they describe the product, or else the one that plainly holds text."""
+    barred = [*taken, *(name for name in table.columns if _OF_THE_RATING & {*name_words(name)})]
+    if fields := [name for name in suggested_columns(table, _PRODUCT_WORDS, barred) if not holds_ids(table, name)]:
+        status(f"Using {' and '.join(map(repr, fields))} as the text.")
+    return fields or choose_text(table, None, barred)
+
+
+@dataclass(frozen=True, kw_only=True)
+class RatingColumns:
+    """What the user said of a table of ratings. The query, text and grade are guessed if they are None."""
+
+    query: str | None = None
+    text: Sequence[str] | str | None = None
+    grade: str | None = None
+    grades: str | Sequence[Any] | None = None  # Their names, worst first.
+    weight: str | None = None
+    variance: str | None = None
+    apart: Sequence[str | None] = ()  # The columns that folds go by.
+
+    def weighing(self, table: Table) -> list[str]:
+        """The real names of the columns that weigh the rows."""
+        return [table.resolve(name) for name in (self.weight, self.variance) if name]
+
+
+@dataclass(frozen=True)
+class Columns:
+    query: str
+    text: tuple[str, ...]
+    grade: str | None = None
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        """The query's column, then the fields."""
+        return self.query, *self.text
+
+    def renamed(self, query: str | None, text: Sequence[str] | None) -> "Columns":
+        """A model's columns, as another file names them."""
+        if text and len(text) != len(self.text):
+            raise InputError(f"This model needs a {option('text')} for each of: {', '.join(self.text)}.")
+        return replace(self, query=query or self.query, text=tuple(text or self.text))
+
+    @classmethod
+    def choose(
+        cls,
+        table: Table,
+        query: str | None,
+        text: Sequence[str] | str | None,
+        taken: Sequence[str | None] = (),
+        apart: Sequence[str] = (),
+    ) -> "Columns":
+        """The query and text columns. `taken` are the real names of those with another job, such as the grade.
+
+        Those `apart`, such as the group, are text only if the user says so.
+        """
+        fields = choose_text(table, text) if text else []
+        query = choose_column(table, "query", query, [*taken, *fields])
+        fields = fields or choose_fields(table, [*taken, query, *apart])
+        named = [*taken, query, *fields]
+        if twice := [name for name in named if named.count(name) > 1]:
+            raise InputError(f"The column {twice[0]!r} was given two jobs. Name a different column for each.")
+        return cls(query, tuple(fields))
+
+
+def refuse_blank_queries(table: Table, column: str) -> None:
+    """A sheet with merged cells has each query on its first row only, and the rest would pass for one query."""
+    blank = (table.labels(column) == "").to_numpy()
+    if blank.sum() >= len(blank) / 2 and not blank.all():
+        first = table.place(int(blank.argmax()))
+        raise InputError(
+            f"The query is empty on {blank.sum():,} of {len(blank):,} rows, first on {first}. "
+            "Write each row's query in it."
+        )
+
+
+def read_weights(table: Table, column: str, allow_empty: bool = False) -> np.ndarray:
+    values = table.numbers(column, allow_empty=allow_empty)
+    if len(wrong := np.flatnonzero(values < 0)):
+        raise InputError(f"On {table.place(wrong[0])}, {table.resolve(column)} is {values[wrong[0]]:g}, below 0.")
+    return values
+
+
+def _rated_rows(table: Table, grades: np.ndarray) -> tuple[Table, np.ndarray]:
+    unrated = np.isnan(grades)
+    if unrated.all():
+        raise InputError(f"{table.name} has no row with a grade.")
+    if not unrated.any():
+        return table, grades
+    notice(f"Rows without a grade are left out: {unrated.sum():,}, the first on {table.place(int(unrated.argmax()))}.")
+    return table.take(~unrated), grades[~unrated]
+
+
+def _read_variances(table: Table, column: str) -> np.ndarray:
+    """How far the raters of each row differed. One rater alone has no variance, and is given the mean."""
+    variances = read_weights(table, column, allow_empty=True)
+    known = variances[~np.isnan(variances)]
+    return np.nan_to_num(variances, nan=known.mean() if len(known) else 0)
+
+
+@dataclass(frozen=True, eq=False)
+class Ratings:
+    table: Table
+    columns: Columns
+    grades: np.ndarray
+    weights: np.ndarray  # Above 0, with a mean of 1.
+    scale: Scale
+    variance: str | None = None  # The column that lowered the weights.
+
+    @classmethod
+    def of(cls, table: Table, given: RatingColumns) -> "Ratings":
+        weighing, fields = given.weighing(table), choose_text(table, given.text) if given.text else []
+        named = [table.resolve(name) for name in [given.query, *fields] if name]
+        grade, names = choose_column(table, "grade", given.grade, weighing + named), parse_names(given.grades)
+        folded_by = [table.resolve(name) for name in given.apart if name]
+        columns = replace(Columns.choose(table, given.query, given.text, [grade, *weighing], folded_by), grade=grade)
+        table, grades = _rated_rows(table, read_grades(table, grade, names))
+        refuse_blank_queries(table, columns.query)
+        weights = np.ones(len(table)) if given.weight is None else read_weights(table, given.weight)
+        if not weights.any():
+            raise InputError("Every row has a weight of 0.")
+        if not weights.all():
+            notice(f"Rows with a weight of 0 are left out: {np.count_nonzero(weights == 0):,}.")
+            table, grades, weights = table.take(weights > 0), grades[weights > 0], weights[weights > 0]
+        if names is None:
+            refuse_lone_strays(table, grades)
+        scale, weights = Scale.of(grades, names), weights / weights.max()
+        variance = None if given.variance is None else table.resolve(given.variance)
+        if variance is not None:
+            weights = weights / (1 + _read_variances(table, variance) / grades.var())
+        weights = (weights / weights.mean()).clip(1e-9)
+        return cls(table, columns, grades=grades, weights=weights, scale=scale, variance=variance)
+
+    @property
+    def assumed(self) -> np.ndarray:
+        """Whether each row is a drawn negative, whose grade no rater gave."""
+        if not self.table.has_column(DRAWN):
+            return np.zeros(len(self.table), bool)
+        return (self.table.column(DRAWN) == "true").to_numpy()
+
+    def take(self, rows: np.ndarray) -> "Ratings":
+        return replace(self, table=self.table.take(rows), grades=self.grades[rows], weights=self.weights[rows])

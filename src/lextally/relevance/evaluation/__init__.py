@@ -1,0 +1,1 @@
+"""Scoring a grader against people's ratings."""

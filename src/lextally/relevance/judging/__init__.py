@@ -1,0 +1,1 @@
+"""Telling which of several search engines is better."""

@@ -1,0 +1,1 @@
+"""Using a grader: all that a saved model needs in order to grade and to explain."""

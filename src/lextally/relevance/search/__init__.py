@@ -1,0 +1,1 @@
+"""Searching a catalogue with a trained model."""

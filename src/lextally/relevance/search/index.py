@@ -1,0 +1,338 @@
+"""The index of a catalogue: everything that search knows of its products, whatever the model has learned.
+
+It has three ways to a product: an inverted index of BM25 weights; a latent space (Deerwester et al., 1990), in which a
+query finds the words that keep company with its own; and, with an encoder, a vector for each product.
+"""
+
+import io
+import os
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any, ClassVar
+
+import numpy as np
+import polars as pl
+
+from lextally.counts.features import word_counts
+from lextally.counts.hashes import row_hashes
+from lextally.counts.weighting import LOG, SATURATED, bm25_idf, weigh
+from lextally.io.containers import as_table
+from lextally.io.modelfile import SavedModel, read_model, save_model
+from lextally.io.reading import Reading, read_table
+from lextally.io.safety.guard import holds_model
+from lextally.io.tables.table import Table
+from lextally.learn.latent import latent_axes
+from lextally.learn.linear import linear_scores
+from lextally.learn.matrix import Matrix
+from lextally.relevance.data.collection import product_id_column
+from lextally.relevance.model.features import Featurizer
+from lextally.relevance.model.pairs import cut_columns, split_words, stem_words
+from lextally.relevance.model.spelling import Speller
+from lextally.relevance.search.dense import ProductVectors
+from lextally.runtime.errors import InputError, option
+from lextally.runtime.memory import check_fits, memory_budget
+from lextally.runtime.notices import status
+from lextally.text.tokenizer import Tokenizer
+from lextally.text.tokens import Tokens
+from lextally.text.vocabulary import Vocabulary
+from lextally.text.wordlists import load_words
+
+_TEXT_BYTES = 7  # Peak memory for each byte of text.
+_LATENT_SIZE, _LATENT_TERMS = 128, 20_000
+# The latent space is fitted to a twentieth of the products, within these bounds.
+_SAMPLE_SHARE, _FEWEST_SAMPLED, _MOST_SAMPLED = 20, 4_000, 50_000
+
+
+@dataclass(frozen=True, eq=False)
+class Terms:
+    """The products as stems, and the weights that follow from counting them."""
+
+    products: Tokens  # Each product's fields in a row, the main one first.
+    main_lengths: np.ndarray
+    mean_main_length: float
+    is_stop: np.ndarray
+    idf: np.ndarray  # Of each term, and last of an unknown one.
+    content_idf: np.ndarray  # The same, but 0 for stop words.
+    postings: Matrix  # Terms by products, with BM25's weights.
+
+    @classmethod
+    def count(cls, products: Tokens, main_lengths: np.ndarray, is_stop: np.ndarray) -> "Terms":
+        counts = word_counts(products)
+        idf = bm25_idf(np.append(counts.document_frequency(), 0), len(products))
+        weights = weigh(counts, idf, SATURATED, mean_length=products.lengths.mean())
+        return cls(
+            products=products,
+            main_lengths=main_lengths,
+            mean_main_length=max(float(main_lengths.mean()), 1e-9),
+            is_stop=is_stop,
+            idf=idf,
+            content_idf=np.where(np.append(is_stop, False), np.float32(0), idf),
+            postings=Matrix.from_scipy(weights.to_scipy().T),
+        )
+
+    def tfidf(self, documents: Tokens) -> Matrix:
+        """Rows of length 1, without stop words. The documents are over the products' vocabulary."""
+        return weigh(word_counts(documents), self.content_idf, LOG, "l2")
+
+    def bm25(self, terms: np.ndarray, weights: np.ndarray) -> np.ndarray:
+        """Every product's score for a query of these terms."""
+        scores, postings = np.zeros(len(self.products), np.float32), self.postings
+        for term, weight in zip(terms.tolist(), weights.tolist(), strict=True):
+            entries = slice(postings.indptr[term], postings.indptr[term + 1])
+            np.add.at(scores, postings.indices[entries], postings.values[entries] * weight)
+        return scores
+
+
+@dataclass(frozen=True, eq=False)
+class LatentSpace:
+    terms: np.ndarray  # Those that have a place in it, in rising order.
+    axes: np.ndarray  # A row for each of them.
+    row_of_term: np.ndarray  # -1 for the others.
+
+    @classmethod
+    def of(cls, terms: np.ndarray, axes: np.ndarray, vocabulary_size: int) -> "LatentSpace":
+        row_of_term = np.full(vocabulary_size, -1, np.int32)
+        row_of_term[terms] = np.arange(len(terms))
+        # Rounded as the file rounds them, so that a saved index gives the same results.
+        return cls(terms, axes.astype(np.float16).astype(np.float32), row_of_term)
+
+    @classmethod
+    def fit(cls, terms: Terms) -> "LatentSpace":
+        count = len(terms.products)
+        sampled = min(int(np.clip(count // _SAMPLE_SHARE, _FEWEST_SAMPLED, _MOST_SAMPLED)), count)
+        rows = terms.tfidf(terms.products.take(np.sort(np.random.default_rng(0).choice(count, sampled, replace=False))))
+        frequency = np.where(terms.is_stop, 0, rows.document_frequency())
+        kept = frequency > 1
+        kept[np.argsort(-frequency, kind="stable")[_LATENT_TERMS:]] = False
+        size = min(_LATENT_SIZE, count // 3 + 1)  # With an axis for each product, no two words would be drawn together.
+        return cls.of(np.flatnonzero(kept).astype(np.int32), latent_axes(rows.keep_columns(kept), size), rows.width)
+
+    def project(self, tfidf: Matrix) -> np.ndarray:
+        origin = np.zeros(self.axes.shape[1], np.float32)
+        return linear_scores(tfidf.move_columns(self.row_of_term, len(self.terms)), self.axes, origin)
+
+
+@dataclass(frozen=True, eq=False)
+class Index:
+    kind: ClassVar[str] = "index"
+
+    table: Table
+    id_column: str | None
+    fields: tuple[str, ...]  # The main one first.
+    model_fields: tuple[str, ...]  # What the model calls them.
+    tokenizer: Tokenizer
+    speller: Speller  # The catalogue may hold words that the training rows lacked.
+    terms: Terms
+    latent: LatentSpace
+    vectors: ProductVectors | None
+
+    def __len__(self) -> int:
+        return len(self.table)
+
+    @classmethod
+    def of_words(
+        cls, table: Table, fields: Sequence[str], tokenizer: Tokenizer, memory: str | int | None = None
+    ) -> "Index":
+        text = sum(int(table.column(name).str.len_bytes().cast(pl.Int64).sum()) for name in fields)
+        if not len(table):
+            raise InputError(f"{table.name} has no products.")
+        work = f"Indexing {len(table):,} products"
+        check_fits(_TEXT_BYTES * text, memory_budget(memory), work, "use a model with fewer or shorter fields")
+        columns = _words(table, fields, tokenizer)
+        words = Tokens.joined(columns)
+        stems = stem_words(tokenizer, words)
+        terms = Terms.count(stems, columns[0].lengths.astype(np.int32), _stop_words(tokenizer, stems.vocabulary))
+        return cls(
+            table=table,
+            id_column=product_id_column(table),
+            fields=tuple(fields),
+            model_fields=tuple(fields),
+            tokenizer=tokenizer,
+            speller=Speller.fit(words, tokenizer.language),
+            terms=terms,
+            latent=LatentSpace.fit(terms),
+            vectors=None,
+        )
+
+    def keys(self) -> np.ndarray:
+        """A hash of each product's terms, by which judgements know it in any catalogue."""
+        return row_hashes([self.terms.products])
+
+    def keys_of(self, table: Table) -> np.ndarray:
+        """The same for the products of another table."""
+        return row_hashes([stem_words(self.tokenizer, Tokens.joined(_words(table, self.fields, self.tokenizer)))])
+
+    def info(self) -> dict[str, Any]:
+        return {
+            "kind": self.kind,
+            "products": len(self),
+            "id": self.id_column,
+            "text": list(self.fields),
+            "cleaning": list(self.tokenizer.steps),
+            "embedding": self.vectors.embedding.to_saved()[0]["source"] if self.vectors else None,
+        }
+
+    def save(self, path: str | Path) -> None:
+        table, products = self.table, self.terms.products
+        embedding, vectors = self.vectors.to_saved() if self.vectors else (None, {})
+        spelling, spellings = self.speller.to_saved()
+        meta = {
+            "source": Path(table.name).name,
+            "unit": table.unit,
+            "id": self.id_column,
+            "fields": self.fields,
+            "model_fields": self.model_fields,
+            "tokenizer": self.tokenizer.to_meta(),
+            "embedding": embedding,
+        }
+        arrays = {
+            **_table_arrays(table),
+            "terms.words": products.vocabulary.data,
+            "terms.ids": products.ids,
+            "terms.offsets": products.offsets,
+            "terms.main_lengths": self.terms.main_lengths,
+            "terms.is_stop": self.terms.is_stop,
+            "latent.terms": self.latent.terms,
+            "latent.axes": self.latent.axes.astype(np.float16),
+        }
+        save_model(path, self.kind, meta | spelling, arrays | spellings | vectors)
+
+    @classmethod
+    def from_saved(cls, saved: SavedModel) -> "Index":
+        with saved.checking():
+            meta, table, tokenizer = saved.meta, _saved_table(saved), Tokenizer.from_meta(saved.meta["tokenizer"])
+            fields, terms = tuple(map(str, meta["fields"])), _saved_terms(saved, len(table))
+            model_fields = tuple(map(str, meta.get("model_fields", fields)))
+            saved.require(
+                len(fields) == len(model_fields) > 0 and meta["id"] in (None, *table.columns),
+                "its columns are inconsistent",
+            )
+            placed, axes = saved.array("latent.terms", np.int32), saved.array("latent.axes", np.float16, 2)
+            saved.require(
+                len(placed) == len(axes) and axes.shape[1] > 0 and _within(placed, len(terms.is_stop)),
+                "its latent space is inconsistent",
+            )
+            return cls(
+                table=table,
+                id_column=meta["id"],
+                fields=fields,
+                model_fields=model_fields,
+                tokenizer=tokenizer,
+                speller=Speller.from_saved(saved),
+                terms=terms,
+                latent=LatentSpace.of(placed, axes, len(terms.is_stop)),
+                vectors=ProductVectors.from_saved(saved, tokenizer, len(table)) if meta["embedding"] else None,
+            )
+
+
+def open_products(source: Any, reading: Reading | None = None) -> Table | Index:
+    """What was given as a catalogue: an index, the file of one, or any table."""
+    if isinstance(source, Index):
+        return source
+    if not isinstance(source, str | os.PathLike):
+        return as_table(source)
+    if not holds_model(Path(source)):
+        return read_table(os.fspath(source), reading or Reading())
+    saved = read_model(Path(source))
+    if saved.kind != Index.kind:
+        raise InputError(f"{saved.name} is a {saved.kind} model. A catalogue is a table of products, or a saved index.")
+    return Index.from_saved(saved)
+
+
+def index_for(
+    products: Table | Index,
+    featurizer: Featurizer,
+    id_column: str | None,
+    memory: str | int | None,
+    renamed: Mapping[str, str] | None = None,
+) -> Index:
+    """An index that reads the products as this model does. What a given index has is not made again.
+
+    `renamed` gives the catalogue's column for each of the model's fields. An index remembers it.
+    """
+    names, tokenizer, embedding = featurizer.names[1:], featurizer.tokenizer, featurizer.embedding
+    table = products if isinstance(products, Table) else products.table
+    if renamed is None:
+        renamed = {} if isinstance(products, Table) else dict(zip(products.model_fields, products.fields, strict=True))
+    fields = tuple(renamed.get(name, name) for name in names)
+    if lacking := [name for name in fields if not table.has_column(name)]:
+        raise InputError(
+            f"{table.name} has no column {lacking[0]!r}. Name one with {option('text')} for each of the model's "
+            f"fields, in the order of training. Its columns are: {table.list_columns()}."
+        )
+    id_column = id_column and table.resolve(id_column)
+    if isinstance(products, Table):
+        index = Index.of_words(table, fields, tokenizer, memory)
+    elif products.fields != fields or products.tokenizer != tokenizer:
+        status(f"{table.name} was indexed with other fields or cleaning than this model's, so it is indexed again.")
+        index = replace(Index.of_words(table, fields, tokenizer, memory), id_column=products.id_column)
+    else:
+        index = products
+    vectors = index.vectors if embedding else None
+    if embedding and not (vectors and vectors.made_by(embedding)):
+        if index is products:
+            status(f"{table.name} was indexed without this model's vectors, so it is encoded now.")
+        vectors = ProductVectors.encode(embedding, [table.column(name) for name in fields], tokenizer)
+    return replace(index, id_column=id_column or index.id_column, model_fields=names, vectors=vectors)
+
+
+def _words(table: Table, fields: Sequence[str], tokenizer: Tokenizer) -> list[Tokens]:
+    return cut_columns(split_words(tokenizer, [table.column(name) for name in fields]), len(table), len(fields))
+
+
+def _stop_words(tokenizer: Tokenizer, vocabulary: Vocabulary) -> np.ndarray:
+    is_stop = np.zeros(len(vocabulary), bool)
+    with suppress(InputError):  # The language may have no list.
+        listed = pl.Series(sorted(load_words(tokenizer.language, "stop-words", "words")))
+        stems = stem_words(tokenizer, split_words(tokenizer, [listed.filter(~listed.str.contains("'"))]))
+        found = vocabulary.find(stems.vocabulary)[stems.ids]
+        is_stop[found[found >= 0]] = True
+    return is_stop
+
+
+def _within(ids: np.ndarray, size: int) -> bool:
+    return not len(ids) or bool(ids.min() >= 0 and ids.max() < size)
+
+
+def _table_arrays(table: Table) -> dict[str, np.ndarray]:
+    typed = pl.DataFrame(dict(table.typed)) if table.typed else None
+    arrays = {"table.lines": table.line_numbers().astype(np.int64)}
+    for name, frame in {"table.parquet": table.frame, "table.typed": typed, "table.origins": table.origins}.items():
+        if frame is not None:
+            frame.write_parquet(parquet := io.BytesIO())
+            arrays[name] = np.frombuffer(parquet.getbuffer(), np.uint8)
+    return arrays
+
+
+def _saved_table(saved: SavedModel) -> Table:
+    def read(name: str) -> pl.DataFrame:
+        try:
+            return pl.read_parquet(saved.array(name, np.uint8).tobytes())
+        except pl.exceptions.PolarsError as error:
+            raise ValueError("its products cannot be read") from error
+
+    frame = read("table.parquet")
+    typed, origins = (read(name) if saved.has(name) else None for name in ("table.typed", "table.origins"))
+    lines = saved.array("table.lines", np.int64)
+    all_text = all(column.dtype == pl.String and not column.has_nulls() for column in frame)
+    saved.require(all_text and len(lines) == len(frame) > 0, "its products are inconsistent")
+    saved.require(all(len(part) == len(frame) for part in (typed, origins) if part is not None), "it lacks products")
+    name, unit = str(saved.meta["source"]), str(saved.meta["unit"])
+    return Table(frame, name, lines, unit, origins=origins, typed={} if typed is None else typed.to_dict())
+
+
+def _saved_terms(saved: SavedModel, products: int) -> Terms:
+    vocabulary = Vocabulary.from_bytes(saved.array("terms.words", np.uint8))
+    ids, offsets = saved.array("terms.ids", np.int32), saved.array("terms.offsets", np.int64)
+    main_lengths, is_stop = saved.array("terms.main_lengths", np.int32), saved.array("terms.is_stop", bool)
+    saved.require(
+        len(offsets) - 1 == len(main_lengths) == products
+        and (offsets[0], offsets[-1]) == (0, len(ids))
+        and ((main_lengths >= 0) & (main_lengths <= np.diff(offsets))).all()
+        and len(is_stop) == len(vocabulary)
+        and _within(ids, len(vocabulary)),
+        "its terms are inconsistent",
+    )
+    return Terms.count(Tokens(ids, offsets, vocabulary), main_lengths, is_stop)

@@ -1,0 +1,1 @@
+"""Making a grader and its ranker. `pipeline` lists the steps."""
