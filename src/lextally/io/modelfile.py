@@ -18,7 +18,7 @@ from lextally.io.safety.guard import MODEL
 from lextally.runtime.errors import InputError
 from lextally.runtime.results import to_plain
 
-FORMAT = 2
+FORMAT = 3
 
 _DTYPES = {"BOOL": np.dtype(bool)} | {
     f"{kind.upper()}{8 * size}": np.dtype(f"<{kind}{size}")
