@@ -10,7 +10,7 @@ import pytest
 from typer.main import get_command
 
 from lextally.cli.command import Reads, Writes
-from lextally.cli.main import app
+from lextally.cli.main import make_app
 from lextally.samples import FOLDER
 
 RELEASED = Path(__file__).parent / "released" / "format-1"
@@ -21,7 +21,7 @@ def leaves(group, path=()):
         yield from leaves(command, (*path, name)) if hasattr(command, "commands") else [((*path, name), command)]
 
 
-COMMANDS = dict(leaves(get_command(app)))
+COMMANDS = dict(leaves(get_command(make_app())))
 
 
 def marked(command, kind):

@@ -11,7 +11,7 @@ import pytest
 from typer.main import get_command
 
 import lextally as lt
-from lextally.cli.main import app
+from lextally.cli.main import make_app
 from lextally.samples import FOLDER
 
 ROOT = Path(__file__).parents[1]
@@ -20,7 +20,7 @@ REFERENCE = (ROOT / "docs" / "reference.md").read_text()
 
 
 def commands(group=None, prefix=""):
-    for name, command in (group or get_command(app)).commands.items():
+    for name, command in (group or get_command(make_app())).commands.items():
         yield from commands(command, f"{name} ") if hasattr(command, "commands") else [(prefix + name, command)]
 
 

@@ -16,11 +16,11 @@ UNNEEDED = {
 }
 PROGRAM = """
 import json, sys
-from lextally.cli.main import app
+from lextally.cli.main import make_app
 if sys.argv[1] == "serve":
     import uvicorn
     uvicorn.Server.run = lambda *arguments, **options: None
-app(sys.argv[1:], standalone_mode=False)
+make_app(sys.argv[1])(sys.argv[1:], standalone_mode=False)
 print(json.dumps(list(sys.modules)))
 """
 

@@ -18,7 +18,7 @@ RELEASED = Path(__file__).parents[1] / "released" / "format-1"
 CALLED = """
 import json, sys
 from numba.extending import is_jitted
-from lextally.cli.main import app
+from lextally.cli.main import make_app
 
 def called():
     modules = [module for name, module in list(sys.modules.items()) if name.startswith("lextally.")]
@@ -37,7 +37,7 @@ def python(program, *arguments, **options):
 @pytest.fixture(scope="module")
 def warmed():
     """The kernels that `warm` has reached."""
-    printed = python(CALLED + 'app(["warm"], standalone_mode=False); print(json.dumps(called()))').stdout
+    printed = python(CALLED + 'make_app()(["warm"], standalone_mode=False); print(json.dumps(called()))').stdout
     return set(map(tuple, json.loads(printed.splitlines()[-1])))
 
 
@@ -84,7 +84,7 @@ assert "/site/" in sys.modules["lextally"].__file__
 uvicorn.Server.run = lambda *arguments, **options: None
 with event.install_recorder("numba:compile") as compiled:
     for words in json.loads(sys.argv[1]):
-        app(words, standalone_mode=False)
+        make_app()(words, standalone_mode=False)
 json.dump([len(compiled.buffer), called()], open("outcome.json", "w"))
 """
     settings = os.environ | {"PYTHONPATH": str(tmp_path / "site"), "HOME": os.devnull, "XDG_CACHE_HOME": os.devnull}

@@ -47,7 +47,7 @@ class ModelEstimator(TakesText, Generic[M]):
 
     model_: M
     held_out_: Result | None
-    _file: str | Path | None = None  # Where the model was loaded from, for reports to name.
+    _file: str | Path | None = None  # Reports name the file that the model was loaded from.
 
     def _adopt(self, model: M) -> None:
         """Become this model's estimator, with the score that it remembers. `fit` may have a fuller one to put there."""
@@ -57,12 +57,18 @@ class ModelEstimator(TakesText, Generic[M]):
 
     @property
     def fitted(self) -> M:
-        if "model_" not in self.__dict__:  # Asked first, because scikit-learn's check takes longer than a prediction.
+        if "model_" not in self.__dict__:  # scikit-learn's own check takes longer than a prediction.
             check_is_fitted(self, "model_")
         return self.model_
 
     def save(self, path: str | Path) -> None:
-        """Write the model as one file, which `lt.load` and every command can open."""
+        """Write the model as one file, which `lt.load` and every command can open.
+
+        Parameters
+        ----------
+        path : str or Path
+            The file, by custom named `.lxt`. It appears whole or not at all.
+        """
         self.fitted.save(path)
 
     def __sklearn_clone__(self) -> Self:

@@ -39,10 +39,10 @@ class Model(Protocol):
 class Kind:
     """Where a kind of model has its part in each interface. They are names, so that a job imports only what it uses."""
 
-    model: str  # The plain `Model`.
-    estimator: str  # Its `ModelEstimator`, for the library.
-    commands: str  # A module with its `ModelCommands`, for the command line.
-    service: str  # Its `Service`, for the web app.
+    model: str  # This is the plain `Model`.
+    estimator: str  # The library uses this `ModelEstimator`.
+    commands: str  # The command line uses this module, which follows `ModelCommands`.
+    service: str  # The web app uses this `Service`.
 
 
 KINDS = {
@@ -67,7 +67,7 @@ KINDS = {
 }
 
 M = TypeVar("M", bound=Model)
-Predictor = Callable[["Table"], Mapping[str, Any]]  # The columns to add to some rows. A cluster must pickle it.
+Predictor = Callable[["Table"], Mapping[str, Any]]  # It gives the columns to add. A cluster must pickle it.
 
 
 @runtime_checkable
@@ -98,7 +98,18 @@ def open_model(path: str | Path, wanted: type[Model] | None = None) -> Model:
 
 
 def load(path: str | Path) -> Any:
-    """Open a saved model as a fitted `Classifier`, `RelevanceModel` or `NextWordModel`."""
+    """Open a saved model as a fitted `Classifier`, `RelevanceModel` or `NextWordModel`.
+
+    Parameters
+    ----------
+    path : str or Path
+        A model file, from `save` or from `lextally train`.
+
+    Returns
+    -------
+    Classifier, RelevanceModel or NextWordModel
+        The estimator, with the settings that it was trained with.
+    """
     model = open_model(path)
     estimator = resolve_name(KINDS[model.kind].estimator).from_model(model)
     estimator._file = path

@@ -28,7 +28,7 @@ _TEXTS, _LABELS = _TICKETS["text"].to_list(), _TICKETS["label"].to_list()
 
 
 def run_every_job(folder: Path) -> list[Path]:
-    """Gives a saved model of each kind."""
+    """Run them in this folder, and give the path of a saved model of each kind."""
     vectors = folder / "vectors.txt"
     vectors.write_text("the 1 0\nmy 0 1\nmouse 1 1\n")
     _explore(folder)
@@ -99,9 +99,9 @@ def _suggest(folder: Path) -> Path:
     ones = np.ones((2, 2), np.float32)
     Layer.quantised(ones, ones[0])(ones[0])  # Training a whole network would need PyTorch.
     words, chance = " ".join([*_TEXTS, _ODD_TEXT]).split(), random.Random(0)
-    lines = [" ".join(chance.choices(words, k=10)) for _ in range(4_000)]  # Enough to learn word classes from.
+    lines = [" ".join(chance.choices(words, k=10)) for _ in range(4_000)]  # Word classes need this many.
     plain = NextWordModel(method="kneser-ney").fit(lines)
-    plain.score_samples(lines * 3)  # Enough to be scored in bulk.
+    plain.score_samples(lines * 3)  # This many are scored in bulk.
     plain.export(folder / "nextword.arpa")
     NextWordModel(max_size="100KB").fit(lines).save(path)
     model = load(path).learn([_ODD_TEXT])

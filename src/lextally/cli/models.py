@@ -11,16 +11,15 @@ from typing import TYPE_CHECKING, Annotated, Any, Protocol
 import typer
 
 from lextally.api.models import KINDS, Model, Predictor, open_model, write_predictions
-from lextally.cli import explore
 from lextally.cli import options as opt
 from lextally.cli.command import Only, command, refuse_others
 from lextally.cli.output import command_line, emit, one_line, save_report, say
-from lextally.cli.search import describe_index
 from lextally.io.safety.guard import holds_index
 from lextally.runtime.errors import InputError
 from lextally.runtime.notices import keeping_warnings, status
 from lextally.runtime.results import Result
 from lextally.runtime.sizes import format_size
+from lextally.runtime.wording import counted
 
 if TYPE_CHECKING:
     from lextally.io.chunks import Chunks
@@ -45,9 +44,9 @@ ForClass = Annotated[str | None, typer.Option("--class", metavar="LABEL", help="
 class ModelCommands(Protocol):
     """What a kind's module of commands holds. `model` is always a model of that kind."""
 
-    commands: typer.Typer  # Its own commands...
-    train: typer.Typer  # ...and its subcommand of `train`.
-    SHARED_OPTIONS: frozenset[str]  # Those of `evaluate` and `predict` that it takes. Any other is refused.
+    commands: typer.Typer  # These are the commands that only this kind has.
+    train: typer.Typer  # This holds its subcommand of `train`.
+    SHARED_OPTIONS: frozenset[str]  # It takes these options of `evaluate` and `predict`. Any other is refused.
 
     def evaluate(
         self, model: Model, data: str, reading: "Reading", columns: opt.ColumnOptions, memory: str | None
@@ -68,7 +67,7 @@ class ModelCommands(Protocol):
 
 
 def commands_of(kind: str, *groups: object) -> ModelCommands:
-    """A kind's commands, once it is plain that every option given in these groups applies to it."""
+    """Import a kind's commands, and refuse any option given in these groups that does not apply to it."""
     module: ModelCommands = resolve_name(KINDS[kind].commands)
     for group in groups:
         refuse_others(group, module.SHARED_OPTIONS, f"a {kind} model")
@@ -124,7 +123,7 @@ def predict(
     rows = write_predictions(job.predictor(opened, chunks, columns, answers), chunks, output)
     if output is not None:
         summary = {"rows": rows, "output": output, "seconds": time.perf_counter() - started}
-        emit(summary, as_json, lambda summary: status(f"Wrote {rows:,} rows to {output}."))
+        emit(summary, as_json, lambda summary: status(f"Wrote {counted(rows, 'row', 'rows')} to {output}."))
 
 
 @command(commands)
@@ -155,6 +154,7 @@ def info(model: opt.ModelFile, as_json: opt.Json = False) -> None:
 
     Example: lextally info tickets.lxt
     """
+    from lextally.cli.search import describe_index
 
     def show(facts: dict[str, Any]) -> None:
         facts = facts | {"size": format_size(facts.pop("size_bytes"))}
@@ -177,6 +177,7 @@ def demo(
 
     Example: lextally demo -o demo
     """
+    from lextally.cli import explore
     from lextally.io.reading import read_table
     from lextally.io.writing import write_table
     from lextally.samples import FOLDER
@@ -193,7 +194,7 @@ def demo(
             reports += commands_of(kind).demo(folder)
     for sample in FOLDER.glob("*.[ct][sx][vt]"):
         shutil.copyfile(sample, folder / sample.name)
-    write_table(read_table(FOLDER / "tickets.csv").frame.drop("label"), folder / "inbox.csv")  # Something to label.
+    write_table(read_table(FOLDER / "tickets.csv").frame.drop("label"), folder / "inbox.csv")  # It is there to label.
 
     def show(result: dict[str, Any]) -> None:
         say("Open these reports in a browser:")

@@ -80,7 +80,7 @@ class ColumnOptions:
 
 @dataclass(frozen=True)
 class LabelledColumnOptions(ColumnOptions):
-    """For commands that only read the labels, which may then lie in several columns."""
+    """Commands that only read the labels can take them from several columns."""
 
     label: Annotated[
         list[str] | None, flag("Columns", "--label", "COL", "The label column. Repeat it for a 0/1 column per label.")
@@ -130,7 +130,7 @@ class ReadingOptions(FormatOptions):
     seed: Seed = 0
 
     def sampling(self) -> "Reading":
-        """`value`, for a command that draws nothing but the sample."""
+        """Give `value` for a command in which the seed can only draw the sample."""
         if self.seed and self.sample is None:
             raise InputError("--seed only seeds the draw of --sample here. Leave it out.")
         return self.value()
@@ -171,7 +171,7 @@ class CleaningOptions:
 
 @dataclass(frozen=True)
 class FeatureOptions:
-    """A classifier's features, and the strength of its learner."""
+    """A classifier's features, and its learner's regularisation."""
 
     ngrams: Annotated[str | None, flag("Features", "--ngrams", "1-2", "The shortest and longest word n-grams.")] = None
     min_df: Annotated[

@@ -38,7 +38,7 @@ def one_line(text: str, width: int = 70) -> str:
 
 
 def figure(value: float, digits: int = 3) -> str:
-    """A dash for an undefined one."""
+    """Format a score, with a dash for one that is undefined."""
     return f"{value:z.{digits}f}" if math.isfinite(value) else "-"
 
 

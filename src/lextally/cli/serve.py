@@ -15,7 +15,7 @@ from lextally.cli.command import command, refuse_others
 from lextally.cli.models import commands_of
 from lextally.cli.output import emit, say
 from lextally.runtime.errors import InputError, spelling_flags
-from lextally.runtime.notices import collecting_notices, notice
+from lextally.runtime.notices import collecting_notices, notice, status
 
 if TYPE_CHECKING:
     from fastapi import FastAPI
@@ -76,7 +76,7 @@ _DEMO_EXAMPLES = {
 
 
 def _demo_models(folder: Path) -> dict[str, Path]:
-    notice("Training three small models on the bundled samples. A first run also compiles, which takes a while...")
+    status("Training three small models on the bundled samples. A first run also compiles, which takes a while...")
     with collecting_notices():  # The jobs would point to reports that nobody gets to see.
         for kind in _DEMO_KINDS.values():
             commands_of(kind).demo(folder)

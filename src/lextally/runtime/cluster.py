@@ -27,8 +27,8 @@ from lextally.runtime.threads import thread_count, thread_pool, use_threads
 R = TypeVar("R")
 Held = list[tuple[R, Sequence[Any]]]
 
-PATIENCE = 5  # Seconds to wait for a scheduler.
-_HELD_SHARE = 0.25  # Of the budget. The rest is for the tasks that are running.
+PATIENCE = 5  # A scheduler has this many seconds to answer.
+_HELD_SHARE = 0.25  # Held pieces may take this share of the budget. The rest is for the tasks that are running.
 # An adaptive cluster wants a thread for every five seconds of queued work, so a short queue would keep it small.
 _QUEUED_PER_THREAD = 8
 _LEAST_QUEUED = 32
@@ -117,7 +117,7 @@ class LocalWorkers:
             )
 
     def hold(self, function: Callable[..., tuple[R, Sequence[Any]]], items: Iterable[Any], *shared: Any) -> Held[R]:
-        spills: list[_Spill] = []  # One file for the call, opened only if it is needed.
+        spills: list[_Spill] = []  # The call has one file, which is opened only if it is needed.
 
         def task(item: Any) -> tuple[R, Sequence[Any]]:
             summary, pieces = function(item, *shared)
@@ -130,7 +130,7 @@ class LocalWorkers:
         sizes = [[part.nbytes for part in piece] for piece in parts]
         total = sum(map(sum, sizes))
         with self._lock:
-            if total <= self._room:  # All or none: pieces are often views of one array.
+            if total <= self._room:  # All stay or none does, as pieces are often views of one array.
                 self._free(-total)
                 kept = [_Piece(lambda piece=piece: piece) for piece in pieces]  # type: ignore[misc]
                 for piece, size in zip(kept, sizes, strict=True):
@@ -152,7 +152,7 @@ class LocalWorkers:
 
 
 def _pickled(value: Any) -> list[memoryview]:
-    """The pickle, then the memory of each array in it, uncopied."""
+    """Give the pickle, followed by the memory of each array in it, which is not copied."""
     buffers: list[pickle.PickleBuffer] = []
     head = pickle.dumps(value, protocol=5, buffer_callback=buffers.append)
     return [memoryview(head), *(buffer.raw() for buffer in buffers)]
@@ -191,7 +191,7 @@ class DaskWorkers:
 
     @property
     def threads(self) -> int:
-        """As of now, since the cluster may grow."""
+        """Count the threads afresh each time, since the cluster may grow."""
         return max(sum(self._client.nthreads().values()), 1)
 
     def check_files(self, paths: Iterable[str | Path]) -> None:
@@ -224,7 +224,7 @@ class DaskWorkers:
         ]
 
     def _submit(self, function: Callable[..., Any], items: Iterable[Any], shared: Sequence[Any]) -> Iterator[Any]:
-        # Sent once, and as tasks: data that was scattered instead would be lost with the worker that held it.
+        # Shared values are sent once, as tasks. Scattered data would be lost with the worker that held it.
         with warnings.catch_warnings(action="ignore", category=UserWarning):
             sent = [self._client.submit(_same, value, pure=False) for value in shared]
         for item in items:

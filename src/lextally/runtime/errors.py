@@ -13,7 +13,7 @@ class InputError(ValueError):
     """A user's mistake. The message names the cause and the remedy; the command line prints it and exits 2."""
 
 
-# A global and not a context variable, since messages are also worded on the threads of a pool.
+# This is a global and not a context variable, since messages are also worded on the threads of a pool.
 _spell_flags = False
 _FLAGS = {"ngram_range": "--ngrams", "cleaning": "--clean", "k": "-k", "output": "-o"}
 _controls: ContextVar[Mapping[str, str] | None] = ContextVar("controls", default=None)
@@ -66,7 +66,7 @@ def import_extra(module: str, extra: str) -> ModuleType:
 
 
 def _install_command(module: str, extra: str) -> str:
-    """It names the extra's own packages, and so works whether lextally came from a clone, a wheel or a git URL."""
+    """Name the extra's own packages, which works whether lextally came from a clone, a wheel or a git URL."""
     from importlib.metadata import PackageNotFoundError, requires
 
     try:

@@ -33,20 +33,21 @@ _CONFIG: Any = numba.config  # Its names are made at run time.
 _CHECKSUM_BYTES = 32
 _VERSIONS = (sys.implementation.cache_tag, numba.__version__, llvmlite.__version__, np.__version__)
 
-unsaved: list[str] = []  # For each kernel that this process could not save, the reason.
+unsaved: list[str] = []  # This lists why each kernel that this process compiled could not be saved.
 
 
 class KernelCache(NullCache):
     def __init__(self, function: Callable[..., Any]) -> None:
         self._name = f"{function.__module__}.{function.__qualname__}"
         self._home = Path(function.__code__.co_filename).parent
-        self._stamp = source_stamp(function.__module__)  # Now, as an upgrade may replace the files of a running server.
+        # The source is read now, as an upgrade may replace the files of a running server.
+        self._stamp = source_stamp(function.__module__)
 
     def load_overload(self, signature: Any, context: Any) -> Any:
         rtsys.initialize(context)  # Numba would import its whole compiler here, which takes half a second.
         name = self._file_name(signature, context)
         for folder in self._folders():
-            with suppress(OSError, ImportError, AttributeError):  # Unreadable, or it names a class that has moved.
+            with suppress(OSError, ImportError, AttributeError):  # A stored class may have moved since.
                 stored = (folder / name).read_bytes()
                 checksum, contents = stored[:_CHECKSUM_BYTES], stored[_CHECKSUM_BYTES:]
                 if checksum == self._checksum(name, contents):
@@ -82,7 +83,7 @@ class KernelCache(NullCache):
         return [self._home / "__pycache__", Path(user_cache_dir("lextally", appauthor=False), install)]
 
     def _file_name(self, signature: Any, context: Any) -> str:
-        """The stamp is no part of it, so new code takes the place of old."""
+        """The name leaves out the source's stamp, so that new code takes the place of old."""
         processor = context.codegen().magic_tuple()
         key = (str(signature), processor, _VERSIONS, _CONFIG.BOUNDSCHECK, int(_CONFIG.OPT))
         return f"{self._name}.{hashlib.sha256(repr(key).encode()).hexdigest()[:20]}.kernel"

@@ -12,7 +12,8 @@ Advance = Callable[[float], None]
 
 logger = logging.getLogger("lextally")
 _collected: ContextVar[list[str] | None] = ContextVar("notices", default=None)
-kept_warnings: ContextVar[tuple[list[str], ...]] = ContextVar("warnings", default=())  # The innermost block's is last.
+# Each enclosing `keeping_warnings` block has a list here, and the innermost comes last.
+kept_warnings: ContextVar[tuple[list[str], ...]] = ContextVar("warnings", default=())
 
 
 def notice(message: str) -> None:

@@ -20,14 +20,15 @@ R = TypeVar("R")
 
 
 def _cores() -> int:
-    """Those that this process may run on, within its container's quota."""
+    """Count the cores that this process may run on, within its container's quota."""
     visible = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     return min(visible, math.ceil(proclimits.get_cpu_limit() or visible))
 
 
 _CORES = _cores()
 _limit: ContextVar[int] = ContextVar("threads", default=_CORES)
-_abandoned: ContextVar[tuple[Event, ...]] = ContextVar("abandoned", default=())  # One for each pool above this thread.
+# Each pool above this thread has an event, which is set once nobody waits for its results.
+_abandoned: ContextVar[tuple[Event, ...]] = ContextVar("abandoned", default=())
 
 
 def thread_count() -> int:
@@ -68,7 +69,7 @@ def thread_pool(workers: int) -> Iterator[ThreadPoolExecutor]:
     interrupted = False
     try:
         yield pool
-    except (KeyboardInterrupt, SystemExit, GeneratorExit):  # The last is how a generator learns of the others.
+    except (KeyboardInterrupt, SystemExit, GeneratorExit):  # An interrupted caller closes our generator.
         interrupted = True
         raise
     finally:
@@ -88,7 +89,7 @@ def map_threads(function: Callable[[T], R], items: Iterable[T]) -> list[R]:
 
 
 def spans(length: int, smallest: int) -> list[slice]:
-    """Cut `range(length)` into one slice per thread, or fewer when a slice would be too small to pay for its thread."""
+    """Split `range(length)` into one slice per thread, or fewer if a slice would be too small to pay for one."""
     parts = min(thread_count(), length // max(smallest, 1))
     if parts <= 1:
         return [slice(0, length)]
