@@ -3,7 +3,7 @@ import pytest
 
 from lextally.counts.hashes import row_hashes
 from lextally.io.containers import as_table
-from lextally.learn.folds import ALWAYS_TRAINED, Validation, assign_folds, hold_out, link
+from lextally.learn.folds import ALWAYS_TRAINED, Validation, assign_folds, cross_predict, draws, hold_out, link
 from lextally.text.tokenizer import Tokenizer
 
 STRATA = np.repeat([0, 1, 2], [500, 100, 1])
@@ -66,3 +66,14 @@ def test_the_newest_rows_are_held_out_unless_they_copy_an_older_one():
     table = as_table({"day": ["2024-10-01", "2024-9-30", "2023-12-31", "2024-11-05", "2024-01-01"]})
     folds = Validation(0.4, latest="day").folds(table, np.zeros(5), hashes(["a", "b", "c", "c", "d"]), 5)
     assert folds.tolist() == [0, *[ALWAYS_TRAINED] * 4]
+
+
+def test_cross_predict_returns_the_held_rows_in_their_own_order():
+    folds, values = np.array([2, 0, ALWAYS_TRAINED, 2, 1, 0]), np.arange(12).reshape(6, 2)
+    assert cross_predict(lambda held: values[held], folds).tolist() == values[[0, 1, 3, 4, 5]].tolist()
+
+
+def test_a_draw_is_uniform_and_depends_on_its_key_alone():
+    keys = np.arange(10_000)
+    assert np.mean(draws(keys, 3) < 0.1) == pytest.approx(0.1, abs=0.01)
+    assert draws(keys[::-7], 3).tolist() == draws(keys, 3)[::-7].tolist()

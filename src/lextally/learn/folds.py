@@ -1,5 +1,9 @@
-"""Honest folds: stratified, seeded, and never parting copies of a text or rows of one group."""
+"""Holding out rows: seeded, stratified, and never parting the copies of a text or the rows of one group.
 
+Every job shares these mechanisms. Each job decides for itself which rows it holds out, and how many.
+"""
+
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -7,12 +11,36 @@ import numpy as np
 from lextally.io.columns.times import DATE_ORDERS, read_times
 from lextally.io.tables.table import Table
 from lextally.runtime.errors import InputError, check_choice, option
+from lextally.runtime.threads import map_threads
 
+FOLDS = 5
 ALWAYS_TRAINED = -1  # The fold of a row that is never held out.
 
 
+def draws(keys: np.ndarray, seed: int = 0) -> np.ndarray:
+    """Draw a number from 0 to 1 for each 64-bit key. It depends on that key alone, so chunks and shards agree."""
+    salted = keys.astype(np.uint64, copy=False) ^ np.uint64(seed * 0x9E3779B97F4A7C15 % 2**64)
+    return salted * np.uint64(0xD6E8FEB86659FD93) / 2.0**64
+
+
+def fold_masks(folds: np.ndarray) -> list[np.ndarray]:
+    """Return a mask of the rows that each fold holds out."""
+    return [folds == number for number in np.unique(folds[folds != ALWAYS_TRAINED])]
+
+
+def row_order(masks: Sequence[np.ndarray]) -> np.ndarray:
+    """Return the indices that put the folds' results, joined end to end, back in the order of their rows."""
+    return np.argsort(np.concatenate([np.flatnonzero(mask) for mask in masks]))
+
+
+def cross_predict(predict: Callable[[np.ndarray], np.ndarray], folds: np.ndarray) -> np.ndarray:
+    """Call `predict` with each fold's mask, on threads, and join its results for those rows in row order."""
+    masks = fold_masks(folds)
+    return np.concatenate(map_threads(predict, masks))[row_order(masks)] if masks else np.zeros(0, np.intp)
+
+
 def link(*keys: np.ndarray) -> np.ndarray:
-    """A group number per row, such that rows sharing any of the keys, directly or through other rows, share it."""
+    """Number the groups of rows that share any of the keys, directly or through other rows."""
     codes = [np.unique(key, return_inverse=True)[1] for key in keys]
     if len(codes) == 1 or not len(codes[0]):
         return codes[0]
@@ -27,14 +55,14 @@ def link(*keys: np.ndarray) -> np.ndarray:
 
 
 def _positions(strata: np.ndarray, groups: np.ndarray, seed: int) -> tuple[np.ndarray, ...]:
-    """Each row's group, each group's size and stratum, and the groups shuffled and then lined up by stratum."""
+    """Return each row's group, each group's size and stratum, and the groups shuffled, then sorted by stratum."""
     _, first, group, sizes = np.unique(groups, return_index=True, return_inverse=True, return_counts=True)
     shuffled = np.random.default_rng(seed).permutation(len(sizes))
     return group, sizes, strata[first], shuffled[np.argsort(strata[first[shuffled]], kind="stable")]
 
 
-def assign_folds(strata: np.ndarray, groups: np.ndarray, n_folds: int, seed: int = 0) -> np.ndarray:
-    """A fold for each row. Groups are dealt out in turn by stratum; a large one goes where most is lacking."""
+def assign_folds(strata: np.ndarray, groups: np.ndarray, n_folds: int = FOLDS, seed: int = 0) -> np.ndarray:
+    """Give each row a fold. Small groups are dealt out in turn by stratum, and each large one joins the emptiest."""
     group, sizes, stratum, order = _positions(strata, groups, seed)
     large = sizes > max(len(groups) // (50 * n_folds), 5)
     folds = np.empty(len(sizes), np.int64)
@@ -47,7 +75,7 @@ def assign_folds(strata: np.ndarray, groups: np.ndarray, n_folds: int, seed: int
             alike = small[stratum[small] == stratum[index]]
             of_stratum[stratum[index]] = np.bincount(folds[alike], sizes[alike], n_folds).astype(float)
         own = of_stratum[stratum[index]]
-        # The fold's share of the stratum plus its share of all rows: neither may run away.
+        # A fold's share of this stratum and its share of all rows both count, so that both stay balanced.
         folds[index] = fold = np.argmin(own / max(own.sum(), 1) + filled / max(filled.sum(), 1))
         filled[fold] += sizes[index]
         own[fold] += sizes[index]
@@ -55,7 +83,7 @@ def assign_folds(strata: np.ndarray, groups: np.ndarray, n_folds: int, seed: int
 
 
 def hold_out(strata: np.ndarray, groups: np.ndarray, share: float, seed: int = 0) -> np.ndarray:
-    """Fold 0 for about this share of each stratum's groups, and ALWAYS_TRAINED for the rest."""
+    """Put about this share of each stratum's groups in fold 0. The rest are ALWAYS_TRAINED."""
     group, sizes, _, order = _positions(strata, groups, seed)
     held = np.empty(len(sizes), bool)
     held[order] = np.diff(np.floor(np.arange(len(order) + 1) * share + 0.5)) > 0
@@ -63,21 +91,21 @@ def hold_out(strata: np.ndarray, groups: np.ndarray, share: float, seed: int = 0
 
 
 def hold_out_latest(times: np.ndarray, groups: np.ndarray, share: float) -> np.ndarray:
-    """Fold 0 for the newest rows. One whose copy or group is among the older rows stays with it, in training."""
-    cut = np.sort(times)[min(int(len(times) * (1 - share)), len(times) - 1)]
-    old = times < cut if cut > times.min() else times <= cut
+    """Put the newest rows in fold 0, except those that share a group with an older row."""
+    start = np.sort(times)[min(int(len(times) * (1 - share)), len(times) - 1)]
+    old = times < start if start > times.min() else times <= start
     return np.where(np.isin(groups, groups[old]), ALWAYS_TRAINED, 0)
 
 
 @dataclass(frozen=True)
 class Validation:
-    """How the user wants rows held out. `group` and `latest` name columns."""
+    """These settings say how the user wants rows held out. `group` and `latest` name columns."""
 
     holdout: float | None = None
     group: str | None = None
     latest: str | None = None
     seed: int = 0
-    dates: str | None = None  # How `latest` writes 01/02/2024: day-first or month-first.
+    dates: str | None = None  # This says if `latest` writes 01/02/2024 day-first or month-first.
 
     def __post_init__(self) -> None:
         if self.dates is not None:
@@ -91,7 +119,7 @@ class Validation:
         object.__setattr__(self, "seed", int(self.seed))
 
     def groups(self, table: Table | None, hashes: np.ndarray) -> np.ndarray:
-        """Rows that must stay together: copies, and those that share a value of the group column."""
+        """Number the groups that must stay together: copies, and rows that share a value of the group column."""
         if self.group is None:
             return link(hashes)
         assert table is not None  # Rows come without a table only where no column was named.
@@ -99,8 +127,8 @@ class Validation:
         codes = cells.rank("dense").to_numpy().astype(np.int64)
         return link(hashes, np.where((cells == "").to_numpy(), -1 - np.arange(len(codes)), codes))
 
-    def folds(self, table: Table | None, strata: np.ndarray, hashes: np.ndarray, n_folds: int) -> np.ndarray:
-        """The fold in which each row is held out: one of `n_folds`, unless the user asked for a single hold-out."""
+    def folds(self, table: Table | None, strata: np.ndarray, hashes: np.ndarray, n_folds: int = FOLDS) -> np.ndarray:
+        """Give each row the fold in which it is held out. There is one fold if the user asked for a hold-out."""
         groups = self.groups(table, hashes)
         if self.latest is not None:
             assert table is not None
