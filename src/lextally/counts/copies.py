@@ -20,6 +20,7 @@ from lextally.learn.matrix import row_spans
 from lextally.runtime.kernels import bare_kernel, inline
 from lextally.runtime.notices import notice
 from lextally.runtime.threads import map_threads
+from lextally.text.hashing import MULTIPLIER, find_slot, power_of_two
 from lextally.text.tokens import Tokens
 from lextally.text.vocabulary import Vocabulary
 
@@ -41,7 +42,6 @@ _CLAUSE_WORDS = 6
 _LEAST_IDF = 0.02
 # A group of near copies is a template if it has this many different texts, and either share below.
 _TEMPLATE_TEXTS, _TEMPLATE_SHARE, _TEMPLATE_SHARE_OF_STRATUM = 10, 0.05, 0.5
-_MIX = np.uint64(0x9E3779B97F4A7C15)
 _HALF = np.uint64(32)
 
 
@@ -125,7 +125,7 @@ def _clause_keys(
         if longest:
             key = np.uint64(0)
             for position in range(max(end - _CLAUSE_WORDS, start), end):
-                key = ((key ^ (key >> _HALF)) + _of_token(words, ids, position)) * _MIX
+                key = ((key ^ (key >> _HALF)) + _of_token(words, ids, position)) * MULTIPLIER
             keys[row] = key ^ (key >> _HALF)
 
 
@@ -186,7 +186,7 @@ def _link(tokens: Tokens, rows: np.ndarray, word_weights: np.ndarray, search: Se
 
     map_threads(sign, row_spans(np.append(0, np.cumsum((stops - starts)[in_order])), 100_000))
     parents, texts = np.arange(len(rows)), np.flatnonzero(stops > starts)
-    table = np.zeros(16 << int((stops - starts).max(initial=0)).bit_length(), np.int64)
+    table = np.zeros((2, power_of_two(8 * int((stops - starts).max(initial=0)))), np.int64)
     passes = [(band, search.similarity) for band in buckets]
     if search.clause_similarity is not None:
         passes.append((clauses, search.clause_similarity))
@@ -227,12 +227,14 @@ def _shingle(
             if weight == 0:
                 clause, clause_weight = np.uint64(0), np.float32(0)
                 continue
-            clause, clause_weight = (clause + word) * _MIX, clause_weight + weight
+            clause, clause_weight = (clause + word) * MULTIPLIER, clause_weight + weight
             if clause_weight > heaviest:
                 weightiest, heaviest = clause, clause_weight
             seen += 1
             if seen >= 3 or not trigrams:
-                shingles[np.uint64(at)] = (((second_last * _MIX + last) * _MIX + word) * _MIX) >> _HALF
+                shingles[np.uint64(at)] = (
+                    ((second_last * MULTIPLIER + last) * MULTIPLIER + word) * MULTIPLIER
+                ) >> _HALF
                 weights[np.uint64(at)] = min(weight, last_weight)
                 at += 1
             if trigrams:
@@ -265,7 +267,7 @@ def _sign(
         for band in range(len(buckets)):
             state = np.uint64(0)
             for i in range(band * per_band, (band + 1) * per_band):
-                state = (state ^ (state >> _HALF) ^ np.uint64(min(least[i], 1e18))) * _MIX
+                state = (state ^ (state >> _HALF) ^ np.uint64(min(least[i], 1e18))) * MULTIPLIER
             buckets[band, text] = state >> _HALF
 
 
@@ -281,25 +283,24 @@ def _root(parents: np.ndarray, text: int) -> int:
 def _jaccard(
     shingles: np.ndarray, weights: np.ndarray, starts: np.ndarray, stops: np.ndarray, a: int, b: int, table: np.ndarray
 ) -> float:
-    """The weight of the shingles in both texts, over that of those in either. `table` is room for a hash set."""
-    size = 8
-    while size < 4 * (stops[a] - starts[a] + stops[b] - starts[b]):
-        size *= 2
+    """Divide the weight of the shingles that both texts have by the weight of those that either has.
+
+    `table` is scratch space for a hash table: a row for the shingles, and one for the last text that had each.
+    """
+    keys, owners = table[0], table[1]
+    size = power_of_two(4 * (stops[a] - starts[a] + stops[b] - starts[b]))
     for place in range(size):
-        table[place] = 0
+        keys[place] = 0
     both = either = 0.0
-    for side in range(1, 3):  # A slot holds a shingle, then 1 or 2 for the last text that had it.
-        text = a if side == 1 else b
+    for text in (a, b):
         for position in range(np.uint64(starts[text]), np.uint64(stops[text])):
-            shingle = np.int64(shingles[position])
-            slot = shingle & (size - 1)
-            while table[slot] and table[slot] >> 2 != shingle:
-                slot = (slot + 1) & (size - 1)
-            if not table[slot]:
+            key = np.int64(shingles[position]) + 1
+            slot = find_slot(keys, key, size)
+            if not keys[slot]:
                 either += weights[position]
-            elif table[slot] & 3 != side:
+            elif owners[slot] != text:
                 both += weights[position]
-            table[slot] = shingle << 2 | side
+            keys[slot], owners[slot] = key, text
     return both / either
 
 

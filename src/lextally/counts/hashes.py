@@ -9,13 +9,15 @@ import numpy as np
 from lextally.learn.matrix import row_spans
 from lextally.runtime.kernels import bare_kernel, inline
 from lextally.runtime.threads import map_threads
+from lextally.text.hashing import mix
 from lextally.text.tokens import Tokens
 from lextally.text.vocabulary import Vocabulary
 
 
 @inline
-def _mix(value: Any) -> Any:
-    value = (value ^ (value >> np.uint64(32))) * np.uint64(0x9E3779B97F4A7C15)
+def _avalanche(value: Any) -> Any:
+    """Mix twice, so that each bit of the result depends on every bit of `value`."""
+    value = mix(value)
     return (value ^ (value >> np.uint64(29))) * np.uint64(0xBF58476D1CE4E5B9)
 
 
@@ -25,15 +27,15 @@ def _hash_in(
 ) -> None:
     """Mix into each row's hash those of its items that matter."""
     for row in range(len(hashes)):
-        start = state = _mix(hashes[row] + np.uint64(1))
+        start = state = _avalanche(hashes[row] + np.uint64(1))
         for attempt in range(2):  # A row with no item that matters, such as one emoji, is hashed by all its items.
             for position in range(np.uint64(offsets[row]), np.uint64(offsets[row + 1])):
                 item = np.uint32(items[position])
-                mixed = (state ^ (state >> np.uint64(29))) * np.uint64(0x9E3779B97F4A7C15) + item_hashes[item]
+                mixed = mix(state, 29) + item_hashes[item]
                 state = mixed if matters[item] | attempt else state
             if state != start:
                 break
-        hashes[row] = _mix(state)
+        hashes[row] = _avalanche(state)
 
 
 _BYTE_HASHES = np.arange(256, dtype=np.uint64) * np.uint64(0xD6E8FEB86659FD93)

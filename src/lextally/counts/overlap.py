@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from lextally.runtime.kernels import bare_kernel, inline
+from lextally.text.hashing import find_slot, mix, power_of_two
 from lextally.text.tokens import Tokens
 
 _EMPTY, _IN_FIRST, _IN_SECOND, _IN_BOTH = range(4)
@@ -27,14 +28,12 @@ class Overlap(NamedTuple):
 
 
 @inline
-def _slot(ids: np.ndarray, start: int, order: int, mask: int, keys: np.ndarray, states: np.ndarray) -> np.int64:
-    """The place of the n-gram at `start` in an open-addressing table of 64-bit hashes."""
+def _slot(ids: np.ndarray, start: int, order: int, size: int, keys: np.ndarray) -> np.int64:
+    """Enter the n-gram at `start` in a table of 64-bit hashes, and return its slot."""
     key = np.uint64(0)
     for position in range(start, start + order):
-        key = ((key ^ (key >> np.uint64(29))) + np.uint64(ids[position] + 1)) * np.uint64(0x9E3779B97F4A7C15)
-    slot = np.int64(key >> np.uint64(32)) & mask
-    while states[slot] != _EMPTY and keys[slot] != key:
-        slot = (slot + 1) & mask
+        key = mix(key + np.uint64(ids[position] + 1))
+    slot = find_slot(keys, key, size)
     keys[slot] = key
     return slot
 
@@ -54,24 +53,23 @@ def _count(
         order = orders[pair]
         first = range(offsets[firsts[pair]], offsets[firsts[pair] + 1] - order + 1)
         second = range(offsets[seconds[pair]], offsets[seconds[pair] + 1] - order + 1)
-        size = 2  # Short documents keep to a corner of the table, which is quick to clear.
-        while size < 2 * (len(first) + len(second)):
-            size *= 2
+        # Short documents keep to a corner of the table, which is quick to clear.
+        size = power_of_two(2 * (len(first) + len(second)))
         for place in range(size):
-            states[place] = _EMPTY
+            keys[place], states[place] = 0, _EMPTY
         first_distinct = second_distinct = first_found = second_found = shared = 0
         for start in first:
-            slot = _slot(ids, start, order, size - 1, keys, states)
+            slot = _slot(ids, start, order, size, keys)
             first_distinct += states[slot] == _EMPTY
             states[slot] = _IN_FIRST
         for start in second:
-            slot = _slot(ids, start, order, size - 1, keys, states)
+            slot = _slot(ids, start, order, size, keys)
             second_distinct += states[slot] < _IN_SECOND
             shared += states[slot] == _IN_FIRST
             states[slot] |= _IN_SECOND
             second_found += states[slot] == _IN_BOTH
         for start in first:
-            first_found += states[_slot(ids, start, order, size - 1, keys, states)] == _IN_BOTH
+            first_found += states[_slot(ids, start, order, size, keys)] == _IN_BOTH
         counts = len(first), len(second), first_distinct, second_distinct, first_found, second_found, shared
         for field in range(len(counts)):
             out[field, pair] = counts[field]

@@ -7,6 +7,7 @@ import numpy as np
 
 from lextally.learn.matrix import Matrix
 from lextally.runtime.kernels import bare_kernel, inline
+from lextally.text.hashing import hash32, power_of_two
 
 
 @inline
@@ -14,7 +15,7 @@ def _add(
     column: int, count: int, start: int, at: int, seen: np.ndarray, mask: Any, indices: np.ndarray, values: np.ndarray
 ) -> int:
     """Add to the row that began at `start`. `seen` hashes columns to entries; older rows' entries count as empty."""
-    slot = np.uint64(column) * np.uint64(0x9E3779B97F4A7C15) >> np.uint64(32)
+    slot = hash32(column)
     while True:
         slot &= mask
         entry = seen[slot]
@@ -32,10 +33,7 @@ def _add(
 @inline
 def _mask(items: int, seen: np.ndarray) -> Any:
     # Short rows keep to a corner of the table, which then stays in the fastest cache.
-    size = 2048
-    while size < 8 * items and size < len(seen):
-        size *= 2
-    return np.uint64(min(size, len(seen)) - 1)
+    return np.uint64(min(power_of_two(max(8 * items, 2048)), len(seen)) - 1)
 
 
 @bare_kernel
@@ -95,11 +93,8 @@ def _tally_parts(
 
 @inline
 def table_size(items: int) -> int:
-    """The length of `seen` for rows of up to so many different columns."""
-    size = 1
-    while size <= 8 * items:
-        size *= 2
-    return size
+    """Give the length of `seen` for rows of up to `items` different columns."""
+    return power_of_two(8 * items + 1)
 
 
 def _table(items: int, width: int) -> np.ndarray:

@@ -11,6 +11,7 @@ import numpy as np
 
 from lextally.runtime.intrinsics import copy_bytes, load_eight, prefetch
 from lextally.runtime.kernels import bare_kernel, inline
+from lextally.text.hashing import MULTIPLIER, mix
 
 PADDING = 16  # Spare bytes after any buffer of words, because keys are loaded eight bytes at a time.
 
@@ -19,7 +20,6 @@ _LONG = np.uint64(0xFFFFFFFF)  # Never valid UTF-8, so no short word has it as t
 _MASKS = np.array([[(1 << 8 * n) - 1 >> skip & 2**64 - 1 for n in range(_INLINE + 1)] for skip in (0, 64)], np.uint64)
 _FEW_WORDS = 200
 _BATCH = np.uint64(64)
-_MIX = np.uint64(0x9E3779B97F4A7C15)
 _HALF = np.uint64(32)
 _NOT_A_WORD = re.compile(r"<(?:/?s|url|email|hashtag|mention|identifier|number)>$|\W+$")
 
@@ -32,8 +32,7 @@ def _halves(text: np.ndarray, start: int, length: int) -> tuple[Any, Any]:
 
 @inline
 def _slot(low: Any, high: Any) -> Any:
-    mixed = (low + high * _MIX) * _MIX
-    return ((mixed ^ (mixed >> _HALF)) * _MIX) >> _HALF
+    return mix((low + high * MULTIPLIER) * MULTIPLIER) >> _HALF
 
 
 @bare_kernel
@@ -70,7 +69,7 @@ def number_words(
         if length > _INLINE:
             high = _LONG
             for at in range(start + 8, start + length, 8):
-                low *= _MIX
+                low *= MULTIPLIER
                 low ^= (low >> _HALF) ^ load_eight(text, at if at + 8 < ends[i] else ends[i] - 8)
             slot = _slot(low, high)
         while True:
