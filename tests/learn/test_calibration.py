@@ -6,8 +6,9 @@ from scipy.stats import binomtest
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import confusion_matrix, f1_score, precision_recall_curve
 
-from lextally.learn.calibration import Calibration, f1_threshold, fit_blend, fit_sigmoid, fit_temperature, softmax
+from lextally.learn.calibration import f1_threshold, fit_blend, fit_calibration, fit_sigmoid, fit_temperature
 from lextally.learn.metrics import confusion, wilson_interval
+from lextally.learn.probabilities import softmax
 
 
 def drawn(logits, seed=0):
@@ -37,14 +38,14 @@ def test_temperature_recovers_a_known_divisor():
 def test_calibration_recovers_true_probabilities_and_keeps_the_order():
     logits = np.random.default_rng(1).normal(size=(20_000, 5)) * 2
     scores = (logits * 40 - 900).astype(np.float32)
-    found = Calibration.fit(scores, drawn(logits))(scores)
+    found = fit_calibration(scores, drawn(logits))(scores)
     assert np.abs(found - softmax(logits)).mean() < 0.005
     assert (np.diff(np.take_along_axis(found, scores.argsort(axis=1), 1)) >= 0).all()
 
 
 def test_a_flawless_hold_out_leaves_some_doubt():
     scores = np.float32([[1, 0], [0, 1]] * 10)
-    assert 0.8 < Calibration.fit(scores, scores.argmax(axis=1))(scores).max() < 0.995
+    assert 0.8 < fit_calibration(scores, scores.argmax(axis=1))(scores).max() < 0.995
 
 
 def test_sigmoid_equals_logistic_regression():

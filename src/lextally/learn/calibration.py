@@ -1,20 +1,19 @@
-"""From scores to probabilities that mean what they say."""
-
-from dataclasses import dataclass
+"""Fitting to held-out scores: the weights of a blend, the calibration of probabilities, and thresholds."""
 
 import numpy as np
 
-from lextally.runtime.kernels import bare_kernel
-from lextally.runtime.threads import map_threads
+from lextally.learn.probabilities import (  # noqa: F401
+    LEADERS,
+    Calibration,
+    CrowdCalibration,
+    _penalty_terms,
+    crowd_terms,
+    margin_terms,
+    sigmoid,
+    softmax,
+)
 
 _TRUSTED_ROWS = 10  # With this many held-out rows, what they say counts as much as the default.
-LEADERS = 24  # Of many classes, those whose ranks are told apart.
-_CACHED_CELLS = 60_000  # Rows times classes that stay in the cache through several passes.
-
-
-def softmax(scores: np.ndarray) -> np.ndarray:
-    shares = np.exp(scores - scores.max(axis=-1, keepdims=True))
-    return shares / shares.sum(axis=-1, keepdims=True)
 
 
 def _step_within_bounds(hessian: np.ndarray, gradient: np.ndarray, factors: np.ndarray) -> np.ndarray:
@@ -88,105 +87,37 @@ def fit_temperature(scores: np.ndarray, y: np.ndarray) -> float:
     return float(1 / max(fit_blend(scores[None], y)[0], 1e-12))
 
 
-def sigmoid(logits: np.ndarray) -> np.ndarray:
-    return 1 / (1 + np.exp(-np.maximum(logits, -80)))
-
-
 def trust(rows: int) -> float:
     """The share that a fit to this many held-out rows should have against a sensible default."""
     return rows / (rows + _TRUSTED_ROWS)
 
 
-@bare_kernel
-def _penalty_terms(scores: np.ndarray, knee: float, terms: np.ndarray) -> None:
-    for row in range(len(scores)):
-        best = second = -np.inf
-        for score in scores[row]:
-            best, second = max(best, score), max(second, min(best, score))
-        margin = best - second
-        bent = np.log1p(margin / knee)
-        for label in range(scores.shape[1]):
-            gap = best - scores[row, label]
-            if gap > 0:
-                terms[0, row, label], terms[1, row, label] = -margin, -bent
-                terms[2, row, label], terms[3, row, label] = margin - gap, bent - np.log1p(gap / knee)
+def fit_calibration(scores: np.ndarray, y: np.ndarray, weights: np.ndarray | None = None) -> Calibration:
+    """Fit a `Calibration` to held-out scores. With few rows it stays near the default."""
+    if not len(y):
+        return Calibration()
+    knee = float(np.median(np.diff(np.sort(scores, axis=1)[:, -2:]))) / 8 or 1.0
+    fitted = fit_blend(margin_terms(scores, knee), y, weights)
+    return Calibration(_shrunk(fitted, Calibration.factors, len(y)), knee)
 
 
-def _terms(scores: np.ndarray, knee: float) -> np.ndarray:
-    terms = np.zeros((4, *scores.shape), np.float32)
-    _penalty_terms(np.ascontiguousarray(scores, np.float32), knee, terms)
-    return terms
+def fit_crowd_calibration(
+    scores: np.ndarray, y: np.ndarray, weights: np.ndarray, stands_for: np.ndarray
+) -> CrowdCalibration:
+    """Fit to the scores of the leading classes and a sample of the others. `stands_for` is as in `fit_blend`."""
+    if not len(y):
+        return CrowdCalibration()
+    terms = crowd_terms(scores, np.average(scores, axis=1, weights=stands_for))
+    fitted = fit_blend(-np.stack(terms), y, weights, stands_for)
+    return CrowdCalibration(_shrunk(fitted, CrowdCalibration.crowd_factors, len(y)))
 
 
-@dataclass(frozen=True)
-class Calibration:
-    """A class's log-odds fall with the margin between the two best classes, then with its own gap below them.
-
-    Each of the two has a straight term, as in temperature scaling, and a logarithm that bends at `knee`. The logarithm
-    keeps some doubt at wide gaps, as noisy labels and Naive Bayes need. The order of the classes never changes.
-    """
-
-    factors: tuple[float, ...] = (0.0, 1.0, 0.0, 1.0)
-    knee: float = 1.0
-
-    @classmethod
-    def fit(cls, scores: np.ndarray, y: np.ndarray, weights: np.ndarray | None = None) -> "Calibration":
-        if not len(y):
-            return cls()
-        knee = float(np.median(np.diff(np.sort(scores, axis=1)[:, -2:]))) / 8 or 1.0
-        share = trust(len(y))
-        factors = share * fit_blend(_terms(scores, knee), y, weights) + (1 - share) * np.array(cls.factors)
-        return cls(tuple(factors.tolist()), knee)
-
-    def __call__(self, scores: np.ndarray) -> np.ndarray:
-        shares = np.exp(np.einsum("t,trc->rc", self.factors, _terms(scores, self.knee)))
-        return shares / shares.sum(axis=1, keepdims=True)
+Calibration.fit, CrowdCalibration.fit = fit_calibration, fit_crowd_calibration  # type: ignore[attr-defined]
 
 
-def _crowd_terms(scores: np.ndarray, means: np.ndarray) -> list[np.ndarray]:
-    """The penalties that `CrowdCalibration` weighs, each as rows by classes."""
-    leaders = np.sort(scores, axis=1)[:, -LEADERS:]
-    best = leaders[:, -1:]
-    gaps = best - scores
-    shares = np.minimum(gaps / np.maximum(best - means[:, None].astype(scores.dtype), 1e-6), 1)
-    log_ranks = np.full(scores.shape, np.log(LEADERS), scores.dtype)
-    rows, classes = np.divmod(np.flatnonzero(scores > leaders[:, :1]), scores.shape[1])
-    log_ranks[rows, classes] = np.log1p((leaders[rows] > scores[rows, classes, None]).sum(axis=1))
-    return [gaps, shares, np.square(np.square(shares)), log_ranks]
-
-
-@dataclass(frozen=True)
-class CrowdCalibration:
-    """For many classes, nearly all of which lie in a crowd at the average score and are hardly ever right.
-
-    A class's log-odds fall with its gap below the best class; with that gap as a share of the crowd's; with the fourth
-    power of the share, which sets the crowd far below the few that stand out; and, as in Zipf's law, with the logarithm
-    of its rank among the leaders. The order of the classes never changes.
-    """
-
-    crowd_factors: tuple[float, ...] = (2.0, 1.0, 5.0, 0.5)
-
-    @classmethod
-    def fit(cls, scores: np.ndarray, y: np.ndarray, weights: np.ndarray, stands_for: np.ndarray) -> "CrowdCalibration":
-        """The columns are the leaders and a sample of the other classes, and each `stands_for` so many."""
-        if not len(y):
-            return cls()
-        terms = _crowd_terms(scores, np.average(scores, axis=1, weights=stands_for))
-        fitted, share = fit_blend(-np.stack(terms), y, weights, stands_for), trust(len(y))
-        return cls(tuple((share * fitted + (1 - share) * np.array(cls.crowd_factors)).tolist()))
-
-    def __call__(self, scores: np.ndarray) -> np.ndarray:
-        probabilities, step = np.empty(scores.shape), _CACHED_CELLS // scores.shape[1] + 1
-
-        def fill(start: int) -> None:
-            part, odds = scores[start : start + step], probabilities[start : start + step]
-            terms = _crowd_terms(part, part.mean(axis=1))
-            penalties = np.sum([factor * term for factor, term in zip(self.crowd_factors, terms, strict=True)], axis=0)
-            odds[:] = np.exp(penalties.min(axis=1, keepdims=True) - penalties)
-            odds *= 1 / odds.sum(axis=1, keepdims=True)
-
-        map_threads(fill, range(0, len(scores), step))
-        return probabilities
+def _shrunk(fitted: np.ndarray, default: tuple[float, ...], rows: int) -> tuple[float, ...]:
+    share = trust(rows)
+    return tuple((share * fitted + (1 - share) * np.array(default)).tolist())
 
 
 def fit_sigmoid(scores: np.ndarray, truth: np.ndarray, weights: np.ndarray | None = None) -> tuple[np.ndarray, float]:

@@ -4,12 +4,56 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from lextally.learn.linear import linear_scores
 from lextally.learn.matrix import Matrix, row_spans
+from lextally.runtime.intrinsics import load_lanes, multiply_add, store_lanes, zero_lanes
 from lextally.runtime.kernels import bare_kernel
 from lextally.runtime.threads import map_threads
 
 Coefficients = np.ndarray | Matrix
+
+LANES = 8  # The scores of this many classes are added as one vector.
+_EIGHT = (0,) * LANES
+
+
+def padded(columns: int, lanes: int = LANES) -> int:
+    return -(-columns // lanes) * lanes
+
+
+@bare_kernel
+def multiply(
+    indptr: np.ndarray, indices: np.ndarray, values: np.ndarray, coefficients: np.ndarray, out: np.ndarray
+) -> None:
+    """Add the rows times the coefficients to `out`, whose rows are padded to whole vectors. Both are in C order."""
+    width, zero = coefficients.shape[1], zero_lanes(_EIGHT)
+    safe = coefficients.size - width - LANES  # Loads run past a row's end, and the last rows have no room for that.
+    for row in range(len(out)):
+        start, stop, any_unsafe = np.uint64(indptr[row]), np.uint64(indptr[row + 1]), False
+        for lane in range(0, width, LANES):
+            even, odd = load_lanes(out, row * out.shape[1] + lane, zero), zero
+            for entry in range(start, stop):
+                at = indices[entry] * width
+                if at <= safe:
+                    even, odd = odd, multiply_add(values[entry], load_lanes(coefficients, at + lane, zero), even)
+                else:
+                    any_unsafe = True
+            store_lanes(out, row * out.shape[1] + lane, multiply_add(1, even, odd))
+        if any_unsafe:
+            for entry in range(start, stop):
+                if indices[entry] * width > safe:
+                    for column in range(width):
+                        out[row, column] += values[entry] * coefficients[indices[entry], column]
+
+
+def linear_scores(rows: Matrix, coefficients: np.ndarray, start: np.ndarray | None = None) -> np.ndarray:
+    """Rows of float32 times the coefficients, added to `start` or else to the intercepts."""
+    out = np.zeros((len(rows), padded(coefficients.shape[1])), np.float32)
+    out[:, : coefficients.shape[1]] = coefficients[-1] if start is None else start
+    arrays = rows.indices, rows.values, coefficients
+    if len(rows) == 1:
+        multiply(rows.indptr, *arrays, out)
+    else:
+        map_threads(lambda span: multiply(rows.indptr[span.start :], *arrays, out[span]), row_spans(rows.indptr))
+    return out[:, : coefficients.shape[1]]
 
 
 @bare_kernel

@@ -9,8 +9,10 @@ from typing import Any
 
 import numpy as np
 
-from lextally.learn.linear_kernels import COST, HINGE, LANES, SIGMOID, SOFTMAX, dual_ascent_pass, multiply
-from lextally.learn.matrix import Matrix, row_spans
+from lextally.learn.coefficients import LANES, padded
+from lextally.learn.coefficients import linear_scores as linear_scores
+from lextally.learn.linear_kernels import COST, HINGE, SIGMOID, SOFTMAX, dual_ascent_pass
+from lextally.learn.matrix import Matrix
 from lextally.runtime.threads import map_threads, stop_if_abandoned
 
 # "logistic" is multinomial where the targets have several columns; "sigmoid" keeps each column a problem of its own.
@@ -18,10 +20,6 @@ LOSSES = {"hinge": HINGE, "logistic": SOFTMAX, "sigmoid": SIGMOID}
 TOLERANCE = 0.02  # The summed distance of rows from their optimum, in margins or probability, per row in a class.
 _TILE = 2 * LANES  # Classes solved together: one cache line for each feature.
 _NO_SCALES = np.empty((0, 1), np.float32)
-
-
-def padded(columns: int, lanes: int = LANES) -> int:
-    return -(-columns // lanes) * lanes
 
 
 def _lanes_for(classes: int) -> int:
@@ -35,18 +33,6 @@ def _aligned_zeros(rows: int, columns: int) -> np.ndarray:
     flat = np.zeros(rows * columns + 16, np.float32)
     start = -flat.ctypes.data % 64 // 4
     return flat[start : start + rows * columns].reshape(rows, columns)
-
-
-def linear_scores(rows: Matrix, coefficients: np.ndarray, start: np.ndarray | None = None) -> np.ndarray:
-    """Rows of float32 times the coefficients, added to `start` or else to the intercepts."""
-    out = np.zeros((len(rows), padded(coefficients.shape[1])), np.float32)
-    out[:, : coefficients.shape[1]] = coefficients[-1] if start is None else start
-    arrays = rows.indices, rows.values, coefficients
-    if len(rows) == 1:
-        multiply(rows.indptr, *arrays, out)
-    else:
-        map_threads(lambda span: multiply(rows.indptr[span.start :], *arrays, out[span]), row_spans(rows.indptr))
-    return out[:, : coefficients.shape[1]]
 
 
 class _Tile:

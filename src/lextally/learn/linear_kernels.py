@@ -7,16 +7,15 @@ from typing import Any
 
 import numpy as np
 
+from lextally.learn.coefficients import multiply as multiply
 from lextally.runtime.intrinsics import load_lanes, multiply_add, prefetch, store_lanes, zero_lanes
 from lextally.runtime.kernels import bare_kernel, inline
 
-LANES = 8  # Unless a kernel is told otherwise.
 HINGE, SIGMOID, SOFTMAX = range(3)
 # What a row keeps for each class: its cost, negative outside the class; its squared length; its dual variable.
 COST, LENGTH, DUAL = range(3)
 
 _ONE, _ZERO = np.float32(1), np.float32(0)
-_EIGHT = (0,) * LANES
 
 
 @inline
@@ -159,28 +158,3 @@ def dual_ascent_pass(
                 at = indices[entry] * width + lane
                 scaled = multiply_add(load_lanes(scales, at, zero), step, 0) if len(scales) else step
                 _add_lanes(coefficients, at, values[entry], scaled)
-
-
-@bare_kernel
-def multiply(
-    indptr: np.ndarray, indices: np.ndarray, values: np.ndarray, coefficients: np.ndarray, out: np.ndarray
-) -> None:
-    """Add the rows times the coefficients to `out`, whose rows are padded to whole vectors. Both are in C order."""
-    width, zero = coefficients.shape[1], zero_lanes(_EIGHT)
-    safe = coefficients.size - width - LANES  # Loads run past a row's end, and the last rows have no room for that.
-    for row in range(len(out)):
-        start, stop, any_unsafe = np.uint64(indptr[row]), np.uint64(indptr[row + 1]), False
-        for lane in range(0, width, LANES):
-            even, odd = load_lanes(out, row * out.shape[1] + lane, zero), zero
-            for entry in range(start, stop):
-                at = indices[entry] * width
-                if at <= safe:
-                    even, odd = odd, multiply_add(values[entry], load_lanes(coefficients, at + lane, zero), even)
-                else:
-                    any_unsafe = True
-            store_lanes(out, row * out.shape[1] + lane, multiply_add(1, even, odd))
-        if any_unsafe:
-            for entry in range(start, stop):
-                if indices[entry] * width > safe:
-                    for column in range(width):
-                        out[row, column] += values[entry] * coefficients[indices[entry], column]
