@@ -11,7 +11,7 @@ import pytest
 
 import lextally as lt
 from lextally.cli.explore import demo
-from lextally.explore.context import find_contexts
+from lextally.explore.describing.context import find_contexts
 from lextally.samples import FOLDER
 
 TICKETS = FOLDER / "tickets.csv"

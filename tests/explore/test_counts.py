@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from sklearn.feature_extraction.text import CountVectorizer
 
 import lextally as lt
-from lextally.explore.distribution import Distribution
+from lextally.explore.scanning.distribution import CountedValues
 
 STOP = {"the", "of", "and"}
 
@@ -99,7 +99,7 @@ def test_class_words_worked_on_paper():
 
 @given(st.lists(st.integers(0, 10**6), min_size=1, max_size=40))
 def test_distributions_agree_with_numpy(values):
-    spread, ranks = Distribution.of(Counter(values)), [0, 25, 50, 99.9, 100]
+    spread, ranks = CountedValues.of(Counter(values)), [0, 25, 50, 99.9, 100]
     assert spread.percentiles(ranks) == pytest.approx(np.percentile(values, ranks), abs=1e-5)
     assert sum(spread.histogram(spread.edges())) == len(values)
     assert len(spread.edges()) < 50

@@ -4,7 +4,7 @@ import pytest
 import lextally as lt
 from benchmarks.harness import labelled
 from benchmarks.label_errors import flip_labels, suspects_by_lextally
-from lextally.explore.context import _locate
+from lextally.explore.describing.context import _locate
 from lextally.samples import FOLDER
 
 

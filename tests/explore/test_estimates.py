@@ -6,7 +6,7 @@ import pytest
 
 import lextally as lt
 from benchmarks.label_errors import flip_labels
-from lextally.explore.drift import EXPECTED_SHARE
+from lextally.explore.checks.drift import EXPECTED_SHARE
 
 SEEDS = range(5)
 

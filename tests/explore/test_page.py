@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 import lextally as lt
-from lextally.explore.context import find_contexts
+from lextally.explore.describing.context import find_contexts
 
 HOSTILE = [
     "</script><script>document.title='x'</script>",

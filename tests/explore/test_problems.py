@@ -10,8 +10,8 @@ from sklearn.naive_bayes import MultinomialNB
 import lextally as lt
 from benchmarks.explore import pair_scores, plant_near_duplicates, trigram_jaccard
 from benchmarks.label_errors import flip_labels
-from lextally.explore import suspects
-from lextally.explore.damage import collapse
+from lextally.explore.checks import suspects
+from lextally.explore.checks.damage import collapse
 from lextally.explore.findings import LEVELS
 from lextally.io.reading import read_table
 from lextally.learn.matrix import Matrix

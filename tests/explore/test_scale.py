@@ -80,7 +80,7 @@ def test_a_cluster_draws_the_same_sample(source, client):
 def test_counts_survive_a_killed_worker(source, whole, client, monkeypatch):
     import psutil
 
-    from lextally.explore import scan
+    from lextally.explore.scanning import scan
 
     count_ngrams = scan.count_ngrams
 

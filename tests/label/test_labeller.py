@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import lextally as lt
-from lextally.label.asking import _facility_location
+from lextally.label.choosing.asking import _facility_location
 from lextally.label.classes import read_classes
 from lextally.learn.encoder import SentenceEncoder
 from lextally.learn.similarity import unit_rows

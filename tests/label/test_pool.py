@@ -4,7 +4,8 @@ import pytest
 from sklearn.base import clone
 
 import lextally as lt
-from lextally.label import spreading, training
+from lextally.label.pool import spreading
+from lextally.label.pool import step as training
 from lextally.samples import FOLDER
 
 

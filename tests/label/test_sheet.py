@@ -15,11 +15,11 @@ import lextally as lt
 from lextally.io.reading import Reading, read_table
 from lextally.io.tables.table import Table
 from lextally.io.writing import write_table
-from lextally.label import sheet_file
-from lextally.label.labeller import Labeller
-from lextally.label.merging import Answer
+from lextally.label.choosing.labeller import ActiveLearner
 from lextally.label.session import Session, mark_next
-from lextally.label.sheet import Sheet
+from lextally.label.sheet import sheet_file
+from lextally.label.sheet.merging import Answer
+from lextally.label.sheet.sheet import Sheet
 from lextally.runtime.errors import InputError
 from lextally.samples import FOLDER
 
@@ -282,8 +282,8 @@ import os, resource, signal, sys
 from pathlib import Path
 import lextally as lt
 from lextally.io.reading import read_table
-from lextally.label.merging import Answer
-from lextally.label.sheet import Sheet
+from lextally.label.sheet.merging import Answer
+from lextally.label.sheet.sheet import Sheet
 
 sheet = Sheet(read_table(sys.argv[1]), Path(sys.argv[2]))
 sheet.save()
@@ -345,8 +345,8 @@ _KILLED_BEFORE_SAVING = """
 import os, signal, sys
 from pathlib import Path
 from lextally.io.reading import read_table
-from lextally.label.merging import Answer
-from lextally.label.sheet import Sheet
+from lextally.label.sheet.merging import Answer
+from lextally.label.sheet.sheet import Sheet
 
 sheet = Sheet(read_table(sys.argv[1]), Path(sys.argv[1]))
 sheet.record({100: Answer("late", "chosen"), 101: Answer("late", "chosen"), 102: Answer("late", "chosen"), 0: Answer()})
@@ -397,10 +397,10 @@ def test_a_slip_in_the_record_does_not_put_chosen_rows_in_the_score(path):
 
 def test_marking_that_could_not_be_saved_erases_nothing_typed_meanwhile(path):
     with opened(path, POOL) as sheet:
-        (row,) = mark_next(sheet, Labeller(sheet.texts), {}, 1)
+        (row,) = mark_next(sheet, ActiveLearner(sheet.texts), {}, 1)
         sheet.save()
     with opened(path, POOL) as sheet:  # A spreadsheet holds the file, so this run cannot save.
-        mark_next(sheet, Labeller(sheet.texts), {}, 1)
+        mark_next(sheet, ActiveLearner(sheet.texts), {}, 1)
     edit(path, labelling(TICKETS["text"][row], "typed"))
     with opened(path, POOL) as sheet:
         assert sheet[row].label == "typed"

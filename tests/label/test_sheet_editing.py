@@ -11,8 +11,8 @@ from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, invariant, precondition, rule
 
 from lextally.io.tables.table import Table
-from lextally.label.session import Conflict, Session
-from lextally.label.sheet import Sheet
+from lextally.label.session import Session, StaleChange
+from lextally.label.sheet.sheet import Sheet
 
 TEXTS = st.sampled_from(["cancel my order", "cancel my order", "=1+1", "007"])
 LABELS = st.sampled_from(["a", "b", "c"])
@@ -91,7 +91,7 @@ class Labelling(RuleBasedStateMachine):
         change, before, after = self.undoable.pop()
         try:
             self.session.undo(change)
-        except Conflict:
+        except StaleChange:
             assert self.typed, "Only an edit of the sheet can stand in the way."
         else:
             assert all(self.expected[cell] == after[cell] for cell in after)

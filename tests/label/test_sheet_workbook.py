@@ -13,8 +13,8 @@ from openpyxl.comments import Comment
 
 from lextally.io.reading import read_table
 from lextally.io.tables.table import Table
-from lextally.label.merging import Answer
-from lextally.label.sheet import Sheet
+from lextally.label.sheet.merging import Answer
+from lextally.label.sheet.sheet import Sheet
 from lextally.runtime.errors import InputError
 
 ROWS = [("007", 1, "my card is late"), ("008", 2, "=1+1"), ("009", 3, "two\nlines"), ("010", 4, "<a> & _x0041_ \x1b")]

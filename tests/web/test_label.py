@@ -15,10 +15,10 @@ from playwright.sync_api import expect
 
 from lextally.io.reading import read_table
 from lextally.io.writing import write_table
-from lextally.label.journal import Journal
-from lextally.label.labeller import Labeller
+from lextally.label.choosing.labeller import ActiveLearner
 from lextally.label.session import Session
-from lextally.label.sheet import Sheet
+from lextally.label.sheet.journal import Journal
+from lextally.label.sheet.sheet import Sheet
 from lextally.samples import FOLDER
 from lextally.web.label import create_label_app
 
@@ -76,7 +76,7 @@ class Tab:
 def tab(pool, path, connect):
     classes = {"given": "Named beforehand."}
     sheet = Sheet(read_table(pool), path)
-    with closing(sheet), Session(sheet, Labeller(sheet.texts, classes), classes) as session:
+    with closing(sheet), Session(sheet, ActiveLearner(sheet.texts, classes), classes) as session:
         yield Tab(connect(create_label_app(session, train_command="", hosts=["localhost"])))
 
 
@@ -101,14 +101,14 @@ def test_a_fifth_of_the_questions_are_random_and_give_the_estimate(tab, path):
 
 
 def test_answers_go_on_while_the_model_is_retrained(tab, monkeypatch):
-    training, done, restore = threading.Event(), threading.Event(), Labeller.restore
+    training, done, restore = threading.Event(), threading.Event(), ActiveLearner.restore
 
     def held(*arguments):
         training.set()
         assert done.wait(30)
         restore(*arguments)
 
-    monkeypatch.setattr(Labeller, "restore", held)
+    monkeypatch.setattr(ActiveLearner, "restore", held)
     state = tab.answer(tab.question())
     assert training.wait(30)
     for _ in range(10):
@@ -119,7 +119,7 @@ def test_answers_go_on_while_the_model_is_retrained(tab, monkeypatch):
 
 def test_a_slow_estimate_holds_up_no_question(tab, monkeypatch):
     done = threading.Event()
-    monkeypatch.setattr(Labeller, "estimate", lambda self: done.wait(60) and None)
+    monkeypatch.setattr(ActiveLearner, "estimate", lambda self: done.wait(60) and None)
     for _ in range(70):  # More than one queue holds.
         state = tab.answer(tab.question())
     done.set()

@@ -36,8 +36,8 @@ from lextally.io.containers import as_table
 from lextally.io.reading import Reading
 from lextally.io.tables.cells import cell_text
 from lextally.label.classes import Classes, as_classes
+from lextally.label.pool.step import PoolOptions, train_with_pool
 from lextally.label.rows import read_rows
-from lextally.label.training import PoolOptions, train_with_pool
 from lextally.learn.embedding import Source
 from lextally.learn.folds import Validation
 from lextally.runtime.errors import InputError

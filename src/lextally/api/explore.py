@@ -7,12 +7,12 @@ from pathlib import Path
 from typing import Any
 
 from lextally.explore import outputs
+from lextally.explore.describing.topics import with_topics
 from lextally.explore.profiling import summarise
-from lextally.explore.roles import Roles
-from lextally.explore.scan import too_large_to_write
-from lextally.explore.summary import Summary
-from lextally.explore.topics import with_topics
-from lextally.explore.words import WordCutter
+from lextally.explore.scanning.roles import Roles
+from lextally.explore.scanning.scan import too_large_to_write
+from lextally.explore.scanning.words import ContentTokenizer
+from lextally.explore.summary import DataSummary
 from lextally.io.columns.grades import parse_names
 from lextally.io.containers import as_table, as_texts
 from lextally.io.reading import Reading, read_table
@@ -26,7 +26,7 @@ from lextally.runtime.threads import use_threads
 from lextally.text.cleaning import Cleaning
 
 
-class Profile(Summary):
+class Profile(DataSummary):
     """The findings and figures of `lextally explore`, as attributes. `lt.Report(profile)` is its page.
 
     Args:
@@ -105,7 +105,7 @@ class Profile(Summary):
             summary = summarise(
                 source,
                 roles,
-                WordCutter.of(cleaning),
+                ContentTokenizer.of(cleaning),
                 reading,
                 test=test,
                 topics=topics,
@@ -119,7 +119,7 @@ class Profile(Summary):
     _inputs: list[str]
     _sample: float | None
 
-    def write_clean(self, path: str | Path) -> list[outputs.Change]:
+    def write_clean(self, path: str | Path) -> list[outputs.RowChange]:
         """Write a copy without empty rows and duplicates, and with repeated fragments collapsed.
 
         The changes are returned, and listed beside the copy: for clean.csv, in clean.changes.csv.

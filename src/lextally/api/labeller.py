@@ -5,14 +5,14 @@ from typing import TYPE_CHECKING
 
 from lextally.classify.data.asked import ASKED
 from lextally.classify.evaluation.figures import Evaluation
-from lextally.label import labeller
+from lextally.label.choosing import labeller
 
 if TYPE_CHECKING:
     from lextally.api.classifier import Classifier
 
 
-class Labeller(labeller.Labeller):
-    __doc__ = labeller.Labeller.__doc__
+class Labeller(labeller.ActiveLearner):
+    __doc__ = labeller.ActiveLearner.__doc__
 
     def model(self, *, distil: bool = False) -> "Classifier":
         """A classifier fitted to the answers and the pool. With `distil`, it needs no encoder to run."""

@@ -24,7 +24,7 @@ if TYPE_CHECKING:
     from lextally.classify.model.explanation import Explanation, StrongestWords
     from lextally.io.chunks import Chunks
     from lextally.io.reading import Reading
-    from lextally.label.training import PoolOptions
+    from lextally.label.pool.step import PoolOptions
 
 commands = typer.Typer()
 train = typer.Typer()
@@ -81,9 +81,9 @@ class FewLabelsOptions:
 
     def value(self, data: list[str], reading: "Reading") -> "PoolOptions":
         from lextally.io.reading import read_table
-        from lextally.label.asking import vectors_file
+        from lextally.label.choosing.asking import vectors_file
         from lextally.label.classes import as_classes
-        from lextally.label.training import PoolOptions
+        from lextally.label.pool.step import PoolOptions
 
         return PoolOptions(
             unlabelled=None if self.unlabelled is None else read_table(self.unlabelled, reading),
@@ -124,8 +124,8 @@ def train_classifier(
     from lextally.classify.training.recipe import Recipe
     from lextally.io.names import name_source
     from lextally.io.writing import with_columns, write_table
+    from lextally.label.pool.step import train_with_pool
     from lextally.label.rows import read_rows
-    from lextally.label.training import train_with_pool
     from lextally.text.tokenizer import Tokenizer
 
     test, out_of_fold = scoring.test, scoring.out_of_fold

@@ -15,7 +15,7 @@ from lextally.runtime.errors import InputError
 from lextally.runtime.wording import counted, short_names
 
 if TYPE_CHECKING:
-    from lextally.explore.summary import Summary
+    from lextally.explore.summary import DataSummary
 
 commands = typer.Typer()
 
@@ -108,7 +108,7 @@ def explore(
     emit(profile.to_dict() | extra if as_json and extra else profile, as_json, lambda _: show(profile, bool(report)))
 
 
-def show(summary: "Summary", has_report: bool) -> None:
+def show(summary: "DataSummary", has_report: bool) -> None:
     words, length = summary.vocabulary, summary.lengths["words"].spread
     say(
         f"{counted(summary.rows, 'row', 'rows')}, {counted(words.words, 'word', 'words')}, {words.size:,} distinct. "
@@ -133,7 +133,7 @@ def show(summary: "Summary", has_report: bool) -> None:
         say("\nAdd --report out.html for examples, advice and charts.")
 
 
-def _show_classes(summary: "Summary") -> None:
+def _show_classes(summary: "DataSummary") -> None:
     total = summary.labelled_rows
     sizes = [(one_line(name, 32), f"{rows:,}", f"{rows / total:.1%}") for name, rows in summary.label_counts.items()]
     if summary.classes:

@@ -16,8 +16,8 @@ from lextally.runtime.errors import InputError
 from lextally.runtime.notices import notice
 
 if TYPE_CHECKING:
-    from lextally.label.labeller import Labeller
-    from lextally.label.sheet import Sheet
+    from lextally.label.choosing.labeller import ActiveLearner
+    from lextally.label.sheet.sheet import Sheet
 
 commands = typer.Typer()
 
@@ -65,11 +65,11 @@ def label(
         refuse_others(serving, taken=(), subject="--next, which opens no page")
     from lextally.io.columns.labels import warn_of_alike_labels
     from lextally.io.reading import read_table
-    from lextally.label.asking import vectors_file
+    from lextally.label.choosing.asking import vectors_file
+    from lextally.label.choosing.labeller import ActiveLearner
     from lextally.label.classes import as_classes
-    from lextally.label.labeller import Labeller
     from lextally.label.session import Session
-    from lextally.label.sheet import Sheet
+    from lextally.label.sheet.sheet import Sheet
 
     described = as_classes(classes)
     table = read_table(data, reading.value())
@@ -77,8 +77,8 @@ def label(
         warn_of_alike_labels(sheet.counts() | described)
         train = _train_command(sheet, embedding.encoder, classes)
 
-        def labeller() -> Labeller:
-            return Labeller(sheet.texts, described, embedding.encoder, seed, cache=vectors_file(output))
+        def labeller() -> ActiveLearner:
+            return ActiveLearner(sheet.texts, described, embedding.encoder, seed, cache=vectors_file(output))
 
         if next_rows is not None:
             marked = _mark_next(sheet, labeller(), described, next_rows)
@@ -103,7 +103,7 @@ def label(
             say(f"To train: {train}")
 
 
-def _mark_next(sheet: "Sheet", labeller: "Labeller", classes: dict[str, str], count: int) -> Marked:
+def _mark_next(sheet: "Sheet", labeller: "ActiveLearner", classes: dict[str, str], count: int) -> Marked:
     from lextally.label.session import mark_next
 
     rows = mark_next(sheet, labeller, classes, count)

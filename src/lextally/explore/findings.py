@@ -6,13 +6,13 @@ import numpy as np
 import polars as pl
 
 from lextally.counts.copies import STRICT
-from lextally.explore.damage import GARBLED
-from lextally.explore.drift import EXPECTED_SHARE
-from lextally.explore.duplicates import conflict_examples
-from lextally.explore.rows import EXAMPLES, Example, Rows
-from lextally.explore.summary import Finding, Summary
-from lextally.explore.suspects import LEAST_CLASS
-from lextally.explore.words import HTML_TAG
+from lextally.explore.checks.damage import GARBLED
+from lextally.explore.checks.drift import EXPECTED_SHARE
+from lextally.explore.checks.duplicates import conflict_examples
+from lextally.explore.checks.suspects import LEAST_CLASS
+from lextally.explore.scanning.rows import EXAMPLES, KeptRows, QuotedRow
+from lextally.explore.scanning.words import HTML_TAG
+from lextally.explore.summary import DataSummary, Finding
 from lextally.io.columns.labels import alike_labels
 from lextally.runtime.wording import counted, shorten
 
@@ -21,7 +21,7 @@ _NEVER = 2.0  # A share that no finding reaches.
 _CLEAN = "--write-clean OUT writes a copy"
 
 
-def list_findings(summary: Summary) -> list[Finding]:
+def list_findings(summary: DataSummary) -> list[Finding]:
     checks = (_leaks, _overlap, _drift, _classes, _grades, _fillers, _labels, _gaps, _copies, _damage, _markup)
     findings = [finding for check in checks for finding in check(summary)]
     findings.sort(key=lambda finding: (LEVELS.index(finding.level), -finding.rows))
@@ -37,7 +37,7 @@ def _share(count: int, total: int) -> str:
     return f"{count / total:.1%}" if count * 1000 >= total else "under 0.1%"
 
 
-def _among(summary: Summary) -> str:
+def _among(summary: DataSummary) -> str:
     return f" in a sample of {summary.checked_rows:,}" if summary.checked_rows < summary.rows else ""
 
 
@@ -46,18 +46,18 @@ def _names(names: list[str]) -> str:
     return f"{shown} and {len(names) - 5:,} more" if len(names) > 5 else shown
 
 
-def _where(rows: Rows, mask: np.ndarray) -> list[Example]:
+def _where(rows: KeptRows, mask: np.ndarray) -> list[QuotedRow]:
     return rows.examples(rows.numbers[mask])
 
 
-def _rows_under(rows: Rows, labels: list[str]) -> np.ndarray:
+def _rows_under(rows: KeptRows, labels: list[str]) -> np.ndarray:
     """The numbers of the rows that have any of these labels."""
     cells = rows.labels.unique()
     cells = cells.filter(rows.roles.split(cells).list.eval(pl.element().is_in(labels)).list.any())
     return rows.numbers[rows.labels.is_in(cells.implode()).to_numpy() & rows.filled]
 
 
-def variants(summary: Summary) -> list[tuple[int, int, int]]:
+def variants(summary: DataSummary) -> list[tuple[int, int, int]]:
     """For each group of near duplicates that are not all exact copies: two rows that differ, and the group's size."""
     originals = np.zeros(summary.kept.numbers.max(initial=0) + 1, np.int64)
     originals[summary.kept.numbers] = summary.kept.originals
@@ -69,7 +69,7 @@ def variants(summary: Summary) -> list[tuple[int, int, int]]:
     return found
 
 
-def _leaks(summary: Summary) -> Iterator[Finding]:
+def _leaks(summary: DataSummary) -> Iterator[Finding]:
     rows, target = summary.kept, "grade" if summary.roles.grade else "label"
     for leak in summary.leaks[:5]:
         at = np.flatnonzero(rows.labelled)
@@ -86,7 +86,7 @@ def _leaks(summary: Summary) -> Iterator[Finding]:
         )
 
 
-def _overlap(summary: Summary) -> Iterator[Finding]:
+def _overlap(summary: DataSummary) -> Iterator[Finding]:
     if not (overlap := summary.test_overlap) or summary.test is None:
         return
     exact, near = len(overlap.exact_rows), len(overlap.near_rows)
@@ -108,7 +108,7 @@ def _overlap(summary: Summary) -> Iterator[Finding]:
         yield Finding("unseen_labels", "warning", len(numbers), title, f"{_names(unseen)}.", advice, examples)
 
 
-def _drift(summary: Summary) -> Iterator[Finding]:
+def _drift(summary: DataSummary) -> Iterator[Finding]:
     if (drift := summary.test_drift) and drift.drifted:
         unfamiliar, words = len(drift.unfamiliar_rows), [word.text for word in drift.new_words]
         new_words = f" Its commonest new words are {_names(words)}." if words else ""
@@ -124,7 +124,7 @@ def _drift(summary: Summary) -> Iterator[Finding]:
         )
 
 
-def _fillers(summary: Summary) -> Iterator[Finding]:
+def _fillers(summary: DataSummary) -> Iterator[Finding]:
     rows, target = summary.kept, "grades" if summary.roles.grade else "labels"
     for filler in summary.fillers[:5]:
         yield Finding(
@@ -139,7 +139,7 @@ def _fillers(summary: Summary) -> Iterator[Finding]:
         )
 
 
-def _classes(summary: Summary) -> Iterator[Finding]:
+def _classes(summary: DataSummary) -> Iterator[Finding]:
     counts, balance, rows = summary.label_counts, summary.balance, summary.kept
     if not summary.roles.label or not counts:
         return
@@ -180,7 +180,7 @@ def _classes(summary: Summary) -> Iterator[Finding]:
         yield finding("label_spelling", "warning", rarer, title, detail, advice)
 
 
-def _grades(summary: Summary) -> Iterator[Finding]:
+def _grades(summary: DataSummary) -> Iterator[Finding]:
     rows, names, found = summary.kept, summary.roles.grades, list(summary.label_counts)
     if not summary.roles.grade:
         return
@@ -197,7 +197,7 @@ def _grades(summary: Summary) -> Iterator[Finding]:
         )
 
 
-def _labels(summary: Summary) -> Iterator[Finding]:
+def _labels(summary: DataSummary) -> Iterator[Finding]:
     rows, target = summary.kept, "grades" if summary.roles.grade else "labels"
     if conflicts := [conflict for conflict in summary.conflicts if conflict not in summary.fillers]:
         involved = sum(len(conflict.rows) for conflict in conflicts)
@@ -224,7 +224,7 @@ def _labels(summary: Summary) -> Iterator[Finding]:
         )
 
 
-def _gaps(summary: Summary) -> Iterator[Finding]:
+def _gaps(summary: DataSummary) -> Iterator[Finding]:
     rows, total, roles = summary.kept, summary.rows, summary.roles
     if not total:
         yield Finding("no_rows", "serious", 0, "There are no rows", "", "Check the file, and --sample if you gave it.")
@@ -252,7 +252,7 @@ def _gaps(summary: Summary) -> Iterator[Finding]:
             )
 
 
-def _copies(summary: Summary) -> Iterator[Finding]:
+def _copies(summary: DataSummary) -> Iterator[Finding]:
     rows = summary.kept
     split = "A random split puts copies on both sides and inflates the score."
     if repeated := summary.repeated_rows:
@@ -282,7 +282,7 @@ def _copies(summary: Summary) -> Iterator[Finding]:
         )
 
 
-def _damage(summary: Summary) -> Iterator[Finding]:
+def _damage(summary: DataSummary) -> Iterator[Finding]:
     rows = summary.kept
     if repeats := summary.repeated_fragments:
         damaged = len({repeat.row for repeat in repeats})
@@ -319,7 +319,7 @@ def _damage(summary: Summary) -> Iterator[Finding]:
         )
 
 
-def _markup(summary: Summary) -> Iterator[Finding]:
+def _markup(summary: DataSummary) -> Iterator[Finding]:
     rows = summary.kept
     for column in summary.columns:
         if column.html and column.name in summary.roles.fields:

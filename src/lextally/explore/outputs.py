@@ -6,10 +6,10 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from lextally.explore.damage import Repeat, collapsed
-from lextally.explore.roles import joined
-from lextally.explore.rows import Rows, first_alike
-from lextally.explore.suspects import Suspect
+from lextally.explore.checks.damage import Repeat, collapsed
+from lextally.explore.checks.suspects import Suspect
+from lextally.explore.scanning.roles import joined
+from lextally.explore.scanning.rows import KeptRows, first_alike
 from lextally.io.names import format_suffix, uncompressed_name
 from lextally.io.safety.guard import check_outputs
 from lextally.io.tables.table import Table
@@ -22,7 +22,7 @@ _SHEET_CELL = 16_000  # Characters that always fit a cell of Excel's, which coun
 
 
 @dataclass(frozen=True)
-class Change:
+class RowChange:
     row: int
     place: str
     change: str  # "empty", "duplicate" or "fragment"
@@ -50,7 +50,7 @@ def check_review(path: str | Path, label_separator: str | None) -> None:
         raise InputError(f"A review sheet is an Excel file, so that no text can run as a formula. End {path} in .xlsx.")
 
 
-def write_clean(rows: Rows, repeats: list[Repeat], path: Path) -> list[Change]:
+def write_clean(rows: KeptRows, repeats: list[Repeat], path: Path) -> list[RowChange]:
     """A row is a duplicate only if its label is the same too: a conflict is for a person to settle."""
     table, changes = rows.table, []
     for name in rows.roles.text:
@@ -63,11 +63,11 @@ def write_clean(rows: Rows, repeats: list[Repeat], path: Path) -> list[Change]:
         what = (
             ("duplicate", f"Removed: same as {rows.place(originals[at])}") if rows.filled[at] else ("empty", "Removed")
         )
-        changes.append(Change(int(rows.numbers[at]), rows.place(at), *what))
+        changes.append(RowChange(int(rows.numbers[at]), rows.place(at), *what))
     for repeat, at in zip(repeats, rows.locate(repeat.row for repeat in repeats), strict=True):
         if kept[at]:
             detail = f"Kept one of {repeat.times:,} copies of {shorten(repeat.fragment)!r} in {repeat.column}"
-            changes.append(Change(repeat.row, rows.place(at), "fragment", detail))
+            changes.append(RowChange(repeat.row, rows.place(at), "fragment", detail))
     changes.sort(key=lambda change: change.row)
     _write(table.take(kept), path)
     schema = {"row": pl.Int64, "place": pl.String, "change": pl.String, "detail": pl.String}
@@ -87,7 +87,7 @@ def _write(table: Table, path: Path) -> None:
     write_lines(frame.to_series(), path)
 
 
-def write_review(rows: Rows, suspects: list[Suspect], path: str | Path) -> None:
+def write_review(rows: KeptRows, suspects: list[Suspect], path: str | Path) -> None:
     check_review(path, rows.roles.label_separator)
     table = rows.table.take(rows.locate(suspect.row for suspect in suspects))
     if too_long := [column for column in table.frame if (column.str.len_chars() > _SHEET_CELL).any()]:

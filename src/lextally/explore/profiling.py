@@ -6,11 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from lextally.explore import overview
-from lextally.explore.classes import describe_classes
-from lextally.explore.damage import find_garbled, find_html, find_outliers, find_repeats
-from lextally.explore.drift import find_drift
-from lextally.explore.duplicates import (
+from lextally.explore.checks.damage import find_garbled, find_html, find_outliers, find_repeats
+from lextally.explore.checks.drift import find_drift
+from lextally.explore.checks.duplicates import (
     as_groups,
     exact_groups,
     find_conflicts,
@@ -18,17 +16,19 @@ from lextally.explore.duplicates import (
     find_overlap,
     near_families,
 )
+from lextally.explore.checks.leaks import find_leaks
+from lextally.explore.checks.suspects import LabelCheck, find_suspects
+from lextally.explore.describing import overview
+from lextally.explore.describing.classes import describe_classes
+from lextally.explore.describing.pairs import describe_pairs, in_grade_order
+from lextally.explore.describing.topics import MAX_TOPICS, TOPIC_ROWS, find_topics
+from lextally.explore.describing.vocabulary import describe_vocabulary
 from lextally.explore.findings import list_findings
-from lextally.explore.leaks import find_leaks
-from lextally.explore.pairs import describe_pairs, in_grade_order
-from lextally.explore.roles import Roles
-from lextally.explore.rows import Rows
-from lextally.explore.scan import scan
-from lextally.explore.summary import Summary
-from lextally.explore.suspects import LabelCheck, find_suspects
-from lextally.explore.topics import MAX_TOPICS, TOPIC_ROWS, find_topics
-from lextally.explore.vocabulary import describe_vocabulary
-from lextally.explore.words import Trace, WordCutter
+from lextally.explore.scanning.roles import Roles
+from lextally.explore.scanning.rows import KeptRows
+from lextally.explore.scanning.scan import scan
+from lextally.explore.scanning.words import ContentTokenizer, Trace
+from lextally.explore.summary import DataSummary
 from lextally.io.reading import Reading
 from lextally.io.tables.joining import from_file
 from lextally.io.tables.table import Table
@@ -41,7 +41,7 @@ from lextally.runtime.wording import short_names
 def summarise(
     data: Sequence[str] | Table,
     roles: Roles,
-    cutter: WordCutter,
+    tokenizer: ContentTokenizer,
     reading: Reading,
     *,
     test: Table | None,
@@ -50,11 +50,11 @@ def summarise(
     budget: int,
     scheduler: Any,
     every_row: bool,
-) -> Summary:
+) -> DataSummary:
     if topics is not None and not 1 <= topics <= MAX_TOPICS:
         raise InputError(f"{option('topics')} is a number from 1 to {MAX_TOPICS}, not {topics}.")
     with open_workers(scheduler, budget) as workers:
-        scanned = scan(data, roles, cutter, reading, workers, budget, every_row)
+        scanned = scan(data, roles, tokenizer, reading, workers, budget, every_row)
     tally, rows, roles, seed = scanned.tally, scanned.rows, scanned.rows.roles, reading.seed
     files = overview.describe_files(tally, rows.sources)
     total, counts = sum(file.lines for file in files), overview.count_labels(tally)
@@ -72,12 +72,12 @@ def summarise(
         found_topics = find_topics(rows, topics, vocabulary.unspaced_share > 0.5, seed) if topics else None
         suspects, check = find_suspects(rows, fillers, seed, budget) if one_label else ([], None)
         leaks = find_leaks(rows, seed)
-        summary = Summary(
+        summary = DataSummary(
             rows=total,
             checked_rows=len(rows),
             sampled=_samples_taken(total, rows, check, reading, topics),
             roles=roles,
-            cleaning=[step for step in cutter.cleaner.steps if step != "stop-words"],
+            cleaning=[step for step in tokenizer.cleaner.steps if step != "stop-words"],
             findings=[],
             empty_texts=empty,
             empty_rows=rows.numbers[~rows.filled].tolist(),
@@ -95,7 +95,7 @@ def summarise(
             lengths=lengths,
             outliers=find_outliers(rows, lengths["characters"].spread.quartiles),
             repeated_fragments=find_repeats(rows),
-            traces=[*map(cutter.trace, inspect), *_traces(rows)],
+            traces=[*map(tokenizer.trace, inspect), *_traces(rows)],
             repeated_rows=sum(len(group) - 1 for group in copies),
             exact_duplicates=copies,
             near_duplicates=as_groups(families[rows.filled], rows.numbers[rows.filled]),
@@ -120,7 +120,7 @@ def summarise(
     return replace(summary, findings=list_findings(summary))
 
 
-def _test_rows(table: Table, rows: Rows) -> Rows:
+def _test_rows(table: Table, rows: KeptRows) -> KeptRows:
     """A test file need not have labels."""
     roles = rows.roles
     try:
@@ -129,18 +129,20 @@ def _test_rows(table: Table, rows: Rows) -> Rows:
         roles = replace(roles, label=None, flags=(), grade=None, grades=None)
         table = roles.align(table)
     table = from_file(table, short_names([*rows.sources, table.name])[-1], {})  # Its lines are not the data's.
-    return Rows(table, np.arange(len(table)), [table.name], roles, rows.cutter)
+    return KeptRows(table, np.arange(len(table)), [table.name], roles, rows.tokenizer)
 
 
-def _traces(rows: Rows) -> list[Trace]:
+def _traces(rows: KeptRows) -> list[Trace]:
     """Three rows from across the data, short enough to read."""
     lengths = rows.characters
     readable = np.flatnonzero(rows.filled & (lengths <= max(300, lengths[rows.filled].min(initial=5000))))
     chosen = readable[np.unique(np.arange(3) * len(readable) // 3)] if len(readable) else readable
-    return [rows.cutter.trace(rows.texts[at], int(rows.numbers[at])) for at in chosen.tolist()]
+    return [rows.tokenizer.trace(rows.texts[at], int(rows.numbers[at])) for at in chosen.tolist()]
 
 
-def _samples_taken(total: int, rows: Rows, check: LabelCheck | None, reading: Reading, topics: int | None) -> list[str]:
+def _samples_taken(
+    total: int, rows: KeptRows, check: LabelCheck | None, reading: Reading, topics: int | None
+) -> list[str]:
     taken = []
     if reading.sample is not None and reading.sample < 1:
         taken.append(

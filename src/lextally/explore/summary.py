@@ -5,23 +5,23 @@ from typing import ClassVar
 
 import numpy as np
 
-from lextally.explore import overview
-from lextally.explore.classes import Classes
-from lextally.explore.damage import Repeat
-from lextally.explore.drift import Drift
-from lextally.explore.duplicates import (
-    Conflict,
-    Overlap,
+from lextally.explore.checks.damage import Repeat
+from lextally.explore.checks.drift import Drift
+from lextally.explore.checks.duplicates import (
+    LabelConflict,
+    SharedRows,
 )
-from lextally.explore.leaks import Leak
-from lextally.explore.ngrams import Order, Phrase
-from lextally.explore.pairs import Relevance
-from lextally.explore.roles import Roles
-from lextally.explore.rows import Example, Rows
-from lextally.explore.suspects import LabelCheck, Suspect
-from lextally.explore.topics import Topic
-from lextally.explore.vocabulary import VocabularySummary
-from lextally.explore.words import Trace
+from lextally.explore.checks.leaks import Leak
+from lextally.explore.checks.suspects import LabelCheck, Suspect
+from lextally.explore.describing import overview
+from lextally.explore.describing.classes import Classes
+from lextally.explore.describing.pairs import Relevance
+from lextally.explore.describing.topics import FoundTopic
+from lextally.explore.describing.vocabulary import VocabularySummary
+from lextally.explore.scanning.ngrams import Order, Phrase
+from lextally.explore.scanning.roles import Roles
+from lextally.explore.scanning.rows import KeptRows, QuotedRow
+from lextally.explore.scanning.words import Trace
 from lextally.runtime.results import NOT_IN_JSON, Result
 
 
@@ -33,11 +33,11 @@ class Finding:
     title: str
     detail: str
     advice: str
-    examples: list[Example] = field(default_factory=list)
+    examples: list[QuotedRow] = field(default_factory=list)
 
 
 @dataclass(frozen=True, repr=False)
-class Summary(Result):
+class DataSummary(Result):
     """Rows are numbered from 0, through all the files in turn. docs/explore.md describes each field."""
 
     page: ClassVar[str] = "explore"
@@ -55,7 +55,7 @@ class Summary(Result):
     label_counts: dict[str, int]
     balance: overview.Balance | None
     files: list[overview.File]
-    columns: list[overview.Column]
+    columns: list[overview.ColumnGaps]
     missing_together: list[overview.Gap]
     vocabulary: VocabularySummary
     ngrams: list[Order]
@@ -68,9 +68,9 @@ class Summary(Result):
     repeated_rows: int
     exact_duplicates: list[list[int]]
     near_duplicates: list[list[int]]
-    conflicts: list[Conflict]
-    fillers: list[Conflict]
-    test_overlap: Overlap | None
+    conflicts: list[LabelConflict]
+    fillers: list[LabelConflict]
+    test_overlap: SharedRows | None
     test_drift: Drift | None
     label_check: LabelCheck | None
     suspect_labels: list[Suspect]
@@ -78,10 +78,10 @@ class Summary(Result):
     leaks: list[Leak]
     garbled_rows: list[int]
     html_rows: list[int]
-    topics: list[Topic] | None
+    topics: list[FoundTopic] | None
     relevance: Relevance | None
-    kept: Rows = field(metadata=NOT_IN_JSON)
-    test: Rows | None = field(metadata=NOT_IN_JSON)
+    kept: KeptRows = field(metadata=NOT_IN_JSON)
+    test: KeptRows | None = field(metadata=NOT_IN_JSON)
     topic_of_row: np.ndarray | None = field(metadata=NOT_IN_JSON)  # For each kept row.
 
     @property

@@ -15,7 +15,7 @@ from lextally.io.columns.labels import label_cells
 from lextally.io.columns.scores import vector_width
 from lextally.io.reading import Reading, Sources, read_table
 from lextally.io.tables.table import Table
-from lextally.label.sheet_file import read_with_unsaved, unescaped
+from lextally.label.sheet.sheet_file import read_with_unsaved, unescaped
 from lextally.text.tokenizer import Tokenizer
 
 

@@ -18,9 +18,9 @@ import polars as pl
 
 from lextally.classify.data.asked import RANDOM, SKIPPED
 from lextally.io.columns.labels import plain_labels
-from lextally.label.labeller import Labeller
-from lextally.label.merging import Answer
-from lextally.label.sheet import Sheet
+from lextally.label.choosing.labeller import ActiveLearner
+from lextally.label.sheet.merging import Answer
+from lextally.label.sheet.sheet import Sheet
 from lextally.runtime.errors import InputError
 
 _QUEUED = 50  # Enough to outlast a retraining on a large pool.
@@ -29,19 +29,19 @@ _SAVE_INTERVAL = 2.0  # Seconds between looks at a sheet that has no new answer,
 _SAVE_REST, _ESTIMATE_REST = 4, 1
 
 
-class Conflict(InputError):
+class StaleChange(InputError):
     """The page that asked for a change was out of date. Nothing was changed."""
 
 
 @dataclass(frozen=True)
-class Question:
+class QueuedQuestion:
     row: int
     asked: str  # `random` or `chosen`.
     likeliest: list[tuple[str, float]] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
-class Estimate:
+class AccuracyEstimate:
     """The accuracy with so many rows labelled, from the `rows` of them that were drawn at random."""
 
     labelled: int
@@ -53,28 +53,28 @@ class Estimate:
 
 
 @dataclass(frozen=True)
-class _Change:
+class _Undoable:
     """What it takes to undo an answer, a skip or a renaming."""
 
     before: dict[int, Answer]
     after: dict[int, Answer]
-    question: Question | None = None
+    question: QueuedQuestion | None = None
     renamed_before: dict[str, str] | None = None
 
 
 class Session:
     """As a context manager, it runs its threads. Each change returns an id for `undo`."""
 
-    def __init__(self, sheet: Sheet, labeller: Labeller, classes: Mapping[str, str]) -> None:
+    def __init__(self, sheet: Sheet, labeller: ActiveLearner, classes: Mapping[str, str]) -> None:
         """`classes` are those that were given beforehand, with their descriptions."""
         self.sheet = sheet
-        self.estimates: list[Estimate] = []
+        self.estimates: list[AccuracyEstimate] = []
         self.finished = False
         self._labeller = self._snapshot = labeller
         self._given = classes
         self._lock = sheet.lock
-        self._queue: list[Question] = []
-        self._changes: dict[str, _Change] = {}
+        self._queue: list[QueuedQuestion] = []
+        self._changes: dict[str, _Undoable] = {}
         self._trainer = _Repeater("The model could not be retrained", self.retrain)
         self._estimator = _Repeater("The accuracy could not be estimated", self._estimate, rest=_ESTIMATE_REST)
         self._saver = _Repeater(
@@ -98,7 +98,7 @@ class Session:
             thread.join()
 
     @property
-    def question(self) -> Question | None:
+    def question(self) -> QueuedQuestion | None:
         """None while the next is being chosen, and once the work is `finished`."""
         with self._lock:
             return self._queue[0] if self._queue else None
@@ -119,7 +119,7 @@ class Session:
         label = _class_name(label)
         with self._lock:
             if not new and label not in self.classes():
-                raise Conflict(f"There is no class {label!r} any more. It may have been renamed in another tab.")
+                raise StaleChange(f"There is no class {label!r} any more. It may have been renamed in another tab.")
             return self._settle(row, Answer(label, asked))
 
     def skip(self, row: int) -> str:
@@ -131,10 +131,10 @@ class Session:
         new = _class_name(new)
         with self._lock:
             if old not in self.classes():
-                raise Conflict(f"There is no class {old!r} any more. It may have been renamed in another tab.")
+                raise StaleChange(f"There is no class {old!r} any more. It may have been renamed in another tab.")
             labels, _ = self.sheet.columns()
             before = {row: self.sheet[row] for row, label in enumerate(labels) if label == old}
-            change = _Change(
+            change = _Undoable(
                 before=before,
                 after={row: answer._replace(label=new) for row, answer in before.items()},
                 renamed_before=self.sheet.renamed,
@@ -147,9 +147,9 @@ class Session:
         with self._lock:
             change = self._changes.get(change_id)
             if change is None:
-                raise Conflict("That was before the server started, so it cannot be undone here. Edit the sheet.")
+                raise StaleChange("That was before the server started, so it cannot be undone here. Edit the sheet.")
             if any(_outcome(self.sheet[row]) != _outcome(answer) for row, answer in change.after.items()):
-                raise Conflict("That has been changed again since, in another tab or in the sheet.")
+                raise StaleChange("That has been changed again since, in another tab or in the sheet.")
             self._record(change.before, change.renamed_before)
             del self._changes[change_id]
             if change.question is not None:
@@ -175,7 +175,7 @@ class Session:
         self._snapshot = copy.copy(self._labeller)  # It shares the pool. The next `restore` replaces only the answers.
         self._estimator.wake()
 
-    def _questions(self, rows: list[int]) -> list[Question]:
+    def _questions(self, rows: list[int]) -> list[QueuedQuestion]:
         if not rows:
             return []
         classes, probabilities = self._labeller.probabilities(rows)
@@ -183,7 +183,7 @@ class Session:
         for row, chances in zip(rows, probabilities, strict=True):
             best = np.argsort(-chances, kind="stable")[:_LIKELIEST]
             likeliest = [(classes[at], float(chances[at])) for at in best] if len(classes) > 1 else []
-            questions.append(Question(row, self._labeller.asked_as(row), likeliest))
+            questions.append(QueuedQuestion(row, self._labeller.asked_as(row), likeliest))
         return questions
 
     def _estimate(self) -> None:
@@ -193,7 +193,7 @@ class Session:
             self.estimates = []
             return
         low, high = held_out["interval"]
-        latest = Estimate(
+        latest = AccuracyEstimate(
             labelled, held_out["score"], low=low, high=high, baseline=held_out["baseline"], rows=held_out["rows"]
         )
         self.estimates = [*(earlier for earlier in self.estimates if earlier.labelled < labelled), latest]
@@ -209,18 +209,18 @@ class Session:
         if before.label or before.asked == answer.asked == SKIPPED:
             self._queue = [each for each in self._queue if each.row != row]
             settled = f"the label {before.label!r}" if before.label else "been skipped"
-            raise Conflict(f"That text has {settled} already, perhaps from another tab or the sheet.")
+            raise StaleChange(f"That text has {settled} already, perhaps from another tab or the sheet.")
         self._record({row: answer})
         question = next((each for each in self._queue if each.row == row), None)
         self._queue = [each for each in self._queue if each.row != row]
-        return self._remember(_Change({row: before}, {row: answer}, question))
+        return self._remember(_Undoable({row: before}, {row: answer}, question))
 
     def _record(self, answers: dict[int, Answer], renamed: dict[str, str] | None = None) -> None:
         self.sheet.record(answers, renamed)
         self._saver.wake()
         self._trainer.wake()
 
-    def _remember(self, change: _Change) -> str:
+    def _remember(self, change: _Undoable) -> str:
         change_id = secrets.token_hex(8)  # Not a count, which would name another change after a restart.
         self._changes[change_id] = change
         return change_id
@@ -230,7 +230,7 @@ class Session:
             self._trainer.wake()
 
 
-def mark_next(sheet: Sheet, labeller: Labeller, classes: Mapping[str, str], count: int) -> list[int]:
+def mark_next(sheet: Sheet, labeller: ActiveLearner, classes: Mapping[str, str], count: int) -> list[int]:
     """Mark the next rows in the sheet, for someone to fill in a spreadsheet. Those still waiting count among them."""
     labels, asked = sheet.columns()
     labeller.restore(labels, asked, _present_names(classes, sheet))
@@ -240,7 +240,7 @@ def mark_next(sheet: Sheet, labeller: Labeller, classes: Mapping[str, str], coun
     return rows
 
 
-def _newly_drawn(labeller: Labeller, asked: list[str]) -> list[int]:
+def _newly_drawn(labeller: ActiveLearner, asked: list[str]) -> list[int]:
     """Rows that had their answers before the random draws reached them. `train` must score on these too."""
     return [row for row, reason in enumerate(labeller.asked) if reason == RANDOM and asked[row] != RANDOM]
 

@@ -6,11 +6,11 @@ from typing import Any
 from jinja2.utils import htmlsafe_json_dumps
 from markupsafe import Markup, escape
 
-from lextally.explore.context import find_contexts
-from lextally.explore.duplicates import conflict_examples
+from lextally.explore.checks.duplicates import conflict_examples
+from lextally.explore.describing.context import find_contexts
 from lextally.explore.findings import variants
-from lextally.explore.summary import Summary
-from lextally.explore.words import HTML_TAG
+from lextally.explore.scanning.words import HTML_TAG
+from lextally.explore.summary import DataSummary
 from lextally.report.page import render_template
 from lextally.runtime.wording import short_names, shorten
 
@@ -35,7 +35,7 @@ class _Words:
         return Markup('<button data-word="{}">{}</button>').format(number, shorten(text))
 
 
-def render(summary: Summary) -> str:
+def render(summary: DataSummary) -> str:
     names = short_names([file.name for file in summary.files])
     title = ", ".join(names)
     if len(names) > 1 and len(title) > 60:

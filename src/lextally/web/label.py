@@ -10,8 +10,8 @@ from fastapi.responses import JSONResponse
 from pydantic import Field
 
 from lextally.classify.data.asked import ASKED
-from lextally.label.session import Conflict, Estimate, Question, Session
-from lextally.label.sheet import Sheet
+from lextally.label.session import AccuracyEstimate, QueuedQuestion, Session, StaleChange
+from lextally.label.sheet.sheet import Sheet
 from lextally.runtime.wording import shorten
 from lextally.web.keys import ClassKeys
 from lextally.web.page import base_app, render
@@ -27,7 +27,7 @@ def create_label_app(session: Session, *, train_command: str, hosts: Iterable[st
     pool = hashlib.sha256(sheet.texts.hash().to_numpy().tobytes()).hexdigest()
     page = render("label.html", data=sheet.data.name, sheet=sheet.path, train=train_command, pool=pool)
     app = base_app(page, hosts=hosts)
-    app.add_exception_handler(Conflict, _out_of_date)
+    app.add_exception_handler(StaleChange, _out_of_date)
     app.add_exception_handler(OSError, _not_written)
     app.include_router(_router)
     app.state.desk = _Desk(session, ClassKeys(sheet.folder / "keys.json"))
@@ -88,13 +88,13 @@ class Class:
 
 
 @dataclass(frozen=True)
-class State:
+class PageState:
     question: ShownQuestion | None
     finished: bool
     rows: int
     labelled: int
     classes: list[Class]
-    estimates: list[Estimate]
+    estimates: list[AccuracyEstimate]
     problem: str | None
     change: str | None  # The id by which to undo this call.
 
@@ -107,18 +107,18 @@ class _Desk:
     keys: ClassKeys
     done: dict[str | None, str | None] = field(default_factory=dict)  # The change that each call's id led to.
 
-    def once(self, call: Call, make_change: Callable[[], str | None]) -> State:
+    def once(self, call: Call, make_change: Callable[[], str | None]) -> PageState:
         """A page that got no reply cannot know whether its call arrived, so it sends the call again."""
         if call.id is None or call.id not in self.done:
             self.done[call.id] = make_change()
         return self.state(self.done[call.id])
 
-    def state(self, change: str | None = None) -> State:
+    def state(self, change: str | None = None) -> PageState:
         session = self.session
         question, counts, descriptions = session.question, session.classes(), session.descriptions()
         estimates, keys = session.estimates, self.keys.follow(counts)
         step = len(estimates) // _CHART_POINTS + 1
-        return State(
+        return PageState(
             question=None if question is None else _shown(session.sheet, question),
             finished=session.finished,
             rows=len(session.sheet.texts),
@@ -130,7 +130,7 @@ class _Desk:
         )
 
 
-def _shown(sheet: Sheet, question: Question) -> ShownQuestion:
+def _shown(sheet: Sheet, question: QueuedQuestion) -> ShownQuestion:
     cells = sheet.data.frame.row(question.row, named=True)
     hidden = {*sheet.text_columns, sheet.label_column, ASKED}
     context = [
@@ -158,27 +158,27 @@ Current = Annotated[_Desk, Depends(_desk)]
 
 # These run on the event loop. They take turns in any case, and each hop to a thread would wait on the retraining.
 @_router.post("/state")
-async def state(desk: Current, body: Call) -> State:
+async def state(desk: Current, body: Call) -> PageState:
     return desk.state()
 
 
 @_router.post("/answer")
-async def answer(desk: Current, body: AnswerCall) -> State:
+async def answer(desk: Current, body: AnswerCall) -> PageState:
     """The answer is on disk before this returns."""
     return desk.once(body, lambda: desk.session.answer(body.row, body.label, body.asked, new=body.new))
 
 
 @_router.post("/skip")
-async def skip(desk: Current, body: SkipCall) -> State:
+async def skip(desk: Current, body: SkipCall) -> PageState:
     return desk.once(body, lambda: desk.session.skip(body.row))
 
 
 @_router.post("/rename")
-async def rename(desk: Current, body: RenameCall) -> State:
+async def rename(desk: Current, body: RenameCall) -> PageState:
     """Rename a class, or merge it into the one that has the new name."""
     return desk.once(body, lambda: desk.session.rename(body.old, body.new))
 
 
 @_router.post("/undo")
-async def undo(desk: Current, body: UndoCall) -> State:
+async def undo(desk: Current, body: UndoCall) -> PageState:
     return desk.once(body, lambda: desk.session.undo(body.change))

@@ -11,8 +11,8 @@ import polars as pl
 
 from lextally.counts.features import word_counts
 from lextally.counts.weighting import idf
-from lextally.explore.ngrams import Phrase
-from lextally.explore.rows import Example, Rows
+from lextally.explore.scanning.ngrams import Phrase
+from lextally.explore.scanning.rows import KeptRows, QuotedRow
 from lextally.learn.matrix import Matrix
 from lextally.learn.metrics import wilson_interval
 from lextally.text.tokens import Tokens
@@ -28,10 +28,10 @@ class Drift:
     unfamiliar_rows: list[int]  # Stranger than 95% of the data's rows, the strangest first.
     drifted: bool  # Whether those are surely more than twice as many as chance gives.
     new_words: list[Phrase]  # The words that the data lacks, by the number of test rows that hold them.
-    examples: list[Example]
+    examples: list[QuotedRow]
 
 
-def find_drift(rows: Rows, test: Rows) -> Drift | None:
+def find_drift(rows: KeptRows, test: KeptRows) -> Drift | None:
     known_rows = np.flatnonzero(rows.distinct & (rows.tokens.lengths > 0))
     test_rows = np.flatnonzero(test.tokens.lengths > 0)
     if len(known_rows) < _LEAST_ROWS or not len(test_rows):
@@ -62,7 +62,7 @@ def _strangeness(counts: Matrix, idfs: np.ndarray) -> np.ndarray:
     return (np.add.reduceat(squares, counts.indptr[:-1]) / np.diff(counts.indptr)).round(9)
 
 
-def _commonest(test: Rows, counts: np.ndarray) -> list[Phrase]:
+def _commonest(test: KeptRows, counts: np.ndarray) -> list[Phrase]:
     words = pl.DataFrame({"word": test.tokens.vocabulary.words, "rows": counts})
     words = words.filter(pl.col("rows") > 0, ~pl.col("word").str.contains(r"^\d+$"))
     return [Phrase(*row) for row in words.sort("rows", "word", descending=[True, False]).head(_LISTED).iter_rows()]

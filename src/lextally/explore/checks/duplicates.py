@@ -8,8 +8,8 @@ import numpy as np
 import polars as pl
 
 from lextally.counts.copies import near_duplicates
-from lextally.explore.roles import codes, joined
-from lextally.explore.rows import Example, Rows, first_alike
+from lextally.explore.scanning.roles import codes, joined
+from lextally.explore.scanning.rows import KeptRows, QuotedRow, first_alike
 from lextally.runtime.wording import shorten
 from lextally.text.tokens import Tokens
 
@@ -19,20 +19,20 @@ _NAMED_ROWS = 5
 
 
 @dataclass(frozen=True)
-class Conflict:
+class LabelConflict:
     rows: list[int]
     labels: list[str]
 
 
 @dataclass(frozen=True)
-class Overlap:
+class SharedRows:
     """Rows are the test file's own."""
 
     rows: int
     exact_rows: list[int]
     near_rows: list[int]  # Near copies that are not exact ones.
     unseen_labels: list[str]
-    examples: list[Example]
+    examples: list[QuotedRow]
 
 
 def as_groups(keys: np.ndarray, rows: np.ndarray) -> list[list[int]]:
@@ -43,20 +43,20 @@ def as_groups(keys: np.ndarray, rows: np.ndarray) -> list[list[int]]:
     return sorted((members[start:stop] for start, stop in pairwise(bounds)), key=lambda group: (-len(group), group[0]))
 
 
-def exact_groups(rows: Rows) -> list[list[int]]:
+def exact_groups(rows: KeptRows) -> list[list[int]]:
     return as_groups(rows.originals[rows.filled], rows.numbers[rows.filled])
 
 
-def find_conflicts(rows: Rows) -> list[Conflict]:
+def find_conflicts(rows: KeptRows) -> list[LabelConflict]:
     at = np.flatnonzero(rows.labelled)
     pairs = np.unique(rows.originals[at] * len(rows) + rows.classes[at])
     at = at[np.bincount(pairs // max(len(rows), 1))[rows.originals[at]] > 1]
     labels = dict(zip(rows.numbers[at].tolist(), rows.labels.gather(at), strict=True))
     groups = as_groups(rows.originals[at], rows.numbers[at])
-    return [Conflict(group, [labels[row] for row in group]) for group in groups]
+    return [LabelConflict(group, [labels[row] for row in group]) for group in groups]
 
 
-def conflict_examples(rows: Rows, conflicts: list[Conflict]) -> list[Example]:
+def conflict_examples(rows: KeptRows, conflicts: list[LabelConflict]) -> list[QuotedRow]:
     """Each conflict's first row, with a note that names the others. Every label is named before any is repeated."""
     notes = []
     for conflict in conflicts:
@@ -70,10 +70,10 @@ def conflict_examples(rows: Rows, conflicts: list[Conflict]) -> list[Example]:
     return rows.examples((conflict.rows[0] for conflict in conflicts), notes, len(conflicts))
 
 
-def find_fillers(conflicts: list[Conflict], rows: int) -> list[Conflict]:
+def find_fillers(conflicts: list[LabelConflict], rows: int) -> list[LabelConflict]:
     """Texts that stand in for missing ones: very common, and under no one label."""
 
-    def is_filler(conflict: Conflict) -> bool:
+    def is_filler(conflict: LabelConflict) -> bool:
         _, usual_label_rows = Counter(conflict.labels).most_common(1)[0]
         common = len(conflict.rows) >= max(_FILLER_ROWS, _FILLER_SHARE * rows)
         return common and usual_label_rows <= _FILLER_PURITY * len(conflict.rows)
@@ -81,7 +81,7 @@ def find_fillers(conflicts: list[Conflict], rows: int) -> list[Conflict]:
     return list(filter(is_filler, conflicts))
 
 
-def near_families(rows: Rows) -> np.ndarray:
+def near_families(rows: KeptRows) -> np.ndarray:
     """A number for each row, which its copies and near copies share."""
     queries = rows.frame[rows.roles.query] if rows.roles.query else None
     return _families(rows.tokens, rows.originals, queries)
@@ -95,7 +95,7 @@ def _families(tokens: Tokens, originals: np.ndarray, queries: pl.Series | None) 
     return np.unique(families * len(tokens) + codes(queries), return_inverse=True)[1]
 
 
-def find_overlap(rows: Rows, test: Rows, label_counts: dict[str, int]) -> Overlap:
+def find_overlap(rows: KeptRows, test: KeptRows, label_counts: dict[str, int]) -> SharedRows:
     both = pl.concat([rows.frame[rows.roles.fields], test.frame[rows.roles.fields]])
     originals = first_alike(joined(both, rows.roles.fields, "\0"))
     queries = both[rows.roles.query] if rows.roles.query else None
@@ -110,4 +110,4 @@ def find_overlap(rows: Rows, test: Rows, label_counts: dict[str, int]) -> Overla
     cells = test.labels.filter(test.labelled).unique()
     unseen = sorted(set().union(*rows.roles.split(cells).to_list()) - set(label_counts)) if rows.roles.label else []
     examples = test.examples(test.numbers[shown].tolist(), notes)
-    return Overlap(len(test), test.numbers[exact].tolist(), test.numbers[near].tolist(), unseen, examples)
+    return SharedRows(len(test), test.numbers[exact].tolist(), test.numbers[near].tolist(), unseen, examples)

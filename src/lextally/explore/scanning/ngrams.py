@@ -11,8 +11,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from lextally.counts.corpus import Ngrams, summarise_ngrams
-from lextally.explore.distribution import Distribution
-from lextally.explore.words import WordCutter
+from lextally.explore.scanning.distribution import CountedValues
+from lextally.explore.scanning.words import ContentTokenizer
 from lextally.runtime.cluster import Workers
 from lextally.text.vocabulary import Vocabulary
 
@@ -44,7 +44,7 @@ class _Ranked(NamedTuple):
     scores: np.ndarray
 
 
-class _Digest(NamedTuple):
+class _NgramDigest(NamedTuple):
     """Some n-grams of one order."""
 
     spectrum: Counter[int]  # How many have each count.
@@ -59,12 +59,12 @@ class WordCounts:
     vocabulary: Vocabulary
     counts: np.ndarray
     is_stop: np.ndarray
-    cutter: WordCutter
+    tokenizer: ContentTokenizer
 
     def phrases(self, parts: Sequence[_Ranked], scored: bool = False) -> list[Phrase]:
         """The best of all the parts, spelt out."""
         best = _best(*map(np.concatenate, zip(*parts, strict=True)))
-        names = [self.cutter.as_written(" ".join(self.vocabulary.take(row).words)) for row in best.ids]
+        names = [self.tokenizer.as_written(" ".join(self.vocabulary.take(row).words)) for row in best.ids]
         return list(map(Phrase, names, best.counts.tolist(), best.scores.tolist() if scored else [None] * len(names)))
 
 
@@ -82,8 +82,8 @@ def count_ngrams(
     return orders, words.phrases(collocations, scored=True)
 
 
-def _order(order: int, digests: Sequence[_Digest], words: WordCounts) -> Order:
-    frequencies = Distribution.of(sum((digest.spectrum for digest in digests), Counter()))
+def _order(order: int, digests: Sequence[_NgramDigest], words: WordCounts) -> Order:
+    frequencies = CountedValues.of(sum((digest.spectrum for digest in digests), Counter()))
     spelling_bytes = len(words.vocabulary.data) if order == 1 else 0
     return Order(
         order=order,
@@ -97,12 +97,12 @@ def _order(order: int, digests: Sequence[_Digest], words: WordCounts) -> Order:
     )
 
 
-def _summarise(orders: list[Ngrams], words: WordCounts) -> tuple[_Digest, _Digest, _Ranked]:
+def _summarise(orders: list[Ngrams], words: WordCounts) -> tuple[_NgramDigest, _NgramDigest, _Ranked]:
     bigrams, trigrams = orders
     return _digest(bigrams, words), _digest(trigrams, words), _collocations(bigrams, words)
 
 
-def _digest(ngrams: Ngrams, words: WordCounts) -> _Digest:
+def _digest(ngrams: Ngrams, words: WordCounts) -> _NgramDigest:
     ids, counts = ngrams
     values, times = np.unique(counts, return_counts=True)
     # Most n-grams occur once. They are ranked only where too few others are free of stop words.
@@ -111,7 +111,7 @@ def _digest(ngrams: Ngrams, words: WordCounts) -> _Digest:
         content = rows[~np.any([words.is_stop.take(column.take(rows)) for column in ids.T], axis=0)]
         if len(content) >= TOP:
             break
-    return _Digest(
+    return _NgramDigest(
         spectrum=Counter(dict(zip(values.tolist(), times.tolist(), strict=True))),
         top=_best(ids[rows], counts[rows], counts[rows]),
         top_content=_best(ids[content], counts[content], counts[content]),

@@ -12,15 +12,15 @@ from lextally.classify.training.counting import TrainingSet
 from lextally.classify.training.fitting import Fit, blended_coefficients, in_row_order
 from lextally.classify.training.holdout import HoldOut
 from lextally.classify.training.matrix import Fold
-from lextally.label.pool import Pool
-from lextally.label.spreading import Known, margins, spread
+from lextally.label.pool.graph import PoolGraph
+from lextally.label.pool.spreading import Known, margins, spread
 from lextally.runtime.notices import progress
 from lextally.runtime.threads import map_threads
 
 _COST = 1.5
 
 
-def fit_student(data: TrainingSet, pool: Pool, given: Labels, holdout: HoldOut, seed: int) -> Fit:
+def fit_student(data: TrainingSet, pool: PoolGraph, given: Labels, holdout: HoldOut, seed: int) -> Fit:
     """The first rows of `data` have the `given` labels, and the rest none. Each fold spreads only its own labels."""
     matrix = data.matrix
     known = Known(np.arange(len(given)), given.codes)

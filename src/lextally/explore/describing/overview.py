@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from lextally.explore.distribution import Distribution, Spread
-from lextally.explore.tally import MEASURES, Tally
+from lextally.explore.scanning.distribution import CountedValues, Spread
+from lextally.explore.scanning.tally import MEASURES, RawCounts
 
 
 @dataclass(frozen=True)
@@ -19,7 +19,7 @@ class File:
 
 
 @dataclass(frozen=True)
-class Column:
+class ColumnGaps:
     name: str
     missing: int
     missing_share: float
@@ -52,28 +52,28 @@ class Lengths:
     class_histograms: dict[str, list[int]]
 
 
-def describe_files(tally: Tally, names: list[str]) -> list[File]:
+def describe_files(tally: RawCounts, names: list[str]) -> list[File]:
     files, parts = [], tally.lengths.partition_by("file", as_dict=True)
     for file, name in enumerate(names):
         lengths = parts.get((file,), tally.lengths.clear())
-        words, characters = (Distribution.of_lengths(lengths, measure) for measure in ("words", "characters"))
+        words, characters = (CountedValues.of_lengths(lengths, measure) for measure in ("words", "characters"))
         spread = characters.spread()
         files.append(File(name, words.size, words.sum, spread.most, words.spread(), spread))
     return files
 
 
-def describe_columns(tally: Tally, rows: int) -> list[Column]:
+def describe_columns(tally: RawCounts, rows: int) -> list[ColumnGaps]:
     """A column that one of the files lacks is missing in all of that file's rows."""
     counted = [(name, missing + rows - present, html) for name, present, missing, html in tally.columns.iter_rows()]
-    return [Column(name, missing, missing / max(rows, 1), html) for name, missing, html in counted]
+    return [ColumnGaps(name, missing, missing / max(rows, 1), html) for name, missing, html in counted]
 
 
-def describe_gaps(tally: Tally) -> list[Gap]:
+def describe_gaps(tally: RawCounts) -> list[Gap]:
     gaps = tally.gaps.sort("rows", "columns", descending=[True, False])
     return [Gap(names.split("\0"), rows) for names, rows in gaps.iter_rows()]
 
 
-def count_labels(tally: Tally) -> dict[str, int]:
+def count_labels(tally: RawCounts) -> dict[str, int]:
     """Texts that are not empty under each label, the largest class first. The empty label is no label."""
     counts = tally.lengths.filter(empty=False, measure="words").group_by("label").agg(pl.col("rows").sum())
     return dict(counts.sort("rows", "label", descending=[True, False]).iter_rows())
@@ -89,15 +89,15 @@ def describe_balance(counts: dict[str, int]) -> Balance | None:
     return Balance(share, largest / min(counts.values()), fair)
 
 
-def describe_lengths(tally: Tally, by_label: Tally, labels: list[str]) -> dict[str, Lengths]:
+def describe_lengths(tally: RawCounts, by_label: RawCounts, labels: list[str]) -> dict[str, Lengths]:
     filled, described = tally.lengths.filter(empty=False), {}
     for measure in MEASURES:
-        overall = Distribution.of_lengths(filled, measure)
+        overall = CountedValues.of_lengths(filled, measure)
         edges = overall.edges()
         grouped = (
             by_label.lengths.filter(empty=False, measure=measure).sort("length").group_by("label").agg("length", "rows")
         )
-        found = {label: Distribution(v.to_numpy(), n.to_numpy()) for label, v, n in zip(*grouped, strict=True)}
+        found = {label: CountedValues(v.to_numpy(), n.to_numpy()) for label, v, n in zip(*grouped, strict=True)}
         spreads = {label: found[label].spread() for label in labels}
         histograms = {label: found[label].histogram(edges) for label in labels}
         described[measure] = Lengths(overall.spread(), edges, overall.histogram(edges), spreads, histograms)

@@ -12,8 +12,8 @@ from lextally.counts.copies import find_copies
 from lextally.counts.features import Features
 from lextally.counts.hashes import row_hashes
 from lextally.counts.weighting import LOG, Limits, idf, weigh
-from lextally.explore.duplicates import Conflict
-from lextally.explore.rows import Rows
+from lextally.explore.checks.duplicates import LabelConflict
+from lextally.explore.scanning.rows import KeptRows
 from lextally.learn.calibration import fit_temperature, softmax
 from lextally.learn.folds import assign_folds
 from lextally.learn.linear import fit_linear, linear_scores
@@ -53,7 +53,7 @@ class LabelCheck:
 
 
 def find_suspects(
-    rows: Rows, fillers: list[Conflict], seed: int, budget: int
+    rows: KeptRows, fillers: list[LabelConflict], seed: int, budget: int
 ) -> tuple[list[Suspect], LabelCheck | None]:
     """A filler says nothing of its rows' labels, so they are not checked."""
     is_filler = np.isin(rows.numbers, [row for filler in fillers for row in filler.rows])

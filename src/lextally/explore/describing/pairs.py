@@ -8,9 +8,9 @@ import numpy as np
 import polars as pl
 
 from lextally.counts.overlap import Overlap, count_overlap
-from lextally.explore.distribution import Distribution, Spread
-from lextally.explore.rows import Rows
-from lextally.explore.tally import Tally
+from lextally.explore.scanning.distribution import CountedValues, Spread
+from lextally.explore.scanning.rows import KeptRows
+from lextally.explore.scanning.tally import RawCounts
 from lextally.text.tokenizer import Tokenizer
 from lextally.text.tokens import Tokens
 from lextally.text.words import has_stemmer
@@ -61,7 +61,7 @@ def in_grade_order(counts: dict[str, int], names: Sequence[str] | None) -> dict[
     return {grade: counts[grade] for grade in [*(names or ()), *order["name"]] if grade in counts}
 
 
-def describe_pairs(rows: Rows, tally: Tally, grade_counts: dict[str, int]) -> Relevance:
+def describe_pairs(rows: KeptRows, tally: RawCounts, grade_counts: dict[str, int]) -> Relevance:
     names = rows.roles.fields
     grades, band = _bands(rows, list(grade_counts))
 
@@ -70,9 +70,9 @@ def describe_pairs(rows: Rows, tally: Tally, grade_counts: dict[str, int]) -> Re
         return {grade: float(group.mean()) if len(group) else None for grade, group in zip(grades, groups, strict=True)}
 
     cells = pl.concat([rows.frame[name] for name in names])
-    lengths = rows.cutter(cells).lengths.reshape(len(names), -1)
+    lengths = rows.tokenizer(cells).lengths.reshape(len(names), -1)
     typed = Tokenizer((), "whitespace")(cells)
-    cleaned = _stemmed(rows.cutter.cleaner(cells), rows.cutter.cleaner)
+    cleaned = _stemmed(rows.tokenizer.cleaner(cells), rows.tokenizer.cleaner)
     overlap = []
     for a, b in combinations(range(len(names)), 2):
         counts = _overlap(cleaned, len(rows), a, b)
@@ -86,7 +86,7 @@ def describe_pairs(rows: Rows, tally: Tally, grade_counts: dict[str, int]) -> Re
         after |= before  # A query of stop words alone has nothing left to match.
         overall = before.sum() / max(len(rows), 1), after.sum() / max(len(rows), 1)
         matches.append(FullMatch(names[field], *overall, by_grade(before, everywhere), by_grade(after, everywhere)))
-    sizes = Distribution.of_values(tally.queries.filter(pl.col("query") != "")["rows"].to_numpy())
+    sizes = CountedValues.of_values(tally.queries.filter(pl.col("query") != "")["rows"].to_numpy())
     words = {name: by_grade(length, length > 0) for name, length in zip(names, lengths, strict=True)}
     edges = sizes.edges()
     graded = np.bincount(band[band >= 0], minlength=len(grades)).tolist()
@@ -109,7 +109,7 @@ def _stemmed(tokens: Tokens, cleaner: Tokenizer) -> Tokens:
     return replace(cleaner, steps=("stems",), replacements=()).clean_words(tokens)
 
 
-def _bands(rows: Rows, grades: list[str]) -> tuple[list[str], np.ndarray]:
+def _bands(rows: KeptRows, grades: list[str]) -> tuple[list[str], np.ndarray]:
     """The names of the grades or of their bands, and which one each row has: -1 for none."""
     if not grades:
         return ["all rows"], np.zeros(len(rows), np.int64)

@@ -15,7 +15,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
-from lextally.label.merging import Answer, merge
+from lextally.label.sheet.merging import Answer, merge
 from lextally.runtime.errors import InputError
 
 # The first format had only `settings` and `answers`, which knew a row by its text. Nothing is added to that table now.

@@ -23,7 +23,7 @@ _LATENT_ROWS = 20_000  # Enough to find the axes from.
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class Pool:
+class PoolGraph:
     tfidf: Matrix
     vectors: np.ndarray  # Centred, and of length 1.
     graph: Matrix  # Each row's nearest neighbours, with weights that add up to 1.
@@ -33,7 +33,7 @@ class Pool:
         return len(self.vectors)
 
     @classmethod
-    def of(cls, counted: Iterable[tuple[Block, Matrix]], embedded: np.ndarray | None) -> "Pool":
+    def of(cls, counted: Iterable[tuple[Block, Matrix]], embedded: np.ndarray | None) -> "PoolGraph":
         """From a classifier's blocks of features with their counts, and the texts' pretrained vectors, if any."""
         tfidf = Matrix.side_by_side(
             [block.weigh(counts, "tfidf", idf(counts.document_frequency(), len(counts))) for block, counts in counted]

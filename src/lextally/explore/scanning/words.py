@@ -44,13 +44,13 @@ class Trace:
 
 
 @dataclass(frozen=True)
-class WordCutter:
+class ContentTokenizer:
     """Stop words stay in the tokens, since the report counts both with and without them."""
 
     cleaner: Tokenizer  # Every step, stop words included.
 
     @classmethod
-    def of(cls, cleaning: Cleaning | str | None) -> "WordCutter":
+    def of(cls, cleaning: Cleaning | str | None) -> "ContentTokenizer":
         asked = Cleaning.of(cleaning)
         try:
             return cls(Tokenizer.of(asked, (*DEFAULT_STEPS, "stop-words")))

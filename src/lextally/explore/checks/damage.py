@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from lextally.explore.rows import Rows
-from lextally.explore.words import HTML_TAG
+from lextally.explore.scanning.rows import KeptRows
+from lextally.explore.scanning.words import HTML_TAG
 from lextally.runtime.intrinsics import load_eight
 from lextally.runtime.kernels import bare_kernel
 
@@ -28,16 +28,16 @@ class Repeat:
     times: int
 
 
-def find_garbled(rows: Rows) -> list[int]:
+def find_garbled(rows: KeptRows) -> list[int]:
     return rows.numbers[rows.keys.str.contains(GARBLED).to_numpy()].tolist()
 
 
-def find_html(rows: Rows) -> list[int]:
+def find_html(rows: KeptRows) -> list[int]:
     has_tag = [rows.frame[name].str.contains(HTML_TAG).to_numpy() for name in rows.roles.fields]
     return rows.numbers[np.any(has_tag, axis=0)].tolist()
 
 
-def find_outliers(rows: Rows, quartiles: list[float]) -> list[int]:
+def find_outliers(rows: KeptRows, quartiles: list[float]) -> list[int]:
     """Rows beyond Tukey's outer fence on the logarithm of their characters, the longest first."""
     low, _, high = quartiles
     lengths = rows.characters
@@ -95,7 +95,7 @@ def collapse(text: str) -> tuple[str, list[tuple[str, int]]]:
     return (b"".join([*pieces, data[done:]]).decode() if found else text), found
 
 
-def find_repeats(rows: Rows) -> list[Repeat]:
+def find_repeats(rows: KeptRows) -> list[Repeat]:
     repeats = []
     for name in rows.roles.text:
         cells = rows.frame[name]

@@ -21,10 +21,10 @@ from lextally.io.safety.formulas import unescape_formulas
 from lextally.io.tables.cells import blank_series, python_values
 from lextally.io.tables.table import Table, concat_tables
 from lextally.io.writing import write_table
-from lextally.label.asking import vectors_file
-from lextally.label.journal import Journal, Version, copy_of_journal
-from lextally.label.matching import joined, plain, row_ids
-from lextally.label.merging import Answer
+from lextally.label.choosing.asking import vectors_file
+from lextally.label.sheet.journal import Journal, Version, copy_of_journal
+from lextally.label.sheet.matching import joined, plain, row_ids
+from lextally.label.sheet.merging import Answer
 from lextally.runtime.errors import InputError
 from lextally.runtime.notices import collecting_notices, notice
 from lextally.runtime.wording import counted, shorten

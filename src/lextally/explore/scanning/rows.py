@@ -8,8 +8,8 @@ from itertools import islice, repeat
 import numpy as np
 import polars as pl
 
-from lextally.explore.roles import Roles, codes, is_blank, joined
-from lextally.explore.words import WordCutter
+from lextally.explore.scanning.roles import Roles, codes, is_blank, joined
+from lextally.explore.scanning.words import ContentTokenizer
 from lextally.io.tables.table import Table
 from lextally.runtime.wording import shorten
 from lextally.text.tokens import Tokens
@@ -19,7 +19,7 @@ _QUOTED = 240  # Characters of an example.
 
 
 @dataclass(frozen=True)
-class Example:
+class QuotedRow:
     row: int
     place: str
     text: str
@@ -28,14 +28,14 @@ class Example:
 
 
 @dataclass(frozen=True, eq=False)
-class Rows:
+class KeptRows:
     """A position is an index into these arrays. `numbers` turns it into the row's number in the whole data."""
 
     table: Table
     numbers: np.ndarray
     sources: list[str]
     roles: Roles
-    cutter: WordCutter
+    tokenizer: ContentTokenizer
 
     def __len__(self) -> int:
         return len(self.table)
@@ -54,7 +54,7 @@ class Rows:
 
     @cached_property
     def tokens(self) -> Tokens:
-        return self.cutter(self.texts)
+        return self.tokenizer(self.texts)
 
     @cached_property
     def characters(self) -> np.ndarray:
@@ -95,7 +95,7 @@ class Rows:
 
     def examples(
         self, numbers: Iterable[int], notes: Iterable[str] = (), limit: int = EXAMPLES, around: str = "^"
-    ) -> list[Example]:
+    ) -> list[QuotedRow]:
         """The first few of the rows with these numbers. A long text is quoted from near the pattern `around`."""
         examples = []
         for at, note in zip(self.locate(islice(numbers, limit)), notes or repeat(""), strict=False):
@@ -103,7 +103,7 @@ class Rows:
             found = pl.Series([text]).str.find(around)[0] or 0
             text = "…" + text[found - _QUOTED // 4 :] if found > _QUOTED // 2 else text
             examples.append(
-                Example(int(self.numbers[at]), self.place(at), shorten(text, _QUOTED), self.labels[at], note)
+                QuotedRow(int(self.numbers[at]), self.place(at), shorten(text, _QUOTED), self.labels[at], note)
             )
         return examples
 

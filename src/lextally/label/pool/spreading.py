@@ -11,7 +11,7 @@ from dataclasses import dataclass
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from lextally.label.pool import Pool
+from lextally.label.pool.graph import PoolGraph
 from lextally.learn.calibration import softmax
 from lextally.learn.linear import linear_scores
 from lextally.runtime.threads import map_threads, stop_if_abandoned
@@ -37,7 +37,7 @@ class Known:
         return Known(self.rows[keep], self.codes[keep])
 
 
-def spread(pool: Pool, known: Known, classes: int, *, with_words: bool = True) -> np.ndarray:
+def spread(pool: PoolGraph, known: Known, classes: int, *, with_words: bool = True) -> np.ndarray:
     """For each row of the pool, a share for each class. Without words, it stops after the second step."""
     if not len(known.rows):
         return np.full((len(pool), classes), 1 / max(classes, 1), np.float32)
@@ -100,7 +100,7 @@ def _blocks(length: int, size: int) -> list[slice]:
     return [slice(start, start + size) for start in range(0, length, size)]
 
 
-def _bayes_scores(pool: Pool, guesses: np.ndarray) -> np.ndarray:
+def _bayes_scores(pool: PoolGraph, guesses: np.ndarray) -> np.ndarray:
     """Each row's standardised log-likelihood in each class, under the word totals of all the other rows."""
     tfidf, scores = pool.tfidf, np.empty_like(guesses)
     rows, squares = tfidf.to_scipy(), tfidf.with_values(np.square(tfidf.values))

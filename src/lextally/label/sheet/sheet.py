@@ -23,11 +23,11 @@ from lextally.io.formats.workbook import SHEET_ID, check_size
 from lextally.io.names import format_suffix
 from lextally.io.tables.cells import blank_series
 from lextally.io.tables.table import Table, concat_tables
-from lextally.label import sheet_file
-from lextally.label.journal import Journal
-from lextally.label.matching import evidence, joined, match, row_ids
-from lextally.label.merging import Answer, merge
-from lextally.label.sheet_file import CONFLICT, answer_cells, copied_rows, stamp_of, version_cells, without
+from lextally.label.sheet import sheet_file
+from lextally.label.sheet.journal import Journal
+from lextally.label.sheet.matching import evidence, joined, match, row_ids
+from lextally.label.sheet.merging import Answer, merge
+from lextally.label.sheet.sheet_file import CONFLICT, answer_cells, copied_rows, stamp_of, version_cells, without
 from lextally.runtime.errors import InputError, option
 from lextally.runtime.notices import collecting_notices, notice
 from lextally.runtime.wording import counted, shorten

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from lextally.explore.rows import Rows
+from lextally.explore.scanning.rows import KeptRows
 from lextally.io.columns.scripts import is_unspaced
 from lextally.runtime.kernels import bare_kernel
 from lextally.runtime.wording import shorten
@@ -63,9 +63,9 @@ def _find(
                 phrase = links[phrase]
 
 
-def find_contexts(rows: Rows, phrases: Sequence[tuple[str, str | None]], each: int) -> list[list[Snippet]]:
+def find_contexts(rows: KeptRows, phrases: Sequence[tuple[str, str | None]], each: int) -> list[list[Snippet]]:
     """Up to `each` snippets for each (phrase, label), from rows with that label unless it is None."""
-    cut = Tokenizer((), rows.cutter.cleaner.rule)([phrase for phrase, _ in phrases] + [""])
+    cut = Tokenizer((), rows.tokenizer.cleaner.rule)([phrase for phrase, _ in phrases] + [""])
     ids = rows.tokens.vocabulary.find(cut.vocabulary)[cut.ids]
     labels = {label: at for at, label in enumerate({label for _, label in phrases if label})}
     cells = rows.roles.split(rows.labels.unique().sort())
@@ -87,7 +87,7 @@ def find_contexts(rows: Rows, phrases: Sequence[tuple[str, str | None]], each: i
     ]
 
 
-def _snippet(rows: Rows, position: int, words: list[str]) -> Snippet:
+def _snippet(rows: KeptRows, position: int, words: list[str]) -> Snippet:
     text = rows.texts[position]
     start, end = _locate(text, words)
     before = text[:start] if start <= _SIDE else "…" + text[start - _SIDE : start]

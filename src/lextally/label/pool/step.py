@@ -26,11 +26,11 @@ from lextally.classify.training.recipe import AUTO, Recipe
 from lextally.counts.hashes import row_hashes
 from lextally.io.chunks import Chunks
 from lextally.io.tables.table import Table
-from lextally.label.asking import RANDOM_ROWS_METHOD
+from lextally.label.choosing.asking import RANDOM_ROWS_METHOD
 from lextally.label.classes import class_text
-from lextally.label.pool import Pool
+from lextally.label.pool.graph import PoolGraph
+from lextally.label.pool.student import fit_student
 from lextally.label.rows import Rows
-from lextally.label.student import fit_student
 from lextally.learn.embedding import Embedding, open_embedding
 from lextally.learn.embedding_cache import CachedEmbedding
 from lextally.learn.folds import ALWAYS_TRAINED
@@ -249,7 +249,7 @@ def _better_fit(
         return plain_data, plain
     data = count(job, everything)
     embedded = teacher(everything.inputs.joined()) if teacher else None
-    pool = Pool.of(zip(data.matrix.blocks, data.matrix.counts, strict=True), embedded)
+    pool = PoolGraph.of(zip(data.matrix.blocks, data.matrix.counts, strict=True), embedded)
     student = fit_student(data, pool, taught.labels, _padded(holdout, data), seed)
     if _right(plain) - _right(student) > _CHANCE_LOSS:
         return plain_data, plain

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from lextally.explore.ngrams import TOP, Phrase
-from lextally.explore.tally import Tally
+from lextally.explore.scanning.ngrams import TOP, Phrase
+from lextally.explore.scanning.tally import RawCounts
 from lextally.io.columns.scripts import UNSPACED_LETTER
 
 _MIN_DFS = (1, 2, 3, 5, 10, 20)
@@ -14,7 +14,7 @@ _SAMPLE = 15
 
 
 @dataclass(frozen=True)
-class Cut:
+class VocabularyAtMinDf:
     min_df: int
     size: int
     size_without_stop_words: int
@@ -30,7 +30,7 @@ class VocabularySummary:
     unspaced_share: float  # Of the words, those that are one letter of a script without spaces.
     cover_50: int
     cover_90: int
-    cuts: list[Cut]
+    cuts: list[VocabularyAtMinDf]
     ranks: list[int]
     frequencies: list[int]
     coverage: list[float]
@@ -39,7 +39,7 @@ class VocabularySummary:
     markup: list[Phrase]
 
 
-def describe_vocabulary(tally: Tally) -> VocabularySummary:
+def describe_vocabulary(tally: RawCounts) -> VocabularySummary:
     names, counts, rows, stop = tally.words["word"], *(tally.words[c].to_numpy() for c in ("count", "rows", "stop"))
     size, total = len(counts), max(int(counts.sum()), 1)
     covered = np.cumsum(counts) / total
@@ -47,7 +47,9 @@ def describe_vocabulary(tally: Tally) -> VocabularySummary:
     cuts = []
     for least in _MIN_DFS:
         kept = rows >= least
-        cuts.append(Cut(least, int(kept.sum()), int((kept & ~stop).sum()), float(counts[kept].sum() / total)))
+        cuts.append(
+            VocabularyAtMinDf(least, int(kept.sum()), int((kept & ~stop).sum()), float(counts[kept].sum() / total))
+        )
     ordered = names.sort()
     starts = {"start": 0, "middle": (size - _SAMPLE) // 2, "end": size - _SAMPLE}
     markup = tally.markup.filter(pl.col("count") > 0).sort("count", "word", descending=[True, False])

@@ -25,10 +25,10 @@ from lextally.counts.copies import find_copies
 from lextally.counts.hashes import row_hashes
 from lextally.io.containers import as_texts
 from lextally.io.tables.cells import text_series
-from lextally.label.asking import ONE_RANDOM_IN, RANDOM_ROWS_METHOD, choose, still_covering
+from lextally.label.choosing.asking import ONE_RANDOM_IN, RANDOM_ROWS_METHOD, choose, still_covering
 from lextally.label.classes import Classes, as_classes, as_label, class_text
-from lextally.label.pool import Pool
-from lextally.label.spreading import Known, margins, spread
+from lextally.label.pool.graph import PoolGraph
+from lextally.label.pool.spreading import Known, margins, spread
 from lextally.learn.embedding import Source, open_embedding
 from lextally.learn.embedding_cache import CachedEmbedding
 from lextally.learn.folds import Validation, assign_folds
@@ -41,7 +41,7 @@ _LEAST_TO_ESTIMATE = 10
 _FEW_OF_A_CLASS = 2
 
 
-class Labeller:
+class ActiveLearner:
     """Asks for the labels that teach a classifier most.
 
     Parameters
@@ -87,10 +87,10 @@ class Labeller:
         self.embedding = CachedEmbedding(embedding, Path(cache) if cache else None) if embedding else None
 
     @cached_property
-    def _pool(self) -> Pool:
+    def _pool(self) -> PoolGraph:
         texts = [self.texts[row] for row in self._distinct] + self._class_texts
         counted = count_blocks(Inputs([texts]), [Tokenizer()(texts)], Recipe())
-        return Pool.of(counted, self.embedding(texts) if self.embedding else None)
+        return PoolGraph.of(counted, self.embedding(texts) if self.embedding else None)
 
     @property
     def classes(self) -> list[Any]:

@@ -19,21 +19,21 @@ class Spread:
 
 
 @dataclass(frozen=True)
-class Distribution:
+class CountedValues:
     values: np.ndarray  # Rising; they may repeat.
     counts: np.ndarray
 
     @classmethod
-    def of(cls, counts: Mapping[int, int]) -> "Distribution":
+    def of(cls, counts: Mapping[int, int]) -> "CountedValues":
         return cls(*np.array(sorted(counts.items()), np.int64).reshape(-1, 2).T)
 
     @classmethod
-    def of_values(cls, values: np.ndarray) -> "Distribution":
+    def of_values(cls, values: np.ndarray) -> "CountedValues":
         return cls(*np.unique(values, return_counts=True))
 
     @classmethod
-    def of_lengths(cls, lengths: pl.DataFrame, measure: str) -> "Distribution":
-        """From rows of `Tally.lengths`."""
+    def of_lengths(cls, lengths: pl.DataFrame, measure: str) -> "CountedValues":
+        """From rows of `RawCounts.lengths`."""
         chosen = lengths.filter(measure=measure).sort("length")
         return cls(chosen["length"].to_numpy(), chosen["rows"].to_numpy())
 

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from lextally.explore.roles import codes
-from lextally.explore.rows import Rows
+from lextally.explore.scanning.roles import codes
+from lextally.explore.scanning.rows import KeptRows
 from lextally.learn.metrics import wilson_interval
 
 _MOST_ROWS = 20_000
@@ -22,7 +22,7 @@ class Leak:
     baseline: float
 
 
-def find_leaks(rows: Rows, seed: int) -> list[Leak]:
+def find_leaks(rows: KeptRows, seed: int) -> list[Leak]:
     # Copies are left out: a column that merely follows the text would look as if it knew the label.
     distinct = np.flatnonzero(rows.labelled & rows.distinct)
     chosen = np.random.default_rng(seed).permutation(distinct)[:_MOST_ROWS]

@@ -7,8 +7,8 @@ import numpy as np
 import polars as pl
 
 from lextally.counts.features import word_counts
-from lextally.explore.roles import Roles, codes, is_blank
-from lextally.explore.words import HTML_TAG, WordCutter
+from lextally.explore.scanning.roles import Roles, codes, is_blank
+from lextally.explore.scanning.words import HTML_TAG, ContentTokenizer
 from lextally.io.tables.table import Table
 from lextally.runtime.errors import option
 from lextally.runtime.memory import check_fits
@@ -20,7 +20,7 @@ _BYTES_PER_ENTRY = 160  # While two frames are being added up.
 
 
 @dataclass(frozen=True)
-class Tally:
+class RawCounts:
     words: pl.DataFrame  # word: count, rows
     class_words: pl.DataFrame  # label, word: count
     markup: pl.DataFrame  # word: count
@@ -30,16 +30,16 @@ class Tally:
     queries: pl.DataFrame  # query: rows
 
     @classmethod
-    def of(cls, table: Table, file: int, roles: Roles, cutter: WordCutter) -> tuple["Tally", Tokens]:
+    def of(cls, table: Table, file: int, roles: Roles, tokenizer: ContentTokenizer) -> tuple["RawCounts", Tokens]:
         """The counts, and the words with one document for each cell of text."""
         frame, rows, width = table.frame, len(table), len(roles.text)
         row_by_row = np.arange(rows * width).reshape(width, rows).T.ravel()
-        cells, markup = cutter.with_markup(pl.concat([frame[name] for name in roles.text]).gather(row_by_row))
+        cells, markup = tokenizer.with_markup(pl.concat([frame[name] for name in roles.text]).gather(row_by_row))
         tokens = Tokens(cells.ids, cells.offsets[::width].copy(), cells.vocabulary)
         names, labels = pl.Series("word", tokens.vocabulary.words, pl.String), roles.labels(table)
         counts = word_counts(tokens)
         words = pl.DataFrame({"word": names, "count": counts.column_totals(), "rows": counts.document_frequency()})
-        content = np.concatenate([[0], np.cumsum(~cutter.is_stop(names)[tokens.ids])])[tokens.offsets]
+        content = np.concatenate([[0], np.cumsum(~tokenizer.is_stop(names)[tokens.ids])])[tokens.offsets]
         lengths = pl.DataFrame(
             {"label": labels, "empty": is_blank(roles.texts(frame))}
             | dict(zip(MEASURES, (tokens.lengths, np.diff(content), roles.characters(frame)), strict=True))
@@ -58,7 +58,7 @@ class Tally:
         )
         return cls(*(part.cast({name: pl.Int64 for name in _SUMS if name in part.columns}) for part in parts)), cells
 
-    def by_label(self, roles: Roles) -> "Tally":
+    def by_label(self, roles: Roles) -> "RawCounts":
         """The same counts, with a row of several labels counted under each of them."""
         if not roles.label_separator:
             return self
@@ -73,9 +73,9 @@ class Tally:
         return sum(getattr(self, field.name).height for field in fields(self))
 
     @classmethod
-    def total(cls, tallies: Iterable["Tally"], budget: int) -> "Tally":
+    def total(cls, tallies: Iterable["RawCounts"], budget: int) -> "RawCounts":
         """Tallies wait until they outweigh the total so far, which keeps the work linear."""
-        waiting: list[Tally] = []
+        waiting: list[RawCounts] = []
         for tally in tallies:
             waiting.append(tally)
             if sum(part.entries for part in waiting) > 2 * waiting[0].entries:
@@ -87,7 +87,7 @@ class Tally:
         return cls._added(waiting)
 
     @classmethod
-    def _added(cls, tallies: Sequence["Tally"]) -> "Tally":
+    def _added(cls, tallies: Sequence["RawCounts"]) -> "RawCounts":
         if len(tallies) == 1:
             return tallies[0]
         frames = [pl.concat([getattr(tally, field.name) for tally in tallies]) for field in fields(cls)]

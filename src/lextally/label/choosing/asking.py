@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from lextally.label.spreading import kernel
+from lextally.label.pool.spreading import kernel
 
 ONE_RANDOM_IN = 5
 RANDOM_ROWS_METHOD = "cross-validation of the rows drawn at random"

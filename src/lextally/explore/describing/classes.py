@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from lextally.explore.ngrams import TOP, Phrase
-from lextally.explore.tally import Tally
+from lextally.explore.scanning.ngrams import TOP, Phrase
+from lextally.explore.scanning.tally import RawCounts
 
 _LISTED = 20
 _PRIOR_WORDS = 500  # The prior weighs as much as a text of this length, in the whole data's proportions.
@@ -15,7 +15,7 @@ _NO_SIGNAL = 0.05  # The share of the doubt about the class that seeing the word
 
 
 @dataclass(frozen=True)
-class ClassWords:
+class ClassVocabulary:
     label: str
     rows: int
     vocabulary: int
@@ -27,7 +27,7 @@ class ClassWords:
 
 @dataclass(frozen=True)
 class Classes:
-    each: list[ClassWords]
+    each: list[ClassVocabulary]
     in_all_count: int
     in_all: list[Phrase]
     no_signal: list[Phrase]
@@ -35,7 +35,7 @@ class Classes:
     shared_words: list[list[int]]  # Distinct words that two of them both use.
 
 
-def describe_classes(tally: Tally, label_counts: dict[str, int]) -> Classes:
+def describe_classes(tally: RawCounts, label_counts: dict[str, int]) -> Classes:
     labels = list(label_counts)
     ranks = tally.words.select("word", "stop").with_row_index("id")
     numbered = pl.DataFrame({"label": labels}, {"label": pl.String}).with_row_index("class")
@@ -72,7 +72,7 @@ def describe_classes(tally: Tally, label_counts: dict[str, int]) -> Classes:
     surprise = np.bincount(word, within * np.log(within / shares[label]), len(names))
     doubt = -(shares @ np.log(shares.clip(1e-300)))
     return Classes(
-        list(map(ClassWords, labels, *columns)),
+        list(map(ClassVocabulary, labels, *columns)),
         int(everywhere.sum()),
         overall(everywhere),
         overall(everywhere & ~stop & (surprise < _NO_SIGNAL * doubt)),

@@ -8,8 +8,8 @@ import polars as pl
 
 from lextally.counts.features import Features
 from lextally.counts.weighting import LOG, Limits, idf, weigh
-from lextally.explore.ngrams import Phrase
-from lextally.explore.rows import Example, Rows
+from lextally.explore.scanning.ngrams import Phrase
+from lextally.explore.scanning.rows import KeptRows, QuotedRow
 from lextally.io.writing import with_columns
 from lextally.runtime.threads import thread_count
 
@@ -21,20 +21,20 @@ _FULL_TEXT = 8  # Terms. By strength alone, the best examples would be texts of 
 
 
 @dataclass(frozen=True)
-class Topic:
+class FoundTopic:
     name: str  # Its first few words.
     share: float  # Of the texts, those in which it is the strongest topic.
     words: list[Phrase]
-    examples: list[Example]
+    examples: list[QuotedRow]
 
 
 @dataclass(frozen=True, eq=False)
 class Topics:
-    each: list[Topic]  # The largest first.
+    each: list[FoundTopic]  # The largest first.
     of_row: np.ndarray  # Each row's strongest topic, as a place in `each`, or NO_TOPIC.
 
 
-def find_topics(rows: Rows, wanted: int, unspaced: bool, seed: int) -> Topics:
+def find_topics(rows: KeptRows, wanted: int, unspaced: bool, seed: int) -> Topics:
     """Fewer than wanted, if the data has too few texts or words. They are learned from a sample of the rows."""
     from sklearn.decomposition import NMF
     from sklearn.exceptions import ConvergenceWarning
@@ -54,7 +54,7 @@ def find_topics(rows: Rows, wanted: int, unspaced: bool, seed: int) -> Topics:
 
     totals, fullness = sampled.column_totals(), np.sqrt(np.minimum(np.diff(counts.indptr), _FULL_TEXT))
     members = [sample[strongest[sample] == topic] for topic in range(wanted)]
-    topics: list[Topic] = []
+    topics: list[FoundTopic] = []
     of_row = np.full(len(rows), NO_TOPIC)
     for topic in sorted(filter(lambda topic: len(members[topic]), range(wanted)), key=lambda t: -len(members[t])):
         weights, texts = model.components_[topic], members[topic]
@@ -62,7 +62,7 @@ def find_topics(rows: Rows, wanted: int, unspaced: bool, seed: int) -> Topics:
         typical = texts[np.argsort(-strengths[texts, topic] * fullness[texts], kind="stable")]
         of_row[strongest == topic] = len(topics)
         topics.append(
-            Topic(
+            FoundTopic(
                 name=", ".join(names[term] for term in best[:_WORDS_IN_NAME]),
                 share=len(texts) / len(sample),
                 words=[Phrase(names[term], int(totals[term]), float(weights[term] / weights.sum())) for term in best],
@@ -72,23 +72,23 @@ def find_topics(rows: Rows, wanted: int, unspaced: bool, seed: int) -> Topics:
     return Topics(topics, of_row)
 
 
-def with_topics(rows: Rows, topics: list[Topic], of_row: np.ndarray) -> pl.DataFrame:
+def with_topics(rows: KeptRows, topics: list[FoundTopic], of_row: np.ndarray) -> pl.DataFrame:
     """The rows with the number of their topic, from 1, and its name."""
     places = pl.Series(of_row).replace(NO_TOPIC, None)
     names = pl.Series([topic.name for topic in topics], dtype=pl.String)
     return with_columns(rows.table, {"topic": places + 1, "topic_name": names.gather(places)})
 
 
-def _terms(rows: Rows, sample: np.ndarray, unspaced: bool) -> tuple[Features, list[str]]:
+def _terms(rows: KeptRows, sample: np.ndarray, unspaced: bool) -> tuple[Features, list[str]]:
     """The content words that recur, with their spellings. Without spaces, a word is taken to be two letters."""
     features, counts = Features.fit(rows.tokens.take(sample), (2, 2) if unspaced else (1, 1))
     terms = pl.Series(list(features.names()), dtype=pl.String)
     word = pl.element()
     dull = terms.str.split(" ").list.eval(
-        word.str.to_lowercase().is_in(rows.cutter.stop_words) | word.str.contains(r"^\d+$")
+        word.str.to_lowercase().is_in(rows.tokenizer.stop_words) | word.str.contains(r"^\d+$")
     )
     keep = _TERMS.keep(np.where(dull.list.any().to_numpy(), 0, counts.document_frequency()), len(sample))
-    names = list(map(rows.cutter.as_written, terms.filter(keep)))
+    names = list(map(rows.tokenizer.as_written, terms.filter(keep)))
     if unspaced and names:  # Two tokens in a row may have had punctuation between them.
         found = rows.texts.gather(sample).str.extract_many(names, ascii_case_insensitive=True, overlapping=True)
         written = set(found.explode().drop_nulls().str.to_lowercase())

@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from lextally.explore.ngrams import Order, Phrase, WordCounts, count_ngrams
-from lextally.explore.roles import Roles, joined
-from lextally.explore.rows import Rows
-from lextally.explore.tally import Tally
-from lextally.explore.words import WordCutter
+from lextally.explore.scanning.ngrams import Order, Phrase, WordCounts, count_ngrams
+from lextally.explore.scanning.roles import Roles, joined
+from lextally.explore.scanning.rows import KeptRows
+from lextally.explore.scanning.tally import RawCounts
+from lextally.explore.scanning.words import ContentTokenizer
 from lextally.io.names import source_name
 from lextally.io.reading import Part, Reading, drawn, whole_parts
 from lextally.io.tables.table import Table, concat_tables
@@ -82,16 +82,16 @@ class _Source:
 
 @dataclass(frozen=True)
 class Scan:
-    tally: Tally  # Its words run from the most frequent down, and have a column `stop`.
+    tally: RawCounts  # Its words run from the most frequent down, and have a column `stop`.
     ngrams: list[Order]
     collocations: list[Phrase]
-    rows: Rows
+    rows: KeptRows
 
 
 def scan(
     data: Sequence[str] | Table,
     roles: Roles,
-    cutter: WordCutter,
+    tokenizer: ContentTokenizer,
     reading: Reading,
     workers: Workers,
     budget: int,
@@ -113,23 +113,25 @@ def scan(
         items = [replace(source, data=part) for source, its in zip(sources, parts, strict=True) for part in its]
         room = min(room, _MOST_FROM_A_CLUSTER)
     with progress("Counting words"):
-        held = workers.hold(_count, items, roles, cutter)
+        held = workers.hold(_count, items, roles, tokenizer)
         extents = [extent for summary, _ in held for extent in summary]
         share = room / max(sum(extent.weight for extent in extents), 1)
         if every_row and share < 1:
             raise too_large_to_write()
         tallies, tokens, tables = ([piece for _, pieces in held for piece in pieces[kind::3]] for kind in range(3))
         del held
-        tally = Tally.total(workers.map(_fetch, tallies), budget)
+        tally = RawCounts.total(workers.map(_fetch, tallies), budget)
         del tallies
     words = tally.words.sort("count", "word", descending=[True, False])
-    words = words.with_columns(stop=cutter.is_stop(words["word"]))
+    words = words.with_columns(stop=tokenizer.is_stop(words["word"]))
     with progress("Counting phrases"):
-        counts = WordCounts(Vocabulary.of(words["word"]), words["count"].to_numpy(), words["stop"].to_numpy(), cutter)
+        counts = WordCounts(
+            Vocabulary.of(words["word"]), words["count"].to_numpy(), words["stop"].to_numpy(), tokenizer
+        )
         ngrams, collocations = count_ngrams(workers, tokens, counts, budget)
         del tokens
     table, numbers = _gather(workers.map(_sample, tables, roles, share, reading.seed), 2 * room)
-    rows = Rows(table, numbers, names, roles, cutter)
+    rows = KeptRows(table, numbers, names, roles, tokenizer)
     return Scan(replace(tally, words=words), ngrams, collocations, rows)
 
 
@@ -140,17 +142,17 @@ def _weights(table: Table) -> np.ndarray:
     return sum((column.str.len_bytes().to_numpy() for column in table.frame), overhead)
 
 
-def _count(item: _Source | _Chunk, roles: Roles, cutter: WordCutter) -> tuple[list[_Extent], list[Any]]:
+def _count(item: _Source | _Chunk, roles: Roles, tokenizer: ContentTokenizer) -> tuple[list[_Extent], list[Any]]:
     """For each chunk, three pieces: its tally, its tokens and the chunk itself."""
     extents, pieces = [], list[Any]()
     for chunk in [item] if isinstance(item, _Chunk) else item.chunks():
         table = roles.align(chunk.table)
         extents.append(chunk.extent)
-        pieces += [*Tally.of(table, chunk.extent.file, roles, cutter), replace(chunk, table=table)]
+        pieces += [*RawCounts.of(table, chunk.extent.file, roles, tokenizer), replace(chunk, table=table)]
     return extents, pieces
 
 
-def _fetch(tally: Tally) -> Tally:
+def _fetch(tally: RawCounts) -> RawCounts:
     return tally
 
 

@@ -1,0 +1,1 @@
+"""Each module checks the kept rows for one kind of problem."""
