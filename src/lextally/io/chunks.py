@@ -6,7 +6,6 @@ from typing import Any, TypeVar
 
 from lextally.io.reading import Part, Reading, Sources, read_chunks, source_list, split_source
 from lextally.io.tables.table import Table, concat_tables
-from lextally.runtime.cluster import open_workers
 from lextally.runtime.memory import memory_budget
 from lextally.runtime.notices import progress
 from lextally.runtime.threads import thread_count
@@ -42,13 +41,20 @@ class Chunks:
 
     def map(self, description: str, function: Callable[..., R], *shared: Any) -> Iterator[R]:
         """`function(table, *shared)` for each chunk."""
-        with progress(description), open_workers(self.scheduler, self.budget) as workers:
+        with progress(description):
+            if self.scheduler is None and self.is_lone():  # A lone chunk has all the threads to itself.
+                yield function(self.head, *shared)
+            else:
+                yield from self._map_on_workers(function, shared)
+
+    def _map_on_workers(self, function: Callable[..., R], shared: tuple[Any, ...]) -> Iterator[R]:
+        from lextally.runtime.cluster import open_workers
+
+        with open_workers(self.scheduler, self.budget) as workers:
             if workers.remote:
                 workers.check_files(self.sources)
                 parts = split_source(self.sources, self.reading, _CHUNKS_IN_PART * self._size, count_lines=True)
                 yield from chain.from_iterable(workers.map(_over_part, parts, self._size, function, *shared))
-            elif self.is_lone():  # It has all the threads to itself.
-                yield function(self.head, *shared)
             else:
                 yield from workers.map(function, chain([self.head], self._rest), *shared)
 

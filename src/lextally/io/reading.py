@@ -1,4 +1,7 @@
-"""Reading any source as tables of text: whole, in chunks, or in parts for a cluster. All three give the same rows."""
+"""Reading any source as tables of text: whole, in chunks, or in parts for a cluster. All three give the same rows.
+
+A reader is imported where its format is met, so that a job on a CSV file loads none of the others.
+"""
 
 import os
 import sys
@@ -13,9 +16,7 @@ from typing import NamedTuple
 import numpy as np
 
 from lextally.io.columns.nested import with_nested_fields
-from lextally.io.formats.columnar import columnar_tables, row_spans
 from lextally.io.formats.detection import Format, find_format
-from lextally.io.formats.folder import folder_cells, list_files, table_parts, text_tables
 from lextally.io.formats.stream import (
     MAX_CELL_BYTES,
     LineStream,
@@ -115,6 +116,8 @@ class Part:
         if reading.sheet is not None and suffix not in WORKBOOKS and self.span is None:
             notice(f"{option('sheet')} does not apply to {source_name(self.source)}, which is not a workbook.")
         if suffix in COLUMNAR:
+            from lextally.io.formats.columnar import columnar_tables
+
             yield from columnar_tables(path, reading.encoding, chunk_bytes, self.span)
         elif suffix in WORKBOOKS:
             from lextally.io.formats.workbook import workbook_table
@@ -173,6 +176,8 @@ def whole_parts(sources: Sources, reading: Reading) -> list[Part]:
 
 
 def _folder_tables(folder: Path, reading: Reading, chunk_bytes: int) -> Iterator[Table]:
+    from lextally.io.formats.folder import folder_cells, list_files, table_parts, text_tables
+
     files = list_files(folder)
     if not (parts := table_parts(files)):
         return text_tables(folder, files, reading.encoding, chunk_bytes)
@@ -221,6 +226,8 @@ def drawn(first_row: int, count: int, reading: Reading) -> np.ndarray:
 def unpacks_beyond(path: Path, limit: int) -> bool:
     """Whether a file is larger than this once unpacked. A damaged one passes: the reader has the better message."""
     if format_suffix(path) in COLUMNAR:
+        from lextally.io.formats.columnar import row_spans
+
         return len(row_spans(path, limit)) > 1
     if format_suffix(path) in WORKBOOKS:
         with suppress(zipfile.BadZipFile), zipfile.ZipFile(path) as workbook:
@@ -252,6 +259,8 @@ def _split(whole: Part, part_bytes: int, count_lines: bool) -> list[Part]:
     if not path.is_file() or suffix in (*WORKBOOKS, *ARCHIVES):
         return [whole]
     if suffix in COLUMNAR:
+        from lextally.io.formats.columnar import row_spans
+
         return [replace(whole, span=span, first_row=whole.first_row + span[0]) for span in row_spans(path, part_bytes)]
     if (size := path.stat().st_size) <= part_bytes:
         return [whole]

@@ -11,8 +11,6 @@ from typing import Any
 
 import polars as pl
 
-from lextally.io.formats.columnar import columnar_writer
-from lextally.io.formats.records import json_lines
 from lextally.io.names import COLUMNAR, DELIMITED, JSON, compression, fold, format_suffix
 from lextally.io.safety.atomic import atomic_path, for_terminal
 from lextally.io.safety.formulas import escape_formulas
@@ -72,6 +70,8 @@ def table_writer(target: str | Path | None, like: Table | None = None) -> Iterat
     check_table_name(target)
     suffix = format_suffix(target)
     if suffix in COLUMNAR:
+        from lextally.io.formats.columnar import columnar_writer
+
         with atomic_path(target) as path, columnar_writer(path, suffix) as write:
             yield write
     elif suffix == ".xlsx":
@@ -141,6 +141,8 @@ def _same_columns(write: Write) -> Write:
 
 @contextmanager
 def _json_writer(sink: WriteBytes, as_array: bool) -> Iterator[Write]:
+    from lextally.io.formats.records import json_lines
+
     started = False
 
     def write(frame: pl.DataFrame) -> None:

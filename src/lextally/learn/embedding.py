@@ -12,9 +12,6 @@ from typing import TYPE_CHECKING, Any, Protocol, runtime_checkable
 import numpy as np
 
 from lextally.io.modelfile import SavedModel
-from lextally.learn.encoder import SentenceEncoder
-from lextally.learn.similarity import unit_rows
-from lextally.learn.vectors import WordVectors
 
 if TYPE_CHECKING:
     from lextally.text.tokenizer import Tokenizer
@@ -41,6 +38,8 @@ class _Concatenated:
     vectors: Embedding
 
     def __call__(self, texts: Sequence[str]) -> np.ndarray:
+        from lextally.learn.similarity import unit_rows
+
         return unit_rows(np.hstack([self.encoder(texts), self.vectors(texts)]))
 
     def fit(self, texts: Sequence[str]) -> "_Concatenated":
@@ -65,6 +64,9 @@ def source_settings(**sources: Source) -> dict[str, str]:
 
 def open_embedding(*, encoder: Source = None, vectors: Source = None, tokenizer: "Tokenizer") -> Embedding | None:
     """What the user asked for, if anything: by name or path, or as a ready `Embedding`. Call `fit` on it next."""
+    from lextally.learn.encoder import SentenceEncoder
+    from lextally.learn.vectors import WordVectors
+
     parts: list[Embedding] = []
     if encoder is not None:
         parts.append(encoder if isinstance(encoder, Embedding) else SentenceEncoder.open(str(encoder)))
@@ -79,6 +81,9 @@ def load_embedding(meta: dict[str, Any] | None, saved: SavedModel, tokenizer: "T
     """The embedding of a saved model. Call it inside `saved.checking()`. Nothing is read or downloaded here."""
     if meta is None:
         return None
+    from lextally.learn.encoder import SentenceEncoder
+    from lextally.learn.vectors import WordVectors
+
     if meta["kind"] == "both":
         return _Concatenated(
             SentenceEncoder.from_saved(saved, meta["encoder"]),

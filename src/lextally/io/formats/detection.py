@@ -5,9 +5,7 @@ from dataclasses import dataclass
 
 from lextally.io.formats.delimited import DelimitedParser
 from lextally.io.formats.layout import Layout, find_layout
-from lextally.io.formats.lines import fasttext_tables, is_fasttext, plain_tables
 from lextally.io.formats.quoting import check_single_quotes
-from lextally.io.formats.records import JsonLines, document_tables, is_document, starts_with_record
 from lextally.io.formats.stream import LineStream
 from lextally.io.names import DELIMITED, JSON
 from lextally.io.tables.table import Dialect, Table
@@ -26,23 +24,16 @@ class Format:
 def find_format(stream: LineStream, suffix: str, no_header: bool, separator: str | None) -> Format:
     """The format of a stream, which is left at its first row of data."""
     delimited = suffix in DELIMITED or (separator is not None and suffix not in JSON)
-    may_be_json = not delimited and suffix != ".txt"
-    if may_be_json and is_document(stream, suffix):
-        return Format(lambda stream, _: document_tables(stream, suffix), whole=True)
+    if not delimited and suffix != ".txt" and (found := _json_format(stream, suffix)):
+        return found
+    head = _head(stream, delimited)
+    if not delimited or (suffix == ".tsv" and separator is None):
+        from lextally.io.formats.lines import fasttext_tables, is_fasttext, plain_tables
 
-    head = stream.peek(_HEAD_BYTES)
-    # It may end inside a long cell, or inside the header of a survey with hundreds of questions.
-    if head.count(b'"') % 2 or (delimited and head.count(b"\n") < _HEAD_LINES):
-        head = stream.peek(8 * _HEAD_BYTES)
-    stream.decode(head)
+        if is_fasttext(head):
+            return Format(fasttext_tables)
+
     final = stream.ends_within(len(head))
-    if (delimited or suffix in JSON) and final and not head.strip():
-        raise InputError(f"{stream.name} is empty.")
-    if suffix in JSON or (may_be_json and starts_with_record(head)):
-        return Format(JsonLines(stream, head).tables)
-    if (not delimited or (suffix == ".tsv" and separator is None)) and is_fasttext(head):
-        return Format(fasttext_tables)
-
     layout = find_layout(head, final, no_header, separator, usual_separator="," if suffix == ".csv" else "\t")
     if not delimited and not _plainly_a_table(layout, suffix == ".txt", no_header):
         return Format(plain_tables)
@@ -51,6 +42,27 @@ def find_format(stream: LineStream, suffix: str, no_header: bool, separator: str
     for _ in range(layout.skip_lines):
         stream.skip(len(stream.peek(1)), lines=1)
     return Format(DelimitedParser(layout, _dialect(layout, suffix, stream.mark)).tables, layout)
+
+
+def _json_format(stream: LineStream, suffix: str) -> Format | None:
+    from lextally.io.formats.records import JsonLines, document_tables, is_document, starts_with_record
+
+    if is_document(stream, suffix):
+        return Format(lambda stream, _: document_tables(stream, suffix), whole=True)
+    head = _head(stream, is_table=suffix in JSON)
+    return Format(JsonLines(stream, head).tables) if suffix in JSON or starts_with_record(head) else None
+
+
+def _head(stream: LineStream, is_table: bool) -> bytes:
+    """Peek at the first lines, and refuse them if they cannot be decoded, or if a table has none."""
+    head = stream.peek(_HEAD_BYTES)
+    # The head may end inside a long cell, or inside the header of a survey with hundreds of questions.
+    if head.count(b'"') % 2 or (is_table and head.count(b"\n") < _HEAD_LINES):
+        head = stream.peek(8 * _HEAD_BYTES)
+    stream.decode(head)
+    if is_table and not head.strip() and stream.ends_within(len(head)):
+        raise InputError(f"{stream.name} is empty.")
+    return head
 
 
 def _plainly_a_table(layout: Layout, named_txt: bool, no_header: bool) -> bool:

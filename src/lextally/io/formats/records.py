@@ -12,7 +12,6 @@ import polars as pl
 
 from lextally.io.formats.lines import split_lines
 from lextally.io.formats.stream import MAX_CELL_BYTES, LineStream
-from lextally.io.formats.uniform import read_uniform
 from lextally.io.names import JSON, JSON_LINES, USUAL_NAMES, fold
 from lextally.io.tables.cells import check_keys, holds_bytes, lossless_text, python_values, record_columns, text_series
 from lextally.io.tables.mixed import MIXED
@@ -53,9 +52,7 @@ class JsonLines:
 
     def _table(self, stream: LineStream, block: bytes) -> Table:
         texts, lines = _filled_lines(stream, block)
-        first = _parse_lines(stream, texts[:1], lines[:1])
-        uniform = read_uniform(texts, first[0]) if first else None
-        found = record_columns(_parse_lines(stream, texts, lines)) if uniform is None else uniform.to_dict()
+        found = record_columns(_parse_lines(stream, texts, lines))
         self.names = list(dict.fromkeys([*self.names, *found]))
         check_keys(len(self.names))
         absent = pl.repeat(None, len(texts), eager=True)
