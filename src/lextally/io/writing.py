@@ -14,6 +14,7 @@ import polars as pl
 from lextally.io.names import COLUMNAR, DELIMITED, JSON, compression, fold, format_suffix
 from lextally.io.safety.atomic import atomic_path, for_terminal
 from lextally.io.safety.formulas import escape_formulas
+from lextally.io.safety.guard import check_spares_work
 from lextally.io.tables.cells import text_series, written_text
 from lextally.io.tables.table import Dialect, Table
 from lextally.runtime.errors import InputError
@@ -68,6 +69,7 @@ def table_writer(target: str | Path | None, like: Table | None = None) -> Iterat
         sys.stdout.flush()
         return
     check_table_name(target)
+    check_spares_work(target)
     suffix = format_suffix(target)
     if suffix in COLUMNAR:
         from lextally.io.formats.columnar import columnar_writer
@@ -91,6 +93,7 @@ def table_writer(target: str | Path | None, like: Table | None = None) -> Iterat
 
 def write_lines(texts: pl.Series, target: str | Path) -> None:
     """Plain text, with each of the texts on its line."""
+    check_spares_work(target)
     with open_text_output(target) as sink:
         for rows in _slices(texts.to_frame()):
             sink(rows.write_csv(include_header=False, quote_style="never").encode())

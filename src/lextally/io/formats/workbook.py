@@ -5,7 +5,7 @@ import re
 import tempfile
 import zipfile
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from datetime import date, datetime, time, timedelta
 from decimal import Decimal
@@ -29,6 +29,8 @@ from lextally.runtime.wording import shorten
 
 SHEET_ID = "lextally_id"  # This column marks a table as a label sheet.
 
+_REVIEW_COLUMNS = {"suggested", "confidence", "place"}  # Explore adds these to a sheet of labels to review.
+_UNEDITED = b"Written by lextally"  # A program that saves the workbook again drops this comment from the zip file.
 _COVER_ROWS = 5
 _MAX_ROWS, _MAX_COLUMNS, _MAX_CELL = 1_048_576, 16_384, 32_767
 _REMEDY = "Write to .csv, .jsonl or .parquet instead."
@@ -67,6 +69,15 @@ def sheet_names(path: Path) -> list[str]:
     """The visible sheets of a workbook."""
     with _opened(path) as book:
         return _visible_sheets(book)
+
+
+def is_edited_review(path: Path) -> bool:
+    """Tell whether this is a review sheet that another program has saved since it was written."""
+    with suppress(zipfile.BadZipFile, InputError), zipfile.ZipFile(path) as archive, _opened(path) as book:
+        if archive.comment != _UNEDITED:
+            sheets = (book.get_sheet_by_name(name, load_merged_cells=False) for name in _visible_sheets(book))
+            return any(_REVIEW_COLUMNS.issubset(row) for sheet in sheets for row in sheet.to_python(nrows=_COVER_ROWS))
+    return False
 
 
 @contextmanager
@@ -218,6 +229,8 @@ def sheet_writer(path: Path) -> Iterator[Callable[[pl.DataFrame], None]]:
         try:
             yield write
             book.close()
+            with zipfile.ZipFile(path, "a") as archive:
+                archive.comment = _UNEDITED
         except xlsxwriter.exceptions.FileCreateError as error:
             raise error.args[0] from None
         finally:

@@ -96,6 +96,28 @@ def check_spares_model(path: str | Path) -> None:
         raise InputError(f"{path} holds a model, and would be overwritten. Give the output another name.")
 
 
+def journal_folder(sheet: str | Path) -> Path:
+    """Name the folder in which labelling keeps the journal of a label sheet."""
+    return Path(f"{sheet}.lextally")
+
+
+def check_spares_work(path: str | Path) -> None:
+    """Refuse to write a table over a model, a label sheet, or a review sheet that someone has worked on."""
+    check_spares_model(path)
+    if not (file := Path(path)).is_file():
+        return
+    if journal_folder(file).is_dir() or journal_folder(file.resolve()).is_dir():
+        raise InputError(f"{path} is a label sheet, and its labels would be lost. Give the output another name.")
+    if format_suffix(file) == ".xlsx":
+        from lextally.io.formats.workbook import is_edited_review
+
+        if is_edited_review(file):
+            raise InputError(
+                f"{path} is a review sheet that may hold corrections, which would be lost. "
+                "Give the output another name, or delete the sheet."
+            )
+
+
 def _first_bytes(path: Path) -> bytes:
     if is_stream(path) or not path.is_file():
         return b""
