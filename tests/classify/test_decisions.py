@@ -1,4 +1,4 @@
-"""Rare classes, cuts, scales, test rows and familiarity."""
+"""Rare classes, thresholds, scales, test rows and familiarity."""
 
 import numpy as np
 import polars as pl
@@ -75,7 +75,7 @@ def test_a_precision_or_recall_holds_on_new_rows(method, name, wanted, topics):
 @pytest.mark.parametrize(
     ("options", "classes", "message"),
     [
-        ({"precision": 0.9, "recall": 0.9}, 2, "One cut cannot set both"),
+        ({"precision": 0.9, "recall": 0.9}, 2, "One threshold cannot set both"),
         ({"precision": 95}, 2, "such as 0.95"),
         ({"recall": 0.9}, 3, "recall is for two classes"),
         ({"positive": "spam"}, 2, "the classes are 'class 0', 'class 1'"),

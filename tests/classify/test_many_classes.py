@@ -15,8 +15,9 @@ from lextally.classify.model.explanation import strongest_words
 from lextally.classify.training import base_learners
 from lextally.classify.training.blending import HeldScores
 from lextally.io.modelfile import save_model
-from lextally.learn.calibration import CrowdCalibration, fit_blend, softmax
+from lextally.learn.calibration import fit_blend
 from lextally.learn.matrix import Matrix
+from lextally.learn.probabilities import CrowdCalibration, softmax
 from lextally.runtime.threads import use_threads
 from lextally.web import create_app
 

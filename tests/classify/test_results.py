@@ -7,7 +7,6 @@ from sklearn import metrics
 from sklearn.preprocessing import MultiLabelBinarizer
 
 import lextally as lt
-from lextally.classify.data import sampling
 
 
 def test_evaluation_equals_scikit_learns(topics):
@@ -55,7 +54,7 @@ def test_rows_from_training_are_counted_or_estimated(topics, monkeypatch):
     test = texts[:2000] + new, labels[:2000] + new_labels
     exact = lt.Classifier("nb").fit(texts, labels).evaluate(*test)
     assert (exact.rows_in_training, exact.rows_in_training_estimated) == (2000, False)
-    monkeypatch.setattr(sampling, "MOST_FINGERPRINTS", 1000)
+    monkeypatch.setattr("lextally.classify.model.fingerprints.MOST_FINGERPRINTS", 1000)
     estimate = lt.Classifier("nb").fit(texts, labels).evaluate(*test)
     assert estimate.rows_in_training == pytest.approx(2000, rel=0.1)
     assert estimate.rows_in_training_estimated

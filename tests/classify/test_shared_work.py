@@ -7,10 +7,10 @@ import polars as pl
 import pytest
 
 import lextally as lt
-from lextally.classify.model.blocks import JoinedBlocks, count_blocks
 from lextally.classify.model.classifier import TextClassifier
 from lextally.classify.model.columns import Inputs
 from lextally.classify.training.base_learners import BaseLearner
+from lextally.classify.training.blocks import JoinedBlocks, count_blocks
 from lextally.classify.training.recipe import Recipe
 from lextally.runtime.threads import thread_count, use_threads
 from lextally.text.tokenizer import Tokenizer

@@ -9,8 +9,8 @@ import pytest
 from fastapi import FastAPI
 
 import lextally as lt
-from lextally.classify.data.examples import Inputs
 from lextally.classify.model.classifier import TextClassifier
+from lextally.classify.model.columns import Inputs
 from lextally.classify.model.explanation import explain
 from lextally.io.reading import read_table
 from lextally.relevance.model import explaining

@@ -28,7 +28,7 @@ from lextally.classify.model.classifier import TextClassifier
 from lextally.classify.model.columns import LABEL_TYPES, ColumnNames, Inputs, as_learned
 from lextally.classify.model.decision import check_confidence
 from lextally.classify.model.predictor import TablePredictor
-from lextally.classify.model.thresholds import Goal
+from lextally.classify.training.goal import Goal
 from lextally.classify.training.job import Job
 from lextally.classify.training.recipe import Recipe
 from lextally.io.chunks import Chunks

@@ -12,11 +12,12 @@ from sklearn.utils.validation import check_is_fitted, check_non_negative, valida
 
 from lextally.api.labelled import row_weights
 from lextally.classify.training.recipe import check_cost
-from lextally.learn.calibration import softmax
-from lextally.learn.linear import fit_linear, linear_scores
+from lextally.learn.coefficients import linear_scores
+from lextally.learn.linear import fit_linear
 from lextally.learn.matrix import Matrix
 from lextally.learn.naive_bayes import VARIANTS, check_alpha, class_totals, derive
 from lextally.learn.primal import fit_primal
+from lextally.learn.probabilities import softmax
 from lextally.runtime.errors import InputError, check_choice
 from lextally.runtime.threads import use_threads
 

@@ -119,7 +119,7 @@ def train_classifier(
     """
     started = time.perf_counter()
     from lextally.classify.evaluation.scoring import LabelledRows
-    from lextally.classify.model.thresholds import Goal
+    from lextally.classify.training.goal import Goal
     from lextally.classify.training.job import Job
     from lextally.classify.training.recipe import Recipe
     from lextally.io.names import name_source
@@ -196,7 +196,11 @@ def _show_training(result: "Evaluation | None", summary: dict[str, Any]) -> None
         say(f"{rows} accuracy: {_accuracy_line(result)}")
         say(f"{rows} macro-F1: {result.macro_f1:.3f}.")
         _show_other_figures(result)
-        if (sure := result.min_confidence_for_95) and sure.min_confidence and result.model.decision.cuts is None:
+        if (
+            (sure := result.min_confidence_for_95)
+            and sure.min_confidence
+            and result.model.decision.class_thresholds is None
+        ):
             say(f"With --min-confidence {sure.min_confidence:g}, 95% of its answers were right.")
     if summary["rows"] < _FEW_ROWS and summary["method"] == "auto" and "encoder" not in summary["settings"]:
         say("With so few rows, a sentence encoder often helps. For English: --encoder Xenova/all-MiniLM-L6-v2")
@@ -212,7 +216,7 @@ def _show_leading_classes(result: "Evaluation", opening: str) -> None:
         say(f"{opening}{one_line(score.label, 50)!r} ({score.rows:,}): {figures}.")
     if scores[_SHOWN_ROWS:]:
         say(f"--json and --report have the other {len(scores) - _SHOWN_ROWS:,} rare classes.")
-    if (cut := result.model.positive_cut) is not None and result.positive is not None:
+    if (cut := result.model.positive_threshold) is not None and result.positive is not None:
         say(f"It answers {one_line(result.positive, 50)!r} from a probability of {cut:.3g}.")
 
 

@@ -10,9 +10,9 @@ from fastapi import Depends, Response
 from pydantic import Field
 
 from lextally.api.models import Predictor
-from lextally.classify.data.examples import Inputs
 from lextally.classify.model import explanation
 from lextally.classify.model.classifier import TextClassifier
+from lextally.classify.model.columns import Inputs
 from lextally.io.containers import as_table
 from lextally.io.tables.table import Table
 from lextally.runtime.errors import InputError

@@ -1,7 +1,6 @@
 """The labels of the rows, their weights, and the checks that refuse labels which nothing can be learned from."""
 
 import math
-import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -17,8 +16,6 @@ from lextally.runtime.notices import notice
 from lextally.runtime.wording import shorten
 
 MANY_CLASSES, MAX_CLASSES = 200, 10_000
-_SCALE_POINTS = range(3, 12)  # More numbered classes than 0 to 10 are codes, and not a scale.
-_POINT = re.compile(r"([-+]?\d+(?:\.\d+)?)( stars?)?", re.IGNORECASE)
 WEIGHT_STEP = 2.0**-20  # Multiples of this add up exactly, in whatever order the chunks of a file are merged.
 
 
@@ -95,17 +92,6 @@ class Labels:
         numbers = {name: number for number, name in enumerate(classes)}
         codes = np.array([numbers.get(name, -1) for name in self.classes], np.int32)[self.codes]
         return replace(self, classes=classes, codes=codes)
-
-
-def ordered_values(classes: list[str]) -> list[float] | None:
-    """Each class's number, if they are the points of a scale: a few numbers in even steps, such as 1 to 5 stars."""
-    if len(classes) not in _SCALE_POINTS:
-        return None
-    values = [float(match[1]) for name in classes if (match := _POINT.fullmatch(name))]
-    if len(set(values)) < len(classes):
-        return None
-    steps = np.diff(sorted(values))
-    return values if steps.max() <= 2 * steps.min() else None  # One point may be missing from the data.
 
 
 def with_class_weights(labels: Labels, wanted: str | Mapping[str, float] | None) -> Labels:

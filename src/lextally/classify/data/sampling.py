@@ -1,13 +1,10 @@
 """Samples of rows that are drawn by their hashes, and so are the same however a file is cut into chunks."""
 
-from dataclasses import dataclass
-
 import numpy as np
 
 FEW_ROWS = 2000  # Up to so many different rows, even a fixed method is cross-validated. Past it, as many are held out.
 MOST_DRAWN_ROWS = 8000  # With their copies; or for a rare class, whose cut needs more rows than a score does.
 MOST_HELD_SCORES = 40_000_000  # Rows times classes.
-MOST_FINGERPRINTS = 200_000
 
 
 def draws(keys: np.ndarray, seed: int) -> np.ndarray:
@@ -23,36 +20,3 @@ def tenths(keys: np.ndarray, seed: int) -> np.ndarray:
 def held_share(rows: int, groups: int = 1) -> float:
     """The share of its rows that a fixed method holds out. More rows only ever make it smaller."""
     return min(0.15, FEW_ROWS / max(groups, 1), MOST_DRAWN_ROWS / max(rows, 1))
-
-
-@dataclass(frozen=True, eq=False)
-class Fingerprints:
-    """A bottom-k sketch of the training rows: their lowest hashes in order, which cover `share` of all hashes."""
-
-    hashes: np.ndarray
-    share: float = 1.0
-
-    @classmethod
-    def of(cls, hashes: np.ndarray) -> "Fingerprints":
-        ordered = np.sort(hashes)
-        first = np.ones(len(ordered), bool)
-        first[1:] = ordered[1:] != ordered[:-1]
-        return cls(ordered[first]).lowest(MOST_FINGERPRINTS)
-
-    @classmethod
-    def union(cls, parts: list["Fingerprints"]) -> "Fingerprints":
-        merged = cls.of(np.concatenate([part.hashes for part in parts]))
-        return cls(merged.hashes, min(part.share for part in (merged, *parts)))
-
-    def lowest(self, count: int) -> "Fingerprints":
-        if len(self.hashes) <= count:
-            return self
-        return Fingerprints(self.hashes[:count], max(float(self.hashes[count]) / 2.0**64, 1e-12))
-
-    def count_in(self, hashes: np.ndarray) -> int:
-        """How many of these rows have a fingerprint here."""
-        if not len(self.hashes):
-            return 0
-        hashes = np.sort(hashes)  # In order, they are found several times as fast.
-        places = np.searchsorted(self.hashes, hashes).clip(max=len(self.hashes) - 1)
-        return int(np.count_nonzero(self.hashes[places] == hashes))

@@ -7,13 +7,12 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from lextally.classify.data.labels import ordered_values
-from lextally.classify.evaluation.tally import BINS, Histogram, Mistake, Tally
+from lextally.classify.evaluation.tally import BINS, AnswerTally, Histogram, Mistake
 from lextally.classify.model.classifier import TextClassifier
+from lextally.classify.model.decision import has_dominant_class, ordered_values
 from lextally.classify.model.explanation import ClassWords, explain, strongest_words
-from lextally.classify.model.thresholds import has_dominant_class
-from lextally.learn.calibration import sigmoid
 from lextally.learn.metrics import PrecisionRecall, design_effect, precision_recall_f1, refit_effect, wilson_interval
+from lextally.learn.probabilities import sigmoid
 from lextally.learn.ranking import kappa
 from lextally.runtime.notices import notice
 from lextally.runtime.results import NOT_IN_JSON, Result, held_out_score
@@ -116,13 +115,15 @@ class Evaluation(Result):
     model: TextClassifier = field(repr=False, compare=False, metadata=NOT_IN_JSON)
 
     @classmethod
-    def of(cls, model: TextClassifier, tally: Tally, groups: np.ndarray, *, held_out: bool = False) -> "Evaluation":
+    def of(
+        cls, model: TextClassifier, tally: AnswerTally, groups: np.ndarray, *, held_out: bool = False
+    ) -> "Evaluation":
         """`groups` has a key for each of the tally's outcomes."""
         rows, right, single = tally.rows, tally.by_confidence.right.sum(), not model.columns.multi_label
         names = [*model.classes, *sorted({true for true, _ in +tally.pairs} - {"", *model.classes})]
         effect = design_effect(tally.outcomes["right"] - right / rows, groups)
         if held_out:  # A model's cuts are learned from the scored rows alone, however many other rows there are.
-            effect *= refit_effect(rows, model.about["rows"] if model.decision.cuts is None else rows)
+            effect *= refit_effect(rows, model.about["rows"] if model.decision.class_thresholds is None else rows)
         per_class = class_scores(tally.pairs, names, effect)
         bands, share = _calibration(tally.by_confidence), model.fingerprints.share
         seen = None if held_out else min(round(tally.counts["seen"] / share), rows)
@@ -173,7 +174,7 @@ class Evaluation(Result):
 
     def leading_classes(self) -> list[ClassScore]:
         """Those whose precision and recall say more than accuracy: the rare ones, or the one that a cut is set for."""
-        if self.model.positive_cut is None:
+        if self.model.positive_threshold is None:
             return self.rare_classes
         positive = self.score_of(self.positive)
         return [positive] if positive and positive not in self.rare_classes else self.rare_classes
@@ -280,7 +281,7 @@ def _matrix(pairs: Counter[tuple[str, str]], names: list[str]) -> list[list[int]
     return matrix
 
 
-def _most_confused(tally: Tally) -> list[Confusion]:
+def _most_confused(tally: AnswerTally) -> list[Confusion]:
     wrong = sorted((-rows, label, said) for (label, said), rows in tally.pairs.items() if label != said)
     return [
         Confusion(label, said, -rows, -rows / tally.truths[label]) for rows, label, said in wrong[:_MOST_CONFUSIONS]

@@ -11,7 +11,7 @@ from lextally.classify.data.groups import GroupSketch
 from lextally.classify.data.labels import Labels, listed
 from lextally.classify.data.sampling import draws
 from lextally.classify.evaluation.figures import Evaluation
-from lextally.classify.evaluation.tally import Quotable, Tally
+from lextally.classify.evaluation.tally import AnswerTally, Quotable
 from lextally.classify.model.classifier import TextClassifier
 from lextally.classify.model.columns import Columns, Inputs, as_learned
 from lextally.counts.hashes import row_hashes
@@ -59,7 +59,7 @@ class LabelledRows:
 class _Scored:
     """A tally, with the groups of the rows whose outcomes it keeps."""
 
-    tally: Tally
+    tally: AnswerTally
     sketch: GroupSketch
 
     @property
@@ -95,7 +95,7 @@ def _score_rows(model: TextClassifier, rows: LabelledRows) -> _Scored:
         inside = (numbers >= start) & (numbers < start + len(batch))
         tokens = model.tokenise(batch)
         answers, hashes = model.answer(batch, tokens, with_familiarity=True), row_hashes(tokens)
-        tally = Tally.of(
+        tally = AnswerTally.of(
             model, answers, labels.take(inside), replace(quotable, inputs=batch, rows=quotable.rows[inside])
         )
         tally.counts["seen"] = model.fingerprints.count_in(hashes)

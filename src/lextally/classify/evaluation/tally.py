@@ -9,8 +9,7 @@ import numpy as np
 from lextally.classify.data.labels import Labels
 from lextally.classify.model.classifier import TextClassifier
 from lextally.classify.model.columns import Inputs
-from lextally.classify.model.decision import Answers, label_cells
-from lextally.classify.model.thresholds import log_odds
+from lextally.classify.model.decision import Answers, label_cells, log_odds
 from lextally.runtime.results import NOT_IN_JSON
 
 BINS = 1500  # Of confidence. Hundredths and fifteenths both fall on their edges.
@@ -61,7 +60,7 @@ class Histogram:
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class Tally:
+class AnswerTally:
     pairs: Counter[tuple[str, str]]  # True and predicted label. Of several labels, "" stands for the one not there.
     truths: Counter[str]  # Rows by their true label or labels.
     by_confidence: Histogram
@@ -71,7 +70,9 @@ class Tally:
     outcomes: np.ndarray
 
     @classmethod
-    def of(cls, model: TextClassifier, answers: Answers, labels: Labels, quotable: Quotable | None = None) -> "Tally":
+    def of(
+        cls, model: TextClassifier, answers: Answers, labels: Labels, quotable: Quotable | None = None
+    ) -> "AnswerTally":
         labels = labels.after(model.classes)
         counts = Counter(no_known_words=int(answers.unknown.sum()))
         outcomes = np.zeros(len(labels), OUTCOME)
@@ -101,9 +102,9 @@ class Tally:
     def rows(self) -> int:
         return int(self.by_confidence.rows.sum())
 
-    def __add__(self, other: "Tally") -> "Tally":
+    def __add__(self, other: "AnswerTally") -> "AnswerTally":
         later = [replace(mistake, row=mistake.row + self.counts["read"]) for mistake in other.mistakes]
-        return Tally(
+        return AnswerTally(
             pairs=self.pairs + other.pairs,
             truths=self.truths + other.truths,
             by_confidence=self.by_confidence + other.by_confidence,

@@ -9,15 +9,13 @@ from typing import Any, ClassVar, TypeVar
 import numpy as np
 import polars as pl
 
-from lextally.classify.data.sampling import Fingerprints
-from lextally.classify.model.blocks import LENGTH, Block
+from lextally.classify.model.blocks import LENGTH, WEIGHTINGS, FeatureBlock
 from lextally.classify.model.columns import LABEL_TYPES, Columns, Inputs
-from lextally.classify.model.decision import Answers, Decision, check_confidence
+from lextally.classify.model.decision import Answers, Decision, check_confidence, positive_class
 from lextally.classify.model.familiarity import Familiarity
+from lextally.classify.model.fingerprints import Fingerprints
 from lextally.classify.model.one_text import LONGEST, OneTextScorer
 from lextally.classify.model.storage import deflated, inflated, load_coefficients, saved_coefficients
-from lextally.classify.model.thresholds import Goal
-from lextally.classify.training.recipe import WEIGHTINGS
 from lextally.io.modelfile import SavedModel, save_model
 from lextally.io.tables.table import Table
 from lextally.learn.coefficients import Coefficients, class_scores, intercepts_of
@@ -43,7 +41,7 @@ class TextClassifier:
     columns: Columns
     tokenizer: Tokenizer
     weighting: str
-    blocks: list[Block]
+    blocks: list[FeatureBlock]
     embedding: Embedding | None
     coefficients: Coefficients  # The features of each block in turn, the embedding and the intercepts; by classes.
     classes: list[str]
@@ -68,12 +66,12 @@ class TextClassifier:
         """Of two classes, the one that precision and recall are given for."""
         if len(self.classes) != 2 or self.columns.multi_label:
             return None
-        return Goal(positive=self.about["settings"].get("positive")).positive_class(self.classes, self.priors)
+        return positive_class(self.classes, self.priors, self.about["settings"].get("positive"))
 
     @property
-    def positive_cut(self) -> float | None:
+    def positive_threshold(self) -> float | None:
         """The probability from which it is the answer, if that is not a half."""
-        cuts = self.decision.cuts
+        cuts = self.decision.class_thresholds
         return None if cuts is None or self.positive is None else float(cuts[self.positive])
 
     def noting(self, **about: Any) -> "TextClassifier":
@@ -182,7 +180,7 @@ class TextClassifier:
         return self.predict(self.columns.found_in(table).inputs(table), top_k, min_confidence)
 
     def info(self) -> dict[str, Any]:
-        columns, cuts = self.columns, self.decision.cuts
+        columns, cuts = self.columns, self.decision.class_thresholds
         return {
             "kind": self.kind,
             "text": list(columns.text),
@@ -238,7 +236,10 @@ class TextClassifier:
                 columns=columns,
                 tokenizer=tokenizer,
                 weighting=meta["weighting"],
-                blocks=[Block.from_saved(saved, f"block{n}", block, columns) for n, block in enumerate(meta["blocks"])],
+                blocks=[
+                    FeatureBlock.from_saved(saved, f"block{n}", block, columns)
+                    for n, block in enumerate(meta["blocks"])
+                ],
                 embedding=load_embedding(meta["embedding"], saved, tokenizer),
                 coefficients=coefficients,
                 classes=meta["classes"],

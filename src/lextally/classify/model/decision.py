@@ -1,5 +1,6 @@
 """From a classifier's scores to its answers."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field
 from typing import Any
@@ -7,12 +8,43 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from lextally.classify.data.labels import ordered_values
 from lextally.classify.model.familiarity import VERY_UNFAMILIAR
 from lextally.io.modelfile import SavedModel
-from lextally.learn.calibration import Calibration, CrowdCalibration, sigmoid
 from lextally.learn.metrics import top_k
+from lextally.learn.probabilities import Calibration, CrowdCalibration, sigmoid
 from lextally.runtime.errors import InputError, option
+
+_DOMINANT_SHARE = 0.9
+_BALANCED_SHARE = 0.6  # If neither of two classes has a larger share, neither is rare.
+_SCALE_POINTS = range(3, 12)  # More numbered classes than 0 to 10 are codes, and not a scale.
+_POINT = re.compile(r"([-+]?\d+(?:\.\d+)?)( stars?)?", re.IGNORECASE)
+
+
+def has_dominant_class(priors: np.ndarray) -> bool:
+    return bool(priors.max() >= _DOMINANT_SHARE - 1e-9)
+
+
+def positive_class(classes: list[str], priors: np.ndarray, named: str | None) -> int:
+    """Pick one of two classes: the `named` one, else the rare one, else the later, as in 0 and 1, or no and yes."""
+    if named is not None:
+        return classes.index(named)
+    return 0 if priors[1] > _BALANCED_SHARE else 1
+
+
+def log_odds(probabilities: np.ndarray, of: int, against: int) -> np.ndarray:
+    logs = np.log(probabilities[:, [of, against]].clip(min=1e-300))
+    return logs[:, 0] - logs[:, 1]
+
+
+def ordered_values(classes: list[str]) -> list[float] | None:
+    """Each class's number, if they are the points of a scale: a few numbers in even steps, such as 1 to 5 stars."""
+    if len(classes) not in _SCALE_POINTS:
+        return None
+    values = [float(match[1]) for name in classes if (match := _POINT.fullmatch(name))]
+    if len(set(values)) < len(classes):
+        return None
+    steps = np.diff(sorted(values))
+    return values if steps.max() <= 2 * steps.min() else None  # One point may be missing from the data.
 
 
 def check_confidence(least: float) -> None:
@@ -98,7 +130,7 @@ class Decision:
 
     calibration: Calibration | CrowdCalibration = field(default_factory=Calibration)
     thresholds: np.ndarray | None = None
-    cuts: np.ndarray | None = None  # With one label to a row, the answer has the highest probability for its cut.
+    class_thresholds: np.ndarray | None = None
 
     @property
     def multi_label(self) -> bool:
@@ -107,7 +139,7 @@ class Decision:
     @property
     def takes_likeliest(self) -> bool:
         """Whether the answer is always the one class with the highest score."""
-        return not self.multi_label and self.cuts is None
+        return not self.multi_label and self.class_thresholds is None
 
     def probabilities(self, scores: np.ndarray) -> np.ndarray:
         return sigmoid(scores.astype(np.float64)) if self.multi_label else self.calibration(scores)
@@ -116,12 +148,14 @@ class Decision:
         if self.thresholds is not None:
             chosen = probabilities >= self.thresholds
         else:
-            chosen = (probabilities if self.cuts is None else probabilities / self.cuts).argmax(axis=1)
+            chosen = (probabilities if self.class_thresholds is None else probabilities / self.class_thresholds).argmax(
+                axis=1
+            )
         return Answers(probabilities, chosen, np.zeros(len(chosen), bool) if unknown is None else unknown)
 
     def to_saved(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
         arrays = {} if self.thresholds is None else {"thresholds": self.thresholds}
-        cuts = {} if self.cuts is None else {"cuts": self.cuts}
+        cuts = {} if self.class_thresholds is None else {"cuts": self.class_thresholds}
         return {"calibration": asdict(self.calibration)}, arrays | cuts
 
     @classmethod

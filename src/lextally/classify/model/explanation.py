@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from lextally.classify.model.blocks import CATEGORY, CHARACTERS, LENGTH, MARKED_WORDS, Block
+from lextally.classify.model.blocks import CATEGORY, CHARACTERS, LENGTH, MARKED_WORDS, FeatureBlock
 from lextally.classify.model.classifier import TextClassifier
 from lextally.classify.model.columns import Inputs
 from lextally.classify.model.decision import Answers
@@ -74,7 +74,7 @@ def _in_batches(model: TextClassifier, features: np.ndarray) -> list[np.ndarray]
     return np.array_split(features, len(features) * len(model.classes) // _MOST_CELLS + 1)
 
 
-def _credits(block: Block, source: Tokens, shares: np.ndarray) -> np.ndarray:
+def _credits(block: FeatureBlock, source: Tokens, shares: np.ndarray) -> np.ndarray:
     """What each token of one text earns, given what one occurrence of each feature is worth."""
     if block.kind == CHARACTERS:
         words = len(source.vocabulary)
@@ -94,7 +94,7 @@ def _credits(block: Block, source: Tokens, shares: np.ndarray) -> np.ndarray:
     return credits
 
 
-def _prefix(model: TextClassifier, block: Block) -> str:
+def _prefix(model: TextClassifier, block: FeatureBlock) -> str:
     """What goes before a token such as "=email" that is not a word."""
     if block.kind == CATEGORY:
         return model.columns.category[block.column]
@@ -229,7 +229,7 @@ def strongest_words(model: TextClassifier, count: int = 10) -> StrongestWords:
     )
 
 
-def _from_characters(model: TextClassifier, words: Block, names: list[str]) -> np.ndarray | float:
+def _from_characters(model: TextClassifier, words: FeatureBlock, names: list[str]) -> np.ndarray | float:
     """What the character n-grams of each of these words add to each class's score."""
     for block, start in zip(model.blocks, model.starts, strict=False):
         if block.kind == CHARACTERS and block.column == words.column:

@@ -9,12 +9,11 @@ from typing import Any
 
 import numpy as np
 
-from lextally.classify.model.blocks import CHARACTERS, MARKED_WORDS, Block, term_weights
+from lextally.classify.model.blocks import CHARACTERS, MARKED_WORDS, FeatureBlock, term_weights
 from lextally.counts.ngrams import SEARCHES, find_nodes
 from lextally.counts.tally import table_size, tally_positions
 from lextally.counts.weighting import NORMS, weigh_rows
-from lextally.learn.linear import padded
-from lextally.learn.linear_kernels import multiply
+from lextally.learn.coefficients import multiply, padded
 from lextally.runtime.kernels import inline, kernel
 from lextally.text.scanning import SPARE_BYTES, scan_block
 from lextally.text.tokenizer import Tokenizer
@@ -123,7 +122,9 @@ def _add_block(
 class OneTextScorer:
     """For a model that reads nothing but the words and characters of one column, and has dense coefficients."""
 
-    def __init__(self, tokenizer: Tokenizer, blocks: Sequence[Block], weighting: str, coefficients: np.ndarray) -> None:
+    def __init__(
+        self, tokenizer: Tokenizer, blocks: Sequence[FeatureBlock], weighting: str, coefficients: np.ndarray
+    ) -> None:
         self._made_of = tokenizer, blocks, weighting, coefficients
         self._scannable = tokenizer.scannable
         # The spare columns, which the kernel needs, can never have the highest score.

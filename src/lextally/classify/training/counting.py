@@ -6,12 +6,13 @@ import numpy as np
 
 from lextally.classify.data.examples import Examples
 from lextally.classify.data.groups import Groups, GroupSketch
-from lextally.classify.data.sampling import FEW_ROWS, MOST_HELD_SCORES, Fingerprints, held_share
+from lextally.classify.data.sampling import FEW_ROWS, MOST_HELD_SCORES, held_share
 from lextally.classify.evaluation.scoring import LabelledRows
 from lextally.classify.model.columns import Columns
-from lextally.classify.model.familiarity import TrainingWords
-from lextally.classify.model.thresholds import has_dominant_class
+from lextally.classify.model.decision import has_dominant_class
+from lextally.classify.model.fingerprints import Fingerprints
 from lextally.classify.training.base_learners import base_learners
+from lextally.classify.training.familiarity import TrainingWords
 from lextally.classify.training.job import Job
 from lextally.classify.training.matrix import TrainingMatrix
 from lextally.classify.training.recipe import AUTO

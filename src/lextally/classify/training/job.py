@@ -7,7 +7,7 @@ from typing import Any
 from lextally.classify.data.examples import Examples
 from lextally.classify.evaluation.scoring import LabelledRows
 from lextally.classify.model.columns import ColumnNames, Columns
-from lextally.classify.model.thresholds import Goal
+from lextally.classify.training.goal import Goal
 from lextally.classify.training.methods import METHODS
 from lextally.classify.training.recipe import AUTO, Recipe
 from lextally.io.tables.table import Table

@@ -11,7 +11,8 @@ import numpy as np
 
 from lextally.classify.data.examples import Examples
 from lextally.classify.data.labels import Labels, with_class_weights
-from lextally.classify.model.blocks import CHARACTERS, Block, JoinedBlocks, count_blocks
+from lextally.classify.model.blocks import CHARACTERS, FeatureBlock
+from lextally.classify.training.blocks import JoinedBlocks, count_blocks
 from lextally.classify.training.recipe import AUTO, Recipe
 from lextally.counts.weighting import Limits, idf
 from lextally.learn.matrix import Matrix
@@ -59,7 +60,7 @@ class Sums:
 @dataclass(frozen=True, eq=False, kw_only=True)
 class TrainingMatrix:
     recipe: Recipe
-    blocks: list[Block]
+    blocks: list[FeatureBlock]
     counts: list[Matrix]  # For each block.
     labels: Labels
     embedded: Matrix | None = None

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
+from lextally.classify.model.blocks import WEIGHTINGS
 from lextally.classify.training.methods import METHODS
 from lextally.counts.features import check_ngrams
 from lextally.counts.weighting import Limits
@@ -11,7 +12,6 @@ from lextally.runtime.errors import InputError, check_choice, option
 from lextally.runtime.sizes import parse_size
 
 AUTO = "auto"  # A blend of the methods, on the features of NBSVM and on character n-grams.
-WEIGHTINGS = ("counts", "binary", "tfidf")
 
 
 def check_cost(cost: float) -> None:

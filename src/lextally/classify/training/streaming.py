@@ -9,8 +9,9 @@ import polars as pl
 from lextally.classify.data.examples import Examples
 from lextally.classify.data.groups import GroupSketch
 from lextally.classify.data.labels import Labels, check_class_limit, check_classes, check_not_ids, weight_scale
-from lextally.classify.data.sampling import Fingerprints, held_share
+from lextally.classify.data.sampling import held_share
 from lextally.classify.model.columns import LABEL_TYPES, Columns
+from lextally.classify.model.fingerprints import Fingerprints
 from lextally.classify.training.job import Job
 from lextally.classify.training.matrix import Sums, TrainingMatrix
 from lextally.counts.features import Features

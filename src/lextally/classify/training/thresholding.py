@@ -12,11 +12,12 @@ from lextally.classify.data.labels import Labels
 from lextally.classify.data.sampling import tenths
 from lextally.classify.evaluation.figures import Evaluation
 from lextally.classify.evaluation.scoring import LabelledRows, check_labelled
-from lextally.classify.evaluation.tally import Quotable, Tally
+from lextally.classify.evaluation.tally import AnswerTally, Quotable
 from lextally.classify.model.classifier import TextClassifier
 from lextally.classify.model.decision import Answers, Decision
-from lextally.classify.model.thresholds import CutFitter, Goal
 from lextally.classify.training.blending import Blend, HeldScores
+from lextally.classify.training.familiarity import calibrated
+from lextally.classify.training.goal import Goal, ThresholdFitter
 from lextally.counts.hashes import row_hashes
 from lextally.runtime.notices import notice
 from lextally.runtime.wording import shorten
@@ -42,18 +43,18 @@ def settle(
     model: TextClassifier, held: HeldAnswers, goal: Goal, seed: int
 ) -> tuple[TextClassifier, Answers, Evaluation | None]:
     """The finished model, its held-out answers, and their evaluation if there are any."""
-    answers, fitter = held.answers, CutFitter(goal, model.classes, model.priors)
+    answers, fitter = held.answers, ThresholdFitter(goal, model.classes, model.priors)
     if fitter.is_needed and not model.columns.multi_label:
         cuts = fitter.fit(held.probabilities, held.labels.codes, strict=True)
-        model = replace(model, decision=replace(model.decision, cuts=cuts))
+        model = replace(model, decision=replace(model.decision, class_thresholds=cuts))
         answers = replace(answers, chosen=_cross_fitted_choices(fitter, held, seed))
     if model.familiarity is not None:
-        familiarity = model.familiarity.calibrated(held.mean_squared_idf, held.probabilities)
+        familiarity = calibrated(model.familiarity, held.mean_squared_idf, held.probabilities)
         model = replace(model, familiarity=familiarity)
         answers = replace(answers, familiarity=familiarity(held.mean_squared_idf, held.probabilities))
     if not len(held.labels):
         return model.noting(held_out=None), answers, None
-    tally = Tally.of(model, answers, held.labels, held.quotable)
+    tally = AnswerTally.of(model, answers, held.labels, held.quotable)
     tally.counts["seen"] = held.seen or 0
     evaluation = Evaluation.of(model, tally, held.groups, held_out=held.seen is None)
     if goal.is_set:
@@ -61,7 +62,7 @@ def settle(
     return model.noting(held_out=evaluation.summary(held.method)), answers, evaluation
 
 
-def _cross_fitted_choices(fitter: CutFitter, held: HeldAnswers, seed: int) -> np.ndarray:
+def _cross_fitted_choices(fitter: ThresholdFitter, held: HeldAnswers, seed: int) -> np.ndarray:
     """Each fold's classes under cuts that were chosen on the other folds.
 
     Those cuts must be like the model's own. Chosen on half the rows, or applied under another blend, they are not.
@@ -71,7 +72,7 @@ def _cross_fitted_choices(fitter: CutFitter, held: HeldAnswers, seed: int) -> np
     for fold in np.unique(folds):
         rows = folds == fold
         cuts = fitter.fit(held.probabilities[~rows], held.labels.codes[~rows])
-        chosen[rows] = Decision(cuts=cuts).answer(held.probabilities[rows]).chosen
+        chosen[rows] = Decision(class_thresholds=cuts).answer(held.probabilities[rows]).chosen
     return chosen
 
 

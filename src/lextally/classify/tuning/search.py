@@ -12,7 +12,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from lextally.classify.data.examples import Examples
-from lextally.classify.model.thresholds import has_dominant_class
+from lextally.classify.model.decision import has_dominant_class
 from lextally.classify.training.job import Job
 from lextally.classify.tuning import trials
 from lextally.classify.tuning.grid import AXES, NONE, Grid, Setting, strength
@@ -178,7 +178,7 @@ def tune(job: Job, grid: Grid, read: trials.Read, *files: str) -> Tuning:
     # its answers, and then only its own score is for those.
     winner, held_out = (default, default_score) if default_score and default_won else (found[order[0]], grid_score)
     own = model.about["held_out"] or {}
-    if model.decision.cuts is not None and own:
+    if model.decision.class_thresholds is not None and own:
         held_out = own
     held_out = held_out | {"min_confidence_for_95": own.get("min_confidence_for_95")}
     return Tuning(

@@ -17,8 +17,8 @@ from typing import Any
 import numpy as np
 
 from lextally.classify.data.asked import CHOSEN, RANDOM, SKIPPED
-from lextally.classify.model.blocks import count_blocks
 from lextally.classify.model.columns import Inputs
+from lextally.classify.training.blocks import count_blocks
 from lextally.classify.training.holdout import FOLDS
 from lextally.classify.training.recipe import Recipe
 from lextally.counts.copies import find_copies

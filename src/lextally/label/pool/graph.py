@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from lextally.classify.model.blocks import Block
+from lextally.classify.model.blocks import FeatureBlock
 from lextally.counts.weighting import Limits, idf
 from lextally.learn.latent import latent_axes
 from lextally.learn.linear import linear_scores
@@ -33,7 +33,7 @@ class PoolGraph:
         return len(self.vectors)
 
     @classmethod
-    def of(cls, counted: Iterable[tuple[Block, Matrix]], embedded: np.ndarray | None) -> "PoolGraph":
+    def of(cls, counted: Iterable[tuple[FeatureBlock, Matrix]], embedded: np.ndarray | None) -> "PoolGraph":
         """From a classifier's blocks of features with their counts, and the texts' pretrained vectors, if any."""
         tfidf = Matrix.side_by_side(
             [block.weigh(counts, "tfidf", idf(counts.document_frequency(), len(counts))) for block, counts in counted]

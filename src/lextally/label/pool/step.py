@@ -14,9 +14,9 @@ import polars as pl
 from lextally.classify.data.examples import Examples
 from lextally.classify.data.labels import check_classes, weight_scale
 from lextally.classify.model.columns import LABEL_TYPES, Columns, Inputs
-from lextally.classify.model.familiarity import TrainingWords
 from lextally.classify.training.blending import cross_fitted
 from lextally.classify.training.counting import TrainingSet, count
+from lextally.classify.training.familiarity import TrainingWords
 from lextally.classify.training.fitting import Fit, fit
 from lextally.classify.training.holdout import HoldOut, split
 from lextally.classify.training.job import Job

@@ -1,4 +1,4 @@
-"""Cuts: how likely a class must be to be the answer. The answer is the class whose probability is highest for its cut.
+"""Choosing thresholds, which say how likely each class must be to be the answer.
 
 The likeliest class is the right answer for accuracy. But when one class holds nearly all rows, a rare class is hardly
 ever the likeliest, and some users need a set precision or recall. The probabilities themselves never change.
@@ -9,27 +9,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from lextally.classify.data.labels import listed
-from lextally.learn.calibration import f1_threshold, sigmoid, trust
+from lextally.classify.model.decision import has_dominant_class, log_odds, positive_class
+from lextally.learn.calibration import f1_threshold, trust
 from lextally.learn.metrics import PrecisionRecall
+from lextally.learn.probabilities import sigmoid
 from lextally.runtime.errors import InputError, option
 
-DOMINANT_SHARE = 0.9
-_BALANCED_SHARE = 0.6  # Up to here, neither of two classes is the rare one.
 _LEAST_ANSWERS = 10  # A precision on fewer held-out rows says nothing.
-
-
-def has_dominant_class(priors: np.ndarray) -> bool:
-    return bool(priors.max() >= DOMINANT_SHARE - 1e-9)
-
-
-def usual_positive(priors: np.ndarray) -> int:
-    """Of two classes, the rare one; or if neither is, the later, as in 0 and 1, or no and yes."""
-    return 0 if priors[1] > _BALANCED_SHARE else 1
-
-
-def log_odds(probabilities: np.ndarray, of: int, against: int) -> np.ndarray:
-    logs = np.log(probabilities[:, [of, against]].clip(min=1e-300))
-    return logs[:, 0] - logs[:, 1]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -42,7 +28,7 @@ class Goal:
 
     def __post_init__(self) -> None:
         if self.precision is not None and self.recall is not None:
-            raise InputError(f"One cut cannot set both. Give {option('precision')} or {option('recall')}.")
+            raise InputError(f"One threshold cannot set both. Give {option('precision')} or {option('recall')}.")
         for name, value in (("precision", self.precision), ("recall", self.recall)):
             if value is not None and not 0 < value <= 1:
                 raise InputError(f"{option(name)} is a share above 0 and up to 1, such as 0.95, not {value}.")
@@ -59,13 +45,10 @@ class Goal:
         if self.positive is not None and self.positive not in classes:
             raise InputError(f"{option('positive')} is {self.positive!r}, but the classes are {listed(classes)}.")
 
-    def positive_class(self, classes: list[str], priors: np.ndarray) -> int:
-        return usual_positive(priors) if self.positive is None else classes.index(self.positive)
-
 
 @dataclass(frozen=True, eq=False)
-class CutFitter:
-    """Chooses the cuts of a model with these classes and priors, from held-out rows."""
+class ThresholdFitter:
+    """Chooses the thresholds of a model with these classes and priors, from held-out rows."""
 
     goal: Goal
     classes: list[str]
@@ -76,14 +59,14 @@ class CutFitter:
         return self.goal.is_set or has_dominant_class(self.priors)
 
     def fit(self, probabilities: np.ndarray, codes: np.ndarray, *, strict: bool = False) -> np.ndarray:
-        """Cuts that add up to 1. A goal out of reach is refused if `strict`, and otherwise approached."""
+        """Return thresholds that add up to 1. A goal out of reach is refused if `strict`, and otherwise approached."""
         if self.goal.is_set:
             return self._for_goal(probabilities, codes, strict)
         return self._for_macro_f1(probabilities, codes)
 
     def _for_macro_f1(self, probabilities: np.ndarray, codes: np.ndarray) -> np.ndarray:
-        """Each rare class's odds against the dominant one are cut where the F1 of both sides is best."""
-        dominant, log_cuts = int(self.priors.argmax()), np.zeros(len(self.classes))
+        """Put the threshold on each rare class's odds against the dominant one where the F1 of both is best."""
+        dominant, log_thresholds = int(self.priors.argmax()), np.zeros(len(self.classes))
         others = probabilities.copy()
         others[:, dominant] = -1
         runner_up = others.argmax(axis=1)
@@ -92,16 +75,16 @@ class CutFitter:
             if (truth := codes[rows] == rare).any():
                 odds = log_odds(probabilities[rows], rare, dominant)
                 best = f1_threshold(odds, truth, totals=(positives, len(codes) - positives))
-                log_cuts[rare] = trust(10 * positives) * best
-        cuts = np.exp(log_cuts.clip(-30, 30))
-        return cuts / cuts.sum()
+                log_thresholds[rare] = trust(10 * positives) * best
+        thresholds = np.exp(log_thresholds.clip(-30, 30))
+        return thresholds / thresholds.sum()
 
     def _for_goal(self, probabilities: np.ndarray, codes: np.ndarray, strict: bool) -> np.ndarray:
-        goal, positive = self.goal, self.goal.positive_class(self.classes, self.priors)
+        goal, positive = self.goal, positive_class(self.classes, self.priors, self.goal.positive)
         name, truth = self.classes[positive], codes == positive
         if not truth.any():
             if strict:
-                raise InputError(f"No row of {name!r} could be held out to choose its cut on. Add more of them.")
+                raise InputError(f"No row of {name!r} could be held out to choose its threshold on. Add more of them.")
             return np.full(2, 0.5)
         curve = PrecisionRecall.of(log_odds(probabilities, positive, 1 - positive), truth)
         if goal.precision is None:
@@ -110,11 +93,11 @@ class CutFitter:
             precision = np.where(curve.answers >= _LEAST_ANSWERS, curve.precision, 0)
             if strict and precision.max() < goal.precision:
                 raise InputError(
-                    f"No cut gives {name!r} a precision of {goal.precision:g} on {_LEAST_ANSWERS} held-out rows or "
-                    f"more. The best is {precision.max():.3f}. Lower {option('precision')}, or add labelled rows."
+                    f"No threshold gives {name!r} a precision of {goal.precision:g} on {_LEAST_ANSWERS} held-out rows "
+                    f"or more. The best is {precision.max():.3f}. Lower {option('precision')}, or add labelled rows."
                 )
             reaching = precision >= min(goal.precision, precision.max())
-            at = int(np.argmax(np.where(reaching, curve.recall, -1)))  # The strictest cut with the most recall.
-        cuts = np.empty(2)
-        cuts[positive], cuts[1 - positive] = sigmoid(np.array([curve.cuts[at], -curve.cuts[at]]))
-        return cuts
+            at = int(np.argmax(np.where(reaching, curve.recall, -1)))  # Ties go to the strictest threshold.
+        thresholds = np.empty(2)
+        thresholds[positive], thresholds[1 - positive] = sigmoid(np.array([curve.cuts[at], -curve.cuts[at]]))
+        return thresholds

@@ -1,0 +1,103 @@
+"""Choosing a classifier's blocks of features, and counting them in the training rows."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from operator import call
+from typing import Any
+
+import numpy as np
+
+from lextally.classify.model.blocks import (
+    CATEGORY,
+    CHARACTERS,
+    LENGTH,
+    MARKED_WORDS,
+    WORDS,
+    FeatureBlock,
+    block_tokens,
+    term_weights,
+)
+from lextally.classify.model.columns import Inputs
+from lextally.classify.training.recipe import Recipe
+from lextally.counts.features import Features
+from lextally.counts.weighting import weigh
+from lextally.learn.matrix import Matrix
+from lextally.runtime.threads import map_threads
+from lextally.text.tokens import END, START, Tokens
+from lextally.text.vocabulary import Vocabulary
+
+# Character n-grams help most where words are too few to go round, so the more tokens there are, the fewer are used.
+_CHARACTERS_UP_TO = {2_000_000: (2, 5), 8_000_000: (5, 5)}
+_TOKENS_FOR_THREADS = 400_000  # With more, each block shares out its own work. With fewer, each takes a thread.
+_UNSPACED = 1.5  # Characters to a token. With fewer, the script is one whose letters are tokens.
+_MARKS = Tokens(np.arange(2, dtype=np.int32), np.array([0, 2]), Vocabulary.of([START, END]))
+
+
+@dataclass(frozen=True, eq=False)
+class JoinedBlocks:
+    """The counts of some blocks side by side, so that each fold and learner has only to write new values."""
+
+    parts: Matrix  # Each block's part of a row is a row of its own here, as it has a length of its own.
+    norms: list[float]
+
+    @classmethod
+    def of(cls, blocks: Sequence[FeatureBlock], counts: Sequence[Matrix]) -> "JoinedBlocks":
+        joined = Matrix.side_by_side(counts)
+        if len(counts) > 1:
+            lengths = np.column_stack([np.diff(part.indptr) for part in counts])
+            joined = replace(joined, indptr=np.append(0, np.cumsum(lengths)))
+        return cls(joined, [block.norm for block in blocks])
+
+    def weigh(self, weighting: str, scales: Sequence[np.ndarray]) -> Matrix:
+        """What `FeatureBlock.weigh` gives for each block, side by side."""
+        tf, norm = term_weights(weighting)
+        parts = weigh(self.parts, np.concatenate(scales), tf, norm)
+        if norm and min(self.norms) < 1:
+            parts.values[:] *= np.repeat(np.resize(self.norms, len(parts)), np.diff(parts.indptr))
+        return replace(parts, indptr=np.ascontiguousarray(parts.indptr[:: len(self.norms)]))
+
+
+def _characters(fields: Sequence[Tokens]) -> int:
+    """Count the characters in all the tokens."""
+    total = 0
+    for tokens in fields:
+        data = tokens.vocabulary.data
+        continuations = tokens.vocabulary.count_bytes((data >= 0x80) & (data < 0xC0))  # Of UTF-8.
+        total += int(tokens.counts() @ (np.diff(tokens.vocabulary.bounds) - 1 - continuations))
+    return total
+
+
+def count_blocks(
+    inputs: Inputs, tokens: Sequence[Tokens], recipe: Recipe, meanwhile: Callable[[], object] | None = None
+) -> list[tuple[FeatureBlock, Matrix]]:
+    """The blocks that the recipe calls for, with their counts. A thread that would be idle may call `meanwhile`."""
+    kinds = [MARKED_WORDS if recipe.marks_ends else WORDS]
+    size = sum(len(field.ids) for field in tokens)
+    lengths = next((lengths for most, lengths in _CHARACTERS_UP_TO.items() if size <= most), None)
+    if recipe.method == "auto" and lengths:
+        kinds.append(CHARACTERS)
+        if _characters(tokens) < _UNSPACED * size:  # Both 2-grams of a token of one letter only repeat its 3-gram.
+            lengths = max(lengths[0], 3), lengths[1]
+    if recipe.length:
+        kinds.append(LENGTH)
+    places = [(kind, column) for kind in kinds for column in range(len(tokens))]
+    places += [(CATEGORY, column) for column in range(len(inputs.categories))]
+    ngrams = {WORDS: recipe.ngrams, MARKED_WORDS: recipe.ngrams, CHARACTERS: lengths}
+    fits = [partial(_fit_block, kind, column, inputs, tokens, ngrams.get(kind) or (1, 1)) for kind, column in places]
+    if len(fits) == 1 or size > _TOKENS_FOR_THREADS:
+        return [fit() for fit in fits]
+    tasks: list[Callable[[], Any]] = [*fits, meanwhile] if meanwhile else [*fits]
+    return map_threads(call, tasks)[: len(fits)]
+
+
+def _fit_block(
+    kind: str, column: int, inputs: Inputs, tokens: Sequence[Tokens], ngrams: tuple[int, int]
+) -> tuple[FeatureBlock, Matrix]:
+    source = block_tokens(kind, column, inputs, tokens)
+    features, counts = Features.fit(source, ngrams, "char_wb" if kind == CHARACTERS else "word")
+    if kind == MARKED_WORDS:  # The bare marks are in every text, and would make an unknown text look known.
+        keep = np.ones(features.width, bool)
+        keep[features.count(_MARKS).indices] = False
+        features, counts = features.keep(keep), counts.keep_columns(keep)
+    return FeatureBlock(kind, column, features), counts
