@@ -1,23 +1,32 @@
 """A person answers on the page and edits the sheet, in any order. A plain dict says what each row must then hold."""
 
 import csv
-import shutil
-import tempfile
-from pathlib import Path
+import random
+from contextlib import closing
 
 import polars as pl
-from hypothesis import settings
-from hypothesis import strategies as st
-from hypothesis.stateful import RuleBasedStateMachine, invariant, precondition, rule
+import pytest
 
 from lextally.io.tables.table import Table
 from lextally.label.session import Session, StaleChange
 from lextally.label.sheet.sheet import Sheet
 
-TEXTS = st.sampled_from(["cancel my order", "cancel my order", "=1+1", "007"])
-LABELS = st.sampled_from(["a", "b", "c"])
-PLACES = st.integers(0, 3)
-EDITS = st.sampled_from([("label", label) for label in ("a", "b", "c", "")] + [("asked", "skipped"), ("asked", "")])
+TEXTS = ["cancel my order", "cancel my order", "=1+1", "007"]
+LABELS = ["a", "b", "c"]
+PLACES = range(4)
+EDITS = [("label", label) for label in ("a", "b", "c", "")] + [("asked", "skipped"), ("asked", "")]
+FLAGS = [False, True]
+STEPS = {  # These are the things that a person may do, with the choices for each argument.
+    "answer_or_skip": [PLACES, [*LABELS, None]],
+    "rename": [LABELS, LABELS],
+    "undo": [],
+    "open_a_copy": [],
+    "edit_the_copy": [PLACES, EDITS, FLAGS, FLAGS],
+    "save_the_copy": [FLAGS],
+    "edit_a_fresh_copy": [PLACES, EDITS],
+    "grow_the_data": [PLACES, TEXTS],
+    "kill": [],
+}
 
 
 class Copy:
@@ -43,19 +52,17 @@ def value(name, cell):
     return cell if name == "label" else cell == "skipped"
 
 
-class Labelling(RuleBasedStateMachine):
-    def __init__(self):
-        super().__init__()
-        self.path = Path(tempfile.mkdtemp(), "labels.csv")
+class Labelling:
+    def __init__(self, path):
+        self.path = path
         self.data = [{"n": "n0", "text": "cancel my order"}, {"n": "n1", "text": "cancel my order"}]
         self.expected = {(row["n"], name): value(name, "") for row in self.data for name in ("label", "asked")}
         self.typed = []  # Each cell that was edited in any copy, in order.
         self.start()
         self.open_a_copy()
 
-    def teardown(self):
+    def close(self):
         self.sheet.close()
-        shutil.rmtree(self.path.parent)
 
     def start(self):
         self.sheet = Sheet(Table(pl.DataFrame(self.data)), self.path, text=["text"])
@@ -69,7 +76,6 @@ class Labelling(RuleBasedStateMachine):
         self.undoable.append((call(), {cell: self.expected[cell] for cell in cells}, cells))
         self.expected |= cells
 
-    @rule(place=PLACES, label=LABELS | st.none())
     def answer_or_skip(self, place, label):
         row = place % len(self.data)
         n = self.data[row]["n"]
@@ -79,15 +85,14 @@ class Labelling(RuleBasedStateMachine):
                 {(n, "label"): label or "", (n, "asked"): not label},
             )
 
-    @rule(old=LABELS, new=LABELS)
     def rename(self, old, new):
         if cells := {cell: new for cell, label in self.expected.items() if label == old}:
             skips = {(n, "asked"): self.expected[n, "asked"] for n, _ in cells}
             self.change(lambda: self.session.rename(old, new), cells | skips)
 
-    @precondition(lambda self: self.undoable)
-    @rule()
     def undo(self):
+        if not self.undoable:
+            return
         change, before, after = self.undoable.pop()
         try:
             self.session.undo(change)
@@ -97,21 +102,18 @@ class Labelling(RuleBasedStateMachine):
             assert all(self.expected[cell] == after[cell] for cell in after)
             self.expected |= before
 
-    @rule()
     def open_a_copy(self):
         self.sheet.save()
         self.copy, self.typed_when_opened = Copy(self.path), len(self.typed)
         assert self.copy.opened == self.expected
         assert len(self.copy.rows) == len(self.data)
 
-    @rule(place=PLACES, edit=EDITS, sort=st.booleans(), typo=st.booleans())
     def edit_the_copy(self, place, edit, sort, typo):
         row = self.copy.rows[place % len(self.copy.rows)]
         row.update([edit], text=row["text"] + "!" * typo)
         if sort:
             self.copy.rows.reverse()
 
-    @rule(while_stopped=st.booleans())
     def save_the_copy(self, while_stopped):
         edits = self.copy.save(self.path)
         self.kill() if while_stopped else self.sheet.save()
@@ -129,7 +131,6 @@ class Labelling(RuleBasedStateMachine):
             self.expected[cell] = held[cell]
         self.typed += edits
 
-    @rule(place=PLACES, edit=EDITS)
     def edit_a_fresh_copy(self, place, edit):
         self.sheet.save()
         fresh = Copy(self.path)
@@ -139,23 +140,35 @@ class Labelling(RuleBasedStateMachine):
         self.expected |= edits
         self.typed += edits
 
-    @precondition(lambda self: len(self.data) < 5)
-    @rule(place=PLACES, text=TEXTS)
     def grow_the_data(self, place, text):
         self.data.insert(place, {"n": (n := f"n{len(self.data)}"), "text": text})
         self.expected |= {(n, "label"): "", (n, "asked"): False}
         self.kill()
 
-    @rule()
     def kill(self):
         self.sheet.close()
         self.start()
 
-    @invariant()
-    def every_row_holds_what_it_should(self):
+    def do(self, step, *arguments):
+        print(step, arguments)  # After a failure, pytest shows the steps that led to it.
+        getattr(self, step)(*arguments)
         assert len(self.sheet.texts) == len(self.data)
         assert self.held() == self.expected
 
 
-TestLabelling = Labelling.TestCase
-TestLabelling.settings = settings(max_examples=20, stateful_step_count=25, deadline=None, derandomize=True)
+@pytest.mark.parametrize("seed", range(8))
+def test_every_row_holds_what_it_should_after_any_steps(tmp_path, seed):
+    choose = random.Random(seed).choice
+    with closing(Labelling(tmp_path / "labels.csv")) as labelling:
+        for _ in range(25):
+            step = choose(list(STEPS))
+            labelling.do(step, *map(choose, STEPS[step]))
+
+
+def test_an_old_copy_does_not_bring_back_a_cleared_label(tmp_path):
+    with closing(Labelling(tmp_path / "labels.csv")) as labelling:
+        labelling.do("answer_or_skip", 0, "a")
+        labelling.do("open_a_copy")
+        labelling.do("edit_a_fresh_copy", 0, ("label", ""))
+        labelling.do("save_the_copy", False)
+        assert "row 2 has no label, but was also labelled 'a'" in labelling.sheet.describe_conflicts()

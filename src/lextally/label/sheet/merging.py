@@ -14,11 +14,11 @@ from lextally.classify.data.asked import SKIPPED
 
 
 class Answer(NamedTuple):
-    """A row's cells. All are empty until it is asked."""
+    """A row's cells in the sheet, which are all empty until the row is asked about."""
 
     label: str = ""
     asked: str = ""
-    conflict: str = ""  # What else the row was labelled, until a person settles it.
+    conflict: str = ""  # This says what else the row was labelled, until a person settles it.
 
 
 def merge(ours: Answer, theirs: Answer, *, written: Answer, seen: Answer) -> Answer:
@@ -26,11 +26,12 @@ def merge(ours: Answer, theirs: Answer, *, written: Answer, seen: Answer) -> Ans
     label, asked = ours.label, ours.asked
     conflict = theirs.conflict if ours.conflict == seen.conflict else ours.conflict
     if theirs.label not in (seen.label, ours.label):
-        corrects_itself = ours.label == seen.label and theirs.label not in ("", written.label)
         if ours.label == written.label:  # A new label settles a conflict that was on show.
             label, conflict = theirs.label, "" if conflict == written.conflict else conflict
         else:
-            label, other = (theirs.label, ours.label) if corrects_itself or not label else (label, theirs.label)
+            # The label that the copy began with may be merely old, so it never replaces a later change.
+            is_new = theirs.label not in ("", written.label)
+            label, other = (theirs.label, label) if is_new and label in ("", seen.label) else (label, theirs.label)
             conflict = _noting(conflict, f"also labelled {other!r}" if other else "also cleared")
     if theirs.asked not in (seen.asked, ours.asked):
         if theirs.asked != written.asked:

@@ -16,7 +16,7 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from lextally.classify.data.asked import ASKED
+from lextally.classify.data.asked import ASKED, SKIPPED
 from lextally.io.columns.choosing import choose_text
 from lextally.io.columns.labels import review_labels
 from lextally.io.formats.workbook import SHEET_ID, check_size
@@ -112,8 +112,7 @@ class Sheet:
     def describe_conflicts(self) -> str | None:
         if not (rows := self.conflicts()):
             return None
-        first = {self.place(row): self[row] for row in rows[:_CONFLICTS_SHOWN]}
-        shown = [f"{place} has {each.label or each.asked!r}, but was {each.conflict}" for place, each in first.items()]
+        shown = [f"{self.place(row)} {_described(self[row])}" for row in rows[:_CONFLICTS_SHOWN]]
         return (
             f"{counted(len(rows), 'row was', 'rows were')} answered in two ways: {'; '.join(shown)}. To settle a "
             f"conflict, open {self.path} afresh, and change the row's label or clear its {CONFLICT} cell."
@@ -277,6 +276,11 @@ class Sheet:
             for message in notices:
                 notice(message)
         self._table, self._places, self._stamp = table, places, written
+
+
+def _described(answer: Answer) -> str:
+    state = f"has {answer.label!r}" if answer.label else "is skipped" if answer.asked == SKIPPED else "has no label"
+    return f"{state}, but was {answer.conflict}"
 
 
 def _freeing_asked(data: Table) -> Table:
