@@ -161,7 +161,7 @@ def interrupted(module, machine_code):
         raise {stop}
 CPUCodeLibrary._object_compiled_hook = interrupted
 import numpy as np
-from lextally.learn.calibration import _penalty_terms
+from lextally.learn.probabilities import _penalty_terms
 try:
     _penalty_terms(np.zeros((0, 2)), 1.0, np.zeros((3, 0, 2)))
 except BaseException as error:
