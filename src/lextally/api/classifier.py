@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import replace
+from dataclasses import fields, replace
 from functools import partial
 from pathlib import Path
 from typing import Any, Self, TypeVar
@@ -12,13 +12,7 @@ import polars as pl
 from sklearn.base import ClassifierMixin
 
 from lextally.api.base import ModelEstimator, carries_warnings
-from lextally.api.labelled import (
-    as_rows,
-    is_labelled_file,
-    read_inputs,
-    read_labelled,
-    row_weights,
-)
+from lextally.api.labelled import as_rows, is_labelled_file, read_inputs, read_labelled, row_weights
 from lextally.api.models import write_predictions
 from lextally.classify.evaluation.comparison import canonical
 from lextally.classify.evaluation.figures import Evaluation
@@ -52,53 +46,82 @@ R = TypeVar("R")
 class Classifier(ClassifierMixin, ModelEstimator[TextClassifier]):
     """Labels texts, with calibrated probabilities and a reason for each answer.
 
-    `X` is a list or column of texts, a table whose `text` and `category` columns are read, or a file's path. `y` is
-    the labels, a list of labels for each row, a table with a column of 0 and 1 for each label, or the name of the
-    column of labels. With "auto", rows whose label is None are a pool, which the labels are spread over.
-
     Parameters
     ----------
-    method : "auto" blends the other four: "svm", "logistic", "nbsvm" and "nb" (Naive Bayes). It sets each of the
-        next seven parameters that is left as None.
-    ngram_range : The shortest and longest word n-grams.
-    min_df, max_df : Drop the features in fewer, or in more, rows than this. An int is a count and a float a share.
-    max_features : Keep only so many of the most frequent features.
-    weighting : "tfidf", "counts" or "binary".
-    alpha : Naive Bayes smoothing, for "nb", "nbsvm" and "auto".
-    C : Inverse regularisation, for every method but "nb".
-    class_weight : "balanced", or a dict from label to weight.
-    precision, recall : With two classes, answer with the positive one from the probability that reaches this precision,
-        or this recall, on held-out rows.
-    positive : That class. By default it is the rare one, or the later of two that are about as common.
-    length : Add each text's length as a feature.
-    cleaning : A `Cleaning`, or its steps alone, such as "html,stems". Text is lower-cased by default.
-    encoder : An ONNX sentence encoder, by its hub name or folder.
-    vectors : A file of word vectors, as GloVe or word2vec text.
-    classes : Classes named in advance: a list, a dict from name to description, or a file. With an encoder, they are
-        enough to start from.
-    distil : Use the encoder only to label the pool, and keep a model that needs none.
-    max_size : Shrink the model until its file fits, for example in "2MB".
-    text : The text column or columns of a table. By default, the one that the table makes plain.
-    category : Columns whose whole value is a feature.
-    weight : A column of row weights.
-    label_separator : What joins several labels in one cell.
-    holdout : Score on this share of the rows, instead of by cross-validation.
-    group : A column. Rows that share a value in it are held out together.
-    latest : A column of dates or numbers. The newest rows are held out.
-    dates : "day-first" or "month-first", where `latest` has dates such as 01/02/2024.
-    out_of_fold : Hold out every row in turn, and keep its prediction in `out_of_fold_`.
-    seed : Seeds the folds.
-    threads : The most threads to use. By default, every core.
-    memory : A budget such as "4GB". By default, most of what is free.
-    scheduler : A Dask client or address, on which "nb" learns from a file, and files are predicted and scored.
+    method : {"auto", "svm", "logistic", "nbsvm", "nb"}, default="auto"
+        "auto" blends the others. The method sets each of the next seven parameters that is left as None.
+    ngram_range : (int, int), optional
+        The shortest and longest word n-grams.
+    min_df, max_df : int or float, default=None and 1.0
+        Drop the features in fewer, or in more, rows than this. An int is a count and a float a share.
+    max_features : int, optional
+        Keep only so many of the most frequent features.
+    weighting : {"tfidf", "counts", "binary"}, optional
+        What a feature's count is worth.
+    alpha : float, optional
+        Naive Bayes smoothing, for "nb", "nbsvm" and "auto".
+    C : float, optional
+        Inverse regularisation, for every method but "nb".
+    class_weight : "balanced" or dict, optional
+        A dict maps each label to the weight of its rows.
+    precision, recall : float, optional
+        With two classes, choose the threshold that reaches this precision, or this recall, on held-out rows.
+    positive : label, optional
+        The class that they are for. By default it is the rare one, or the later of two that are about as common.
+    length : bool, default=False
+        Add each text's length as a feature.
+    cleaning : Cleaning or str, optional
+        A string lists the steps, such as "html,stems". By default, text is only lower-cased.
+    encoder : str or Path, optional
+        An ONNX sentence encoder, by its hub name or folder.
+    vectors : str or Path, optional
+        A file of word vectors, as GloVe or word2vec text.
+    classes : list, dict or path, optional
+        Classes named in advance. A dict gives their descriptions. With an encoder, they are enough to start from.
+    distil : bool, default=False
+        Use the encoder only to label the pool, and keep a model that needs none.
+    max_size : int or str, optional
+        Shrink the model until its file fits, for example in "2MB".
+    text : str or list of str, optional
+        The text columns of a table. By default, the one that the table makes plain.
+    category : str or list of str, optional
+        Columns whose whole value is a feature.
+    weight : str, optional
+        A column of row weights.
+    label_separator : str, optional
+        What joins several labels in one cell.
+    holdout : float, optional
+        Score on this share of the rows, instead of by cross-validation.
+    group : str, optional
+        Rows that share a value in this column are held out together.
+    latest : str, optional
+        The rows with the newest dates or highest numbers in this column are held out.
+    dates : {"day-first", "month-first"}, optional
+        How to read dates such as 01/02/2024 in `latest`.
+    out_of_fold : bool, default=False
+        Hold out every row in turn, and keep its prediction in `out_of_fold_`.
+    seed : int, default=0
+        Seeds the folds.
+    threads : int, optional
+        The most threads to use. By default, every core.
+    memory : int or str, optional
+        A budget such as "4GB". By default, most of what is free.
+    scheduler : Dask client or str, optional
+        The cluster on which "nb" learns from a file, and files are predicted and scored.
 
     Attributes
     ----------
-    classes_ : The labels, in the order of `predict_proba`'s columns.
-    feature_names_in_ : The text columns, then the category columns.
-    held_out_ : After `fit`, the evaluation on held-out rows; None if none could be held out. A loaded or tuned model
-        has only the `accuracy`, with its `interval`, `baseline` and a few other figures.
-    model_ : The plain model. Its `info()` describes it.
+    classes_ : ndarray of shape (n_classes,)
+        The labels, in the order of `predict_proba`'s columns.
+    feature_names_in_ : ndarray of str
+        The text columns, then the category columns.
+    held_out_ : Evaluation or None
+        The evaluation on held-out rows, or None if none could be held out. A loaded or tuned model has only the
+        `accuracy`, with its `interval`, `baseline` and a few other figures.
+    out_of_fold_ : polars.DataFrame
+        With `out_of_fold`, each training row's held-out `prediction` and `confidence`.
+    model_ : TextClassifier
+        The plain model. Its `info()` describes it.
     """
 
     held_out_: Evaluation | HeldOutScore | None
@@ -174,7 +197,7 @@ class Classifier(ClassifierMixin, ModelEstimator[TextClassifier]):
 
     @classmethod
     def from_model(cls, model: TextClassifier) -> Self:
-        """A fitted estimator, whose parameters train the same model again."""
+        """Wrap a plain model in a fitted estimator, whose parameters train the same model again."""
         settings = {"label_separator": model.columns.label_separator} | model.about["settings"]
         if "ngram_range" in settings:
             settings["ngram_range"] = tuple(settings["ngram_range"])
@@ -189,56 +212,51 @@ class Classifier(ClassifierMixin, ModelEstimator[TextClassifier]):
         labels = [LABEL_TYPES[columns.label_type](name) for name in model.classes]
         super()._adopt(model)
         self.classes_ = np.array(labels, object if columns.label_type == "str" else None)
-        self.feature_names_in_ = np.array([*columns.text, *columns.category], object)
+        self.feature_names_in_ = np.array(columns.names, object)
+
+    def _settings(self, kind: Any, **changed: Any) -> Any:
+        """Fill a dataclass of settings from the parameters that share its fields' names."""
+        return kind(
+            **{field.name: vars(self)[field.name] for field in fields(kind) if field.name in vars(self)} | changed
+        )
 
     def _job(self, label: str | None) -> Job:
         class_weight = self.class_weight
         if isinstance(class_weight, Mapping):
             class_weight = {cell_text(name): weight for name, weight in class_weight.items()}
-        return Job(
-            recipe=Recipe(
-                method=self.method,
-                ngram_range=self.ngram_range,
-                min_df=self.min_df,
-                max_df=self.max_df,
-                max_features=self.max_features,
-                weighting=self.weighting,
-                alpha=self.alpha,
-                C=self.C,
-                class_weight=class_weight,
-                length=self.length,
-                max_size=self.max_size,
-            ),
+        return self._settings(
+            Job,
+            recipe=self._settings(Recipe, class_weight=class_weight),
             tokenizer=Tokenizer.of(self.cleaning),
-            validation=Validation(
-                holdout=self.holdout, group=self.group, latest=self.latest, dates=self.dates, seed=self.seed
-            ),
-            columns=ColumnNames(
-                text=_names(self.text),
-                label=label,
-                category=_names(self.category),
-                weight=self.weight,
-                label_separator=self.label_separator,
-            ),
-            goal=Goal(
-                precision=self.precision,
-                recall=self.recall,
-                positive=None if self.positive is None else cell_text(self.positive),
-            ),
-            encoder=self.encoder,
-            vectors=self.vectors,
-            out_of_fold=self.out_of_fold,
-            memory=self.memory,
-            scheduler=self.scheduler,
+            validation=self._settings(Validation),
+            columns=self._settings(ColumnNames, text=_names(self.text), label=label, category=_names(self.category)),
+            goal=self._settings(Goal, positive=None if self.positive is None else cell_text(self.positive)),
         )
 
     @carries_warnings
     def fit(
         self, X: Any, y: Any = None, sample_weight: Any = None, *, test: Any = None, unlabelled: Any = None
     ) -> Self:
-        """`test` is a table, a file or a pair `(X, y)`: rows to score and calibrate on, but not to learn.
+        """Learn from labelled texts, and score the model on held-out rows.
 
-        `unlabelled` is more rows for the pool: texts, a table or a file.
+        Parameters
+        ----------
+        X : list of str, table or path
+            The texts, or a table or file whose `text` and `category` columns are read.
+        y : array-like of shape (n_rows,), table or str, optional
+            The labels, a list of labels for each row, a table with a column of 0 and 1 for each label, or the name of
+            the label column. With "auto", rows whose label is None form a pool, which the labels are spread over.
+        sample_weight : array-like of shape (n_rows,), optional
+            Each row's weight. By default, all rows count alike.
+        test : table, path or (X, y), optional
+            Rows to score and calibrate on, which are never learned.
+        unlabelled : list of str, table or path, optional
+            More rows for the pool.
+
+        Returns
+        -------
+        self
+            The fitted estimator.
         """
         job = self._job(y if isinstance(y, str) else None)
         if test is not None:
@@ -269,7 +287,20 @@ class Classifier(ClassifierMixin, ModelEstimator[TextClassifier]):
             return self.fitted.map_batches(function, read_inputs(X, self.fitted.columns))
 
     def predict(self, X: Any, *, min_confidence: float = 0.0) -> np.ndarray:
-        """Each row's label, or its list of labels. With `min_confidence`, None if less confident or very unfamiliar."""
+        """Predict each row's label.
+
+        Parameters
+        ----------
+        X : list of str, table or path
+            The texts. A table or file has the model's columns.
+        min_confidence : float, default=0.0
+            A row that is less confident than this, or very unfamiliar, gets no label.
+
+        Returns
+        -------
+        ndarray of shape (n_rows,)
+            Each row's label, or its list of labels. A row that gets no label has None.
+        """
         model = self.fitted
         if not min_confidence:
             is_one_text = isinstance(X, list) and len(X) == 1 and isinstance(X[0], str)
@@ -290,19 +321,54 @@ class Classifier(ClassifierMixin, ModelEstimator[TextClassifier]):
         return np.fromiter((self.classes_[row].tolist() for row in chosen), object)
 
     def predict_proba(self, X: Any) -> np.ndarray:
-        """Rows by `classes_`."""
+        """Estimate the calibrated probability of each class.
+
+        Parameters
+        ----------
+        X : list of str, table or path
+            The texts. A table or file has the model's columns.
+
+        Returns
+        -------
+        ndarray of shape (n_rows, n_classes)
+            The columns follow `classes_`. A row adds up to 1, unless it may have several labels.
+        """
         model = self.fitted
         return np.concatenate(self._map(lambda batch: model.answer(batch).probabilities, X))
 
     def familiarity(self, X: Any) -> np.ndarray:
-        """For each row, the share of held-out training rows that look less familiar. Off-topic texts are near 0."""
+        """Measure how much each text is like those that the model was trained on.
+
+        Parameters
+        ----------
+        X : list of str, table or path
+            The texts. A table or file has the model's columns.
+
+        Returns
+        -------
+        ndarray of shape (n_rows,)
+            The share of held-out training rows that look less familiar. Off-topic texts are near 0.
+        """
         model = self.fitted
         if model.familiarity is None:
             raise InputError("This model was saved before lextally measured familiarity. Train it again.")
         return np.concatenate(self._map(lambda batch: model.answer(batch, with_familiarity=True).familiarity, X))
 
     def predict_top(self, X: Any, k: int = 3) -> list[list[tuple[Any, float]]]:
-        """Each row's k likeliest labels, with their probabilities."""
+        """List each row's likeliest labels.
+
+        Parameters
+        ----------
+        X : list of str, table or path
+            The texts. A table or file has the model's columns.
+        k : int, default=3
+            How many labels to list.
+
+        Returns
+        -------
+        list of list of (label, float)
+            Each row's labels with their probabilities, the likeliest first.
+        """
         if k < 1:
             raise InputError(f"k is the number of labels for each row, 1 or more, not {k}.")
         model = self.fitted
@@ -315,7 +381,22 @@ class Classifier(ClassifierMixin, ModelEstimator[TextClassifier]):
     def predict_file(
         self, source: str | Path, output: str | Path, *, top_k: int = 1, min_confidence: float = 0.0
     ) -> int:
-        """Write a file's rows with their predictions, in chunks, as `lextally predict` does. Returns the row count."""
+        """Write a file's rows with their predictions, in chunks, as `lextally predict` does.
+
+        Parameters
+        ----------
+        source, output : str or Path
+            The file to read and the file to write.
+        top_k : int, default=1
+            Above 1, so many of the likeliest labels get columns of their own.
+        min_confidence : float, default=0.0
+            A row that is less confident than this, or very unfamiliar, gets no label.
+
+        Returns
+        -------
+        int
+            The number of rows written.
+        """
         with use_threads(self.threads):
             chunks = Chunks(source, Reading(), self.memory, self.scheduler)
             predict = TablePredictor(self.fitted.reading(chunks.head), top_k, min_confidence)
@@ -323,7 +404,20 @@ class Classifier(ClassifierMixin, ModelEstimator[TextClassifier]):
 
     @carries_warnings
     def evaluate(self, X: Any, y: Any = None) -> Evaluation:
-        """Accuracy with its interval, each class's scores, the calibration and the worst mistakes."""
+        """Score the model on labelled rows.
+
+        Parameters
+        ----------
+        X : list of str, table or path
+            The texts. A table or file has the model's columns.
+        y : array-like of shape (n_rows,) or str, optional
+            The true labels, or their column's name. By default, the model's label column is read.
+
+        Returns
+        -------
+        Evaluation
+            The accuracy with its interval, each class's scores, the calibration and the worst mistakes.
+        """
         model = self.fitted
         with use_threads(self.threads):
             if is_labelled_file(X, y):
@@ -332,7 +426,22 @@ class Classifier(ClassifierMixin, ModelEstimator[TextClassifier]):
             return evaluate_rows(model, read_labelled(X, y, model.columns, model.classes))
 
     def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
-        """Accuracy."""
+        """Measure the accuracy on labelled rows.
+
+        Parameters
+        ----------
+        X : list of str, table or path
+            The texts. A table or file has the model's columns.
+        y : array-like of shape (n_rows,) or str, optional
+            The true labels, or their column's name. By default, the model's label column is read.
+        sample_weight : array-like of shape (n_rows,), optional
+            Each row's weight. By default, all rows count alike.
+
+        Returns
+        -------
+        float
+            The share of rows with exactly the right label or labels.
+        """
         if sample_weight is None:
             return self.evaluate(X, y).accuracy
         model = self.fitted
@@ -347,7 +456,20 @@ class Classifier(ClassifierMixin, ModelEstimator[TextClassifier]):
         return float(np.average(right.to_numpy(), weights=weights))
 
     def explain(self, text: Any, label: Any = None) -> explanation.Explanation:
-        """The words behind one text's or row's score, for its predicted class or for `label`."""
+        """Show the words behind one prediction.
+
+        Parameters
+        ----------
+        text : str or mapping
+            One text, or one row of a table.
+        label : label, optional
+            The class whose score to explain. By default, the predicted one.
+
+        Returns
+        -------
+        Explanation
+            The prediction, and each word's part of the score.
+        """
         if hasattr(text, "iloc") and text.ndim == 1 and len(text) > 1 and isinstance(text.index[0], str):
             text = text.to_dict()  # A row of a pandas table.
         lone = isinstance(text, str | bytes | Mapping) or not hasattr(text, "__len__")
@@ -357,7 +479,18 @@ class Classifier(ClassifierMixin, ModelEstimator[TextClassifier]):
         return explanation.explain(self.fitted, inputs, None if label is None else cell_text(label))
 
     def strongest_words(self, count: int = 10) -> explanation.StrongestWords:
-        """For each class, the words that speak most for and against it."""
+        """List the words that speak most for and against each class.
+
+        Parameters
+        ----------
+        count : int, default=10
+            How many words to list on each side.
+
+        Returns
+        -------
+        StrongestWords
+            Its `classes` has the words of each class.
+        """
         return explanation.strongest_words(self.fitted, count)
 
 

@@ -17,9 +17,21 @@ from lextally.runtime.errors import InputError
 
 @carries_warnings
 def compare(models: Sequence[Any] | Mapping[str, Any], data: Any, labels: Any = None) -> comparison.Comparison:
-    """Compare fitted classifiers or their files on the same texts. A dict gives them names.
+    """Compare classifiers on the same texts.
 
-    `labels` are the true labels or their column's name. By default, they are the models' label column if it is there.
+    Parameters
+    ----------
+    models : list or dict
+        Two or more fitted classifiers or their files. A dict gives them names.
+    data : list of str, table or path
+        The texts.
+    labels : array-like of shape (n_rows,) or str, optional
+        The true labels, or their column's name. By default, the models' label column is read if it is there.
+
+    Returns
+    -------
+    Comparison
+        Where the models differ and, given labels, whether one is really better.
     """
     if isinstance(models, Classifier | str | os.PathLike):
         raise InputError("compare takes a list of two models or more, and then the data.")

@@ -41,7 +41,7 @@ _MATRIX = "Give each row's labels as a list of names, or name the columns of thi
 
 
 def _label_column(labels: Any) -> Any:
-    """The labels as something that can be read twice, with one item for each row."""
+    """Turn the labels into something that can be read twice, with one item for each row."""
     if hasattr(labels, "tocsr") or len(columns := named_columns(labels) or [("", labels)]) > 1:
         raise InputError(_MATRIX)
     values = columns[0][1]
@@ -63,7 +63,7 @@ def _has_lists(values: Any) -> bool:
 
 
 def _label_type(first: Any, names: Iterable[str]) -> str:
-    """The type of the first label, if all the labels can be read as that."""
+    """Name the type of the first label if all the labels can be read as that, and otherwise "str"."""
     if isinstance(first, bool | np.bool_):
         kinds = ["bool"]
     elif isinstance(first, float | np.floating):
@@ -76,7 +76,7 @@ def _label_type(first: Any, names: Iterable[str]) -> str:
 def label_series(
     labels: Any, rows: int, separator: str | None, positions: Sequence[str] = ()
 ) -> tuple[pl.Series, str, str | None]:
-    """Labels as text, the type they came in, and the separator, which lists of labels are joined by.
+    """Return the labels as text, the type that they came in, and the separator that joins lists of labels.
 
     `positions` names the places of labels that are vectors, such as `[0, 1, 0]`.
     """
@@ -106,17 +106,12 @@ def label_series(
         raise InputError(f"There are {rows:,} texts and {len(series):,} labels. Give each text its label.")
     only_text = isinstance(values, pl.Series) and values.dtype == pl.String
     first = "" if only_text else next((value for value in values if cell_text(value)), "")
-    if isinstance(first, str):
-        return series, "str", separator
-    return (
-        series,
-        _label_type(first, (split_labels(found, separator).explode() if separator else found).to_list()),
-        separator,
-    )
+    distinct_labels = split_labels(found, separator).explode() if separator else found
+    return series, _label_type(first, distinct_labels.to_list()), separator
 
 
 def labels_in(data: Any, table: Table, found: Columns) -> Any:
-    """A table's column of labels as the caller has it, with its numbers or lists not yet made text."""
+    """Return a table's column of labels as the caller has it, with its numbers or lists not yet made text."""
     if found.flags or found.label in table.nested or rejected_rows(table, found.label) is not None:
         return found.labels(table)
     if whole_number_spellings(table.labels(found.label).unique()):
@@ -146,12 +141,12 @@ def is_column(data: Any) -> bool:
 
 
 def is_labelled_file(data: Any, y: Any) -> bool:
-    """Whether the data is a path, and the labels one of its columns."""
+    """Tell whether the data is a path and the labels are one of its columns."""
     return isinstance(data, str | os.PathLike) and (y is None or isinstance(y, str))
 
 
 def read_inputs(data: Any, columns: Columns) -> Inputs:
-    """What a model with these columns reads of some texts or of a table."""
+    """Take from some texts or a table what a model with these columns reads."""
     if isinstance(data, str) or (is_column(data) and len(columns.text) == 1 and not columns.category):
         return Inputs([as_texts(data)])
     table = as_table(data)
@@ -159,7 +154,7 @@ def read_inputs(data: Any, columns: Columns) -> Inputs:
 
 
 def read_labelled(data: Any, y: Any, columns: Columns, classes: list[str]) -> LabelledRows:
-    """Rows to score a model with these columns and classes on."""
+    """Read the rows on which to score a model with these columns and classes."""
     table = None
     if y is None or isinstance(y, str):
         table = as_table(data)
@@ -173,12 +168,12 @@ def read_labelled(data: Any, y: Any, columns: Columns, classes: list[str]) -> La
 
 
 def read_examples(job: Job, data: Any, y: Any) -> Examples:
-    """The labelled rows of anything that `fit` takes."""
+    """Read the labelled rows of anything that `fit` takes."""
     return as_rows(job, data, y).examples(job.tokenizer)
 
 
 def as_rows(job: Job, data: Any, y: Any, sample_weight: Any = None, classes: Collection[str] = ()) -> Rows:
-    """All the rows of anything that `fit` takes. With `classes` to start from, there need be no labels."""
+    """Read all the rows of anything that `fit` takes. With `classes` to start from, there need be no labels."""
     data = data.collect() if isinstance(data, pl.LazyFrame) else data
     if y is None and classes:
         data = as_texts(data) if is_column(data) else data

@@ -21,12 +21,13 @@ from lextally.learn.probabilities import softmax
 from lextally.runtime.errors import InputError, check_choice
 from lextally.runtime.threads import use_threads
 
-_STIFF = 20  # The cost times a row's squared length, past which the dual solver needs too many passes.
+_STIFF = 20  # If the cost times a row's squared length is higher, the dual solver needs too many passes.
 
 
 class _Learner(ClassifierMixin, BaseEstimator):
     class_weight: Any
     classes_: np.ndarray
+    _class_scores: Any  # Each learner has this method, which gives scores of shape (n_rows, n_classes).
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -43,15 +44,66 @@ class _Learner(ClassifierMixin, BaseEstimator):
         check_is_fitted(self)
         return csr_matrix(validate_data(self, X, accept_sparse="csr", reset=False))
 
+    def predict(self, X: Any) -> np.ndarray:
+        """Predict each row's label.
 
-class NaiveBayes(_Learner):
+        Parameters
+        ----------
+        X : array or sparse matrix of shape (n_rows, n_features)
+            The features.
+
+        Returns
+        -------
+        ndarray of shape (n_rows,)
+            The labels with the highest scores.
+        """
+        best = self._class_scores(X).argmax(axis=1)
+        return self.classes_[best]
+
+
+class _Probabilistic(_Learner):
+    def predict_log_proba(self, X: Any) -> np.ndarray:
+        """Estimate the logarithm of each class's probability.
+
+        Parameters
+        ----------
+        X : array or sparse matrix of shape (n_rows, n_features)
+            The features.
+
+        Returns
+        -------
+        ndarray of shape (n_rows, n_classes)
+            The columns follow `classes_`.
+        """
+        return log_softmax(self._class_scores(X), axis=1)
+
+    def predict_proba(self, X: Any) -> np.ndarray:
+        """Estimate each class's probability.
+
+        Parameters
+        ----------
+        X : array or sparse matrix of shape (n_rows, n_features)
+            The features.
+
+        Returns
+        -------
+        ndarray of shape (n_rows, n_classes)
+            The columns follow `classes_`.
+        """
+        return softmax(self._class_scores(X))
+
+
+class NaiveBayes(_Probabilistic):
     """Naive Bayes with raw, uncalibrated probabilities.
 
-    Args:
-        alpha: 1 for Laplace smoothing, and less for Lidstone's. At 0, the class that has seen most of a text's words
-            wins.
-        variant: "multinomial", "complement" or "bernoulli".
-        class_weight: "balanced", or a dict from label to the weight of its rows.
+    Parameters
+    ----------
+    alpha : float, default=1.0
+        1 is Laplace smoothing, and less is Lidstone's. At 0, the class that has seen most of a text's words wins.
+    variant : {"multinomial", "complement", "bernoulli"}, default="multinomial"
+        The model of a class's words.
+    class_weight : "balanced" or dict, optional
+        A dict maps each label to the weight of its rows.
     """
 
     feature_count_: np.ndarray
@@ -68,11 +120,44 @@ class NaiveBayes(_Learner):
         return tags
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Learn from these rows alone.
+
+        Parameters
+        ----------
+        X : array or sparse matrix of shape (n_rows, n_features)
+            The features.
+        y : array-like of shape (n_rows,)
+            The labels.
+        sample_weight : array-like of shape (n_rows,), optional
+            Each row's weight. By default, all rows count alike.
+
+        Returns
+        -------
+        self
+            The fitted estimator.
+        """
         self.__dict__.pop("classes_", None)
         return self.partial_fit(X, y, sample_weight=sample_weight)
 
     def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:
-        """Also learn from these rows. They may bring new classes, so `classes` is optional."""
+        """Learn from these rows as well as from earlier ones.
+
+        Parameters
+        ----------
+        X : array or sparse matrix of shape (n_rows, n_features)
+            The features.
+        y : array-like of shape (n_rows,)
+            The labels.
+        classes : array-like, optional
+            Classes to expect. It is never required, since any call may bring new classes.
+        sample_weight : array-like of shape (n_rows,), optional
+            Each row's weight. By default, all rows count alike.
+
+        Returns
+        -------
+        self
+            The fitted estimator.
+        """
         check_alpha(self.alpha)
         check_choice("variant", self.variant, VARIANTS)
         first = not hasattr(self, "classes_")
@@ -92,7 +177,7 @@ class NaiveBayes(_Learner):
 
     @property
     def feature_log_prob_(self) -> np.ndarray:
-        """Classes by features, as scikit-learn has it for this variant."""
+        """The log probabilities, of shape (n_classes, n_features), as scikit-learn has them for this variant."""
         return self.coef_ - np.logaddexp(0, self.coef_) if self.variant == "bernoulli" else self.coef_
 
     def _counts(self, X: Any) -> Any:
@@ -100,31 +185,30 @@ class NaiveBayes(_Learner):
         return (X > 0).astype(np.float64) if self.variant == "bernoulli" else X
 
     def predict_joint_log_proba(self, X: Any) -> np.ndarray:
+        """Estimate the logarithm of the joint probability of each row and class.
+
+        Parameters
+        ----------
+        X : array or sparse matrix of shape (n_rows, n_features)
+            The features.
+
+        Returns
+        -------
+        ndarray of shape (n_rows, n_classes)
+            The columns follow `classes_`.
+        """
         scores = self._counts(self._new_data(X)) @ self._coefficients[:-1]
         scores += np.where(self.class_count_ > 0, self._coefficients[-1], -np.inf)
         return scores
 
-    def predict_log_proba(self, X: Any) -> np.ndarray:
-        return log_softmax(self.predict_joint_log_proba(X), axis=1)
-
-    def predict_proba(self, X: Any) -> np.ndarray:
-        return softmax(self.predict_joint_log_proba(X))
-
-    def predict(self, X: Any) -> np.ndarray:
-        best = self.predict_joint_log_proba(X).argmax(axis=1)
-        return self.classes_[best]
+    _class_scores = predict_joint_log_proba
 
 
 class _Linear(_Learner):
     _loss: str
 
     def __init__(
-        self,
-        C: float = 1.0,
-        *,
-        class_weight: Any = None,
-        tol: float = 0.01,
-        threads: int | None = None,
+        self, C: float = 1.0, *, class_weight: Any = None, tol: float = 0.01, threads: int | None = None
     ) -> None:
         self.C = C
         self.class_weight = class_weight
@@ -132,6 +216,22 @@ class _Linear(_Learner):
         self.threads = threads
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Fit the coefficients to these rows.
+
+        Parameters
+        ----------
+        X : array or sparse matrix of shape (n_rows, n_features)
+            The features.
+        y : array-like of shape (n_rows,)
+            The labels.
+        sample_weight : array-like of shape (n_rows,), optional
+            Each row's weight. By default, all rows count alike.
+
+        Returns
+        -------
+        self
+            The fitted estimator.
+        """
         check_cost(self.C)
         X, y, weights = self._training_data(X, y, sample_weight)
         self.classes_, codes = np.unique(y, return_inverse=True)
@@ -153,47 +253,59 @@ class _Linear(_Learner):
         return fit_linear(rows, targets, self.C, weights=weights, loss=self._loss, tolerance=self.tol, max_passes=1000)
 
     def decision_function(self, X: Any) -> np.ndarray:
+        """Score each class.
+
+        Parameters
+        ----------
+        X : array or sparse matrix of shape (n_rows, n_features)
+            The features.
+
+        Returns
+        -------
+        ndarray of shape (n_rows, n_classes) or (n_rows,)
+            With two classes, there is only the score of the second.
+        """
         rows = Matrix.from_scipy(self._new_data(X), canonical=False)
         with use_threads(self.threads):
             scores = linear_scores(rows, self._coefficients).astype(np.float64)
         return scores[:, 0] if scores.shape[1] == 1 else scores
 
-    def predict(self, X: Any) -> np.ndarray:
+    def _class_scores(self, X: Any) -> np.ndarray:
         scores = self.decision_function(X)
-        return self.classes_[(scores > 0).astype(int) if scores.ndim == 1 else scores.argmax(axis=1)]
+        return np.column_stack([np.zeros_like(scores), scores]) if scores.ndim == 1 else scores
 
 
 class LinearSVM(_Linear):
-    """One-against-the-rest SVM with the squared hinge loss: the objective of scikit-learn's LinearSVC.
+    """A one-against-the-rest SVM with the squared hinge loss, which is the objective of scikit-learn's LinearSVC.
 
-    Args:
-        C: The inverse strength of the L2 penalty.
-        class_weight: "balanced", or a dict from label to the weight of its rows.
-        tol: How near the optimum the solver stops. Smaller is nearer and slower.
-        threads: The most threads to use. By default, every core.
+    Parameters
+    ----------
+    C : float, default=1.0
+        Inverse L2 regularisation.
+    class_weight : "balanced" or dict, optional
+        A dict maps each label to the weight of its rows.
+    tol : float, default=0.01
+        How near the optimum the solver stops. Smaller is nearer and slower.
+    threads : int, optional
+        The most threads to use. By default, every core.
     """
 
     _loss = "hinge"
 
 
-class LogisticRegression(_Linear):
-    """Multinomial logistic regression: the objective of scikit-learn's LogisticRegression.
+class LogisticRegression(_Linear, _Probabilistic):
+    """Multinomial logistic regression, with the objective of scikit-learn's LogisticRegression.
 
-    Args:
-        C: The inverse strength of the L2 penalty.
-        class_weight: "balanced", or a dict from label to the weight of its rows.
-        tol: How near the optimum the solver stops. Smaller is nearer and slower.
-        threads: The most threads to use. By default, every core.
+    Parameters
+    ----------
+    C : float, default=1.0
+        Inverse L2 regularisation.
+    class_weight : "balanced" or dict, optional
+        A dict maps each label to the weight of its rows.
+    tol : float, default=0.01
+        How near the optimum the solver stops. Smaller is nearer and slower.
+    threads : int, optional
+        The most threads to use. By default, every core.
     """
 
     _loss = "logistic"
-
-    def _class_scores(self, X: Any) -> np.ndarray:
-        scores = self.decision_function(X)
-        return np.column_stack([np.zeros_like(scores), scores]) if scores.ndim == 1 else scores
-
-    def predict_log_proba(self, X: Any) -> np.ndarray:
-        return log_softmax(self._class_scores(X), axis=1)
-
-    def predict_proba(self, X: Any) -> np.ndarray:
-        return softmax(self._class_scores(X))

@@ -45,14 +45,14 @@ _FEW_ROWS = 2000
 
 @dataclass(frozen=True)
 class DecisionOptions:
-    """What the classes' answers are worth."""
+    """These options move the thresholds between classes."""
 
     precision: Annotated[
-        float | None, opt.flag("Decisions", "--precision", "P", "Of two classes, cut where this precision is reached.")
+        float | None, opt.flag("Decisions", "--precision", "P", "Of two classes, the precision to reach.")
     ] = None
-    recall: Annotated[
-        float | None, opt.flag("Decisions", "--recall", "R", "Of two classes, cut where this recall is reached.")
-    ] = None
+    recall: Annotated[float | None, opt.flag("Decisions", "--recall", "R", "Of two classes, the recall to reach.")] = (
+        None
+    )
     positive: Annotated[
         str | None, opt.flag("Decisions", "--positive", "LABEL", "The class that they are for. Default: the rare one.")
     ] = None
@@ -63,7 +63,7 @@ class DecisionOptions:
 
 @dataclass(frozen=True)
 class ScoringOptions:
-    """Other rows to score on, or a file for each row's held-out answer."""
+    """These options name other rows to score on, or a file for each row's held-out answer."""
 
     test: TestData = None
     out_of_fold: opt.OutOfFold = None
@@ -196,11 +196,8 @@ def _show_training(result: "Evaluation | None", summary: dict[str, Any]) -> None
         say(f"{rows} accuracy: {_accuracy_line(result)}")
         say(f"{rows} macro-F1: {result.macro_f1:.3f}.")
         _show_other_figures(result)
-        if (
-            (sure := result.min_confidence_for_95)
-            and sure.min_confidence
-            and result.model.decision.class_thresholds is None
-        ):
+        sure = result.min_confidence_for_95
+        if sure and sure.min_confidence and result.model.decision.class_thresholds is None:
             say(f"With --min-confidence {sure.min_confidence:g}, 95% of its answers were right.")
     if summary["rows"] < _FEW_ROWS and summary["method"] == "auto" and "encoder" not in summary["settings"]:
         say("With so few rows, a sentence encoder often helps. For English: --encoder Xenova/all-MiniLM-L6-v2")
@@ -208,7 +205,7 @@ def _show_training(result: "Evaluation | None", summary: dict[str, Any]) -> None
 
 
 def _show_leading_classes(result: "Evaluation", opening: str) -> None:
-    """The precision and recall of the classes that accuracy would hide, or that a cut was set for."""
+    """Print the precision and recall of the classes that accuracy would hide, or that a threshold was set for."""
     scores = result.leading_classes()
     for score in scores[:_SHOWN_ROWS]:
         precision = f"precision {score.precision:.1%} (95% interval {_span(score.precision_interval)})"
@@ -216,8 +213,8 @@ def _show_leading_classes(result: "Evaluation", opening: str) -> None:
         say(f"{opening}{one_line(score.label, 50)!r} ({score.rows:,}): {figures}.")
     if scores[_SHOWN_ROWS:]:
         say(f"--json and --report have the other {len(scores) - _SHOWN_ROWS:,} rare classes.")
-    if (cut := result.model.positive_threshold) is not None and result.positive is not None:
-        say(f"It answers {one_line(result.positive, 50)!r} from a probability of {cut:.3g}.")
+    if (threshold := result.model.positive_threshold) is not None and result.positive is not None:
+        say(f"It answers {one_line(result.positive, 50)!r} from a probability of {threshold:.3g}.")
 
 
 def _show_other_figures(result: "Evaluation") -> None:
@@ -271,7 +268,7 @@ def show_evaluation(result: "Evaluation") -> None:
         say(f"The {_SHOWN_ROWS} weakest of {len(scores):,} classes (--json and --report have them all):")
         scores = sorted(scores, key=lambda score: score.f1)[:_SHOWN_ROWS]
     rows = [
-        [one_line(s.label, 50), f"{s.rows:,}", *(f"{x:.3f}" for x in (s.precision, s.recall, s.f1))] for s in scores
+        [one_line(s.label, 50), f"{s.rows:,}", f"{s.precision:.3f}", f"{s.recall:.3f}", f"{s.f1:.3f}"] for s in scores
     ]
     table(["class", "rows", "precision", "recall", "F1"], rows)
     _show_confusion(result)
@@ -304,18 +301,16 @@ def _show_confusion(result: "Evaluation") -> None:
 
 def explain(model: "TextClassifier", texts: list[str], label: str | None = None) -> "Explanation | StrongestWords":
     from lextally.classify.model import explanation
-    from lextally.classify.model.columns import Inputs
 
     if not texts:
         explanation.check_class(model, label)
         classes = explanation.strongest_words(model).classes
         return explanation.StrongestWords([words for words in classes if label in (None, words.label)])
-    names, text_columns = [*model.columns.text, *model.columns.category], len(model.columns.text)
+    names = model.columns.names
     if len(texts) > len(names) > 1:
         raise InputError(f"Give one quoted value for each of the model's columns: {', '.join(names)}.")
     cells = [" ".join(texts)] if len(names) == 1 else texts + [""] * (len(names) - len(texts))
-    inputs = Inputs([[cell] for cell in cells[:text_columns]], [[cell.strip()] for cell in cells[text_columns:]])
-    return explanation.explain(model, inputs, label)
+    return explanation.explain(model, model.columns.typed_inputs([[cell] for cell in cells]), label)
 
 
 def show_explanation(result: "Explanation | StrongestWords") -> None:

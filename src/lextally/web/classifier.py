@@ -12,7 +12,6 @@ from pydantic import Field
 from lextally.api.models import Predictor
 from lextally.classify.model import explanation
 from lextally.classify.model.classifier import TextClassifier
-from lextally.classify.model.columns import Inputs
 from lextally.io.containers import as_table
 from lextally.io.tables.table import Table
 from lextally.runtime.errors import InputError
@@ -22,7 +21,7 @@ from lextally.web.rows import BATCH, SAMPLES, Row, cells, columns, predictions_r
 from lextally.web.scheduling import IN_TURN, MicroBatcher
 from lextally.web.service import Service
 
-_SHORT_TEXT = 20_000  # Characters. A longer text would hold up typing, so it goes to a thread.
+_SHORT_TEXT = 20_000  # A text of more characters would hold up typing, so it goes to a thread.
 
 
 class ClassifyRequest(Body):
@@ -44,12 +43,12 @@ class Classification:
     prediction: str
     confidence: float
     no_known_words: bool
-    familiarity: float | None  # None for a model that has no measure of it.
+    familiarity: float | None  # A model of format 1 does not measure it.
     probabilities: dict[str, float]
 
 
 @dataclass(frozen=True)
-class Prediction:
+class ClassifiedRow:
     """A row of a batch. `familiarity` is there if the model measures it, and `score` if its classes are a scale."""
 
     prediction: str
@@ -60,12 +59,12 @@ class Prediction:
 
 
 @dataclass(frozen=True)
-class Predictions:
-    predictions: list[Prediction]
+class ClassifiedRows:
+    predictions: list[ClassifiedRow]
 
 
 @dataclass(frozen=True)
-class _Question:
+class _Asked:
     cells: list[str]
     k: int
 
@@ -81,14 +80,14 @@ class ClassifierService(Service):
 
     def __init__(self, model: TextClassifier) -> None:
         self.model = model
-        self._names = [*model.columns.text, *model.columns.category]
+        self._names = model.columns.names
         self._batcher = MicroBatcher(self._answer)
 
     def warm(self) -> None:
         for text in SAMPLES:
-            self._answer([_Question(cells(text, self._names), k=1)])
+            self._answer([_Asked(cells(text, self._names), k=1)])
             self.explain(text, label=None)
-        many = SAMPLES * (2 if self.model.embedding else 500)  # Enough rows to reach the threaded code.
+        many = SAMPLES * (2 if self.model.embedding else 500)  # So many rows reach the threaded code.
         self.predictions(many)
         self.model.predict_table(as_table(dict.fromkeys(self._names, many)))
 
@@ -99,7 +98,7 @@ class ClassifierService(Service):
         return super().info() | {"thresholds": by_class}
 
     async def classify(self, row: Row, k: int) -> Classification:
-        question = _Question(cells(row, self._names), k)
+        question = _Asked(cells(row, self._names), k)
         if self.model.embedding or sum(map(len, question.cells)) > _SHORT_TEXT:
             (answer,) = await to_thread.run_sync(self._answer, [question])
             return answer
@@ -108,25 +107,20 @@ class ClassifierService(Service):
     def predictions(self, rows: Sequence[Row]) -> pl.DataFrame:
         if not rows:
             return pl.DataFrame()
-        return pl.DataFrame(self.model.predict(self._inputs(columns(rows, self._names))))
+        return pl.DataFrame(self.model.predict(self.model.columns.typed_inputs(columns(rows, self._names))))
 
     def explain(self, row: Row, label: str | None) -> explanation.Explanation:
-        return explanation.explain(self.model, self._inputs(columns([row], self._names)), label)
+        return explanation.explain(self.model, self.model.columns.typed_inputs(columns([row], self._names)), label)
 
     def predictor(self, head: Table, query: str | None, text: Sequence[str]) -> tuple[Predictor, list[str]]:
         if query is not None:
             raise InputError("A classifier reads no query. Leave that option out.")
         model = self.model.reading(head, text)
-        return model.predict_table, [*model.columns.text, *model.columns.category]
+        return model.predict_table, model.columns.names
 
-    def _inputs(self, values: list[list[str]]) -> Inputs:
-        text_columns = len(self.model.columns.text)
-        categories = [[cell.strip() for cell in column] for column in values[text_columns:]]
-        return Inputs(values[:text_columns], categories)
-
-    def _answer(self, questions: list[_Question]) -> list[Classification]:
+    def _answer(self, questions: list[_Asked]) -> list[Classification]:
         classes = self.model.classes
-        inputs = self._inputs(transposed([question.cells for question in questions]))
+        inputs = self.model.columns.typed_inputs(transposed([question.cells for question in questions]))
         answers = self.model.answer(inputs, with_familiarity=True)
         if answers.chosen.ndim == 1:  # A Polars column of the names would cost as much as the answer.
             names = [classes[number] for number in answers.chosen.tolist()]
@@ -160,7 +154,7 @@ async def classify(service: Named, body: ClassifyRequest) -> Classification:
     return await service.classify(body.text, body.k)
 
 
-@router.post("/classify/batch", response_model=Predictions, dependencies=IN_TURN)
+@router.post("/classify/batch", response_model=ClassifiedRows, dependencies=IN_TURN)
 def classify_batch(service: Named, body: ClassifyBatch) -> Response:
     """The columns that `lextally predict` adds, for each of many texts, in order."""
     return predictions_response(service.predictions(body.texts))

@@ -34,14 +34,14 @@ class Body(BaseModel):
 
 
 @dataclass(frozen=True)
-class Problem:
+class Refusal:
     detail: str
 
 
 PROBLEMS: dict[int | str, dict[str, Any]] = {
-    404: {"model": Problem, "description": "No such model, or it is of another kind."},
-    413: {"model": Problem, "description": "The body is too large."},
-    422: {"model": Problem, "description": "The input is wrong, or past a limit."},
+    404: {"model": Refusal, "description": "No such model, or it is of another kind."},
+    413: {"model": Refusal, "description": "The body is too large."},
+    422: {"model": Refusal, "description": "The input is wrong, or past a limit."},
 }
 
 

@@ -77,6 +77,11 @@ class Columns:
     def multi_label(self) -> bool:
         return bool(self.label_separator)
 
+    @property
+    def names(self) -> list[str]:
+        """The columns that the model reads: the texts, then the categories."""
+        return [*self.text, *self.category]
+
     def found_in(self, table: Table, text: Sequence[str] | None = None, label: LabelColumns | None = None) -> "Columns":
         """These columns in another table. A lone text column may have another name there, if that is plain."""
         named = text or (self.text if len(self.text) > 1 or table.has_column(self.text[0]) else None)
@@ -103,7 +108,7 @@ class Columns:
             return cells.is_in(classes).any()
 
         others = [name for name in table.columns if name in table.unreadable or not has_classes(name)]
-        return found.with_label(table, choose_label(table, None, [*found.text, *found.category, *others]))
+        return found.with_label(table, choose_label(table, None, [*found.names, *others]))
 
     def label_columns_in(self, table: Table) -> list[str]:
         """The columns that these labels came from, if the table has them."""
@@ -126,6 +131,11 @@ class Columns:
 
     def inputs(self, table: Table) -> Inputs:
         return Inputs([table.column(name) for name in self.text], [table.labels(name) for name in self.category])
+
+    def typed_inputs(self, cells: list[list[str]]) -> Inputs:
+        """Make inputs of what a person typed, given as a list of cells for each of `names`."""
+        texts, categories = cells[: len(self.text)], cells[len(self.text) :]
+        return Inputs(texts, [[cell.strip() for cell in column] for column in categories])
 
     def weights(self, table: Table) -> np.ndarray | None:
         weights = None if self.weight is None else self._given_weights(table, self.weight)
