@@ -14,6 +14,7 @@ from sklearn.base import ClassifierMixin
 from lextally.api.base import ModelEstimator, carries_warnings
 from lextally.api.labelled import as_rows, is_labelled_file, read_inputs, read_labelled, row_weights
 from lextally.api.models import write_predictions
+from lextally.classify.data.asked import answered_rows
 from lextally.classify.evaluation.comparison import canonical
 from lextally.classify.evaluation.figures import Evaluation
 from lextally.classify.evaluation.scoring import evaluate_chunks, evaluate_rows
@@ -446,14 +447,12 @@ class Classifier(ClassifierMixin, ModelEstimator[TextClassifier]):
             return self.evaluate(X, y).accuracy
         model = self.fitted
         rows = read_labelled(X, y, model.columns, model.classes)
-        inputs, names, separator = rows.inputs, rows.names, model.columns.label_separator
+        names, separator = rows.names, model.columns.label_separator
         with use_threads(self.threads):
-            said = model.predict(inputs)["prediction"]
+            said = model.predict(rows.inputs)["prediction"]
         right = canonical(said, separator) == canonical(as_learned(names, model.classes), separator)
-        weights = row_weights(sample_weight, len(inputs))
-        if not separator:  # A row with no label is left out.
-            weights = row_weights(np.where((names == "").to_numpy(), 0, weights), len(inputs))
-        return float(np.average(right.to_numpy(), weights=weights))
+        weights = row_weights(sample_weight, len(names)) * answered_rows(names, model.columns, rows.table)
+        return float(np.average(right.to_numpy(), weights=row_weights(weights, len(names))))
 
     def explain(self, text: Any, label: Any = None) -> explanation.Explanation:
         """Show the words behind one prediction.

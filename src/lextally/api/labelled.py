@@ -159,8 +159,6 @@ def read_labelled(data: Any, y: Any, columns: Columns, classes: list[str]) -> La
     if y is None or isinstance(y, str):
         table = as_table(data)
         found = columns.labelled_in(table, classes, label=y)
-        if rejected_rows(table, found.label) is not None:
-            return LabelledRows.of_table(table, found)
         inputs, y = found.inputs(table), labels_in(data, table, found)
     else:
         inputs = read_inputs(data, columns)

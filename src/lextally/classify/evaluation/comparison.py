@@ -7,6 +7,7 @@ from itertools import combinations
 import numpy as np
 import polars as pl
 
+from lextally.classify.data.asked import answered_rows
 from lextally.classify.data.groups import Groups
 from lextally.classify.model.classifier import TextClassifier
 from lextally.classify.model.columns import as_learned
@@ -82,7 +83,7 @@ def compare(
     groups = np.empty(0, np.uint64)
     if labels is not None:
         truth = canonical(as_learned(labels, first.classes), first.columns.label_separator)
-        if len(scored := np.flatnonzero((truth != "").to_numpy() | first.columns.multi_label)):
+        if len(scored := np.flatnonzero(answered_rows(labels, first.columns, table))):
             right = {name: (cells == truth).to_numpy()[scored] for name, cells in sorted_cells.items()}
             groups = Groups.search(first.tokenise(inputs.take(scored))).keys
 

@@ -7,6 +7,7 @@ from functools import reduce
 import numpy as np
 import polars as pl
 
+from lextally.classify.data.asked import answered_rows
 from lextally.classify.data.groups import GroupSketch
 from lextally.classify.data.labels import Labels, listed
 from lextally.classify.data.sampling import draws
@@ -16,7 +17,7 @@ from lextally.classify.model.classifier import TextClassifier
 from lextally.classify.model.columns import Columns, Inputs, as_learned
 from lextally.counts.hashes import row_hashes
 from lextally.io.chunks import Chunks
-from lextally.io.columns.labels import LabelColumns, rejected_rows
+from lextally.io.columns.labels import LabelColumns
 from lextally.io.names import name_source
 from lextally.io.reading import Reading, read_table
 from lextally.io.tables.table import Table
@@ -37,8 +38,6 @@ class LabelledRows:
 
     @classmethod
     def of_table(cls, table: Table, columns: Columns) -> "LabelledRows":
-        if columns.multi_label and (rejected := rejected_rows(table, columns.label)) is not None:
-            table = table.take(~rejected)
         return cls(columns.inputs(table), columns.labels(table), table)
 
     @classmethod
@@ -47,11 +46,12 @@ class LabelledRows:
         return cls.of_table(table, columns.labelled_in(table, classes))
 
     def for_model(self, model: TextClassifier) -> tuple[Quotable, Labels]:
-        """The rows with a label, and those labels. If a row may have several, having none is an answer too."""
+        """Return the rows that can be scored, and their labels."""
         inputs, labels = self.inputs, Labels.read(as_learned(self.names, model.classes), model.columns)
-        rows = np.arange(len(inputs))
-        if not labels.multi_label and len(labels.rows) < len(inputs):
-            inputs, labels, rows = inputs.take(labels.rows), labels.take(np.isin(rows, labels.rows)), labels.rows
+        answered = answered_rows(self.names, model.columns, self.table)
+        rows = np.flatnonzero(answered)
+        if len(rows) < len(inputs):
+            inputs, labels = inputs.take(rows), labels.take(answered)
         return Quotable(inputs, rows, None if self.table is None else self.table.row_name), labels
 
 
