@@ -294,3 +294,62 @@ def test_mostly_empty_comments_give_way_to_a_full_text(described, chosen):
         "Comment_2": comments,
     }
     assert choose_text(as_table(columns), None) == [chosen]
+
+
+@pytest.mark.parametrize(
+    ("header", "first", "row"),
+    [
+        ("text,label,age,score,", "hello there,login,,,check this", "{text},{label},{n},{n},"),
+        (",message,team,age,size", "a0,hello there,login,,", "a{n}x,{text},{label},{n},{n}"),
+        ("id,text,label", ",thanks that fixed it,response", "{n},{text},{label}"),
+        ("review,stars,price,team", "broke on day one,unknown,free,other", "{text},{n},{n},{label}"),
+        ("Q1,Q2", "why is it late?,other", "{text},{label}"),
+        ("text,label", "'hello there',login", "'{text}',{label}"),
+    ],
+)
+def test_an_odd_first_row_is_kept(tmp_path, header, first, row):
+    rows = [row.format(n=n, text=text, label=label) for n, (text, label) in enumerate(TICKETS)]
+    (path := tmp_path / "a.csv").write_text("\n".join([header, first, *rows]))
+    assert read_table(path).frame.rows() == [tuple(line.split(",")) for line in [first, *rows]]
+
+
+@pytest.mark.parametrize(("code", "name", "cell"), [("", "", ""), ("id,", "Respondent,", "7,")])
+def test_questions_under_their_codes_are_not_data(tmp_path, code, name, cell):
+    rows = "".join(f"{cell}{text},{label}\n" for text, label in TICKETS)
+    (path := tmp_path / "a.csv").write_text(f"{code}Q1,Q2\n{name}What went wrong?,Which team?\n{rows}")
+    assert read_table(path).column("Which team?").to_list() == [label for _, label in TICKETS]
+
+
+def test_votes_are_refused_and_a_vector_may_be_a_string():
+    with pytest.raises(InputError, match="lists of counts"):
+        learned({"text": ["a b"] * 3, "label": [[3, 0, 0], [0, 2, 1], [0, 1, 2]]})
+    assert learned({"text": ["a b"] * 2, "label": [[3, 0, 1], [0, 2, 1]]})[1] == ["3|0|1", "0|2|1"]
+    assert learned({"text": ["a b"] * 2, "label": ["1,0,0", "0,1,1"]})[1:] == (["0", "1|2"], "|")
+
+
+@pytest.mark.parametrize(
+    ("cells", "weights"),
+    [
+        ([[1, 1, 0], [0, 0, 0], None], [1, 1, 0]),
+        ([{"a": 1, "b": 1}, {"a": 0, "b": 0}, {}], [1, 1, 0]),
+        ([{"a": 1, "b": 1}, {"a": 1}, {}], None),
+    ],
+)
+def test_a_row_without_scores_is_not_a_row_to_which_no_label_applies(tmp_path, cells, weights):
+    table = as_table(saved(tmp_path, [{"text": "a b", "label": cell} for cell in cells]))
+    found = ColumnNames().choose(table).weights(table)
+    assert (found if found is None else found.tolist()) == weights
+
+
+def test_an_own_label_column_wins_beside_a_nested_text():
+    records = [{"ticket": {"text": text, "type": "ab"[n % 2]}, "intent": c} for n, (text, c) in enumerate(TICKETS)]
+    assert learned(records)[0] == ["ticket.text", "intent"]
+
+
+def test_a_copied_label_tab_is_not_read_in_place_of_the_original(tmp_path):
+    with xlsxwriter.Workbook(path := tmp_path / "labels.xlsx") as book:
+        for name in ("Backup", "Labels"):
+            book.add_worksheet(name).write_column(0, 0, ["lextally_id", name])
+    with pytest.raises(InputError, match="'Backup' and 'Labels'"):
+        read_table(path)
+    assert read_table(path, Reading(sheet="Labels")).frame.item(-1, 0) == "Labels"

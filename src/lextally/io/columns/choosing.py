@@ -189,9 +189,10 @@ def choose_label(table: Table, label: str | None, taken: Taken = ()) -> str:
         return table.column(label).name
     free = _free(table, taken)
     own = [name for name in free if name not in table.nested]
-    # Where the text is a nested field, the table's own columns are only the tool's bookkeeping.
-    text_is_nested = any(name in table.nested for name in taken)
-    found = _named(own, _PLAIN_LABEL) or ([] if text_is_nested else _likely_labels(table, own))
+    # Where the text is a nested field, the table's own columns are the tool's bookkeeping, unless named like a label.
+    if any(name in table.nested for name in taken):
+        own = [name for name in own if suggests(name, LABEL_WORDS)]
+    found = _named(own, _PLAIN_LABEL) or _likely_labels(table, own)
     if not found and table.nested:
         found = _likely_labels(table, free)
     if len(found) > 1 and all(holds_flags(table, name) for name in found):

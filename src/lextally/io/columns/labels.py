@@ -8,7 +8,7 @@ from contextlib import suppress
 
 import polars as pl
 
-from lextally.io.columns.scores import scored_labels, vector_width
+from lextally.io.columns.scores import holds_counts, scored_labels, unscored_rows, vector_width
 from lextally.io.names import fold
 from lextally.io.safety.formulas import unescape_formulas
 from lextally.io.tables.cells import LIST_SEPARATOR, cell_text, python_values
@@ -61,7 +61,7 @@ def label_cells(
     cells = plain_labels(cells, separator)
     if spellings := whole_number_spellings(cells.unique()):
         cells = cells.replace(spellings)
-    return cells.set(rejected, "") if (rejected := rejected_rows(table, names[0])) is not None else cells
+    return cells.set(rejected, "") if (rejected := _rejected_by_verdict(table, names[0])) is not None else cells
 
 
 def whole_number_spellings(classes: pl.Series) -> dict[str, str]:
@@ -72,7 +72,16 @@ def whole_number_spellings(classes: pl.Series) -> dict[str, str]:
 
 
 def rejected_rows(table: Table, label: str) -> pl.Series | None:
-    """A mask of the rows whose label was rejected or passed over, if the table has a column of such verdicts."""
+    """Mark the rows that give no answer, where an empty cell would otherwise mean that no label applies."""
+    rejected = _rejected_by_verdict(table, label)
+    unscored = unscored_rows(table.labels(label)) if table.has_column(label) else None
+    if rejected is None or unscored is None:
+        return unscored if rejected is None else rejected
+    return rejected | unscored
+
+
+def _rejected_by_verdict(table: Table, label: str) -> pl.Series | None:
+    """Mark the rows whose label was rejected or passed over, if the table has a column of such verdicts."""
     # A label sheet has the column `asked`. It starts without the rejected labels, so any that it has are new.
     if _VERDICT not in table.columns or table.has_column("asked"):
         return None
@@ -100,12 +109,19 @@ def review_labels(table: Table, label: LabelColumns) -> None:
             f"On {table.place(row)}, {name} is {shorten(cells[row], 60)}, which is a structure and not a label. "
             + (f"Name one of its fields with {option('label')}: {fields}." if fields else "Give each text a class.")
         )
-    if (rejected := rejected_rows(table, name)) is not None and rejected.any():
+    if (rejected := _rejected_by_verdict(table, name)) is not None and rejected.any():
         notice(
             f"Left out the labels of {rejected.sum():,} of {len(table):,} rows, whose {_VERDICT} is not accept. "
             f"To learn accept against reject, use {option('label', _VERDICT)}."
         )
+    if (unscored := unscored_rows(table.labels(name))) is not None:
+        notice(f"Left out {unscored.sum():,} of {len(table):,} rows, which have no scores in {name!r}.")
     classes = table.labels(name).unique()
+    if holds_counts(classes):
+        raise InputError(
+            f"The column {name!r} of {table.name} holds lists of counts, such as votes, which are not labels. "
+            "Give each row its class, or scores from 0 to 1."
+        )
     if width := vector_width(classes):
         status(f"Reading {name!r} as {width:,} labels, by position. In training, {option('classes')} names them.")
     if spellings := whole_number_spellings(classes):

@@ -12,8 +12,9 @@ from lextally.runtime.errors import InputError, option
 from lextally.runtime.wording import shorten
 
 _SCORE = r"(?:0(?:\.\d*)?|1(?:\.0*)?|\d(?:\.\d*)?e-\d+|[01]\.0*e\+00|[Tt]rue|[Ff]alse)"
-# A typed list is read as `0|1|0`, and JSON, Python and NumPy print one in brackets.
-_VECTOR = rf"^(?:{_SCORE}(?:\|{_SCORE})+|\[\s*{_SCORE}(?:[,\s]+{_SCORE})+\s*\])$"
+# A typed list is read as `0|1|0`, JSON, Python and NumPy print one in brackets, and a string may be `0,1,0`.
+_VECTOR = rf"^(?:{_SCORE}(?:\|{_SCORE})+|\[\s*{_SCORE}(?:[,\s]+{_SCORE})+\s*\]|{_SCORE}(?:, ?{_SCORE}){{2,}})$"
+_COUNTS = r"^(?:\d+(?:\|\d+){2,}|\[\s*\d+(?:[,\s]+\d+){2,}\s*\])$"
 _ITEM = r"[\w.+-]+"
 _EMPTY = ("", "[]")
 _THRESHOLD = 0.5
@@ -47,6 +48,24 @@ def vector_width(cells: pl.Series) -> int:
     width, filled = widths.mode().sort()[0], int((~cells.is_in(_EMPTY)).sum())
     # `[0, 1]` may be two class numbers, but a longer list of 0 and 1 cannot, so it need only be the usual shape.
     return width if (widths == width).sum() >= filled * (1 if width == 2 else 0.5) else 0
+
+
+def unscored_rows(cells: pl.Series) -> pl.Series | None:
+    """Mark the empty cells of a column that scores every class. Nobody annotated them, as "none" would be all zeros."""
+    if not (empty := cells.is_in([*_EMPTY, "{}"])).any():
+        return None
+    # Objects that name only the labels that apply are different: there, an empty one is an answer.
+    objects = cells.filter(cells.str.contains(r"^\{.*:\s*(?:0|[Ff]alse)")).head(1)
+    return empty if vector_width(cells) or scored_labels(objects) else None
+
+
+def holds_counts(cells: pl.Series) -> bool:
+    """Tell vote counts such as `[3, 0, 0]` from lists of class numbers, which vary in length and repeat no number."""
+    filled = cells.filter(~cells.is_in(_EMPTY))
+    if not filled.str.contains(_COUNTS).all() or vector_width(filled):
+        return False
+    numbers = filled.str.extract_all(_ITEM)
+    return numbers.list.len().n_unique() == 1 and (numbers.list.n_unique() < numbers.list.len()).any()
 
 
 def _vector(cell: str) -> list[float]:

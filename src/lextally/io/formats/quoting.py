@@ -53,11 +53,14 @@ def repair_quotes(block: bytes, separator: str, final: bool, width: int | None =
 
 
 def check_single_quotes(block: bytes, separator: str, place: str) -> None:
-    """Refuse lines of which most wrap a cell in single quotes, as some databases and Weka do."""
-    sep = re.escape(separator.encode())
-    wrapped = re.compile(rb"(?:^|%s) ?'(?:[^'\\]|''|\\.)+'(?:%s|$)" % (sep, sep))
-    lines = _QUOTED.sub(b"", block).splitlines()
-    if sum(bool(wrapped.search(line)) for line in lines) > len(lines) / 2:
+    """Refuse lines that mostly wrap their cells in single quotes, as some databases and Weka do.
+
+    One such cell in a line may be a quotation, so it counts only if it holds the separator.
+    """
+    sep = separator.encode()
+    wrapped = re.compile(rb"(?:^|%s) ?('(?:[^'\\]|''|\\.)+')(?=%s|$)" % (re.escape(sep), re.escape(sep)))
+    lines = [wrapped.findall(line) for line in _QUOTED.sub(b"", block).splitlines()]
+    if sum(len(cells) > 1 or any(sep in cell for cell in cells) for cells in lines) > len(lines) / 2:
         raise InputError(
             f"Cells are wrapped in single quotes, as in 'a text', {place}. A table's cells need double quotes. "
             "Export it with those, or import it into a spreadsheet with ' as the quote and save it again."

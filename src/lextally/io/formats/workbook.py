@@ -68,15 +68,14 @@ def workbook_table(path: Path, no_header: bool, sheet_name: str | None = None) -
 def sheet_names(path: Path) -> list[str]:
     """The visible sheets of a workbook."""
     with _opened(path) as book:
-        return _visible_sheets(book)
+        return _visible_names(book)
 
 
 def is_edited_review(path: Path) -> bool:
     """Tell whether this is a review sheet that another program has saved since it was written."""
     with suppress(zipfile.BadZipFile, InputError), zipfile.ZipFile(path) as archive, _opened(path) as book:
-        if archive.comment != _UNEDITED:
-            sheets = (book.get_sheet_by_name(name, load_merged_cells=False) for name in _visible_sheets(book))
-            return any(_REVIEW_COLUMNS.issubset(row) for sheet in sheets for row in sheet.to_python(nrows=_COVER_ROWS))
+        edited = archive.comment != _UNEDITED
+        return edited and any(_has_columns(sheet, _REVIEW_COLUMNS) for sheet in _visible_sheets(book))
     return False
 
 
@@ -89,9 +88,17 @@ def _opened(path: Path) -> Iterator[calamine.CalamineWorkbook]:
         raise InputError(f"{path} is damaged or is not an Excel workbook ({str(error).splitlines()[0]}).") from None
 
 
-def _visible_sheets(book: calamine.CalamineWorkbook) -> list[str]:
+def _visible_names(book: calamine.CalamineWorkbook) -> list[str]:
     wanted = calamine.SheetVisibleEnum.Visible, calamine.SheetTypeEnum.WorkSheet
     return [about.name for about in book.sheets_metadata if (about.visible, about.typ) == wanted]
+
+
+def _visible_sheets(book: calamine.CalamineWorkbook) -> list[calamine.CalamineSheet]:
+    return [book.get_sheet_by_name(name, load_merged_cells=False) for name in _visible_names(book)]
+
+
+def _has_columns(sheet: calamine.CalamineSheet, names: set[str]) -> bool:
+    return any(map(names.issubset, sheet.to_python(nrows=_COVER_ROWS)))
 
 
 def _named_sheet(book: calamine.CalamineWorkbook, path: Path, name: str) -> calamine.CalamineSheet:
@@ -105,18 +112,19 @@ def _named_sheet(book: calamine.CalamineWorkbook, path: Path, name: str) -> cala
 
 
 def choose_sheet(book: calamine.CalamineWorkbook, path: Path) -> calamine.CalamineSheet:
-    """Among the visible sheets: a label sheet, or else the first table, or else the first cover note."""
-    chosen, best = None, 0
-    for name in _visible_sheets(book):
-        sheet = book.get_sheet_by_name(name, load_merged_cells=False)
-        if any(SHEET_ID in row for row in sheet.to_python(nrows=_COVER_ROWS)):
-            chosen = sheet
-            break
-        is_table = sheet.height > _COVER_ROWS or (sheet.height > 2 and sheet.width > 1)
-        if (merit := bool(sheet.height) + is_table) > best:
-            chosen, best = sheet, merit
-    if chosen is None:
+    """Choose among the visible sheets: the label sheet, or else the first table, or else the first cover note."""
+    sheets = _visible_sheets(book)
+    labelled = [sheet for sheet in sheets if _has_columns(sheet, {SHEET_ID})]
+    if len(labelled) > 1:
+        names = " and ".join(repr(sheet.name) for sheet in labelled)
+        raise InputError(
+            f"The tabs {names} of {path} each hold a label sheet, so all but one must be hidden or moved to another "
+            f"file. To read just one of them, name it with {option('sheet')}."
+        )
+    tables = [sheet for sheet in sheets if sheet.height > _COVER_ROWS or (sheet.height > 2 and sheet.width > 1)]
+    if not (candidates := labelled or tables or [sheet for sheet in sheets if sheet.height]):
         raise InputError(f"{path} is empty.")
+    chosen = candidates[0]
     if len(book.sheet_names) > 1:
         others = ", ".join(name for name in book.sheet_names if name != chosen.name)
         notice(
