@@ -9,6 +9,7 @@ import polars as pl
 import pytest
 
 from lextally.io.containers import as_table
+from lextally.io.formats.workbook_editing import edit_workbook
 from lextally.io.reading import read_table
 from lextally.io.safety.atomic import atomic_path
 from lextally.io.safety.guard import check_outputs
@@ -143,3 +144,13 @@ def test_an_output_that_would_do_harm_is_refused(tmp_path, monkeypatch, outputs,
     os.link("in.csv", "same.csv")
     with pytest.raises(InputError, match=message):
         check_outputs(outputs, ["in.csv", "texts", "parts"])
+
+
+def test_a_filter_grows_with_the_rows_and_columns_that_are_added(tmp_path):
+    book = openpyxl.Workbook()
+    for row in (["text", "label"], ["late", "post"]):
+        book.active.append(row)
+    book.active.auto_filter.ref = "A1:B2"
+    book.save(tmp_path / "a.xlsx")
+    edit_workbook(tmp_path / "a.xlsx", tmp_path / "b.xlsx", {"text": {3: "lost"}, "note": {2: "check"}})
+    assert openpyxl.load_workbook(tmp_path / "b.xlsx").active.auto_filter.ref == "A1:C3"

@@ -1,6 +1,5 @@
 """Texts to a sparse matrix."""
 
-from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
 from typing import Any, Self
@@ -19,14 +18,6 @@ from lextally.runtime.threads import use_threads
 from lextally.text.cleaning import Cleaning
 from lextally.text.markup import LINK_STEPS
 from lextally.text.tokenizer import Tokenizer
-from lextally.text.tokens import Tokens
-
-
-def _tokens(tokenizer: Tokenizer, texts: Any) -> Tokens:
-    if isinstance(texts, list) and "html" not in tokenizer.steps and tokenizer.rule != "characters":
-        with suppress(TypeError, ValueError):  # Checking first that all are strings would add a tenth to the time.
-            return tokenizer(texts)
-    return tokenizer(as_texts(texts))
 
 
 class Vectorizer(TransformerMixin, TakesText, auto_wrap_output_keys=None):  # type: ignore[call-arg]
@@ -104,7 +95,7 @@ class Vectorizer(TransformerMixin, TakesText, auto_wrap_output_keys=None):  # ty
         limits = weights.Limits(self.min_df, self.max_df, self.max_features)
         ngrams, tokenizer = check_ngrams(self.ngram_range), self._tokenizer()
         with use_threads(self.threads):
-            features, counts = Features.fit(_tokens(tokenizer, texts), ngrams, self.analyzer, spend=True)
+            features, counts = Features.fit(tokenizer(as_texts(texts)), ngrams, self.analyzer, spend=True)
             if not features.width:
                 raise limits.emptied(len(counts), had_features=False)
             if not limits.keeps_all:
@@ -125,7 +116,7 @@ class Vectorizer(TransformerMixin, TakesText, auto_wrap_output_keys=None):  # ty
         if not hasattr(self, "features_"):  # The full check takes as long as counting a text.
             check_is_fitted(self, "features_")
         with use_threads(self.threads):
-            return self._weigh(self.features_.count(_tokens(self.tokenizer_, X)))
+            return self._weigh(self.features_.count(self.tokenizer_(as_texts(X))))
 
     def _weigh(self, counts: Matrix) -> Any:
         with use_threads(self.threads):

@@ -121,9 +121,8 @@ class Features:
         longer = slice(table.levels[1], None)
         arrays = {
             "words": table.vocabulary.data,
-            "steps": np.diff(
-                table.parent[longer], prepend=np.int32(0)
-            ),  # Parents rise slowly, so their steps pack well.
+            # Parents rise slowly, so their steps pack well.
+            "steps": np.diff(table.parent[longer], prepend=np.int32(0)),
             "last": table.last[longer],
             "chosen": np.packbits(self.chosen),
         }

@@ -11,7 +11,7 @@ from lextally.counts.pairs import rank_pairs
 from lextally.learn.matrix import renumber, row_spans
 from lextally.runtime.intrinsics import copy_bytes
 from lextally.runtime.kernels import bare_kernel
-from lextally.runtime.threads import map_threads, spans
+from lextally.runtime.threads import map_threads
 from lextally.text.tokens import Tokens, remap
 from lextally.text.vocabulary import PADDING, Vocabulary
 
@@ -225,13 +225,9 @@ class NgramTable:
             _spell(part, *trie, spaced, ends, out)
             return str(out[: ends[-1] - 1].data, "utf-8", "replace").split("\0")
 
-        def spell_span(span: slice) -> list[str]:
-            names: list[str] = []
-            for start in range(span.start, span.stop, 8192):  # Small parts: one emoji widens a whole Python string.
-                names += spell(nodes[start : min(start + 8192, span.stop)])
-            return names
-
-        first, *others = map_threads(spell_span, spans(len(nodes), 50_000))
-        for names in others:
-            first += names
-        return first
+        # The parts are small because one emoji widens a whole Python string.
+        parts = [nodes[start : start + 8192] for start in range(0, len(nodes), 8192)]
+        names: list[str] = []
+        for spelt in map_threads(spell, parts):
+            names += spelt
+        return names

@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from lextally.learn.idf import idf as idf
 from lextally.learn.matrix import Matrix, row_spans
+from lextally.learn.matrix import idf as idf
 from lextally.runtime.errors import InputError
 from lextally.runtime.kernels import bare_kernel, inline, subroutine
 from lextally.runtime.threads import map_threads
@@ -65,9 +65,9 @@ def bm25_idf(frequency: np.ndarray, rows: int) -> np.ndarray:
     return np.log1p((rows - frequency + 0.5) / (frequency + 0.5)).astype(np.float32)
 
 
-def bm25_tf(count: Any, length: Any, mean_length: Any) -> Any:
-    """BM25's saturating worth of a word that a document of this length holds `count` times. Numbers or arrays."""
-    return count * (BM25_K1 + 1) / (count + BM25_K1 * (1 - BM25_B + BM25_B * length / mean_length))
+def bm25_tf(count: Any, length: Any, mean_length: Any, k1: float = BM25_K1, b: float = BM25_B) -> Any:
+    """Compute BM25's worth of a word that a document of this length holds `count` times, for numbers or arrays."""
+    return count * (k1 + 1) / (count + k1 * (1 - b + b * length / mean_length))
 
 
 _bm25_tf = inline(bm25_tf)
@@ -104,7 +104,7 @@ def weigh_rows(
             if tf == LOG:
                 value = _LOGS[np.uint32(count)] if count < 256 else np.float32(1 + np.log(count))
             elif tf == SATURATED:
-                value = np.float32(_bm25_tf(count, length, mean_length))
+                value = np.float32(_bm25_tf(count, length, mean_length, BM25_K1, BM25_B))
             else:
                 value = np.float32(count if tf == RAW else 1)
             out[entry] = value * scale[np.uint32(indices[entry])]

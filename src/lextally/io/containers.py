@@ -83,6 +83,4 @@ def _as_list(data: Any) -> list[Any]:
         raise InputError("Expected several texts, not a single string. Put it in a list.")
     if not isinstance(data, Iterable):
         raise InputError(f"Expected a list or a column of texts, not {type(data).__name__}.")
-    if isinstance(data, list):
-        return data
     return data.tolist() if hasattr(data, "tolist") else list(data)

@@ -16,7 +16,7 @@ from typing import NamedTuple
 import numpy as np
 
 from lextally.io.columns.nested import with_nested_fields
-from lextally.io.formats.detection import Format, find_format
+from lextally.io.formats.detection import TextFormat, find_format
 from lextally.io.formats.stream import (
     MAX_CELL_BYTES,
     LineStream,
@@ -86,8 +86,35 @@ class Part:
         return _without_empty(self._sampled(max(chunk_bytes, 1)))
 
     def split(self, part_bytes: int, count_lines: bool = False) -> list["Part"]:
-        """This whole source, as `split_source` cuts it."""
-        return _split(self, max(part_bytes, 1), count_lines)
+        """Split this whole source as `split_source` does."""
+        part_bytes = max(part_bytes, 1)
+        if self.source == "-":
+            return [self]
+        path, suffix = Path(self.source).absolute(), format_suffix(self.source)
+        whole = replace(self, source=str(path))
+        if not path.is_file() or suffix in (*WORKBOOKS, *ARCHIVES):
+            return [whole]
+        if suffix in COLUMNAR:
+            from lextally.io.formats.columnar import row_spans
+
+            return [
+                replace(whole, span=span, first_row=whole.first_row + span[0]) for span in row_spans(path, part_bytes)
+            ]
+        if (size := path.stat().st_size) <= part_bytes:
+            return [whole]
+        with open_lines(whole.source, whole.reading.encoding) as stream:
+            found = _find_format(stream, whole, announce=True)
+            if found.whole or not stream.seekable:
+                return [whole]
+            boundaries = [_Boundary(stream.offset, 0, stream.line)]
+            if found.layout or whole.reading.sample is not None:
+                boundaries += _boundaries_between_rows(stream, found, size, part_bytes)
+            else:
+                boundaries += _boundaries_between_lines(stream, size, part_bytes, count_lines)
+        return [
+            replace(whole, span=(start.byte, end.byte), first_row=whole.first_row + start.row, first_line=start.line)
+            for start, end in pairwise(boundaries)
+        ] or [whole]
 
     def _sampled(self, chunk_bytes: int) -> Iterator[Table]:
         row = self.first_row
@@ -194,7 +221,7 @@ def _folder_tables(folder: Path, reading: Reading, chunk_bytes: int) -> Iterator
     return join_files(map(tables, filled or parts), str(folder), chunk_bytes)
 
 
-def _find_format(stream: LineStream, part: Part, announce: bool) -> Format:
+def _find_format(stream: LineStream, part: Part, announce: bool) -> TextFormat:
     found = find_format(stream, format_suffix(part.source), part.reading.no_header, part.reading.separator)
     if announce and found.layout:
         found.layout.header.announce(stream.name)
@@ -237,7 +264,7 @@ def unpacks_beyond(path: Path, limit: int) -> bool:
     return False
 
 
-class _Cut(NamedTuple):
+class _Boundary(NamedTuple):
     byte: int
     row: int
     line: int | None
@@ -251,45 +278,17 @@ def split_source(sources: Sources, reading: Reading, part_bytes: int, count_line
     return [part for whole in whole_parts(sources, reading) for part in whole.split(part_bytes, count_lines)]
 
 
-def _split(whole: Part, part_bytes: int, count_lines: bool) -> list[Part]:
-    if whole.source == "-":
-        return [whole]
-    path, suffix = Path(whole.source).absolute(), format_suffix(whole.source)
-    whole = replace(whole, source=str(path))
-    if not path.is_file() or suffix in (*WORKBOOKS, *ARCHIVES):
-        return [whole]
-    if suffix in COLUMNAR:
-        from lextally.io.formats.columnar import row_spans
-
-        return [replace(whole, span=span, first_row=whole.first_row + span[0]) for span in row_spans(path, part_bytes)]
-    if (size := path.stat().st_size) <= part_bytes:
-        return [whole]
-    with open_lines(whole.source, whole.reading.encoding) as stream:
-        found = _find_format(stream, whole, announce=True)
-        if found.whole or not stream.seekable:
-            return [whole]
-        cuts = [_Cut(stream.offset, 0, stream.line)]
-        if found.layout or whole.reading.sample is not None:
-            cuts += _cuts_between_rows(stream, found, size, part_bytes)
-        else:
-            cuts += _cuts_between_lines(stream, size, part_bytes, count_lines)
-    return [
-        replace(whole, span=(cut.byte, end.byte), first_row=whole.first_row + cut.row, first_line=cut.line)
-        for cut, end in pairwise(cuts)
-    ] or [whole]
-
-
-def _cuts_between_rows(stream: LineStream, found: Format, size: int, part_bytes: int) -> Iterator[_Cut]:
+def _boundaries_between_rows(stream: LineStream, found: TextFormat, size: int, part_bytes: int) -> Iterator[_Boundary]:
     """Only a pass from the start can tell a row's number, or whether a line break is inside a cell."""
     row, start = 0, stream.offset
     for table in found.tables(stream, min(part_bytes, _BLOCK_BYTES)):
         row += len(table)
         if stream.offset - start >= part_bytes or start < stream.offset == size:
             start = stream.offset
-            yield _Cut(start, row, stream.line)
+            yield _Boundary(start, row, stream.line)
 
 
-def _cuts_between_lines(stream: LineStream, size: int, part_bytes: int, count_lines: bool) -> Iterator[_Cut]:
+def _boundaries_between_lines(stream: LineStream, size: int, part_bytes: int, count_lines: bool) -> Iterator[_Boundary]:
     while stream.offset < size:
         if count_lines:
             block = stream.peek(part_bytes)
@@ -297,4 +296,4 @@ def _cuts_between_lines(stream: LineStream, size: int, part_bytes: int, count_li
             stream.restrict(min(stream.offset + part_bytes, size) - 1, size, 1)
             block = stream.peek(1)
         stream.skip(len(block), block.count(b"\n"))
-        yield _Cut(stream.offset, 0, stream.line if count_lines else None)
+        yield _Boundary(stream.offset, 0, stream.line if count_lines else None)

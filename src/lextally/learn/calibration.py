@@ -130,9 +130,9 @@ def fit_sigmoid(scores: np.ndarray, truth: np.ndarray, weights: np.ndarray | Non
 
 
 def f1_threshold(scores: np.ndarray, truth: np.ndarray, totals: tuple[int, int] | None = None) -> float:
-    """The score from which to say yes, for the best F1: an average of the cuts whose F1 is within chance of the best.
+    """Choose the threshold for the best F1, by averaging those whose F1 is within chance of the best.
 
-    The single best cut follows the noise of a rare label, and half the best F1 needs better calibration than we have.
+    The single best one follows the noise of a rare label, and half the best F1 needs better calibration than we have.
     Given the `totals` of positives and negatives, with rows that are never a yes, the F1 of saying no is added in.
     """
     order, ranks = np.argsort(-scores, kind="stable"), np.arange(1, len(truth) + 1)
@@ -141,5 +141,5 @@ def f1_threshold(scores: np.ndarray, truth: np.ndarray, totals: tuple[int, int] 
     if totals:
         refusals = totals[1] - (ranks - hits)
         f1 += 2 * refusals / np.maximum(2 * refusals + (ranks - hits) + (positives - hits), 1)
-    cuts = (scores[order] + scores[np.append(order[1:], order[-1])]) / 2
-    return float(np.average(cuts, weights=np.exp((f1 - f1.max()) * np.sqrt(positives + 1) / 0.3) / ranks))
+    thresholds = (scores[order] + scores[np.append(order[1:], order[-1])]) / 2
+    return float(np.average(thresholds, weights=np.exp((f1 - f1.max()) * np.sqrt(positives + 1) / 0.3) / ranks))

@@ -28,7 +28,7 @@ _NETWORK_FILES = [*_NETWORKS, *(f"{network}[._]data*" for network in _NETWORKS),
 _PROBE = "Saved models recognise their encoder by this line: 27 naïve zebras, 語."
 
 
-class _Network:
+class _OnnxNetwork:
     """The ONNX network and the tokenizer of one folder."""
 
     def __init__(self, folder: Path, file: Path) -> None:
@@ -47,8 +47,8 @@ class _Network:
         heads = [settings.prompt + text[:limit].encode(errors="replace").decode() for text in texts]
         if settings.lower_case:
             heads = [head.lower() for head in heads]
-        cut = self._tokenizers.Truncation(settings.max_tokens)
-        return [encoding.ids for encoding in self._tokenizer.encode_batch(heads, padding=None, truncation=cut)]
+        limit = self._tokenizers.Truncation(settings.max_tokens)
+        return [encoding.ids for encoding in self._tokenizer.encode_batch(heads, padding=None, truncation=limit)]
 
     def run(self, batch: list[list[int]], settings: EncoderSettings) -> np.ndarray:
         """The vectors of token lists that all have one length."""
@@ -81,11 +81,11 @@ def _reading(folder: Path) -> Iterator[None]:
 
 
 @lru_cache(maxsize=2)
-def _load_version(folder: Path, file: Path, changed: int) -> _Network:
-    return _Network(folder, file)
+def _load_version(folder: Path, file: Path, changed: int) -> _OnnxNetwork:
+    return _OnnxNetwork(folder, file)
 
 
-def _load(folder: Path, source: str) -> _Network:
+def _load(folder: Path, source: str) -> _OnnxNetwork:
     file = next((folder / name for name in _NETWORKS if (folder / name).is_file()), None)
     if file is None or not (folder / "tokenizer.json").is_file():
         raise InputError(f"The encoder {source} needs a tokenizer.json, and a model.onnx or onnx/model.onnx.")
@@ -172,7 +172,7 @@ class SentenceEncoder:
         return folder
 
     @cached_property
-    def _loaded(self) -> tuple[_Network, EncoderSettings]:
+    def _loaded(self) -> tuple[_OnnxNetwork, EncoderSettings]:
         folder = self._find()
         with _reading(folder):
             network = _load(folder, self.source)

@@ -226,3 +226,8 @@ class Matrix:
 def renumber(keep: np.ndarray) -> np.ndarray:
     """The position of each kept item among those kept, and -1 for the others."""
     return np.where(keep, np.cumsum(keep, dtype=np.int32) - 1, -1).astype(np.int32, copy=False)
+
+
+def idf(frequency: np.ndarray, rows: int) -> np.ndarray:
+    """Compute the smoothed inverse document frequency, as scikit-learn does."""
+    return np.log(np.float32(1 + rows) / (1 + frequency.astype(np.float32))) + np.float32(1)

@@ -23,10 +23,10 @@ def precision_recall_f1(hits: float, true: float, predicted: float) -> tuple[flo
 
 @dataclass(frozen=True, eq=False)
 class PrecisionRecall:
-    """The precision and recall of saying yes from each cut up. The cuts fall, and lie between the distinct scores."""
+    """A precision-recall curve. Its thresholds fall, and lie between the distinct scores."""
 
-    cuts: np.ndarray
-    answers: np.ndarray  # The rows above each cut.
+    thresholds: np.ndarray
+    answers: np.ndarray  # The rows above each threshold.
     hits: np.ndarray  # The positives among them.
 
     @classmethod
@@ -36,6 +36,10 @@ class PrecisionRecall:
         lower = np.append(ordered[1:], ordered[-1] - 1)
         ends = np.flatnonzero(lower < ordered)
         return cls((ordered[ends] + lower[ends]) / 2, ends + 1, np.cumsum(truth[order])[ends])
+
+    @property
+    def cuts(self) -> np.ndarray:
+        return self.thresholds
 
     @property
     def precision(self) -> np.ndarray:
@@ -60,11 +64,21 @@ def top_k(scores: np.ndarray, k: int) -> np.ndarray:
     """The columns of each row's k highest scores, best first. Ties go to the earlier column."""
     if not 0 < 20 * k < scores.shape[1]:
         return np.argsort(-scores, axis=1, kind="stable")[:, :k]
-    left, ranked = scores.copy(), np.empty((len(scores), k), np.intp)
-    for rank in range(k):  # A few passes cost less than sorting thousands of classes.
-        ranked[:, rank] = left.argmax(axis=1)
-        left[np.arange(len(left)), ranked[:, rank]] = -np.inf
-    return ranked
+    return take_largest(scores.copy(), k)[0]
+
+
+def take_largest(values: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
+    """Give the columns of each row's largest values, and those values, which are struck out in `values`.
+
+    For so few, repeated passes of `argmax` are quicker than one of `argpartition`.
+    """
+    rows = np.arange(len(values))
+    columns, largest = np.empty((len(rows), count), np.intp), np.empty((len(rows), count), values.dtype)
+    for place in range(count):
+        columns[:, place] = best = values.argmax(axis=1)
+        largest[:, place] = values[rows, best]
+        values[rows, best] = -np.inf
+    return columns, largest
 
 
 def wilson_interval(right: float, total: float) -> tuple[float, float]:

@@ -102,7 +102,7 @@ def _solve_classes(
                 break
 
 
-class _Tile:
+class _SparseTile:
     """The dual problems of a few classes. It keeps its state, so a run with new costs starts from the last answer."""
 
     def __init__(self, rows: Matrix, lists: Matrix, weights: np.ndarray, scales: Scales | None) -> None:
@@ -176,7 +176,7 @@ def fit_sparse_path(
     tiles = np.split(np.arange(classes), np.flatnonzero(np.diff(entries_before // tile_entries)) + 1)
 
     def solve(tile_classes: np.ndarray) -> list[Matrix]:
-        tile, answers = _Tile(rows, lists.take(tile_classes), weights, scales), []
+        tile, answers = _SparseTile(rows, lists.take(tile_classes), weights, scales), []
         for costs in stages:
             stop_if_abandoned()
             tile.run(costs, hinge, intercept, tolerance)

@@ -8,6 +8,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from lextally.learn.metrics import take_largest
 from lextally.runtime.threads import map_threads
 
 _LEAF_ROWS, _TREES = 1000, 5
@@ -36,29 +37,15 @@ def nearest_neighbours(vectors: np.ndarray, count: int) -> tuple[np.ndarray, np.
     order = np.argsort(found, axis=1)
     found, cosines = np.take_along_axis(found, order, 1), np.take_along_axis(cosines, order, 1)
     cosines[:, 1:][found[:, 1:] == found[:, :-1]] = -np.inf  # Several trees find the same neighbour.
-    columns, largest = _take_largest(cosines, count)
+    columns, largest = take_largest(cosines, count)
     return np.take_along_axis(found, columns, 1), largest
-
-
-def _take_largest(values: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
-    """The columns of each row's largest values, and those values, which are struck out.
-
-    For so few, repeated passes of `argmax` are quicker than one of `argpartition`.
-    """
-    rows = np.arange(len(values))
-    columns, largest = np.empty((len(rows), count), np.intp), np.empty((len(rows), count), values.dtype)
-    for place in range(count):
-        columns[:, place] = best = values.argmax(axis=1)
-        largest[:, place] = values[rows, best]
-        values[rows, best] = -np.inf
-    return columns, largest
 
 
 def _nearest_among(vectors: np.ndarray, rows: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
     members = vectors[rows]
     cosines = members @ members.T  # Given one array twice, NumPy works out only half of the symmetric result.
     np.fill_diagonal(cosines, -np.inf)
-    columns, largest = _take_largest(cosines, count)
+    columns, largest = take_largest(cosines, count)
     return rows[columns], largest
 
 

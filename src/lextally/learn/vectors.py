@@ -14,9 +14,9 @@ import numpy as np
 import polars as pl
 
 from lextally.io.modelfile import SavedModel
-from lextally.learn.idf import idf
+from lextally.learn.coefficients import linear_scores
+from lextally.learn.matrix import Matrix, idf
 from lextally.runtime.errors import InputError
-from lextally.runtime.kernels import bare_kernel
 from lextally.runtime.notices import notice
 
 if TYPE_CHECKING:
@@ -110,19 +110,6 @@ def _read(path: Path) -> _VectorFile:
     return _read_version(path, path.stat().st_mtime_ns, path.stat().st_size)
 
 
-@bare_kernel
-def _pool(rows: np.ndarray, offsets: np.ndarray, vectors: np.ndarray, idf: np.ndarray, out: np.ndarray) -> None:
-    size = vectors.shape[1]
-    for text in range(len(offsets) - 1):
-        for token in range(offsets[text], offsets[text + 1]):
-            row = rows[token]
-            if row >= 0:
-                for at in range(size):
-                    out[text, 0, at] += vectors[row, at]
-                for at in range(size):
-                    out[text, 1, at] += idf[row] * vectors[row, at]
-
-
 @dataclass(frozen=True, eq=False)
 class WordVectors:
     """A text's row is the mean of its words' vectors, followed by their TF-IDF-weighted mean."""
@@ -141,7 +128,7 @@ class WordVectors:
         if len(file.vectors) < file.promised:
             raise InputError(
                 f"{path} ends after {len(file.vectors):,} of the {file.promised:,} words that its first line gives. "
-                "Download it again, or if it was cut on purpose, correct that line."
+                "Download it again, or if it was shortened on purpose, correct that line."
             )
         nothing = np.zeros(0, np.int32)
         return cls(
@@ -182,25 +169,25 @@ class WordVectors:
         np.put(frequencies, self.seen, self.frequencies, mode="clip")
         return idf(frequencies, self.texts)
 
-    def _look_up(self, texts: Sequence[str]) -> tuple[np.ndarray, np.ndarray]:
+    def _look_up(self, texts: Sequence[str]) -> Matrix:
+        """Give each token of each text its row in the file as a column, or -1."""
         tokens, rows = self.tokenizer(list(texts)), self._file.rows
-        found = [rows.get(word, rows.get(word.lower(), -1)) for word in tokens.vocabulary.words]
-        return np.array(found, np.int32)[tokens.ids], tokens.offsets
+        found = np.array([rows.get(word, rows.get(word.lower(), -1)) for word in tokens.vocabulary.words], np.int32)
+        return Matrix(tokens.offsets, found[tokens.ids], np.ones(len(tokens.ids), np.float32), len(self._file.vectors))
 
     def fit(self, texts: Sequence[str]) -> "WordVectors":
-        rows, offsets = self._look_up(texts)
-        known = rows >= 0
-        if known.sum() < len(rows) / 10:
+        tokens = self._look_up(texts)
+        known = tokens.indices >= 0
+        if known.sum() < len(known) / 10:
             notice(f"Only {known.mean():.0%} of the words have a vector in {self.source}. Is it in another language?")
-        words = len(self._file.vectors)
-        text_of_token = np.repeat(np.arange(len(texts)), np.diff(offsets))
-        text_word_pairs = np.unique(text_of_token[known] * words + rows[known])
-        seen, frequencies = np.unique(text_word_pairs % words, return_counts=True)
+        text_word_pairs = np.unique((tokens.entry_rows() * tokens.width + tokens.indices)[known])
+        seen, frequencies = np.unique(text_word_pairs % tokens.width, return_counts=True)
         return replace(self, texts=len(texts), seen=seen.astype(np.int32), frequencies=frequencies.astype(np.int32))
 
     def __call__(self, texts: Sequence[str]) -> np.ndarray:
-        vectors = self._file.vectors
-        halves = np.zeros((len(texts), 2, vectors.shape[1]), np.float32)
-        _pool(*self._look_up(texts), vectors, self._idf, halves)
+        vectors, tokens = self._file.vectors, self._look_up(texts)
+        plain = tokens.keep_entries(tokens.indices >= 0)
+        weighted = plain.with_values(self._idf[plain.indices])
+        halves = np.stack([linear_scores(rows, vectors, start=np.zeros(1)) for rows in (plain, weighted)], axis=1)
         halves /= np.maximum(np.linalg.norm(halves, axis=2, keepdims=True) * np.float32(2**0.5), 1e-12)
         return halves.reshape(len(texts), 2 * vectors.shape[1])

@@ -11,7 +11,8 @@ STEPS = (
     "html", "urls", "emails", "hashtags", "mentions", "dashes", "identifiers", "case", "stretch", "contractions",
     "numbers", "punctuation", "profanity", "stop-words", "lemmas", "accents", "stems",
 )  # fmt: skip
-CUTTING_STEPS = STEPS[: STEPS.index("stretch")]  # These run as text is cut. The others work on its distinct words.
+TOKENISING_STEPS = STEPS[: STEPS.index("stretch")]  # The others work on the distinct words afterwards.
+CUTTING_STEPS = TOKENISING_STEPS
 TOKEN_RULES = ("words", "whitespace", "sklearn")
 # The languages that have a packaged stop list, and so may be given by name as well as by code.
 LANGUAGES = {

@@ -2,8 +2,8 @@
 
 Models store hashes that are made with `MULTIPLIER` and `mix`, so neither may ever change.
 
-`find_slot` is the hash table for integer keys. Three tables probe in a way of their own: the vocabulary compares the
-bytes of long words, the tally is never cleared between rows, and next word's bulk scorer has any number of wide slots.
+`find_slot` is the hash table for integer keys. Two tables probe in a way of their own: the vocabulary compares the
+bytes of long words, and the tally is never cleared between rows.
 """
 
 from typing import Any

@@ -61,7 +61,7 @@ def _is_letter(byte: int) -> bool:
 
 
 @bare_kernel
-def _cut_at_suspects(text: np.ndarray, cuts: np.ndarray) -> int:
+def _find_candidates(text: np.ndarray, bounds: np.ndarray) -> int:
     """Cut around each run of non-space bytes that could hold a link. The text ends in a NUL."""
     count = at = 0
     while at < len(text) - 1:
@@ -74,7 +74,7 @@ def _cut_at_suspects(text: np.ndarray, cuts: np.ndarray) -> int:
                     start -= 1
                 while text[at] > 32:
                     at += 1
-                cuts[count], cuts[count + 1] = start, at
+                bounds[count], bounds[count + 1] = start, at
                 count += 2
         at += 1
     return count
@@ -82,8 +82,8 @@ def _cut_at_suspects(text: np.ndarray, cuts: np.ndarray) -> int:
 
 def mark_links(block: bytes, steps: tuple[str, ...]) -> bytes:
     """Swap each link for the mark of its kind. The regular expression sees only the few words that could be one."""
-    cuts = np.empty(len(block), np.int64)
-    bounds = cuts[: _cut_at_suspects(np.frombuffer(block, np.uint8), cuts)].tolist()
+    room = np.empty(len(block), np.int64)
+    bounds = room[: _find_candidates(np.frombuffer(block, np.uint8), room)].tolist()
     if not bounds:
         return block
     pieces = [block[start:stop] for start, stop in zip([0, *bounds], [*bounds, len(block)], strict=True)]

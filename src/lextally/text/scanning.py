@@ -93,7 +93,7 @@ def _decode(text: np.ndarray, at: int) -> tuple[int, int]:
 
 
 @inline
-def _settle(text: np.ndarray, at: int, kinds: np.ndarray, marks: np.ndarray) -> int:
+def _mark_character(text: np.ndarray, at: int, kinds: np.ndarray, marks: np.ndarray) -> int:
     """Mark the bytes of a character that needs a closer look. Gives its code point if its kind is unknown, else 0."""
     point, width = _decode(text, at)
     kind = kinds[point]
@@ -165,7 +165,7 @@ def scan_block(
                 marks[np.uint64(at)] = marks[np.uint64(at + 1)] = _LETTER  # Most of Cyrillic, Greek and Arabic.
                 pending &= pending - 1
             elif marks[at] == _UNKNOWN:
-                unknown = _settle(text, at, kinds, marks)
+                unknown = _mark_character(text, at, kinds, marks)
                 if unknown:
                     return -1, unknown
         letters, alone = equal_bytes(marks, base, _LETTER), equal_bytes(marks, base, _ALONE)
@@ -228,7 +228,7 @@ scanner = cache(Scanner)
 
 
 @cache
-def uncut_kinds() -> np.ndarray:
+def unsplit_kinds() -> np.ndarray:
     """The kinds under which each document is one token."""
     kinds = np.full(0x110000, _LETTER, np.uint8)
     kinds[0] = _END

@@ -10,10 +10,10 @@ import numpy as np
 
 from lextally.runtime.threads import map_threads, spans
 from lextally.text import markup, words
-from lextally.text.cleaning import CUTTING_STEPS, STEPS, Cleaning
+from lextally.text.cleaning import STEPS, TOKENISING_STEPS, Cleaning
 from lextally.text.identifiers import mask_identifiers
 from lextally.text.phrases import Phrases
-from lextally.text.scanning import Scanned, StrayNulError, scanner, uncut_kinds
+from lextally.text.scanning import Scanned, StrayNulError, scanner, unsplit_kinds
 from lextally.text.tokens import Tokens
 from lextally.text.vocabulary import Vocabulary, WordIndex
 from lextally.text.wordlists import load_replacements, load_words
@@ -129,9 +129,9 @@ class Tokenizer:
 
     def scannable(self, text: str) -> tuple[bytes, bool, np.ndarray]:
         """The first arguments of `scan_block`, for a kernel to find one text's finished tokens."""
-        if self._only_cuts and text.isascii():
+        if self._only_scans and text.isascii():
             return f"{text}\0".encode(), self._lower, scanner(self._scan_rule).kinds
-        return _joined(self([text]).document(0)), False, uncut_kinds()
+        return _joined(self([text]).document(0)), False, unsplit_kinds()
 
     def _scan_blocks(self, texts: Texts, span: slice, rows: int) -> Tokens:
         """One thread's share of the texts, so many rows at a time."""
@@ -219,8 +219,8 @@ class Tokenizer:
         # They go through the steps that the text has been through by then, so that the two still match.
         earlier = replace(self, replacements=()).without(*STEPS[STEPS.index("numbers") :])
         sides = earlier([side for pair in pairs for side in pair])
-        cut = [(sides.document(row), sides.document(row + 1)) for row in range(0, len(sides), 2)]
-        return Phrases(cut, self._lower_word)
+        tokenised = [(sides.document(row), sides.document(row + 1)) for row in range(0, len(sides), 2)]
+        return Phrases(tokenised, self._lower_word)
 
     @property
     def _lower_word(self) -> Callable[[str], str]:
@@ -245,11 +245,11 @@ class Tokenizer:
 
     @cached_property
     def _cleans_words(self) -> bool:
-        done = {*CUTTING_STEPS, *(["punctuation"] if self.rule in ("words", "sklearn") else [])}
+        done = {*TOKENISING_STEPS, *(["punctuation"] if self.rule in ("words", "sklearn") else [])}
         return bool(self.replacements) or not done.issuperset(self.steps)
 
     @cached_property
-    def _only_cuts(self) -> bool:
+    def _only_scans(self) -> bool:
         """Whether scanning does all the work on ASCII."""
         other_steps = set(self.steps) - {"case", "punctuation"}
         return not (other_steps or self._cleans_words or self._as_sklearn or self._has_dotless_i)

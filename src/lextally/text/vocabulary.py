@@ -1,9 +1,7 @@
 """Words as one block of bytes, and the exact hash index that numbers them."""
 
-import mmap
 import re
 from collections.abc import Callable, Iterable
-from contextlib import suppress
 from functools import cached_property
 from typing import Any
 
@@ -106,24 +104,14 @@ def number_words(
     return len(ids), count
 
 
-def _zeros(count: int, dtype: Any) -> np.ndarray:
-    """Large tables are mapped apart from the heap, which would keep their memory after they are outgrown."""
-    if count < 1 << 18:
-        return np.zeros(count, dtype)
-    pages = mmap.mmap(-1, count * dtype().itemsize, access=mmap.ACCESS_COPY)
-    with suppress(AttributeError, OSError):  # Only Linux has huge pages to offer.
-        pages.madvise(mmap.MADV_HUGEPAGE)
-    return np.frombuffer(pages, dtype)
-
-
 class WordIndex:
     """Numbers words in the order in which they first appear."""
 
     def __init__(self, room: int, size: int) -> None:
         self._room = 1 << room.bit_length()
-        self._slots = _zeros(4 * self._room, np.uint64)
-        self._data = _zeros(size + self._room + 2 * PADDING, np.uint8)
-        self._bounds = _zeros(self._room + 1, np.int64)
+        self._slots = np.zeros(4 * self._room, np.uint64)
+        self._data = np.zeros(size + self._room + 2 * PADDING, np.uint8)
+        self._bounds = np.zeros(self._room + 1, np.int64)
         self._count = 0
 
     def add(self, text: np.ndarray, starts: np.ndarray, ends: np.ndarray) -> np.ndarray:

@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 import polars as pl
 
-from lextally.io.formats.layout import Layout
+from lextally.io.formats.layout import TableLayout
 from lextally.io.formats.quoting import check_single_quotes, repair_quotes
 from lextally.io.formats.stream import LineStream
 from lextally.io.tables.cells import distinct_names
@@ -70,7 +70,7 @@ class _Marks:
 
 
 class DelimitedParser:
-    def __init__(self, layout: Layout, dialect: Dialect) -> None:
+    def __init__(self, layout: TableLayout, dialect: Dialect) -> None:
         self.layout, self.dialect, self.separator = layout, dialect, layout.separator
         self.names, self.aliases = layout.header.names, layout.header.aliases
         if not layout.spills:

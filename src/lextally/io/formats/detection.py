@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 from lextally.io.formats.delimited import DelimitedParser
-from lextally.io.formats.layout import Layout, find_layout
+from lextally.io.formats.layout import TableLayout, find_layout
 from lextally.io.formats.quoting import check_single_quotes
 from lextally.io.formats.stream import LineStream
 from lextally.io.names import DELIMITED, JSON
@@ -15,13 +15,13 @@ _HEAD_BYTES, _HEAD_LINES = 1 << 16, 50
 
 
 @dataclass(frozen=True)
-class Format:
+class TextFormat:
     tables: Callable[[LineStream, int], Iterator[Table]]  # Given a chunk's size in bytes.
-    layout: Layout | None = None  # Of a delimited file, in which a row may have several lines.
+    layout: TableLayout | None = None  # Of a delimited file, in which a row may have several lines.
     whole: bool = False  # It can only be read at once.
 
 
-def find_format(stream: LineStream, suffix: str, no_header: bool, separator: str | None) -> Format:
+def find_format(stream: LineStream, suffix: str, no_header: bool, separator: str | None) -> TextFormat:
     """The format of a stream, which is left at its first row of data."""
     delimited = suffix in DELIMITED or (separator is not None and suffix not in JSON)
     if not delimited and suffix != ".txt" and (found := _json_format(stream, suffix)):
@@ -31,26 +31,26 @@ def find_format(stream: LineStream, suffix: str, no_header: bool, separator: str
         from lextally.io.formats.lines import fasttext_tables, is_fasttext, plain_tables
 
         if is_fasttext(head):
-            return Format(fasttext_tables)
+            return TextFormat(fasttext_tables)
 
     final = stream.ends_within(len(head))
     layout = find_layout(head, final, no_header, separator, usual_separator="," if suffix == ".csv" else "\t")
     if not delimited and not _plainly_a_table(layout, suffix == ".txt", no_header):
-        return Format(plain_tables)
+        return TextFormat(plain_tables)
     if len(layout.header.names) > 1 and layout.separator != "\t":  # In TSV, quotes are often part of the text.
         check_single_quotes(head, layout.separator, f"in {stream.name}")
     for _ in range(layout.skip_lines):
         stream.skip(len(stream.peek(1)), lines=1)
-    return Format(DelimitedParser(layout, _dialect(layout, suffix, stream.mark)).tables, layout)
+    return TextFormat(DelimitedParser(layout, _dialect(layout, suffix, stream.mark)).tables, layout)
 
 
-def _json_format(stream: LineStream, suffix: str) -> Format | None:
+def _json_format(stream: LineStream, suffix: str) -> TextFormat | None:
     from lextally.io.formats.records import JsonLines, document_tables, is_document, starts_with_record
 
     if is_document(stream, suffix):
-        return Format(lambda stream, _: document_tables(stream, suffix), whole=True)
+        return TextFormat(lambda stream, _: document_tables(stream, suffix), whole=True)
     head = _head(stream, is_table=suffix in JSON)
-    return Format(JsonLines(stream, head).tables) if suffix in JSON or starts_with_record(head) else None
+    return TextFormat(JsonLines(stream, head).tables) if suffix in JSON or starts_with_record(head) else None
 
 
 def _head(stream: LineStream, is_table: bool) -> bytes:
@@ -65,7 +65,7 @@ def _head(stream: LineStream, is_table: bool) -> bytes:
     return head
 
 
-def _plainly_a_table(layout: Layout, named_txt: bool, no_header: bool) -> bool:
+def _plainly_a_table(layout: TableLayout, named_txt: bool, no_header: bool) -> bool:
     """Whether a source whose name does not promise a table holds one. Prose has commas, but not so regularly."""
     header = layout.header
     if len(header.names) == 1:
@@ -77,7 +77,7 @@ def _plainly_a_table(layout: Layout, named_txt: bool, no_header: bool) -> bool:
     return not named_txt and ((layout.separator == "\t" and layout.rows > 1) or (header.found and header.sure))
 
 
-def _dialect(layout: Layout, suffix: str, mark: str | None) -> Dialect:
+def _dialect(layout: TableLayout, suffix: str, mark: str | None) -> Dialect:
     """How to save these rows as CSV. Tabs stay only from a .csv file, or in UTF-16, where Excel needs them."""
     if layout.separator == "\t" and suffix != ".csv" and mark in (None, "utf-8"):
         return Dialect()

@@ -18,7 +18,7 @@ _USUAL_NAME_BONUS = 0.3  # To a separator's regularity, if it brings out a name 
 
 
 @dataclass(frozen=True)
-class Layout:
+class TableLayout:
     separator: str
     header: Header
     skip_lines: int
@@ -30,7 +30,7 @@ class Layout:
     declared: bool = False  # The separator was named on a `sep=;` line.
 
 
-def find_layout(head: bytes, final: bool, no_header: bool, separator: str | None, usual_separator: str) -> Layout:
+def find_layout(head: bytes, final: bool, no_header: bool, separator: str | None, usual_separator: str) -> TableLayout:
     """Try each separator on the first lines of a file, and keep the one that gives the most regular table."""
     declared = re.match(rb'"?sep=([\t -~])"?[,;\t]*\r?\n', head, re.IGNORECASE)
     if declared and declared[1] != b'"':
@@ -41,7 +41,7 @@ def find_layout(head: bytes, final: bool, no_header: bool, separator: str | None
     present = [sign for sign in "\t;,|" if sign.encode() in head or sign == usual_separator]
     layouts = {sign: _layout(head, sign, final, no_header) for sign in present}
 
-    def merit(layout: Layout) -> tuple[float, bool, int]:
+    def merit(layout: TableLayout) -> tuple[float, bool, int]:
         bonus = _USUAL_NAME_BONUS if layout.header.usual else 0
         return layout.regularity + bonus, layout.separator == "\t", len(layout.header.names)
 
@@ -54,7 +54,7 @@ def find_layout(head: bytes, final: bool, no_header: bool, separator: str | None
     return plain if best.separator in ";|" and not best.header.found and best.regularity < 0.9 else best
 
 
-def _layout(head: bytes, separator: str, final: bool, no_header: bool) -> Layout:
+def _layout(head: bytes, separator: str, final: bool, no_header: bool) -> TableLayout:
     text = repair_quotes(head, separator, final).block.decode(errors="replace")
     csv.field_size_limit(max(csv.field_size_limit(), 4 * MAX_CELL_BYTES))
     # The csv module would end a row at a lone CR.
@@ -69,7 +69,7 @@ def _layout(head: bytes, separator: str, final: bool, no_header: bool) -> Layout
     first = rows[header.skip - 1] if header.found else next(filter(any, rows), [])
     body, named = rows[header.skip :], len(header.names)
     used = [len(trimmed(row[: len(first)])) for row in body]
-    return Layout(
+    return TableLayout(
         separator=separator,
         header=header,
         skip_lines=ends[header.skip],

@@ -8,12 +8,12 @@ import re
 import zipfile
 from collections import defaultdict
 from collections.abc import Mapping
-from itertools import count
+from itertools import chain, count
 from pathlib import Path
 from xml.sax.saxutils import escape
 
 import python_calamine as calamine
-from xlsxwriter.utility import xl_cell_to_rowcol, xl_col_to_name
+from xlsxwriter.utility import xl_cell_to_rowcol, xl_col_to_name, xl_rowcol_to_cell
 
 from lextally.io.formats.header import HEAD_ROWS, find_header
 from lextally.io.formats.workbook import check_cell, check_size, choose_sheet, excel_holds, sheet_part, shown
@@ -25,6 +25,7 @@ from lextally.runtime.notices import collecting_notices
 _ROW = re.compile(r'<row\b([^>]*?\br="(\d+)"[^>]*?)(?:/>|>(.*?)</row>)', re.DOTALL)
 _CELL = re.compile(r'<c\b[^>]*?\br="([A-Z]+\d+)"[^>]*?(?:/>|>.*?</c>)', re.DOTALL)
 _STYLE = re.compile(r'<c\b[^>]*?( s="\d+")')
+_FILTER = re.compile(r'(<autoFilter\b[^>]*?\bref="[A-Z]+\d+:)([A-Z]+\d+)')
 # The format spells a control character as `_x001B_`, so an underscore that starts such a code needs one too.
 _CODED = re.compile(r"[\x00-\x08\x0b-\x1f\ufffe\uffff]|_(?=x[0-9A-Fa-f]{4}_)")
 
@@ -80,6 +81,11 @@ def _edit_rows(xml: str, changes: Mapping[int, Mapping[int, object]], source: Pa
         attributes = re.sub(r' spans="[^"]*"', "", found[1])
         rows[number] = f"<row{attributes}>{''.join(cells[column] for column in sorted(cells))}</row>"
     before = re.sub(r"<dimension [^>]*/>", "", before)  # This hint at the table's size is optional, as `spans` is.
+    # Sorting moves only the cells within a filter's range, so the range grows with the table.
+    if area := _FILTER.search(after):
+        bottom, right = xl_cell_to_rowcol(area[2])
+        corner = xl_rowcol_to_cell(max(bottom, max(rows) - 1), max([right, *chain.from_iterable(changes.values())]))
+        after = after.replace(area[0], area[1] + corner, 1)
     return f"{before}<sheetData>{''.join(rows[number] for number in sorted(rows))}</sheetData>{after}"
 
 
