@@ -48,7 +48,7 @@ def line_chart(
     percent_y: bool = False,
     y_range: tuple[float | None, float | None] | None = None,
 ) -> Markup:
-    """One line for each `name: (x, y)`, and a dashed grey `reference=(name, x, y)` such as a baseline or a diagonal.
+    """Draw a line for each `name: (x, y)`, and a dashed grey `reference=(name, x, y)` such as a baseline.
 
     Points that cannot be drawn (None, NaN, zero on a log axis) are left out. Percent axes take shares from 0 to 1.
     """
@@ -59,9 +59,9 @@ def line_chart(
     from matplotlib.figure import Figure
 
     with _drawing, matplotlib.rc_context(), warnings.catch_warnings():
-        matplotlib.rcdefaults()  # Whatever style a notebook has set.
+        matplotlib.rcdefaults()  # A notebook may have set a style of its own.
         matplotlib.rcParams.update(_STYLE)
-        warnings.simplefilter("ignore", UserWarning)  # About glyphs, which the browser draws, and flat ranges.
+        warnings.simplefilter("ignore", UserWarning)  # It warns of flat ranges, and of glyphs that the browser draws.
         figure = Figure(figsize=(4.6, 2.8))
         axes = figure.add_axes((0.145, 0.16, 0.82, 0.81), xlabel=x_label, ylabel=y_label)
         if reference:
@@ -125,9 +125,9 @@ def _inline(svg: str) -> Markup:
 
 @dataclass(frozen=True)
 class HeatGrid:
-    rows: list[int]  # Which of the matrix's rows and columns are shown.
+    rows: list[int]  # These rows and columns of the matrix are shown.
     columns: list[int]
-    cells: list[list[tuple[Any, int]]]  # Each value, with a shade from 0 to 9.
+    cells: list[list[tuple[Any, int]]]  # Each value has a shade from 0 to 9.
 
 
 def heat_grid(values: ArrayLike, confusion: bool, limit: int) -> HeatGrid:
@@ -152,7 +152,7 @@ def heat_grid(values: ArrayLike, confusion: bool, limit: int) -> HeatGrid:
 
 
 def bar_sizes(values: Sequence[float | None], top: float | None) -> list[float]:
-    """Percentages of `top`, or of the largest value. A value that is not zero always gets a visible bar."""
+    """Size bars as percentages of `top`, or of the largest value. Any value but zero gets a visible bar."""
     sizes = np.abs(np.nan_to_num(np.asarray(values, float), posinf=0, neginf=0))
     shares = 100 * sizes / (top or sizes.max(initial=0) or 1)
     return np.where(sizes > 0, shares.clip(1, 100), 0).round(1).tolist()

@@ -17,7 +17,7 @@ def show(result: Result) -> str:
 
 
 def _html(value: Any) -> str:
-    """Plain values as nested tables, in the notebook's own style."""
+    """Show plain values as nested tables, in the notebook's own style."""
     if isinstance(value, dict):
         return _table([f"<th>{escape(name)}</th><td>{_html(item)}</td>" for name, item in value.items()])
     if not isinstance(value, list):

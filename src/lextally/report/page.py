@@ -20,14 +20,25 @@ from lextally.runtime.errors import InputError
 from lextally.runtime.sizes import format_size
 from lextally.runtime.wording import shorten
 
-# Characters that a page cannot hold, or that would reorder the text around them.
+# A page cannot hold these characters, or they would reorder the text around them.
 _UNPRINTABLE = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 _UNDEFINED = "–"
 _FIGURE = re.compile(r"|–|[-+−±]? ?[\d,.]+ ?(%|x|m?s|[KMG]B|bytes)?|[\d,.]+( / [\d,.]+)+")
 
 
 class Report:
-    """The page for a result. It shows in a notebook, and `save` writes it as a single file."""
+    """A result as one offline HTML page, which also shows in a notebook.
+
+    Parameters
+    ----------
+    result : Profile, evaluation, tuning or judgement
+        The result to show.
+
+    Attributes
+    ----------
+    html : str
+        The whole page.
+    """
 
     def __init__(self, result: Any) -> None:
         if not isinstance(page := getattr(result, "page", None), str):
@@ -35,6 +46,13 @@ class Report:
         self.html: str = import_module(f"lextally.report.{page}").render(result)
 
     def save(self, path: str | Path) -> None:
+        """Write the page as a single file.
+
+        Parameters
+        ----------
+        path : str or Path
+            The file, which appears whole or not at all.
+        """
         REPORT.check(path)
         with atomic_path(path) as temporary:
             temporary.write_bytes(self.html.encode())
@@ -59,7 +77,7 @@ def stylesheet() -> str:
 
 
 def number(value: Any, digits: int | None = None) -> Any:
-    """1,234 or 0.521. An undefined number is a dash, and anything that is not a number passes through."""
+    """Write a number as 1,234 or 0.521. An undefined one becomes a dash, and anything else passes through."""
     if value is None or (isinstance(value, Real) and not math.isfinite(value)):
         return _UNDEFINED
     if not isinstance(value, Real) or isinstance(value, bool):
@@ -77,19 +95,19 @@ def percent(share: float | None, digits: int = 1) -> str:
 
 
 def _tick(label: Any) -> str:
-    """A label on an axis: as typed if it is text, and otherwise as short as a number can be."""
+    """Write a label for an axis. Text stays as typed, and a number is made as short as it can be."""
     if not isinstance(label, Real) or isinstance(label, bool):
         return str(label)
     return f"{label:,.0f}" if abs(float(label)) >= 100 else f"{float(label):z.3g}"
 
 
 def _class_name(label: str) -> Markup:
-    """A class's name, which may wrap after an underscore."""
+    """Let a class's name wrap after an underscore."""
     return Markup("_<wbr>").join(shorten(label, 120).split("_"))
 
 
 def _with_folder(path: str | Path) -> str:
-    """A file and the folder that holds it, which tell old/model.lxt from new/model.lxt and keep the rest private."""
+    """Name a file and its folder, which tell old/model.lxt from new/model.lxt and keep the rest private."""
     return Path(*Path(path).parts[-2:]).as_posix()
 
 
@@ -102,7 +120,7 @@ def _anchor(title: str) -> str:
 
 
 def _section_links(content: str) -> list[tuple[str, str]]:
-    """The id and title of each section that the `section` macro wrote. Users' text is escaped and cannot match."""
+    """Find the id and title of each section that the macro wrote. Users' text is escaped and cannot match."""
     found = re.findall(r'<section id="([^"]*)" data-nav="([^"]*)"', content)
     return [(anchor, html.unescape(title)) for anchor, title in found]
 

@@ -33,12 +33,25 @@ def create_app(
     examples: Mapping[str, Sequence[str]] | None = None,
     dependencies: Sequence[params.Depends] = (),
 ) -> FastAPI:
-    """An ASGI app with the page and the API, its models loaded and its kernels warm.
+    """Build an ASGI app with the page and the API, its models loaded and its kernels warm.
 
-    `models` are files, named after their stems, or a dict from name to file or fitted estimator. `catalog` is a file,
-    table or index of products for the graders to rank. `hosts` are the Host headers to accept, or "*" for any.
-    `examples` gives texts, by model name, for the page to offer. `dependencies` run before every route, as in
-    `FastAPI(...)`.
+    Parameters
+    ----------
+    models : path, list of paths or dict
+        Model files, which are named after their stems, or a dict from name to file or fitted estimator.
+    catalog : path, table or Catalog, optional
+        The products for the graders to rank.
+    hosts : str or list of str, default=("localhost", "127.0.0.1", "::1")
+        The Host headers to accept, or "*" for any.
+    examples : dict, optional
+        Texts for the page to offer, by model name.
+    dependencies : list of Depends, optional
+        These run before every route, as in `FastAPI(...)`.
+
+    Returns
+    -------
+    FastAPI
+        The app, for any ASGI server.
     """
     services = {name: _service(name, model) for name, model in _named(models).items()}
     if catalog is not None:
@@ -86,7 +99,7 @@ def _by_stem(paths: Iterable[ModelPath]) -> dict[str, ModelPath]:
 
 
 def _service(name: str, given: object) -> Service:
-    """`given` is a file, a fitted estimator or its plain model."""
+    """Make the service for a file, a fitted estimator or its plain model."""
     model = open_model(Path(given)) if isinstance(given, str | os.PathLike) else getattr(given, "model_", given)
     kind = KINDS.get(getattr(model, "kind", ""))
     if kind is None:

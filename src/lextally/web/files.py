@@ -2,7 +2,7 @@
 
 import json
 import tempfile
-from collections.abc import Iterator
+from collections.abc import AsyncIterator, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -11,7 +11,7 @@ from typing import Annotated, Literal
 import polars as pl
 from anyio import to_thread
 from fastapi import APIRouter, Depends, HTTPException, Query, Request, Response
-from fastapi.responses import StreamingResponse
+from fastapi.responses import FileResponse
 from pydantic import BaseModel, Field
 
 from lextally.api.models import Predictor, write_predictions
@@ -60,119 +60,97 @@ class Contents:
     columns: list[str]
     questions: dict[str, str]  # A survey export gives each column a question beside its name.
     sheets: list[str]
-    problem: str | None  # Why the columns cannot be read. A workbook's sheets are listed all the same.
+    problem: str | None  # This says why the columns cannot be read. A workbook's sheets are listed all the same.
 
 
-async def _file_service(service: Annotated[Service, Depends(Service.named)]) -> Service:
+@dataclass(frozen=True)
+class _Upload:
+    """A visitor's file, in a temporary folder of its own."""
+
+    service: Service
+    options: FileOptions
+    path: Path
+
+    def contents(self) -> Contents:
+        sheets: list[str] = []
+        try:
+            with self._reading():
+                if self.path.suffix in WORKBOOKS:
+                    sheets = sheet_names(self.path)
+                head = Chunks(self.path, self.options.reading()).head
+                return Contents(head.columns, dict(head.aliases), sheets, None)
+        except InputError as error:
+            return Contents([], {}, sheets, self._reworded(str(error)))
+
+    def predictions(self) -> FileResponse:
+        written = _WRITTEN_AS.get(self.options.format, self.options.format)
+        target, headers = self.path.with_name(f"predictions.{written}"), {}
+        try:
+            with self._reading() as notices:
+                chunks = Chunks(self.path, self.options.reading())
+                names = [name for name in chunks.head.columns if len(name) <= _LONGEST_NAME]
+                headers["Lextally-Columns"] = json.dumps(names[:_MOST_COLUMNS])
+                predictor, used = self._predictor(chunks.head)
+                rows = write_predictions(predictor, chunks, target)
+        except InputError as error:
+            raise HTTPException(422, self._reworded(str(error)), headers) from None
+        used = [shorten(name, _LONGEST_NOTICE) for name in used]
+        shown = [self._reworded(notice)[:_LONGEST_NOTICE] for notice in dict.fromkeys(notices)][:_MOST_NOTICES]
+        headers["Lextally-Summary"] = json.dumps({"rows": rows, "columns": used, "notices": shown, "format": written})
+        return FileResponse(target, headers=headers, media_type="application/octet-stream", filename=target.name)
+
+    @contextmanager
+    def _reading(self) -> Iterator[list[str]]:
+        """Collect the notices of the block. They can quote the file, so they must not reach the log."""
+        if unpacks_beyond(self.path, UNPACKED_BYTES):
+            raise too_large("Once unpacked, the file", UNPACKED_BYTES)
+        controls = _CONTROLS | {"text": f"Column for {self.service.info()['text'][0]}"} if self.options.page else {}
+        with spelling_controls(controls), collecting_notices() as notices:
+            yield notices
+
+    def _predictor(self, head: Table) -> tuple[Predictor, list[str]]:
+        """Make the service's predictor, and supply empty any text column that the file lacks, such as a description."""
+        text = [name or f"(no text {place})" for place, name in enumerate(self.options.text, 1)]
+        blanks = [pl.lit("").alias(name) for name in text if name not in self.options.text]
+
+        def padded(table: Table) -> Table:
+            return replace(table, frame=table.frame.with_columns(blanks))
+
+        predict_table, used = self.service.predictor(padded(head), self.options.query, text)
+        return lambda table: predict_table(padded(table)), [name for name in used if name in head.columns]
+
+    def _reworded(self, message: str) -> str:
+        """Take the server's own name for the file out of a message."""
+        return message.replace(str(self.path), "The file" if message.startswith(str(self.path)) else "the file")
+
+
+async def _receive(
+    request: Request, service: Annotated[Service, Depends(Service.named)], options: Annotated[FileOptions, Query()]
+) -> AsyncIterator[_Upload]:
+    """Store the request's body. FastAPI keeps the folder until the response has been sent."""
     if not service.takes_files:
         raise HTTPException(404, f"A {service.kind} model takes no file. This call needs a classifier or a grader.")
-    return service
-
-
-Named = Annotated[Service, Depends(_file_service)]
-Options = Annotated[FileOptions, Query()]
+    with tempfile.TemporaryDirectory(prefix="lextally-") as folder:
+        path = Path(folder, f"upload.{options.format}")
+        with path.open("wb") as file:
+            async for piece in limited_body(request, FILE_BYTES):
+                file.write(piece)
+        yield _Upload(service, options, path)
 
 
 @router.post("/columns", openapi_extra=_TAKES_FILE)
-async def columns(request: Request, service: Named, options: Options) -> Contents:
+async def columns(request: Request, upload: Annotated[_Upload, Depends(_receive)]) -> Contents:
     """The body is a file. The answer lists the columns and sheets that `predict` can be given."""
-    with tempfile.TemporaryDirectory(prefix="lextally-") as folder:
-        source = await _receive(request, Path(folder, f"upload.{options.format}"))
-        async with large_job(request):
-            return await to_thread.run_sync(_contents, service, options, source)
+    async with large_job(request):
+        return await to_thread.run_sync(upload.contents)
 
 
 @router.post("/predict", response_class=Response, responses={200: {"content": _BYTES}}, openapi_extra=_TAKES_FILE)
-async def predict(request: Request, service: Named, options: Options) -> Response:
+async def predict(request: Request, upload: Annotated[_Upload, Depends(_receive)]) -> Response:
     """The body is a file. It comes back with the columns that `lextally predict` adds.
 
     The header `Lextally-Summary` is JSON: the rows, the columns that were read, the format of the answer, and notices.
     `Lextally-Columns` lists as many of the file's columns as fit, also when they are the reason for a refusal.
     """
-    written = _WRITTEN_AS.get(options.format, options.format)
-    folder = tempfile.TemporaryDirectory(prefix="lextally-")
-    target = Path(folder.name, f"predictions.{written}")
-    try:
-        source = await _receive(request, Path(folder.name, f"upload.{options.format}"))
-        async with large_job(request):
-            headers = await to_thread.run_sync(_predict, service, options, source, target)
-    except BaseException:
-        folder.cleanup()
-        raise
-
-    def contents() -> Iterator[bytes]:
-        with folder, target.open("rb") as file:
-            while piece := file.read(1 << 20):
-                yield piece
-
-    headers["Content-Disposition"] = f'attachment; filename="{target.name}"'
-    headers["Content-Length"] = str(target.stat().st_size)
-    return StreamingResponse(contents(), headers=headers, media_type="application/octet-stream")
-
-
-async def _receive(request: Request, path: Path) -> Path:
-    with path.open("wb") as file:
-        async for piece in limited_body(request, FILE_BYTES):
-            file.write(piece)
-    return path
-
-
-@contextmanager
-def _reading_upload(service: Service, options: FileOptions, source: Path) -> Iterator[list[str]]:
-    """Gives the notices of the block. They can quote the file, so they must not reach the log."""
-    if unpacks_beyond(source, UNPACKED_BYTES):
-        raise too_large("Once unpacked, the file", UNPACKED_BYTES)
-    controls = _CONTROLS | {"text": f"Column for {service.info()['text'][0]}"} if options.page else {}
-    with spelling_controls(controls), collecting_notices() as notices:
-        yield notices
-
-
-def _contents(service: Service, options: FileOptions, source: Path) -> Contents:
-    sheets: list[str] = []
-    try:
-        with _reading_upload(service, options, source):
-            if source.suffix in WORKBOOKS:
-                sheets = sheet_names(source)
-            head = Chunks(source, options.reading()).head
-            return Contents(head.columns, dict(head.aliases), sheets, None)
-    except InputError as error:
-        return Contents([], {}, sheets, _reworded(str(error), source))
-
-
-def _predict(service: Service, options: FileOptions, source: Path, target: Path) -> dict[str, str]:
-    """Write the predictions, and return the headers that describe them."""
-    headers: dict[str, str] = {}
-    try:
-        with _reading_upload(service, options, source) as notices:
-            chunks = Chunks(source, options.reading())
-            names = [name for name in chunks.head.columns if len(name) <= _LONGEST_NAME]
-            headers["Lextally-Columns"] = json.dumps(names[:_MOST_COLUMNS])
-            predictor, used = _predictor(service, chunks.head, options)
-            rows = write_predictions(predictor, chunks, target)
-    except InputError as error:
-        raise HTTPException(422, _reworded(str(error), source), headers) from None
-    shown = [_reworded(notice, source)[:_LONGEST_NOTICE] for notice in dict.fromkeys(notices)]
-    summary = {
-        "rows": rows,
-        "columns": [shorten(name, _LONGEST_NOTICE) for name in used],
-        "notices": shown[:_MOST_NOTICES],
-        "format": target.suffix.removeprefix("."),
-    }
-    return headers | {"Lextally-Summary": json.dumps(summary)}
-
-
-def _predictor(service: Service, head: Table, options: FileOptions) -> tuple[Predictor, list[str]]:
-    """A text column that the file lacks, such as a description, is supplied empty."""
-    text = [name or f"(no text {place})" for place, name in enumerate(options.text, 1)]
-    blanks = [pl.lit("").alias(name) for name in text if name not in options.text]
-
-    def padded(table: Table) -> Table:
-        return replace(table, frame=table.frame.with_columns(blanks))
-
-    predict_table, used = service.predictor(padded(head), options.query, text)
-    return lambda table: predict_table(padded(table)), [name for name in used if name in head.columns]
-
-
-def _reworded(message: str, source: Path) -> str:
-    """Without the server's own name for the file."""
-    return message.replace(str(source), "The file" if message.startswith(str(source)) else "the file")
+    async with large_job(request):
+        return await to_thread.run_sync(upload.predictions)

@@ -10,7 +10,7 @@ from lextally.runtime.sizes import format_size
 
 BODY_BYTES = 20_000_000
 FILE_BYTES = 100_000_000
-UNPACKED_BYTES = 500_000_000  # What a compressed file may grow to.
+UNPACKED_BYTES = 500_000_000  # A compressed file may grow to this size.
 BATCH_ROWS = 100_000
 TEXT_CHARACTERS = 1_000_000
 QUERY_CHARACTERS = 10_000
@@ -28,7 +28,7 @@ def too_large(what: str, limit: int) -> HTTPException:
 
 
 async def limited_body(request: Request, limit: int) -> AsyncIterator[bytes]:
-    """The body as it arrives. A chunked one declares no length, so the bytes are counted as well."""
+    """Yield the body as it arrives. A chunked one declares no length, so the bytes are counted as well."""
     declared = request.headers.get("content-length", "")
     if declared.isdecimal() and int(declared) > limit:
         raise too_large("The request", limit)

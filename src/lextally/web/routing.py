@@ -63,7 +63,7 @@ class _JsonRequest(Request):
 
 
 def _json_object(content: bytes) -> dict[str, Any]:
-    """Pydantic's parser refuses half of a surrogate pair, which the standard library's would pass on to a model."""
+    """Parse with Pydantic, which refuses half of a surrogate pair that the standard library would pass to a model."""
     try:
         fields = from_json(content.removeprefix(BOM_UTF8), cache_strings="keys")
     except ValueError as error:
@@ -95,16 +95,16 @@ def model_router(tag: str) -> APIRouter:
 
 
 async def refuse(request: Request, error: Exception) -> Response:
-    """The handler for `MISTAKES`."""
+    """Answer any of `MISTAKES` with status 422 and a plain message."""
     detail = _describe(error.errors()) if isinstance(error, RequestValidationError) else str(error)
     return JSONResponse({"detail": detail}, 422)
 
 
 def _describe(errors: Sequence[Mapping[str, Any]]) -> str:
-    """One thing wrong with a request, without quoting its text. Of a union's branches, the one that got furthest."""
+    """Describe one fault of a request without quoting its text. In a union, take the branch that got furthest."""
     error = max(errors, key=lambda error: len(error["loc"]))
     if error["type"] == "json_invalid":
         return error["ctx"]["error"]
     _source, *path = error["loc"]  # The source is "body" or "query".
-    names = [shorten(str(part)) for part in path if not str(part).startswith("as ")]  # Without the tags of `Row`.
+    names = [shorten(str(part)) for part in path if not str(part).startswith("as ")]  # This drops `Row`'s tags.
     return f"{'.'.join(names) or 'The body'}: {error['msg']}."

@@ -18,12 +18,12 @@ Row = Annotated[
     Field(description="A text, or for a model that reads several columns, an object from column name to text."),
 ]
 BATCH = Field(max_length=BATCH_ROWS, fail_fast=True)
-# Texts in several scripts and shapes, to warm up with.
+# The server warms up with these texts, which have several scripts and shapes.
 SAMPLES = ["", "Thanks for teh 2 CAFÉS, I’m at <b>www.example.com</b>!", "你好 हिन्दी 🙂\0", "one more word " * 50]
 
 
 def cells(row: Row, names: Sequence[str]) -> list[str]:
-    """The row's value for each of the model's columns. A bare text is the first column; those left out are empty."""
+    """List a row's value in each of the model's columns. A bare text is the first, and those left out are empty."""
     if isinstance(row, str):
         row = {names[0]: row}
     if row.keys() <= set(names):
@@ -36,9 +36,9 @@ def cells(row: Row, names: Sequence[str]) -> list[str]:
 
 
 def columns(rows: Sequence[Row], names: Sequence[str]) -> list[list[str]]:
-    """A list of cells for each of the model's columns."""
+    """Make a list of cells for each of the model's columns."""
     texts = [row for row in rows if isinstance(row, str)]
-    if len(texts) == len(rows):  # The usual batch, which needs no work for each row.
+    if len(texts) == len(rows):  # This is the usual batch, and it needs no work for each row.
         return [texts] + [[""] * len(rows) for _ in names[1:]]
     return transposed([cells(row, names) for row in rows])
 
@@ -48,5 +48,5 @@ def transposed(rows: list[list[str]]) -> list[list[str]]:
 
 
 def predictions_response(frame: pl.DataFrame) -> Response:
-    """Polars writes the rows without making a Python object of each."""
+    """Let Polars write the rows as JSON, without making a Python object of each."""
     return Response(f'{{"predictions":{frame.write_json()}}}', media_type="application/json")

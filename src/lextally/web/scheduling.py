@@ -12,7 +12,7 @@ from lextally.runtime.threads import thread_count, use_threads
 Q = TypeVar("Q")
 A = TypeVar("A")
 
-_SMALL_BODY = 50_000  # Bytes. A request up to this size need not wait its turn behind large jobs.
+_SMALL_BODY = 50_000  # A request of up to so many bytes need not wait its turn behind large jobs.
 
 
 @asynccontextmanager
@@ -31,7 +31,7 @@ async def _wait_if_large(request: Request) -> AsyncIterator[None]:
             yield
 
 
-IN_TURN = [Depends(_wait_if_large, scope="function")]  # The dependencies of a route whose work grows with its body.
+IN_TURN = [Depends(_wait_if_large, scope="function")]  # A route depends on this if its work grows with its body.
 
 
 class MicroBatcher(Generic[Q, A]):

@@ -16,7 +16,7 @@ class Service(ABC):
     """One model, with what the server keeps beside it. `KINDS` names the subclass for each kind of model."""
 
     kind: ClassVar[str]
-    router: ClassVar[APIRouter]  # The calls that this kind of model answers.
+    router: ClassVar[APIRouter]  # It has the calls that this kind of model answers.
     takes_files: ClassVar[bool] = False
     model: Model
 
@@ -28,7 +28,7 @@ class Service(ABC):
         return to_plain(self.model.info())
 
     def predictor(self, head: Table, query: str | None, text: Sequence[str]) -> tuple[Predictor, list[str]]:
-        """What adds predictions to a file that starts with `head`, and the file's columns that it reads.
+        """Make the predictor for a file that starts with `head`, and list the columns that it reads.
 
         `query` and `text` are the columns that the visitor named.
         """
@@ -36,7 +36,7 @@ class Service(ABC):
 
     @classmethod
     async def named(cls, request: Request, model: Annotated[str, Path(description="A name from /api/models.")]) -> Self:
-        """The dependency that gives an endpoint its service. It is async to spare each request a thread."""
+        """Give an endpoint its service. This dependency is async to spare each request a thread."""
         services = request.app.state.services
         service = services.get(model)
         if service is None:
