@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 import polars as pl
 
+from lextally.classify.data.asked import answered_rows
 from lextally.classify.data.groups import Groups
 from lextally.classify.data.labels import WEIGHT_STEP, Labels, check_classes, weight_scale
 from lextally.classify.model.columns import Columns, Inputs
@@ -48,7 +49,10 @@ class Examples:
         table: Table | None = None,
         whole: bool = True,
     ) -> "Examples":
-        """Unless these rows are the `whole` data, their classes are not checked and their weights not scaled."""
+        """Keep the rows that can teach. Only if they are the `whole` data are classes checked and weights scaled."""
+        # With several labels to a row, an empty cell is an answer, so an unanswered row is left out by its weight.
+        if columns.multi_label and not (answered := answered_rows(names, columns, table)).all():
+            weights = np.where(answered, 1.0 if weights is None else weights, 0.0)
         if weights is not None:
             if (weights > _HEAVIEST).any():
                 raise InputError(
@@ -87,12 +91,12 @@ class Examples:
         return Groups.search(self.tokens, self.labels.strata(), self.hashes)
 
     def kept_table(self) -> Table | None:
-        """The rows of the table that became examples."""
+        """Return the rows of the table that became examples."""
         return self.table if self.table is None or len(self.kept) == self.total else self.table.take(self.kept)
 
 
 def _unfit(inputs: Inputs, tokens: list[Tokens], labels: Labels) -> dict[str, np.ndarray]:
-    """Each reason why some rows cannot teach, with a mask of those rows."""
+    """Map each reason why some rows cannot teach to a mask of those rows."""
     blank, bare, weightless = np.zeros(len(labels), bool), np.ones(len(labels), bool), labels.weights <= 0
     if len(wordless := np.flatnonzero(sum(field.lengths for field in tokens) == 0)):
         blank[wordless] = [not text.strip() for text in inputs.take(wordless).joined()]

@@ -31,7 +31,7 @@ class Labels:
 
     @classmethod
     def read(cls, cells: pl.Series, columns: Columns, weights: np.ndarray | None = None) -> "Labels":
-        """The labels in a column of cells, with their classes in order. An empty cell has no label."""
+        """Read the labels in a column of cells, with their classes in order. An empty cell has no label."""
         weights = np.ones(len(cells)) if weights is None else weights
         rows, labels = np.arange(len(cells)), cells
         if columns.label_separator:
@@ -42,7 +42,7 @@ class Labels:
         check_class_limit(columns, len(named))
         try:
             classes = sorted(named, key=LABEL_TYPES[columns.label_type])
-        except ValueError:  # A model of numbered classes, scored on other labels.
+        except ValueError:  # A model of numbered classes is being scored on other labels.
             classes = sorted(named)
         codes = labels.cast(pl.Enum([*classes, ""])).to_physical().to_numpy().astype(np.int32)
         if len(named) < len(names):
@@ -60,7 +60,7 @@ class Labels:
 
     @property
     def are_many(self) -> bool:
-        """Whether there are too many classes for work that grows as rows times classes."""
+        """True if there are too many classes for work that grows as rows times classes."""
         return len(self.classes) > MANY_CLASSES
 
     def sparse_targets(self) -> Matrix:
@@ -71,31 +71,31 @@ class Labels:
         return np.bincount(self.codes, None if weights is None else weights[self.rows], len(self.classes))
 
     def strata(self) -> np.ndarray:
-        """Each row's rarest class, or -1."""
+        """Return each row's rarest class, or -1 if it has none."""
         strata = np.full(len(self), -1)
         order = np.argsort(-self.sizes()[self.codes], kind="stable") if self.multi_label else slice(None)
         strata[self.rows[order]] = self.codes[order]
         return strata
 
     def take(self, keep: np.ndarray) -> "Labels":
-        """The rows where this mask is true, with the same classes."""
+        """Keep the rows where this mask is true, and all the classes."""
         kept, new_numbers = keep[self.rows], np.cumsum(keep) - 1
         return replace(self, rows=new_numbers[self.rows[kept]], codes=self.codes[kept], weights=self.weights[keep])
 
     def after(self, classes: list[str]) -> "Labels":
-        """The same labels, numbered within these classes and then any others that they have."""
+        """Renumber the labels so that these classes come first, and any others follow."""
         known = set(classes)
         return self.among([*classes, *(name for name in self.classes if name not in known)])
 
     def among(self, classes: list[str]) -> "Labels":
-        """The same labels, numbered within another list of classes that has all those in use."""
+        """Renumber the labels within another list of classes that has all those in use."""
         numbers = {name: number for number, name in enumerate(classes)}
         codes = np.array([numbers.get(name, -1) for name in self.classes], np.int32)[self.codes]
         return replace(self, classes=classes, codes=codes)
 
 
 def with_class_weights(labels: Labels, wanted: str | Mapping[str, float] | None) -> Labels:
-    """Each row's weight times that of its rarest class."""
+    """Multiply each row's weight by that of its rarest class."""
     if wanted is None:
         return labels
     factors = _class_weights(labels.classes, labels.sizes(labels.weights), wanted)
@@ -114,7 +114,7 @@ def _class_weights(classes: list[str], sizes: np.ndarray, wanted: str | Mapping[
 
 
 def weight_scale(total: float, rows: int) -> float:
-    """The power of two that brings a mean weight far below 1 to about 1.
+    """Find the power of two that brings a mean weight far below 1 to about 1.
 
     Weights that add up to 1 would count as a single row, and regularisation would leave only the commonest class.
     """

@@ -26,9 +26,10 @@ class ModelScore:
 
 
 @dataclass(frozen=True)
-class Pair:
-    """`p_value` is McNemar's exact test: how often equally good models would share their wins so unevenly.
+class ModelPair:
+    """How two models differ.
 
+    `p_value` is from McNemar's exact test, and says how often equally good models would share their wins so unevenly.
     Like the intervals, it counts a group of copies or near copies as one row.
     """
 
@@ -51,23 +52,39 @@ class Difference:
 
 @dataclass(frozen=True)
 class Comparison(Result):
+    """Several classifiers' answers to the same rows.
+
+    Attributes
+    ----------
+    rows, labelled_rows : int
+        All the rows, and those that could be scored.
+    agreement : float
+        The share of rows on which all the models agree.
+    models : list of ModelScore
+        Each model's `accuracy` and `accuracy_interval`, which are None without labels.
+    pairs : list of ModelPair
+        The `agreement` of each two models and, given labels, the `p_value` of their difference.
+    differences : list of Difference
+        The rows on which the models differ, with each one's prediction.
+    """
+
     rows: int
     labelled_rows: int
-    agreement: float  # The share of rows on which all the models agree.
+    agreement: float
     models: list[ModelScore]
-    pairs: list[Pair]
+    pairs: list[ModelPair]
     differences: list[Difference] = field(repr=False)
 
 
 def canonical(labels: pl.Series, separator: str | None) -> pl.Series:
-    """Cells that are equal if they hold the same labels, in whatever order."""
+    """Rewrite cells so that they are equal if they hold the same labels, in whatever order."""
     return split_labels(labels, separator).list.sort().list.join("|") if separator else labels
 
 
 def compare(
     models: Mapping[str, TextClassifier], table: Table, labels: pl.Series | LabelColumns | None = None
 ) -> Comparison:
-    """`labels` may name their column. Without them, the first model's label column is used if the table has it."""
+    """Compare the models. `labels` may name their column, which by default is the first model's, if it is there."""
     if len(models) < 2:
         raise InputError("Comparing takes two models or more, and then the data.")
     if not len(table):
@@ -79,7 +96,7 @@ def compare(
     predictions = {name: model.predict_table(table)["prediction"] for name, model in models.items()}
     sorted_cells = {name: canonical(predictions[name], model.columns.label_separator) for name, model in models.items()}
     inputs = first.columns.found_in(table).inputs(table)
-    right: dict[str, np.ndarray] = {}  # For each model, over the labelled rows.
+    right: dict[str, np.ndarray] = {}  # Each model has a mask over the labelled rows.
     groups = np.empty(0, np.uint64)
     if labels is not None:
         truth = canonical(as_learned(labels, first.classes), first.columns.label_separator)
@@ -92,18 +109,12 @@ def compare(
             return ModelScore(name, None, None)
         return ModelScore(name, float(right[name].mean()), grouped_interval(right[name], groups))
 
-    def pair(one: str, other: str) -> Pair:
+    def pair(one: str, other: str) -> ModelPair:
         agreement = float((sorted_cells[one] == sorted_cells[other]).to_numpy().mean())
         if not right:
-            return Pair(one, other, agreement)
-        return Pair(
-            one,
-            other,
-            agreement,
-            only_first_right=int((right[one] & ~right[other]).sum()),
-            only_second_right=int((right[other] & ~right[one]).sum()),
-            p_value=mcnemar(right[one], right[other], groups),
-        )
+            return ModelPair(one, other, agreement)
+        wins = int((right[one] & ~right[other]).sum()), int((right[other] & ~right[one]).sum())
+        return ModelPair(one, other, agreement, *wins, p_value=mcnemar(right[one], right[other], groups))
 
     lead, *others = sorted_cells.values()
     rows = np.flatnonzero(np.any([(lead != other).to_numpy() for other in others], axis=0))

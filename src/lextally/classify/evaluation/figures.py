@@ -7,10 +7,9 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from lextally.classify.evaluation.tally import BINS, AnswerTally, Histogram, Mistake
+from lextally.classify.evaluation.tally import BINS, AnswerTally, Mistake
 from lextally.classify.model.classifier import TextClassifier
 from lextally.classify.model.decision import has_dominant_class, ordered_values
-from lextally.classify.model.explanation import ClassWords, explain, strongest_words
 from lextally.learn.metrics import PrecisionRecall, design_effect, precision_recall_f1, refit_effect, wilson_interval
 from lextally.learn.probabilities import sigmoid
 from lextally.learn.ranking import kappa
@@ -21,7 +20,6 @@ _CALIBRATION_BANDS = 15
 _CURVE_POINTS = 50
 _MOST_CLASSES_IN_MATRIX = 1000
 _MOST_CONFUSIONS = 100
-_QUOTED_CHARACTERS = 500
 _THRESHOLDS = (0.0, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 0.99)
 _WANTED_ACCURACY = 0.95
 _LEAST_ANSWERED = 100  # With fewer rows, one of the many thresholds often reaches that accuracy by luck.
@@ -61,12 +59,12 @@ class Confusion:
     label: str
     prediction: str
     rows: int
-    share: float  # Of the label's rows.
+    share: float  # This is a share of the label's rows.
 
 
 @dataclass(frozen=True)
 class CurvePoint:
-    """The precision and recall of answering with the positive class from this probability up."""
+    """The precision and recall of answering with the positive class from the probability `cut` up."""
 
     cut: float
     precision: float
@@ -75,32 +73,76 @@ class CurvePoint:
 
 @dataclass(frozen=True, kw_only=True)
 class Evaluation(Result):
-    """With several labels to a row, `accuracy` is the share of rows with exactly the right labels."""
+    """A classifier's scores on labelled rows. A figure that does not apply is None or empty.
+
+    Attributes
+    ----------
+    rows, no_known_words : int
+        The rows that were scored, and those of them in which the model knew no word.
+    accuracy, baseline : float
+        The share of rows with exactly the right labels, from the model and from always giving the commonest answer.
+    accuracy_interval : (float, float)
+        The 95% interval, in which a group of copies or near copies counts as one row.
+    macro_f1, micro_f1 : float
+        The mean F1 of the classes that these rows have, and the F1 of all labels together.
+    top_3_accuracy : float or None
+        The share of rows whose class is among the three likeliest.
+    calibration_error, chance_calibration_error : float or None
+        The mean gap between confidence and accuracy, and what perfect calibration would show on so few rows.
+    min_confidence_for_95 : Coverage or None
+        The lowest `min_confidence` at which 95% of the answers are right.
+    rows_in_training : int or None
+        The rows that were also in the training data. If `rows_in_training_estimated`, it comes from a sample.
+    held_out : bool
+        True if the rows were held out from the training data.
+    labels : list of str
+        The model's classes, then any others that these rows have.
+    per_class, rare_classes : list of ClassScore
+        Each class's precision, recall and F1. The second has the other classes if one held 90% of the training rows.
+    positive : str or None
+        If there are two classes, the one that the next three figures are for.
+    roc_auc, average_precision : float or None
+        The areas under the ROC curve and the precision-recall curve.
+    precision_recall : list of CurvePoint
+        Up to 50 points of the precision-recall curve.
+    kappa, mean_absolute_error, baseline_absolute_error : float or None
+        For classes on a scale, quadratic kappa, the model's error and the error of always answering the median.
+    confusion : list of list of int, or None
+        The rows of each true and predicted class, in the order of `labels`. It is None past 1,000 classes.
+    most_confused : list of Confusion
+        The commonest pairs of a true class and a wrong answer.
+    calibration : list of Band
+        The accuracy in each band of confidence.
+    coverage : list of Coverage
+        The shares of rows that are answered and right under several values of `min_confidence`.
+    mistakes : list of Mistake
+        The 20 most confident wrong answers.
+    learning_curve : list of [rows, accuracy]
+        The held-out accuracy at several sizes of the training data.
+    """
 
     page: ClassVar[str] = "classifier"
 
     rows: int
     accuracy: float
-    accuracy_interval: tuple[float, float]  # It counts a group of copies or near copies as the one row that it is.
+    accuracy_interval: tuple[float, float]
     baseline: float
-    macro_f1: float  # Over the classes that these rows have.
+    macro_f1: float
     micro_f1: float
     top_3_accuracy: float | None
     calibration_error: float | None
-    chance_calibration_error: float | None  # What perfect calibration would show on so few rows.
+    chance_calibration_error: float | None
     min_confidence_for_95: Coverage | None
     rows_in_training: int | None
     rows_in_training_estimated: bool
     no_known_words: int
     held_out: bool
     labels: list[str]
-    rare_classes: list[ClassScore]  # If one class held nearly all training rows, the others.
-    # With two classes, if these rows have both:
+    rare_classes: list[ClassScore]
     positive: str | None = None
     roc_auc: float | None = None
     average_precision: float | None = None
     precision_recall: list[CurvePoint] = field(default_factory=list, repr=False)
-    # With classes that are the points of a scale. The baseline always answers with the median.
     kappa: float | None = None
     mean_absolute_error: float | None = None
     baseline_absolute_error: float | None = None
@@ -111,18 +153,18 @@ class Evaluation(Result):
     coverage: list[Coverage] = field(repr=False)
     mistakes: list[Mistake] = field(repr=False)
     learning_curve: list[list[float]] = field(repr=False)
-    source: str | None = field(default=None, repr=False, compare=False, metadata=NOT_IN_JSON)  # For the report.
+    source: str | None = field(default=None, repr=False, compare=False, metadata=NOT_IN_JSON)
     model: TextClassifier = field(repr=False, compare=False, metadata=NOT_IN_JSON)
 
     @classmethod
     def of(
         cls, model: TextClassifier, tally: AnswerTally, groups: np.ndarray, *, held_out: bool = False
     ) -> "Evaluation":
-        """`groups` has a key for each of the tally's outcomes."""
-        rows, right, single = tally.rows, tally.by_confidence.right.sum(), not model.columns.multi_label
+        """Work out the figures of a tally. `groups` has a key for each of its outcomes."""
+        rows, right, single = tally.rows, tally.by_confidence[1].sum(), not model.columns.multi_label
         names = [*model.classes, *sorted({true for true, _ in +tally.pairs} - {"", *model.classes})]
         effect = design_effect(tally.outcomes["right"] - right / rows, groups)
-        if held_out:  # A model's cuts are learned from the scored rows alone, however many other rows there are.
+        if held_out:  # A model's thresholds are learned from the scored rows alone, however many other rows there are.
             effect *= refit_effect(rows, model.about["rows"] if model.decision.class_thresholds is None else rows)
         per_class = class_scores(tally.pairs, names, effect)
         bands, share = _calibration(tally.by_confidence), model.fingerprints.share
@@ -160,7 +202,7 @@ class Evaluation(Result):
         )
 
     def summary(self, method: str) -> dict[str, Any]:
-        """What a model remembers of its held-out score."""
+        """Return what a model remembers of its held-out score."""
         sure = self.min_confidence_for_95
         return held_out_summary(
             accuracy=self.accuracy,
@@ -173,7 +215,7 @@ class Evaluation(Result):
         )
 
     def leading_classes(self) -> list[ClassScore]:
-        """Those whose precision and recall say more than accuracy: the rare ones, or the one that a cut is set for."""
+        """List the classes that accuracy says too little about: the rare ones, or the one with a set threshold."""
         if self.model.positive_threshold is None:
             return self.rare_classes
         positive = self.score_of(self.positive)
@@ -182,23 +224,9 @@ class Evaluation(Result):
     def score_of(self, label: str | None) -> ClassScore | None:
         return next((score for score in self.per_class if score.label == label), None)
 
-    def marked(self, mistake: Mistake) -> list[tuple[str, float]]:
-        """The start of a mistake's text in pieces, with weights on those that did most to decide the prediction."""
-        label = None if self.model.columns.multi_label else mistake.prediction
-        whole, pieces, room = explain(self.model, mistake.inputs, label).pieces, [], _QUOTED_CHARACTERS
-        least = max((abs(weight) for _, weight in whole), default=0) / 4
-        for piece, weight in whole:
-            pieces.append((piece if len(piece) <= room else piece[:room] + "…", weight if abs(weight) >= least else 0))
-            if (room := room - len(piece)) < 0:
-                break
-        return pieces
-
-    def strongest_words(self) -> list[ClassWords]:
-        return strongest_words(self.model, 8).classes
-
 
 def held_out_summary(*, accuracy: float, interval: tuple[float, float], **figures: Any) -> dict[str, Any]:
-    """The keys that every job has, and the classifier's own names for two of them."""
+    """Give the keys that every job has, and the classifier's own names for two of them."""
     return held_out_score(
         metric="accuracy", score=accuracy, interval=interval, accuracy=accuracy, accuracy_interval=interval, **figures
     )
@@ -224,7 +252,7 @@ def class_scores(pairs: Counter[tuple[str, str]], names: list[str], effect: floa
 
 
 def macro_f1(scores: list[ClassScore]) -> float:
-    """A class with no rows has no F1. Predicting it still costs the recall of the class that was right."""
+    """Average the F1 of the classes that have rows. Predicting any other still costs the right class some recall."""
     present = [score.f1 for score in scores if score.rows]
     return sum(present) / max(len(present), 1)
 
@@ -288,27 +316,23 @@ def _most_confused(tally: AnswerTally) -> list[Confusion]:
     ]
 
 
-def _calibration(histogram: Histogram) -> list[Band]:
-    def in_bands(bins: np.ndarray) -> list[float]:
-        return bins.reshape(_CALIBRATION_BANDS, -1).sum(axis=1).tolist()
-
-    bands = zip(in_bands(histogram.rows), in_bands(histogram.right), in_bands(histogram.millionths), strict=True)
+def _calibration(histogram: np.ndarray) -> list[Band]:
+    bands = histogram.reshape(3, _CALIBRATION_BANDS, -1).sum(axis=2).T.tolist()
     return [Band(millionths / 1e6 / rows, right / rows, int(rows)) for rows, right, millionths in bands if rows]
 
 
 def _chance_calibration_error(bands: list[Band]) -> float:
-    """The expected gap between right answers and confidence, in rows, by the normal approximation."""
+    """Estimate the expected gap between right answers and confidence, in rows, by the normal approximation."""
     return sum(math.sqrt(2 / math.pi * band.rows * band.confidence * (1 - band.confidence)) for band in bands)
 
 
-def _coverage(histogram: Histogram, least: float) -> Coverage:
-    above = slice(round(least * BINS), None)
-    answered, right = int(histogram.rows[above].sum()), int(histogram.right[above].sum())
-    return Coverage(least, answered / int(histogram.rows.sum()), right / max(answered, 1))
+def _coverage(histogram: np.ndarray, least: float) -> Coverage:
+    answered, right, _ = histogram[:, round(least * BINS) :].sum(axis=1).tolist()
+    return Coverage(least, answered / int(histogram[0].sum()), right / max(answered, 1))
 
 
-def _least_for_wanted_accuracy(histogram: Histogram) -> Coverage | None:
-    """The lowest threshold, in hundredths, at which enough rows are answered and nearly all of them rightly."""
-    answered, right = (np.cumsum(bins[::-1])[::-1][:: BINS // 100] for bins in (histogram.rows, histogram.right))
+def _least_for_wanted_accuracy(histogram: np.ndarray) -> Coverage | None:
+    """Find the lowest threshold, in hundredths, at which enough rows are answered and nearly all of them rightly."""
+    answered, right = (np.cumsum(bins[::-1])[::-1][:: BINS // 100] for bins in histogram[:2])
     sure = np.flatnonzero((right >= _WANTED_ACCURACY * answered) & (answered >= _LEAST_ANSWERED))
     return _coverage(histogram, int(sure[0]) / 100) if len(sure) else None

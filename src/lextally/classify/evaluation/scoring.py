@@ -10,7 +10,6 @@ import polars as pl
 from lextally.classify.data.asked import answered_rows
 from lextally.classify.data.groups import GroupSketch
 from lextally.classify.data.labels import Labels, listed
-from lextally.classify.data.sampling import draws
 from lextally.classify.evaluation.figures import Evaluation
 from lextally.classify.evaluation.tally import AnswerTally, Quotable
 from lextally.classify.model.classifier import TextClassifier
@@ -21,6 +20,7 @@ from lextally.io.columns.labels import LabelColumns
 from lextally.io.names import name_source
 from lextally.io.reading import Reading, read_table
 from lextally.io.tables.table import Table
+from lextally.learn.folds import draws
 from lextally.runtime.errors import InputError
 from lextally.runtime.notices import notice
 
@@ -56,7 +56,7 @@ class LabelledRows:
 
 
 @dataclass(frozen=True, eq=False)
-class _Scored:
+class _GroupedTally:
     """A tally, with the groups of the rows whose outcomes it keeps."""
 
     tally: AnswerTally
@@ -66,10 +66,10 @@ class _Scored:
     def share(self) -> float:
         return _SAMPLED_ROWS / max(self.sketch.rows, _SAMPLED_ROWS)
 
-    def __add__(self, other: "_Scored") -> "_Scored":
-        both = _Scored(self.tally + other.tally, GroupSketch.concatenate([self.sketch, other.sketch]))
+    def __add__(self, other: "_GroupedTally") -> "_GroupedTally":
+        both = _GroupedTally(self.tally + other.tally, GroupSketch.concatenate([self.sketch, other.sketch]))
         keep = both.sketch.needed(both.share, _SEED)
-        return _Scored(replace(both.tally, outcomes=both.tally.outcomes[keep]), both.sketch.take(keep))
+        return _GroupedTally(replace(both.tally, outcomes=both.tally.outcomes[keep]), both.sketch.take(keep))
 
 
 def evaluate_rows(model: TextClassifier, rows: LabelledRows) -> Evaluation:
@@ -84,30 +84,29 @@ def evaluate_chunks(
     return replace(result, source=name_source(chunks.sources, chunks.reading.sample))
 
 
-def _score_table(table: Table, model: TextClassifier, columns: Columns) -> _Scored:
+def _score_table(table: Table, model: TextClassifier, columns: Columns) -> _GroupedTally:
     return _score_rows(model, LabelledRows.of_table(table, columns))
 
 
-def _score_rows(model: TextClassifier, rows: LabelledRows) -> _Scored:
+def _score_rows(model: TextClassifier, rows: LabelledRows) -> _GroupedTally:
     quotable, labels = rows.for_model(model)
-    parts, start, numbers = [], 0, np.arange(len(labels))
-    for batch in model.batches(quotable.inputs):
-        inside = (numbers >= start) & (numbers < start + len(batch))
-        tokens = model.tokenise(batch)
-        answers, hashes = model.answer(batch, tokens, with_familiarity=True), row_hashes(tokens)
-        tally = AnswerTally.of(
-            model, answers, labels.take(inside), replace(quotable, inputs=batch, rows=quotable.rows[inside])
-        )
+    parts = []
+    for batch in model.batches(0, len(labels)):
+        inside = np.zeros(len(labels), bool)
+        inside[batch] = True
+        part = replace(quotable, inputs=quotable.inputs.take(batch), rows=quotable.rows[batch])
+        tokens = model.tokenise(part.inputs)
+        answers, hashes = model.answer(part.inputs, tokens, with_familiarity=True), row_hashes(tokens)
+        tally = AnswerTally.of(model, answers, labels.take(inside), part)
         tally.counts["seen"] = model.fingerprints.count_in(hashes)
-        parts.append(_Scored(tally, GroupSketch.of(tokens, hashes)))
-        start += len(batch)
-    scored = reduce(_Scored.__add__, parts)
+        parts.append(_GroupedTally(tally, GroupSketch.of(tokens, hashes)))
+    scored = reduce(_GroupedTally.__add__, parts)
     scored.tally.counts["read"] = len(rows.inputs)
     return scored
 
 
-def _evaluate(model: TextClassifier, parts: Iterable[_Scored]) -> Evaluation:
-    scored = reduce(_Scored.__add__, parts)
+def _evaluate(model: TextClassifier, parts: Iterable[_GroupedTally]) -> Evaluation:
+    scored = reduce(_GroupedTally.__add__, parts)
     tally = scored.tally
     check_labelled(model, sorted({true for true, _ in +tally.pairs if true}), tally.rows, tally.counts["read"])
     keys = scored.sketch.groups(scored.share, _SEED).keys

@@ -9,20 +9,20 @@ import numpy as np
 from lextally.classify.data.labels import Labels
 from lextally.classify.model.classifier import TextClassifier
 from lextally.classify.model.columns import Inputs
-from lextally.classify.model.decision import Answers, label_cells, log_odds
+from lextally.classify.model.decision import Answers, class_names, log_odds
 from lextally.runtime.results import NOT_IN_JSON
 
-BINS = 1500  # Of confidence. Hundredths and fifteenths both fall on their edges.
+BINS = 1500  # Hundredths and fifteenths both fall on the edges of so many bins of confidence.
 _MISTAKES = 20
 
-# What is kept of single rows. With two classes: whether the row is a positive, and the log-odds that it is.
+# This is kept for each row. The last two fields are filled only if there are two classes.
 OUTCOME = np.dtype([("right", bool), ("positive", bool), ("log_odds", float)])
 
 
 @dataclass(frozen=True, kw_only=True)
 class Mistake:
-    row: int  # From 0, among the rows that were read.
-    place: str  # As a person finds it in the file.
+    row: int  # This counts from 0, among the rows that were read.
+    place: str  # This says where a person finds the row in the file.
     text: str
     label: str
     prediction: str
@@ -35,37 +35,26 @@ class Quotable:
     """The scored rows as they came in, from which mistakes are quoted."""
 
     inputs: Inputs
-    rows: np.ndarray  # Their numbers among all rows that were read.
+    rows: np.ndarray  # These are their numbers among all rows that were read.
     row_name: Callable[[int], str] | None = None
 
-    def place(self, row: int) -> str:
-        return self.row_name(row) if self.row_name else f"row {row + 1}"
 
+def _histogram(confidence: np.ndarray, right: np.ndarray) -> np.ndarray:
+    """Bin rows by confidence. The three rows of the result count rows, count right answers and sum the confidence.
 
-@dataclass(frozen=True, eq=False)
-class Histogram:
-    """Rows by their confidence."""
-
-    rows: np.ndarray
-    right: np.ndarray
-    millionths: np.ndarray  # The summed confidence. Whole numbers add up alike, however the rows are cut into chunks.
-
-    @classmethod
-    def of(cls, confidence: np.ndarray, right: np.ndarray) -> "Histogram":
-        bins = (confidence * BINS).astype(np.intp).clip(max=BINS - 1)
-        return cls(*(np.bincount(bins, weights, BINS) for weights in (None, right, np.rint(confidence * 1e6))))
-
-    def __add__(self, other: "Histogram") -> "Histogram":
-        return Histogram(self.rows + other.rows, self.right + other.right, self.millionths + other.millionths)
+    The confidence is in whole millionths, which add up alike however a file is split into chunks.
+    """
+    bins = (confidence * BINS).astype(np.intp).clip(max=BINS - 1)
+    return np.array([np.bincount(bins, weights, BINS) for weights in (None, right, np.rint(confidence * 1e6))])
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class AnswerTally:
-    pairs: Counter[tuple[str, str]]  # True and predicted label. Of several labels, "" stands for the one not there.
-    truths: Counter[str]  # Rows by their true label or labels.
-    by_confidence: Histogram
-    by_trust: Histogram  # The same, but with very unfamiliar rows at 0, as `min_confidence` sees them.
-    counts: Counter[str]  # Of rows: "read", "seen" in training, right in the "top_3", and with "no_known_words".
+    pairs: Counter[tuple[str, str]]  # A key is (true, predicted). With several labels, "" stands for an absent one.
+    truths: Counter[str]  # This counts rows by their true label or labels.
+    by_confidence: np.ndarray
+    by_trust: np.ndarray  # This histogram has very unfamiliar rows at 0, as `min_confidence` sees them.
+    counts: Counter[str]  # This counts rows "read", "seen" in training, right in the "top_3" or with "no_known_words".
     mistakes: list[Mistake]
     outcomes: np.ndarray
 
@@ -79,7 +68,7 @@ class AnswerTally:
         if labels.multi_label:
             chosen = np.pad(answers.chosen, ((0, 0), (0, len(labels.classes) - len(model.classes))))
             outcomes["right"], pairs = (chosen == labels.targets).all(axis=1), _pairs_of_several(labels, chosen)
-            truths = Counter(label_cells(labels.targets, labels.classes, model.columns.label_separator))
+            truths = Counter(class_names(labels.targets, labels.classes, model.columns.label_separator))
         else:
             outcomes["right"], pairs = answers.chosen == labels.codes, count_pairs(labels, answers.chosen)
             truths = Counter(dict(zip(labels.classes, labels.sizes().tolist(), strict=True)))
@@ -91,8 +80,8 @@ class AnswerTally:
         return cls(
             pairs=pairs,
             truths=truths,
-            by_confidence=Histogram.of(answers.confidence, right),
-            by_trust=Histogram.of(answers.trust, right),
+            by_confidence=_histogram(answers.confidence, right),
+            by_trust=_histogram(answers.trust, right),
             counts=counts,
             mistakes=_worst_mistakes(model, answers, labels, right, quotable) if quotable else [],
             outcomes=outcomes,
@@ -100,7 +89,7 @@ class AnswerTally:
 
     @property
     def rows(self) -> int:
-        return int(self.by_confidence.rows.sum())
+        return int(self.by_confidence[0].sum())
 
     def __add__(self, other: "AnswerTally") -> "AnswerTally":
         later = [replace(mistake, row=mistake.row + self.counts["read"]) for mistake in other.mistakes]
@@ -116,7 +105,7 @@ class AnswerTally:
 
 
 def count_pairs(labels: Labels, chosen: np.ndarray) -> Counter[tuple[str, str]]:
-    """The rows of each true and predicted label."""
+    """Count the rows for each pair of true and predicted label."""
     names = labels.classes
     cells, rows = np.unique(labels.codes.astype(np.int64) * len(names) + chosen, return_counts=True)
     pairs = [(names[cell // len(names)], names[cell % len(names)]) for cell in cells.tolist()]
@@ -143,20 +132,18 @@ def _worst_mistakes(
 ) -> list[Mistake]:
     confidence, separator, wrong = answers.confidence, model.columns.label_separator, np.flatnonzero(~right)
     worst = wrong[np.argsort(-confidence[wrong], kind="stable")[:_MISTAKES]]
-    truths = label_cells(labels.targets[worst] if separator else labels.codes[worst], labels.classes, separator)
-    predictions = label_cells(answers.chosen[worst], model.classes, separator)
-    mistakes = []
-    for at, label, prediction in zip(worst.tolist(), truths, predictions, strict=True):
-        inputs, row = quotable.inputs.row(at), int(quotable.rows[at])
-        mistakes.append(
-            Mistake(
-                row=row,
-                place=quotable.place(row),
-                text=inputs.joined()[0],
-                label=label,
-                prediction=prediction,
-                confidence=float(confidence[at]),
-                inputs=inputs,
-            )
+    truths = class_names(labels.targets[worst] if separator else labels.codes[worst], labels.classes, separator)
+    predictions = class_names(answers.chosen[worst], model.classes, separator)
+    quoted = [(int(quotable.rows[at]), quotable.inputs.row(at)) for at in worst.tolist()]
+    return [
+        Mistake(
+            row=row,
+            place=quotable.row_name(row) if quotable.row_name else f"row {row + 1}",
+            text=inputs.joined()[0],
+            label=truths[rank],
+            prediction=predictions[rank],
+            confidence=float(confidence[worst[rank]]),
+            inputs=inputs,
         )
-    return mistakes
+        for rank, (row, inputs) in enumerate(quoted)
+    ]

@@ -21,7 +21,7 @@ WEIGHTINGS = tuple(_TERM_WEIGHTS)
 
 
 def term_weights(weighting: str) -> tuple[int, str | None]:
-    """What a count is worth, and the norm of a row."""
+    """Return what a count is worth under this weighting, and the norm of a row."""
     return _TERM_WEIGHTS[weighting], "l2" if weighting == "tfidf" else None
 
 
@@ -33,7 +33,7 @@ def _one_token_each(cells: Sequence[str]) -> Tokens:
 
 
 def _length_bands(tokens: Tokens) -> Tokens:
-    """One token for each text, which names its length to the power of two: "=4-7"."""
+    """Make one token for each text, which names its length to the power of two: "=4-7"."""
     bands = np.frexp(tokens.lengths)[1].astype(np.int32)
     names = [f"={2**band // 2}-{2**band - 1}" for band in range(bands.max(initial=0) + 1)]
     return Tokens(bands, np.arange(len(bands) + 1), Vocabulary.of(names))
@@ -49,12 +49,13 @@ def block_tokens(kind: str, column: int, inputs: Inputs, tokens: Sequence[Tokens
 
 @dataclass(frozen=True, eq=False)
 class FeatureBlock:
-    """`column` is a place among the text columns, or for a category among the category columns."""
+    """Features of one kind from one input. `column` counts among the text columns, or among the category columns."""
 
     kind: str
     column: int
     features: Features
-    scale: np.ndarray | None = None  # Each feature's IDF, or 1. Set once training has seen the counts.
+    scale: np.ndarray | None = None  # Training sets this to each feature's IDF, or to 1.
+    non_text_norm: float = 0.5
 
     @property
     def is_text(self) -> bool:
@@ -63,7 +64,7 @@ class FeatureBlock:
     @property
     def norm(self) -> float:
         """The length of this block's part of a TF-IDF row."""
-        return 1.0 if self.is_text else 0.5
+        return 1.0 if self.is_text else self.non_text_norm
 
     def source(self, inputs: Inputs, tokens: Sequence[Tokens]) -> Tokens:
         return block_tokens(self.kind, self.column, inputs, tokens)
@@ -79,7 +80,8 @@ class FeatureBlock:
 
     def to_saved(self, name: str) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
         meta, arrays = self.features.to_saved(name)
-        return {"kind": self.kind, "column": self.column, **meta}, arrays | {f"{name}.scale": np.asarray(self.scale)}
+        meta = {"kind": self.kind, "column": self.column, "non_text_norm": self.non_text_norm, **meta}
+        return meta, arrays | {f"{name}.scale": np.asarray(self.scale)}
 
     @classmethod
     def from_saved(cls, saved: SavedModel, name: str, meta: dict[str, Any], columns: Columns) -> "FeatureBlock":
@@ -92,4 +94,4 @@ class FeatureBlock:
             and len(scale) == features.width,
             f"its {name} is inconsistent",
         )
-        return cls(kind, int(column), features, scale)
+        return cls(kind, int(column), features, scale, float(meta.get("non_text_norm", 0.5)))  # Format 3 added it.

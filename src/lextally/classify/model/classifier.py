@@ -1,6 +1,6 @@
 """A trained classifier: blocks of features, and one table of coefficients whatever was blended into it."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
@@ -22,15 +22,13 @@ from lextally.learn.coefficients import Coefficients, class_scores, intercepts_o
 from lextally.learn.embedding import Embedding, load_embedding
 from lextally.learn.matrix import Matrix
 from lextally.runtime.errors import InputError
-from lextally.runtime.results import held_out_score
 from lextally.runtime.threads import map_threads, spans
 from lextally.text.tokenizer import Tokenizer
 from lextally.text.tokens import Tokens
 
 R = TypeVar("R")
 
-_MOST_CELLS = 4_000_000  # Rows times classes in one batch.
-_MOST_ROWS = 100_000  # In one batch.
+_MOST_ROWS, _MOST_CELLS = 100_000, 4_000_000  # These limit a batch's rows, and its rows times classes.
 _ROWS_FOR_A_THREAD = 2000
 
 
@@ -43,14 +41,14 @@ class TextClassifier:
     weighting: str
     blocks: list[FeatureBlock]
     embedding: Embedding | None
-    coefficients: Coefficients  # The features of each block in turn, the embedding and the intercepts; by classes.
+    coefficients: Coefficients  # Its rows are each block's features in turn, the embedding and the intercepts.
     classes: list[str]
     priors: np.ndarray
     decision: Decision
-    familiarity: Familiarity | None  # None in a file of format 1.
+    familiarity: Familiarity | None  # A file of format 1 has none.
     fingerprints: Fingerprints
     steps: np.ndarray | None = None  # In a shrunk model, each feature's coefficients are whole multiples of its step.
-    about: dict[str, Any] = field(default_factory=dict)  # How it was trained and how it scored.
+    about: dict[str, Any] = field(default_factory=dict)  # This says how it was trained and how it scored.
 
     @cached_property
     def starts(self) -> list[int]:
@@ -63,16 +61,16 @@ class TextClassifier:
 
     @property
     def positive(self) -> int | None:
-        """Of two classes, the one that precision and recall are given for."""
+        """The class that precision and recall are given for, if there are two classes."""
         if len(self.classes) != 2 or self.columns.multi_label:
             return None
         return positive_class(self.classes, self.priors, self.about["settings"].get("positive"))
 
     @property
     def positive_threshold(self) -> float | None:
-        """The probability from which it is the answer, if that is not a half."""
-        cuts = self.decision.class_thresholds
-        return None if cuts is None or self.positive is None else float(cuts[self.positive])
+        """The probability from which the positive class is the answer, if that is not a half."""
+        thresholds = self.decision.class_thresholds
+        return None if thresholds is None or self.positive is None else float(thresholds[self.positive])
 
     def noting(self, **about: Any) -> "TextClassifier":
         return replace(self, about=self.about | about)
@@ -95,7 +93,7 @@ class TextClassifier:
         return OneTextScorer(self.tokenizer, self.blocks, self.weighting, self.coefficients)
 
     def scores(self, inputs: Inputs, tokens: Sequence[Tokens] | None = None) -> tuple[np.ndarray, np.ndarray]:
-        """Each row's score for each class, and which rows have no known feature."""
+        """Return each row's score for each class, and a mask of the rows with no known feature."""
         if not tokens and len(inputs) == 1 and self._one_text and len(text := inputs.texts[0][0] or "") <= LONGEST:
             row, is_unknown = self._one_text(text)
             return row[:, : len(self.classes)], np.array([is_unknown])
@@ -122,21 +120,20 @@ class TextClassifier:
         probabilities = self.decision.probabilities(scores)
         probabilities[unknown] = self.priors
         answers = self.decision.answer(probabilities, unknown)
-        if with_familiarity and tokens and self.familiarity is not None:
-            return replace(
-                answers, familiarity=self.familiarity(self.familiarity.mean_squared_idf(tokens), probabilities)
-            )
-        return answers
+        if not (with_familiarity and tokens and (measure := self.familiarity)):
+            return answers
+        familiarity = measure(measure.mean_squared_idf(tokens), probabilities)
+        return replace(answers, familiarity=familiarity, very_unfamiliar=measure.very_unfamiliar)
 
     def chosen(self, inputs: Inputs) -> np.ndarray:
-        """The `chosen` of `answer`, with no time spent on probabilities where the scores alone decide."""
+        """Choose each row's class as `answer` does, but skip the probabilities where the scores alone decide."""
         if not self.decision.takes_likeliest:
             return self.answer(inputs).chosen
         scores, unknown = self.scores(inputs)
         return np.where(unknown, self._commonest, scores.argmax(axis=1))
 
     def quick_choice(self, text: str) -> int | None:
-        """The same for one text, with no array or batch around it; None if this model or text needs `chosen`."""
+        """Choose one text's class without making a batch, or return None if this model or text needs `chosen`."""
         if self._one_text is None or len(text) > LONGEST or not self.decision.takes_likeliest:
             return None
         scores, is_unknown = self._one_text(text)
@@ -146,27 +143,24 @@ class TextClassifier:
     def _commonest(self) -> int:
         return int(self.priors.argmax())
 
-    def batches(self, inputs: Inputs) -> Iterator[Inputs]:
-        """The rows in parts whose scores fit in memory, however many classes there are."""
+    def batches(self, start: int, stop: int) -> list[slice]:
+        """Split these rows into one or more batches whose scores fit in memory, however many classes there are."""
         size = min(_MOST_CELLS // len(self.classes), _MOST_ROWS)
-        if len(inputs) <= size:
-            yield inputs
-        else:
-            yield from (inputs.take(slice(start, start + size)) for start in range(0, len(inputs), size))
+        return [slice(at, min(at + size, stop)) for at in range(start, stop or 1, size)]
 
     def map_batches(self, function: Callable[[Inputs], R], inputs: Inputs) -> list[R]:
-        """`function` of each batch, in order. Each thread takes its rows from text to answer, so none waits."""
+        """Apply `function` to each batch, in order. Each thread takes its rows from text to answer, so none waits."""
         if len(inputs) <= 1:
             return [function(inputs)]
-        shares = [inputs.take(rows) for rows in spans(len(inputs), _ROWS_FOR_A_THREAD)]
-        return map_threads(function, [batch for share in shares for batch in self.batches(share)])
+        shares = spans(len(inputs), _ROWS_FOR_A_THREAD)
+        return map_threads(function, [inputs.take(rows) for s in shares for rows in self.batches(s.start, s.stop)])
 
     def reading(self, table: Table, text: Sequence[str] | None = None) -> "TextClassifier":
-        """The same model with its columns settled for this table, so that every chunk of it is read alike."""
+        """Fix the model's columns to those found in this table, so that every chunk of it is read alike."""
         return replace(self, columns=self.columns.found_in(table, text))
 
     def predict(self, inputs: Inputs, top_k: int = 1, min_confidence: float = 0.0) -> dict[str, pl.Series]:
-        """The columns that `lextally predict` adds."""
+        """Make the columns that `lextally predict` adds."""
         check_confidence(min_confidence)
 
         def columns(batch: Inputs) -> dict[str, pl.Series]:
@@ -180,7 +174,7 @@ class TextClassifier:
         return self.predict(self.columns.found_in(table).inputs(table), top_k, min_confidence)
 
     def info(self) -> dict[str, Any]:
-        columns, cuts = self.columns, self.decision.class_thresholds
+        columns, thresholds = self.columns, self.decision.class_thresholds
         return {
             "kind": self.kind,
             "text": list(columns.text),
@@ -192,7 +186,7 @@ class TextClassifier:
             "weighting": self.weighting,
             "features": self.starts[-1],
             "embedding": self.embedding and self.embedding.to_saved()[0]["source"],
-            "cuts": None if cuts is None else dict(zip(self.classes, cuts.tolist(), strict=True)),
+            "cuts": None if thresholds is None else dict(zip(self.classes, thresholds.tolist(), strict=True)),
             **self.about,
         }
 
@@ -200,7 +194,7 @@ class TextClassifier:
         save_model(path, self.kind, *self.to_saved())
 
     def to_saved(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
-        """The JSON and the arrays of its model file."""
+        """Return the JSON and the arrays of the model's file."""
         blocks = [block.to_saved(f"block{number}") for number, block in enumerate(self.blocks)]
         embedding, embedding_arrays = self.embedding.to_saved() if self.embedding else (None, {})
         decision, decision_arrays = self.decision.to_saved()
@@ -259,7 +253,7 @@ class TextClassifier:
         saved.require(self.blocks and (spare > 0 if self.embedding else spare == 0), "its weights and features differ")
         saved.require(
             isinstance(classes, list)
-            and all(isinstance(name, str) for name in (*classes, *columns.text, *columns.category, columns.label))
+            and all(isinstance(name, str) for name in (*classes, *columns.names, columns.label))
             and 0 < len(classes) == self.coefficients.shape[1] == len(self.priors),
             "its weights and classes differ",
         )
@@ -269,20 +263,13 @@ class TextClassifier:
 
 
 def _up_to_date(meta: dict[str, Any]) -> dict[str, Any]:
-    """A file's `about`. Format 1 kept only some settings, and only the classifier's own keys in its held-out score."""
+    """Complete a file's `about`. Format 1 kept only some settings, and its held-out score lacks the common keys."""
     about = dict(meta["about"])
     if "settings" not in about:
         columns = {name: meta["columns"][name] for name in ("text", "category", "weight") if meta["columns"][name]}
         features = {"ngram_range": about["ngrams"], "weighting": meta["weighting"]}
         about["settings"] = {"method": about["method"], **features, **columns}
     if (held := about.get("held_out")) and "metric" not in held:
-        common = held_out_score(
-            metric="accuracy",
-            score=held["accuracy"],
-            interval=held["accuracy_interval"],
-            baseline=held["baseline"],
-            rows=held["rows"],
-            method="held-out rows",
-        )
-        about["held_out"] = common | held
+        common = {"metric": "accuracy", "score": held["accuracy"], "interval": held["accuracy_interval"]}
+        about["held_out"] = common | {"method": "held-out rows"} | held
     return about

@@ -15,7 +15,6 @@ from lextally.io.columns.labels import (
     implied_separator,
     label_cells,
     plain_labels,
-    rejected_rows,
     review_labels,
     split_labels,
 )
@@ -52,11 +51,11 @@ class Inputs:
         return Inputs(list(map(taken, self.texts)), list(map(taken, self.categories)))
 
     def row(self, at: int) -> "Inputs":
-        """One row, as plain strings that keep no column alive."""
+        """Copy one row as plain strings, which keep no column alive."""
         return Inputs([[column[at]] for column in self.texts], [[column[at]] for column in self.categories])
 
     def joined(self) -> list[str]:
-        """Each row's texts as one."""
+        """Join each row's texts into one."""
         return ["\n".join(filter(None, texts)) for texts in zip(*self.texts, strict=True)]
 
 
@@ -70,8 +69,8 @@ class Columns:
     weight: str | None = None
     label_separator: str | None = None
     label_type: str = "str"
-    flags: Sequence[str] = ()  # A column of 0 and 1 for each label. `label` then only describes them.
-    positions: Sequence[str] = ()  # The classes of labels that are vectors, such as [0, 1, 0], in their order.
+    flags: Sequence[str] = ()  # Each label may have a column of 0 and 1. `label` then only describes them.
+    positions: Sequence[str] = ()  # If labels are vectors, such as [0, 1, 0], these classes name their places.
 
     @property
     def multi_label(self) -> bool:
@@ -83,7 +82,7 @@ class Columns:
         return [*self.text, *self.category]
 
     def found_in(self, table: Table, text: Sequence[str] | None = None, label: LabelColumns | None = None) -> "Columns":
-        """These columns in another table. A lone text column may have another name there, if that is plain."""
+        """Find these columns in another table. A lone text column may have another name there, if that is plain."""
         named = text or (self.text if len(self.text) > 1 or table.has_column(self.text[0]) else None)
         texts = choose_text(table, named, [*column_list(label or self.label), *self.flags, *self.category], sure=True)
         if len(texts) != len(self.text):
@@ -95,7 +94,7 @@ class Columns:
     def labelled_in(
         self, table: Table, classes: list[str], text: Sequence[str] | None = None, label: LabelColumns | None = None
     ) -> "Columns":
-        """The label column may have another name too, if it holds any of the `classes`."""
+        """Find the label column as well. It may have another name if it holds any of the `classes`."""
         found = self.found_in(table, text, label)
         if named := label or self.label_columns_in(table):
             review_labels(table, named)
@@ -111,7 +110,7 @@ class Columns:
         return found.with_label(table, choose_label(table, None, [*found.names, *others]))
 
     def label_columns_in(self, table: Table) -> list[str]:
-        """The columns that these labels came from, if the table has them."""
+        """List the columns that these labels came from, if the table has them."""
         names = list(self.flags or [self.label])
         return names if all(map(table.has_column, names)) else []
 
@@ -126,7 +125,7 @@ class Columns:
         return replace(self, positions=list(classes))
 
     def labels(self, table: Table) -> pl.Series:
-        """Each row's label, or its labels joined by the separator."""
+        """Read each row's label, or its labels joined by the separator."""
         return label_cells(table, self.flags or self.label, self.label_separator, self.positions)
 
     def inputs(self, table: Table) -> Inputs:
@@ -138,13 +137,8 @@ class Columns:
         return Inputs(texts, [[cell.strip() for cell in column] for column in categories])
 
     def weights(self, table: Table) -> np.ndarray | None:
-        weights = None if self.weight is None else self._given_weights(table, self.weight)
-        # With several labels to a row, an empty cell is an answer, so a rejected row is left out by its weight.
-        if self.multi_label and (rejected := rejected_rows(table, self.label)) is not None:
-            return np.where(rejected.to_numpy(), 0.0, 1.0 if weights is None else weights)
-        return weights
-
-    def _given_weights(self, table: Table, column: str) -> np.ndarray:
+        if (column := self.weight) is None:
+            return None
         # A row with no label is left out, so it needs no weight.
         cells = table.labels(column)
         if self.label_columns_in(table) and not self.multi_label:
@@ -166,7 +160,7 @@ class ColumnNames:
     label_separator: str | None = None
 
     def choose(self, table: Table, others: Sequence[str | None] = (), outside_label: str | None = None) -> Columns:
-        """`others` are columns in use for something else. `outside_label` names labels given apart from the table."""
+        """Choose the columns, avoiding `others`. `outside_label` names labels that are given apart from the table."""
         categories = list(dict.fromkeys(map(table.resolve, self.category or ())))
         # Grouping the rows by their text or label does not make some other column the text or the label.
         taken = [*categories, self.weight, *(name for name in others if name and fold(name) not in ("text", "label"))]
@@ -190,7 +184,7 @@ class ColumnNames:
 
 
 def as_learned(labels: pl.Series, classes: list[str]) -> pl.Series:
-    """Labels in the spelling of the classes, where tools differ in how they write a value: True or true, 1.0 or 1."""
+    """Spell labels as the classes are spelt, where tools differ in how they write a value: True or true, 1.0 or 1."""
 
     def value(name: str) -> str:
         return name.lower() if name.lower() in ("true", "false") else re.sub(r"^(-?\d+)\.0$", r"\1", name)

@@ -37,7 +37,7 @@ def log_odds(probabilities: np.ndarray, of: int, against: int) -> np.ndarray:
 
 
 def ordered_values(classes: list[str]) -> list[float] | None:
-    """Each class's number, if they are the points of a scale: a few numbers in even steps, such as 1 to 5 stars."""
+    """Return the classes as numbers if they form a scale: a few numbers in even steps, such as 1 to 5 stars."""
     if len(classes) not in _SCALE_POINTS:
         return None
     values = [float(match[1]) for name in classes if (match := _POINT.fullmatch(name))]
@@ -52,8 +52,8 @@ def check_confidence(least: float) -> None:
         raise InputError(f"{option('min_confidence')} is a probability from 0 to 1, not {least}.")
 
 
-def label_cells(chosen: np.ndarray, classes: list[str], separator: str | None) -> pl.Series:
-    """Class numbers as names; or a mask of rows by classes, as each row's names joined by the separator."""
+def class_names(chosen: np.ndarray, classes: list[str], separator: str | None) -> pl.Series:
+    """Turn class numbers into names, or a mask of rows by classes into each row's names joined by the separator."""
     if separator is None:
         return pl.Series(classes, dtype=pl.String).gather(chosen)
     names = np.array(classes, object)
@@ -66,8 +66,9 @@ class Answers:
 
     probabilities: np.ndarray
     chosen: np.ndarray
-    unknown: np.ndarray  # The rows in which no feature was known. They get the class priors.
-    familiarity: np.ndarray | None = None  # Measured only when it is asked for.
+    unknown: np.ndarray  # This marks the rows with no known feature, which get the class priors.
+    familiarity: np.ndarray | None = None  # It is measured only when it is asked for.
+    very_unfamiliar: float = VERY_UNFAMILIAR
 
     @classmethod
     def concatenate(cls, parts: Sequence["Answers"]) -> "Answers":
@@ -82,7 +83,7 @@ class Answers:
 
     @property
     def confidence(self) -> np.ndarray:
-        """The probability of the chosen class; of several, the least; of none, that the likeliest is absent."""
+        """The probability of the least likely chosen class or, if none is chosen, that the likeliest is absent."""
         if self.chosen.ndim == 1:
             return self.probabilities[np.arange(len(self.chosen)), self.chosen]
         least = np.where(self.chosen, self.probabilities, 1).min(axis=1)
@@ -90,23 +91,23 @@ class Answers:
 
     @property
     def trust(self) -> np.ndarray:
-        """What `min_confidence` is held against: the confidence, or 0 for a very unfamiliar row."""
+        """The figure that `min_confidence` tests, which is the confidence, or 0 for a very unfamiliar row."""
         if self.familiarity is None:
             return self.confidence
-        return np.where(self.familiarity <= VERY_UNFAMILIAR, 0, self.confidence)
+        return np.where(self.familiarity <= self.very_unfamiliar, 0, self.confidence)
 
     def top(self, k: int) -> tuple[np.ndarray, np.ndarray]:
-        """Each row's k likeliest classes, and their probabilities."""
+        """Return each row's k likeliest classes, and their probabilities."""
         ranked = top_k(self.probabilities, k)
         return ranked, np.take_along_axis(self.probabilities, ranked, 1)
 
     def names(self, classes: list[str], separator: str | None) -> pl.Series:
-        return label_cells(self.chosen, classes, separator)
+        return class_names(self.chosen, classes, separator)
 
     def columns(
         self, classes: list[str], separator: str | None, top_k: int = 1, min_confidence: float = 0.0
     ) -> dict[str, pl.Series]:
-        """The columns that `predict` adds."""
+        """Make the columns that `predict` adds."""
         columns = {
             "prediction": self.names(classes, separator).scatter(np.flatnonzero(self.trust < min_confidence), None),
             "confidence": pl.Series(self.confidence.round(4)),
@@ -126,7 +127,12 @@ class Answers:
 
 @dataclass(frozen=True, eq=False)
 class Decision:
-    """With `thresholds`, a row may have several labels, and the scores are log-odds."""
+    """The rule that turns scores into probabilities and answers.
+
+    With `thresholds`, the scores are log-odds, and a row gets every label whose probability reaches its threshold.
+    Otherwise a row gets one class: the likeliest or, with `class_thresholds`, the one that is likeliest in proportion
+    to its threshold. A model file stores the latter as "cuts".
+    """
 
     calibration: Calibration | CrowdCalibration = field(default_factory=Calibration)
     thresholds: np.ndarray | None = None
@@ -138,7 +144,7 @@ class Decision:
 
     @property
     def takes_likeliest(self) -> bool:
-        """Whether the answer is always the one class with the highest score."""
+        """True if the answer is always the one class with the highest score."""
         return not self.multi_label and self.class_thresholds is None
 
     def probabilities(self, scores: np.ndarray) -> np.ndarray:
@@ -154,17 +160,17 @@ class Decision:
         return Answers(probabilities, chosen, np.zeros(len(chosen), bool) if unknown is None else unknown)
 
     def to_saved(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
-        arrays = {} if self.thresholds is None else {"thresholds": self.thresholds}
-        cuts = {} if self.class_thresholds is None else {"cuts": self.class_thresholds}
-        return {"calibration": asdict(self.calibration)}, arrays | cuts
+        arrays = {"thresholds": self.thresholds, "cuts": self.class_thresholds}
+        return {"calibration": asdict(self.calibration)}, {name: a for name, a in arrays.items() if a is not None}
 
     @classmethod
     def from_saved(cls, saved: SavedModel, classes: int, multi_label: bool) -> "Decision":
         thresholds = saved.array("thresholds", np.float64) if multi_label else None
         saved.require(thresholds is None or len(thresholds) == classes, "its weights and classes differ")
-        cuts = saved.array("cuts", np.float64) if "cuts" in saved.arrays else None
-        saved.require(cuts is None or (len(cuts) == classes and (cuts > 0).all()), "its cuts and classes differ")
-        return cls(_saved_calibration(saved), thresholds, cuts)
+        by_class = saved.array("cuts", np.float64) if "cuts" in saved.arrays else None
+        usable = by_class is None or (len(by_class) == classes and (by_class > 0).all())
+        saved.require(usable, "its thresholds and classes differ")
+        return cls(_saved_calibration(saved), thresholds, by_class)
 
 
 def _saved_calibration(saved: SavedModel) -> Calibration | CrowdCalibration:

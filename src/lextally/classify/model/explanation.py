@@ -1,6 +1,6 @@
 """Why a classifier answers as it does: the words behind one prediction, and each class's strongest words."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
@@ -16,11 +16,11 @@ from lextally.runtime.results import Result
 from lextally.text.tokenizer import Tokenizer
 from lextally.text.tokens import Tokens
 
-MEANING = "(meaning)"  # The part of a score that comes from an encoder or word vectors.
+MEANING = "(meaning)"  # This names the part of a score that comes from an encoder or word vectors.
 _SURFACE = Tokenizer(steps=())
 _EMOJI_STYLE = "\ufe0f"  # It follows many emoji as they are typed, and tokens leave it out.
 _MOST_WORDS = 200_000
-_MOST_CELLS = 4_000_000  # Features times classes.
+_MOST_CELLS = 4_000_000  # This limits the features times classes that are in memory at once.
 
 
 @dataclass(frozen=True)
@@ -31,19 +31,41 @@ class WordWeight:
 
 @dataclass(frozen=True)
 class Explanation(Result):
-    """`bias` plus the weights of `words` is `score`. With one label to a row, scores are against the average class."""
+    """The words behind one prediction.
+
+    Attributes
+    ----------
+    text, prediction : str
+        The text, and its label or its labels joined by the separator.
+    confidence : float
+        The probability of the prediction.
+    no_known_words : bool
+        If true, the probabilities are only the classes' shares of the training rows.
+    familiarity : float or None
+        The share of held-out training rows that look less familiar.
+    label : str
+        The class whose score is explained.
+    score, bias : float
+        `bias` plus the words' weights is `score`. With one label to a row, all are relative to the average class.
+    words : list of WordWeight
+        Each `word` with its `weight`, the largest in size first.
+    probabilities : dict
+        Each class's probability, the likeliest first.
+    pieces : list of (str, float)
+        The text as typed, in parts with their weights.
+    """
 
     text: str
     prediction: str
     confidence: float
     no_known_words: bool
     familiarity: float | None
-    label: str  # The class that the score is for.
+    label: str
     score: float
     bias: float
     words: list[WordWeight]
     probabilities: dict[str, float] = field(repr=False)
-    pieces: list[tuple[str, float]] = field(repr=False)  # The text as typed, in parts with their weights.
+    pieces: list[tuple[str, float]] = field(repr=False)
 
 
 @dataclass(frozen=True)
@@ -55,6 +77,14 @@ class ClassWords:
 
 @dataclass(frozen=True)
 class StrongestWords(Result):
+    """The words that move each class's score most.
+
+    Attributes
+    ----------
+    classes : list of ClassWords
+        Each has a `label`, and the lists `strongest_for` and `strongest_against` of `word` and `weight`.
+    """
+
     classes: list[ClassWords]
 
 
@@ -63,24 +93,23 @@ def _against_average(model: TextClassifier, weights: np.ndarray) -> np.ndarray:
 
 
 def _weights_for(model: TextClassifier, features: np.ndarray, label: int) -> np.ndarray:
-    """These features' coefficients for one class."""
+    """Return these features' coefficients for one class."""
     parts = _in_batches(model, features)
     rows = (dense_features(model.coefficients, part).astype(np.float64) for part in parts)
     return np.concatenate([_against_average(model, weights)[:, label].copy() for weights in rows])
 
 
 def _in_batches(model: TextClassifier, features: np.ndarray) -> list[np.ndarray]:
-    """So few at a time that their coefficients fit in memory, however many classes there are."""
+    """Split the features into batches whose coefficients fit in memory, however many classes there are."""
     return np.array_split(features, len(features) * len(model.classes) // _MOST_CELLS + 1)
 
 
 def _credits(block: FeatureBlock, source: Tokens, shares: np.ndarray) -> np.ndarray:
-    """What each token of one text earns, given what one occurrence of each feature is worth."""
+    """Work out what each token of one text earns, given what one occurrence of each feature is worth."""
     if block.kind == CHARACTERS:
         words = len(source.vocabulary)
         parts = block.features.count(Tokens(np.arange(words, dtype=np.int32), np.arange(words + 1), source.vocabulary))
-        owners = np.repeat(np.arange(words), np.diff(parts.indptr))
-        return np.bincount(owners, parts.values * shares[parts.indices], words)[source.ids]
+        return np.bincount(parts.entry_rows(), parts.values * shares[parts.indices], words)[source.ids]
     # An n-gram is shared evenly by its words. The marks at either end of the text get nothing.
     size, marks = len(source.ids), 1 if block.kind == MARKED_WORDS else 0
     credits = np.zeros(size)
@@ -95,7 +124,7 @@ def _credits(block: FeatureBlock, source: Tokens, shares: np.ndarray) -> np.ndar
 
 
 def _prefix(model: TextClassifier, block: FeatureBlock) -> str:
-    """What goes before a token such as "=email" that is not a word."""
+    """Return what goes before a token such as "=email" that is not a word."""
     if block.kind == CATEGORY:
         return model.columns.category[block.column]
     return "length" if block.kind == LENGTH else ""
@@ -119,11 +148,8 @@ def _parts(model: TextClassifier, inputs: Inputs, tokens: list[Tokens], label: i
 def _pieces(
     model: TextClassifier, text: str, tokens: list[Tokens], weights: dict[str, float]
 ) -> list[tuple[str, float]]:
-    """The text as typed, with each word's weight shared among its occurrences."""
-    uses: dict[str, int] = defaultdict(int)
-    for field_tokens in tokens:
-        for word in field_tokens.document(0):
-            uses[word] += 1
+    """Split the text as typed into pieces, and share each word's weight among its occurrences."""
+    uses = Counter(word for column in tokens for word in column.document(0))
     surface = _SURFACE([text])
     cleaned = model.tokenizer(surface.vocabulary.words)
     worth = {
@@ -131,7 +157,8 @@ def _pieces(
         for number, spelling in enumerate(surface.vocabulary.words)
     }
     plain, at, pieces = text.replace("’", "'").replace(_EMOJI_STYLE, ""), 0, []
-    places = [place for place, letter in enumerate(text) if letter != _EMOJI_STYLE]  # Of `plain`'s letters.
+    # Each letter of `plain` has a place in the text as typed.
+    places = [place for place, letter in enumerate(text) if letter != _EMOJI_STYLE]
     places = [0, *places[1:], len(text)]
     for word in surface.document(0):
         if (start := plain.find(word, at, at + len(word) + 200)) >= 0:
@@ -147,7 +174,7 @@ def check_class(model: TextClassifier, label: str | None) -> None:
 
 
 def _answered_class(answers: Answers) -> int:
-    """The class of one row's answer; of several labels, the likeliest; of none, the likeliest of all."""
+    """Pick the likeliest class that one row was given or, if it got none, the likeliest of all."""
     chosen, probabilities = answers.chosen[0], answers.probabilities[0]
     if answers.chosen.ndim == 1:
         return int(chosen)
@@ -181,15 +208,15 @@ def explain(model: TextClassifier, inputs: Inputs, label: str | None = None) -> 
 
 
 class _Strongest:
-    """For each class, the few words with the highest weights above 0, of all that were added."""
+    """Keeps the few words with the highest positive weights in each class, as batches of words are added."""
 
     def __init__(self, classes: int, count: int) -> None:
         self._count = count
         self._found: list[dict[str, float]] = [{} for _ in range(classes)]
-        self._least = np.zeros(classes, np.float32)  # That a word must beat.
+        self._least = np.zeros(classes, np.float32)  # A new word must beat this weight.
 
     def add(self, names: list[str], weights: np.ndarray) -> None:
-        """`weights` is words by classes."""
+        """Add words, whose `weights` have a row for each word and a column for each class."""
         for label in np.flatnonzero(weights.max(axis=0, initial=0) > self._least):
             column, found = weights[:, label], self._found[label]
             better = np.flatnonzero(column > self._least[label])
@@ -204,7 +231,7 @@ class _Strongest:
 
 
 def strongest_words(model: TextClassifier, count: int = 10) -> StrongestWords:
-    """For each class, the words that move its score most when they stand alone, their characters included."""
+    """List the words that move each class's score most when they stand alone, their characters included."""
     best_for, best_against = _Strongest(len(model.classes), count), _Strongest(len(model.classes), count)
     for block, start in zip(model.blocks, model.starts, strict=False):
         if not block.is_text or block.kind == CHARACTERS:
@@ -230,7 +257,7 @@ def strongest_words(model: TextClassifier, count: int = 10) -> StrongestWords:
 
 
 def _from_characters(model: TextClassifier, words: FeatureBlock, names: list[str]) -> np.ndarray | float:
-    """What the character n-grams of each of these words add to each class's score."""
+    """Work out what the character n-grams of each of these words add to each class's score."""
     for block, start in zip(model.blocks, model.starts, strict=False):
         if block.kind == CHARACTERS and block.column == words.column:
             tokens = Tokens.scan("\0".join([*names, ""]).encode(), len(names), "whitespace")

@@ -19,9 +19,10 @@ from lextally.text.tokens import Tokens
 from lextally.text.vocabulary import Vocabulary
 
 UNFAMILIAR, VERY_UNFAMILIAR = 0.05, 0.02
-_LOW_BITS = 16
 IDF_STEPS = 8  # An IDF is stored in eighths, as one byte.
-_CONFIDENCE_WEIGHT = 2.5  # Against one standard deviation of the mean squared IDF.
+_LOW_BITS = 16
+# Files of format 2 do not store these settings, so the values here must never change.
+_OLD_SETTINGS = {"idf_steps": 8, "confidence_weight": 2.5, "very_unfamiliar": 0.02}
 
 
 def short_hashes(vocabulary: Vocabulary) -> np.ndarray:
@@ -30,19 +31,22 @@ def short_hashes(vocabulary: Vocabulary) -> np.ndarray:
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Familiarity:
-    words: np.ndarray  # The hashes of the training words, in order.
-    idfs: np.ndarray  # Of each of them, and last of any other word.
-    spread: float = 1.0  # Of the held-out rows' mean squared IDF.
-    quantiles: np.ndarray  # Of their typicality.
+    words: np.ndarray  # These are the sorted hashes of the training words.
+    idfs: np.ndarray  # Each word has an IDF, and the last one is for any other word.
+    quantiles: np.ndarray  # These summarise the typicality of the held-out rows.
+    spread: float = 1.0  # This is the standard deviation of the held-out rows' mean squared IDF.
+    idf_steps: float = IDF_STEPS
+    confidence_weight: float = 2.5  # A whole unit of confidence is worth so many times the spread.
+    very_unfamiliar: float = VERY_UNFAMILIAR  # Up to this familiarity, `min_confidence` withholds the answer.
 
     @cached_property
     def _buckets(self) -> np.ndarray:
-        """Where the words with each value of a hash's high bits start."""
+        """Find where the words start for each value of a hash's high bits."""
         sizes = np.bincount(self.words >> _LOW_BITS, minlength=1 << (32 - _LOW_BITS))
         return np.append(0, np.cumsum(sizes)).astype(np.int32)
 
     def mean_squared_idf(self, fields: Sequence[Tokens]) -> np.ndarray:
-        """Over each row's words. A row without words counts as one of unknown words."""
+        """Average the squared IDF over each row's words. A row without words counts as one of unknown words."""
         sums, lengths = np.zeros(len(fields[0])), np.zeros(len(fields[0]))
         for tokens in fields:
             squares = np.zeros(len(tokens.vocabulary), np.int32)
@@ -52,38 +56,40 @@ class Familiarity:
         return self.means(sums, lengths)
 
     def means(self, sums: np.ndarray, lengths: np.ndarray) -> np.ndarray:
-        return np.where(lengths > 0, sums / np.maximum(lengths, 1), float(self.idfs[-1]) ** 2) / IDF_STEPS**2
+        return np.where(lengths > 0, sums / np.maximum(lengths, 1), float(self.idfs[-1]) ** 2) / self.idf_steps**2
 
     def ranked(self, mean_squared_idf: np.ndarray, probabilities: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Each row's typicality, and how many of the quantiles it reaches."""
+        """Return each row's typicality, and how many of the quantiles it reaches."""
         typicality, ranks = np.empty(len(probabilities), np.float32), np.empty(len(probabilities), np.int32)
-        _rank(mean_squared_idf / self.spread, probabilities, self.quantiles, typicality, ranks)
+        _rank(mean_squared_idf / self.spread, probabilities, self.confidence_weight, self.quantiles, typicality, ranks)
         return typicality, ranks
 
     def __call__(self, mean_squared_idf: np.ndarray, probabilities: np.ndarray) -> np.ndarray:
-        """The text counts as one more held-out row, so a few rows can never make it very unfamiliar."""
+        """Rank each text as one more held-out row, so that a few rows can never make it very unfamiliar."""
         _, ranks = self.ranked(mean_squared_idf, probabilities)
         return (ranks + 1) / (len(self.quantiles) + 1)
 
     def to_saved(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
         arrays = {"words": self.words, "idfs": self.idfs, "quantiles": self.quantiles}
-        return {"familiarity": {"spread": self.spread}}, {f"familiarity.{name}": a for name, a in arrays.items()}
+        settings = {name: float(getattr(self, name)) for name in ("spread", *_OLD_SETTINGS)}
+        return {"familiarity": settings}, {f"familiarity.{name}": a for name, a in arrays.items()}
 
     @classmethod
     def from_saved(cls, saved: SavedModel) -> "Familiarity | None":
         if "familiarity" not in saved.meta:
             return None
         words, idfs = saved.array("familiarity.words", np.uint32), saved.array("familiarity.idfs", np.uint8)
-        spread = float(saved.meta["familiarity"]["spread"])
-        saved.require(len(idfs) == len(words) + 1 and spread > 0, "its familiar words are inconsistent")
-        return cls(words=words, idfs=idfs, spread=spread, quantiles=saved.array("familiarity.quantiles", np.float32))
+        stored = _OLD_SETTINGS | saved.meta["familiarity"]
+        settings = {name: float(stored[name]) for name in ("spread", *_OLD_SETTINGS)}
+        saved.require(len(idfs) == len(words) + 1 and min(settings.values()) > 0, "its familiar words are inconsistent")
+        return cls(words=words, idfs=idfs, quantiles=saved.array("familiarity.quantiles", np.float32), **settings)
 
 
 @bare_kernel
 def _look_up(
     hashes: np.ndarray, is_word: np.ndarray, words: np.ndarray, buckets: np.ndarray, idfs: np.ndarray, out: np.ndarray
 ) -> None:
-    """The squared IDF of each of the hashes that is a word."""
+    """Write the squared IDF of each of the hashes that is a word."""
     for at in range(len(hashes)):
         if is_word[at]:
             found, bucket = len(words), hashes[at] >> _LOW_BITS
@@ -109,16 +115,17 @@ def _add_by_row(ids: np.ndarray, offsets: np.ndarray, values: np.ndarray, sums: 
 def _rank(
     mean_squared_idf: np.ndarray,
     probabilities: np.ndarray,
+    weight: float,
     quantiles: np.ndarray,
     typicality: np.ndarray,
     ranks: np.ndarray,
 ) -> None:
-    """Comparing with all the quantiles at once is quicker than a binary search, whose branches cannot be predicted."""
+    """Count the quantiles that each row reaches. That is quicker than a binary search, whose branches are erratic."""
     for row in range(len(ranks)):
         confidence = 0.0
         for label in range(probabilities.shape[1]):
             confidence = max(confidence, probabilities[row, label])
-        value, rank = np.float32(_CONFIDENCE_WEIGHT * confidence - mean_squared_idf[row]), np.int32(0)
+        value, rank = np.float32(weight * confidence - mean_squared_idf[row]), np.int32(0)
         for at in range(len(quantiles)):
             rank = np.int32(rank + (quantiles[at] <= value))
         typicality[row], ranks[row] = value, rank

@@ -32,9 +32,9 @@ class Fingerprints:
         return Fingerprints(self.hashes[:count], max(float(self.hashes[count]) / 2.0**64, 1e-12))
 
     def count_in(self, hashes: np.ndarray) -> int:
-        """How many of these rows have a fingerprint here."""
+        """Count the rows that have a fingerprint here."""
         if not len(self.hashes):
             return 0
-        hashes = np.sort(hashes)  # In order, they are found several times as fast.
+        hashes = np.sort(hashes)  # Sorted hashes are found several times as fast.
         places = np.searchsorted(self.hashes, hashes).clip(max=len(self.hashes) - 1)
         return int(np.count_nonzero(self.hashes[places] == hashes))

@@ -20,7 +20,7 @@ from lextally.text.tokenizer import Tokenizer
 from lextally.text.tokens import END, START
 from lextally.text.vocabulary import number_words
 
-LONGEST = 4000  # Characters. In a longer text, it pays to spell each different word only once.
+LONGEST = 4000  # In a text of more characters, it pays to spell each different word only once.
 
 # These follow the text in its buffer, so that they are looked up as any other span is.
 _ADDED = np.frombuffer(f" {START}{END}".encode(), np.uint8)
@@ -29,7 +29,7 @@ _START_AT, _END_AT = 1, 1 + len(START)
 
 @inline
 def _mark_ends(starts: np.ndarray, ends: np.ndarray, count: int, added: int) -> None:
-    """As `Tokens.marked`."""
+    """Add the marks at both ends of the text, as `Tokens.marked` does."""
     for word in range(count, 0, -1):
         starts[word], ends[word] = starts[word - 1], ends[word - 1]
     starts[0], ends[0] = added + _START_AT, added + _END_AT
@@ -40,7 +40,7 @@ def _mark_ends(starts: np.ndarray, ends: np.ndarray, count: int, added: int) -> 
 def _spell(
     text: np.ndarray, starts: np.ndarray, ends: np.ndarray, added: int, spans: np.ndarray, offsets: np.ndarray
 ) -> None:
-    """As `Tokens.spellings`: each word's characters between two spaces. `spans` gets their starts and their ends."""
+    """Put each word's characters between two spaces, as `Tokens.spellings` does, and write their bounds in `spans`."""
     count = 0
     for word in range(len(offsets) - 1):
         for at in range(starts[word] - 1, ends[word] + 1):
@@ -120,7 +120,7 @@ def _add_block(
 
 
 class OneTextScorer:
-    """For a model that reads nothing but the words and characters of one column, and has dense coefficients."""
+    """Scores a text for a model with dense coefficients that reads only the words and characters of one column."""
 
     def __init__(
         self, tokenizer: Tokenizer, blocks: Sequence[FeatureBlock], weighting: str, coefficients: np.ndarray
@@ -144,7 +144,7 @@ class OneTextScorer:
         return OneTextScorer, self._made_of
 
     def __call__(self, text: str) -> tuple[np.ndarray, bool]:
-        """One row of scores, with spare columns, and whether the text has no known feature."""
+        """Return one row of scores, with spare columns, and whether the text has no known feature."""
         source, lower, kinds = self._scannable(text)
         scores, entries = self._intercepts.copy(), 0
         for block in self._blocks:

@@ -29,7 +29,7 @@ class TablePredictor:
         return Counter(rows=len(familiarity), unfamiliar=int((familiarity < UNFAMILIAR).sum()))
 
     def review(self, counts: Counter[str]) -> None:
-        """Say so if clearly more than twice the usual share of the rows is unfamiliar."""
+        """Warn if clearly more than twice the usual share of the rows is unfamiliar."""
         if wilson_interval(counts["unfamiliar"], counts["rows"])[0] > 2 * UNFAMILIAR:
             notice(
                 f"{counts['unfamiliar'] / counts['rows']:.0%} of the rows have a familiarity below {UNFAMILIAR}, where "

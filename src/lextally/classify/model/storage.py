@@ -33,7 +33,7 @@ def saved_coefficients(coefficients: Coefficients, steps: np.ndarray | None) -> 
 
 
 def load_coefficients(saved: SavedModel) -> tuple[Coefficients, np.ndarray | None]:
-    """The coefficients, and their steps if the model was shrunk."""
+    """Read the coefficients, and their steps if the model was shrunk."""
     if saved.has("table"):
         return saved.array("table", np.float32, 2), None
     intercepts = saved.array("intercepts", np.float32)
@@ -51,7 +51,7 @@ def load_coefficients(saved: SavedModel) -> tuple[Coefficients, np.ndarray | Non
 
 
 def deflated(meta: dict[str, Any], arrays: dict[str, np.ndarray]) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
-    """The arrays as deflated bytes, and the JSON with their types and shapes added."""
+    """Deflate the arrays, and add their types and shapes to the JSON."""
     forms = {name: [array.dtype.newbyteorder("<").str, array.shape] for name, array in arrays.items()}
     return meta | {"deflated": forms}, {name: _deflate(array) for name, array in arrays.items()}
 
@@ -61,7 +61,7 @@ def inflated(saved: SavedModel) -> SavedModel:
 
 
 def _deflate(array: np.ndarray) -> np.ndarray:
-    """Each item's first byte, then each one's second and so on: the high bytes are then long runs."""
+    """Deflate every item's first byte, then every second byte and so on, so that the high bytes form long runs."""
     planes = np.ascontiguousarray(array, array.dtype.newbyteorder("<")).view(np.uint8).reshape(-1, array.itemsize).T
     deflater = zlib.compressobj(strategy=zlib.Z_RLE if array.dtype == np.int8 else zlib.Z_DEFAULT_STRATEGY)
     return np.frombuffer(deflater.compress(planes.tobytes()) + deflater.flush(), np.uint8)
