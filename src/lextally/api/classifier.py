@@ -14,7 +14,6 @@ from sklearn.base import ClassifierMixin
 from lextally.api.base import ModelEstimator, carries_warnings
 from lextally.api.labelled import as_rows, is_labelled_file, read_inputs, read_labelled, row_weights
 from lextally.api.models import write_predictions
-from lextally.classify.data.asked import answered_rows
 from lextally.classify.evaluation.comparison import canonical
 from lextally.classify.evaluation.figures import Evaluation
 from lextally.classify.evaluation.scoring import evaluate_chunks, evaluate_rows
@@ -451,7 +450,7 @@ class Classifier(ClassifierMixin, ModelEstimator[TextClassifier]):
         with use_threads(self.threads):
             said = model.predict(rows.inputs)["prediction"]
         right = canonical(said, separator) == canonical(as_learned(names, model.classes), separator)
-        weights = row_weights(sample_weight, len(names)) * answered_rows(names, model.columns, rows.table)
+        weights = row_weights(sample_weight, len(names)) * rows.answered
         return float(np.average(right.to_numpy(), weights=row_weights(weights, len(names))))
 
     def explain(self, text: Any, label: Any = None) -> explanation.Explanation:

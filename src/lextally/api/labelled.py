@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from lextally.classify.data.asked import answered_rows
 from lextally.classify.data.examples import Examples
 from lextally.classify.evaluation.scoring import LabelledRows
 from lextally.classify.model.columns import Columns, Inputs
@@ -158,11 +159,12 @@ def read_labelled(data: Any, y: Any, columns: Columns, classes: list[str]) -> La
     table = None
     if y is None or isinstance(y, str):
         table = as_table(data)
-        found = columns.labelled_in(table, classes, label=y)
-        inputs, y = found.inputs(table), labels_in(data, table, found)
+        columns = columns.labelled_in(table, classes, label=y)
+        inputs, y = columns.inputs(table), labels_in(data, table, columns)
     else:
         inputs = read_inputs(data, columns)
-    return LabelledRows(inputs, label_series(y, len(inputs), columns.label_separator, columns.positions)[0], table)
+    names = label_series(y, len(inputs), columns.label_separator, columns.positions)[0]
+    return LabelledRows(inputs, names, answered_rows(names, columns, table), table)
 
 
 def read_examples(job: Job, data: Any, y: Any) -> Examples:

@@ -90,17 +90,19 @@ def compare(
     if not len(table):
         raise InputError(f"{table.name} has no rows to compare the models on.")
     first = next(iter(models.values()))
+    columns = first.columns
     if not isinstance(labels, pl.Series):
-        named = labels or first.columns.label_columns_in(table)
-        labels = first.columns.with_label(table, named).labels(table) if named else None
+        if named := labels or columns.label_columns_in(table):
+            columns = columns.with_label(table, named)
+        labels = columns.labels(table) if named else None
     predictions = {name: model.predict_table(table)["prediction"] for name, model in models.items()}
     sorted_cells = {name: canonical(predictions[name], model.columns.label_separator) for name, model in models.items()}
     inputs = first.columns.found_in(table).inputs(table)
     right: dict[str, np.ndarray] = {}  # Each model has a mask over the labelled rows.
     groups = np.empty(0, np.uint64)
     if labels is not None:
-        truth = canonical(as_learned(labels, first.classes), first.columns.label_separator)
-        if len(scored := np.flatnonzero(answered_rows(labels, first.columns, table))):
+        truth = canonical(as_learned(labels, first.classes), columns.label_separator)
+        if len(scored := np.flatnonzero(answered_rows(labels, columns, table))):
             right = {name: (cells == truth).to_numpy()[scored] for name, cells in sorted_cells.items()}
             groups = Groups.search(first.tokenise(inputs.take(scored))).keys
 

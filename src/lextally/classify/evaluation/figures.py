@@ -277,7 +277,7 @@ def _ranking_figures(model: TextClassifier, outcomes: np.ndarray) -> dict[str, A
         return {}
     curve = PrecisionRecall.of(outcomes["log_odds"], truth)
     shown = np.unique(np.searchsorted(curve.recall, np.linspace(0, 1, _CURVE_POINTS + 1)[1:]))
-    points = np.column_stack([sigmoid(curve.cuts), curve.precision, curve.recall])[shown]
+    points = np.column_stack([sigmoid(curve.thresholds), curve.precision, curve.recall])[shown]
     return {
         "positive": model.classes[model.positive],
         "roc_auc": curve.roc_auc,

@@ -34,11 +34,13 @@ class LabelledRows:
 
     inputs: Inputs
     names: pl.Series
+    answered: np.ndarray  # This marks the rows that can be scored.
     table: Table | None = None
 
     @classmethod
     def of_table(cls, table: Table, columns: Columns) -> "LabelledRows":
-        return cls(columns.inputs(table), columns.labels(table), table)
+        names = columns.labels(table)
+        return cls(columns.inputs(table), names, answered_rows(names, columns, table), table)
 
     @classmethod
     def of_file(cls, source: str, reading: Reading, columns: Columns, classes: list[str]) -> "LabelledRows":
@@ -48,10 +50,9 @@ class LabelledRows:
     def for_model(self, model: TextClassifier) -> tuple[Quotable, Labels]:
         """Return the rows that can be scored, and their labels."""
         inputs, labels = self.inputs, Labels.read(as_learned(self.names, model.classes), model.columns)
-        answered = answered_rows(self.names, model.columns, self.table)
-        rows = np.flatnonzero(answered)
+        rows = np.flatnonzero(self.answered)
         if len(rows) < len(inputs):
-            inputs, labels = inputs.take(rows), labels.take(answered)
+            inputs, labels = inputs.take(rows), labels.take(self.answered)
         return Quotable(inputs, rows, None if self.table is None else self.table.row_name), labels
 
 
