@@ -53,7 +53,10 @@ def create_app(
     FastAPI
         The app, for any ASGI server.
     """
-    services = {name: _service(name, model) for name, model in _named(models).items()}
+    named = models if isinstance(models, Mapping) else _by_stem(models)
+    if not named:
+        raise InputError("There is no model to serve. Name one or more.")
+    services = {name: _service(name, model) for name, model in named.items()}
     if catalog is not None:
         graders = [service for service in services.values() if isinstance(service, RelevanceService)]
         if not graders:
@@ -77,18 +80,9 @@ def create_app(
     return app
 
 
-def _named(models: ModelPath | Iterable[ModelPath] | Mapping[str, object]) -> Mapping[str, object]:
-    if isinstance(models, str | os.PathLike):
-        models = [models]
-    named = models if isinstance(models, Mapping) else _by_stem(models)
-    if not named:
-        raise InputError("There is no model to serve. Name one or more.")
-    return named
-
-
-def _by_stem(paths: Iterable[ModelPath]) -> dict[str, ModelPath]:
+def _by_stem(paths: ModelPath | Iterable[ModelPath]) -> dict[str, ModelPath]:
     named: dict[str, ModelPath] = {}
-    for path in paths:
+    for path in [paths] if isinstance(paths, str | os.PathLike) else paths:
         if not isinstance(path, str | os.PathLike):
             raise InputError('A model that is not a file needs a name. Pass a dict, like {"tickets": model}.')
         name = Path(path).stem

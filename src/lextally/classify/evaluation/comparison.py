@@ -106,11 +106,6 @@ def compare(
             right = {name: (cells == truth).to_numpy()[scored] for name, cells in sorted_cells.items()}
             groups = Groups.search(first.tokenise(inputs.take(scored))).keys
 
-    def score(name: str) -> ModelScore:
-        if not right:
-            return ModelScore(name, None, None)
-        return ModelScore(name, float(right[name].mean()), grouped_interval(right[name], groups))
-
     def pair(one: str, other: str) -> ModelPair:
         agreement = float((sorted_cells[one] == sorted_cells[other]).to_numpy().mean())
         if not right:
@@ -118,6 +113,7 @@ def compare(
         wins = int((right[one] & ~right[other]).sum()), int((right[other] & ~right[one]).sum())
         return ModelPair(one, other, agreement, *wins, p_value=mcnemar(right[one], right[other], groups))
 
+    scores = [ModelScore(name, float(hits.mean()), grouped_interval(hits, groups)) for name, hits in right.items()]
     lead, *others = sorted_cells.values()
     rows = np.flatnonzero(np.any([(lead != other).to_numpy() for other in others], axis=0))
     texts = inputs.take(rows).joined()
@@ -127,7 +123,7 @@ def compare(
         rows=len(table),
         labelled_rows=len(groups),
         agreement=1 - len(rows) / len(table),
-        models=[score(name) for name in models],
+        models=scores or [ModelScore(name, None, None) for name in models],
         pairs=[pair(*names) for names in combinations(models, 2)],
         differences=[
             Difference(row=row, place=table.row_name(row), text=text, label=label, predictions=list(said))

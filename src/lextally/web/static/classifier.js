@@ -4,14 +4,14 @@ import { asker, bar, columnsOf, element, labelText, matches, offerExamples, perc
 const UNFAMILIAR = 0.05;
 const MOST_CLASSES = 200; // Listed at once. The search finds any other.
 
-// As in the reports: three shades, the strongest word darkest. Words that hardly count stay plain.
+// As in the reports, there are three shades, and the strongest word is darkest. Words that hardly count stay plain.
 function marked(pieces) {
   const strongest = pieces.reduce((most, [, weight]) => Math.max(most, Math.abs(weight)), 0);
   const parts = document.createDocumentFragment();
   for (const [text, weight] of pieces) {
-    const strength = Math.abs(weight) / strongest;
-    const shade = `h${2 + Math.round(3 * strength)}${weight < 0 ? " against" : ""}`;
-    parts.append(strength > 0.08 ? Object.assign(element("mark", shade, text), { title: weight.toFixed(2) }) : text);
+    const share = Math.abs(weight) / strongest;
+    const shade = `h${2 + Math.round(3 * share)}${weight < 0 ? " against" : ""}`;
+    parts.append(share > 0.08 ? Object.assign(element("mark", shade, text), { title: weight.toFixed(2) }) : text);
   }
   return parts;
 }

@@ -15,12 +15,12 @@ export const percent = (share) => `${(100 * share).toFixed(1)}%`;
 export const counted = (count, noun) => `${count.toLocaleString("en")} ${noun}${count === 1 ? "" : "s"}`;
 export const fold = (text) => text.normalize("NFKC").trim().toLowerCase();
 
-// A class's name, which may break after an underscore or a slash as it would after a space.
+// Lets a class's name break after an underscore or a slash as it would after a space.
 export function labelText(label) {
   return element("bdi", "", ...label.split(/(?<=[_/|])/).flatMap((part) => [part, element("wbr", "")]));
 }
 
-// Whether a class's name has every word of a search, whichever sign stands between the words.
+// Tells whether a class's name has every word of a search, whichever sign stands between the words.
 export const matches = (label, search) => fold(search).split(/[\s_./|:\p{Pd}]+/u).every((word) => fold(label).includes(word));
 
 export function bar(share, against = false) {
@@ -37,7 +37,7 @@ export class Outage extends Error {
   message = "The server does not answer. Is it still running?";
 }
 
-// The response, if it is a success. Otherwise this throws the server's own words, or an Outage.
+// Returns the response if it is a success, and otherwise throws the server's own words, or an Outage.
 export async function post(url, options) {
   const response = await fetch(url, { method: "POST", ...options }).catch(() => null);
   if (response?.ok) return response;

@@ -44,7 +44,7 @@ function fileEntry(view, card, file) {
   const [, stem, suffix = "txt"] = file.name.match(/^(.*?)(?:\.([^.]+))??(?:\.(?:gz|bz2|xz|zst))?$/is);
   const format = ALIASES[suffix.toLowerCase()] ?? suffix.toLowerCase();
   let columns = [];
-  let listing = null; // Settles once the lists fit the newest reading options.
+  let listing = null; // This promise resolves once the lists fit the newest reading options.
 
   function url(call) {
     const made = address(view, `${call}?format=${format}&page=true`);
@@ -143,7 +143,7 @@ function fileEntry(view, card, file) {
     await send();
     entry.scrollIntoView({ block: "nearest" });
   });
-  // Of several files, the first that failed is shown, in whatever order they end.
+  // The first file that failed is shown, in whatever order the files end.
   send().then(() => card.querySelector(".file:has(.problem:not([hidden]))")?.scrollIntoView({ block: "nearest" }));
   return entry;
 }
