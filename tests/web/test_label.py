@@ -266,7 +266,7 @@ def test_the_page_by_keyboard_alone(visit, path):
     given[press("Enter", "/<b>2</b>")] = "<b>2</b>"
     expect(page.locator(".choices .name")).to_have_text(["billing", "bill", "<b>2</b>"])
     given[press("1")] = "billing"
-    given[press("Enter", "LLIN")] = "billing"
+    given[press("Enter", "/LLIN")] = "billing"
     press("ArrowRight")
     mistake = press("1")
     press("ArrowLeft")
@@ -295,6 +295,17 @@ def test_digits_record_what_they_show_and_may_start_a_name(visit, path):
     expect(page.locator(".choices button")).to_have_text(["00", "11", "2other", "32fa", "410"])
     given[press("2")] = "other"
     wait_for_sheet(page, path, given)
+
+
+def test_a_letter_soon_after_a_digit_takes_its_answer_back(visit, path):
+    page = visit()
+    given = {answered(page, "Enter", "billing"): "billing"}
+    page.evaluate("performance.now = () => Infinity")  # However slow this machine is, the letter comes in time.
+    shown = answered(page, "1")
+    page.keyboard.type("st")
+    expect(page.locator(".find")).to_have_value("1st")
+    assert answered(page, "Enter") == shown
+    wait_for_sheet(page, path, given | {shown: "1st"})
 
 
 def test_a_double_tap_on_any_button_acts_once(visit):

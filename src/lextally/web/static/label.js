@@ -26,6 +26,7 @@ let busy = false;
 let actions = 0;
 let lastTap = -Infinity;
 let pressed = null; // A number key that is waiting to see whether a name is being typed.
+let lastDigit = null; // A number key that has given its answer, but may yet prove to be the start of a name.
 const changes = []; // This tab's own, for undo.
 
 const call = (name, body = {}) => postJson(`api/${name}`, { pool: document.body.dataset.pool, ...body }, PATIENCE_MS);
@@ -58,6 +59,7 @@ async function act(name, body, said) {
     warn(null);
     find(".last").textContent = said;
     show(reply);
+    return true;
   } catch (error) {
     // A server that was restarted between two tries may have saved the first, and refused the second for that reason.
     const outcome = error.repeated ? "The server answers again." : name === "undo" ? "Not undone." : "Not saved.";
@@ -87,7 +89,7 @@ function onTap(button, action) {
 function answer(choice) {
   if (!question || !choice) return;
   const body = { row: question.row, asked: question.asked, label: choice.name, new: Boolean(choice.isNew) };
-  act("answer", body, `${choice.name}: ${question.text.slice(0, 200)}`);
+  return act("answer", body, `${choice.name}: ${question.text.slice(0, 200)}`);
 }
 
 const skip = () => question && act("skip", { row: question.row }, `Skipped: ${question.text.slice(0, 200)}`);
@@ -217,11 +219,13 @@ function pressDigit(digit) {
   if (at < 0) return startSearch(digit);
   const choice = offered[at];
   const startsName = state.classes.some(({ name }) => name !== digit && name.startsWith(digit));
+  const until = performance.now() + NEXT_KEY_OF_NAME_MS;
   const choose = () => {
     releaseDigit();
-    answer(choice);
+    return answer(choice);
   };
-  pressed = { digit, choose, timer: setTimeout(choose, startsName ? NEXT_KEY_OF_NAME_MS : NEXT_KEY_MS) };
+  const chooseForNow = () => (lastDigit = { typed: digit, until, saved: Promise.resolve(choose()) });
+  pressed = { digit, choose, timer: setTimeout(chooseForNow, startsName ? NEXT_KEY_OF_NAME_MS : NEXT_KEY_MS) };
   find(".choices").children[at].ariaCurrent = "true";
 }
 
@@ -237,6 +241,20 @@ function startSearch(typed) {
 }
 
 const isCharacter = (event) => /^.$/u.test(event.key) && !event.metaKey && event.ctrlKey === event.altKey; // AltGr is both.
+
+// Nobody has read the next text so soon, so a letter means that the digit began a name. Its answer is taken back.
+function continuesName(event) {
+  const name = lastDigit;
+  if (!name || !isCharacter(event)) return false;
+  if (!name.undone && (event.timeStamp > name.until || !/\p{L}/u.test(event.key))) return false;
+  name.typed += event.key;
+  name.undone ??= name.saved.then(async (saved) => {
+    if (saved) await undo();
+    lastDigit = null;
+    startSearch(name.typed);
+  });
+  return true;
+}
 
 function keyAfterDigit(event) {
   if (isCharacter(event)) startSearch(pressed.digit + event.key);
@@ -266,6 +284,8 @@ addEventListener("keydown", (event) => {
   // A key held down would label text after text. Enter would also go on pressing a button.
   if (event.repeat && event.key === "Enter") return event.preventDefault();
   if (event.repeat && !inSearch) return;
+  if (continuesName(event)) return event.preventDefault();
+  if (event.key !== "Shift" && !lastDigit?.undone) lastDigit = null;
   if ((inSearch ? searchKey : pressed ? keyAfterDigit : pageKey)(event)) event.preventDefault();
 });
 search.addEventListener("input", () => {
