@@ -3,6 +3,7 @@ import subprocess
 import sys
 
 import numpy as np
+import polars as pl
 import pytest
 
 import lextally as lt
@@ -28,6 +29,20 @@ def test_a_few_answers_beat_as_many_random_labels(make_texts):
     model = labeller.model()
     assert model.score(*test) > max(0.95, lt.Classifier().fit(texts[:60], truth[:60]).score(*test) + 0.05)
     assert model.held_out_.rows == labeller.estimate()["rows"] == labeller.asked.count("random")
+
+
+def test_the_estimate_agrees_with_the_saved_model_and_with_fresh_rows(data):
+    table = pl.read_csv(data / "classify" / "sst2" / "train.csv.gz").sample(3000, seed=0, shuffle=True)
+    (texts, truth), fresh, scores = table[:1000].select("text", "label"), table[1000:], []
+    for seed in range(4):
+        work(labeller := lt.Labeller(texts, seed=seed), truth, 4, size=150)
+        estimate, model = labeller.estimate(), labeller.model()
+        scores.append([estimate["score"], model.held_out_.accuracy, model.score(fresh["text"], fresh["label"])])
+        assert estimate["rows"] == model.held_out_.rows
+        assert estimate["interval"][0] < scores[-1][1] < estimate["interval"][1]
+    shown, saved, true = np.mean(scores, axis=0)
+    assert shown == pytest.approx(saved, abs=0.025)
+    assert shown == pytest.approx(true, abs=0.04)
 
 
 @pytest.mark.parametrize("size", [1, 7, 50])

@@ -4,8 +4,8 @@ import pytest
 from sklearn.base import clone
 
 import lextally as lt
-from lextally.label.pool import spreading
-from lextally.label.pool import step as training
+from lextally.classify.training.matrix import TrainingMatrix
+from lextally.label.pool import spreading, step
 from lextally.samples import FOLDER
 
 
@@ -36,6 +36,21 @@ def test_empty_cells_and_a_second_file_are_the_same_pool_on_any_threads(make_tex
     assert "260 unlabelled" in shown.out
     assert "--encoder" in shown.out
     assert "Left out" not in shown.err
+
+
+def test_each_of_the_two_models_counts_once_and_the_pool_gets_no_labels(make_texts, monkeypatch):
+    counted, of = [], TrainingMatrix.of
+    monkeypatch.setattr(TrainingMatrix, "of", lambda rows, *rest: counted.append(rows.labels) or of(rows, *rest))
+    texts, truth = make_texts(300)
+    lt.Classifier().fit(texts, first(truth, 40))
+    assert [(len(labels), len(labels.codes)) for labels in counted] == [(40, 40), (300, 40)]
+
+
+def test_a_pool_among_very_many_classes(make_texts):
+    texts, _ = make_texts(210)
+    model = lt.Classifier().fit(texts * 2, list(range(210)) * 2, unlabelled=[f"{text} {text[:5]}" for text in texts])
+    assert model.model_.info()["pool"]["rows"] == 210
+    assert model.predict(texts).tolist() == list(range(210))
 
 
 def test_held_out_labels_never_spread(make_texts):
@@ -134,7 +149,7 @@ def test_what_cannot_take_effect_is_refused(settings, labels, unlabelled, messag
 
 def test_rows_times_classes_bound_the_pool(make_texts, monkeypatch):
     texts, truth = make_texts(300)
-    monkeypatch.setattr(training, "_MOST_SHARES", 3 * 140)
+    monkeypatch.setattr(step, "_MOST_SHARES", 3 * 140)
     assert lt.Classifier().fit(texts, first(truth, 40)).model_.info()["pool"]["rows"] == 100
 
     crowded, plain = lt.Classifier().fit(texts, first(truth, 150)), lt.Classifier().fit(texts[:150], truth[:150])

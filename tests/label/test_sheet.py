@@ -43,8 +43,14 @@ def started(path, answers):
         sheet.save()
 
 
+def save_as_a_person(frame, path):
+    """lextally's own writer refuses to replace a sheet."""
+    write_table(frame, copy := path.with_name(f"copy-{path.name}"))
+    copy.replace(path)
+
+
 def edit(path, change):
-    write_table(change(read_table(path).frame), path)
+    save_as_a_person(change(read_table(path).frame), path)
 
 
 def labelling(text, label):
@@ -146,6 +152,43 @@ def test_a_row_that_only_the_sheet_has_is_kept_and_labelled(path):
     assert by_id(path) == {"001": "c", "004": "b"}
 
 
+def test_the_text_on_show_is_the_one_that_training_reads(path, caplog):
+    started(path, {})
+    edit(path, lambda frame: frame.with_columns(pl.col("text").replace("你好", "goodbye")))
+    with opened(path) as sheet:
+        assert sheet.texts.to_list() == [*TEXTS[:-1], "goodbye"]
+    assert "1 text differs" in caplog.text
+
+
+def test_a_labelled_row_that_an_older_copy_lacks_is_not_lost_in_silence(path, caplog):
+    started(path, {})
+    older = path.read_bytes()
+    path.write_bytes(older + b"9,typed by hand,greeting,,\n")
+    started(path, {})
+    path.write_bytes(older)
+    sheet_file.read_with_unsaved(path, Reading())
+    assert "1 labelled row is no longer in" in caplog.text
+    caplog.clear()
+    started(path, {})
+    assert "1 labelled row is no longer in" in caplog.text
+
+
+def test_a_column_that_the_data_gains_is_not_added_for_new_rows_alone(path):
+    started(path, {})
+    grown = pl.concat([DATA.frame, pl.DataFrame({"id": ["new"], "text": ["a new text"]})])
+    with opened(path, Table(grown.with_columns(language=pl.lit("en")))) as sheet:
+        sheet.save()
+    assert read_table(path).frame.shape == (len(TEXTS) + 1, 5)
+
+
+def test_a_note_above_the_headings_is_not_erased(path):
+    started(path, {})
+    path.write_text(before := "Use lower case,,,,\n,,,,\n" + path.read_text(encoding="utf-8-sig"))
+    with pytest.raises(InputError, match="would erase what stands above"):
+        Sheet(DATA, path)
+    assert path.read_text() == before
+
+
 def test_labels_that_the_data_gains_are_taken_once_and_replace_no_answer(path):
     started(path, {1: Answer("mine", "random")})
     data = Table(DATA.frame.with_columns(label=pl.Series(["gained", "other", "cleared", "", "", "", ""])))
@@ -163,7 +206,7 @@ def test_a_conflict_is_shown_until_it_is_settled(path):
     with opened(path) as sheet:
         sheet.record({1: Answer("page", "random"), 6: Answer("page", "chosen")})
         sheet.save()
-        write_table(labelling("你好", "typed")(labelling("NA", "typed")(stale)), path)
+        save_as_a_person(labelling("你好", "typed")(labelling("NA", "typed")(stale)), path)
         sheet.save()
         assert "row 3 has 'page', but was also labelled 'typed'" in Session(sheet, None, {}).problem
         edit(path, labelling("NA", "typed"))
@@ -244,7 +287,7 @@ def test_a_spreadsheet_saved_meanwhile_adds_its_labels_and_erases_none(path):
         sheet.record({0: Answer("saved", "random"), 2: Answer("new name", "chosen")})
         sheet.save()
         sheet.record({1: Answer("unsaved", "chosen")})
-        write_table(labelling("你好", "theirs")(stale), path)
+        save_as_a_person(labelling("你好", "theirs")(stale), path)
         assert sheet.save()
     assert by_id(path) == {"000": "saved", "001": "unsaved", "002": "new name", "006": "theirs"}
 
@@ -331,7 +374,7 @@ def test_a_copy_from_before_the_migration_adds_its_labels_and_erases_none(tmp_pa
     with opened(path, read_table(tmp_path / "data.csv")) as sheet:
         sheet.record({0: Answer("corrected", "random")})
         sheet.save()
-        write_table(labelling("Reset my password", "account")(stale), path)
+        save_as_a_person(labelling("Reset my password", "account")(stale), path)
         sheet.save()
         assert sheet.conflicts() == []
     assert by_id(path) == {"001": "corrected", "002": "001", "005": "account", "006": "facturación", "007": "delivery"}
@@ -385,7 +428,7 @@ def test_training_learns_no_apostrophe_from_a_csv_sheet(path):
     assert (model.predict_proba(texts.frame) == lt.Classifier().fit(exact).predict_proba(texts.frame)).all()
 
 
-def test_a_slip_in_the_record_does_not_put_chosen_rows_in_the_score(path):
+def test_a_typo_in_the_record_does_not_put_chosen_rows_in_the_score(path):
     started_on_tickets(path)
     expected = lt.Classifier().fit(path).held_out_.rows
     edit(

@@ -14,6 +14,7 @@ from sklearn.base import ClassifierMixin
 from lextally.api.base import ModelEstimator, carries_warnings
 from lextally.api.labelled import as_rows, is_labelled_file, read_inputs, read_labelled, row_weights
 from lextally.api.models import write_predictions
+from lextally.classify.data.examples import Examples
 from lextally.classify.evaluation.comparison import canonical
 from lextally.classify.evaluation.figures import Evaluation
 from lextally.classify.evaluation.scoring import evaluate_chunks, evaluate_rows
@@ -24,13 +25,14 @@ from lextally.classify.model.decision import check_confidence
 from lextally.classify.model.predictor import TablePredictor
 from lextally.classify.training.goal import Goal
 from lextally.classify.training.job import Job
+from lextally.classify.training.pipeline import train
 from lextally.classify.training.recipe import Recipe
 from lextally.io.chunks import Chunks
 from lextally.io.containers import as_table
 from lextally.io.reading import Reading
 from lextally.io.tables.cells import cell_text
 from lextally.label.classes import Classes, as_classes
-from lextally.label.pool.step import PoolOptions, train_with_pool
+from lextally.label.pool.step import PoolOptions, set_pool_apart
 from lextally.label.rows import read_rows
 from lextally.learn.embedding import Source
 from lextally.learn.folds import Validation
@@ -261,21 +263,22 @@ class Classifier(ClassifierMixin, ModelEstimator[TextClassifier]):
         job = self._job(y if isinstance(y, str) else None)
         if test is not None:
             job = replace(job, test=partial(read_labelled, *(test if isinstance(test, tuple) else (test, None))))
-        pool = PoolOptions(
+        options = PoolOptions(
             unlabelled=None if unlabelled is None else as_table(unlabelled),
             classes={cell_text(name): description for name, description in as_classes(self.classes).items()},
             distil=self.distil,
         )
         with use_threads(self.threads):
             if is_labelled_file(X, y) and sample_weight is None:
-                read = read_rows(job, os.fspath(X), Reading(), pool.classes)
+                read = read_rows(job, os.fspath(X), Reading(), options.classes)
             else:
-                read = as_rows(job, X, y, sample_weight, pool.classes)
-            trained, rows = train_with_pool(job, read, pool)
+                read = as_rows(job, X, y, sample_weight, options.classes)
+            job, rows, pool = set_pool_apart(job, read, options)
+            trained = train(job, rows, pool)
         self._adopt(trained.model)
         self.held_out_ = trained.evaluation
         self.__dict__.pop("out_of_fold_", None)
-        if self.out_of_fold and rows is not None:
+        if self.out_of_fold and isinstance(rows, Examples):
             found = trained.out_of_fold(rows)
             if rows.columns.label_type != "str" and not rows.columns.multi_label:
                 found["prediction"] = found["prediction"].replace_strict(trained.model.classes, self.classes_.tolist())

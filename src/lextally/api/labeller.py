@@ -1,4 +1,4 @@
-"""The labeller, with its way to a scikit-learn estimator."""
+"""The library's labeller, which adds a scikit-learn estimator to the active learner."""
 
 from dataclasses import replace
 from typing import TYPE_CHECKING
@@ -15,7 +15,18 @@ class Labeller(labeller.ActiveLearner):
     __doc__ = labeller.ActiveLearner.__doc__
 
     def model(self, *, distil: bool = False) -> "Classifier":
-        """A classifier fitted to the answers and the pool. With `distil`, it needs no encoder to run."""
+        """Train a classifier on the answers and the pool.
+
+        Parameters
+        ----------
+        distil : bool, default=False
+            Use the encoder only to label the pool, so that the model needs none to run.
+
+        Returns
+        -------
+        Classifier
+            The fitted model, whose `held_out_` is scored on the rows that were drawn at random.
+        """
         from lextally.api.classifier import Classifier  # Importing scikit-learn would delay the first question.
 
         classifier = Classifier(

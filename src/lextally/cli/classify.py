@@ -81,9 +81,9 @@ class FewLabelsOptions:
 
     def value(self, data: list[str], reading: "Reading") -> "PoolOptions":
         from lextally.io.reading import read_table
-        from lextally.label.choosing.asking import vectors_file
         from lextally.label.classes import as_classes
         from lextally.label.pool.step import PoolOptions
+        from lextally.label.sheet.sheet_file import vectors_file
 
         return PoolOptions(
             unlabelled=None if self.unlabelled is None else read_table(self.unlabelled, reading),
@@ -118,13 +118,15 @@ def train_classifier(
     Example: lextally train classifier tickets.csv --text text --label label -o tickets.lxt
     """
     started = time.perf_counter()
+    from lextally.classify.data.examples import Examples
     from lextally.classify.evaluation.scoring import LabelledRows
     from lextally.classify.training.goal import Goal
     from lextally.classify.training.job import Job
+    from lextally.classify.training.pipeline import train
     from lextally.classify.training.recipe import Recipe
     from lextally.io.names import name_source
     from lextally.io.writing import with_columns, write_table
-    from lextally.label.pool.step import train_with_pool
+    from lextally.label.pool.step import set_pool_apart
     from lextally.label.rows import read_rows
     from lextally.text.tokenizer import Tokenizer
 
@@ -143,10 +145,11 @@ def train_classifier(
         memory=running.memory,
         scheduler=running.scheduler,
     )
-    pool = few_labels.value(data, reading.value())
-    trained, rows = train_with_pool(job, read_rows(job, data, reading.value(), pool.classes), pool)
+    options = few_labels.value(data, reading.value())
+    job, rows, pool = set_pool_apart(job, read_rows(job, data, reading.value(), options.classes), options)
+    trained = train(job, rows, pool)
     trained.model.save(output)
-    if out_of_fold and rows is not None and rows.table is not None:
+    if out_of_fold and isinstance(rows, Examples) and rows.table is not None:
         write_table(with_columns(rows.table, trained.out_of_fold(rows)), out_of_fold, like=rows.table)
     if (result := trained.evaluation) is not None:
         source = name_source([test]) if test else name_source(data, reading.sample)

@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 commands = typer.Typer()
 
 SheetFile = Annotated[
-    Path, opt.TABLE_OUTPUT, typer.Option("-o", "--output", metavar="SHEET", help="The labels, new or to resume.")
+    Path, opt.SHEET_OUTPUT, typer.Option("-o", "--output", metavar="SHEET", help="The labels, new or to resume.")
 ]
 Next = Annotated[
     int | None, typer.Option("--next", min=1, metavar="N", help="Open no page: mark N rows to fill in a spreadsheet.")
@@ -35,9 +35,9 @@ class Marked:
     rows: int
     labelled: int
     held_out: dict[str, Any] | None
-    marked: list[int]  # Rows of the data, from 0.
-    places: list[str]  # The same rows in the sheet.
-    conflicts: list[str]  # The sheet's rows that were labelled in two ways.
+    marked: list[int]  # These rows are numbered as in the data, from 0.
+    places: list[str]  # These say where the sheet shows them.
+    conflicts: list[str]  # These rows of the sheet were labelled in two ways.
 
 
 @command(commands)
@@ -65,11 +65,11 @@ def label(
         refuse_others(serving, taken=(), subject="--next, which opens no page")
     from lextally.io.columns.labels import warn_of_alike_labels
     from lextally.io.reading import read_table
-    from lextally.label.choosing.asking import vectors_file
     from lextally.label.choosing.labeller import ActiveLearner
     from lextally.label.classes import as_classes
     from lextally.label.session import Session
     from lextally.label.sheet.sheet import Sheet
+    from lextally.label.sheet.sheet_file import vectors_file
 
     described = as_classes(classes)
     table = read_table(data, reading.value())

@@ -25,6 +25,11 @@ def flag(panel: str, name: str, metavar: str | None, text: str, **limits: Any) -
 
 
 def _check_table(path: Path) -> None:
+    guard.check_spares_work(path)
+    _check_sheet(path)
+
+
+def _check_sheet(path: Path) -> None:
     from lextally.io.writing import check_table_name
 
     guard.check_spares_model(path)
@@ -37,6 +42,7 @@ MODEL_OUTPUT = Writes(guard.MODEL.check)
 INDEX_OUTPUT = Writes(guard.INDEX.check)
 REPORT_OUTPUT = Writes(guard.REPORT.check)
 TABLE_OUTPUT = Writes(_check_table)
+SHEET_OUTPUT = Writes(_check_sheet)  # A label sheet is resumed, so it may hold work already.
 
 Data = Annotated[
     str, INPUT, Argument(metavar="DATA", help="A table, a text file, a folder per class, or - for standard input.")

@@ -11,7 +11,7 @@ from lextally.explore.checks.suspects import Suspect
 from lextally.explore.scanning.roles import joined
 from lextally.explore.scanning.rows import KeptRows, first_alike
 from lextally.io.names import format_suffix, uncompressed_name
-from lextally.io.safety.guard import check_outputs
+from lextally.io.safety.guard import check_outputs, check_spares_work
 from lextally.io.tables.table import Table
 from lextally.io.writing import check_table_name, with_columns, write_lines, write_table
 from lextally.runtime.errors import InputError, option
@@ -39,6 +39,7 @@ def check_clean(path: Path, sample: float | None, inputs: list[str]) -> None:
     if str(path) == "-":
         raise InputError("A clean copy needs a file name, as the list of changes is written beside it.")
     check_table_name(path)
+    check_spares_work(path)
     check_outputs([path], inputs)
     check_outputs([changes_path(path)], inputs)
 
@@ -48,6 +49,7 @@ def check_review(path: str | Path, label_separator: str | None) -> None:
         raise InputError("Suspect labels are found only where each row has one label, so there is no review sheet.")
     if Path(path).suffix.lower() != ".xlsx":
         raise InputError(f"A review sheet is an Excel file, so that no text can run as a formula. End {path} in .xlsx.")
+    check_spares_work(path)
 
 
 def write_clean(rows: KeptRows, repeats: list[Repeat], path: Path) -> list[RowChange]:

@@ -17,7 +17,7 @@ _DESCRIPTION_HEADINGS = ("description", "definition", "meaning")
 
 
 def read_classes(path: str | PathLike[str]) -> dict[str, str]:
-    """From a file with a class on each line, or a table of each class's name and what belongs in it."""
+    """Read a file with a class on each line, or a table of each class's name and what belongs in it."""
     table = read_table(fspath(path), Reading(no_header=True))
     rows = [[cell.strip() for cell in row] for row in table.frame.rows()]
     if len(table.columns) == 1:  # In a text file, a tab or a colon and a space start the description.
@@ -37,7 +37,7 @@ def read_classes(path: str | PathLike[str]) -> dict[str, str]:
 
 
 def _below_headings(rows: list[list[str]]) -> list[list[str]]:
-    """The rows as name and description, without the headings and anything above them."""
+    """Return each row's name and description, without the headings and anything above them."""
     for number, row in enumerate(rows):
         names = [at for at, cell in enumerate(row) if cell.lower() in _NAME_HEADINGS]
         descriptions = [at for at, cell in enumerate(row) if cell.lower() in _DESCRIPTION_HEADINGS]
@@ -47,7 +47,7 @@ def _below_headings(rows: list[list[str]]) -> list[list[str]]:
 
 
 def as_classes(classes: Classes) -> dict[Any, str]:
-    """Each class and its description, from a file, a list of names or such a dict."""
+    """Map each class to its description, given a file, a list of names or such a dict."""
     if classes is None:
         return {}
     if isinstance(classes, str | PathLike):
@@ -57,15 +57,15 @@ def as_classes(classes: Classes) -> dict[Any, str]:
 
 
 def as_label(value: Any) -> Any:
-    """A class as a plain Python value, in the type that the user gave it."""
+    """Return a class as a plain Python value, in the type that the user gave it."""
     if isinstance(value, list | tuple | set) or not cell_text(value).strip():
         raise InputError(f"A class needs one name, and {value!r} is not one.")
     if isinstance(value, str):
-        return unicodedata.normalize("NFC", value.strip())  # As labels are read from a table.
+        return unicodedata.normalize("NFC", value.strip())  # Labels are read from a table in this form.
     return value.item() if hasattr(value, "item") else value
 
 
 def class_text(name: Any, description: str) -> str:
-    """`card_not_working` and `cardNotWorking` read as the three words."""
+    """Spell out a class as a text: `card_not_working` and `cardNotWorking` both become three words."""
     words = re.sub(r"_+|(?<=[a-z])(?=[A-Z])", " ", cell_text(name)).strip() or cell_text(name)
     return f"{words}: {description}" if description else words

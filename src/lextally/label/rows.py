@@ -18,18 +18,20 @@ from lextally.io.tables.table import Table
 from lextally.label.sheet.sheet_file import read_with_unsaved, unescaped
 from lextally.text.tokenizer import Tokenizer
 
+RANDOM_ROWS_METHOD = "cross-validation of the rows drawn at random"
+
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Rows:
     inputs: Inputs
-    names: pl.Series  # Each row's label, or "".
+    names: pl.Series  # A row without a label has "".
     columns: Columns
     weights: np.ndarray | None = None
     table: Table | None = None
 
     @classmethod
     def of_table(cls, job: Job, table: Table, classes: Collection[str] = ()) -> "Rows":
-        """With `classes` to start from, the table needs no column of labels."""
+        """Read a table's rows. With `classes` to start from, it needs no column of labels."""
         if asked_column(table) is not None:
             table = unescaped(table)
         if lacks_labels(job, table, classes):
@@ -43,18 +45,16 @@ class Rows:
         return cls(inputs=columns.inputs(table), names=names, columns=columns, weights=weights, table=table)
 
     def examples(self, tokenizer: Tokenizer, *, whole: bool = True) -> Examples:
-        weights = self.weights
-        if self.columns.multi_label and asked_column(self.table) is not None:
-            # In a sheet, an empty cell is a row that nobody has answered, and not one to which no label applies.
-            weights = np.where((self.names == "").to_numpy(), 0.0, 1.0 if weights is None else weights)
-        return Examples.of(self.inputs, self.names, weights, self.columns, tokenizer, table=self.table, whole=whole)
+        return Examples.of(
+            self.inputs, self.names, self.weights, self.columns, tokenizer, table=self.table, whole=whole
+        )
 
     def unlabelled(self) -> Inputs:
-        """With several labels to a row, having none is an answer, and no row is unlabelled."""
+        """Return the rows without a label. With several labels to a row there are none, as none is an answer."""
         return self.inputs.take(np.flatnonzero((self.names == "").to_numpy() & (not self.columns.multi_label)))
 
     def scorable(self) -> np.ndarray | None:
-        """If some rows were chosen for being hard, a mask of those drawn at random. Only they give a true score."""
+        """If some rows were chosen for being hard, mark those drawn at random, which alone give a true score."""
         asked = asked_column(self.table)
         if asked is None or not ((asked == CHOSEN) & (self.names != "")).any():
             return None
@@ -62,13 +62,13 @@ class Rows:
 
 
 def choose_columns(job: Job, table: Table, outside_label: str | None = None) -> Columns:
-    """A sheet's record of why rows were asked looks like a column of labels, and must not be taken for it."""
+    """Choose the columns, passing over a sheet's `asked`, which looks like a column of labels."""
     record = None if asked_column(table) is None else ASKED
     return job.columns.choose(table, [job.validation.group, job.validation.latest, record], outside_label)
 
 
 def lacks_labels(job: Job, table: Table, classes: Collection[str]) -> bool:
-    """Whether classes are named in advance, and no column is made of them."""
+    """Say whether classes are named in advance, and no column is made of them."""
     if not classes or job.columns.label or table.has_column("label"):
         return False
     for name in set(table.columns).difference(table.unreadable):
@@ -81,15 +81,12 @@ def lacks_labels(job: Job, table: Table, classes: Collection[str]) -> bool:
 
 
 def read_rows(job: Job, source: Sources, reading: Reading, classes: Collection[str] = ()) -> Rows | Chunks:
-    """A file's rows: in chunks if they can be learned from that way. A label sheet is read whole."""
-    if (sheet := read_with_unsaved(source, reading)) is not None:
-        job.check_local()
-        return Rows.of_table(job, sheet, classes)
-    if classes or not job.streams:
-        job.check_local()
-        return Rows.of_table(job, read_table(source, reading), classes)
-    chunks = Chunks(source, reading, job.memory, job.scheduler)
-    if asked_column(chunks.head) is None:
-        return chunks
+    """Read a file's rows, in chunks if they can be learned from that way. A label sheet is read whole."""
+    table = read_with_unsaved(source, reading)
+    if table is None and job.streams and not classes:
+        chunks = Chunks(source, reading, job.memory, job.scheduler)
+        if asked_column(chunks.head) is None:
+            return chunks
+        table = chunks.table()
     job.check_local()
-    return Rows.of_table(job, chunks.table())
+    return Rows.of_table(job, read_table(source, reading) if table is None else table, classes)

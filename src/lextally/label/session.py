@@ -10,7 +10,7 @@ import threading
 import time
 from collections.abc import Callable, Mapping
 from contextvars import copy_context
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
@@ -23,9 +23,9 @@ from lextally.label.sheet.merging import Answer
 from lextally.label.sheet.sheet import Sheet
 from lextally.runtime.errors import InputError
 
-_QUEUED = 50  # Enough to outlast a retraining on a large pool.
+_QUEUED = 50  # So many questions outlast a retraining on a large pool.
 _LIKELIEST = 30
-_SAVE_INTERVAL = 2.0  # Seconds between looks at a sheet that has no new answer, in case it was edited.
+_SAVE_INTERVAL = 2.0  # Even with no new answer, the sheet is checked for edits after so many seconds.
 _SAVE_REST, _ESTIMATE_REST = 4, 1
 
 
@@ -36,8 +36,8 @@ class StaleChange(InputError):
 @dataclass(frozen=True)
 class QueuedQuestion:
     row: int
-    asked: str  # `random` or `chosen`.
-    likeliest: list[tuple[str, float]] = field(default_factory=list)
+    asked: str  # This is `random` or `chosen`.
+    likeliest: list[tuple[str, float]]
 
 
 @dataclass(frozen=True)
@@ -54,7 +54,7 @@ class AccuracyEstimate:
 
 @dataclass(frozen=True)
 class _Undoable:
-    """What it takes to undo an answer, a skip or a renaming."""
+    """An answer, a skip or a renaming, with all that is needed to undo it."""
 
     before: dict[int, Answer]
     after: dict[int, Answer]
@@ -63,7 +63,7 @@ class _Undoable:
 
 
 class Session:
-    """As a context manager, it runs its threads. Each change returns an id for `undo`."""
+    """A labelling session, whose threads run while it is entered. Each change returns an id for `undo`."""
 
     def __init__(self, sheet: Sheet, labeller: ActiveLearner, classes: Mapping[str, str]) -> None:
         """`classes` are those that were given beforehand, with their descriptions."""
@@ -99,7 +99,7 @@ class Session:
 
     @property
     def question(self) -> QueuedQuestion | None:
-        """None while the next is being chosen, and once the work is `finished`."""
+        """Return the question on show, or None while it is being chosen and once the work is `finished`."""
         with self._lock:
             return self._queue[0] if self._queue else None
 
@@ -111,23 +111,23 @@ class Session:
         return _present_names(self._given, self.sheet)
 
     def classes(self) -> dict[str, int]:
-        """Every class, with its labelled rows."""
+        """Count the labelled rows of every class."""
         return dict.fromkeys(self.descriptions(), 0) | self.sheet.counts()
 
     def answer(self, row: int, label: str, asked: str, *, new: bool = False) -> str:
-        """Only with `new` may the label start a class, so that a stale page cannot bring back a renamed one."""
+        """Label a row. Only with `new` may it start a class, so a stale page cannot bring back a renamed one."""
         label = _class_name(label)
         with self._lock:
             if not new and label not in self.classes():
                 raise StaleChange(f"There is no class {label!r} any more. It may have been renamed in another tab.")
-            return self._settle(row, Answer(label, asked))
+            return self._decide(row, Answer(label, asked))
 
     def skip(self, row: int) -> str:
         with self._lock:
-            return self._settle(row, Answer(asked=SKIPPED))
+            return self._decide(row, Answer(asked=SKIPPED))
 
     def rename(self, old: str, new: str) -> str:
-        """If a class has the new name already, the two are merged."""
+        """Rename a class. If another has the new name already, the two are merged."""
         new = _class_name(new)
         with self._lock:
             if old not in self.classes():
@@ -163,7 +163,7 @@ class Session:
         labels, asked = self.sheet.columns()
         self._labeller.restore(labels, asked, self.descriptions())
         rows = self._labeller.next(_QUEUED, exclude=on_show)
-        fresh = self._questions(rows)
+        fresh = self._questions(rows) if rows else []
         drawn = _newly_drawn(self._labeller, asked)
         with self._lock:
             head = [question for question in self._queue[:1] if self._is_open(question.row)]
@@ -172,12 +172,10 @@ class Session:
             self.finished = not self._queue and not rows
             if drawn := [row for row in drawn if self.sheet[row].label == labels[row]]:
                 self._record({row: self.sheet[row]._replace(asked=RANDOM) for row in drawn})
-        self._snapshot = copy.copy(self._labeller)  # It shares the pool. The next `restore` replaces only the answers.
+        self._snapshot = copy.copy(self._labeller)  # The copy shares the graph, and `restore` leaves its answers alone.
         self._estimator.wake()
 
     def _questions(self, rows: list[int]) -> list[QueuedQuestion]:
-        if not rows:
-            return []
         classes, probabilities = self._labeller.probabilities(rows)
         questions = []
         for row, chances in zip(rows, probabilities, strict=True):
@@ -202,14 +200,14 @@ class Session:
         label, asked, _ = self.sheet[row]
         return not label and asked != SKIPPED
 
-    def _settle(self, row: int, answer: Answer) -> str:
+    def _decide(self, row: int, answer: Answer) -> str:
         if not 0 <= row < len(self.sheet.texts):
             raise InputError(f"There is no row {row}. The rows are numbered from 0 to {len(self.sheet.texts) - 1}.")
         before = self.sheet[row]
         if before.label or before.asked == answer.asked == SKIPPED:
             self._queue = [each for each in self._queue if each.row != row]
-            settled = f"the label {before.label!r}" if before.label else "been skipped"
-            raise StaleChange(f"That text has {settled} already, perhaps from another tab or the sheet.")
+            state = f"the label {before.label!r}" if before.label else "been skipped"
+            raise StaleChange(f"That text has {state} already, perhaps from another tab or the sheet.")
         self._record({row: answer})
         question = next((each for each in self._queue if each.row == row), None)
         self._queue = [each for each in self._queue if each.row != row]
@@ -221,7 +219,7 @@ class Session:
         self._trainer.wake()
 
     def _remember(self, change: _Undoable) -> str:
-        change_id = secrets.token_hex(8)  # Not a count, which would name another change after a restart.
+        change_id = secrets.token_hex(8)  # A plain count would name another change after a restart.
         self._changes[change_id] = change
         return change_id
 
@@ -241,12 +239,12 @@ def mark_next(sheet: Sheet, labeller: ActiveLearner, classes: Mapping[str, str],
 
 
 def _newly_drawn(labeller: ActiveLearner, asked: list[str]) -> list[int]:
-    """Rows that had their answers before the random draws reached them. `train` must score on these too."""
+    """List the rows that were answered before the random draws reached them. `train` must score on these too."""
     return [row for row, reason in enumerate(labeller.asked) if reason == RANDOM and asked[row] != RANDOM]
 
 
 def _present_names(classes: Mapping[str, str], sheet: Sheet) -> dict[str, str]:
-    """The classes that were given beforehand, with their descriptions, under the names that they have now."""
+    """Return the classes that were given beforehand, with their descriptions, under the names that they have now."""
     return {sheet.renamed.get(name, name): description for name, description in classes.items()}
 
 
@@ -258,11 +256,11 @@ def _class_name(label: str) -> str:
 
 
 def _outcome(answer: Answer) -> tuple[str, bool, str]:
-    """What a person has decided. The random draws may mark a row after it was answered, which changes none of that."""
+    """Return what a person has decided, which stays the same if the random draws later mark the row."""
     return answer.label, answer.asked == SKIPPED, answer.conflict
 
 
-class _Repeater:
+class _Repeater(threading.Thread):
     """A thread that does its work when woken. Wakes that come during the work count as one.
 
     It also works every `interval` seconds. Afterwards it waits `rest` times as long as it worked, to spare the CPU.
@@ -271,24 +269,15 @@ class _Repeater:
     def __init__(
         self, failure: str, work: Callable[[], None], *, interval: float | None = None, rest: float = 0
     ) -> None:
-        self.problem: str | None = None  # Why the last try failed.
+        super().__init__(target=copy_context().run, args=[self._run], daemon=True)  # The context caps the threads.
+        self.problem: str | None = None  # This says why the last try failed.
         self._failure, self._work, self._interval, self._rest = failure, work, interval, rest
         self._woken, self._stopped = threading.Event(), threading.Event()
-        # The context carries the cap on threads.
-        self._thread = threading.Thread(target=copy_context().run, args=[self._run], daemon=True)
-
-    def start(self) -> None:
-        self._thread.start()
-
-    def wake(self) -> None:
-        self._woken.set()
+        self.wake = self._woken.set
 
     def stop(self) -> None:
         self._stopped.set()
         self._woken.set()
-
-    def join(self) -> None:
-        self._thread.join()
 
     def _run(self) -> None:
         while True:

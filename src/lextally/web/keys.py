@@ -20,7 +20,7 @@ class ClassKeys:
         self._former: dict[str, str] = {}  # A class that an undo brings back asks for its old key.
 
     def follow(self, classes: Collection[str]) -> dict[str, str]:
-        """Each class's key. Call it after every change, since one class in place of another is taken as a renaming."""
+        """Return each class's key. Call it after every change, as one class in place of another means a renaming."""
         gone, new = self._classes.difference(classes), set(classes) - self._classes
         if gone or new:
             self._classes = set(classes)

@@ -45,7 +45,7 @@ async def _not_written(request: Request, error: Exception) -> Response:
 
 
 class Call(Body):
-    pool: str = Field(description="From the page. It stands for the texts that the page's row numbers refer to.")
+    pool: str = Field(description="A digest, given in the page, of the texts that the page's row numbers refer to.")
     id: str | None = Field(None, description="A call that is sent again with the same id takes effect only once.")
 
 
@@ -76,7 +76,7 @@ class ShownQuestion:
     likeliest: list[tuple[str, float]]
     place: str
     text: str
-    context: list[tuple[str, str]]  # The row's other cells.
+    context: list[tuple[str, str]]  # These are the row's other cells.
 
 
 @dataclass(frozen=True)
@@ -96,7 +96,7 @@ class PageState:
     classes: list[Class]
     estimates: list[AccuracyEstimate]
     problem: str | None
-    change: str | None  # The id by which to undo this call.
+    change: str | None  # This id undoes the call.
 
 
 @dataclass(frozen=True)
@@ -105,10 +105,10 @@ class _Desk:
 
     session: Session
     keys: ClassKeys
-    done: dict[str | None, str | None] = field(default_factory=dict)  # The change that each call's id led to.
+    done: dict[str | None, str | None] = field(default_factory=dict)  # This maps each call's id to its change.
 
     def once(self, call: Call, make_change: Callable[[], str | None]) -> PageState:
-        """A page that got no reply cannot know whether its call arrived, so it sends the call again."""
+        """Make a change only once, since a page that got no reply sends its call again."""
         if call.id is None or call.id not in self.done:
             self.done[call.id] = make_change()
         return self.state(self.done[call.id])
@@ -124,7 +124,7 @@ class _Desk:
             rows=len(session.sheet.texts),
             labelled=sum(counts.values()),
             classes=[Class(name, descriptions.get(name, ""), rows, keys.get(name)) for name, rows in counts.items()],
-            estimates=estimates[(len(estimates) - 1) % step :: step],  # Evenly spaced, and ending with the latest.
+            estimates=estimates[(len(estimates) - 1) % step :: step],  # These are evenly spaced up to the latest.
             problem=session.problem,
             change=change,
         )
@@ -164,7 +164,7 @@ async def state(desk: Current, body: Call) -> PageState:
 
 @_router.post("/answer")
 async def answer(desk: Current, body: AnswerCall) -> PageState:
-    """The answer is on disk before this returns."""
+    """Label a row. The answer is on disk before this returns."""
     return desk.once(body, lambda: desk.session.answer(body.row, body.label, body.asked, new=body.new))
 
 

@@ -75,7 +75,7 @@ def _count_examples(job: Job, examples: Examples) -> TrainingSet:
     if matrix.is_sparse and not matrix.labels.multi_label:
         # Among many classes, a text often comes again under another label. That gives nothing away, and the
         # calibration has to meet it.
-        groups = replace(groups, keys=groups.keys ^ _CLASS_SALT * matrix.labels.codes.astype(np.uint64))
+        groups = replace(groups, keys=groups.keys ^ _CLASS_SALT * matrix.labels.strata().astype(np.uint64))
     return TrainingSet(
         matrix=matrix.pruned(),
         columns=examples.columns,

@@ -1,7 +1,7 @@
 """Training a classifier: count, split, fit, shrink, score. Its rows are in memory, or in chunks if the job streams."""
 
 from dataclasses import dataclass, replace
-from functools import cache
+from typing import Any, Protocol
 
 import numpy as np
 import polars as pl
@@ -22,43 +22,50 @@ from lextally.classify.training.thresholding import HeldAnswers, answer_test_row
 from lextally.counts.copies import warn_of_templates
 from lextally.io.chunks import Chunks
 
+Notes = dict[str, Any]
+
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Trained:
     model: TextClassifier
-    evaluation: Evaluation | None  # None if no row could be held out.
-    held: np.ndarray  # A mask of the examples that were scored without being learned from.
-    answers: Answers  # For those, or for the test rows.
+    evaluation: Evaluation | None  # This is None if no row could be held out.
+    held: np.ndarray  # This mask marks the examples that were scored without being learned from.
+    answers: Answers  # These are for the held examples, or else for the test rows.
 
     def out_of_fold(self, examples: Examples) -> dict[str, pl.Series]:
-        """For each row that came in, its held-out prediction; empty for a row that was left out or never held out."""
+        """Give each row that came in its held-out prediction, or a null if it was left out or never held out."""
         columns = self.answers.columns(self.model.classes, examples.columns.label_separator)
+        held = np.flatnonzero(self.held)  # After the examples, the mask may go on over a pool.
         return {
-            name: columns[name].clear(examples.total).scatter(examples.kept[self.held], columns[name])
+            name: columns[name].clear(examples.total).scatter(examples.kept[held], columns[name])
             for name in ("prediction", "confidence")
         }
 
 
-def train(job: Job, rows: Examples | Chunks, scorable: np.ndarray | None = None) -> Trained:
-    """Given a mask of `scorable` examples, the blend, the calibration and the score come from those alone."""
-    _keep_freed_memory()
+class PoolStep(Protocol):
+    """The step that unlabelled rows add to training. The label package supplies it."""
+
+    def split(self, data: TrainingSet) -> HoldOut:
+        """Hold out only the rows that can give a true score."""
+
+    def learn(self, data: TrainingSet, holdout: HoldOut, plain: Fit) -> tuple[TrainingSet, HoldOut, Fit, Notes]:
+        """Try to better the plain fit, and return the arguments of `finish` for the one that is kept."""
+
+
+def train(job: Job, rows: Examples | Chunks, pool: PoolStep | None = None) -> Trained:
     data = count(job, rows)
-    holdout = split(job, data, scorable)
+    holdout = pool.split(data) if pool else split(job, data)
     fitted = fit(data.matrix, holdout, job.validation.seed, with_curve=job.report)
+    if pool:
+        return finish(job, *pool.learn(data, holdout, fitted))
     return finish(job, data, holdout, fitted)
 
 
-@cache
-def _keep_freed_memory() -> None:
-    """glibc keeps twice the largest block freed so far. With less, threads fault the same pages in for every fold."""
-    np.empty(30_000_000, np.uint8)
-
-
-def finish(job: Job, data: TrainingSet, holdout: HoldOut, fitted: Fit) -> Trained:
-    """Make the model of a fit, shrink it and score it."""
+def finish(job: Job, data: TrainingSet, holdout: HoldOut, fitted: Fit, notes: Notes | None = None) -> Trained:
+    """Make the model of a fit, shrink it and score it. Any `notes` are added to its description."""
     size, seed = job.recipe.most_bytes, job.validation.seed
     familiarity, mean_squared_idf = data.words.familiarity(holdout.held, holdout.groups, size)
-    model, fitted = shrink(_model(job, data, fitted, familiarity), fitted, size)
+    model, fitted = shrink(_model(job, data, fitted, familiarity).noting(**notes or {}), fitted, size)
     if data.test is not None:
         model, held = answer_test_rows(model, data.test, seed)
     else:

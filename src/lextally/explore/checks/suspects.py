@@ -14,11 +14,13 @@ from lextally.counts.hashes import row_hashes
 from lextally.counts.weighting import LOG, Limits, idf, weigh
 from lextally.explore.checks.duplicates import LabelConflict
 from lextally.explore.scanning.rows import KeptRows
-from lextally.learn.calibration import fit_temperature, softmax
+from lextally.learn.calibration import fit_temperature
+from lextally.learn.coefficients import linear_scores
 from lextally.learn.folds import assign_folds
-from lextally.learn.linear import fit_linear, linear_scores
+from lextally.learn.linear import fit_linear
 from lextally.learn.matrix import Matrix
 from lextally.learn.naive_bayes import class_totals, derive
+from lextally.learn.probabilities import softmax
 from lextally.runtime.kernels import bare_kernel
 from lextally.runtime.threads import map_threads
 from lextally.text.tokens import Tokens

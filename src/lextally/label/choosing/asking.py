@@ -1,11 +1,9 @@
-"""Which rows to ask about.
+"""Picking the rows that are worth asking about.
 
 Rows are picked by greedy facility location: each pick is the row most like the candidates that nothing labelled is yet
 like. At first the candidates are a sample of the pool, which covers the data. Later they are the rows with the smallest
 margins, each weighed by its doubt, which gives questions that are both uncertain and varied.
 """
-
-from pathlib import Path
 
 import numpy as np
 from threadpoolctl import threadpool_limits
@@ -13,29 +11,23 @@ from threadpoolctl import threadpool_limits
 from lextally.label.pool.spreading import kernel
 
 ONE_RANDOM_IN = 5
-RANDOM_ROWS_METHOD = "cross-validation of the rows drawn at random"
 
 _SHARPNESS = 3.0
 _COVER_CANDIDATES, _DOUBTFUL_CANDIDATES = 2000, 600
-_DOUBTFUL_SHARE = 1 / 8  # Of a small pool, no more than this are candidates.
+_DOUBTFUL_SHARE = 1 / 8  # At most this share of a small pool are candidates.
 _PICKS_AT_ONCE = 200
 _LEAST_TO_COVER, _COVER_PER_CLASS = 20, 2.5
 
 
-def vectors_file(sheet: Path) -> Path:
-    """Where labelling keeps the encoder's vectors of a sheet's texts, and where training looks for them."""
-    return Path(f"{sheet}.lextally", "vectors.npz")
-
-
 def still_covering(answers: int, classes: int) -> bool:
-    """While new classes keep turning up, doubt between the known ones is a poor guide."""
+    """Say whether new classes may still turn up, in which case doubt between the known ones is a poor guide."""
     return classes < 2 or answers < max(_LEAST_TO_COVER, _COVER_PER_CLASS * classes)
 
 
 def choose(
     vectors: np.ndarray, open_rows: np.ndarray, taken: np.ndarray, count: int, doubt: np.ndarray | None
 ) -> list[int]:
-    """Up to `count` of the shuffled `open_rows`, the best first, that are unlike each other and the `taken` rows."""
+    """Pick up to `count` of the shuffled `open_rows`, best first, unlike each other and the `taken` rows."""
     if doubt is None:
         weights, candidates = np.ones(len(vectors), np.float32), _COVER_CANDIDATES
     else:

@@ -4,6 +4,7 @@ Chosen rows are the hard ones, so a score on them says little. Every fifth quest
 seeded shuffle. The first fifth of the shuffle is reserved for that: a chosen row steers later choices, which would give
 its label away if it were then scored. When the shuffle reaches a row that has its answer already, as in a partly
 labelled file, that row counts as drawn too: otherwise the draws would hold only the rows that nobody picked.
+Unlike other hold-outs, this one therefore scores only rows that were drawn at random.
 """
 
 from collections import Counter
@@ -15,23 +16,24 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from lextally.classify.data.asked import CHOSEN, RANDOM, SKIPPED
 from lextally.classify.model.columns import Inputs
 from lextally.classify.training.blocks import count_blocks
-from lextally.classify.training.holdout import FOLDS
 from lextally.classify.training.recipe import Recipe
 from lextally.counts.copies import find_copies
 from lextally.counts.hashes import row_hashes
 from lextally.io.containers import as_texts
 from lextally.io.tables.cells import text_series
-from lextally.label.choosing.asking import ONE_RANDOM_IN, RANDOM_ROWS_METHOD, choose, still_covering
+from lextally.label.choosing.asking import ONE_RANDOM_IN, choose, still_covering
 from lextally.label.classes import Classes, as_classes, as_label, class_text
 from lextally.label.pool.graph import PoolGraph
 from lextally.label.pool.spreading import Known, margins, spread
+from lextally.label.rows import RANDOM_ROWS_METHOD
 from lextally.learn.embedding import Source, open_embedding
 from lextally.learn.embedding_cache import CachedEmbedding
-from lextally.learn.folds import Validation, assign_folds
+from lextally.learn.folds import Validation, assign_folds, cross_predict
 from lextally.learn.metrics import refit_effect, wilson_interval
 from lextally.runtime.errors import InputError, check_choice
 from lextally.runtime.results import held_out_score
@@ -46,13 +48,20 @@ class ActiveLearner:
 
     Parameters
     ----------
-    texts : The pool: a list or column of texts. Rows are numbered by their position, from 0.
-    classes : Class names, a dict from name to description, or a file of them. Others may appear at any time.
-    encoder : An ONNX sentence encoder, by its hub name or folder.
-    seed : Seeds the random draws.
-    labels : A label or None for each row, to start from.
-    asked : To resume, the `asked` that went with those labels.
-    cache : A file in which to keep the encoder's vectors, so that resuming encodes nothing.
+    texts : list or column of str
+        The pool. Rows are numbered by their position, from 0.
+    classes : list, dict or path, default=None
+        Class names, a dict from name to description, or a file of them. Others may appear at any time.
+    encoder : str or path, default=None
+        An ONNX sentence encoder, by its hub name or folder.
+    seed : int, default=0
+        Seeds the random draws.
+    labels : iterable of length n_rows, default=None
+        A label or None for each row, to start from.
+    asked : iterable of length n_rows, default=None
+        To resume, the `asked` that went with those labels.
+    cache : path, default=None
+        A file in which to keep the encoder's vectors, so that resuming encodes nothing.
     """
 
     def __init__(
@@ -87,14 +96,14 @@ class ActiveLearner:
         self.embedding = CachedEmbedding(embedding, Path(cache) if cache else None) if embedding else None
 
     @cached_property
-    def _pool(self) -> PoolGraph:
+    def _graph(self) -> PoolGraph:
         texts = [self.texts[row] for row in self._distinct] + self._class_texts
         counted = count_blocks(Inputs([texts]), [Tokenizer()(texts)], Recipe())
         return PoolGraph.of(counted, self.embedding(texts) if self.embedding else None)
 
     @property
     def classes(self) -> list[Any]:
-        """Those named in advance, then the others in the order of their first row."""
+        """The classes: those named in advance, and then the others in the order of their first row."""
         return list(dict.fromkeys([*self.descriptions, *(self._labels[row] for row in sorted(self._labels))]))
 
     @property
@@ -109,13 +118,33 @@ class ActiveLearner:
         return [asked.get(row) for row in range(len(self.texts))]
 
     def asked_as(self, row: int) -> str:
-        """Why `next` offered this row."""
+        """Say why a row was offered.
+
+        Parameters
+        ----------
+        row : int
+            A row that `next` has returned.
+
+        Returns
+        -------
+        {"random", "chosen"}
+        """
         return self._offered[row]
 
     def restore(
         self, labels: Iterable[Any] | None, asked: Iterable[str | None] | None = None, classes: Classes = None
     ) -> None:
-        """Replace all the answers, given a value or None for each row, and if any are given, the classes."""
+        """Replace all the answers.
+
+        Parameters
+        ----------
+        labels : iterable of length n_rows, or None
+            A label or None for each row.
+        asked : iterable of length n_rows, default=None
+            The `asked` that went with those labels.
+        classes : list, dict or path, default=None
+            If given, these replace the classes that were named in advance.
+        """
         given = {row: as_label(label) for row, label in self._filled(labels, "labels").items()}
         reasons = self._filled(asked, "values of asked")
         for reason in set(reasons.values()):
@@ -134,7 +163,15 @@ class ActiveLearner:
         return {row: values[row] for row in filled.arg_true()}
 
     def answer(self, rows: Iterable[int], labels: Iterable[Any]) -> None:
-        """Give these rows their labels, or change them. None takes an answer back. After an error, nothing changed."""
+        """Give rows their labels, or change them. After an error, nothing has changed.
+
+        Parameters
+        ----------
+        rows : iterable of int
+            Row numbers, from 0.
+        labels : iterable
+            A label for each row. None takes an answer back.
+        """
         if isinstance(labels, str) or not isinstance(labels, Iterable):
             raise InputError("answer takes a list of rows and a list of labels, even for one row.")
         numbers = self._checked(rows)
@@ -153,7 +190,13 @@ class ActiveLearner:
         self._shares = None
 
     def skip(self, rows: Iterable[int]) -> None:
-        """Never ask about these rows, or their copies, again."""
+        """Never ask about these rows, or their copies, again.
+
+        Parameters
+        ----------
+        rows : iterable of int
+            Row numbers, from 0.
+        """
         self._asked |= {row: SKIPPED for row in self._checked(rows) if row not in self._labels}
 
     def _checked(self, rows: Iterable[int]) -> list[int]:
@@ -166,7 +209,20 @@ class ActiveLearner:
         return [int(row) for row in numbers]
 
     def next(self, n: int = 1, *, exclude: Iterable[int] = ()) -> list[int]:
-        """The `n` rows to ask about, or fewer when the pool runs out. `exclude` is rows being asked already."""
+        """Choose the rows to ask about next.
+
+        Parameters
+        ----------
+        n : int, default=1
+            How many rows to choose.
+        exclude : iterable of int, default=()
+            Rows that are being asked about already.
+
+        Returns
+        -------
+        list of int
+            The rows in the order to ask about them. They are fewer than `n` when the pool runs out.
+        """
         if not isinstance(n, Integral) or n < 0:
             raise InputError(f"n is the number of rows to ask about, 0 or more, not {n!r}.")
         waiting = [row for row in self._checked(exclude) if row not in self._labels]
@@ -179,7 +235,7 @@ class ActiveLearner:
         return rows + list(fresh)
 
     def _questions(self, count: int, waiting: list[int]) -> dict[int, str]:
-        """New rows in the order to ask them, and why each is asked."""
+        """Pick new rows in the order to ask about them, and say why each is asked."""
         taken = [*self._labels, *self._asked, *waiting]
         reasons = self._next_reasons(count, waiting)
         drawn = _without(self._draws, self._groups, taken)[: reasons.count(RANDOM)].tolist()
@@ -193,7 +249,7 @@ class ActiveLearner:
         return questions
 
     def _next_reasons(self, count: int, waiting: list[int]) -> list[str]:
-        """Which of the coming questions must be random, for a fifth of all to be."""
+        """Say which of the coming questions must be random, so that a fifth of all questions are."""
         so_far = {row: self._asked[row] for row in self._labels if row in self._asked}
         so_far |= dict.fromkeys(self._random_rows(), RANDOM) | {row: self._offered.get(row, CHOSEN) for row in waiting}
         drawn, reasons = list(so_far.values()).count(RANDOM), []
@@ -207,13 +263,13 @@ class ActiveLearner:
 
     def _choose(self, count: int, taken: list[int]) -> list[int]:
         unreserved = self._draws[len(self._draws) // ONE_RANDOM_IN :]
-        open_rows = _without(unreserved, self._groups, taken)[::-1]  # From the far end of the random draws.
+        open_rows = _without(unreserved, self._groups, taken)[::-1]  # Start where the draws will come last.
         unseen, doubt = self._unseen_by_choice(), None
         if not still_covering(len(self._labels), len(self.classes)):
             known = self._known(sorted(self._labels.keys() - unseen))
-            doubt = 1 - margins(spread(self._pool, known, len(self.classes), with_words=False))
+            doubt = 1 - margins(spread(self._graph, known, len(self.classes), with_words=False))
         covered = self._place[[row for row in taken if row not in unseen]]
-        places = choose(self._pool.vectors, self._place[open_rows], covered, count, doubt)
+        places = choose(self._graph.vectors, self._place[open_rows], covered, count, doubt)
         row_at = dict(zip(self._place[open_rows].tolist(), open_rows.tolist(), strict=True))
         chosen = [row_at[place] for place in places]
         if len(chosen) < count:  # Only reserved rows and near copies, which may differ in a word, are left.
@@ -222,7 +278,7 @@ class ActiveLearner:
         return chosen
 
     def _unseen_by_choice(self) -> set[int]:
-        """The random rows, but for those of classes that have few others.
+        """List the random rows that choosing must ignore, which is all but those of classes with few other rows.
 
         If choosing steered clear of them, each would leave a gap when it is held out, and the score would be too low.
         """
@@ -231,16 +287,16 @@ class ActiveLearner:
         return {row for row in random if others[self._labels[row]] >= _FEW_OF_A_CLASS}
 
     def _random_rows(self) -> list[int]:
-        """The answered rows that the shuffle has reached, or that were drawn before, and their answered copies."""
+        """List the answered rows that the shuffle has reached or that were drawn before, and their answered copies."""
         skipped = [row for row, why in self._asked.items() if why == SKIPPED]
-        settled = np.isin(self._groups[self._draws], self._groups[[*self._labels, *skipped]])
-        reached = self._draws[np.logical_and.accumulate(settled)].tolist()
+        decided = np.isin(self._groups[self._draws], self._groups[[*self._labels, *skipped]])
+        reached = self._draws[np.logical_and.accumulate(decided)].tolist()
         reached += [row for row, why in self._asked.items() if why == RANDOM]
         answered = np.array(sorted(self._labels), np.intp)
         return answered[np.isin(self._groups[answered], self._groups[reached])].tolist()
 
     def _known(self, rows: Sequence[int]) -> Known:
-        """The labels of these rows, and those of the classes' own texts."""
+        """Gather the labels of these rows, and those of the classes' own texts."""
         codes = {label: code for code, label in enumerate(self.classes)}
         pairs = [(self._place[row], codes[self._labels[row]]) for row in rows]
         places = {text: place for place, text in enumerate(self._class_texts, len(self._distinct))}
@@ -250,25 +306,49 @@ class ActiveLearner:
         return Known(*np.array(pairs, np.intp).reshape(-1, 2).T)
 
     def probabilities(self, rows: Iterable[int]) -> tuple[list[Any], np.ndarray]:
-        """The classes, and each row's share for each. They rank the classes, and are not calibrated."""
+        """Rank the classes for some rows. The shares are not calibrated.
+
+        Parameters
+        ----------
+        rows : iterable of int
+            Row numbers, from 0.
+
+        Returns
+        -------
+        classes : list
+            The classes, in the order of the columns.
+        shares : ndarray of shape (n_rows, n_classes)
+            Each row's share for each class.
+        """
         places = self._place[self._checked(rows)]
         if self._shares is None:
-            self._shares = spread(self._pool, self._known(sorted(self._labels)), len(self.classes), with_words=False)
+            self._shares = spread(self._graph, self._known(sorted(self._labels)), len(self.classes), with_words=False)
         return self.classes, self._shares[places]
 
     def estimate(self) -> dict[str, Any] | None:
-        """The accuracy to expect of a model, cross-validated on the random rows. None while they are too few."""
+        """Estimate a model's accuracy by cross-validation on the rows that were drawn at random.
+
+        It scores the labels that spread over the pool, which is quicker than training the model that learns from them.
+
+        Returns
+        -------
+        dict or None
+            The `score`, its 95% `interval`, the `baseline`, the `rows` scored, the `metric` and the `method`. It is
+            None until there are two classes and 10 random rows.
+        """
         rows = np.array(self._random_rows(), np.intp)
         groups = len(np.unique(self._groups[rows]))
         if groups < _LEAST_TO_ESTIMATE or len(self.classes) < 2:
             return None
         truth = self._known(rows.tolist()).codes[: len(rows)]
-        folds, right = assign_folds(truth, self._groups[rows], FOLDS, self.seed), np.zeros(len(rows), bool)
-        for fold in np.unique(folds):
-            held = folds == fold
+        graph = self._graph
+
+        def guess(held: np.ndarray) -> np.ndarray:
             known = self._known(sorted(self._labels.keys() - set(rows[held].tolist())))
-            guesses = spread(self._pool, known, len(self.classes))
-            right[held] = guesses[self._place[rows[held]]].argmax(axis=1) == truth[held]
+            return spread(graph, known, len(self.classes))[self._place[rows[held]]].argmax(axis=1)
+
+        with threadpool_limits(1, "blas"):  # The limit is global, so a fold that ends early would lift its own for all.
+            right = cross_predict(guess, assign_folds(truth, self._groups[rows], seed=self.seed)) == truth
         worth = groups / refit_effect(len(rows), len(self._labels))
         return held_out_score(
             metric="accuracy",
@@ -281,10 +361,10 @@ class ActiveLearner:
 
 
 def _firsts(rows: np.ndarray, keys: np.ndarray) -> np.ndarray:
-    """The first of these rows with each key, in their order."""
+    """Keep the first of these rows with each key, in their order."""
     return rows[np.sort(np.unique(keys[rows], return_index=True)[1])]
 
 
 def _without(rows: np.ndarray, keys: np.ndarray, others: list[int]) -> np.ndarray:
-    """The rows that share no key with the others."""
+    """Keep the rows that share no key with the others."""
     return rows[~np.isin(keys[rows], keys[others])]

@@ -1,4 +1,4 @@
-"""The pool: all the texts, labelled or not, in the three forms that labels spread through."""
+"""The graph holds all the texts, labelled or not, in the three forms that labels spread through."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -8,8 +8,8 @@ from threadpoolctl import threadpool_limits
 
 from lextally.classify.model.blocks import FeatureBlock
 from lextally.counts.weighting import Limits, idf
+from lextally.learn.coefficients import linear_scores
 from lextally.learn.latent import latent_axes
-from lextally.learn.linear import linear_scores
 from lextally.learn.matrix import Matrix
 from lextally.learn.similarity import nearest_neighbours, unit_rows
 
@@ -19,22 +19,22 @@ _SHARED_FEATURES = Limits(min_df=2, max_features=100_000)  # A feature of one te
 # Without an encoder, texts are placed by their leading singular vectors. A few axes find broad topics and many find
 # fine ones, so all three sizes are joined.
 _LATENT_SIZES = (32, 128, 256)
-_LATENT_ROWS = 20_000  # Enough to find the axes from.
+_LATENT_ROWS = 20_000  # So many rows are enough to find the axes.
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class PoolGraph:
     tfidf: Matrix
-    vectors: np.ndarray  # Centred, and of length 1.
-    graph: Matrix  # Each row's nearest neighbours, with weights that add up to 1.
-    neighbour_share: float  # How much of a row's guess should come from them.
+    vectors: np.ndarray  # These are centred, and have length 1.
+    neighbours: Matrix  # Each row's weights for its nearest neighbours add up to 1.
+    neighbour_share: float  # So much of a row's guess comes from its neighbours.
 
     def __len__(self) -> int:
         return len(self.vectors)
 
     @classmethod
     def of(cls, counted: Iterable[tuple[FeatureBlock, Matrix]], embedded: np.ndarray | None) -> "PoolGraph":
-        """From a classifier's blocks of features with their counts, and the texts' pretrained vectors, if any."""
+        """Build it from a classifier's feature blocks and their counts, and the texts' pretrained vectors, if any."""
         tfidf = Matrix.side_by_side(
             [block.weigh(counts, "tfidf", idf(counts.document_frequency(), len(counts))) for block, counts in counted]
         )
@@ -44,11 +44,11 @@ class PoolGraph:
                 vectors, share = _latent_vectors(tfidf), _LATENT_NEIGHBOUR_SHARE
             else:
                 vectors, share = _centred(embedded), _ENCODED_NEIGHBOUR_SHARE
-            return cls(tfidf=tfidf, vectors=vectors, graph=_neighbour_graph(vectors), neighbour_share=share)
+            return cls(tfidf=tfidf, vectors=vectors, neighbours=_neighbour_graph(vectors), neighbour_share=share)
 
 
 def _centred(vectors: np.ndarray) -> np.ndarray:
-    """What all the texts have in common says nothing of their class."""
+    """Take out what all the texts have in common, which says nothing of their class."""
     return unit_rows(vectors - vectors.mean(axis=0))
 
 
@@ -60,7 +60,7 @@ def _latent_vectors(tfidf: Matrix) -> np.ndarray:
 
 
 def _neighbour_graph(vectors: np.ndarray) -> Matrix:
-    """Each row is joined to its nearest neighbours, and they to it."""
+    """Join each row to its nearest neighbours, and them to it."""
     neighbours, cosines = nearest_neighbours(vectors, _NEIGHBOURS)
     rows, others = np.repeat(np.arange(len(vectors)), neighbours.shape[1]), neighbours.ravel()
     starts, ends = np.append(rows, others), np.append(others, rows)

@@ -4,6 +4,8 @@
 2. Label propagation (Zhou et al., 2004) mixes each row's guess with its neighbours'.
 3. Naive Bayes, refitted to the guesses by EM (Nigam et al., 2000), learns the words that no labelled row has. The ridge
    scores stay in every round, so that the classes cannot drift off to whatever the words cluster by.
+
+The factors are fixed, unlike those of a classifier's blend, because a few labels leave no rows to fit them on.
 """
 
 from dataclasses import dataclass
@@ -12,8 +14,8 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from lextally.label.pool.graph import PoolGraph
-from lextally.learn.calibration import softmax
-from lextally.learn.linear import linear_scores
+from lextally.learn.coefficients import linear_scores
+from lextally.learn.probabilities import softmax
 from lextally.runtime.threads import map_threads, stop_if_abandoned
 
 _KERNEL_SHARPNESS, _RIDGE_PENALTY = 2.0, 0.1
@@ -21,7 +23,7 @@ _MOST_CENTRES = 1500  # Past this many labelled rows, the kernel is centred on a
 _BLOCK_ROWS = 4000
 _BLOCK_CLASSES = 96  # A table of every feature by thousands of classes would take gigabytes.
 _EM_ROUNDS, _BAYES_SMOOTHING = 3, 0.03
-# Factors that turn scores into log-odds: for the first guess, and for the two parts of each later one.
+# These factors turn scores into log-odds: for the first guess, and for the two parts of each later one.
 _FIRST_RIDGE_FACTOR, _RIDGE_FACTOR, _BAYES_FACTOR = 15.0, 7.0, 3.0
 _FIRST_NEIGHBOUR_SHARE, _PROPAGATION_STEPS = 0.7, 5
 
@@ -37,51 +39,51 @@ class Known:
         return Known(self.rows[keep], self.codes[keep])
 
 
-def spread(pool: PoolGraph, known: Known, classes: int, *, with_words: bool = True) -> np.ndarray:
-    """For each row of the pool, a share for each class. Without words, it stops after the second step."""
+def spread(graph: PoolGraph, known: Known, classes: int, *, with_words: bool = True) -> np.ndarray:
+    """Give each row of the pool a share for each class. Without words, stop after the second step."""
     if not len(known.rows):
-        return np.full((len(pool), classes), 1 / max(classes, 1), np.float32)
+        return np.full((len(graph), classes), 1 / max(classes, 1), np.float32)
     present, codes = np.unique(known.codes, return_inverse=True)
     targets = (codes[:, None] == np.arange(len(present))).astype(np.float32)
     with threadpool_limits(1, "blas"):  # Its sums would depend on the number of threads.
-        ridge = _kernel_ridge(pool.vectors, known.rows, targets)
+        ridge = _kernel_ridge(graph.vectors, known.rows, targets)
 
     def propagate(log_odds: np.ndarray, neighbour_share: float) -> np.ndarray:
         own = softmax(log_odds)
         own[known.rows] = targets
         guesses = own
         for _ in range(_PROPAGATION_STEPS):
-            guesses = linear_scores(pool.graph, neighbour_share * guesses, (1 - neighbour_share) * own)
+            guesses = linear_scores(graph.neighbours, neighbour_share * guesses, (1 - neighbour_share) * own)
             guesses[known.rows] = targets
         return guesses
 
     guesses = propagate(_FIRST_RIDGE_FACTOR * ridge, _FIRST_NEIGHBOUR_SHARE)
-    if with_words and pool.tfidf.width:
+    if with_words and graph.tfidf.width:
         for _ in range(_EM_ROUNDS):
             stop_if_abandoned()
             guesses = propagate(
-                _RIDGE_FACTOR * ridge + _BAYES_FACTOR * _bayes_scores(pool, guesses), pool.neighbour_share
+                _RIDGE_FACTOR * ridge + _BAYES_FACTOR * _bayes_scores(graph, guesses), graph.neighbour_share
             )
-    shares = np.zeros((len(pool), classes), np.float32)
+    shares = np.zeros((len(graph), classes), np.float32)
     shares[:, present] = guesses
     return shares
 
 
 def margins(shares: np.ndarray) -> np.ndarray:
-    """How far each row's likeliest class is ahead of the next."""
+    """Measure how far each row's likeliest class is ahead of the next."""
     second, first = np.partition(shares, -2, axis=1)[:, -2:].T
     return first - second
 
 
 def kernel(vectors: np.ndarray, centres: np.ndarray, sharpness: float) -> np.ndarray:
-    """The Gaussian kernel between unit vectors: 1 for equal ones, and towards 0 as they part."""
+    """Apply the Gaussian kernel to unit vectors. It is 1 for equal ones, and falls towards 0 as they part."""
     return np.exp(sharpness * (vectors @ centres.T - 1))
 
 
 def _kernel_ridge(vectors: np.ndarray, rows: np.ndarray, targets: np.ndarray) -> np.ndarray:
     centres = vectors[np.random.default_rng(0).permutation(rows)[:_MOST_CENTRES]]
     mean = targets.mean(axis=0)
-    # The normal equations, summed in blocks. The small diagonal keeps them solvable when two centres are equal.
+    # The normal equations are summed in blocks. The small diagonal keeps them solvable when two centres are equal.
     gram = _RIDGE_PENALTY * kernel(centres.astype(float), centres, _KERNEL_SHARPNESS) + 1e-5 * np.eye(len(centres))
     moments = np.zeros((len(centres), targets.shape[1]))
     for block in _blocks(len(rows), _BLOCK_ROWS):
@@ -100,12 +102,12 @@ def _blocks(length: int, size: int) -> list[slice]:
     return [slice(start, start + size) for start in range(0, length, size)]
 
 
-def _bayes_scores(pool: PoolGraph, guesses: np.ndarray) -> np.ndarray:
-    """Each row's standardised log-likelihood in each class, under the word totals of all the other rows."""
-    tfidf, scores = pool.tfidf, np.empty_like(guesses)
+def _bayes_scores(graph: PoolGraph, guesses: np.ndarray) -> np.ndarray:
+    """Give each row's standardised log-likelihood in each class, under the word totals of all the other rows."""
+    tfidf, scores = graph.tfidf, np.empty_like(guesses)
     rows, squares = tfidf.to_scipy(), tfidf.with_values(np.square(tfidf.values))
     sizes = np.einsum("r,rc->c", rows @ np.ones(tfidf.width, np.float32), guesses, dtype=float) + 1e-6
-    # In proportion, or an unseen word would favour small classes.
+    # Smoothing is in proportion to a class's size, or an unseen word would favour small classes.
     smoothing = (_BAYES_SMOOTHING * sizes / sizes.mean()).astype(np.float32)
 
     def score(classes: slice) -> None:

@@ -1,37 +1,35 @@
-"""Training a classifier on rows of which only some have labels.
+"""The step that a pool of unlabelled rows adds to training.
 
-Two models are cross-validated on the same folds: the plain one, from the labelled rows, and a student of the whole
-pool. The student is kept unless it gets clearly fewer held-out rows right. Those rows cannot show the harm of a pool
-that belongs to none of the classes, so a pool with clearly other words is left out first.
+Training first fits the plain model to the labelled rows, as it always does. This step then cross-validates a student
+of the whole pool on the same folds, and keeps it unless it gets clearly fewer held-out rows right. Those rows cannot
+show the harm of a pool that belongs to none of the classes, so a pool with clearly other words is left out.
 """
 
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import polars as pl
 
 from lextally.classify.data.examples import Examples
-from lextally.classify.data.labels import check_classes, weight_scale
-from lextally.classify.model.columns import LABEL_TYPES, Columns, Inputs
+from lextally.classify.data.labels import Labels, check_classes, weight_scale
+from lextally.classify.model.columns import LABEL_TYPES, Inputs
 from lextally.classify.training.blending import cross_fitted
 from lextally.classify.training.counting import TrainingSet, count
-from lextally.classify.training.familiarity import TrainingWords
-from lextally.classify.training.fitting import Fit, fit
+from lextally.classify.training.fitting import Fit
 from lextally.classify.training.holdout import HoldOut, split
 from lextally.classify.training.job import Job
-from lextally.classify.training.matrix import TrainingMatrix
-from lextally.classify.training.pipeline import Trained, finish, train
-from lextally.classify.training.recipe import AUTO, Recipe
+from lextally.classify.training.pipeline import Notes, PoolStep
+from lextally.classify.training.recipe import AUTO
 from lextally.counts.hashes import row_hashes
 from lextally.io.chunks import Chunks
 from lextally.io.tables.table import Table
-from lextally.label.choosing.asking import RANDOM_ROWS_METHOD
 from lextally.label.classes import class_text
 from lextally.label.pool.graph import PoolGraph
 from lextally.label.pool.student import fit_student
-from lextally.label.rows import Rows
-from lextally.learn.embedding import Embedding, open_embedding
+from lextally.label.rows import RANDOM_ROWS_METHOD, Rows
+from lextally.learn.embedding import open_embedding
 from lextally.learn.embedding_cache import CachedEmbedding
 from lextally.learn.folds import ALWAYS_TRAINED
 from lextally.learn.metrics import PrecisionRecall
@@ -39,19 +37,19 @@ from lextally.runtime.errors import InputError, option
 from lextally.runtime.notices import notice
 
 _MOST_UNLABELLED = 100_000  # More would cost time and memory, and teach little.
-_MOST_SHARES = 25_000_000  # Rows times classes. Spreading holds several tables of that size for each fold.
+_MOST_SHARES = 25_000_000  # This bounds rows times classes, as spreading holds several such tables for each fold.
 _LEAST_UNLABELLED, _LEAST_UNLABELLED_SHARE = 10, 0.1  # Fewer empty cells than this are gaps, and not a pool.
-_CHANCE_LOSS = 2  # Held-out rows. A student that loses by no more is kept, since the pool nearly always helps.
-_UNLIKE = 0.65  # The chance that a text of the pool has rarer words than a labelled one. Among like texts it is 0.5.
+_CHANCE_LOSS = 2  # A student that loses by so few held-out rows is kept, since the pool nearly always helps.
+_UNLIKE = 0.65  # An unlike pool's text has rarer words than a labelled one this often. For like texts it is 0.5.
 _COMPARED_ROWS = 2000
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class PoolOptions:
-    unlabelled: Table | None = None  # More rows for the pool.
-    classes: dict[str, str] = field(default_factory=dict)  # Names and descriptions.
+    unlabelled: Table | None = None  # These rows join the pool.
+    classes: dict[str, str] = field(default_factory=dict)  # This maps each class's name to its description.
     distil: bool = False  # Only the teacher uses the encoder.
-    cache: Path | None = None  # May hold the texts' vectors already.
+    cache: Path | None = None  # This file may hold the texts' vectors already.
 
     def given(self) -> list[str]:
         wanted = {"unlabelled": self.unlabelled is not None, "classes": self.classes, "distil": self.distil}
@@ -65,53 +63,104 @@ class PoolOptions:
             raise InputError(f"{option('distil')} needs a teacher. Name one with {option('encoder')}.")
 
 
-def train_with_pool(job: Job, rows: Rows | Chunks, options: PoolOptions) -> tuple[Trained, Examples | None]:
-    """The result, and the labelled rows unless they were streamed. With no pool, this is the plain `train`."""
+def set_pool_apart(
+    job: Job, rows: Rows | Chunks, options: PoolOptions
+) -> tuple[Job, Examples | Chunks, PoolStep | None]:
+    """Return the arguments of `train`. Most data has no pool, and keeps its job as it is."""
     if isinstance(rows, Rows) and rows.columns.positions:  # The classes only name the places of a vector.
         options = replace(options, classes={})
     options.check(job)
     if isinstance(rows, Chunks):
-        return train(job, rows), None
+        return job, rows, None
     if rows.columns.multi_label and options.given():
         raise InputError(f"{option(options.given()[0])} needs one label to a row, and these rows have several.")
-    if rows.scorable() is None and not _has_pool(job, rows, options):
-        examples = rows.examples(job.tokenizer)
-        return train(job, examples), examples
+    scorable, has_pool = rows.scorable(), _has_pool(job, rows, options)
+    if scorable is None and not has_pool:
+        return job, rows.examples(job.tokenizer), None
     if job.recipe.method != AUTO and (empty := len(rows.unlabelled())):
         notice(f"Left out {empty:,} rows with no label. Only {option('method', AUTO)} learns from those.")
 
     labelled = rows.examples(job.tokenizer, whole=False)
-    unlabelled = _unlabelled(job, rows, labelled, options)
+    unlabelled = _unlabelled(job, rows, labelled, options) if has_pool else rows.inputs.take(slice(0))
     _check(job, rows, labelled, unlabelled, options)
-    if set(options.classes) <= set(labelled.labels.classes) and _is_unlike(labelled, unlabelled):
-        notice(
-            f"Left out {len(unlabelled):,} unlabelled texts: their words are unlike those of the labelled rows, so "
-            'many seem to belong to none of the classes. If a blank means "none of these", fill the blanks with a '
-            'label such as "other", and they become a class. Otherwise, label a random sample of them.'
-        )
-        unlabelled = unlabelled.take(slice(0))
-    if rows.weights is not None:
-        weights = labelled.labels.weights
-        weights = weights * weight_scale(weights.sum(), len(weights))
-        labelled = replace(labelled, labels=replace(labelled.labels, weights=weights))
+    weights = labelled.labels.weights
+    weights = weights * weight_scale(weights.sum(), len(weights))
+    labelled = replace(labelled, labels=replace(labelled.labels, weights=weights))
     taught = _with_classes(labelled, options.classes)
-    everything = _appended(taught, unlabelled, np.resize(taught.labels.classes, len(unlabelled)).tolist())
 
     embedding = open_embedding(encoder=job.encoder, vectors=job.vectors, tokenizer=job.tokenizer)
-    embedding = embedding and embedding.fit(everything.inputs.joined())
+    embedding = embedding and embedding.fit([*taught.inputs.joined(), *unlabelled.joined()])
     teacher = embedding and CachedEmbedding(embedding, options.cache, read_only=True)
-    learner = replace(job, encoder=None if options.distil else teacher, vectors=None, test=None)
-    holdout = _split(learner, labelled, rows.scorable())
-    data, fitted = _better_fit(learner, taught, everything, holdout, teacher)
-
-    used = data.examples is everything and len(unlabelled) > 0
-    test = job.test(data.columns, data.matrix.labels.classes) if job.test else None
-    data = replace(data, embedding=None if options.distil else embedding, test=test)
-    trained = finish(job, data, _padded(holdout, data), fitted)
     settings = job.settings() | {name: getattr(options, name) for name in options.given() if name != "unlabelled"}
-    pool = {"rows": len(unlabelled), "used": used} if len(unlabelled) else None
-    model = trained.model.noting(rows=len(labelled.labels), pool=pool, settings=settings)
-    return replace(trained, model=model, held=holdout.held), labelled
+    job = replace(job, encoder=None if options.distil else teacher, vectors=None)
+    return job, taught, _UnlabelledPool(job, labelled, unlabelled, scorable, teacher, settings)
+
+
+@dataclass(frozen=True, eq=False)
+class _UnlabelledPool:
+    """The `PoolStep`. Its data has the labelled rows first, and then one for each class named in advance."""
+
+    job: Job
+    labelled: Examples
+    unlabelled: Inputs
+    scorable: np.ndarray | None
+    teacher: CachedEmbedding | None
+    settings: dict[str, Any]  # The model records these, which are the options as the user gave them.
+
+    def split(self, data: TrainingSet) -> HoldOut:
+        rows = len(self.labelled.labels)
+        groups = replace(data.groups, keys=data.groups.keys[:rows])
+        if not rows:
+            return _padded(HoldOut(folds=np.zeros(0, np.intp), groups=groups.keys, method="none"), data)
+        matrix = data.matrix.take(np.arange(data.matrix.rows) < rows)
+        own = replace(data, matrix=matrix, groups=groups, examples=self.labelled)
+        if self.scorable is None:
+            return _padded(split(self.job, own), data)
+        holdout = split(self.job, own, self.scorable[self.labelled.kept])
+        return _padded(replace(holdout, method=RANDOM_ROWS_METHOD), data)
+
+    def learn(self, data: TrainingSet, holdout: HoldOut, plain: Fit) -> tuple[TrainingSet, HoldOut, Fit, Notes]:
+        fitted, pool = plain, None
+        if len(self.unlabelled) and not self._is_unlike(data):
+            pooled, student = self._student(data, holdout)
+            pool = {"rows": len(self.unlabelled), "used": _right(plain) - _right(student) <= _CHANCE_LOSS}
+            if pool["used"]:
+                # The model has seen no label of the pool, so `evaluate` must not count those rows as trained on.
+                data = replace(pooled, matrix=student.final.matrix, fingerprints=data.fingerprints, test=data.test)
+                holdout, fitted = _padded(holdout, data), student
+        if self.teacher and data.embedding:  # The model is to carry the encoder, and not the pool's vectors.
+            data = replace(data, embedding=self.teacher.embedding)
+        return data, holdout, fitted, {"rows": len(self.labelled.labels), "pool": pool, "settings": self.settings}
+
+    def _student(self, data: TrainingSet, holdout: HoldOut) -> tuple[TrainingSet, Fit]:
+        """The student needs counts of its own, since its vocabulary takes in the pool's words."""
+        assert data.examples is not None
+        everything = _appended(data.examples, self.unlabelled, [""] * len(self.unlabelled))
+        pooled = count(replace(self.job, test=None), everything)
+        embedded = self.teacher(everything.inputs.joined()) if self.teacher else None
+        graph = PoolGraph.of(zip(pooled.matrix.blocks, pooled.matrix.counts, strict=True), embedded)
+        seed = self.job.validation.seed
+        return pooled, fit_student(pooled.matrix, everything, graph, _padded(holdout, pooled), seed)
+
+    def _is_unlike(self, data: TrainingSet) -> bool:
+        """Test whether the pool's words are clearly rarer in the labelled rows than their own are (Mann-Whitney)."""
+        if data.matrix.classes > len(self.labelled.labels.classes):  # The pool may be of classes that are only named.
+            return False
+        groups, compared = data.groups.keys, np.zeros(data.matrix.rows, bool)
+        compared[np.unique(groups[: len(self.labelled.labels)], return_index=True)[1][:_COMPARED_ROWS]] = True
+        familiarity, own = data.words.familiarity(compared, groups, size=None)
+        sample = self.unlabelled.take(np.random.default_rng(0).permutation(len(self.unlabelled))[:_COMPARED_ROWS])
+        others = familiarity.mean_squared_idf([self.job.tokenizer(texts) for texts in sample.texts])
+        rarities = np.append(own, others)
+        chance = PrecisionRecall.of(rarities, np.arange(len(rarities)) >= len(own)).roc_auc
+        error = np.sqrt((1 / len(own) + 1 / len(others)) / 12)
+        if unlike := chance > max(_UNLIKE, 0.5 + 3 * error):
+            notice(
+                f"Left out {len(self.unlabelled):,} unlabelled texts: their words are unlike those of the labelled "
+                'rows, so many seem to belong to none of the classes. If a blank means "none of these", fill the '
+                'blanks with a label such as "other", and they become a class. Otherwise, label a random sample.'
+            )
+        return unlike
 
 
 def _has_pool(job: Job, rows: Rows, options: PoolOptions) -> bool:
@@ -123,17 +172,15 @@ def _has_pool(job: Job, rows: Rows, options: PoolOptions) -> bool:
 
 
 def _room(rows: Rows, options: PoolOptions) -> int:
-    """How many unlabelled texts can be taken beside the labelled rows."""
+    """Work out how many unlabelled texts can be taken beside the labelled rows."""
     names = rows.names.filter(rows.names != "")
     classes = max(len({*names.unique(), *options.classes}), 1)
     return max(_MOST_SHARES // classes - len(names), 0)
 
 
 def _unlabelled(job: Job, rows: Rows, labelled: Examples, options: PoolOptions) -> Inputs:
-    """The pool's texts, each once, and none that is blank or has a label."""
+    """Take each of the pool's texts once, leaving out those that are blank or have a label."""
     inputs = rows.unlabelled()
-    if not _has_pool(job, rows, options):
-        return inputs.take(slice(0))
     if options.unlabelled is not None:
         inputs = _concatenated(inputs, rows.columns.found_in(options.unlabelled).inputs(options.unlabelled))
     inputs = inputs.take(np.flatnonzero([bool(text.strip()) for text in inputs.joined()]))
@@ -171,93 +218,46 @@ def _check(job: Job, rows: Rows, labelled: Examples, unlabelled: Inputs, options
         check_classes(rows.columns, labels.classes, labels.sizes(), len(labels), labelled_cells)
 
 
-def _is_unlike(labelled: Examples, unlabelled: Inputs) -> bool:
-    """Whether the labelled rows know the pool's words clearly less well than each other's (a Mann-Whitney test)."""
-    if not len(unlabelled):
-        return False
-    groups = labelled.groups.keys
-    compared = np.zeros(len(groups), bool)
-    compared[np.unique(groups, return_index=True)[1][:_COMPARED_ROWS]] = True
-    words = TrainingWords.of(TrainingMatrix.of(labelled, Recipe(method="nb")))
-    familiarity, own = words.familiarity(compared, groups, size=None)
-    sample = unlabelled.take(np.random.default_rng(0).permutation(len(unlabelled))[:_COMPARED_ROWS])
-    others = familiarity.mean_squared_idf([labelled.tokenizer(texts) for texts in sample.texts])
-    rarities = np.append(own, others)
-    chance = PrecisionRecall.of(rarities, np.arange(len(rarities)) >= len(own)).roc_auc
-    error = np.sqrt((1 / len(own) + 1 / len(others)) / 12)
-    return chance > max(_UNLIKE, 0.5 + 3 * error)
-
-
 def _concatenated(first: Inputs, second: Inputs) -> Inputs:
     texts = [[*one, *other] for one, other in zip(first.texts, second.texts, strict=True)]
     return Inputs(texts, [[*one, *other] for one, other in zip(first.categories, second.categories, strict=True)])
 
 
 def _appended(examples: Examples, inputs: Inputs, names: list[str]) -> Examples:
-    """The examples, then more rows of weight 1 that have no place in the user's table."""
-    if not names:
-        return examples
-    labels = examples.labels
+    """Add rows of weight 1 that have no place in the user's table. A row whose name is "" has no label."""
+    labels, inputs = examples.labels, _concatenated(examples.inputs, inputs)
     cells = pl.Series([*(labels.classes[code] for code in labels.codes), *names])
-    weights = np.append(labels.weights, np.ones(len(names)))
-    inputs = _concatenated(examples.inputs, inputs)
-    joined = Examples.of(inputs, cells, weights, examples.columns, examples.tokenizer, whole=False)
-    return replace(joined, kept=np.append(examples.kept, np.full(len(names), -1)), table=examples.table)
+    return replace(
+        examples,
+        inputs=inputs,
+        tokens=[examples.tokenizer(texts) for texts in inputs.texts],
+        labels=Labels.read(cells, examples.columns, np.append(labels.weights, np.ones(len(names)))),
+        kept=np.append(examples.kept, np.full(len(names), -1)),
+    )
 
 
 def _with_classes(labelled: Examples, classes: dict[str, str]) -> Examples:
-    """The examples, then one for each class that is named in advance."""
+    """Add an example for each class that is named in advance."""
+    if not classes:
+        return labelled
     columns, blank = labelled.columns, [""] * len(classes)
+    try:  # Labels that came as numbers stay numbers, if the names of the classes are numbers too.
+        list(map(LABEL_TYPES[columns.label_type], classes))
+    except ValueError:
+        columns = replace(columns, label_type="str")
     texts = [class_text(name, description) for name, description in classes.items()]
     inputs = Inputs([texts, *(blank for _ in columns.text[1:])], [blank for _ in columns.category])
-    return _appended(replace(labelled, columns=_typed_for(columns, list(classes))), inputs, list(classes))
-
-
-def _typed_for(columns: Columns, classes: list[str]) -> Columns:
-    """Labels that came as numbers stay numbers, if the names of the classes are too."""
-    try:
-        for name in classes:
-            LABEL_TYPES[columns.label_type](name)
-    except ValueError:
-        return replace(columns, label_type="str")
-    return columns
-
-
-def _split(job: Job, labelled: Examples, scorable: np.ndarray | None) -> HoldOut:
-    if not len(labelled.labels):
-        return HoldOut(folds=np.zeros(0, np.intp), groups=labelled.hashes, method="none")
-    data = count(replace(job, encoder=None), labelled)
-    if scorable is None:
-        return split(job, data)
-    return replace(split(job, data, scorable[labelled.kept]), method=RANDOM_ROWS_METHOD)
+    return _appended(replace(labelled, columns=columns), inputs, list(classes))
 
 
 def _padded(holdout: HoldOut, data: TrainingSet) -> HoldOut:
-    """The hold-out of the labelled rows, for data that has other rows after them. Those are never held out."""
+    """Extend a hold-out over the later rows of the data, which are never held out."""
     labelled = len(holdout.folds)
     folds = np.append(holdout.folds, np.full(data.matrix.rows - labelled, ALWAYS_TRAINED))
     return replace(holdout, folds=folds, groups=np.append(holdout.groups, data.groups.keys[labelled:]))
 
 
-def _better_fit(
-    job: Job, taught: Examples, everything: Examples, holdout: HoldOut, teacher: Embedding | None
-) -> tuple[TrainingSet, Fit]:
-    seed = job.validation.seed
-    plain_data = count(job, taught)
-    plain = fit(plain_data.matrix, _padded(holdout, plain_data), seed, with_curve=job.report)
-    if everything is taught:
-        return plain_data, plain
-    data = count(job, everything)
-    embedded = teacher(everything.inputs.joined()) if teacher else None
-    pool = PoolGraph.of(zip(data.matrix.blocks, data.matrix.counts, strict=True), embedded)
-    student = fit_student(data, pool, taught.labels, _padded(holdout, data), seed)
-    if _right(plain) - _right(student) > _CHANCE_LOSS:
-        return plain_data, plain
-    # The model has seen no label of the pool, so `evaluate` must not count those rows as trained on.
-    return replace(data, matrix=student.final.matrix, fingerprints=plain_data.fingerprints), student
-
-
 def _right(fitted: Fit) -> int:
-    """How many of the held-out rows it gets right."""
+    """Count the held-out rows that a fit gets right."""
     answers = fitted.blend.answers(fitted.held) if fitted.blend.only_calibrates else cross_fitted(fitted.held)
     return int((answers.chosen == fitted.held.labels.codes).sum())

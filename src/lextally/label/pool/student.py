@@ -3,15 +3,16 @@
 from dataclasses import replace
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
+from lextally.classify.data.examples import Examples
 from lextally.classify.data.labels import Labels, with_class_weights
 from lextally.classify.data.sampling import tenths
 from lextally.classify.training.base_learners import BaseLearner
 from lextally.classify.training.blending import Blend, HeldScores
-from lextally.classify.training.counting import TrainingSet
 from lextally.classify.training.fitting import Fit, blended_coefficients, in_row_order
 from lextally.classify.training.holdout import HoldOut
-from lextally.classify.training.matrix import Fold
+from lextally.classify.training.matrix import Fold, TrainingMatrix
 from lextally.label.pool.graph import PoolGraph
 from lextally.label.pool.spreading import Known, margins, spread
 from lextally.runtime.notices import progress
@@ -20,25 +21,28 @@ from lextally.runtime.threads import map_threads
 _COST = 1.5
 
 
-def fit_student(data: TrainingSet, pool: PoolGraph, given: Labels, holdout: HoldOut, seed: int) -> Fit:
-    """The first rows of `data` have the `given` labels, and the rest none. Each fold spreads only its own labels."""
-    matrix = data.matrix
-    known = Known(np.arange(len(given)), given.codes)
+def fit_student(matrix: TrainingMatrix, examples: Examples, graph: PoolGraph, holdout: HoldOut, seed: int) -> Fit:
+    """Fit to examples of which only some have labels. Each fold spreads only the labels that it does not hold out."""
+    given, groups = examples.labels, examples.groups.keys
+    known = Known(given.rows, given.codes)
     student = BaseLearner("svm", "all", (matrix.recipe.C or _COST,))
 
     def guessed(held: np.ndarray) -> Fold:
-        shares = spread(pool, known.take(~held[known.rows]), matrix.classes)
+        shares = spread(graph, known.take(~held[known.rows]), matrix.classes)
         codes, weights = shares.argmax(axis=1).astype(np.int32), margins(shares).astype(float)
         # A new text has no copy in the pool to be recognised by, so a held-out one may have none either.
-        weights[np.isin(data.groups.keys, data.groups.keys[held])] = 0
-        codes[known.rows], weights[known.rows] = given.codes, given.weights
-        labels = with_class_weights(replace(matrix.labels, codes=codes, weights=weights), matrix.recipe.class_weight)
+        weights[np.isin(groups, groups[held])] = 0
+        codes[known.rows], weights[known.rows] = known.codes, given.weights[known.rows]
+        labels = with_class_weights(
+            Labels(given.classes, np.arange(len(codes)), codes, weights), matrix.recipe.class_weight
+        )
         advance(1)
         return Fold(replace(matrix, labels=labels), held)
 
-    masks = [np.zeros(len(pool), bool), *holdout.masks()]
+    masks = [np.zeros(len(graph), bool), *holdout.masks()]
     with progress("Learning from the unlabelled rows", 2 * len(masks)) as advance:
-        final, *folds = map_threads(guessed, masks)
+        with threadpool_limits(1, "blas"):  # The limit is global, so a fold that ends early would lift its own for all.
+            final, *folds = map_threads(guessed, masks)
         final.check_vocabulary()
         scores = map_threads(student.score, folds)
         advance(len(folds))

@@ -36,7 +36,7 @@ Version = tuple[str, str]  # A row's id and one of its revisions. A row that has
 
 
 class Journal:
-    """Its owner lets one thread use it at a time."""
+    """The journal's file, and a copy of it in memory. Only one thread may use it at a time."""
 
     def __init__(self, path: Path) -> None:
         self._path = path
@@ -49,19 +49,19 @@ class Journal:
         return self._history.get((row_id, self.revisions.get(row_id, "")), _BLANK)
 
     def last_seen(self, version: Version) -> Answer:
-        """What the copies of this revision last showed."""
+        """Return what the copies of this revision last showed."""
         return self._seen.get(version) or self._history.get(version, _BLANK)
 
     def merged(self, version: Version, theirs: Answer) -> Answer:
-        """The row's answer with the edits of a copy. If the revision is unknown, every filled cell is an edit."""
+        """Merge a copy's edits into the row's answer. If the revision is unknown, every filled cell is an edit."""
         written = self._history.get(version, _BLANK)
         return merge(self.answer(version[0]), theirs, written=written, seen=self.last_seen(version))
 
     def append(
         self, answers: Mapping[str, Answer], seen: Mapping[Version, Answer] | None = None, **settings: Any
     ) -> None:
-        """When this returns, all of it is on disk. When it raises, none of it is."""
-        revision = secrets.token_hex(5)  # Not a count, which another journal of the same sheet would use too.
+        """Commit answers and settings. When this returns they are all on disk, and when it raises none is."""
+        revision = secrets.token_hex(5)  # Another journal of the same sheet would repeat a plain count.
         history, seen = {(row_id, revision): answer for row_id, answer in answers.items()}, seen or {}
         with self._plain_errors(), self._database as database:
             database.executemany("INSERT INTO history VALUES (NULL, ?, ?, ?, ?, ?)", _records(history))
@@ -87,7 +87,7 @@ class Journal:
         self._load()
 
     def first_format_answers(self) -> dict[tuple[str, int], Answer]:
-        """The answers that still wait to be migrated, by their text and which copy of that text they are for."""
+        """Return the answers that wait to be migrated, by their text and which copy of that text they are for."""
         if self.settings.get("format", 1) > 1:
             return {}
         rows = self._select("SELECT text, copy, label, asked FROM answers ORDER BY id")
@@ -101,7 +101,7 @@ class Journal:
         history = self._select(f"SELECT {cells} FROM history ORDER BY number")
         self._history: dict[Version, Answer] = {row[:2]: Answer(*row[2:]) for row in history}
         self._seen = {row[:2]: Answer(*row[2:]) for row in self._select(f"SELECT {cells} FROM seen")}
-        self.revisions = dict(self._history.keys())  # The latest revision of each row that has one.
+        self.revisions = dict(self._history.keys())  # This keeps the latest revision of each row.
         self.settings = {name: json.loads(value) for name, value in self._select("SELECT name, value FROM settings")}
 
     def _select(self, query: str) -> list[Any]:
@@ -126,7 +126,7 @@ def _records(answers: Mapping[Version, Answer]) -> Iterator[tuple[str, ...]]:
 
 @contextmanager
 def copy_of_journal(path: Path) -> Iterator[Journal]:
-    """For a reader. The journal itself may be locked by a running `lextally label`, or on a read-only disk."""
+    """Open a copy to read, as the journal may be locked by a running `lextally label` or on a read-only disk."""
     with TemporaryDirectory() as folder:
         for suffix in ("", "-wal"):  # SQLite keeps its latest commits in the second file, until it is closed.
             with suppress(FileNotFoundError):

@@ -1,4 +1,4 @@
-"""Which row of a sheet is which row of the data.
+"""Pairing the rows of a sheet with those of the data.
 
 A row's id is a digest of its cells on the day that it joined the sheet. It lasts however the sheet is sorted or
 corrected, and the data needs no ids of its own. But the data changes too, older sheets have no ids, and a careless sort
@@ -21,7 +21,7 @@ _TYPO_EDITS, _TYPO_CANDIDATES = 3, 2000
 
 
 def row_ids(frame: pl.DataFrame) -> pl.Series:
-    """Ids such as `r3fa9c01b22de`, which no spreadsheet takes for a number. A second equal row's ends in `.2`."""
+    """Make ids such as `r3fa9c01b22de`, which no spreadsheet takes for numbers. A second copy's ends in `.2`."""
     ids, copies = [], Counter[str]()
     for cells in frame.select(pl.concat_str(pl.all(), separator="\x1f")).to_series():
         stem = "r" + hashlib.blake2b(cells.encode(), digest_size=6).hexdigest()
@@ -36,19 +36,19 @@ def joined(table: Table, columns: Sequence[str]) -> pl.Series:
 
 
 def evidence(table: Table, ids: pl.Series, text: Sequence[str], others: Sequence[str]) -> pl.DataFrame:
-    """What a row is known by. A spreadsheet may have saved 00123 as 123."""
+    """Gather what each row is known by. Leading zeros are dropped, as a spreadsheet may save 00123 as 123."""
     cells = pl.DataFrame({"text": plain(joined(table, text))})
     cells = cells.with_columns(others=plain(joined(table, others)) if others else pl.lit(""))
     return cells.select(pl.all().str.replace_all(r"(^| )0+(\d)", "${1}${2}")).with_columns(id=ids)
 
 
 def plain(texts: pl.Series) -> pl.Series:
-    """Texts without the apostrophes and the white space that saving them may change."""
+    """Remove the apostrophes and the white space that saving a text may change."""
     return texts.str.replace_all(r"(^|\n)'+", " ").str.replace_all(r"[\s\p{Cc}]+", " ").str.strip_chars()
 
 
 def match(wanted: pl.DataFrame, among: pl.DataFrame) -> np.ndarray:
-    """The place of each wanted row among the others, or -1. No place is given twice."""
+    """Find the place of each wanted row among the others, or -1. No place is given twice."""
     places = np.full(len(wanted), -1)
     left, right = wanted.with_row_index("row"), among.with_row_index("place")
     for keys in _EVIDENCE:

@@ -1,4 +1,4 @@
-"""The sheet: the record of the labelling, and what `train` reads.
+"""The sheet is the record of the labelling, and what `train` reads.
 
 The journal holds the answers, and the file shows them. An answer is committed to the journal first, and `save` then
 brings the file up to date. People edit the file too, and may save a copy that they opened long ago. So each row carries
@@ -21,11 +21,12 @@ from lextally.io.columns.choosing import choose_text
 from lextally.io.columns.labels import review_labels
 from lextally.io.formats.workbook import SHEET_ID, check_size
 from lextally.io.names import format_suffix
+from lextally.io.safety.guard import journal_folder
 from lextally.io.tables.cells import blank_series
 from lextally.io.tables.table import Table, concat_tables
 from lextally.label.sheet import sheet_file
 from lextally.label.sheet.journal import Journal
-from lextally.label.sheet.matching import evidence, joined, match, row_ids
+from lextally.label.sheet.matching import evidence, joined, match, plain, row_ids
 from lextally.label.sheet.merging import Answer, merge
 from lextally.label.sheet.sheet_file import CONFLICT, answer_cells, copied_rows, stamp_of, version_cells, without
 from lextally.runtime.errors import InputError, option
@@ -47,7 +48,7 @@ class Sheet:
     def __init__(self, data: Table, path: Path, *, text: Sequence[str] | None = None, label: str | None = None) -> None:
         if format_suffix(path) == ".xlsx":
             check_size(len(data) + 1, len(data.columns) + 3)
-        self.path, self.folder = path, sheet_file.journal_file(path).parent
+        self.path, self.folder = path, journal_folder(path)
         label = label or "label"
         self.label_column = data.resolve(label) if data.has_column(label) else label
         data = _freeing_asked(without(data, [SHEET_ID, CONFLICT]))
@@ -68,7 +69,7 @@ class Sheet:
         else:  # The file is read before anything is made beside it, since it may not be ours.
             self._table, self._places = self._read()
             self._take_rows_and_ids()
-        self.texts = joined(self.data, self.text_columns)
+        self.texts = self._texts()
         self._row_ids: list[str] = self._ids.to_list()
 
         self.folder.mkdir(exist_ok=True)
@@ -85,27 +86,27 @@ class Sheet:
 
     @property
     def renamed(self) -> dict[str, str]:
-        """What the classes of a --classes file are now called."""
+        """Map the classes of a --classes file to the names that they have now."""
         return self._journal.settings.get("renamed", {})
 
     def columns(self) -> tuple[list[str], list[str]]:
-        """Every row's label, and why it was asked."""
+        """Return every row's label, and why it was asked."""
         with self.lock:
             return [answer.label for answer in self._answers], [answer.asked for answer in self._answers]
 
     def counts(self) -> dict[str, int]:
-        """The rows of each class."""
+        """Count the rows of each class."""
         with self.lock:
             return {label: count for label, count in self._counts.items() if label and count}
 
     def place(self, row: int) -> str:
-        """Where a spreadsheet shows this row, counting the header."""
+        """Say where a spreadsheet shows this row, counting the header."""
         if (place := self._places[row]) < 0:
             return "a new row"
         return f"row {self._table.line_numbers()[place] if format_suffix(self.path) == '.xlsx' else place + 2}"
 
     def conflicts(self) -> list[int]:
-        """The rows that were given two labels, and that nobody has settled."""
+        """List the rows that were given two labels, and that nobody has settled."""
         with self.lock:
             return sorted(self._conflicts)
 
@@ -126,7 +127,7 @@ class Sheet:
             self._show(answers)
 
     def save(self) -> bool:
-        """Bring the file up to date. Returns whether someone else had edited it, in which case their edits are kept."""
+        """Bring the file up to date. Keep any edits that someone else has made, and say whether there were any."""
         with suppress(sheet_file.ChangedMeanwhile):
             return self._save()
         self._save()
@@ -137,7 +138,7 @@ class Sheet:
             self._journal.close()
 
     def _read(self) -> tuple[Table, np.ndarray]:
-        """The file's rows, and the place of each of ours among them, or -1."""
+        """Return the file's rows, and the place of each of ours among them, or -1."""
         table = sheet_file.read_sheet(self.path, self.label_column)
         for name in (*self.text_columns, self.label_column, ASKED):
             if not table.has_column(name):
@@ -173,8 +174,21 @@ class Sheet:
         lasting = had.is_not_null() & had.is_first_distinct() & ~had.is_in(self._ids.implode()).fill_null(True)
         self._ids = had.zip_with(lasting, self._ids)
 
+    def _texts(self) -> pl.Series:
+        """Where the sheet and the data differ, use the sheet's text, since that is the one that `train` learns."""
+        ours = joined(self.data, self.text_columns)
+        theirs = self._at_places(joined(sheet_file.unescaped(self._table), self.text_columns).to_frame()).to_series()
+        differs = (plain(theirs) != plain(ours)).fill_null(False)
+        if len(rows := differs.arg_true()):
+            notice(
+                f"{counted(len(rows), 'text differs', 'texts differ')} between {self.path} and {self.data.name}, as in "
+                f"{self.place(rows[0])}: {shorten(theirs[rows[0]])!r} and {shorten(ours[rows[0]])!r}. "
+                "Using the sheet's."
+            )
+        return theirs.zip_with(differs, ours)
+
     def _at_places(self, cells: pl.DataFrame) -> pl.DataFrame:
-        """The file's cells in our order, with nulls for a row that it lacks."""
+        """Put the file's cells in our order, with nulls for a row that it lacks."""
         return cells.select(pl.all().gather(pl.Series(self._places).replace(-1, None)))
 
     def _resume(self, data: Table) -> None:
@@ -186,10 +200,11 @@ class Sheet:
         self._show(row for row, row_id in enumerate(self._row_ids) if row_id in journal.revisions)
         if self._stamp is not None:
             self._merge_file()
+        sheet_file.warn_of_lost_rows(journal, self._row_ids, self.path)
 
         # A journal of the first format is migrated by recording its answers again, now under their rows' ids.
         is_new = journal.settings.get("format") != _FORMAT
-        if (unsaved := sheet_file.first_format_answers(journal, self.texts)) is None:
+        if (unsaved := sheet_file.first_format_answers(journal, joined(self.data, self.text_columns))) is None:
             raise self._foreign(f"{self.folder} holds unsaved answers about other texts")
         by_id = {self._row_ids[row]: answer for row, answer in unsaved.items()}
         journal.append(by_id, format=_FORMAT, text=self.text_columns, label=self.label_column)
@@ -216,7 +231,7 @@ class Sheet:
             self._show(edited)
 
     def _merge_data(self, data: Table, *, only_blanks: bool) -> None:
-        """A new journal cannot tell which labels the data has gained, so it leaves every answered row alone."""
+        """Merge the data's labels. A new journal cannot tell which are new, so it leaves answered rows alone."""
         answers, seen, changed = {}, {}, []
         cells = answer_cells(data, self.label_column).with_row_index()
         for row, label, asked, _ in cells.filter((pl.col("label") != "") | (pl.col("asked") != "")).iter_rows():
@@ -284,7 +299,7 @@ def _described(answer: Answer) -> str:
 
 
 def _freeing_asked(data: Table) -> Table:
-    """The data may be a sheet itself, or have a column of its own with that name."""
+    """Rename the data's own column `asked`, unless the data is itself a sheet."""
     if not data.has_column(ASKED):
         return data
     own = data.resolve(ASKED)

@@ -4,7 +4,7 @@ People edit it in a spreadsheet, so its order, its other cells and any new colum
 cell also holds the revision of the row that was written, as in `r3fa9c01b22de-51c0de77a4`.
 """
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
 
@@ -18,10 +18,10 @@ from lextally.io.names import format_suffix
 from lextally.io.reading import Reading, Sources, read_table, source_list
 from lextally.io.safety.atomic import atomic_path
 from lextally.io.safety.formulas import unescape_formulas
+from lextally.io.safety.guard import journal_folder
 from lextally.io.tables.cells import blank_series, python_values
 from lextally.io.tables.table import Table, concat_tables
 from lextally.io.writing import write_table
-from lextally.label.choosing.asking import vectors_file
 from lextally.label.sheet.journal import Journal, Version, copy_of_journal
 from lextally.label.sheet.matching import joined, plain, row_ids
 from lextally.label.sheet.merging import Answer
@@ -40,11 +40,16 @@ class ChangedMeanwhile(OSError):
 
 
 def journal_file(sheet: Path) -> Path:
-    return vectors_file(sheet).with_name("journal.sqlite")
+    return journal_folder(sheet) / "journal.sqlite"
+
+
+def vectors_file(sheet: Path) -> Path:
+    """Name the file in which labelling keeps the encoder's vectors, and where training looks for them."""
+    return journal_folder(sheet) / "vectors.npz"
 
 
 def stamp_of(path: Path) -> Stamp:
-    """What changes when a file is written. None if there is no file, or an empty one."""
+    """Return a value that changes whenever the file is written, or None if it is missing or empty."""
     if not path.exists():
         return None
     status = path.stat()
@@ -60,6 +65,11 @@ def read_sheet(path: Path, label: str) -> Table:
         raise InputError(
             f"{cause}. The sheet was left as it is. Mend it and save it as UTF-8, or give a new sheet another name."
         ) from None
+    if format_suffix(path) in (".csv", ".tsv") and len(table) and table.line_numbers()[0] > 2:
+        raise InputError(
+            f"The rows of {path} start on {table.place(0)}, and saving would erase what stands above them. Put the "
+            "headings on line 1 and the first row on line 2, or keep notes in an .xlsx sheet."
+        )
     if table.has_column(label) and (row := first_unknown_reason(table)) is not None:
         raise InputError(
             f"On {table.place(row)}, {ASKED} is {shorten(table.column(ASKED)[row])!r}. That column is for "
@@ -74,14 +84,14 @@ def first_unknown_reason(table: Table) -> int | None:
 
 
 def answer_cells(table: Table, label: str) -> pl.DataFrame:
-    """The fields of each row's `Answer`. A column that the table lacks is empty."""
+    """Return the fields of each row's `Answer`. A column that the table lacks is empty."""
     labels = label_cells(table, label) if table.has_column(label) else _cells(table, label)
     asked, conflict = _cells(table, ASKED).str.to_lowercase(), _cells(table, CONFLICT)
     return pl.DataFrame({"label": labels, "asked": asked, "conflict": conflict})
 
 
 def version_cells(table: Table) -> pl.DataFrame:
-    """Each row's `id` and `revision`, or nulls where its cell holds no id."""
+    """Return each row's `id` and `revision`, or nulls where its cell holds no id."""
     pattern = r"^(?<id>r[0-9a-f]{12}(?:\.\d+)?)-?(?<revision>[0-9a-f]*)$"
     return _cells(table, SHEET_ID).str.extract_groups(pattern).struct.unnest()
 
@@ -92,7 +102,7 @@ def copied_rows(versions: pl.DataFrame, cells: pl.DataFrame) -> Iterator[tuple[V
 
 
 def first_format_answers(journal: Journal, texts: pl.Series) -> dict[int, Answer] | None:
-    """By row, what a journal of the first format had not saved. None if it is about a text that no row has."""
+    """Return by row what a journal of the first format had not saved, or None if no row has one of its texts."""
     if not (answers := journal.first_format_answers()):
         return {}
     keys = plain(texts).to_frame("text").with_columns(copy=pl.int_range(pl.len()).over("text"))
@@ -106,7 +116,8 @@ def write_sheet(
     """Give the file, which held `table` at `stamp`, the `gained` rows and these columns. A null changes nothing."""
     kept = len(table)
     if len(gained):
-        names = {name: table.resolve(name) for name in gained.columns if table.has_column(name)}
+        gained = without(gained, [name for name in gained.columns if not table.has_column(name)])
+        names = {name: table.resolve(name) for name in gained.columns}
         lines = table.line_numbers().max(initial=1) + 1 + np.arange(len(gained))
         table = concat_tables([table, replace(gained.rename(names), lines=lines, origins=None)])
     changed = {}
@@ -146,7 +157,7 @@ def _change_workbook(path: Path, draft: Path, table: Table, kept: int, changed: 
 
 
 def read_with_unsaved(sources: Sources, reading: Reading) -> Table | None:
-    """If a source is a sheet with a journal, its rows with every answer that they lack. No file is changed."""
+    """If a source is a sheet with a journal, read it with every answer that it lacks. No file is changed."""
     paths = [Path(source) for source in source_list(sources)]
     for path in paths:
         if not journal_file(path).is_file():
@@ -158,7 +169,7 @@ def read_with_unsaved(sources: Sources, reading: Reading) -> Table | None:
             unsaved = _unsaved(journal, table, label)
         if unsaved is None or (unsaved and not alone):
             raise InputError(
-                f"Some answers have not reached {path}, and are only in {journal_file(path).parent}. "
+                f"Some answers have not reached {path}, and are only in {journal_folder(path)}. "
                 "Run the same `lextally label` again, which adds them to the sheet."
             )
         if unsaved:
@@ -172,29 +183,39 @@ def read_with_unsaved(sources: Sources, reading: Reading) -> Table | None:
 
 
 def _unsaved(journal: Journal, table: Table, label: str) -> dict[int, Answer] | None:
-    """By row, the answers that a merge would change. None if the journal's answers cannot all be placed."""
+    """Return by row the answers that a merge would change, or None if the journal's cannot all be placed."""
     text = journal.settings.get("text", ["text"])
     if not all(map(table.has_column, [*text, label, ASKED])):
         return None if journal.first_format_answers() or len(journal) > journal.settings.get("saved", 0) else {}
     if (unsaved := first_format_answers(journal, joined(table, text))) is None:
         return None
     versions = version_cells(table)
-    if journal.revisions and not table.has_column(SHEET_ID):  # It is older than its ids, or they were deleted.
+    if journal.revisions and not table.has_column(SHEET_ID):  # The sheet predates ids, or they were deleted.
         ids = row_ids(without(unescaped(table), [label, ASKED, CONFLICT]).frame)
         versions = versions.with_columns(id=ids, revision=pl.lit(NO_REVISION))
+    warn_of_lost_rows(journal, versions["id"], table.name)
     for row, (version, theirs) in enumerate(copied_rows(versions, answer_cells(table, label))):
         if version[0] in journal.revisions and (answer := journal.merged(version, theirs))[:2] != theirs[:2]:
             unsaved[row] = answer
     return unsaved
 
 
+def warn_of_lost_rows(journal: Journal, ids: Iterable[str], sheet: str | Path) -> None:
+    """Warn of labels whose rows are gone. The journal has no texts, so it cannot put those rows back."""
+    if lost := sum(bool(journal.answer(row_id).label) for row_id in journal.revisions.keys() - set(ids)):
+        notice(
+            f"{counted(lost, 'labelled row is', 'labelled rows are')} no longer in {sheet}: deleted, or lost when an "
+            "older copy was saved. `lextally label` puts back those that its data has."
+        )
+
+
 def unescaped(sheet: Table) -> Table:
-    """A sheet with the data's own cells: as a CSV file, it has an apostrophe before a text such as `=1+1`."""
+    """Remove the apostrophe that a CSV sheet has before a text such as `=1+1`."""
     return replace(sheet, frame=sheet.frame.with_columns(map(unescape_formulas, sheet.frame)))
 
 
 def without(table: Table, names: list[str]) -> Table:
-    """The table with none of these columns."""
+    """Drop those of these columns that the table has."""
     frame = table.frame.drop(table.resolve(name) for name in names if table.has_column(name))
     return replace(table, frame=frame, typed={name: table.typed[name] for name in frame.columns if name in table.typed})
 
