@@ -9,6 +9,7 @@ import pytest
 import xlsxwriter
 
 import lextally as lt
+from lextally.classify.data.asked import answered_rows
 from lextally.classify.model.columns import ColumnNames
 from lextally.io.columns.choosing import choose_text
 from lextally.io.containers import as_table
@@ -328,17 +329,17 @@ def test_votes_are_refused_and_a_vector_may_be_a_string():
 
 
 @pytest.mark.parametrize(
-    ("cells", "weights"),
+    ("cells", "answered"),
     [
         ([[1, 1, 0], [0, 0, 0], None], [1, 1, 0]),
         ([{"a": 1, "b": 1}, {"a": 0, "b": 0}, {}], [1, 1, 0]),
-        ([{"a": 1, "b": 1}, {"a": 1}, {}], None),
+        ([{"a": 1, "b": 1}, {"a": 1}, {}], [1, 1, 1]),
     ],
 )
-def test_a_row_without_scores_is_not_a_row_to_which_no_label_applies(tmp_path, cells, weights):
+def test_a_row_without_scores_is_not_a_row_to_which_no_label_applies(tmp_path, cells, answered):
     table = as_table(saved(tmp_path, [{"text": "a b", "label": cell} for cell in cells]))
-    found = ColumnNames().choose(table).weights(table)
-    assert (found if found is None else found.tolist()) == weights
+    columns = ColumnNames().choose(table)
+    assert answered_rows(columns.labels(table), columns, table).tolist() == answered
 
 
 def test_an_own_label_column_wins_beside_a_nested_text():

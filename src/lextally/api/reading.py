@@ -1,4 +1,4 @@
-"""`lt.read`."""
+"""Reading a file into a Polars table, as `lt.read`."""
 
 import polars as pl
 
@@ -22,13 +22,25 @@ def read(
 
     Parameters
     ----------
-    source : A path, or a list of paths whose tables have the same columns.
-    encoding : The encoding of text that is not UTF-8 and has no byte-order mark.
-    no_header : The first row is data, and the columns are named 1, 2 and so on.
-    separator : The sign between columns, if the guess is wrong.
-    sheet : The name of the sheet to read, in a workbook.
-    sample : The share of the rows to read.
-    seed : Picks the sample.
+    source : path or list of paths
+        A file or a folder, or several whose tables have the same columns.
+    encoding : str, optional
+        The encoding of text that is not UTF-8 and has no byte-order mark.
+    no_header : bool, default False
+        If true, the first row is data, and the columns are named 1, 2 and so on.
+    separator : str, optional
+        The sign between columns. By default it is detected.
+    sheet : str, optional
+        The sheet of a workbook to read. By default it is the first that holds a table.
+    sample : float, optional
+        The share of the rows to read, above 0 and at most 1.
+    seed : int, default 0
+        The seed that picks the sample.
+
+    Returns
+    -------
+    polars.DataFrame
+        The rows, with a String column for each column of the source.
     """
     reading = Reading(
         encoding=encoding, no_header=no_header, separator=separator, sheet=sheet, sample=sample, seed=seed

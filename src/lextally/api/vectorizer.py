@@ -23,19 +23,35 @@ from lextally.text.tokenizer import Tokenizer
 class Vectorizer(TransformerMixin, TakesText, auto_wrap_output_keys=None):  # type: ignore[call-arg]
     """Word or character n-grams as a SciPy CSR matrix, with columns in alphabetical order.
 
-    Args:
-        analyzer: "word", "char_wb" (characters within words) or "char".
-        ngram_range: The shortest and longest n-gram.
-        min_df: Drop features that are in fewer rows: an int is a count, and a float a share.
-        max_df: Drop features that are in more rows, likewise.
-        max_features: Keep only this many of the most frequent features.
-        weighting: "counts", "binary", "tfidf" or "bm25".
-        sublinear_tf: For TF-IDF, use 1 + log(count).
-        norm: For TF-IDF, scale each row by its "l2" or "l1" norm, or None.
-        stop_words: Words to remove: a language, a file or a list.
-        cleaning: A `Cleaning`, or its steps. By default text is lower-cased and punctuation separates words.
-            `Cleaning(tokens="sklearn")` gives exactly CountVectorizer's vocabulary and counts.
-        threads: The most threads to use. By default, every core.
+    Parameters
+    ----------
+    analyzer : {"word", "char_wb", "char"}, default "word"
+        The unit of an n-gram: words, characters within words, or all characters.
+    ngram_range : (int, int), default (1, 1)
+        The lengths of the shortest and longest n-gram.
+    min_df, max_df : int or float, default 1 and 1.0
+        Drop features that are in fewer, or in more, rows. An int is a count, and a float is a share.
+    max_features : int, optional
+        Keep only this many of the most frequent features.
+    weighting : {"counts", "binary", "tfidf", "bm25"}, default "counts"
+    sublinear_tf : bool, default False
+        With TF-IDF, use 1 + log(count).
+    norm : {"l2", "l1", None}, default "l2"
+        With TF-IDF, scale each row to 1 under this norm.
+    stop_words : str, path or list of str, optional
+        The words to remove, as a language, a file or a list.
+    cleaning : Cleaning or str, optional
+        By default, text is lower-cased and punctuation separates words. `Cleaning(tokens="sklearn")` gives exactly
+        CountVectorizer's vocabulary and counts.
+    threads : int, optional
+        The most threads to use. By default, every core is used.
+
+    Attributes
+    ----------
+    vocabulary_ : dict of str to int
+        The column of each feature.
+    idf_ : ndarray of shape (n_features,)
+        The inverse document frequencies, with TF-IDF or BM25.
     """
 
     def __init__(
@@ -82,10 +98,32 @@ class Vectorizer(TransformerMixin, TakesText, auto_wrap_output_keys=None):  # ty
         return replace(tokenizer, rule="characters")
 
     def fit(self, X: Any, y: Any = None) -> Self:
+        """Learn the vocabulary and its weights.
+
+        Parameters
+        ----------
+        X : list or column of str, of shape (n_texts,)
+        y : ignored
+
+        Returns
+        -------
+        self
+        """
         self._fit_counts(X)
         return self
 
     def fit_transform(self, X: Any, y: Any = None) -> Any:
+        """Learn the vocabulary, and give the matrix of these texts.
+
+        Parameters
+        ----------
+        X : list or column of str, of shape (n_texts,)
+        y : ignored
+
+        Returns
+        -------
+        scipy.sparse.csr_matrix of shape (n_texts, n_features)
+        """
         return self._weigh(self._fit_counts(X))
 
     def _fit_counts(self, texts: Any) -> Matrix:
@@ -113,6 +151,16 @@ class Vectorizer(TransformerMixin, TakesText, auto_wrap_output_keys=None):  # ty
         return counts
 
     def transform(self, X: Any) -> Any:
+        """Give the matrix of new texts. N-grams that `fit` did not keep are ignored.
+
+        Parameters
+        ----------
+        X : list or column of str, of shape (n_texts,)
+
+        Returns
+        -------
+        scipy.sparse.csr_matrix of shape (n_texts, n_features)
+        """
         if not hasattr(self, "features_"):  # The full check takes as long as counting a text.
             check_is_fitted(self, "features_")
         with use_threads(self.threads):
@@ -129,6 +177,16 @@ class Vectorizer(TransformerMixin, TakesText, auto_wrap_output_keys=None):  # ty
         return counts.to_scipy()
 
     def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
+        """Name the columns.
+
+        Parameters
+        ----------
+        input_features : ignored
+
+        Returns
+        -------
+        ndarray of str, of shape (n_features,)
+        """
         check_is_fitted(self, "features_")
         with use_threads(self.threads):
             return np.fromiter(self.features_.names(), object, self.features_.width)

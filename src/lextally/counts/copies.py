@@ -27,17 +27,18 @@ from lextally.text.vocabulary import Vocabulary
 
 @dataclass(frozen=True)
 class Search:
-    words: int  # In a shingle.
-    similarity: float  # The least that makes two texts near copies.
+    words: int  # A shingle has this many words.
+    similarity: float  # Two texts that are at least this similar are near copies.
     bands: int
     per_band: int
-    clause_similarity: float | None = None  # The least for two texts whose weightiest clause is the same.
+    clause_similarity: float | None = None  # This lower bar applies where the weightiest clause is the same.
 
 
 STRICT = Search(words=3, similarity=0.7, bands=24, per_band=4)  # A pair at 0.7 shares a bucket 99.86% of the time.
-GENEROUS = Search(words=2, similarity=0.7, bands=8, per_band=3, clause_similarity=0.15)  # One at 0.8, 99.7%.
+# A pair at 0.8 shares a bucket 99.7% of the time.
+GENEROUS = Search(words=2, similarity=0.7, bands=8, per_band=3, clause_similarity=0.15)
 
-_NEIGHBOURS = 4  # The texts before it in a bucket that a text is compared with.
+_NEIGHBOURS = 4  # A text is compared with this many texts before it in its bucket.
 _CLAUSE_WORDS = 6
 _LEAST_IDF = 0.02
 # A group of near copies is a template if it has this many different texts, and either share below.
@@ -50,7 +51,7 @@ class Copies:
     """`keys` has a uint64 hash for each row, which its copies and near copies share. Splits keep such rows together."""
 
     keys: np.ndarray
-    templated_rows: int  # Rows of groups too large to hold out whole. Of these, only exact copies share a key.
+    templated_rows: int  # These rows are in groups too large to hold out whole, where only exact copies share a key.
 
     def warn_of_templates(self) -> None:
         warn_of_templates(self.templated_rows, len(self.keys))
@@ -65,7 +66,7 @@ def warn_of_templates(templated_rows: int, rows: int) -> None:
 
 
 def find_copies(fields: Sequence[Tokens], strata: np.ndarray | None = None, hashes: np.ndarray | None = None) -> Copies:
-    """The rows that differ only in a number, a prefix, a greeting, a signature or the like.
+    """Find the rows that differ only in a number, a prefix, a greeting, a signature or the like.
 
     `fields` are the tokens of each text column, and `strata` each row's class number. A caller that has their
     `row_hashes` may pass them.
@@ -79,14 +80,14 @@ def find_copies(fields: Sequence[Tokens], strata: np.ndarray | None = None, hash
 
 
 def clause_keys(fields: Sequence[Tokens], hashes: np.ndarray) -> np.ndarray:
-    """A uint64 for each row: a hash of the longest six words in a row of its longest clause, or else its own hash.
+    """Hash each row by the longest six consecutive words of its longest clause. A row with none keeps its own hash.
 
     Most near copies share it. Unlike `find_copies`, it looks at no other row, so it serves rows that come in chunks.
     """
     tokens = Tokens.joined(fields)
     vocabulary, keys = tokens.vocabulary, hashes.copy()
     words = word_hashes(vocabulary)
-    # A word's length, and a little of its hash to settle ties. Punctuation and numbers have none, and end a clause.
+    # A little of a word's hash is added to its length to break ties. Punctuation and numbers get 0, and end a clause.
     lengths = 1000 * np.diff(vocabulary.bounds).astype(np.int64) + (words % 100).astype(np.int64)
     lengths[~vocabulary.is_word | (_digits(vocabulary) > 0)] = 0
     map_threads(
@@ -98,7 +99,7 @@ def clause_keys(fields: Sequence[Tokens], hashes: np.ndarray) -> np.ndarray:
 
 @inline
 def _of_token(values: np.ndarray, ids: np.ndarray, position: int) -> Any:
-    """`values[ids[position]]`. Unsigned indices spare the checks for negative ones."""
+    """Look up `values[ids[position]]` with unsigned indices, which spare the checks for negative ones."""
     return values[np.uint32(ids[np.uint64(position)])]
 
 
@@ -130,14 +131,14 @@ def _clause_keys(
 
 
 def near_duplicates(tokens: Tokens) -> np.ndarray:
-    """For each row, one row of its group: those linked to it by equal words or by similar trigrams."""
+    """Give each row the number of one row of its group, which equal words or similar trigrams link together."""
     _, firsts, text_of_row = _distinct_texts(row_hashes([tokens]))
     groups = _link(tokens, firsts, np.ones(len(tokens.vocabulary), np.float32), STRICT)
     return firsts[groups][text_of_row]
 
 
 def _distinct_texts(hashes: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The different hashes, the first row with each, and each row's place among them."""
+    """Return the different hashes, the first row with each, and each row's place among them."""
     distinct, text_of_row = np.unique(hashes, return_inverse=True)  # `return_index` would take a far slower sort.
     firsts = np.full(len(distinct), len(hashes))
     np.minimum.at(firsts, text_of_row, np.arange(len(hashes)))
@@ -145,7 +146,7 @@ def _distinct_texts(hashes: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndar
 
 
 def _idf_without_numbers(tokens: Tokens) -> np.ndarray:
-    """A weight for each word. It is 0 for punctuation, for a number, and for a code with digits that occurs once."""
+    """Weigh each word by its IDF. Punctuation, numbers, and codes with digits that occur once all weigh 0."""
     vocabulary = tokens.vocabulary
     counts = tokens.counts()
     digits, size = _digits(vocabulary), np.diff(vocabulary.bounds) - 1
@@ -155,12 +156,12 @@ def _idf_without_numbers(tokens: Tokens) -> np.ndarray:
 
 
 def _digits(vocabulary: Vocabulary) -> np.ndarray:
-    """How many ASCII digits each word has."""
+    """Count the ASCII digits of each word."""
     return vocabulary.count_bytes((vocabulary.data >= ord("0")) & (vocabulary.data <= ord("9")))
 
 
 def _in_template(groups: np.ndarray, strata: np.ndarray | None) -> np.ndarray:
-    """The texts whose group is so large a part of the data, or of a class, that nothing like it would be learned."""
+    """Mark the texts whose group is too large a part of the data, or of a class, to be held out whole."""
     sizes = np.bincount(groups)[groups]
     large = sizes > _TEMPLATE_SHARE * len(groups)
     if strata is not None and sizes.max(initial=0) >= _TEMPLATE_TEXTS:
@@ -170,7 +171,7 @@ def _in_template(groups: np.ndarray, strata: np.ndarray | None) -> np.ndarray:
 
 
 def _link(tokens: Tokens, rows: np.ndarray, word_weights: np.ndarray, search: Search) -> np.ndarray:
-    """For each of these rows, the place among them of the first one that near copies link it to."""
+    """Group these rows by near copies, and give each the position in `rows` of its group's first."""
     words = word_hashes(tokens.vocabulary)  # Ids would not do: they depend on how the text was split among threads.
     starts, stops = tokens.offsets[rows], tokens.offsets[rows + 1]
     shingles, weights = np.empty(len(tokens.ids), np.uint32), np.empty(len(tokens.ids), np.float32)
@@ -254,7 +255,10 @@ def _sign(
     least: np.ndarray,
     buckets: np.ndarray,
 ) -> None:
-    """Each text's bucket in each band. A hash is divided by its weight, so a heavy shingle is more often the least."""
+    """Compute each text's bucket in each band.
+
+    A hash is divided by its weight, so a heavy shingle is more often the least.
+    """
     per_band = len(least) // len(buckets)
     for text in texts:
         for i in range(len(least)):

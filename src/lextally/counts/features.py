@@ -19,7 +19,7 @@ MAX_NGRAM = 12
 
 
 def check_ngrams(ngrams: Any) -> tuple[int, int]:
-    """A pair of lengths, from `(1, 2)`, `"1-2"` or `2`."""
+    """Parse a range of n-gram lengths, given as `(1, 2)`, `"1-2"` or `2`."""
     parts = ngrams if isinstance(ngrams, tuple | list) else str(ngrams).split("-")
     if len(parts) in (1, 2) and all(str(part).strip().isdecimal() for part in parts):
         low, high = int(parts[0]), int(parts[-1])
@@ -29,18 +29,21 @@ def check_ngrams(ngrams: Any) -> tuple[int, int]:
 
 
 def word_counts(tokens: Tokens, spend: bool = False) -> Matrix:
-    """Documents by the words of their own vocabulary."""
+    """Count each document's words, with a column for each word of the vocabulary."""
     size = len(tokens.vocabulary)
     return tally([tokens.ids], tokens.offsets, np.arange(size, dtype=np.int32), size, spend)
 
 
 @dataclass(frozen=True, eq=False)
 class Features:
-    """`unit` is "word", "char_wb" (characters within each token) or "char" (each token is a character)."""
+    """A set of n-grams.
+
+    `unit` is "word", "char_wb" (characters within each token) or "char" (a token is a character).
+    """
 
     unit: str
     table: NgramTable
-    chosen: np.ndarray  # Which nodes are features; the others are only their prefixes.
+    chosen: np.ndarray  # This marks the nodes that are features. The others are only their prefixes.
 
     @cached_property
     def columns(self) -> np.ndarray:
@@ -52,7 +55,7 @@ class Features:
 
     @cached_property
     def nodes(self) -> np.ndarray:
-        """The node behind each column."""
+        """Give the node behind each column."""
         nodes = np.empty(self.width + 1, np.int32)
         nodes[self.columns] = np.arange(len(self.table), dtype=np.int32)
         return nodes[:-1]
@@ -61,7 +64,7 @@ class Features:
     def fit(
         cls, tokens: Tokens, ngrams: tuple[int, int] = (1, 1), unit: str = "word", spend: bool = False
     ) -> tuple["Features", Matrix]:
-        """Every n-gram of these documents, and their counts. With `spend`, the tokens may be overwritten."""
+        """Find and count every n-gram of these documents. With `spend`, the tokens may be overwritten."""
         low, high = ngrams
         if high == 1 and unit != "char_wb":  # Words need no sorted copy of the ids: their ranks are their columns.
             vocabulary, rank = tokens.vocabulary.sorted()
@@ -79,7 +82,7 @@ class Features:
         return features, product(word_counts(tokens, spend), counts) if unit == "char_wb" else counts
 
     def count(self, tokens: Tokens) -> Matrix:
-        """The counts of these features in new documents."""
+        """Count these features in new documents."""
         if self.unit == "char_wb" and len(tokens) == 1 and len(tokens.ids) < 200:
             # Few words repeat in one short text, so it is spelt out whole. The entries come in the same order.
             words = tokens.document(0)
@@ -96,7 +99,7 @@ class Features:
         return tally(by_position, source.offsets * len(nodes), self.columns, self.width, spend=True)
 
     def keep(self, columns: np.ndarray) -> "Features":
-        """Only the features where this mask is true."""
+        """Keep only the features where this mask is true."""
         if columns.all():
             return self
         wanted = np.append(columns, False)[self.columns]
@@ -105,7 +108,7 @@ class Features:
 
     @classmethod
     def union(cls, parts: Sequence["Features"]) -> tuple["Features", list[np.ndarray]]:
-        """The features of all parts, and the new column of each part's columns."""
+        """Merge the features of all parts, and give the new column of each part's columns."""
         table, places = NgramTable.union([part.table for part in parts])
         nodes = [place[part.nodes] for part, place in zip(parts, places, strict=True)]
         chosen = np.zeros(len(table), bool)

@@ -25,7 +25,7 @@ def _avalanche(value: Any) -> Any:
 def _hash_in(
     items: np.ndarray, offsets: np.ndarray, item_hashes: np.ndarray, matters: np.ndarray, hashes: np.ndarray
 ) -> None:
-    """Mix into each row's hash those of its items that matter."""
+    """Mix the hashes of each row's items into its own hash, skipping items that `matters` does not mark."""
     for row in range(len(hashes)):
         start = state = _avalanche(hashes[row] + np.uint64(1))
         for attempt in range(2):  # A row with no item that matters, such as one emoji, is hashed by all its items.
@@ -44,7 +44,7 @@ _word_hashes = WeakKeyDictionary[Vocabulary, np.ndarray]()
 
 
 def word_hashes(vocabulary: Vocabulary) -> np.ndarray:
-    """A uint64 for each word's spelling. The array is shared among callers."""
+    """Hash each word's spelling to a uint64. The array is shared among callers."""
     if vocabulary not in _word_hashes:
         hashes = np.zeros(len(vocabulary), np.uint64)
         _hash_in(vocabulary.data.astype(np.int32), vocabulary.bounds, _BYTE_HASHES, _BYTE_MATTERS, hashes)
@@ -53,7 +53,7 @@ def word_hashes(vocabulary: Vocabulary) -> np.ndarray:
 
 
 def row_hashes(fields: Sequence[Tokens]) -> np.ndarray:
-    """A uint64 per row from the `Tokens` of each of its fields.
+    """Hash each row to a uint64, from the `Tokens` of each of its fields.
 
     Rows with the same words hash alike, whatever their spacing and punctuation: to a model they are copies.
     """

@@ -15,7 +15,7 @@ from lextally.runtime.threads import map_threads
 from lextally.text.tokens import Tokens, remap
 from lextally.text.vocabulary import PADDING, Vocabulary
 
-SEARCHES = (256, 4)  # Room for searches under way: each has a position, a word, and the start and size of its range.
+SEARCHES = (256, 4)  # A search under way has four numbers: a position, a word, and the start and size of its range.
 
 
 @bare_kernel
@@ -28,12 +28,15 @@ def find_nodes(
     nodes: np.ndarray,
     searches: np.ndarray,
 ) -> None:
-    """Binary searches advance a tile at a time, one step each in turn, so that their cache misses overlap."""
+    """Fill `nodes` with the n-gram of each length that starts at each position, or -1.
+
+    Many binary searches advance together, one step each in turn, so that their cache misses overlap.
+    """
     first, end = offsets[0], offsets[-1]
     for position in range(first, end):
         nodes[0, position] = known[ids[position]]
     for depth in range(1, len(nodes)):
-        found = nodes[depth]  # It first holds the word that each search is for.
+        found = nodes[depth]  # At first, this holds the word that each search is for.
         for position in range(first, end - depth):
             found[position] = nodes[0, position + depth]
         for document in range(len(offsets) - 1):
@@ -133,13 +136,13 @@ class NgramTable:
 
     @classmethod
     def of_words(cls, vocabulary: Vocabulary) -> "NgramTable":
-        """The table of single words, from a vocabulary in alphabetical order."""
+        """Build the table of single words, from a vocabulary in alphabetical order."""
         size = len(vocabulary)
         return cls(vocabulary, np.full(size, -1, np.int32), np.arange(size, dtype=np.int32), (0, size))
 
     @classmethod
     def fit(cls, tokens: Tokens, order: int) -> tuple["NgramTable", np.ndarray]:
-        """The table, and for each length the node that starts at each position (-1 where the document ends first)."""
+        """Build the table, and give the node of each length that starts at each position (-1 past a document's end)."""
         vocabulary, rank = tokens.vocabulary.sorted()
         nodes = np.empty((order, len(tokens.ids)), np.int32)
         remap(tokens.ids, rank, nodes[0])
@@ -157,7 +160,7 @@ class NgramTable:
 
     @classmethod
     def union(cls, tables: Sequence["NgramTable"]) -> tuple["NgramTable", list[np.ndarray]]:
-        """One table with the n-grams of all, and where each one's nodes went. The order of merging leaves no trace."""
+        """Merge the tables, and tell where each one's nodes went. The order of merging leaves no trace."""
         words = [Tokens(t.last[: t.levels[1]], np.array([0, t.levels[1]]), t.vocabulary) for t in tables]
         merged = Tokens.concatenate(words).sorted()
         places = [np.empty(len(table), np.int32) for table in tables]
@@ -185,7 +188,7 @@ class NgramTable:
         return np.cumsum(np.bincount(self.parent + 1, minlength=self.levels[-2] + 2))
 
     def find(self, tokens: Tokens) -> np.ndarray:
-        """As `fit` gives them, the nodes at each position of new text; -1 for n-grams that the table lacks."""
+        """Find the nodes at each position of new text, as `fit` gives them. An unknown n-gram is -1."""
         ids, offsets = tokens.ids, tokens.offsets
         nodes = np.empty((len(self.levels) - 1, len(ids)), np.int32)
         rest = self.vocabulary.find(tokens.vocabulary), self.children, self.last, nodes
@@ -203,7 +206,10 @@ class NgramTable:
         return columns
 
     def prune(self, wanted: np.ndarray) -> tuple["NgramTable", np.ndarray]:
-        """The table of the wanted nodes and those they are spelt with, and the mask of the nodes that it kept."""
+        """Keep the wanted nodes and those that they are spelt with.
+
+        Return the new table, and a mask of the kept nodes.
+        """
         kept = wanted.copy()
         for start, stop in reversed(list(pairwise(self.levels[1:]))):
             nodes = start + np.flatnonzero(kept[start:stop])

@@ -18,9 +18,9 @@ class Overlap(NamedTuple):
     second: np.ndarray
     first_distinct: np.ndarray
     second_distinct: np.ndarray
-    first_found: np.ndarray  # Those of the first document that the second has, repeats included.
+    first_found: np.ndarray  # This counts the first document's n-grams that the second has, repeats included.
     second_found: np.ndarray
-    shared: np.ndarray  # Distinct.
+    shared: np.ndarray  # This counts each shared n-gram once.
 
     @property
     def union(self) -> np.ndarray:

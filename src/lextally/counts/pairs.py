@@ -69,7 +69,9 @@ def _assign(
 def rank_pairs(
     first: np.ndarray, second: np.ndarray, base: int = 0, out: np.ndarray | None = None
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Each pair's rank among the distinct pairs, from `base` on, and those pairs' two halves, sorted. All are int32.
+    """Rank each pair among the distinct pairs, from `base` on.
+
+    Return the ranks and the distinct pairs' sorted halves, as int32.
 
     A pair with a negative half is skipped and gets -1, as do positions past the end of `second`.
     """

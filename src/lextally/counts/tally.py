@@ -20,7 +20,7 @@ def _add(
         slot &= mask
         entry = seen[slot]
         new = entry < start
-        # Whether a column is new to its row cannot be predicted, so only a collision, which is rare, takes a branch.
+        # The CPU cannot predict if a column is new to its row, so only a collision, which is rare, takes a branch.
         place = np.uint64(at if new else entry)
         indices[np.uint64(at)], values[np.uint64(at)] = column, 0
         if indices[place] == column:
@@ -129,7 +129,7 @@ def tally(
 
 
 def product(words: Matrix, parts: Matrix) -> Matrix:
-    """Documents by words, times words by parts: the character n-grams of a word are found once, not at each use."""
+    """Multiply documents-by-words by words-by-parts, so that a word's character n-grams are found only once."""
     sizes = np.diff(parts.indptr).astype(np.int32)[words.indices]
     room = np.concatenate([[0], np.cumsum(sizes, dtype=np.int64)])[words.indptr]
     longest = _longest(room)

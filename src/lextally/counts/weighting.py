@@ -39,7 +39,7 @@ class Limits:
         return repr(self) == repr(Limits())  # max_df=1 is one row, but max_df=1.0 is all of them.
 
     def keep(self, frequency: np.ndarray, rows: int, totals: np.ndarray | None = None) -> np.ndarray:
-        """The mask of features within the limits. `max_features` ranks by `totals`, and ties go alphabetically."""
+        """Mark the features within the limits. `max_features` ranks by `totals`, and ties go alphabetically."""
         low, high = (bound if isinstance(bound, Integral) else bound * rows for bound in (self.min_df, self.max_df))
         keep = (frequency >= max(low, 1)) & (frequency <= high)
         if self.max_features is not None and keep.sum() > self.max_features:
@@ -48,7 +48,7 @@ class Limits:
         return keep
 
     def emptied(self, rows: int, had_features: bool) -> InputError:
-        """The error for an empty vocabulary, naming the setting that emptied it."""
+        """Make the error for an empty vocabulary, naming the setting that emptied it."""
         if not had_features:
             return InputError(
                 "No text has a feature left. The texts are blank, or the cleaning (stop words, punctuation) or the "
@@ -61,7 +61,7 @@ class Limits:
 
 
 def bm25_idf(frequency: np.ndarray, rows: int) -> np.ndarray:
-    """Lucene's form, which stays above zero for a word in most documents."""
+    """Compute BM25's IDF in Lucene's form, which stays above zero for a word in most documents."""
     return np.log1p((rows - frequency + 0.5) / (frequency + 0.5)).astype(np.float32)
 
 
@@ -123,7 +123,7 @@ def weigh(
     size: float = 1.0,
     mean_length: float = 1.0,
 ) -> Matrix:
-    """Each count through `tf`, times its column's `scale`; then each row brought to `size` under `norm`.
+    """Transform each count by `tf`, multiply it by its column's `scale`, and scale each row to `size` under `norm`.
 
     TF-IDF is `weigh(counts, idf(...), LOG, "l2")`, and BM25 is `weigh(counts, bm25_idf(...), SATURATED, mean_length=)`.
     """

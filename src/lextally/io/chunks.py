@@ -13,7 +13,7 @@ from lextally.runtime.threads import thread_count
 R = TypeVar("R")
 
 _LARGEST, _SMALLEST = 4_000_000, 100_000
-_MEMORY_PER_BYTE = 200  # Of a chunk, once it has become character n-grams and scores.
+_MEMORY_PER_BYTE = 200  # A byte of a chunk takes this many once it has become character n-grams and scores.
 _CHUNKS_IN_PART = 4
 
 
@@ -30,17 +30,17 @@ class Chunks:
         self.head = next(self._rest)
 
     def is_lone(self) -> bool:
-        """Whether `head` is the whole source."""
+        """Tell whether `head` is the whole source."""
         second = list(islice(self._rest, 1))
         self._rest = chain(second, self._rest)
         return not second
 
     def table(self) -> Table:
-        """All the rows at once, in place of `map`."""
+        """Read all the rows at once, in place of `map`."""
         return concat_tables([self.head, *self._rest])
 
     def map(self, description: str, function: Callable[..., R], *shared: Any) -> Iterator[R]:
-        """`function(table, *shared)` for each chunk."""
+        """Call `function(table, *shared)` on each chunk, and yield the results in order."""
         with progress(description):
             if self.scheduler is None and self.is_lone():  # A lone chunk has all the threads to itself.
                 yield function(self.head, *shared)

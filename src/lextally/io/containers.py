@@ -37,7 +37,7 @@ def as_table(data: Any) -> Table:
 
 
 def as_texts(data: Any) -> list[str] | pl.Series:
-    """One column of texts from any container. None and NaN are empty, and a list of str is returned as it is."""
+    """Take one column of texts from any container. None and NaN are empty, and a list of str is returned as it is."""
     if not isinstance(data, list) and (columns := named_columns(data)) is not None:
         if len(columns) != 1:
             raise InputError(f"Expected one column of texts, not a table of {len(columns)}. Pass just that column.")
@@ -49,7 +49,7 @@ def as_texts(data: Any) -> list[str] | pl.Series:
 
 
 def named_columns(data: Any) -> list[tuple[Any, Any]] | None:
-    """The named columns of anything with two dimensions; None for a single column."""
+    """List the named columns of anything with two dimensions. A single column gives None."""
     if isinstance(data, Table):
         data = data.frame
     if isinstance(data, pl.DataFrame):
@@ -69,7 +69,7 @@ def _values(column: Any) -> list[Any] | pl.Series:
     """Columns that already lie in Arrow's layout are shared with Polars; others become Python values."""
     if isinstance(column, list | pl.Series):
         return column
-    if "decimal256" in str(getattr(column, "type", "")):  # Too wide for Polars.
+    if "decimal256" in str(getattr(column, "type", "")):  # Polars has no decimal so wide.
         return list(column.to_pylist())
     if hasattr(column, "to_pylist") or getattr(getattr(column, "dtype", None), "storage", None) == "pyarrow":
         return pl.Series(column)

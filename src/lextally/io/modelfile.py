@@ -34,7 +34,7 @@ _WORTH_MAPPING = 32_000_000  # A smaller model is copied into memory, where over
 
 
 def _layout(kind: str, meta: Mapping[str, Any], arrays: Mapping[str, np.ndarray]) -> tuple[bytes, list[np.ndarray]]:
-    """The header, with zeros for the checksum, and the arrays in file order: widest first, which keeps all aligned."""
+    """Build the header, with zeros for the checksum, and order the arrays widest first, which keeps all aligned."""
     about = json.dumps({"kind": kind, "meta": meta}, separators=(",", ":"), default=to_plain)
     entries: dict[str, Any] = {"__metadata__": {"lextally": f"{FORMAT} 00000000 {about}"}}
     names, offset = sorted(arrays, key=lambda name: (-arrays[name].itemsize, name)), 0
@@ -56,7 +56,7 @@ def _checksum(header: bytes, digits: tuple[int, int], rest: list[Any]) -> bytes:
 
 
 def saved_size(kind: str, meta: Mapping[str, Any], arrays: Mapping[str, np.ndarray]) -> int:
-    """The exact size of the file that `save_model` would write."""
+    """Compute the exact size of the file that `save_model` would write."""
     header, ordered = _layout(kind, meta, arrays)
     return len(header) + sum(array.nbytes for array in ordered)
 
@@ -90,7 +90,7 @@ class SavedModel:
         return name in self.arrays
 
     def array(self, name: str, dtype: DTypeLike, ndim: int = 1) -> np.ndarray:
-        """A view of the file's bytes. Writing to it changes only this process's copy."""
+        """Give a view of the file's bytes. Writing to it changes only this process's copy."""
         self.require(self.has(name), f"it has no array {name}")
         array = self.arrays[name]
         self.require(array.dtype == dtype and array.ndim == ndim, f"its array {name} has the wrong type or shape")
@@ -101,7 +101,7 @@ class SavedModel:
             raise _damaged(self.name, what)
 
     def checking(self) -> Any:
-        """A block in which errors caused by odd metadata become the refusal of a damaged model."""
+        """Open a block in which errors caused by odd metadata become the refusal of a damaged model."""
         return _checking(self.name)
 
 
@@ -130,7 +130,7 @@ def read_model(path: str | Path) -> SavedModel:
             raise InputError(
                 f"{name} is not a lextally model, or its start is damaged. Give the file that `lextally train` saved."
             )
-        # Copy-on-write, because Numba would compile every kernel again for read-only arrays.
+        # The map is copy-on-write, because Numba would compile every kernel again for read-only arrays.
         data = memoryview(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_COPY))
     if len(data) < _WORTH_MAPPING:
         data = np.array(data).data

@@ -17,7 +17,7 @@ TABLES = (*DELIMITED, *JSON, *COLUMNAR, *WORKBOOKS)
 ARCHIVES = (".zip", ".tar", ".tgz", ".tbz2", ".txz", ".7z", ".rar", ".lz4", ".lzma", ".lz", ".br", ".z", ".snappy")
 _COMPRESSIONS = {".gz": "gz", ".gzip": "gz", ".bz2": "bz2", ".xz": "xz", ".zst": "zst", ".zstd": "zst"}
 
-# The words that suggest each role. A column whose whole name is the role itself, such as `text`, needs no other sign.
+# These words suggest each role. A column whose whole name is the role itself, such as `text`, needs no other sign.
 TITLE_WORDS = frozenset({"title", "headline"})
 TEXT_WORDS = TITLE_WORDS | {
     "text", "texts", "sentence", "message", "review", "comment", "content", "body", "tweet", "question", "document",
@@ -31,27 +31,27 @@ USUAL_NAMES = TEXT_WORDS | LABEL_WORDS | {"id", "query", "grade", "relevance", "
 
 
 def fold(name: str) -> str:
-    """The form in which names are compared: without regard to case, outer spaces or the kind of space."""
+    """Give the form in which names are compared, which ignores case, outer spaces and the kind of space."""
     return " ".join(unicodedata.normalize("NFKC", name).casefold().split())
 
 
 def name_words(name: str) -> list[str]:
-    """`New_Sentence` and `newSentence` give `new`, `sentence`."""
+    """Split a name into words: `New_Sentence` and `newSentence` give `new`, `sentence`."""
     return re.findall(r"[^\W_]+", fold(re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name)))
 
 
 def compression(path: str | Path) -> str | None:
-    """`gz` for `a.csv.gz`, and None for `a.csv`."""
+    """Give `gz` for `a.csv.gz`, and None for `a.csv`."""
     return _COMPRESSIONS.get(Path(path).suffix.lower())
 
 
 def uncompressed_name(path: str | Path) -> Path:
-    """`a.csv` for `a.csv.gz`."""
+    """Give `a.csv` for `a.csv.gz`."""
     return Path(path).with_suffix("") if compression(path) else Path(path)
 
 
 def format_suffix(path: str | Path) -> str:
-    """`.csv` for `a.CSV` and for `a.csv.gz`."""
+    """Give `.csv` for `a.CSV` and for `a.csv.gz`."""
     return uncompressed_name(path).suffix.lower()
 
 
@@ -60,6 +60,6 @@ def source_name(source: str) -> str:
 
 
 def name_source(files: Sequence[str], sample: float | None = None) -> str:
-    """The files that rows came from, as a report names them."""
+    """Name the files that rows came from, as a report names them."""
     names = shorten(", ".join(short_names([source_name(file) for file in files])), 100)
     return names if sample is None else f"A {100 * sample:g}% sample of {names}"

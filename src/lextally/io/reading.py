@@ -75,13 +75,13 @@ class Part:
 
     source: str
     reading: Reading
-    span: tuple[int, int] | None = None  # Bytes of a text file, or rows of a columnar one.
+    span: tuple[int, int] | None = None  # A span counts the bytes of a text file, or the rows of a columnar one.
     first_row: int = 0
-    first_line: int | None = 1  # None where the file was cut without counting its lines.
-    file: str | None = None  # What its rows' names call it, if it is one of several sources.
+    first_line: int | None = 1  # This is None where the file was split without counting its lines.
+    file: str | None = None  # The names of its rows call it this, if it is one of several sources.
 
     def read_chunks(self, chunk_bytes: int = _CHUNK_BYTES) -> Iterator[Table]:
-        """Tables of about `chunk_bytes` of the source each. None is empty, unless it is the only one."""
+        """Read tables of about `chunk_bytes` of the source each. No table is empty, unless it is the only one."""
         check_not_forked()
         return _without_empty(self._sampled(max(chunk_bytes, 1)))
 
@@ -125,7 +125,7 @@ class Part:
             yield kept if self.file is None else from_file(kept, self.file, {})
 
     def _tables(self, chunk_bytes: int) -> Iterator[Table]:
-        """At least one table, so that a source without rows still has columns."""
+        """Yield at least one table, so that a source without rows still has columns."""
         path, suffix, reading = Path(self.source), format_suffix(self.source), self.reading
         if self.source != "-" and not (self.source and path.exists()):
             raise InputError(f"{self.source or 'The file'} does not exist. Check the name and the folder.")
@@ -177,7 +177,7 @@ def read_table(sources: Sources, reading: Reading = _PLAIN) -> Table:
 
 
 def read_chunks(sources: Sources, reading: Reading = _PLAIN, chunk_bytes: int = _CHUNK_BYTES) -> Iterator[Table]:
-    """The rows of a source, or of several with the same columns."""
+    """Read the rows of a source, or of several with the same columns."""
     parts = whole_parts(sources, reading)
     if len(parts) == 1:
         return parts[0].read_chunks(chunk_bytes)
@@ -245,13 +245,16 @@ def _check_cells(table: Table) -> None:
 
 
 def drawn(first_row: int, count: int, reading: Reading) -> np.ndarray:
-    """Row n is in the sample if the seed's nth random number is low, so it does not matter where a chunk starts."""
+    """Mark the sampled rows. Row n is one if the seed's nth random number is low, wherever a chunk starts."""
     generator = np.random.PCG64(reading.seed).advance(first_row)
     return (generator.random_raw(count) >> np.uint64(11)) < (reading.sample or 1) * 2.0**53
 
 
 def unpacks_beyond(path: Path, limit: int) -> bool:
-    """Whether a file is larger than this once unpacked. A damaged one passes: the reader has the better message."""
+    """Tell whether a file is larger than this once unpacked.
+
+    A damaged one passes: the reader has the better message.
+    """
     if format_suffix(path) in COLUMNAR:
         from lextally.io.formats.columnar import row_spans
 
@@ -271,7 +274,7 @@ class _Boundary(NamedTuple):
 
 
 def split_source(sources: Sources, reading: Reading, part_bytes: int, count_lines: bool = False) -> list[Part]:
-    """Cut sources into parts of about `part_bytes`. One that can only be read from its start stays whole.
+    """Split sources into parts of about `part_bytes`. One that can only be read from its start stays whole.
 
     With `count_lines`, every part knows its first line, at the cost of one pass over the file.
     """
@@ -279,7 +282,7 @@ def split_source(sources: Sources, reading: Reading, part_bytes: int, count_line
 
 
 def _boundaries_between_rows(stream: LineStream, found: TextFormat, size: int, part_bytes: int) -> Iterator[_Boundary]:
-    """Only a pass from the start can tell a row's number, or whether a line break is inside a cell."""
+    """Parse from the start, as nothing else tells a row's number, or whether a line break is inside a cell."""
     row, start = 0, stream.offset
     for table in found.tables(stream, min(part_bytes, _BLOCK_BYTES)):
         row += len(table)

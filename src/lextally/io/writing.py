@@ -27,7 +27,7 @@ _ROWS_AT_ONCE = 100_000
 
 
 def with_columns(table: Table, new: Mapping[str, Any]) -> pl.DataFrame:
-    """The table's columns as they came in, then the new ones. A name that is taken becomes `prediction_2`."""
+    """Give the table's columns as they came in, then the new ones. A name that is taken becomes `prediction_2`."""
     columns, taken = table.original().get_columns(), set(map(fold, table.columns))
     for stem, values in new.items():
         name, copies = stem, count(2)
@@ -92,7 +92,7 @@ def table_writer(target: str | Path | None, like: Table | None = None) -> Iterat
 
 
 def write_lines(texts: pl.Series, target: str | Path) -> None:
-    """Plain text, with each of the texts on its line."""
+    """Write plain text, with each of the texts on its own line."""
     check_spares_work(target)
     with open_text_output(target) as sink:
         for rows in _slices(texts.to_frame()):
@@ -113,17 +113,17 @@ def _print(data: bytes) -> None:
         data = for_terminal(data)
     if hasattr(sys.stdout, "buffer"):
         sys.stdout.buffer.write(data)
-    else:  # A notebook.
+    else:  # A notebook's output takes only text.
         sys.stdout.write(data.decode())
 
 
 def _slices(frame: pl.DataFrame) -> Iterator[pl.DataFrame]:
-    """At least one, so that a table without rows still has its header."""
+    """Yield at least one slice, so that a table without rows still has its header."""
     return (frame.slice(start, _ROWS_AT_ONCE) for start in range(0, max(frame.height, 1), _ROWS_AT_ONCE))
 
 
 def _same_columns(write: Write) -> Write:
-    """For formats with a header: every chunk is given the columns of the first."""
+    """Give every chunk the columns of the first, as formats with a header need."""
     names: list[str] = []
 
     def append(frame: pl.DataFrame) -> None:

@@ -17,7 +17,7 @@ _TRUSTED_ROWS = 10  # With this many held-out rows, what they say counts as much
 
 
 def _step_within_bounds(hessian: np.ndarray, gradient: np.ndarray, factors: np.ndarray) -> np.ndarray:
-    """The step to the least of a quadratic that leaves no factor below 0, by the active-set method."""
+    """Find the step to the minimum of a quadratic that leaves no factor below 0, by the active-set method."""
     step, free = np.zeros(len(factors)), factors > 0
     for _ in range(4 * len(factors)):
         move = np.zeros(len(factors))
@@ -36,7 +36,7 @@ def _step_within_bounds(hessian: np.ndarray, gradient: np.ndarray, factors: np.n
 def fit_blend(
     scores: np.ndarray, y: np.ndarray, weights: np.ndarray | None = None, stands_for: np.ndarray | None = None
 ) -> np.ndarray:
-    """Factors of 0 or more on several held-out score tables (members, rows, classes), by the likelihood of their sum.
+    """Fit a factor of 0 or more to each held-out score table (members, rows, classes), by the likelihood of the sum.
 
     Each label is doubted by one part in the number of rows, as Platt's are, so flawless scores give finite factors.
     If the columns are a sample of the classes, `stands_for` says how many classes each one counts as.
@@ -62,7 +62,7 @@ def fit_blend(
 
     factors = np.full(members, 1 / members)
     value, shares = loss(factors)
-    for _ in range(50):  # Newton's method
+    for _ in range(50):  # This is Newton's method, with a backtracking line search.
         weighted = centred * (shares * weights.astype(shares.dtype))
         means = weighted.sum(axis=1).astype(np.float64)
         gradient = means.sum(axis=1) - wanted
@@ -83,12 +83,12 @@ def fit_blend(
 
 
 def fit_temperature(scores: np.ndarray, y: np.ndarray) -> float:
-    """The divisor that makes `softmax(scores / temperature)` likeliest for these held-out rows."""
+    """Fit the divisor that makes `softmax(scores / temperature)` likeliest for these held-out rows."""
     return float(1 / max(fit_blend(scores[None], y)[0], 1e-12))
 
 
 def trust(rows: int) -> float:
-    """The share that a fit to this many held-out rows should have against a sensible default."""
+    """Give the share that a fit to this many held-out rows should have against a sensible default."""
     return rows / (rows + _TRUSTED_ROWS)
 
 
@@ -121,7 +121,7 @@ def _shrunk(fitted: np.ndarray, default: tuple[float, ...], rows: int) -> tuple[
 
 
 def fit_sigmoid(scores: np.ndarray, truth: np.ndarray, weights: np.ndarray | None = None) -> tuple[np.ndarray, float]:
-    """Factors of 0 or more on held-out scores (members, rows), and an offset, that give the log-odds of `truth`."""
+    """Fit factors of 0 or more on held-out scores (members, rows), and an offset, that give the log-odds of `truth`."""
     means = scores.mean(axis=1, keepdims=True)
     pairs = np.zeros((len(scores) + 2, len(truth), 2), np.float32)
     pairs[:-2, :, 1], pairs[-2, :, 1], pairs[-1, :, 1] = scores - means, 1, -1

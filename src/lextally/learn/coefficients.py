@@ -45,7 +45,7 @@ def multiply(
 
 
 def linear_scores(rows: Matrix, coefficients: np.ndarray, start: np.ndarray | None = None) -> np.ndarray:
-    """Rows of float32 times the coefficients, added to `start` or else to the intercepts."""
+    """Multiply rows of float32 by dense coefficients, and add `start` or else the intercepts."""
     out = np.zeros((len(rows), padded(coefficients.shape[1])), np.float32)
     out[:, : coefficients.shape[1]] = coefficients[-1] if start is None else start
     arrays = rows.indices, rows.values, coefficients
@@ -77,7 +77,7 @@ def _add_products(
 def class_scores(
     rows: Matrix, coefficients: Coefficients, start: np.ndarray | None = None, first: int = 0
 ) -> np.ndarray:
-    """The rows times the coefficients from feature `first` on, added to `start` or else to the intercepts."""
+    """Multiply the rows by the coefficients from feature `first` on, and add `start` or else the intercepts."""
     if isinstance(coefficients, np.ndarray):
         return linear_scores(rows, coefficients[first:], start)
     out = np.empty((len(rows), coefficients.width), np.float32)
@@ -90,7 +90,7 @@ def class_scores(
 
 
 def take_features(coefficients: Coefficients, features: np.ndarray) -> Coefficients:
-    """The rows at these positions, or where this mask is true."""
+    """Take the rows at these positions, or where this mask is true."""
     return coefficients[features] if isinstance(coefficients, np.ndarray) else coefficients.take(features)
 
 

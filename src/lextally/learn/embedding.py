@@ -54,7 +54,7 @@ class _Concatenated:
 
 
 def source_settings(**sources: Source) -> dict[str, str]:
-    """The name or path of each source that is given, for a model's saved settings."""
+    """Give the name or path of each source that is given, for a model's saved settings."""
     return {
         name: source.to_saved()[0]["source"] if isinstance(source, Embedding) else fspath(source)
         for name, source in sources.items()
@@ -63,7 +63,7 @@ def source_settings(**sources: Source) -> dict[str, str]:
 
 
 def open_embedding(*, encoder: Source = None, vectors: Source = None, tokenizer: "Tokenizer") -> Embedding | None:
-    """What the user asked for, if anything: by name or path, or as a ready `Embedding`. Call `fit` on it next."""
+    """Open what the user asked for, if anything, by name or path or as a ready `Embedding`. Call `fit` on it next."""
     from lextally.learn.encoder import SentenceEncoder
     from lextally.learn.vectors import WordVectors
 
@@ -78,7 +78,7 @@ def open_embedding(*, encoder: Source = None, vectors: Source = None, tokenizer:
 
 
 def load_embedding(meta: dict[str, Any] | None, saved: SavedModel, tokenizer: "Tokenizer") -> Embedding | None:
-    """The embedding of a saved model. Call it inside `saved.checking()`. Nothing is read or downloaded here."""
+    """Load the embedding of a saved model. Call it inside `saved.checking()`. Nothing is read or downloaded here."""
     if meta is None:
         return None
     from lextally.learn.encoder import SentenceEncoder

@@ -18,7 +18,7 @@ _NEGLIGIBLE = 1e-6  # A squared singular value below this share of the greatest 
 
 
 def latent_axes(rows: Matrix, size: int, iterations: int = 1) -> np.ndarray:
-    """The right singular vectors as a float32 table of `rows.width` by `size`, the leading one first.
+    """Compute the right singular vectors as a float32 table of `rows.width` by `size`, the leading one first.
 
     A row's place in the latent space is the row times this table. Axes beyond the matrix's rank are zeros.
     """
@@ -35,13 +35,13 @@ def latent_axes(rows: Matrix, size: int, iterations: int = 1) -> np.ndarray:
 
 
 def _times(sparse: Any, dense: np.ndarray) -> np.ndarray:
-    """SciPy multiplies on one core, so each thread takes some of the columns."""
+    """Multiply on threads. SciPy uses one core, so each thread takes some of the columns."""
     parts = map_threads(lambda columns: sparse @ dense[:, columns], spans(dense.shape[1], _COLUMNS_FOR_A_THREAD))
     return parts[0] if len(parts) == 1 else np.hstack(parts)
 
 
 def _left_singular_vectors(tall: np.ndarray) -> np.ndarray:
-    """An orthonormal basis of the columns, from the eigenvectors of their Gram matrix."""
+    """Find an orthonormal basis of the columns, from the eigenvectors of their Gram matrix."""
     squares, directions = np.linalg.eigh((tall.T @ tall).astype(float))
     kept = np.flatnonzero(squares > squares[-1] * _NEGLIGIBLE)[::-1]
     return tall @ (directions[:, kept] / np.sqrt(squares[kept])).astype(np.float32)

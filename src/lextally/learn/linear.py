@@ -17,13 +17,13 @@ from lextally.runtime.threads import map_threads, stop_if_abandoned
 
 # "logistic" is multinomial where the targets have several columns; "sigmoid" keeps each column a problem of its own.
 LOSSES = {"hinge": HINGE, "logistic": SOFTMAX, "sigmoid": SIGMOID}
-TOLERANCE = 0.02  # The summed distance of rows from their optimum, in margins or probability, per row in a class.
-_TILE = 2 * LANES  # Classes solved together: one cache line for each feature.
+TOLERANCE = 0.02  # Rows may be this far from their optimum, in margin or probability, in total per positive row.
+_TILE = 2 * LANES  # This many classes are solved together, which makes one cache line for each feature.
 _NO_SCALES = np.empty((0, 1), np.float32)
 
 
 def _lanes_for(classes: int) -> int:
-    """The length of vector that wastes least. With few classes, short ones keep the coefficients in the cache."""
+    """Choose the vector length that wastes least. With few classes, short ones keep the coefficients in the cache."""
     if classes <= 4:
         return 2 if classes <= 2 else 4
     return _TILE if padded(classes) % _TILE == 0 else LANES
@@ -40,7 +40,8 @@ class _Tile:
 
     def __init__(self, rows: Matrix, targets: np.ndarray, loss: int, scales: np.ndarray | None, bias: float) -> None:
         self.rows, self.targets, self.loss = rows, targets, loss
-        self.bias = float(bias if loss == HINGE else bias / 2) ** 2  # For a free intercept it only sets the pace.
+        # With an unpenalised intercept, the bias only sets the step size.
+        self.bias = float(bias if loss == HINGE else bias / 2) ** 2
         self.classes = targets.shape[1]
         self.lanes = _lanes_for(self.classes)
         width = padded(self.classes, self.lanes)
@@ -57,7 +58,7 @@ class _Tile:
         self.state[:, COST, : self.classes] = np.where(self.targets, costs, -costs)
         order = np.flatnonzero(costs[:, 0] > 0)
         errors, steps = np.zeros(len(self.rows), np.float32), np.empty(self.coefficients.shape[1], np.float32)
-        # Against the rows inside the classes, so that a tile of rare classes is solved as well as any other.
+        # The tolerance counts only positive rows, so that a tile of rare classes is solved as well as any other.
         allowed = tolerance * max(int(np.count_nonzero(self.targets[order])), 1)
         free = self.loss != HINGE and self.bias > 0 and len(order) > 0
         # A free intercept's distance from its centre, over this, is by how many rows its class is mispredicted.
@@ -83,7 +84,7 @@ class _Tile:
             solved = errors.sum(dtype=np.float64) <= allowed
             if solved and not (free and np.abs(self.coefficients[-1] - self.centre).sum() > allowed * per_row):
                 break
-            if free:  # The method of multipliers: a centre that follows the intercepts ends up not pulling at all.
+            if free:  # By the method of multipliers, a centre that follows the intercepts ends up not pulling at all.
                 intercepts = self.coefficients[-1].copy()
                 self.coefficients[-1] = 2 * intercepts - self.centre
                 self.centre = intercepts
@@ -127,7 +128,7 @@ def fit_path(
 def fit_linear(
     rows: Matrix, targets: np.ndarray, cost: float, *, weights: np.ndarray | None = None, **options: Any
 ) -> np.ndarray:
-    """The coefficients for each column of the boolean `targets`."""
+    """Fit the coefficients for each column of the boolean `targets`."""
     result = np.empty((rows.width + 1, targets.shape[1]), np.float32)
 
     def keep(stage: int, classes: slice, coefficients: np.ndarray) -> None:

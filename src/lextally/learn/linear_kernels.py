@@ -12,7 +12,7 @@ from lextally.runtime.intrinsics import load_lanes, multiply_add, prefetch, stor
 from lextally.runtime.kernels import bare_kernel, inline
 
 HINGE, SIGMOID, SOFTMAX = range(3)
-# What a row keeps for each class: its cost, negative outside the class; its squared length; its dual variable.
+# A row keeps three numbers for each class: its cost (negative outside the class), squared length and dual variable.
 COST, LENGTH, DUAL = range(3)
 
 _ONE, _ZERO = np.float32(1), np.float32(0)
@@ -20,7 +20,7 @@ _ONE, _ZERO = np.float32(1), np.float32(0)
 
 @inline
 def _hinge_step(state: np.ndarray, row: int, scores: np.ndarray) -> float:
-    """Each class's exact best dual variable under the squared hinge. `scores` become the steps to it."""
+    """Find each class's exact best dual variable under the squared hinge. `scores` become the steps to it."""
     error = _ZERO
     for lane in range(len(scores)):
         cost, dual = state[row, COST, lane], state[row, DUAL, lane]
@@ -114,7 +114,7 @@ def dual_ascent_pass(
     steps: np.ndarray,
     errors: np.ndarray,
 ) -> None:
-    """One pass of dual coordinate ascent over the rows in `order`, noting how far each was from its optimum.
+    """Make one pass of dual coordinate ascent over the rows in `order`, noting how far each was from its optimum.
 
     Only the length of the tuple `lanes` matters: it is part of the type, and so fixes that of the vectors.
     `scales`, unless empty, is shaped like `coefficients`, and holds the square of a factor on each of them.
@@ -137,7 +137,7 @@ def dual_ascent_pass(
                 _measure(values, start, stop, bias, state, row)
         for lane in range(0, width, len(lanes)):
             even, odd = load_lanes(coefficients, intercept + lane, zero), zero
-            for entry in range(start, stop):  # Two sums in turn, so that neither waits for itself.
+            for entry in range(start, stop):  # Two sums take turns, so that no addition waits for the one before.
                 at = indices[entry] * width + lane
                 even, odd = odd, multiply_add(values[entry], load_lanes(coefficients, at, zero), even)
             store_lanes(steps, lane, multiply_add(1, even, odd))

@@ -15,7 +15,7 @@ Fill = Callable[[slice, np.ndarray, np.ndarray, np.ndarray], None]
 
 
 def row_spans(indptr: np.ndarray, smallest: int = 100_000) -> list[slice]:
-    """A slice of rows per thread, each with about the same number of entries."""
+    """Give each thread a slice of rows, with about the same number of entries in each."""
     if len(indptr) <= 2:
         return [slice(0, len(indptr) - 1)]
     parts = spans(int(indptr[-1]), smallest)
@@ -37,7 +37,7 @@ def _copy_rows(
     for i in range(len(rows)):
         prefetch(indptr, rows[min(i + 16, len(rows) - 1)])
         ahead = indptr[rows[min(i + 8, len(rows) - 1)]]
-        for line in (0, 16):  # Its first two cache lines.
+        for line in (0, 16):  # Fetch the row's first two cache lines.
             prefetch(indices, ahead + line)
             prefetch(values, ahead + line)
         source, target = np.uint64(indptr[rows[i]]), np.uint64(places[i])
@@ -109,7 +109,10 @@ class Matrix:
 
     @classmethod
     def from_scipy(cls, matrix: Any, dtype: Any = np.float32, *, canonical: bool = True) -> "Matrix":
-        """`canonical` merges a row's repeated columns, or solvers would misjudge its length. Sums can do without."""
+        """Convert a SciPy matrix.
+
+        `canonical` merges a row's repeated columns, which solvers need and plain sums do not.
+        """
         csr = matrix.tocsr()
         if canonical and not csr.has_canonical_format:
             csr = csr.copy()
@@ -139,11 +142,11 @@ class Matrix:
         return dense
 
     def transposed(self) -> "Matrix":
-        """Where a row has a column twice, the two entries are added up."""
+        """Transpose the matrix. Where a row has a column twice, the two entries are added up."""
         return self.from_scipy(self.to_scipy().T, self.values.dtype)
 
     def entry_rows(self) -> np.ndarray:
-        """The row of each entry."""
+        """Give the row of each entry."""
         return np.repeat(np.arange(len(self)), np.diff(self.indptr))
 
     def keep_entries(self, keep: np.ndarray) -> "Matrix":
@@ -165,7 +168,7 @@ class Matrix:
         return cls(indptr, np.empty(indptr[-1], np.int32), np.empty(indptr[-1], dtype), width)
 
     def take(self, rows: np.ndarray) -> "Matrix":
-        """The rows at these positions, or where this mask is true."""
+        """Take the rows at these positions, or where this mask is true."""
         picked = np.arange(len(self))[rows]
         indptr = np.concatenate([[0], np.cumsum(np.diff(self.indptr)[picked])])
         out = self._empty(indptr, self.values.dtype, self.width)
@@ -224,7 +227,7 @@ class Matrix:
 
 
 def renumber(keep: np.ndarray) -> np.ndarray:
-    """The position of each kept item among those kept, and -1 for the others."""
+    """Give each kept item its position among those kept, and the others -1."""
     return np.where(keep, np.cumsum(keep, dtype=np.int32) - 1, -1).astype(np.int32, copy=False)
 
 

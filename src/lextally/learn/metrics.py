@@ -5,17 +5,17 @@ from dataclasses import dataclass
 
 import numpy as np
 
-_Z = 1.959964  # Of a 95% interval.
+_Z = 1.959964  # A 95% interval reaches this many standard errors to each side.
 
 
 def confusion(true: np.ndarray, predicted: np.ndarray, classes: int) -> np.ndarray:
-    """True classes down, predicted classes across."""
+    """Count the confusion matrix, with true classes down and predicted classes across."""
     cells = true.astype(np.int64) * classes + predicted
     return np.bincount(cells, minlength=classes * classes).reshape(classes, classes)
 
 
 def precision_recall_f1(hits: float, true: float, predicted: float) -> tuple[float, float, float]:
-    """From the rows of a class that were found, that there are, and that it was predicted for. Undefined is 0."""
+    """Compute a class's precision, recall and F1 from its counts of rows. An undefined figure is 0."""
     if not hits:
         return 0.0, 0.0, 0.0
     return hits / predicted, hits / true, 2 * hits / (true + predicted)
@@ -26,8 +26,8 @@ class PrecisionRecall:
     """A precision-recall curve. Its thresholds fall, and lie between the distinct scores."""
 
     thresholds: np.ndarray
-    answers: np.ndarray  # The rows above each threshold.
-    hits: np.ndarray  # The positives among them.
+    answers: np.ndarray  # This counts the rows above each threshold.
+    hits: np.ndarray  # This counts the positives among those rows.
 
     @classmethod
     def of(cls, scores: np.ndarray, truth: np.ndarray) -> "PrecisionRecall":
@@ -55,13 +55,13 @@ class PrecisionRecall:
 
     @property
     def roc_auc(self) -> float:
-        """The chance that a positive outscores a negative. There must be both."""
+        """Give the chance that a positive outscores a negative. There must be both."""
         false_alarms, recall = self.answers - self.hits, np.append(0, self.recall)
         return float(np.diff(false_alarms, prepend=0) @ (recall[1:] + recall[:-1]) / 2 / false_alarms[-1])
 
 
 def top_k(scores: np.ndarray, k: int) -> np.ndarray:
-    """The columns of each row's k highest scores, best first. Ties go to the earlier column."""
+    """Give the columns of each row's k highest scores, best first. Ties go to the earlier column."""
     if not 0 < 20 * k < scores.shape[1]:
         return np.argsort(-scores, axis=1, kind="stable")[:, :k]
     return take_largest(scores.copy(), k)[0]
@@ -82,7 +82,7 @@ def take_largest(values: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray
 
 
 def wilson_interval(right: float, total: float) -> tuple[float, float]:
-    """The 95% interval of a share. Unlike the normal one, it stays sensible near 0 and 1 and on few rows."""
+    """Compute the 95% interval of a share. Unlike the normal one, it stays sensible near 0 and 1 and on few rows."""
     if not total:
         return 0.0, 1.0
     centre, reach = right + _Z**2 / 2, _Z * math.sqrt(right * (total - right) / total + _Z**2 / 4)
@@ -90,7 +90,7 @@ def wilson_interval(right: float, total: float) -> tuple[float, float]:
 
 
 def design_effect(residuals: np.ndarray, groups: np.ndarray) -> float:
-    """How many rows it takes to tell as much as one independent row, when the rows of a group err together (Kish).
+    """Estimate how many rows tell as much as one independent row, when the rows of a group err together (Kish).
 
     `residuals` are the rows' distances from their expected value. If all are 0, a group is taken to count as one row.
     """
@@ -102,7 +102,7 @@ def design_effect(residuals: np.ndarray, groups: np.ndarray) -> float:
 
 
 def refit_effect(scored: int, learned: int) -> float:
-    """How much more a held-out score varies than a test score would, when the final model learns from its rows too.
+    """Estimate how much more a held-out score varies than a test score, when the final model learns from its rows too.
 
     The folds' models share most of their rows, and none is the final model. With every row scored, the variance about
     doubles on the public data sets.
@@ -111,13 +111,13 @@ def refit_effect(scored: int, learned: int) -> float:
 
 
 def grouped_interval(right: np.ndarray, groups: np.ndarray, effect: float = 1.0) -> tuple[float, float]:
-    """The 95% interval of the share of rows that are right, where rows with one key in `groups` are not independent."""
+    """Compute the 95% interval of the share of right rows, where rows with one key in `groups` are not independent."""
     effect *= design_effect(right - right.mean(), groups)
     return wilson_interval(int(right.sum()) / effect, len(right) / effect)
 
 
 def mcnemar(first: np.ndarray, second: np.ndarray, groups: np.ndarray) -> float:
-    """McNemar's exact test: how often equally good models would share their wins so unevenly, counted by groups."""
+    """Run McNemar's exact test, by groups: how often would equally good models share their wins so unevenly?"""
     from scipy.special import betainc
 
     wins, losses = int((first & ~second).sum()), int((second & ~first).sum())

@@ -12,7 +12,7 @@ from lextally.runtime.threads import map_threads, spans
 
 VARIANTS = ("multinomial", "complement", "bernoulli")
 # alpha=0 is taken as the limit of ever smaller alphas: the class that has seen most of a text's words wins, and the
-# frequencies settle ties. Taken literally, it gives every class a probability of 0 for most texts.
+# frequencies break ties. Taken literally, it gives every class a probability of 0 for most texts.
 _LEAST_ALPHA = 1e-100
 _CACHED_CELLS = 30_000
 
@@ -51,7 +51,7 @@ def add_rows(counts: Matrix, rows: np.ndarray, classes: np.ndarray, weights: np.
 def class_totals(
     counts: Matrix, targets: np.ndarray, weights: np.ndarray | None = None, totals: np.ndarray | None = None
 ) -> np.ndarray:
-    """Features by classes: the weighted sum of each feature over the rows that the boolean `targets` put in a class.
+    """Sum each feature, with weights, over the rows that the boolean `targets` put in each class: features by classes.
 
     Given `totals`, it adds to them.
     """
@@ -67,9 +67,10 @@ def _column_sums(table: np.ndarray) -> np.ndarray:
 
 
 def _log_shares(totals: np.ndarray, alpha: float, log_sums: np.ndarray, out: np.ndarray) -> None:
-    """`log(totals + alpha) - log_sums`, in pieces that stay in the cache."""
+    """Compute `log(totals + alpha) - log_sums`, in pieces that stay in the cache."""
     step = max(_CACHED_CELLS // totals.shape[1], 1)
-    subtracted = np.tile(log_sums.astype(out.dtype), (min(step, len(out)), 1))  # Quicker than broadcasting short rows.
+    # This is quicker than broadcasting short rows.
+    subtracted = np.tile(log_sums.astype(out.dtype), (min(step, len(out)), 1))
     for start in range(0, len(out), step):
         piece = out[start : start + step]
         np.add(totals[start : start + step], alpha, out=piece)
@@ -88,7 +89,7 @@ def derive(
     width: int | None = None,
     dtype: type = np.float64,
 ) -> np.ndarray:
-    """The weights of each feature in each class, and in a last row the intercepts.
+    """Derive the weights of each feature in each class, and in a last row the intercepts.
 
     `sizes` counts each class's rows. `width` is the number of features, if some rows of `totals` are only padding.
     """
@@ -113,7 +114,9 @@ def derive(
 
 
 def log_ratios(inside: np.ndarray, everywhere: np.ndarray, alpha: float, *, by_size: bool = False) -> np.ndarray:
-    """How much likelier each feature is in a class than outside it, from `class_totals` and the totals of all rows.
+    """Compute the log of how much likelier each feature is in a class than outside it.
+
+    `inside` comes from `class_totals`, and `everywhere` has the totals of all rows.
 
     `by_size` splits alpha between the class and the rest in proportion to their sizes. Added evenly, it would make
     every rare feature look like a sign of a small class.
@@ -133,7 +136,7 @@ def log_ratios(inside: np.ndarray, everywhere: np.ndarray, alpha: float, *, by_s
 def listed_log_ratios(
     inside: np.ndarray, everywhere: np.ndarray, class_sums: np.ndarray, whole_sum: float, alpha: float
 ) -> np.ndarray:
-    """`log_ratios` by size, for a list of features that are each in one class, whose totals add up to `class_sums`."""
+    """Compute `log_ratios` by size for a list of features, each in one class whose totals add up to `class_sums`."""
     alpha, share = max(alpha, 1e-10), (class_sums + 1) / (whole_sum + 2)
     ratios = (inside / share + alpha) / (np.maximum(everywhere - inside, 0) / (1 - share) + alpha)
     return np.log(ratios, dtype=np.float32)

@@ -19,12 +19,12 @@ from lextally.runtime.intrinsics import prefetch
 from lextally.runtime.kernels import kernel
 from lextally.runtime.threads import map_threads, stop_if_abandoned
 
-# For each slot, a factor on it: given its feature, its total in its class's own rows, and that class's sum of totals.
+# This gives each slot a factor, from its feature, its total in its class's own rows, and that class's sum of totals.
 Scales = Callable[[np.ndarray, np.ndarray, np.ndarray], np.ndarray]
 
 _TILE_ENTRIES = 400_000  # Classes are copied and solved together until their rows have this many entries.
 _MOST_PASSES = 200
-_LEAST_SHARE = 0.03  # Of its class's largest coefficient. A smaller one is dropped.
+_LEAST_SHARE = 0.03  # A coefficient below this share of its class's largest is dropped.
 
 
 @kernel
@@ -124,7 +124,7 @@ class _SparseTile:
         self.coefficients = np.zeros(len(self.features), np.float32)
 
     def _over_class(self, reduction: np.ufunc, values: np.ndarray) -> np.ndarray:
-        """For each slot, the reduction of the values in its class's slots."""
+        """Reduce the values of each class's slots, and give every slot its class's result."""
         sizes = np.diff(self.starts)
         return np.repeat(reduction.reduceat(values, self.starts[:-1][sizes > 0]), sizes[sizes > 0])
 
@@ -143,7 +143,7 @@ class _SparseTile:
         )
 
     def pruned(self, protected: np.ndarray) -> Matrix:
-        """Classes by features, without the small coefficients of features that are not `protected`."""
+        """Give the coefficients as classes by features, without the small ones of features that are not `protected`."""
         coefficients = self.coefficients * self.scales
         sizes = np.abs(coefficients)
         keep = sizes > _LEAST_SHARE * self._over_class(np.maximum, sizes)
@@ -162,7 +162,7 @@ def fit_sparse_path(
     scales: Scales | None = None,
     tolerance: float,
 ) -> list[Matrix]:
-    """For each stage's row costs in turn, sparse coefficients: features by classes, with the intercepts as a last row.
+    """Fit sparse coefficients for each stage's row costs in turn: features by classes, then a row of intercepts.
 
     `lists` is classes by rows: a factor on each cost, negative outside the class. The loss is "hinge", or else
     logistic. No cost may fall, and 0 leaves a row out. The row `weights` are those of the totals given to `scales`.

@@ -15,11 +15,11 @@ _MOST_ITERATIONS = 2000
 
 
 def fit_primal(rows: Any, targets: np.ndarray, costs: np.ndarray, loss: str, tolerance: float) -> np.ndarray:
-    """The coefficients as `fit_linear` gives them, for a SciPy CSR matrix and a cost for each of its rows."""
+    """Fit coefficients as `fit_linear` does, for a SciPy CSR matrix and a cost for each of its rows."""
     rows = rows.astype(np.float64)
     total = costs.sum()
     means = rows.T @ costs / total
-    curvature = 1.0 if loss == "hinge" else 0.1  # Of a typical row's loss.
+    curvature = 1.0 if loss == "hinge" else 0.1  # This is the curvature of a typical row's loss.
     variances = np.maximum(rows.power(2).T @ costs / total - means**2, 0)
     scales = 1 / np.sqrt(1 + curvature * total * np.append(variances, 1))[:, None]
 
@@ -44,7 +44,7 @@ def fit_primal(rows: Any, targets: np.ndarray, costs: np.ndarray, loss: str, tol
 
 
 def _losses(scores: np.ndarray, targets: np.ndarray, loss: str) -> tuple[np.ndarray, np.ndarray]:
-    """Each row's loss, and its derivative by each score."""
+    """Compute each row's loss, and its derivative by each score."""
     signs = np.where(targets, 1.0, -1.0)
     if loss == "hinge":
         shortfalls = np.maximum(1 - signs * scores, 0)

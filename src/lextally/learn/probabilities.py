@@ -7,8 +7,8 @@ import numpy as np
 from lextally.runtime.kernels import bare_kernel
 from lextally.runtime.threads import map_threads
 
-LEADERS = 24  # Of many classes, those whose ranks are told apart.
-_CACHED_CELLS = 60_000  # Rows times classes that stay in the cache through several passes.
+LEADERS = 24  # Among many classes, only this many of the best have their ranks told apart.
+_CACHED_CELLS = 60_000  # This many scores stay in the cache through several passes.
 
 
 def softmax(scores: np.ndarray) -> np.ndarray:
@@ -58,7 +58,7 @@ class Calibration:
 
 
 def crowd_terms(scores: np.ndarray, means: np.ndarray) -> list[np.ndarray]:
-    """The penalties that `CrowdCalibration` weighs, each as rows by classes."""
+    """Compute the penalties that `CrowdCalibration` weighs, each as rows by classes."""
     leaders = np.sort(scores, axis=1)[:, -LEADERS:]
     best = leaders[:, -1:]
     gaps = best - scores
@@ -71,7 +71,7 @@ def crowd_terms(scores: np.ndarray, means: np.ndarray) -> list[np.ndarray]:
 
 @dataclass(frozen=True)
 class CrowdCalibration:
-    """For many classes, nearly all of which lie in a crowd at the average score and are hardly ever right.
+    """A calibration for many classes, nearly all of which crowd at the average score and are hardly ever right.
 
     A class's log-odds fall with its gap below the best class; with that gap as a share of the crowd's; with the fourth
     power of the share, which sets the crowd far below the few that stand out; and, as in Zipf's law, with the logarithm

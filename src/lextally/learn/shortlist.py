@@ -13,10 +13,10 @@ from lextally.runtime.intrinsics import prefetch
 from lextally.runtime.kernels import kernel
 from lextally.runtime.threads import map_threads
 
-_DRAWN, _MINED = 8, 20  # Classes for each row, besides its own.
-_INDEXED = 100  # Classes for each feature.
+_DRAWN, _MINED = 8, 20  # Besides its own, a row lists this many random classes and this many mined ones.
+_INDEXED = 100  # The index keeps this many classes for each feature.
 _ROUGH_TOLERANCE = 0.5
-_NEGATIVE_WEIGHT, _OWN_WEIGHT = 0.5, 1.6  # The latter in a class of the mean size.
+_NEGATIVE_WEIGHT, _OWN_WEIGHT = 0.5, 1.6  # The weight of a class's own rows is for a class of the mean size.
 
 
 @kernel
@@ -31,7 +31,10 @@ def _best_products(
     best: np.ndarray,
     scores: np.ndarray,
 ) -> None:
-    """Each row's highest products with the index, in order. No value may be negative, and `scores` come as zeros."""
+    """Find each row's highest products with the index, in order.
+
+    No value may be negative, and `scores` come as zeros.
+    """
     sums, touched = np.zeros(classes, np.float32), np.empty(classes + 1, np.uint32)
     for row in range(len(best)):
         count = 0
@@ -45,7 +48,8 @@ def _best_products(
                 label = np.uint32(index_classes[at])
                 touched[np.uint64(count)] = label
                 count += sums[label] == 0
-                sums[label] += max(value * index_values[at], np.float32(1e-30))  # Never 0, which means untouched.
+                # A sum is never 0, as that means untouched.
+                sums[label] += max(value * index_values[at], np.float32(1e-30))
         last = min(best.shape[1], count) - 1
         for label in touched[:count]:
             score, place = sums[label], last
@@ -58,7 +62,7 @@ def _best_products(
 
 
 def best_products(rows: Matrix, index: Matrix, count: int) -> Matrix:
-    """`rows @ index`, with only the `count` highest entries of each row."""
+    """Compute `rows @ index`, with only the `count` highest entries of each row."""
     best, scores = np.zeros((len(rows), count), np.int32), np.zeros((len(rows), count), np.float32)
     arrays = rows.indices, rows.values, index.indptr, index.indices, index.values, index.width
     map_threads(
@@ -70,7 +74,7 @@ def best_products(rows: Matrix, index: Matrix, count: int) -> Matrix:
 
 
 def _inverted_index(coefficients: Matrix) -> Matrix:
-    """Each feature's highest positive coefficients."""
+    """Keep each feature's highest positive coefficients."""
     positive = coefficients.keep_entries(coefficients.values > 0)
     keep = np.ones(len(positive.values), bool)
     for feature in np.flatnonzero(np.diff(positive.indptr) > _INDEXED):
@@ -80,7 +84,7 @@ def _inverted_index(coefficients: Matrix) -> Matrix:
 
 
 def shortlists(rows: Matrix, labels: Matrix, weights: np.ndarray) -> Matrix:
-    """Classes by rows: a positive weight for a class's own rows, and a negative one for those that shortlist it.
+    """Build the lists as classes by rows, with positive weights for own rows and negative ones for shortlisting rows.
 
     `labels` is rows by classes. Rows of weight 0 are on no list, and their labels have no say in any.
     """
@@ -105,5 +109,5 @@ def shortlists(rows: Matrix, labels: Matrix, weights: np.ndarray) -> Matrix:
     draws = np.random.default_rng(0).choice(labels.indices, len(rows) * _DRAWN)
     drawn = Matrix(np.arange(len(rows) + 1) * _DRAWN, draws, np.ones(len(draws), np.float32), labels.width)
     (rough,) = fit_sparse_path(rows, lists(drawn), [weights], weights=weights, tolerance=_ROUGH_TOLERANCE)
-    own = round(len(labels.indices) / np.count_nonzero(trained))  # They take the first places.
+    own = round(len(labels.indices) / np.count_nonzero(trained))  # A row's own classes take the first places.
     return lists(drawn, best_products(rows, _inverted_index(rough), _MINED + own))

@@ -16,12 +16,12 @@ _SPLIT_SAMPLE, _SPLIT_ROUNDS = 200, 3
 
 
 def unit_rows(vectors: np.ndarray) -> np.ndarray:
-    """Each row scaled to length 1. A row of zeros stays as it is."""
+    """Scale each row to length 1. A row of zeros stays as it is."""
     return vectors / np.maximum(np.linalg.norm(vectors, axis=-1, keepdims=True), 1e-12)
 
 
 def nearest_neighbours(vectors: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
-    """For each unit vector, the row numbers of the `count` others most like it, and their cosines. Exact if few."""
+    """Find the `count` unit vectors most like each one, and their cosines. With few rows the search is exact."""
     rows = np.arange(len(vectors))
     count = min(count, len(rows) - 1)
     if len(rows) <= _LEAF_ROWS * _TREES:
@@ -58,6 +58,6 @@ def _leaves(vectors: np.ndarray, rows: np.ndarray, random: np.random.Generator) 
     for _ in range(_SPLIT_ROUNDS):
         lower, upper = np.array_split(np.argsort(sample @ direction), 2)
         direction = sample[upper].mean(axis=0) - sample[lower].mean(axis=0)
-    # Cutting at the median keeps the tree balanced, however many rows are alike.
+    # Splitting at the median keeps the tree balanced, however many rows are alike.
     for half in np.array_split(rows[np.argsort(vectors[rows] @ direction, kind="stable")], 2):
         yield from _leaves(vectors, half, random)

@@ -27,8 +27,8 @@ if TYPE_CHECKING:
 class _VectorFile:
     rows: dict[str, int]
     vectors: np.ndarray
-    digest: str  # Of the words and numbers, so a compressed copy of the file has the same one.
-    promised: int  # The number of words that its header gives, or 0.
+    digest: str  # This covers the words and numbers, so a compressed copy of the file has the same one.
+    promised: int  # The header promises this many words. Without a header, this is 0.
 
 
 def _is_number(field: bytes) -> bool:
@@ -117,9 +117,9 @@ class WordVectors:
     source: str
     digest: str
     tokenizer: "Tokenizer"
-    texts: int  # The number of training texts.
-    seen: np.ndarray  # The file's rows for the words in those texts.
-    frequencies: np.ndarray  # The document frequency of each of those words.
+    texts: int  # This counts the training texts.
+    seen: np.ndarray  # These are the file's rows for the words in those texts.
+    frequencies: np.ndarray  # Each of those words is in this many texts.
 
     @classmethod
     def open(cls, source: str, tokenizer: "Tokenizer") -> "WordVectors":

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from lextally.runtime.errors import InputError, check_choice
 
-# In the order in which they run. The user's replacements run after "contractions".
+# The steps are listed in the order in which they run. The user's replacements run after "contractions".
 STEPS = (
     "html", "urls", "emails", "hashtags", "mentions", "dashes", "identifiers", "case", "stretch", "contractions",
     "numbers", "punctuation", "profanity", "stop-words", "lemmas", "accents", "stems",
@@ -14,7 +14,7 @@ STEPS = (
 TOKENISING_STEPS = STEPS[: STEPS.index("stretch")]  # The others work on the distinct words afterwards.
 CUTTING_STEPS = TOKENISING_STEPS
 TOKEN_RULES = ("words", "whitespace", "sklearn")
-# The languages that have a packaged stop list, and so may be given by name as well as by code.
+# These languages have a packaged stop list, and so may be given by name as well as by code.
 LANGUAGES = {
     "en": "english", "de": "german", "es": "spanish", "fr": "french", "it": "italian", "nl": "dutch",
     "pt": "portuguese", "ru": "russian",
@@ -27,10 +27,19 @@ WordList = str | Path | Iterable[str]
 class Cleaning:
     """Cleaning steps to add to a job's own, as in `Cleaning("html,urls,lemmas")`.
 
-    `no-STEP` drops one of the job's steps and `none` drops them all. Giving `stop_words` or `profanity` turns that
-    step on: each is a language, a file with a word on each line, several of those joined by "+", or a list of words.
-    `replace` is a dict or a two-column table. `tokens` is "words", "whitespace" for text that is already tokenised,
-    or "sklearn" for CountVectorizer's tokens and stop list.
+    Parameters
+    ----------
+    steps : str or list of str, default ()
+        The steps to add, in a list or joined by commas. `no-STEP` drops one of the job's steps, and `none` drops all.
+    language : str, default "en"
+        The language of the stems, lemmas and packaged word lists.
+    stop_words, profanity : str, path or list of str, optional
+        A language, a file with a word on each line, several of those joined by "+", or the words themselves.
+        Giving one turns its step on.
+    replace : dict or path, optional
+        Phrases and their replacements, as a dict or a table of two columns.
+    tokens : {"words", "whitespace", "sklearn"}, default "words"
+        Use "whitespace" for text that is already tokenised, and "sklearn" for CountVectorizer's tokens and stop list.
     """
 
     steps: str | Iterable[str] = ()
@@ -53,7 +62,7 @@ class Cleaning:
 
     @classmethod
     def of(cls, cleaning: "Cleaning | str | None") -> "Cleaning":
-        """Wherever a Cleaning is taken, so is its list of steps alone."""
+        """Accept a Cleaning, or its list of steps alone."""
         return cleaning if isinstance(cleaning, Cleaning) else cls(cleaning or ())
 
     def steps_over(self, default: Iterable[str]) -> tuple[str, ...]:

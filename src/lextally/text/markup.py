@@ -1,4 +1,4 @@
-"""Cleaning of raw text, before it is cut into tokens: HTML and links."""
+"""Cleaning of raw text, before it is tokenised: HTML and links."""
 
 import html
 import re
@@ -36,7 +36,7 @@ def strip_html(text: str) -> str:
     return ENTITY.sub(lambda entity: html.unescape(entity[0]), text) if "&" in text else text
 
 
-_PATH = r"""(?:[!#-;=?-~]*[\w/=#])?"""  # It stops short of the punctuation that follows a link.
+_PATH = r"""(?:[!#-;=?-~]*[\w/=#])?"""  # A path stops short of the punctuation that follows a link.
 # Endings that are also words (.in, .it, .me) make a domain only before a path: "sleep.It was" is two sentences.
 _ENDINGS = "com|COM|org|ORG|net|edu|gov|mil|info|biz|io|co|uk|ca|au|nz|de|fr|nl|ch|ru|cn|jp|br|eu|tv|fm|ly|dev|app"
 _LINKS = {
@@ -62,7 +62,7 @@ def _is_letter(byte: int) -> bool:
 
 @bare_kernel
 def _find_candidates(text: np.ndarray, bounds: np.ndarray) -> int:
-    """Cut around each run of non-space bytes that could hold a link. The text ends in a NUL."""
+    """Note the start and end of each run of non-space bytes that could hold a link. The text ends in a NUL."""
     count = at = 0
     while at < len(text) - 1:
         byte = text[at]

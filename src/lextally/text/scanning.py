@@ -10,26 +10,29 @@ from lextally.io.columns.scripts import is_unspaced
 from lextally.runtime.intrinsics import equal_bytes, trailing_zeros
 from lextally.runtime.kernels import bare_kernel, inline
 
-Scanned = tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]  # Text, token starts, token ends, document offsets.
+# A scan gives the text, token starts, token ends and document offsets.
+Scanned = tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]
 
-SPARE_BYTES = 64  # After the text and its marks, which are read so many at a time.
+SPARE_BYTES = 64  # The text and its marks are read this many bytes at a time, so they end in spare room.
 
 # A letter joins the letters beside it; a symbol stands alone; an accent is attached to whatever it follows.
 _SPACE, _ALONE, _LETTER, _ATTACHED, _INNER, _SUFFIX, _END, _UNKNOWN = range(8)
 # An emoji is attached to a joiner before it, a skin tone or tag to any symbol, and a flag's second half to its first.
 _EMOJI, _MODIFIER, _HALF_FLAG = range(8, 11)
-_HEBREW_QUOTE = 11  # It joins two Hebrew letters, as an inner mark joins any two.
+_HEBREW_QUOTE = 11  # This quote joins two Hebrew letters, as an inner mark joins any two.
 
 # Links are swapped for these characters before scanning. Unicode reserves them for such internal use.
 LINK_MARKS = {"\ufdd0": "<url>", "\ufdd1": "<email>", "\ufdd2": "<hashtag>", "\ufdd3": "<mention>"}
 
-_JOINERS = "\u00ad\u200c\u200d\u2060" + "ะาำະາຳ"  # Invisible joiners; Thai and Lao vowels that follow their consonant.
+# These are invisible joiners, and Thai and Lao vowels that follow their consonant.
+_JOINERS = "\u00ad\u200c\u200d\u2060" + "ะาำະາຳ"
 
-# The marks that Unicode's word rules (UAX 29) keep inside a word, besides the apostrophe. Full stops and colons are
+# Unicode's word rules (UAX 29) keep these marks inside a word, besides the apostrophe. Full stops and colons are
 # left out, as people often put no space after them.
 _WORD_MARKS = {
-    **dict.fromkeys("\u00b7\u0387\u2027\u2018\uff07\u055f\u05f4", _INNER),  # Catalan's middle dot, and the like.
-    **dict.fromkeys("\u055a\u055b\u055c\u055e\u058a\u05f3", _ATTACHED),  # Armenian's marks and Hebrew's geresh.
+    **dict.fromkeys("\u00b7\u0387\u2027\u2018\uff07\u055f\u05f4", _INNER),  # Catalan's middle dot is one of these.
+    # These are Armenian's marks and Hebrew's geresh.
+    **dict.fromkeys("\u055a\u055b\u055c\u055e\u058a\u05f3", _ATTACHED),
     '"': _HEBREW_QUOTE,
 }
 
@@ -94,7 +97,7 @@ def _decode(text: np.ndarray, at: int) -> tuple[int, int]:
 
 @inline
 def _mark_character(text: np.ndarray, at: int, kinds: np.ndarray, marks: np.ndarray) -> int:
-    """Mark the bytes of a character that needs a closer look. Gives its code point if its kind is unknown, else 0."""
+    """Mark the bytes of a character that needs a closer look. Return its code point if its kind is unknown, else 0."""
     point, width = _decode(text, at)
     kind = kinds[point]
     previous = marks[at - 1] if at else _SPACE
@@ -119,7 +122,7 @@ def _mark_character(text: np.ndarray, at: int, kinds: np.ndarray, marks: np.ndar
         after, _ = _decode(text, at + width + doubled)
         if kinds[after] == _UNKNOWN:
             return after
-        # I'm; C++, C# and A+, but not 5+ or a+b.
+        # The sign stays in I'm, C++, C# and A+, but not in 5+ or a+b.
         followed = kinds[after] == _LETTER
         inner = followed if kind == _INNER else (doubled or not followed) and text[at - 1] > 57
         kind = _LETTER if inner and previous == _LETTER else kinds[33]
@@ -141,7 +144,7 @@ def scan_block(
     ends: np.ndarray,
     offsets: np.ndarray,
 ) -> tuple[int, int]:
-    """Gives (tokens, documents), or (-1, a code point of unknown kind)."""
+    """Find the tokens of a block. Return (tokens, documents), or (-1, a code point of unknown kind)."""
     size = len(source)
     shift = np.uint8(32 if lower else 0)
     blank, symbol, letter = kinds[32], kinds[33], kinds[97]
@@ -162,7 +165,8 @@ def scan_block(
             pending &= pending - 1
             lead = np.uint64(text[np.uint64(at)]) ^ np.uint64(0xC0)
             if lead < 32 and kinds[lead << np.uint64(6) | text[np.uint64(at + 1)] & np.uint64(63)] == _LETTER:
-                marks[np.uint64(at)] = marks[np.uint64(at + 1)] = _LETTER  # Most of Cyrillic, Greek and Arabic.
+                # This covers most of Cyrillic, Greek and Arabic.
+                marks[np.uint64(at)] = marks[np.uint64(at + 1)] = _LETTER
                 pending &= pending - 1
             elif marks[at] == _UNKNOWN:
                 unknown = _mark_character(text, at, kinds, marks)
@@ -229,7 +233,7 @@ scanner = cache(Scanner)
 
 @cache
 def unsplit_kinds() -> np.ndarray:
-    """The kinds under which each document is one token."""
+    """Give the kinds under which each document is one token."""
     kinds = np.full(0x110000, _LETTER, np.uint8)
     kinds[0] = _END
     return kinds

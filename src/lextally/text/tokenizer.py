@@ -18,10 +18,10 @@ from lextally.text.tokens import Tokens
 from lextally.text.vocabulary import Vocabulary, WordIndex
 from lextally.text.wordlists import load_replacements, load_words
 
-Texts = Any  # A list of str or a Polars string column. Naming Polars here would mean importing it.
+Texts = Any  # Texts are a list of str or a Polars string column. Naming Polars here would mean importing it.
 
-_BLOCK = 1 << 17  # Bytes scanned at a time: small enough to stay in the cache.
-_GROUP = 64  # Texts joined at a time.
+_BLOCK = 1 << 17  # This many bytes are scanned at a time, which is few enough to stay in the cache.
+_GROUP = 64  # This many texts are joined at a time.
 _SPACES = re.compile(r"\s\s+")
 # A saved model keeps the tokens that it was trained on. Version 1 knows neither the dotless i nor compound emoji,
 # and before version 3 the apostrophe is the only mark inside words.
@@ -29,7 +29,7 @@ VERSION = 3
 
 
 def _joined(texts: Texts) -> bytes:
-    """In small groups, as one wide character makes Python widen, and then narrow again, all that it is joined to."""
+    """Join and encode texts in small groups, as one wide character makes Python widen all that it is joined to."""
     if len(texts) <= _GROUP:
         return "\0".join([*texts, ""]).encode(errors="replace")
     return b"".join([_joined(texts[start : start + _GROUP]) for start in range(0, len(texts), _GROUP)])
@@ -37,7 +37,7 @@ def _joined(texts: Texts) -> bytes:
 
 @dataclass(frozen=True)
 class Tokenizer:
-    """Holds its word lists themselves, not their file names, so a saved model is complete."""
+    """A tokeniser with its cleaning steps. It holds the word lists themselves, so a saved model is complete."""
 
     steps: tuple[str, ...] = ("case",)
     rule: str = "words"
@@ -49,7 +49,7 @@ class Tokenizer:
 
     @classmethod
     def of(cls, cleaning: Cleaning | str | None, default: Iterable[str] = ("case",)) -> "Tokenizer":
-        """A job's default steps, changed as the user asked."""
+        """Make a tokeniser from a job's default steps, changed as the user asked."""
         asked = Cleaning.of(cleaning)
         steps = asked.steps_over(step for step in default if step != "stems" or words.has_stemmer(asked.language))
 
@@ -91,7 +91,7 @@ class Tokenizer:
         )
 
     def cleaning(self) -> Cleaning:
-        """The cleaning that gives this tokeniser in any job, with its word lists spelt out."""
+        """Make the cleaning that gives this tokeniser in any job, with its word lists spelt out."""
         return Cleaning(
             steps=("none", *self.steps),
             language=self.language,
@@ -105,7 +105,7 @@ class Tokenizer:
         return replace(self, steps=tuple(step for step in self.steps if step not in steps))
 
     def fold_case(self, text: str) -> str:
-        """A text in small letters, as the step "case" makes them."""
+        """Put a text in small letters, as the step "case" does."""
         return words.fold_case(words.lower_dotless_i(text) if self._has_dotless_i else text)
 
     def __call__(self, texts: Texts) -> Tokens:
@@ -128,13 +128,13 @@ class Tokenizer:
         return self.clean_words(tokens) if self._cleans_words else tokens
 
     def scannable(self, text: str) -> tuple[bytes, bool, np.ndarray]:
-        """The first arguments of `scan_block`, for a kernel to find one text's finished tokens."""
+        """Give the first arguments of `scan_block`, for a kernel to find one text's finished tokens."""
         if self._only_scans and text.isascii():
             return f"{text}\0".encode(), self._lower, scanner(self._scan_rule).kinds
         return _joined(self([text]).document(0)), False, unsplit_kinds()
 
     def _scan_blocks(self, texts: Texts, span: slice, rows: int) -> Tokens:
-        """One thread's share of the texts, so many rows at a time."""
+        """Scan one thread's share of the texts, so many rows at a time."""
         index, starts = WordIndex(30_000, 200_000), range(span.start, span.stop, rows)
         # Pages that are never written cost nothing, so the first share gets room for the others' ids too.
         room = (len(starts) if span.start else len(texts) // rows + 1) * _BLOCK // 3
@@ -155,7 +155,7 @@ class Tokenizer:
             return self._scan([(text or "").replace("\0", "\x01") for text in texts])
 
     def encode(self, texts: Texts) -> bytes:
-        """The raw-text steps, then UTF-8 with a NUL after each text."""
+        """Run the steps on raw text, and encode the result as UTF-8 with a NUL after each text."""
         if "html" in self.steps:
             texts = [markup.strip_html(text or "") for text in texts]
         if self.rule == "characters":
@@ -178,7 +178,7 @@ class Tokenizer:
         return vocabulary.respell_unicode(lambda spelt: words.normalise(spelt, self._lower))
 
     def clean_words(self, tokens: Tokens) -> Tokens:
-        """The steps that work on tokens already cut: those from "stretch" on."""
+        """Run the steps that work on tokens, which are those from "stretch" on."""
         steps = self.steps
         if "stretch" in steps or "contractions" in steps:
             tokens = tokens.rewrite([self._respell(word) for word in tokens.vocabulary.words])
@@ -224,7 +224,7 @@ class Tokenizer:
 
     @property
     def _lower_word(self) -> Callable[[str], str]:
-        """For matching a token with a list, whether or not the step "case" has run."""
+        """Give the lower-casing by which a token is matched with a list, whether or not the step "case" has run."""
         return self.fold_case if self._has_dotless_i else str.lower
 
     @cached_property
@@ -250,7 +250,7 @@ class Tokenizer:
 
     @cached_property
     def _only_scans(self) -> bool:
-        """Whether scanning does all the work on ASCII."""
+        """Tell whether scanning does all the work on ASCII."""
         other_steps = set(self.steps) - {"case", "punctuation"}
         return not (other_steps or self._cleans_words or self._as_sklearn or self._has_dotless_i)
 

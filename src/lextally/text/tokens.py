@@ -24,7 +24,7 @@ def _remap(ids: np.ndarray, mapping: np.ndarray, out: np.ndarray) -> None:
 
 
 def remap(ids: np.ndarray, mapping: np.ndarray, into: np.ndarray | None = None) -> np.ndarray:
-    """`mapping[ids]`, on threads and without NumPy's 64-bit copy of the ids."""
+    """Compute `mapping[ids]` on threads and without NumPy's 64-bit copy of the ids."""
     out = np.empty_like(ids) if into is None else into
     map_threads(lambda span: _remap(ids[span], mapping, out[span]), spans(len(ids), 500_000))
     return out
@@ -39,7 +39,7 @@ def _expand(
     out_ids: np.ndarray,
     out_offsets: np.ndarray,
 ) -> None:
-    """Replace each id by its part. Called first with no room for ids, which only measures."""
+    """Replace each id by its part. With no room for ids, it only measures."""
     at = 0
     for document in range(len(offsets) - 1):
         for position in range(offsets[document], offsets[document + 1]):
@@ -84,7 +84,7 @@ class Tokens:
 
     @classmethod
     def scan(cls, block: bytes, documents: int, rule: str) -> "Tokens":
-        """The tokens of one block, which has a NUL after each document."""
+        """Tokenise one block, which has a NUL after each document."""
         return cls.numbered(*scanner(rule)(block, documents, False))
 
     @classmethod
@@ -94,7 +94,7 @@ class Tokens:
 
     @classmethod
     def concatenate(cls, parts: Sequence["Tokens"], respell: Respell | None = None, spare: Any = None) -> "Tokens":
-        """The documents of all parts, in order, over one vocabulary. Words respelt alike become one.
+        """Join the documents of all parts, in order, over one vocabulary. Words respelt alike become one.
 
         `spare` is an array that starts with the first part's ids. It takes the result if it is long enough.
         """
@@ -117,7 +117,7 @@ class Tokens:
 
     @classmethod
     def joined(cls, fields: Sequence["Tokens"]) -> "Tokens":
-        """Each row's fields, one after another, as one document."""
+        """Join each row's fields, one after another, into one document."""
         if len(fields) == 1:
             return fields[0]
         by_row = np.arange(len(fields) * len(fields[0])).reshape(len(fields), -1).T.ravel()
@@ -125,7 +125,7 @@ class Tokens:
         return cls(tokens.ids, tokens.offsets[:: len(fields)].copy(), tokens.vocabulary)
 
     def counts(self) -> np.ndarray:
-        """How often each word of the vocabulary occurs."""
+        """Count how often each word of the vocabulary occurs."""
         return np.bincount(self.ids, minlength=len(self.vocabulary))
 
     def substitute(self, parts: "Tokens") -> "Tokens":
@@ -145,17 +145,17 @@ class Tokens:
         return self.substitute(Tokens.scan("\0".join([*words, ""]).encode(), len(words), "whitespace"))
 
     def take(self, rows: np.ndarray) -> "Tokens":
-        """The documents at these positions, or where this mask is true, over the same vocabulary."""
+        """Take the documents at these positions, or where this mask is true, over the same vocabulary."""
         picked = np.arange(len(self), dtype=np.int32)[rows]
         return Tokens(picked, np.arange(len(picked) + 1), self.vocabulary).substitute(self)
 
     def sorted(self) -> "Tokens":
-        """The same documents with ids in alphabetical order."""
+        """Renumber the words in alphabetical order."""
         vocabulary, rank = self.vocabulary.sorted()
         return Tokens(remap(self.ids, rank), self.offsets, vocabulary)
 
     def marked(self) -> "Tokens":
-        """Each document between a start and an end mark. Existing ids keep their meaning."""
+        """Put each document between a start and an end mark. Existing ids keep their meaning."""
         index = WordIndex(len(self.vocabulary) + 2, int(self.vocabulary.bounds[-1]) + len(START + END))
         index.add(*self.vocabulary.spans())
         start, end = index.add(*_MARKS.spans()).tolist()
@@ -164,10 +164,10 @@ class Tokens:
         return Tokens(ids, offsets, index.vocabulary())
 
     def spellings(self) -> "Tokens":
-        """One document per word of the vocabulary: its characters, with a space on each side."""
+        """Make one document per word of the vocabulary: its characters, with a space on each side."""
         return Tokens.spelt(self.vocabulary.data.tobytes(), len(self.vocabulary))
 
     @classmethod
     def spelt(cls, words: bytes, count: int) -> "Tokens":
-        """As `spellings`, for any words with a NUL after each."""
+        """Spell out words as `spellings` does, given as bytes with a NUL after each."""
         return cls.scan((b" " + words.replace(b"\0", b" \0 "))[:-1], count, "characters")

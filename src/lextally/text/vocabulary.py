@@ -11,10 +11,10 @@ from lextally.runtime.intrinsics import copy_bytes, load_eight, prefetch
 from lextally.runtime.kernels import bare_kernel, inline
 from lextally.text.hashing import MULTIPLIER, mix
 
-PADDING = 16  # Spare bytes after any buffer of words, because keys are loaded eight bytes at a time.
+PADDING = 16  # Any buffer of words ends in this many spare bytes, because keys are loaded eight bytes at a time.
 
 _INLINE = 12  # A word of up to this many bytes is its own key. A longer one is hashed, then compared in full.
-_LONG = np.uint64(0xFFFFFFFF)  # Never valid UTF-8, so no short word has it as the second half of its key.
+_LONG = np.uint64(0xFFFFFFFF)  # This is never valid UTF-8, so no short word has it as the second half of its key.
 _MASKS = np.array([[(1 << 8 * n) - 1 >> skip & 2**64 - 1 for n in range(_INLINE + 1)] for skip in (0, 64)], np.uint64)
 _FEW_WORDS = 200
 _BATCH = np.uint64(64)
@@ -105,7 +105,7 @@ def number_words(
 
 
 class WordIndex:
-    """Numbers words in the order in which they first appear."""
+    """A hash table that numbers words in the order in which they first appear."""
 
     def __init__(self, room: int, size: int) -> None:
         self._room = 1 << room.bit_length()
@@ -139,7 +139,7 @@ class WordIndex:
         return ids
 
     def arrays(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """The first arguments of `number_words`."""
+        """Give the first arguments of `number_words`."""
         return self._slots, self._data, self._bounds
 
     def vocabulary(self) -> "Vocabulary":
@@ -188,7 +188,7 @@ class Vocabulary:
 
     @classmethod
     def from_bytes(cls, data: np.ndarray) -> "Vocabulary":
-        """The inverse of `.data`."""
+        """Rebuild a vocabulary from its `.data`."""
         padded = np.concatenate([data, np.zeros(PADDING, np.uint8)])
         return cls(padded, np.concatenate([[0], np.flatnonzero(data == 0) + 1]))
 
@@ -216,7 +216,7 @@ class Vocabulary:
 
     @cached_property
     def is_word(self) -> np.ndarray:
-        """False for punctuation, symbols and marks such as <url>."""
+        """Mark the words, as opposed to punctuation, symbols and marks such as <url>."""
         first = self.padded[self.bounds[:-1]]
         answer = ((first | 32) - np.uint8(ord("a")) < 26) | (first - np.uint8(ord("0")) < 10)
         doubtful = np.flatnonzero(~answer)
@@ -224,7 +224,7 @@ class Vocabulary:
         return answer
 
     def count_bytes(self, mask: np.ndarray) -> np.ndarray:
-        """For each word, how many of its bytes are marked in a mask of `data`."""
+        """Count the bytes of each word that are marked in a mask of `data`."""
         return np.bincount(np.searchsorted(self.bounds[1:], np.flatnonzero(mask), side="right"), minlength=len(self))
 
     def spans(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -237,7 +237,7 @@ class Vocabulary:
         return index
 
     def find(self, other: "Vocabulary") -> np.ndarray:
-        """The id here of each word of `other`, or -1."""
+        """Give the id here of each word of `other`, or -1."""
         return self.index.find(*other.spans())
 
     def take(self, ids: np.ndarray) -> "Vocabulary":
@@ -248,10 +248,10 @@ class Vocabulary:
         return Vocabulary(padded, bounds)
 
     def respell_unicode(self, spelling: Callable[[str], str]) -> "Vocabulary":
-        """The words through `spelling`, which leaves ASCII alone, all at once and in order. Two may then be alike."""
+        """Respell the words, in order, by a function that leaves ASCII alone. Two may then be alike."""
         if self.is_ascii:
             return self
-        if len(self) <= _FEW_WORDS:  # Picking them out would take longer.
+        if len(self) <= _FEW_WORDS:  # Picking out the non-ASCII words would take longer.
             return self._respell(spelling)
         ids = np.flatnonzero(self.count_bytes(self.data >= 0x80))
         taken = self.take(ids)
@@ -271,14 +271,14 @@ class Vocabulary:
         return Vocabulary.from_bytes(np.frombuffer(new.encode(), np.uint8))
 
     def sorted(self) -> tuple["Vocabulary", np.ndarray]:
-        """The words in alphabetical order, and the new id of each."""
+        """Give the words in alphabetical order, and the new id of each."""
         order = self.alphabetical_order()
         rank = np.empty(len(order), np.int32)
         rank[order] = np.arange(len(order), dtype=np.int32)
         return self.take(order), rank
 
     def alphabetical_order(self) -> np.ndarray:
-        """The ids in the order of `sorted(words)`."""
+        """Give the ids in the order of `sorted(words)`."""
         eights = np.ndarray(len(self.padded) - 7, "<u8", self.padded, strides=(1,))
         keys = (eights[self.bounds[:-1]] & _MASKS[0, np.minimum(np.diff(self.bounds), 8)]).byteswap()
         order = np.argsort(keys)

@@ -35,7 +35,7 @@ def _named(name: str, step: str, rule: str) -> list[str]:
 
 
 def packaged_lines(name: str, language: str) -> list[str]:
-    """The lines of one of the package's own lists, without its comments."""
+    """Read the lines of one of the package's own lists, without its comments."""
     lines = (_PACKAGED / name / f"{language}.txt").read_text(encoding="utf-8").splitlines()
     return [line for line in lines if line and not line.startswith("#")]
 

@@ -14,12 +14,12 @@ _PLAIN = {"’": "'", "ʼ": "'", "\u00ad": "", "\u2060": "", "\ufe0f": "", **LIN
 }
 _NOT_PLAIN = re.compile(f"[{''.join(_PLAIN)}]")
 _LAST_JOINERS = re.compile("(?<![\u200c\u200d])[\u200c\u200d]++(?![^\0])")
-# Unicode sorts the marks on a letter in quadratic time, so an absurd pile of them is cut short.
+# Unicode sorts the marks on a letter in quadratic time, so an absurd pile of them is truncated.
 _PILE = re.compile(r"([^\0-\x7f\w]{200})[^\0-\x7f\w]+")
 
 
 def normalise(words: str, lower: bool) -> str:
-    """One spelling for the ways in which Unicode can write a word, or several words with NULs between them."""
+    """Choose one of the ways in which Unicode can write a word, or several words with NULs between them."""
     words = _NOT_PLAIN.sub(lambda match: _PLAIN[match[0]], _PILE.sub(r"\1", words))
     if "\u200c" in words or "\u200d" in words:
         words = _LAST_JOINERS.sub("", words)
@@ -40,7 +40,7 @@ def lower_dotless_i(text: str) -> str:
 
 
 _STRETCH = re.compile(r"([^\W\d_]{1,3}?)\1{2,}", re.IGNORECASE)
-_NOT_STRETCHED = re.compile(r"[mdclxv]*iii|...", re.IGNORECASE)  # VIII, AAA
+_NOT_STRETCHED = re.compile(r"[mdclxv]*iii|...", re.IGNORECASE)  # VIII and AAA are not stretched words.
 
 
 def unstretch(word: str) -> str:
@@ -54,7 +54,7 @@ _BEFORE_IS = frozenset(["it", "he", "she", "that", "there", "here", "what", "who
 
 
 def expand_contraction(word: str) -> str:
-    """English contractions, spelt out. A possessive stays."""
+    """Spell out English contractions. A possessive stays."""
     if not 0 < word.count("'") <= 3:  # Shouldn't've has two; hundreds would overflow the stack.
         return word
     lower = word.lower()
@@ -75,7 +75,7 @@ _WITHOUT_MARKS = str.maketrans(
 
 
 def strip_accents(word: str) -> str:
-    """A word as it is typed on a keyboard without accents."""
+    """Spell a word as it is typed on a keyboard without accents."""
     if word.isascii():
         return word
     return unicodedata.normalize("NFC", _ACCENTS.sub("", unicodedata.normalize("NFD", word))).translate(_WITHOUT_MARKS)
@@ -93,7 +93,7 @@ def stem(words: list[str], language: str) -> list[str]:
     import Stemmer
 
     try:
-        stemmer = Stemmer.Stemmer(language, 0)  # A new one each time: a stemmer is not thread-safe.
+        stemmer = Stemmer.Stemmer(language, 0)  # A stemmer is not thread-safe, so each call makes its own.
     except KeyError:
         raise InputError(f"There is no stemmer for the language {language!r}. Give a code such as en or de.") from None
     return stemmer.stemWords(words)

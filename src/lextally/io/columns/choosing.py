@@ -16,11 +16,11 @@ from lextally.runtime.errors import InputError, option
 from lextally.runtime.notices import notice, status
 
 _ROWS_SEEN, _VECTORS_SEEN = 2000, 50
-_MOST_COLUMNS_CHECKED = 100  # For unused text.
+_MOST_COLUMNS_CHECKED = 100  # Only this many columns are searched for text that goes unused.
 _WORD = UNSPACED_LETTER + r"{1,2}|[^\s\p{L}]*\p{L}\S*"
-_CODE = r"^[A-Za-z_#:./-]*[0-9][A-Za-z0-9_#:./-]*$"  # As SKU-1657 or B00X4WHP5E.
+_CODE = r"^[A-Za-z_#:./-]*[0-9][A-Za-z0-9_#:./-]*$"  # A code looks like SKU-1657 or B00X4WHP5E.
 _PLAIN_TEXT, _PLAIN_LABEL = ("text", "texts"), ("label", "labels")
-_EXPORTED_LABELS = ("cats", "accept", "choices")  # As spaCy, Prodigy and Label Studio name them.
+_EXPORTED_LABELS = ("cats", "accept", "choices")  # spaCy, Prodigy and Label Studio use these names.
 _NOT_ANSWERS = ("predictions.", "drafts.")  # Label Studio saves these beside the annotations.
 _SUMMARY_WORDS = ("summary", "subject")
 _DATE = r"^(?:\d{4}[-/]\d\d?[-/]\d\d?|\d\d?[-/.]\w{1,3}[-/.]\d{2,4})(?:[ T]\d\d?:|$)"
@@ -47,7 +47,7 @@ class _Content:
     rows: int
     filled: int
     distinct: int
-    words: float  # In the average cell that is not empty.
+    words: float  # This is the mean over the cells that are not empty.
     fractions: bool
     codes: bool
     dates: bool
@@ -90,7 +90,7 @@ class _Content:
 
 
 def choose_text(table: Table, text: Sequence[str] | str | None, taken: Taken = (), *, sure: bool = False) -> list[str]:
-    """The real names of the given columns, or else the column that plainly holds the text, and any title beside it.
+    """Resolve the given columns, or else choose the one that plainly holds the text, and any title beside it.
 
     With `sure`, only one column is chosen, and not merely because no other is better.
     """
@@ -158,7 +158,10 @@ def _likely_texts(table: Table, free: list[str], sure: bool) -> list[str]:
 
 
 def _named_texts(texts: list[_Content]) -> list[_Content]:
-    """The columns named like a text. Those that are mostly empty, as a ticket's comments are, give way to full ones."""
+    """Choose the columns named like a text.
+
+    Those that are mostly empty, as a ticket's comments are, give way to full ones.
+    """
     named = list(filter(_named_like_text, texts))
     if any(content.mostly_filled and not suggests(content.name, TITLE_WORDS) for content in named):
         return [content for content in named if content.mostly_filled or suggests(content.name, TITLE_WORDS)]
@@ -184,7 +187,7 @@ def _mention_unused(table: Table, others: list[str], chosen: str) -> None:
 
 
 def choose_label(table: Table, label: str | None, taken: Taken = ()) -> str:
-    """The real name of the given column, or else the one column that plainly holds the labels."""
+    """Resolve the given column, or else choose the one that plainly holds the labels."""
     if label:
         return table.column(label).name
     free = _free(table, taken)
@@ -229,7 +232,7 @@ def _holds_lists(table: Table, name: str) -> bool:
 
 
 def choose_column(table: Table, role: str, given: str | None, taken: Taken = ()) -> str:
-    """The real name of the given column, or else the one whose name suggests this role of `ROLE_WORDS`."""
+    """Resolve the given column, or else choose the one whose name suggests this role of `ROLE_WORDS`."""
     if given is not None:
         return table.column(given).name
     found = suggested_columns(table, ROLE_WORDS[role], taken)
@@ -242,13 +245,13 @@ def suggested_columns(table: Table, words: Collection[str], taken: Taken = ()) -
 
 
 def suggests(name: str, words: Collection[str]) -> bool:
-    """Whether a column's name holds one of the words, and is not about another column."""
+    """Tell whether a column's name holds one of the words, and is not about another column."""
     own = name_words(name)
     return any(word in words for word in own) and own[-1] not in _ABOUT_ANOTHER
 
 
 def holds_ids(table: Table, name: str) -> bool:
-    """Whether a column holds identifiers such as SKU-1657, which say nothing as text."""
+    """Tell whether a column holds identifiers such as SKU-1657, which say nothing as text."""
     return _Content.of(table.column(name)).codes
 
 
@@ -270,7 +273,7 @@ def _free(table: Table, taken: Taken) -> list[str]:
 
 
 def _named(names: list[str], usual: Collection[str]) -> list[str]:
-    """The columns with one of the usual names. Of a nested field's name, the last part counts."""
+    """Find the columns with one of the usual names. Only the last part of a nested field's name counts."""
     whole = [name for name in names if fold(name) in usual]
     return whole or [name for name in names if fold(name).rpartition(".")[2] in usual]
 

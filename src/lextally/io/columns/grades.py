@@ -17,7 +17,7 @@ _EXAMPLE = "bad,fair,good"
 
 
 def parse_names(grades: str | Sequence[Any] | None) -> tuple[str, ...] | None:
-    """The names of the grades, worst first, from a list or from one string with commas."""
+    """Parse the names of the grades, worst first, from a list or from one string with commas."""
     if grades is None:
         return None
     names = tuple(cell_text(name).strip() for name in (grades.split(",") if isinstance(grades, str) else grades))
@@ -29,7 +29,7 @@ def parse_names(grades: str | Sequence[Any] | None) -> tuple[str, ...] | None:
 
 
 def grade_labels(cells: pl.Series, names: Sequence[str] | None) -> pl.Series:
-    """One spelling for each grade: `2`, `2.0` and `2,0` are one, as are `Good` and `good`. Other cells stay."""
+    """Give each grade one spelling: `2`, `2.0` and `2,0` are one, as are `Good` and `good`. Other cells stay."""
     if names:
         spellings = {fold(name): name for name in names}
         return cells.replace({cell: spellings.get(fold(cell), cell) for cell in ["", *cells.unique()]})
@@ -37,7 +37,10 @@ def grade_labels(cells: pl.Series, names: Sequence[str] | None) -> pl.Series:
 
 
 def read_grades(table: Table, column: str, names: Sequence[str] | None) -> np.ndarray:
-    """Grades as numbers, with names counted from 1. An empty cell is NaN, and any other that is no grade is refused."""
+    """Read grades as numbers, with names counted from 1.
+
+    An empty cell is NaN, and any other that is no grade is refused.
+    """
     if names is None:
         return _read_numbers(table, column)
     cells = grade_labels(table.labels(column), names)

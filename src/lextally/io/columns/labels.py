@@ -18,10 +18,10 @@ from lextally.runtime.errors import InputError, option
 from lextally.runtime.notices import notice, status
 from lextally.runtime.wording import shorten
 
-LabelColumns = str | Sequence[str]  # The column of labels, or a column of 0 and 1 for each label.
+LabelColumns = str | Sequence[str]  # This names the column of labels, or a column of 0 and 1 for each label.
 
 _ITEM = r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*"|-?\d+"""
-# As Python, JSON or NumPy prints a list, alone or as the one value of an object, like Label Studio's `choices`.
+# This matches a list as Python, JSON or NumPy prints it, alone or as an object's one value, as Label Studio saves it.
 _LIST = re.compile(rf"""(?:\{{\s*["']\w+["']\s*:\s*)?\[\s*((?:(?:{_ITEM})(?:\s*,\s*|\s+|(?=\])))*)\]\s*\}}?""")
 _TUPLE_OR_SET = re.compile(r"""\((['"].*['"]),?\)|\{(['"].*['"])\}""")
 _YES, _NO = ("1", "1.0", "1,0", "true", "yes", "y", "x"), ("0", "0.0", "0,0", "false", "no", "n", "")
@@ -38,7 +38,7 @@ def column_list(label: LabelColumns | None) -> list[str]:
 
 
 def split_labels(cells: pl.Series, separator: str) -> pl.Series:
-    """A list of each cell's distinct labels, in their order. An empty cell has none."""
+    """Split each cell into a list of its distinct labels, in their order. An empty cell has none."""
     label = pl.element().str.strip_chars()
     return cells.str.split(separator).list.eval(label.filter(label != "").unique(maintain_order=True))
 
@@ -46,7 +46,7 @@ def split_labels(cells: pl.Series, separator: str) -> pl.Series:
 def label_cells(
     table: Table, label: LabelColumns, separator: str | None = None, positions: Sequence[str] = ()
 ) -> pl.Series:
-    """Each row's label, or its labels joined by the separator.
+    """Read each row's label, or its labels joined by the separator.
 
     Several names are columns of 0 and 1. `positions` names the places of a vector such as `[0, 1, 0]`.
     """
@@ -65,7 +65,7 @@ def label_cells(
 
 
 def whole_number_spellings(classes: pl.Series) -> dict[str, str]:
-    """If a column has both `1.0` and `1`, the plain spelling of each of its numbers that ends in `.0`."""
+    """Map each number that ends in `.0` to its plain spelling, if the column has both `1.0` and `1`."""
     pointed = classes.filter(classes.str.contains(_WHOLE_WITH_POINT)).sort()
     plain = pointed.str.replace(_WHOLE_WITH_POINT, "$1")
     return dict(zip(pointed, plain, strict=True)) if len(plain) and plain.is_in(classes.to_list()).any() else {}
@@ -92,7 +92,7 @@ def _rejected_by_verdict(table: Table, label: str) -> pl.Series | None:
 
 
 def holds_structures(table: Table, name: str) -> bool:
-    """Whether some cells hold objects or lists of lists, which name no label."""
+    """Tell whether some cells hold objects or lists of lists, which name no label."""
     return table.column(name).str.contains(_STRUCTURE).any() and label_cells(table, name).str.contains(_STRUCTURE).any()
 
 
@@ -133,7 +133,7 @@ def review_labels(table: Table, label: LabelColumns) -> None:
 
 
 def plain_labels(cells: pl.Series, separator: str | None = None) -> pl.Series:
-    """`['a', 'b']` becomes `a|b`, and an accent is composed, so that `é` is one class however it was typed."""
+    """Turn `['a', 'b']` into `a|b`, and compose accents, so that `é` is one class however it was typed."""
     if (cells.str.len_bytes() != cells.str.len_chars()).any():
         cells = cells.str.normalize("NFC")
     lists = _written_lists(cells)
@@ -145,7 +145,7 @@ def plain_labels(cells: pl.Series, separator: str | None = None) -> pl.Series:
 
 
 def implied_separator(table: Table, label: LabelColumns) -> str | None:
-    """The separator that `label_cells` joins by, if lists or 0/1 columns show that a row may have several labels."""
+    """Give the separator that `label_cells` joins by, if lists or 0/1 columns allow a row several labels."""
     names = column_list(label)
     if len(names) > 1:
         one_each = (_flags(table, names).sum_horizontal() == 1).all()
@@ -160,7 +160,7 @@ def implied_separator(table: Table, label: LabelColumns) -> str | None:
 
 
 def _typed_lists(table: Table, name: str) -> pl.Series | None:
-    """How long each row's list is, where the file's own format has lists in this column."""
+    """Measure each row's list, where the file's own format has lists in this column."""
     column = table.typed.get(table.resolve(name))
     if column is not None and column.dtype == MIXED:
         lengths = [len(value) for value in python_values(column.unique()) if isinstance(value, list)]
@@ -169,14 +169,14 @@ def _typed_lists(table: Table, name: str) -> pl.Series | None:
 
 
 def _written_lists(cells: pl.Series) -> dict[str, list[str]]:
-    """The cells that spell a list, with their items."""
+    """Map each cell that spells a list to its items."""
     bracketed = cells.filter(cells.str.contains(r"^[\[{(]")).unique()
     found = {cell: _LIST.fullmatch(_as_list(cell)) for cell in bracketed}
     return {cell: list(map(_item, re.findall(_ITEM, match[1]))) for cell, match in found.items() if match}
 
 
 def _as_list(cell: str) -> str:
-    """`('a', 'b')`, `{'a', 'b'}` and PostgreSQL's `{a,b}` become `['a', 'b']`."""
+    """Rewrite `('a', 'b')`, `{'a', 'b'}` and PostgreSQL's `{a,b}` as `['a', 'b']`."""
     if bare := _BARE_ARRAY.fullmatch(cell):
         return json.dumps(bare[1].split(","))
     match = _TUPLE_OR_SET.fullmatch(cell)
@@ -230,7 +230,7 @@ def advise_on_classes(column: str, classes: Sequence[str]) -> None:
 
 
 def alike_labels(classes: Iterable[str]) -> list[list[str]]:
-    """Groups of classes that differ only in case, spacing, a last full stop or a `.0`."""
+    """Group the classes that differ only in case, spacing, a last full stop or a `.0`."""
     groups: dict[str, list[str]] = {}
     for name in classes:
         loose = re.sub(_WHOLE_WITH_POINT, r"\1", fold(name.replace("_", " ")).rstrip("."))
@@ -258,7 +258,7 @@ def _joining_sign(classes: Sequence[str]) -> str | None:
 
 
 def _is_quantity(classes: Sequence[str]) -> bool:
-    """Many numbers, but not classes numbered from 0 or 1."""
+    """Tell whether the classes are many different numbers, other than classes numbered from 0 or 1."""
     if len(classes) <= _MANY_NUMBERS:
         return False
     numbers = pl.Series(classes, dtype=pl.String).str.replace(",", ".").cast(pl.Float64, strict=False)

@@ -20,14 +20,15 @@ _EMPTY = ("", "[]", "{}")
 
 
 def with_nested_fields(tables: Iterable[Table]) -> Iterator[Table]:
-    """The chunks of one source, each with its own nested fields and those that earlier chunks had."""
+    """Give each chunk of one source its own nested fields, and those that earlier chunks had."""
     parents: dict[str, str] = {}
     holds_json: dict[str, bool] = {}  # A column's first value decides, so it does not matter where a chunk starts.
     for table in tables:
         found: dict[str, list[object]] = {}
         for column in table.frame:
             if column.name not in holds_json and (first := _first_value(column)):
-                is_text = column.name == "text" and "text" not in table.typed  # As the lines of a log are.
+                # The lines of a log may be JSON, and are still text.
+                is_text = column.name == "text" and "text" not in table.typed
                 holds_json[column.name] = bool(_OPENS_OBJECT.match(first)) and not is_text
             if holds_json.get(column.name):
                 fields = _fields(column)
@@ -48,7 +49,7 @@ def _first_value(column: pl.Series) -> str | None:
 
 
 def _fields(column: pl.Series) -> dict[str, list[object]]:
-    """Each field's value in every row."""
+    """Collect each field's value in every row."""
     fields: dict[str, list[object]] = defaultdict(lambda: [None] * len(column))
     for row, cell in enumerate(column.to_list()):
         values: dict[str, list[Any]] = defaultdict(list)
@@ -63,7 +64,7 @@ def _fields(column: pl.Series) -> dict[str, list[object]]:
 
 
 def _collect(value: Any, name: str, values: dict[str, list[Any]], depth: int) -> None:
-    """The objects of a list share their fields, so that a name does not depend on a position."""
+    """Gather a value's fields. The objects of a list share them, so that no name depends on a position."""
     if depth and isinstance(value, dict):
         if value.get("was_cancelled") is not True:  # Label Studio keeps the annotations that were withdrawn.
             for key, inner in value.items():

@@ -21,7 +21,7 @@ _THRESHOLD = 0.5
 
 
 def scored_labels(cells: pl.Series, names: Sequence[str] = ()) -> dict[str, list[str]]:
-    """The labels of each cell that holds scores. Positions are called by `names`, or else numbered from 0."""
+    """Map each cell that holds scores to its labels. Positions are called by `names`, or else numbered from 0."""
     if width := vector_width(cells):
         if names and len(names) != width:
             raise InputError(
@@ -41,7 +41,7 @@ def scored_labels(cells: pl.Series, names: Sequence[str] = ()) -> dict[str, list
 
 
 def vector_width(cells: pl.Series) -> int:
-    """The length of the vectors of scores that fill a column, or 0. Lists of class numbers differ in length."""
+    """Give the length of the vectors of scores that fill a column, or 0. Lists of class numbers differ in length."""
     widths = cells.filter(cells.str.contains(_VECTOR)).str.count_matches(_ITEM)
     if not len(widths):
         return 0
@@ -82,6 +82,9 @@ def _named_scores(cell: str) -> dict[str, float] | None:
 
 
 def _chosen(scores: dict[str, float]) -> list[str]:
-    """The labels that reach the threshold. Of probabilities that add up to 1, the likeliest is always chosen."""
+    """Choose the labels that reach the threshold.
+
+    Among probabilities that add up to 1, the likeliest is always chosen.
+    """
     chosen = [name for name, score in scores.items() if score >= _THRESHOLD]
     return [max(scores, key=scores.__getitem__)] if not chosen and abs(sum(scores.values()) - 1) < 0.02 else chosen

@@ -2,7 +2,7 @@
 
 import unicodedata
 
-# Each script's name in a regular expression, and how the Unicode names of its letters start.
+# This maps each script's name in a regular expression to how the Unicode names of its letters start.
 _UNSPACED = {
     "Han": ("CJK", "IDEOGRAPHIC"),
     "Hiragana": ("HIRAGANA",),
@@ -14,10 +14,10 @@ _UNSPACED = {
 }
 _NAME_STARTS = tuple(start for starts in _UNSPACED.values() for start in starts)
 
-# One such letter, for Polars. Python's own patterns know no scripts by name, so it has `is_unspaced`.
+# This matches one such letter in Polars. Python's own patterns know no scripts by name, so it has `is_unspaced`.
 UNSPACED_LETTER = "[" + "".join(rf"\p{{{script}}}" for script in _UNSPACED) + "]"
 
 
 def is_unspaced(character: str) -> bool:
-    """Digits are not, whatever their script."""
+    """Tell whether a character belongs to a script without spaces. No digit does."""
     return not character.isdecimal() and unicodedata.name(character, "").startswith(_NAME_STARTS)

@@ -24,7 +24,7 @@ _DAY = 86_400
 
 
 def read_times(table: Table, name: str, order: str | None = None) -> np.ndarray:
-    """A column of numbers as they are, or of dates as seconds.
+    """Read a column of numbers as they are, or of dates as seconds.
 
     One `order` of day and month holds for the whole column. It is asked for only if both fit every date, and they
     would sort the rows differently.
@@ -51,7 +51,7 @@ def read_times(table: Table, name: str, order: str | None = None) -> np.ndarray:
 
 
 def _seconds_of_day(cells: pl.Series) -> np.ndarray:
-    """In UTC, where a cell gives its offset. A cell with no time of day is at midnight."""
+    """Read each cell's time of day, in UTC if it gives an offset. A cell without one is at midnight."""
     parts = cells.str.extract_groups(_CLOCK).struct.unnest()
 
     def number(name: str) -> np.ndarray:
@@ -64,7 +64,7 @@ def _seconds_of_day(cells: pl.Series) -> np.ndarray:
 
 
 def _days(dates: pl.Series, formats: tuple[str, ...]) -> np.ndarray:
-    """Each date's ordinal, or NaN. Even a long column has few distinct dates, so Python reads them one by one."""
+    """Give each date's ordinal, or NaN. Even a long column has few distinct dates, so Python reads them one by one."""
     ordinals = {date: _ordinal(date, formats) for date in dates.unique()}
     return dates.replace_strict(ordinals, return_dtype=pl.Float64).to_numpy()
 

@@ -44,7 +44,7 @@ def _scan(path: Path) -> Iterator[pl.LazyFrame]:
 
 
 def row_spans(path: Path, size: int) -> list[Span]:
-    """Runs of rows that hold about `size` bytes each, judging by the file's size and by its first rows."""
+    """Split a file into runs of rows of about `size` bytes each, judging by its size and by its first rows."""
     with _scan(path) as scan:
         return _spans(scan, path, size, None)
 
@@ -73,7 +73,10 @@ def _height(rows: pl.LazyFrame) -> int:
 
 
 def _table(rows: pl.LazyFrame, path: Path, encoding: str) -> Table:
-    """A column that Polars cannot hold, such as a decimal of over 38 digits, stops only a job that uses it."""
+    """Read these rows.
+
+    A column that Polars cannot hold, such as a decimal of 39 digits, stops only a job that uses it.
+    """
     with suppress(*_FAILURES):
         return Table.of_values(rows.collect().to_dict(), str(path), encoding)
     columns, lost = {}, {}
@@ -90,7 +93,7 @@ def _table(rows: pl.LazyFrame, path: Path, encoding: str) -> Table:
 
 @contextmanager
 def columnar_writer(path: Path, suffix: str) -> Iterator[Callable[[pl.DataFrame], None]]:
-    """Polars cannot append to these files, so chunks wait on disk and are streamed into one at the end."""
+    """Give a function that appends rows. Polars cannot append to these files, so chunks wait on disk until the end."""
     with tempfile.TemporaryDirectory(prefix=path.name, dir=path.parent) as folder:
         chunks: list[Path] = []
 
@@ -113,12 +116,12 @@ def columnar_writer(path: Path, suffix: str) -> Iterator[Callable[[pl.DataFrame]
                     rows.sink_parquet(file, row_group_size=_ROW_GROUP)
                 else:
                     rows.sink_ipc(file, compression="zstd", compat_level=pl.CompatLevel.oldest())
-        except pl.exceptions.ComputeError as error:  # How Polars reports a full disk.
+        except pl.exceptions.ComputeError as error:  # Polars reports a full disk in this way.
             raise OSError(f"The file could not be written: {error}") from error
 
 
 def without_mixed(frame: pl.DataFrame) -> pl.DataFrame:
-    """Each mixed column in the one type that holds its values, or else as text."""
+    """Convert each mixed column to the one type that holds its values, or else to text."""
     return pl.DataFrame(list(map(_storable, frame)))
 
 
@@ -136,7 +139,7 @@ def _as_text(column: pl.Series) -> pl.Series:
 
 
 def _joined(chunks: list[pl.LazyFrame]) -> pl.LazyFrame:
-    """A column whose type changes from chunk to chunk takes a type that holds them all, or else becomes text."""
+    """Concatenate the chunks. A column whose type changes takes one that holds them all, or else becomes text."""
     schemas = [chunk.collect_schema() for chunk in chunks]
     for name in {name for schema in schemas for name in schema}:
         if not _compatible({schema[name] for schema in schemas if name in schema} - {pl.Null()}):

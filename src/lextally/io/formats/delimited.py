@@ -31,7 +31,7 @@ class _Marks:
         self.inside = np.logical_xor.accumulate(self.kind == _QUOTE)
 
     def well_formed(self) -> bool:
-        """Every quote starts a cell, ends one, or is doubled."""
+        """Tell whether every quote starts a cell, ends one, or is doubled."""
         quotes = self.at[self.kind == _QUOTE]
         borders = [_QUOTE, _LINE_FEED, self.separator]
         opening, closing = quotes[::2], quotes[1::2]
@@ -43,7 +43,7 @@ class _Marks:
 
     @cached_property
     def row_ends(self) -> np.ndarray:
-        """Which marks end a row."""
+        """Find the marks that end a row."""
         return np.flatnonzero((self.kind == _LINE_FEED) & ~self.inside)
 
     @cached_property
@@ -51,7 +51,7 @@ class _Marks:
         return (self.kind == self.separator) & ~self.inside
 
     def rows_filled_beyond(self, width: int, fields: np.ndarray) -> np.ndarray:
-        """The rows that hold something after their first `width` fields, given each row's number of fields."""
+        """Find the rows that hold something after their first `width` fields, given each row's number of fields."""
         if not len(wide := np.flatnonzero(fields > width)):
             return wide
         separators_before = np.cumsum(fields - 1) - (fields - 1)
@@ -96,7 +96,7 @@ class DelimitedParser:
             yield table
 
     def _whole_rows(self, stream: LineStream, block: bytes) -> tuple[_Marks, int]:
-        """The marks of the block made well-formed, and how many of its bytes are whole rows."""
+        """Make the block well-formed, and return its marks and how many of its bytes are whole rows."""
         final = stream.ends_within(len(block))
         marks = _Marks(block if block.endswith(b"\n") else block + b"\n", self.separator)
         if marks.well_formed():
@@ -143,7 +143,7 @@ class DelimitedParser:
 
     def _read(self, stream: LineStream, marks: _Marks, width: int) -> pl.DataFrame:
         block = marks.block[: marks.at[marks.row_ends[-1]] + 1]
-        # A header of our own, or Polars would take a first cell such as `x^2` for the start of a zlib stream.
+        # We add a header, or Polars would take a first cell such as `x^2` for the start of a zlib stream.
         header = self.separator.join(f'"{position}"' for position in range(width)).encode() + b"\n"
         try:
             return pl.read_csv(header + block, separator=self.separator, infer_schema=False, truncate_ragged_lines=True)
@@ -169,7 +169,7 @@ class DelimitedParser:
         return frame.with_columns(whole.alias(last)).drop(unnamed)
 
     def _check_long_cells(self, marks: _Marks, table: Table, rows: np.ndarray, line_counts: np.ndarray) -> None:
-        """Two stray quotes can pair up into a valid cell. Say so if each of its lines looks like one of the rows."""
+        """Warn if two stray quotes seem to have paired up into a cell, each of whose lines looks like a row."""
         if not len(rows):
             return
         separators = marks.per_row(marks.kind == marks.separator)
@@ -193,7 +193,10 @@ class DelimitedParser:
 
 
 def _blank_rows(frame: pl.DataFrame) -> np.ndarray:
-    """Rows of nothing but separators and spaces. `""` is an empty text, which Polars tells from an absent one."""
+    """Mark the rows of nothing but separators and spaces.
+
+    `""` is an empty text, which Polars tells from an absent one.
+    """
     if frame.width == 1:
         return frame.to_series().is_null().to_numpy()
     blank = np.ones(frame.height, bool)

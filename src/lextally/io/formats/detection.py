@@ -16,13 +16,13 @@ _HEAD_BYTES, _HEAD_LINES = 1 << 16, 50
 
 @dataclass(frozen=True)
 class TextFormat:
-    tables: Callable[[LineStream, int], Iterator[Table]]  # Given a chunk's size in bytes.
-    layout: TableLayout | None = None  # Of a delimited file, in which a row may have several lines.
-    whole: bool = False  # It can only be read at once.
+    tables: Callable[[LineStream, int], Iterator[Table]]  # This reads the stream in chunks of a given number of bytes.
+    layout: TableLayout | None = None  # Only a delimited file has one. Its rows may span several lines.
+    whole: bool = False  # The file can only be read all at once.
 
 
 def find_format(stream: LineStream, suffix: str, no_header: bool, separator: str | None) -> TextFormat:
-    """The format of a stream, which is left at its first row of data."""
+    """Detect the format of a stream, and leave the stream at its first row of data."""
     delimited = suffix in DELIMITED or (separator is not None and suffix not in JSON)
     if not delimited and suffix != ".txt" and (found := _json_format(stream, suffix)):
         return found
@@ -66,7 +66,7 @@ def _head(stream: LineStream, is_table: bool) -> bytes:
 
 
 def _plainly_a_table(layout: TableLayout, named_txt: bool, no_header: bool) -> bool:
-    """Whether a source whose name does not promise a table holds one. Prose has commas, but not so regularly."""
+    """Tell whether a source whose name does not promise a table holds one. Prose has commas, but not so regularly."""
     header = layout.header
     if len(header.names) == 1:
         return header.usual and not header.titles and not named_txt
@@ -78,7 +78,7 @@ def _plainly_a_table(layout: TableLayout, named_txt: bool, no_header: bool) -> b
 
 
 def _dialect(layout: TableLayout, suffix: str, mark: str | None) -> Dialect:
-    """How to save these rows as CSV. Tabs stay only from a .csv file, or in UTF-16, where Excel needs them."""
+    """Decide how to save these rows as CSV. Tabs stay only from a .csv file, or in UTF-16, where Excel needs them."""
     if layout.separator == "\t" and suffix != ".csv" and mark in (None, "utf-8"):
         return Dialect()
     return Dialect(layout.separator, declared=layout.declared)

@@ -16,7 +16,7 @@ from lextally.runtime.errors import InputError
 from lextally.runtime.notices import notice
 
 _CLUTTER = {"thumbs.db", "desktop.ini", "__macosx"}
-# What Spark and Hugging Face's datasets save beside the parts of a table.
+# Spark and Hugging Face's datasets save these beside the parts of a table.
 _SIDE_FILES = ("_", "readme", "license", "licence", "dataset_info", "dataset_dict.json", "state.json")
 _HIVE_NULL = "__HIVE_DEFAULT_PARTITION__"
 _SPLITS = {"train", "training", "test", "testing", "dev", "val", "valid", "validation", "eval"}
@@ -24,7 +24,7 @@ _NO_CLASS = {"unsup", "unlabelled", "unlabeled"}
 
 
 def list_files(folder: Path) -> list[str]:
-    """Every file within, as `pos/1.txt`. They are strings, as a `Path` for each costs as much as reading it."""
+    """List every file within, as `pos/1.txt`. They are strings, as a `Path` for each costs as much as reading it."""
     if not (files := list(_walk(os.fspath(folder), ""))):
         raise InputError(f"{folder} holds no files. Expected tables, or a subfolder of texts for each class.")
     return files
@@ -53,14 +53,14 @@ def _are_splits(names: set[str]) -> bool:
 
 
 def table_parts(files: list[str]) -> list[str]:
-    """The files that are tables, if most of them are. Otherwise none: the folder holds texts."""
+    """List the files that are tables, if most of them are. Otherwise the folder holds texts, and none is listed."""
     content = [file for file in files if not file.rpartition("/")[2].lower().startswith(_SIDE_FILES)]
     parts = [file for file in content if not file.endswith(".txt") and format_suffix(file) in TABLES]
     return parts if len(parts) > len(content) / 2 else []
 
 
 def folder_cells(parts: list[str]) -> dict[str, dict[str, str]]:
-    """The cells that each part's subfolders add to its rows.
+    """Find the cells that each part's subfolders add to its rows.
 
     `label=spam` is a column and its value, as Hive partitions a table. Other names may be classes, and go in `folder`.
     """
@@ -76,13 +76,13 @@ def folder_cells(parts: list[str]) -> dict[str, dict[str, str]]:
 
 
 def would_read(folder: Path, file: str) -> bool:
-    """Whether a file within a folder is among its rows. One that lies beside the class folders is not."""
+    """Tell whether a file within a folder is among its rows. One that lies beside the class folders is not."""
     files = list_files(folder)
     return file in (table_parts(files) or _class_labels(files) or files)
 
 
 def text_tables(folder: Path, files: list[str], encoding: str | None, chunk_bytes: int) -> Iterator[Table]:
-    """Columns `file`, `text` and `label`. A folder without class subfolders has no labels."""
+    """Read a folder into the columns `file`, `text` and `label`. Without class subfolders it has no labels."""
     labels = _class_labels(files)
     if len(tops := _top_folders(files)) > 1 and _are_splits(tops):
         notice(f"Reading {' and '.join(sorted(tops))} of {folder} together. Name one of them to read it alone.")
@@ -105,7 +105,7 @@ def text_tables(folder: Path, files: list[str], encoding: str | None, chunk_byte
 
 
 def _class_labels(files: list[str]) -> dict[str, str]:
-    """The files that lie in a class's folder, with its name. In `train/pos/1.txt` the class is `pos`."""
+    """Map each file in a class's folder to that class. In `train/pos/1.txt` the class is `pos`."""
     depth = 1 if _are_splits(_top_folders(files)) else 0
     labels = {file: above[depth] for file in files if len(above := _subfolders(file)) > depth}
     return {file: "" if name.lower() in _NO_CLASS else name for file, name in labels.items()}

@@ -17,12 +17,12 @@ _MAX_TITLE_ROWS = 20
 @dataclass(frozen=True)
 class Header:
     names: list[str]
-    skip: int  # Rows above the data: titles, blank rows and the header itself.
+    skip: int  # This counts the rows above the data: titles, blank rows and the header itself.
     titles: int = 0
     found: bool = False
     sure: bool = True
-    usual: bool = False  # It holds a name such as `text`.
-    subheadings: int = 0  # Rows of questions and the like, between the header and the data.
+    usual: bool = False  # The header holds a name such as `text`.
+    subheadings: int = 0  # This counts the rows of questions and the like between the header and the data.
     aliases: dict[str, str] = field(default_factory=dict)
 
     def announce(self, name: str) -> None:
@@ -92,12 +92,12 @@ def trimmed(row: Row) -> Row:
 
 
 def _below(row: Row, position: int, body: list[Row]) -> Counter[str]:
-    """The values of one column. A header that stands again, as in files that were joined, is not among them."""
+    """Count the values of one column. A header that stands again, as in files that were joined, is not among them."""
     return Counter(other[position] for other in body if other != row and position < len(other) and other[position])
 
 
 def _usual_names(row: Row, body: list[Row]) -> int:
-    """How many cells are names such as `text`. A label that happens to be `question` stands in other rows too."""
+    """Count the cells that are names such as `text`. A label that happens to be `question` stands in other rows too."""
     usual = [at for at, cell in enumerate(row) if len(cell) < 20 and fold(cell) in USUAL_NAMES]
     if all(row[at] in _below(row, at, body) for at in usual):
         return 0
@@ -105,10 +105,11 @@ def _usual_names(row: Row, body: list[Row]) -> int:
 
 
 def _is_header(row: Row, body: list[Row]) -> bool | None:
-    """Compare a row with the columns below it. None: it reads like a header, but nothing proves it."""
+    """Compare a row with the columns below it. None means that it reads like a header, but nothing proves it."""
     if len(row) > 1 and row in ([str(n) for n in range(start, start + len(row))] for start in (0, 1)):
-        return not body or not all(map(NUMBER.fullmatch, body[0]))  # As pandas and lextally name columns.
-    like, unlike = 0, 0  # The cells that are like, and unlike, the values below them.
+        # pandas and lextally number unnamed columns in this way.
+        return not body or not all(map(NUMBER.fullmatch, body[0]))
+    like, unlike = 0, 0  # These count the cells that are like, and unlike, the values below them.
     for position, cell in enumerate(row[:100]):
         values = _below(row, position, body)
         if not cell or not values:
@@ -129,7 +130,7 @@ def _is_header(row: Row, body: list[Row]) -> bool | None:
 
 
 def _repeats_a_few(values: Counter[str]) -> bool:
-    """Whether a new value would be a surprise: by Good-Turing, its chance is the share of the values seen once."""
+    """Tell whether a new value would be a surprise: by Good-Turing, its chance is the share of the values seen once."""
     return sum(count == 1 for count in values.values()) < 0.05 * values.total()
 
 

@@ -14,7 +14,7 @@ from lextally.io.formats.subheadings import Row
 from lextally.io.tables.cells import MAX_COLUMNS
 
 _PROSE_WORDS = 3
-_USUAL_NAME_BONUS = 0.3  # To a separator's regularity, if it brings out a name such as `text`.
+_USUAL_NAME_BONUS = 0.3  # This is added to a separator's regularity if it brings out a name such as `text`.
 
 
 @dataclass(frozen=True)
@@ -22,11 +22,11 @@ class TableLayout:
     separator: str
     header: Header
     skip_lines: int
-    regularity: float  # The share of the first rows that have the commonest number of fields.
+    regularity: float  # This share of the first rows has the commonest number of fields.
     rows: int
-    fields: int  # In the header, or else in the first row, counting the empty ones at its end.
-    unnamed: int  # How many of those empty ones have something below them.
-    spills: bool  # What they have is the overflow of the last column's text.
+    fields: int  # The header, or else the first row, has this many, counting the empty ones at its end.
+    unnamed: int  # This many of those empty fields have something below them.
+    spills: bool  # The unnamed fields hold the overflow of the last column's text.
     declared: bool = False  # The separator was named on a `sep=;` line.
 
 
@@ -50,7 +50,7 @@ def find_layout(head: bytes, final: bool, no_header: bool, separator: str | None
     plain = layouts[usual_separator]
     if best is None or merit(best)[0] < 0.5 or (plain.header.usual and not best.header.usual):
         return plain
-    # A file of one column, whose texts hold semicolons or bars here and there.
+    # The file may have one column, whose texts hold semicolons or bars here and there.
     return plain if best.separator in ";|" and not best.header.found and best.regularity < 0.9 else best
 
 
@@ -82,7 +82,7 @@ def _layout(head: bytes, separator: str, final: bool, no_header: bool) -> TableL
 
 
 def _ends_in_spilling_text(body: list[Row], named: int, used: list[int]) -> bool:
-    """Whether the last named column is prose, and few rows use more fields than are named.
+    """Tell whether the last named column is prose, and few rows use more fields than are named.
 
     A spreadsheet that once took the commas in a text for separators saves every row with room for the longest.
     """

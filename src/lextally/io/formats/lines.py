@@ -16,7 +16,7 @@ _LABEL = rf"(?:^|\s+){_PREFIX}\S+"
 
 def split_lines(stream: LineStream, block: bytes) -> pl.Series:
     try:
-        # A line in front, or Polars would take a text such as `x^2` for the start of a zlib stream.
+        # We add a line in front, or Polars would take a text such as `x^2` for the start of a zlib stream.
         return pl.read_lines(b"-\n" + block, name="text").to_series().slice(1)
     except pl.exceptions.PolarsError:
         stream.decode(block)
@@ -24,7 +24,7 @@ def split_lines(stream: LineStream, block: bytes) -> pl.Series:
 
 
 def plain_tables(stream: LineStream, chunk_bytes: int) -> Iterator[Table]:
-    """Every line is a row, blank lines too, so that predictions line up with the file."""
+    """Read every line as a row, blank lines too, so that predictions line up with the file."""
     yield Table(pl.DataFrame(schema={"text": pl.String}), stream.name, np.arange(0), "line")
     while block := stream.peek(chunk_bytes):
         texts = split_lines(stream, block)
@@ -34,7 +34,7 @@ def plain_tables(stream: LineStream, chunk_bytes: int) -> Iterator[Table]:
 
 
 def is_fasttext(head: bytes) -> bool:
-    """Most lines hold a label, and so does the first, which in a table would be the header."""
+    """Tell whether most lines hold a label, including the first, which in a table would be the header."""
     if _PREFIX.encode() not in head:
         return False
     labelled = [bool(re.search(_LABEL.encode(), line)) for line in head.splitlines() if line.strip()]
@@ -42,7 +42,7 @@ def is_fasttext(head: bytes) -> bool:
 
 
 def fasttext_tables(stream: LineStream, chunk_bytes: int) -> Iterator[Table]:
-    """Columns `text` and `label`. A word that starts with `__label__` is a label, wherever it stands."""
+    """Read the columns `text` and `label`. A word that starts with `__label__` is a label, wherever it stands."""
     for table in plain_tables(stream, chunk_bytes):
         lines = table.column("text")
         names = pl.element().str.strip_chars().str.strip_prefix(_PREFIX)

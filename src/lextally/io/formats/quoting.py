@@ -1,7 +1,7 @@
 """Telling the quotes that wrap a cell from the quotes that are part of its text.
 
 A quote wraps a cell only if it starts the cell and its partner ends the cell. Any other quote is text. The rule looks
-at nothing but the cell, so a file gives the same rows wherever it is cut.
+at nothing but the cell, so a file gives the same rows wherever it is split into chunks.
 """
 
 import re
@@ -15,9 +15,9 @@ _QUOTED = re.compile(rb'"[^"]*+(?:""[^"]*+)*+"')
 
 @dataclass(frozen=True)
 class Repaired:
-    block: bytes  # Well-formed, with the same lines as the original.
-    used: int  # How many of the original's bytes it stands for: it stops before a row that may go on in the next block.
-    unclosed: int | None  # The first line, from 0, on which a cell starts with a quote that has no partner.
+    block: bytes  # This is well-formed, and has the same lines as the original.
+    used: int  # The block stands for this many original bytes. It stops before a row that may go on in the next one.
+    unclosed: int | None  # This is the first line, from 0, on which a cell starts with a quote that has no partner.
 
 
 def repair_quotes(block: bytes, separator: str, final: bool, width: int | None = None) -> Repaired:
@@ -68,7 +68,7 @@ def check_single_quotes(block: bytes, separator: str, place: str) -> None:
 
 
 def _edited(block: bytes, edits: list[tuple[int, int, bytes]]) -> bytes:
-    """The block with each stretch from a start to a stop replaced by a cell."""
+    """Replace each stretch of the block from a start to a stop by its new cell."""
     pieces, position = [], 0
     for start, stop, cell in edits:
         if start < len(block):
@@ -78,7 +78,7 @@ def _edited(block: bytes, edits: list[tuple[int, int, bytes]]) -> bytes:
 
 
 def _hides_rows(block: bytes, row_start: int, quoted: re.Match[bytes], width: int | None) -> bool:
-    """Whether two stray quotes in a TSV file pair up by chance: each line between them is a whole row."""
+    """Tell whether two stray quotes in a TSV file pair up by chance: each line between them is a whole row."""
     if b"\n" not in quoted[0] or b"\t" not in quoted[0]:
         return False
     end = block.find(b"\n", quoted.end())

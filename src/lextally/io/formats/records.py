@@ -24,7 +24,7 @@ from lextally.runtime.wording import shorten
 MAX_DOCUMENT_BYTES = 500_000_000
 _START_BYTES = 1 << 16
 _OPENS_AN_OBJECT = re.compile(rb'\s*(\[\s*)?\{\s*"')
-_decode_start = json.JSONDecoder().raw_decode  # Nearly twice as fast as json.loads on a short line.
+_decode_start = json.JSONDecoder().raw_decode  # This is nearly twice as fast as json.loads on a short line.
 
 Record = dict[Any, Any]
 
@@ -61,7 +61,7 @@ class JsonLines:
 
 
 def _filled_lines(stream: LineStream, block: bytes) -> tuple[pl.Series, np.ndarray]:
-    """The lines of a block that are not blank, and the number of each within it."""
+    """Give the lines of a block that are not blank, and the number of each within it."""
     texts = split_lines(stream, block)
     filled = texts.str.contains(r"[^\s\x1a]")
     return texts.filter(filled).str.strip_chars(" \t\r"), filled.arg_true().to_numpy().astype(np.int64)
@@ -90,7 +90,7 @@ def _not_json(error: Exception) -> str:
 
 
 def is_document(stream: LineStream, suffix: str) -> bool:
-    """Whether the source is a single JSON value: an array, an object over several lines, or one line in all."""
+    """Tell whether the source is a single JSON value: an array, an object over several lines, or one line in all."""
     start = stream.start(_START_BYTES)
     if not (start.lstrip().startswith((b"[", b"{")) if suffix in JSON else _OPENS_AN_OBJECT.match(start)):
         return False
@@ -99,7 +99,7 @@ def is_document(stream: LineStream, suffix: str) -> bool:
     first, line_feed, rest = start.lstrip().partition(b"\n")
     if not rest.strip() and stream.ends_within(len(start)):
         return True
-    if not line_feed:  # Longer than a line may be.
+    if not line_feed:  # The first line is longer than a line may be.
         return suffix not in JSON_LINES
     if suffix in JSON_LINES:  # Here a first line that is not whole is more likely a broken record.
         return first.strip() == b"{" or first.startswith(b"[")
@@ -136,12 +136,12 @@ def _array_records(rows: list[Any], name: str) -> list[Record]:
 
 
 def _object_rows(document: Record, name: str, named_lines: bool) -> list[Any]:
-    """The rows that an object holds, in any layout of pandas' `to_json`, or under one key. Or it is itself one row."""
+    """Find the rows of an object, in any layout of pandas' `to_json` or under one key. Otherwise it is one row."""
     values = list(document.values())
     wrappers = [value for value in values if isinstance(value, dict) and _wraps_records(value)]
     is_row = named_lines or "text" in document
     if len(wrappers) == 1 and not is_row and not _wraps_records(document) and not next(iter(document)).isdigit():
-        return _object_rows(wrappers[0], name, named_lines)  # As in an API's {"result": {"items": [...]}}.
+        return _object_rows(wrappers[0], name, named_lines)  # An API may answer {"result": {"items": [...]}}.
     inner = {key: None for value in values if isinstance(value, dict) for key in value}
     nested = bool(inner) and all(isinstance(value, dict) for value in values)
     numbered = all(key.isdigit() for key in inner)
@@ -169,7 +169,10 @@ def _object_rows(document: Record, name: str, named_lines: bool) -> list[Any]:
 
 
 def _wraps_records(document: Record) -> bool:
-    """Whether it has an array of objects under a name. Under a number, that is a cell in one of pandas' layouts."""
+    """Tell whether an object has an array of objects under a name.
+
+    Under a number, that is a cell in a pandas layout.
+    """
     arrays = (value for key, value in document.items() if isinstance(value, list) and value and not key.isdigit())
     return "text" not in document and any(isinstance(array[0], dict) for array in arrays)
 
@@ -179,7 +182,7 @@ def _usual(keys: Record) -> int:
 
 
 def json_lines(frame: pl.DataFrame) -> bytes:
-    """One object for each row, each on its line."""
+    """Encode each row as an object on its own line."""
     if not any(map(_needs_own_spelling, frame.dtypes)):
         frame.write_ndjson(buffer := io.BytesIO())
         return buffer.getvalue()

@@ -39,14 +39,14 @@ def too_long(place: str) -> InputError:
 
 @contextmanager
 def open_unpacked(source: str | Path) -> Iterator[tuple[IO[bytes], bool]]:
-    """The bytes of a file or of standard input, and whether they come out of gzip, bzip2, xz or zstd."""
+    """Open a file or standard input, and tell whether its bytes come out of gzip, bzip2, xz or zstd."""
     from xopen import xopen
 
     if source == "-":
         unpacked = xopen(sys.stdin.buffer, "rb", threads=0)
         yield unpacked, unpacked is not sys.stdin.buffer
         return
-    # Opened by number, so that xopen goes by content and not by name: a browser may unpack a file and keep its .gz.
+    # Given a descriptor, xopen goes by content and not by name. A browser may unpack a file and keep its .gz.
     with os.fdopen(os.open(source, os.O_RDONLY | getattr(os, "O_BINARY", 0)), "rb") as file:
         unpacked = xopen(file, "rb", threads=0)
         yield unpacked, unpacked is not file
@@ -59,7 +59,7 @@ def open_lines(source: str, encoding: str | None) -> Iterator["LineStream"]:
 
 
 class LineStream:
-    """Hands out blocks that end at a line end. Whoever parses a block moves `line` on, as it knows the count."""
+    """A reader of blocks that end at a line end. Whoever parses a block moves `line` on, as it knows the count."""
 
     def __init__(self, file: IO[bytes], name: str, encoding: str | None, compressed: bool) -> None:
         self.name, self.line, self.offset = name, 1, 0
@@ -85,16 +85,16 @@ class LineStream:
         if old_mac := bool(_FIRST_END_IS_CR.match(self._buffer + b" ")):
             self._pieces = _with_line_feeds(chain([bytes(self._buffer)], self._pieces))
             self._buffer.clear()
-        self.seekable = not (compressed or self.recoded or old_mac)  # Whether `offset` is a position in the file.
+        self.seekable = not (compressed or self.recoded or old_mac)  # Only then is `offset` a position in the file.
 
     def start(self, size: int) -> bytes:
-        """The next `size` bytes, wherever they end."""
+        """Peek at the next `size` bytes, wherever they end."""
         self._fill(size)
         with memoryview(self._buffer) as view:
             return bytes(view[:size])
 
     def peek(self, size: int) -> bytes:
-        """At least `size` bytes and the rest of that line, or whatever is left."""
+        """Peek at `size` bytes and the rest of their last line, or at whatever is left."""
         self._fill(size)
         searched = size - 1
         while (line_feed := self._buffer.find(b"\n", searched)) < 0:
@@ -123,7 +123,7 @@ class LineStream:
         return f"line {self.line + lines_ahead} of {self.name}"
 
     def decode(self, block: bytes) -> str:
-        """The text of a block that starts at the present line."""
+        """Decode a block that starts at the present line."""
         try:
             return block.decode()
         except UnicodeDecodeError as error:
@@ -158,7 +158,7 @@ class LineStream:
 
 
 def _marked_encoding(start: bytes, named: str | None) -> str | None:
-    """The encoding that a byte-order mark declares. As in a browser, it counts for more than one that is named."""
+    """Find the encoding that a byte-order mark declares. As in a browser, it counts for more than one that is named."""
     if named and codecs.lookup(named).name.startswith("utf-32"):  # Its mark begins like that of UTF-16.
         return None
     _, found = webencodings.decode(start[:3], "ascii")

@@ -63,7 +63,7 @@ def _shares_a_value(row: Row, body: list[Row]) -> bool:
 
 
 def with_subheadings(header: Row, second: Row) -> tuple[Row, Row]:
-    """The names of the columns, and another name for each, which is empty where the second row adds nothing."""
+    """Name the columns, and give each a second name, which is empty where the second row adds nothing."""
     names, others, question = [], [], ""
     for at in range(max(len(header), len(second))):
         name, sub = _cell(header, at), _cell(second, at)

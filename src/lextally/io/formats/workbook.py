@@ -34,9 +34,9 @@ _UNEDITED = b"Written by lextally"  # A program that saves the workbook again dr
 _COVER_ROWS = 5
 _MAX_ROWS, _MAX_COLUMNS, _MAX_CELL = 1_048_576, 16_384, 32_767
 _REMEDY = "Write to .csv, .jsonl or .parquet instead."
-_DIGITS = 15  # Excel keeps no more of a number.
+_DIGITS = 15  # Excel keeps no more digits of a number.
 _TIME_FORMATS = {date: "yyyy-mm-dd", datetime: "yyyy-mm-dd hh:mm:ss", time: "hh:mm:ss", timedelta: "[h]:mm:ss"}
-# A formula with nothing after it, or with an empty value where the cell is not marked as a string.
+# This matches a formula with nothing after it, or with an empty value in a cell that is not marked as a string.
 _UNCOMPUTED = re.compile(rb'<c (?![^>]*t="(?:str|inlineStr)")[^>]*><f(?:[^>]*/>|[^<]*</f>)(?:<v ?/>|<v></v>)?</c>')
 
 
@@ -66,7 +66,7 @@ def workbook_table(path: Path, no_header: bool, sheet_name: str | None = None) -
 
 
 def sheet_names(path: Path) -> list[str]:
-    """The visible sheets of a workbook."""
+    """List the visible sheets of a workbook."""
     with _opened(path) as book:
         return _visible_names(book)
 
@@ -139,7 +139,7 @@ def shown(cell: object) -> str:
 
 
 def _table(columns: dict[str, list[object]], path: Path) -> Table:
-    """An error such as #N/A is no text and no label, but it is written back as it was spelt."""
+    """Build the table. An error such as #N/A is no text and no label, but it is written back as it was spelt."""
     values: dict[str, pl.Series | list[object]] = {}
     spelt, errors = {}, 0
     for name, cells in columns.items():
@@ -167,12 +167,12 @@ def _numbers(cells: list[object]) -> pl.Series:
 
 
 def _is_whole(number: Any) -> Any:
-    """For a float, or for each of a column."""
+    """Tell whether a float, or each float of a column, is a whole number that Excel keeps exactly."""
     return (number % 1 == 0) & (abs(number) < 10**_DIGITS)
 
 
 def _uncomputed_formulas(path: Path, sheet: str) -> int:
-    """A script that writes a workbook stores formulas without results. calamine cannot tell them from empty cells."""
+    """Count the formulas that a script stored without results. calamine cannot tell them from empty cells."""
     try:
         with zipfile.ZipFile(path) as book:
             cells = book.read(sheet_part(book, sheet))
@@ -182,7 +182,7 @@ def _uncomputed_formulas(path: Path, sheet: str) -> int:
 
 
 def sheet_part(book: zipfile.ZipFile, sheet: str) -> str:
-    """The member of a .xlsx file that holds this sheet's cells."""
+    """Name the member of a .xlsx file that holds this sheet's cells."""
     sheets = ElementTree.fromstring(book.read("xl/workbook.xml")).iterfind(".//{*}sheet")
     links = ElementTree.fromstring(book.read("xl/_rels/workbook.xml.rels"))
     attributes = next(element.attrib for element in sheets if element.get("name") == sheet)
@@ -199,7 +199,7 @@ def sheet_writer(path: Path) -> Iterator[Callable[[pl.DataFrame], None]]:
         book = xlsxwriter.Workbook(path, {"constant_memory": True, "tmpdir": folder, "use_zip64": True})
         sheet, row = book.add_worksheet(), 0
         sheet.freeze_panes(1, 0)
-        as_text = book.add_format({"num_format": "@"})  # So that editing a cell does not turn it into a formula.
+        as_text = book.add_format({"num_format": "@"})  # Editing a text cell does not turn it into a formula.
         as_time = {kind: book.add_format({"num_format": code}) for kind, code in _TIME_FORMATS.items()}
 
         def write_header(frame: pl.DataFrame) -> None:
@@ -246,7 +246,7 @@ def sheet_writer(path: Path) -> Iterator[Callable[[pl.DataFrame], None]]:
 
 
 def _sheet_cells(column: pl.Series) -> Sequence[object]:
-    """Each value as it is if Excel has a type for it, and otherwise as text."""
+    """Keep each value as it is if Excel has a type for it, and otherwise as text."""
     if holds_bytes(column.dtype):
         return written_text(column).to_list()
     values = python_values(column)

@@ -13,7 +13,7 @@ from lextally.runtime.wording import printable
 
 
 def for_terminal(data: bytes) -> bytes:
-    """Output with its control characters spelt out. A file or a pipe gets the exact bytes instead."""
+    """Spell out the control characters of output. A file or a pipe gets the exact bytes instead."""
     return printable(data.decode(errors="backslashreplace")).encode()
 
 

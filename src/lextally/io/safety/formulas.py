@@ -3,13 +3,13 @@
 import polars as pl
 
 _CALL = r"[A-Za-z][\w.]*\(|(?i:hyperlink|webservice|dde|import[a-z]+)\s+\("
-_DDE_COMMAND = r"\w\s*\|\s*(?:'[^']*'|[^\s!]+)\s*!\s*['\w]"  # As in cmd|'/c calc'!A0.
+_DDE_COMMAND = r"\w\s*\|\s*(?:'[^']*'|[^\s!]+)\s*!\s*['\w]"  # An example is cmd|'/c calc'!A0.
 # Ordinary texts start with the other three signs too, so those count only with something that can run.
 _FORMULA = rf"^[\t\r\n]*(?:=|[-+@](?s:.*?)(?:{_CALL}|{_DDE_COMMAND}))"
 
 
 def escape_formulas(cells: pl.Series) -> tuple[pl.Series, int]:
-    """The cells with an apostrophe before each that a spreadsheet would run, and how many those are."""
+    """Put an apostrophe before each cell that a spreadsheet would run, and count those cells."""
     runs = cells.str.contains(_FORMULA)
     if not (count := int(runs.sum())):
         return cells, 0
@@ -17,7 +17,7 @@ def escape_formulas(cells: pl.Series) -> tuple[pl.Series, int]:
 
 
 def unescape_formulas(cells: pl.Series) -> pl.Series:
-    """The cells without the apostrophes that `escape_formulas` adds."""
+    """Remove the apostrophes that `escape_formulas` adds."""
     marked = cells.str.starts_with("'")
     if not marked.any():
         return cells

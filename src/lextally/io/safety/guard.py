@@ -14,7 +14,7 @@ _OTHER_FORMATS = frozenset({*TABLES, *ARCHIVES, ".txt", ".toml", ".html", ".htm"
 
 
 def is_stream(path: Path) -> bool:
-    """A device, a pipe, or a name for a file that the shell has opened."""
+    """Tell whether this is a device, a pipe, or a name for a file that the shell has opened."""
     named = str(path.absolute()).startswith(("/dev/stdout", "/dev/stderr", "/dev/fd/", "/proc/self/fd/"))
     return named or (path.exists() and not path.is_file() and not path.is_dir())
 
@@ -56,8 +56,8 @@ class Document:
 
     what: str
     suffixes: tuple[str, ...]
-    start: bytes  # A pattern for its first bytes.
-    any_suffix: bool = False  # Whether a suffix of the user's own, as in model.v2, will do.
+    start: bytes  # The file's first bytes match this pattern.
+    any_suffix: bool = False  # A suffix of the user's own, as in model.v2, will do.
     compressible: bool = False
 
     def check(self, path: str | Path) -> None:
@@ -82,7 +82,7 @@ ARPA = Document("the n-grams", (".arpa", ".lm"), rb"\s*\\data\\", compressible=T
 
 
 def holds_model(path: str | Path) -> bool:
-    """Whether this is a model file of any kind, whatever its name."""
+    """Tell whether this is a model file of any kind, whatever its name."""
     return bool(re.match(MODEL.start, _first_bytes(Path(path)), re.DOTALL))
 
 

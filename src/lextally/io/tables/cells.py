@@ -31,12 +31,12 @@ if hasattr(signal, "siginterrupt"):
 
 
 def cell_text(value: object, encoding: str = "utf-8") -> str:
-    """None and NaN are empty, 1.0 is `1`, a flat list is `a|b`, and anything deeper is JSON."""
+    """Spell a value as text: None and NaN are empty, 1.0 is `1`, a flat list is `a|b`, and anything deeper is JSON."""
     if isinstance(value, str):
         return value
     if isinstance(value, np.ndarray):
         value = value.tolist()
-    if value is None or type(value).__name__ in ("NAType", "NaTType"):  # pandas' own missing values
+    if value is None or type(value).__name__ in ("NAType", "NaTType"):  # These are pandas' own missing values.
         return ""
     if isinstance(value, bool | np.bool_):
         return str(value).lower()
@@ -63,7 +63,7 @@ def _float_text(value: float | np.floating) -> str:
 
 
 def _duration_text(value: timedelta) -> str:
-    """Hours that go on past 24, as a spreadsheet shows them."""
+    """Spell a duration with hours that go on past 24, as a spreadsheet shows them."""
     hours, rest = divmod(abs(value), timedelta(hours=1))
     sign, fraction = "-" if value < timedelta() else "", f".{rest.microseconds:06}" if rest.microseconds else ""
     return f"{sign}{hours}:{rest.seconds // 60:02}:{rest.seconds % 60:02}{fraction}"
@@ -80,11 +80,12 @@ def _decoded(value: bytes | bytearray, encoding: str) -> str:
 
 
 def text_series(name: str, values: Iterable[object], encoding: str = "utf-8") -> pl.Series:
-    """A String column without nulls, from a Polars column or from any Python values."""
+    """Make a String column without nulls, from a Polars column or from any Python values."""
     check_not_forked()
     if isinstance(values, pl.Series):
         if (cast := _cast_to_text(values)) is not None:
-            return (cast.fill_null("") if cast.has_nulls() else cast).alias(name)  # Filling plans a whole query.
+            # Filling is slow even with nothing to fill.
+            return (cast.fill_null("") if cast.has_nulls() else cast).alias(name)
         # NumPy prints float32's 0.1 as 0.1.
         values = values.to_numpy() if values.dtype.is_float() else python_values(values)
     texts = [value if type(value) is str else cell_text(value, encoding) for value in values]
@@ -96,7 +97,7 @@ def text_series(name: str, values: Iterable[object], encoding: str = "utf-8") ->
 
 
 def _cast_to_text(column: pl.Series) -> pl.Series | None:
-    """The column as text, for the types that Polars spells as `cell_text` does."""
+    """Cast a column to text, if Polars spells its type as `cell_text` does."""
     if column.dtype == pl.String:
         return column
     if column.dtype.is_integer() or column.dtype in _CAST_BY_POLARS:
@@ -134,7 +135,7 @@ def holds_bytes(dtype: object) -> bool:
 
 
 def lossless_text(value: object) -> str:
-    """A value for a format that has no type for it. Bytes that are not UTF-8 text become Base64."""
+    """Spell a value for a format that has no type for it. Bytes that are not UTF-8 text become Base64."""
     if isinstance(value, list | dict):
         return json.dumps(value, ensure_ascii=False, default=lossless_text)
     if not isinstance(value, bytes):
@@ -146,7 +147,7 @@ def lossless_text(value: object) -> str:
 
 
 def written_text(column: pl.Series) -> pl.Series:
-    """A column for a format that has no type for it."""
+    """Spell a column for a format that has no type for it."""
     return text_series(column.name, map(lossless_text, column.to_list()) if holds_bytes(column.dtype) else column)
 
 
@@ -156,7 +157,7 @@ def check_keys(count: int) -> None:
 
 
 def record_columns(records: Sequence[Mapping[Any, object]]) -> dict[str, list[object]]:
-    """One column for every key of any record, in order of first appearance."""
+    """Make one column for every key of any record, in order of first appearance."""
     keys = dict.fromkeys(chain.from_iterable(records))
     check_keys(len(keys))
     names = distinct_names(text_series("", keys))
@@ -164,8 +165,8 @@ def record_columns(records: Sequence[Mapping[Any, object]]) -> dict[str, list[ob
 
 
 def distinct_names(names: Iterable[str]) -> list[str]:
-    """An unnamed column is named by its position, and a second `text` becomes `text_2`."""
-    chosen: dict[str, int] = {}  # With the last number that a copy of each name took.
+    """Make names distinct. An unnamed column is named by its position, and a second `text` becomes `text_2`."""
+    chosen: dict[str, int] = {}  # Each name maps to the last number that a copy of it took.
     for position, name in enumerate(names, 1):
         stem = candidate = name or str(position)
         while candidate in chosen:

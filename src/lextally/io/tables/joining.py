@@ -26,7 +26,10 @@ def from_file(table: Table, file: str, cells: Mapping[str, str]) -> Table:
 
 
 def join_files(files: Iterable[Iterable[Table]], name: str, chunk_bytes: int) -> Iterator[Table]:
-    """The tables of each file in turn, with the first file's spelling of the columns. Small ones share a chunk."""
+    """Yield the tables of each file in turn, with the first file's spelling of the columns.
+
+    Small ones share a chunk.
+    """
     first: Table | None = None
     waiting, size = list[Table](), 0
     for tables in files:

@@ -39,11 +39,12 @@ _to_json = json.JSONEncoder(default=str).encode
 
 
 def typed_series(name: str, values: Sequence[object]) -> pl.Series:
-    """A column that gives these values back exactly: of their one plain type if they have one, and otherwise mixed."""
+    """Make a column that gives these values back exactly. It has their one plain type, or else is mixed."""
     types = set(map(type, values)) - {type(None)}
     if not types:
         return pl.Series(name, values, pl.Null)
-    with suppress(OverflowError, TypeError, UnicodeEncodeError):  # A huge integer, or half of a surrogate pair.
+    # A huge integer or half of a surrogate pair raises one of these.
+    with suppress(OverflowError, TypeError, UnicodeEncodeError):
         if len(types) == 1 and (dtype := _PLAIN_TYPES.get(next(iter(types)))):
             return pl.Series(name, values, dtype)
         if types == {list} and (lists := _string_lists(name, values)) is not None:
@@ -52,7 +53,7 @@ def typed_series(name: str, values: Sequence[object]) -> pl.Series:
 
 
 def _string_lists(name: str, values: Sequence[Any]) -> pl.Series | None:
-    """Lists of labels or of tokens are common, and Polars builds them far faster from one flat column."""
+    """Build a column of lists of strings, such as labels. Polars does so far faster from one flat column."""
     items = list(chain.from_iterable(filter(None, values)))
     if set(map(type, items)) != {str}:
         return None
@@ -80,7 +81,7 @@ def mixed_values(column: pl.Series) -> list[object]:
 
 
 def one_type(column: pl.Series) -> pl.Series | None:
-    """A mixed column in the one Polars type that holds all its values unchanged, if there is such a type."""
+    """Convert a mixed column to the one Polars type that holds all its values unchanged, if there is one."""
     values = mixed_values(column)
     types = set(map(type, values)) - {type(None)}
     if types == {int, float} and all(abs(v) <= _LARGEST_EXACT_FLOAT for v in values if isinstance(v, int)):
@@ -94,7 +95,7 @@ def one_type(column: pl.Series) -> pl.Series | None:
 
 
 def _nested(name: str, values: list[object]) -> pl.Series | None:
-    """Polars converts what does not fit the type that it infers, so its answer is checked."""
+    """Build a column of lists or objects, or give None if Polars would alter a value to fit the type that it infers."""
     lines = "\n".join(_to_json({"value": value}) for value in values)
     try:
         column = pl.read_ndjson(lines.encode(), infer_schema_length=None).to_series()

@@ -24,8 +24,8 @@ class Dialect:
     """How a delimited file was saved, so that it can be saved alike."""
 
     separator: str = ","
-    mark: str | None = None  # The encoding to declare with a byte-order mark.
-    declared: bool = False  # It began with a line such as `sep=;`.
+    mark: str | None = None  # A byte-order mark declares this encoding.
+    declared: bool = False  # The file began with a line such as `sep=;`.
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,18 +34,21 @@ class Table:
 
     frame: pl.DataFrame
     name: str = "the data"
-    lines: np.ndarray | None = None  # Where each row starts in its file. None: row i is number i + 1.
-    unit: str = "row"  # What `lines` counts.
-    origins: pl.DataFrame | None = None  # Each row's `file` and `unit`, where the rows come from several files.
-    typed: Mapping[str, pl.Series] = field(default_factory=dict)  # The columns that were not plain text, as they were.
-    unreadable: Mapping[str, str] = field(default_factory=dict)  # Columns that have no text, with the reason.
+    lines: np.ndarray | None = None  # Each row starts here in its file. With None, row i is number i + 1.
+    unit: str = "row"  # `lines` counts these.
+    origins: pl.DataFrame | None = None  # Rows from several files each have a `file` and a `unit` here.
+    # Columns that were not plain text are kept as they were.
+    typed: Mapping[str, pl.Series] = field(default_factory=dict)
+    unreadable: Mapping[str, str] = field(default_factory=dict)  # Each column that has no text maps to the reason.
     dialect: Dialect = Dialect()
-    nested: Mapping[str, str] = field(default_factory=dict)  # Columns taken out of another's JSON, with that column.
-    aliases: Mapping[str, str] = field(default_factory=dict)  # A column's second name, such as its survey question.
+    # Each column taken out of another's JSON maps to that other.
+    nested: Mapping[str, str] = field(default_factory=dict)
+    # A column may have a second name, such as its survey question.
+    aliases: Mapping[str, str] = field(default_factory=dict)
 
     @classmethod
     def of_texts(cls, columns: Columns, name: str = "the data", encoding: str = "utf-8") -> "Table":
-        """The text of any values. A column that cannot be decoded stops only a job that uses it."""
+        """Make a table of the text of any values. A column that cannot be decoded stops only a job that uses it."""
         texts, unreadable = [], {}
         for key, values in columns.items():
             try:
@@ -60,7 +63,7 @@ class Table:
 
     @classmethod
     def of_values(cls, columns: Columns, name: str, encoding: str = "utf-8") -> "Table":
-        """As `of_texts`, and the table keeps the values as well."""
+        """Make a table as `of_texts` does, and keep the values as well."""
         typed = {
             key: cells if isinstance(cells, pl.Series) else typed_series(key, cells) for key, cells in columns.items()
         }
@@ -76,13 +79,13 @@ class Table:
         return self.frame.columns
 
     def list_columns(self) -> str:
-        """The names, for a message."""
+        """List the names of the columns for a message."""
         shown = ", ".join(map(self.describe, self.columns[:_NAMES_SHOWN]))
         hidden = len(self.columns) - _NAMES_SHOWN
         return f"{shown} and {hidden:,} more" if hidden > 0 else shown
 
     def describe(self, name: str) -> str:
-        """A column's name for a message, with its survey question."""
+        """Give a column's name for a message, with its survey question."""
         shown = shorten(name, _NAME_WIDTH)
         return f"{shown} ({shorten(self.aliases[name], _NAME_WIDTH)})" if name in self.aliases else shown
 
@@ -95,7 +98,7 @@ class Table:
         return [column for column in self.columns if fold(column) == wanted] or by_alias
 
     def resolve(self, name: str) -> str:
-        """The real name of a column, given by name or alias, without regard to case or outer spaces."""
+        """Find the real name of a column, given by name or alias, without regard to case or outer spaces."""
         if name in self.columns:
             return name
         matches = self._matches(name)
@@ -111,11 +114,11 @@ class Table:
         return self.frame.get_column(name)
 
     def labels(self, name: str) -> pl.Series:
-        """A column of labels, groups or categories, in which outer spaces mean nothing."""
+        """Read a column of labels, groups or categories, in which outer spaces mean nothing."""
         return self.column(name).str.strip_chars()
 
     def numbers(self, name: str, *, allow_empty: bool = False) -> np.ndarray:
-        """A column of finite numbers, with a decimal point or comma. An empty cell is NaN if allowed."""
+        """Read a column of finite numbers, with a decimal point or comma. An empty cell is NaN if allowed."""
         cells = self.labels(name)
         values = parse_numbers(cells)
         wrong = ~values.is_finite().fill_null(False)
@@ -136,7 +139,7 @@ class Table:
         return values.to_numpy(writable=True)
 
     def row_name(self, row: int) -> str:
-        """How a person finds a row in an editor or a spreadsheet: `line 12`, or `row 12`. Results show this."""
+        """Name a row as a person finds it in an editor or a spreadsheet: `line 12`, or `row 12`."""
         number = row + 1 if self.lines is None else self.lines[row]
         if self.origins is None:
             return f"{self.unit} {number}"
@@ -144,14 +147,14 @@ class Table:
         return f"file {file}" if unit == "file" else f"{unit} {number} of {file}"
 
     def place(self, row: int) -> str:
-        """The row's name with its file, for a message: `line 12 of tickets.csv`."""
+        """Give the row's name with its file, for a message: `line 12 of tickets.csv`."""
         return f"{self.row_name(row)} of {self.name}" if self.origins is None else self.row_name(row)
 
     def line_numbers(self) -> np.ndarray:
         return np.arange(1, len(self) + 1) if self.lines is None else self.lines
 
     def take(self, rows: Rows) -> "Table":
-        """The rows with these numbers, or those where a mask is true."""
+        """Take the rows with these numbers, or those where a mask is true."""
         chosen = rows if isinstance(rows, slice) else _positions(rows, len(self))
         return replace(
             self,
@@ -172,13 +175,13 @@ class Table:
         )
 
     def with_text(self, cells: pl.Series) -> "Table":
-        """The table with new text in the column of this name, which is then also what is written."""
+        """Put new text in the column of this name. That text is then also what is written."""
         typed = {name: column for name, column in self.typed.items() if name != cells.name}
         nested = {name: parent for name, parent in self.nested.items() if name != cells.name}
         return replace(self, frame=self.frame.with_columns(cells), typed=typed, nested=nested)
 
     def original(self) -> pl.DataFrame:
-        """The columns as they came in, with their types, for writing them out again."""
+        """Give the columns as they came in, with their types, for writing them out again."""
         for name, reason in self.unreadable.items():
             if name not in self.typed:
                 notice(f"{reason} It is written empty.")
@@ -187,7 +190,7 @@ class Table:
 
 
 def parse_numbers(cells: pl.Series) -> pl.Series:
-    """Numbers with a decimal point or comma, and null for any other cell."""
+    """Parse numbers with a decimal point or comma. Any other cell gives null."""
     return cells.str.replace(",", ".", literal=True).str.replace("−", "-").cast(pl.Float64, strict=False)
 
 
@@ -196,7 +199,7 @@ def _positions(rows: Sequence[int] | np.ndarray | pl.Series, count: int) -> np.n
 
 
 def concat_tables(tables: Sequence[Table]) -> Table:
-    """The rows of all the tables. Where one lacks a column, its cells are empty."""
+    """Join the rows of all the tables. Where one lacks a column, its cells are empty."""
     if len(tables) == 1:
         return tables[0]
     origins = [table.origins for table in tables if table.origins is not None]
