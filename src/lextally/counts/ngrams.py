@@ -7,7 +7,6 @@ from itertools import pairwise
 
 import numpy as np
 
-from lextally.counts.pairs import rank_pairs
 from lextally.learn.matrix import renumber, row_spans
 from lextally.runtime.intrinsics import copy_bytes
 from lextally.runtime.kernels import bare_kernel
@@ -143,6 +142,8 @@ class NgramTable:
     @classmethod
     def fit(cls, tokens: Tokens, order: int) -> tuple["NgramTable", np.ndarray]:
         """Build the table, and give the node of each length that starts at each position (-1 past a document's end)."""
+        from lextally.counts.pairs import rank_pairs  # Only training needs it.
+
         vocabulary, rank = tokens.vocabulary.sorted()
         nodes = np.empty((order, len(tokens.ids)), np.int32)
         remap(tokens.ids, rank, nodes[0])
@@ -161,6 +162,8 @@ class NgramTable:
     @classmethod
     def union(cls, tables: Sequence["NgramTable"]) -> tuple["NgramTable", list[np.ndarray]]:
         """Merge the tables, and tell where each one's nodes went. The order of merging leaves no trace."""
+        from lextally.counts.pairs import rank_pairs
+
         words = [Tokens(t.last[: t.levels[1]], np.array([0, t.levels[1]]), t.vocabulary) for t in tables]
         merged = Tokens.concatenate(words).sorted()
         places = [np.empty(len(table), np.int32) for table in tables]

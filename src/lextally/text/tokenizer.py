@@ -11,12 +11,10 @@ import numpy as np
 from lextally.runtime.threads import map_threads, spans
 from lextally.text import markup, words
 from lextally.text.cleaning import STEPS, TOKENISING_STEPS, Cleaning
-from lextally.text.identifiers import mask_identifiers
 from lextally.text.phrases import Phrases
 from lextally.text.scanning import Scanned, StrayNulError, scanner, unsplit_kinds
 from lextally.text.tokens import Tokens
 from lextally.text.vocabulary import Vocabulary, WordIndex
-from lextally.text.wordlists import load_replacements, load_words
 
 Texts = Any  # Texts are a list of str or a Polars string column. Naming Polars here would mean importing it.
 
@@ -50,6 +48,8 @@ class Tokenizer:
     @classmethod
     def of(cls, cleaning: Cleaning | str | None, default: Iterable[str] = ("case",)) -> "Tokenizer":
         """Make a tokeniser from a job's default steps, changed as the user asked."""
+        from lextally.text.wordlists import load_replacements, load_words
+
         asked = Cleaning.of(cleaning)
         steps = asked.steps_over(step for step in default if step != "stems" or words.has_stemmer(asked.language))
 
@@ -124,6 +124,8 @@ class Tokenizer:
         if self.rule == "sklearn":
             tokens = tokens.rewrite([word if len(word) > 1 else "" for word in tokens.vocabulary.words])
         if "identifiers" in self.steps:
+            from lextally.text.identifiers import mask_identifiers
+
             tokens = mask_identifiers(tokens)
         return self.clean_words(tokens) if self._cleans_words else tokens
 
