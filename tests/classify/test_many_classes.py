@@ -12,7 +12,7 @@ import lextally as lt
 from benchmarks.many_classes import named_by_rare_words
 from lextally.classify.data import labels
 from lextally.classify.model.explanation import strongest_words
-from lextally.classify.training import base_learners
+from lextally.classify.training import plan
 from lextally.classify.training.blending import HeldScores
 from lextally.io.modelfile import save_model
 from lextally.learn.calibration import fit_blend
@@ -35,7 +35,7 @@ def test_logistic_probabilities_stay_calibrated(rows):
 
 
 def test_auto_gives_up_logistic_before_memory(rows, monkeypatch):
-    monkeypatch.setattr(base_learners, "_MOST_JOINT_CELLS", 200 * 1000)
+    monkeypatch.setattr(plan, "_MOST_CELLS", 200 * 1000)
     model = lt.Classifier().fit(rows[0][:1500], rows[1][:1500]).model_
     assert not any("logistic" in name for name in model.about["members"])
 
@@ -173,7 +173,7 @@ def test_a_sample_of_ranks_gives_the_factors_of_all_classes():
     scores = random.normal(size=(2, 1500, 600)).astype(np.float32)
     codes = np.array([random.choice(600, p=row) for row in softmax(2.0 * scores[0].astype(float) + scores[1])])
     truth = labels.Labels(list(map(str, range(600))), np.arange(1500), codes, np.ones(1500))
-    sample = HeldScores(scores=scores, labels=truth, tenths=codes % 10).sample()
+    sample = HeldScores(scores=scores, labels=truth, folds=codes % 10).sample()
     assert sample.scores.shape[2] < 50
     sampled = fit_blend(sample.scores, sample.labels.codes, stands_for=sample.stands_for)
     assert sampled == pytest.approx(fit_blend(scores, codes), rel=0.05)

@@ -37,14 +37,6 @@ def test_every_way_to_predict_shares_its_rows_among_threads(way, ticket_model, m
     assert [batch for batch in batches if batch[0]] == [(2500, False), (2500, False)]
 
 
-@pytest.mark.parametrize(("rows", "words", "has_svm"), [(900, 8, True), (1100, 8, False), (1100, 150, True)])
-def test_auto_leaves_out_the_svm_only_on_enough_short_texts(rows, words, has_svm):
-    random = np.random.default_rng(0)
-    texts = [" ".join(f"w{word}" for word in row) for row in random.integers(0, 5000, (rows, words))]
-    members = lt.Classifier().fit(texts, np.arange(rows) % 2).model_.info()["members"]
-    assert any(name.startswith("svm") for name in members) == has_svm
-
-
 @pytest.mark.parametrize("weighting", ["tfidf", "counts"])
 def test_joined_blocks_weigh_as_each_block_does(weighting):
     inputs = Inputs([["my parcel is late late", "", "a refund"], ["today", "again", ""]], [["web", "mail", "web"]])

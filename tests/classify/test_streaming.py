@@ -7,7 +7,7 @@ import polars as pl
 import pytest
 
 import lextally as lt
-from lextally.classify.training.streaming import Digest
+from lextally.classify.training.streaming import SummedRows
 from lextally.io import chunks
 
 
@@ -62,7 +62,7 @@ def test_a_cluster_gives_the_same_even_when_a_worker_is_killed(corpus, cluster, 
     local = lt.Classifier("nb").fit(corpus)
     local.predict_file(corpus, tmp_path / "local.csv")
     monkeypatch.setattr(chunks, "_LARGEST", 50_000)
-    digest, mark, here = Digest.of, tmp_path / "killed", os.getpid()
+    digest, mark, here = SummedRows.of, tmp_path / "killed", os.getpid()
 
     def dying(table, *shared):
         if table.column("label")[0] == "class 3" and os.getpid() != here and not mark.exists():
@@ -70,7 +70,7 @@ def test_a_cluster_gives_the_same_even_when_a_worker_is_killed(corpus, cluster, 
             os.kill(os.getpid(), signal.SIGKILL)
         return digest(table, *shared)
 
-    monkeypatch.setattr(Digest, "of", dying)
+    monkeypatch.setattr(SummedRows, "of", dying)
     remote = lt.Classifier("nb", scheduler=cluster).fit(corpus)
     assert mark.exists()
     assert saved(remote, tmp_path / "a") == saved(local, tmp_path / "b")

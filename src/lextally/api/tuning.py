@@ -1,4 +1,4 @@
-"""`lt.tune`."""
+"""Grid search for the library."""
 
 import os
 from collections.abc import Mapping, Sequence
@@ -37,11 +37,31 @@ def tune(
     scheduler: Any = None,
     **fixed: Any,
 ) -> tuning.Tuning:
-    """Cross-validate a grid of classifier settings, beside plain training. The result's `model` is the winner, fitted.
+    """Cross-validate a grid of classifier settings beside plain training, and refit the winner.
 
-    `X` and `y` are as for `Classifier.fit`. `grid` is a TOML file, or a dict like
-    `{"ngrams": ["1", "1-2"], "svm": {"C": [0.1, 1]}}`. A keyword such as `method="svm"` or `min_df=2` fixes that axis.
-    The other parameters are those of `Classifier`.
+    Parameters
+    ----------
+    X, y : texts and labels, a table or a file
+        The training rows, as for `Classifier.fit`. Each row has one label.
+    grid : dict, str or Path, optional
+        A TOML file, or a dict like `{"ngrams": ["1", "1-2"], "svm": {"C": [0.1, 1]}}`. The default tries every method.
+    cleaning : Cleaning or str, optional
+        The cleaning that every setting starts from.
+    text, category, weight : str, optional
+        The columns of a table, as for `Classifier`. `text` and `category` may be lists.
+    holdout, group, latest, dates : optional
+        The rows to hold out, as for `Classifier`. The default is five stratified folds.
+    seed : int, default=0
+        The seed of the folds.
+    threads, memory, scheduler : optional
+        The most threads and memory to use, and a Dask address or client, as for `Classifier`.
+    **fixed
+        A keyword such as `method="svm"` or `min_df=2` fixes that axis.
+
+    Returns
+    -------
+    Tuning
+        Every trial and the held-out score. Its `model` is the winner, as a fitted `Classifier`.
     """
     settings = Grid.of(grid, fixed, Cleaning.of(cleaning))
     columns: dict[str, Any] = {"text": text, "category": category, "weight": weight}

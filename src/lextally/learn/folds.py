@@ -12,6 +12,7 @@ from lextally.io.columns.times import DATE_ORDERS, read_times
 from lextally.io.tables.table import Table
 from lextally.runtime.errors import InputError, check_choice, option
 from lextally.runtime.threads import map_threads
+from lextally.text.hashing import MULTIPLIER
 
 FOLDS = 5
 ALWAYS_TRAINED = -1  # The fold of a row that is never held out.
@@ -19,8 +20,13 @@ ALWAYS_TRAINED = -1  # The fold of a row that is never held out.
 
 def draws(keys: np.ndarray, seed: int = 0) -> np.ndarray:
     """Draw a number from 0 to 1 for each 64-bit key. It depends on that key alone, so chunks and shards agree."""
-    salted = keys.astype(np.uint64, copy=False) ^ np.uint64(seed * 0x9E3779B97F4A7C15 % 2**64)
+    salted = keys.astype(np.uint64, copy=False) ^ np.uint64(seed * int(MULTIPLIER) % 2**64)
     return salted * np.uint64(0xD6E8FEB86659FD93) / 2.0**64
+
+
+def draw_folds(keys: np.ndarray, n_folds: int, seed: int) -> np.ndarray:
+    """Give each key a random fold. The draws differ from those that held rows out, so that those rows can be split."""
+    return (n_folds * draws(keys, seed + 2)).astype(np.intp)
 
 
 def fold_masks(folds: np.ndarray) -> list[np.ndarray]:

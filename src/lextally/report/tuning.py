@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from itertools import combinations
 from numbers import Real
 
-from lextally.classify.tuning.grid import strength
+from lextally.classify.tuning.grid import path_axis
 from lextally.classify.tuning.search import Trial, Tuning
 from lextally.report.page import render_template
 
@@ -23,7 +23,7 @@ class HeatMap:
 
 
 def _levels(trials: Sequence[Trial], axis: str) -> list[str]:
-    """The values that an axis takes: numbers in rising order, then the others."""
+    """List the values that an axis takes: numbers in rising order, then the others."""
 
     def order(trial: Trial) -> tuple[float, bool, str]:
         value = trial.setting.get(axis)
@@ -37,7 +37,7 @@ def _best(trials: Iterable[Trial]) -> float | None:
 
 
 def _map(title: str, trials: Sequence[Trial], down: Sequence[str], across: str) -> HeatMap:
-    """A row for each value of each axis in `down`."""
+    """Make a map with a row for each value of each axis in `down`."""
     rows, columns = [(axis, level) for axis in down for level in _levels(trials, axis)], _levels(trials, across)
     by_column = [[trial for trial in trials if trial.shown(across) == column] for column in columns]
     values = [[_best(t for t in some if t.shown(axis) == level) for some in by_column] for axis, level in rows]
@@ -50,7 +50,7 @@ def _varying(trials: Sequence[Trial], axes: Iterable[str]) -> list[str]:
 
 
 def _effect(trials: Sequence[Trial], axis: str) -> float:
-    """What the worst value of an axis costs, with every other axis at its best."""
+    """Return what the worst value of an axis costs, with every other axis at its best."""
     bests = [_best(t for t in trials if t.shown(axis) == level) or 0.0 for level in _levels(trials, axis)]
     return max(bests) - min(bests)
 
@@ -61,7 +61,7 @@ def render(result: Tuning) -> str:
     methods = {trial.setting["method"]: None for trial in ran}
     groups = {method: [trial for trial in ran if trial.setting["method"] == method] for method in methods}
     learners = [
-        _map(method, trials, _varying(trials, features) or ["method"], strength(method))
+        _map(method, trials, _varying(trials, features) or ["method"], path_axis(method))
         for method, trials in groups.items()
     ]
     winner = groups[result.best.setting["method"]]

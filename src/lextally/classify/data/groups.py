@@ -1,8 +1,8 @@
-"""Which rows are copies or near copies of one another. A group is held out whole, and counts once in an interval.
+"""Grouping the rows that are copies or near copies. A group is held out whole, and counts once in an interval.
 
 Rows that are all at hand are searched with `find_copies`. Rows that pass by in chunks are kept for that search while
-they are few. Past that, each gets a key of its own making: the heart of its longest clause, which a changed
-number, a greeting or a signature seldom touches. The way taken depends on the rows, never on their cut into chunks.
+they are few. Past that, each row's key is the middle of its longest clause, which a changed number, a greeting or a
+signature seldom touches. The groups depend on the rows alone, never on how they were split into chunks.
 """
 
 from collections.abc import Sequence
@@ -10,20 +10,21 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from lextally.classify.data.sampling import FEW_ROWS, draws
 from lextally.counts.copies import clause_keys, find_copies
+from lextally.learn.folds import draws
 from lextally.text.tokens import Tokens
 
+FEW_ROWS = 2000  # So few rows are always searched, since even a fixed method cross-validates them.
 _MOST_SEARCHED_TOKENS = 500_000
 _TEMPLATE_SHARE, _TEMPLATE_TEXTS = 0.02, 10  # A clause in this many different texts is a template's, and joins none.
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Groups:
-    keys: np.ndarray  # For each row at hand, a uint64 that it shares with its group.
-    count: int  # Of groups among all rows; an estimate unless they were `searched`.
+    keys: np.ndarray  # Each row at hand has a uint64 that it shares with its group.
+    count: int  # This number of groups among all rows is an estimate unless they were `searched`.
     searched: bool = True
-    templated_share: float = 0.0  # Of rows in groups that are too large to hold out, and so were taken apart.
+    templated_share: float = 0.0  # This share of rows was in groups too large to hold out, which were taken apart.
 
     @classmethod
     def search(
@@ -36,12 +37,12 @@ class Groups:
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class GroupSketch:
-    """What is needed to group rows that come in chunks. Rows outside a sample can be dropped from it."""
+    """A sketch holds what is needed to group rows that come in chunks. Rows outside a sample can be dropped from it."""
 
     hashes: np.ndarray
-    texts: list[list[Tokens]]  # Each chunk's fields, while they are few enough to search.
-    clauses: np.ndarray  # Each row's clause key, once they are not.
-    rows: int  # With those that were dropped.
+    texts: list[list[Tokens]]  # Each chunk's fields are kept while they are few enough to search.
+    clauses: np.ndarray  # After that, each row has a clause key instead.
+    rows: int  # This counts the dropped rows too.
     tokens: int
 
     @classmethod
@@ -70,17 +71,17 @@ class GroupSketch:
         return replace(self, texts=[], clauses=clause_keys(self._fields(), self.hashes)) if self.texts else self
 
     def needed(self, share: float, seed: int) -> np.ndarray:
-        """The rows whose group may yet turn out to be drawn into a sample of this share."""
+        """Mark the rows whose group may yet turn out to be drawn into a sample of this share."""
         if self.texts:
             return np.ones(len(self.hashes), bool)
         return (draws(self.hashes, seed) < share) | (draws(self.clauses, seed) < share)
 
     def take(self, keep: np.ndarray) -> "GroupSketch":
-        """Given a mask of all rows that are `needed`."""
+        """Keep the rows of a mask, which must include all that are `needed`."""
         return self if self.texts else replace(self, hashes=self.hashes[keep], clauses=self.clauses[keep])
 
     def groups(self, share: float, seed: int, strata: np.ndarray | None = None) -> Groups:
-        """The groups of its rows, which must include all that are `needed` for this share and seed."""
+        """Group the rows, which must include all that are `needed` for this share and seed."""
         if self.texts:
             return Groups.search(self._fields(), strata, self.hashes)
         sample = draws(self.hashes, seed) < share

@@ -6,90 +6,76 @@ from dataclasses import dataclass
 import numpy as np
 
 from lextally.classify.training.matrix import Fold, TrainingMatrix, View
-from lextally.classify.training.methods import METHODS, Problem, Stage, Visit
+from lextally.classify.training.methods import METHODS, LearningProblem, Stage, Visit
 from lextally.classify.training.recipe import AUTO
-from lextally.learn.coefficients import Coefficients, class_scores, sparse_sum
-from lextally.learn.linear import linear_scores
+from lextally.learn.coefficients import Coefficients, class_scores, linear_scores, sparse_sum
 from lextally.learn.matrix import Matrix
-
-_MOST_JOINT_CELLS = 100_000_000  # Rows times classes. The logistic learner alone keeps a state for them all at once.
-_ROWS_FOR_A_BLEND = 1000  # With fewer, the blend leans on the first learner.
-_FEW_ENTRIES = 4_000_000
-_SHORT_TEXT = 800  # Features in a row: about a hundred words.
-_TOLERANCE = 0.1  # Solving more exactly than this changes no accuracy.
-_ROUGH_TOLERANCE = 0.4
 
 
 @dataclass(frozen=True)
 class BaseLearner:
     method: str
     view: View
-    strengths: tuple[float, ...]
-    exact: bool = False  # Along close strengths, a loose fit would stay at the answer to the one before.
-    rough: bool = False  # Only its accuracy is wanted, to within the noise of a fold.
+    path: tuple[float, ...]  # These are rising values of C or alpha. Each is a member of the blend.
+    slack: float = 1.0  # This multiplies the plan's tolerance, where a rough fit will do.
 
     def names(self) -> list[str]:
-        return [f"{self.method} on {self.view}, {METHODS[self.method].strength}={value:g}" for value in self.strengths]
+        return [f"{self.method} on {self.view}, {METHODS[self.method].parameter}={value:g}" for value in self.path]
 
     def score(self, fold: Fold, stages: Sequence[Stage] | None = None) -> np.ndarray:
-        """Stages by held-out rows by classes. By default there is a stage for each strength."""
-        stages = stages or [Stage(strength, fold.weights) for strength in self.strengths]
+        """Return the scores as stages by held-out rows by classes. By default, the stages follow the path."""
+        stages = stages or [Stage(value, fold.weights) for value in self.path]
         held = fold.held_rows(self.view)
         scores = np.empty((len(stages), len(held), fold.matrix.classes), np.float32)
 
         def visit(stage: int, classes: slice, coefficients: Coefficients) -> None:
-            scores[stage, :, classes] = _in_use(class_scores(held, coefficients), classes)
+            scores[stage, :, classes] = _unpadded(class_scores(held, coefficients), classes)
 
         self._solve(fold, stages, visit)
         return scores
 
-    def coefficients(self, fold: Fold, factors: np.ndarray) -> np.ndarray:
-        """The sum of the coefficients at each strength, times its factor."""
-        used = np.flatnonzero(factors)
-        total = self._zeros(fold)
+    def coefficients(self, fold: Fold, factors: np.ndarray) -> Coefficients:
+        """Add up the coefficients along the path, each times its factor, with a row for every feature of the fold."""
+        stages = [Stage(self.path[at], fold.weights) for at in np.flatnonzero(factors)]
+        factors, places = factors[factors != 0].astype(np.float32), fold.places(self.view)
+        if fold.matrix.plan.sparse:
+            parts: list[Matrix] = []
+            self._solve(fold, stages, lambda at, _, part: parts.append(part.with_values(factors[at] * part.values)))
+            return sparse_sum(parts).move_rows(np.r_[*places], fold.matrix.width + 1)
+        total, ends = _zeros(fold.matrix), np.cumsum([place.stop - place.start for place in places])
 
         def visit(stage: int, classes: slice, coefficients: np.ndarray) -> None:
-            total[:, classes] += np.float32(factors[used[stage]]) * _in_use(coefficients, classes)
+            for place, block in zip(places, np.split(coefficients, ends[:-1]), strict=True):
+                total[place, classes] += factors[stage] * _unpadded(block, classes)
 
-        self._solve(fold, [Stage(self.strengths[at], fold.weights) for at in used], visit)
+        self._solve(fold, stages, visit)
         return total
 
-    def sparse_coefficients(self, fold: Fold, factors: np.ndarray) -> Matrix:
-        """The same for many classes, but with a row for every feature of the fold."""
-        used, parts = np.flatnonzero(factors), []
-
-        def visit(stage: int, classes: slice, coefficients: Matrix) -> None:
-            parts.append(coefficients.with_values(np.float32(factors[used[stage]]) * coefficients.values))
-
-        self._solve(fold, [Stage(self.strengths[at], fold.weights) for at in used], visit)
-        return sparse_sum(parts).move_rows(np.r_[*fold.places(self.view)], fold.matrix.width + 1)
-
     def score_then_finish(self, fold: Fold) -> tuple[np.ndarray, np.ndarray]:
-        """Held-out scores, and the coefficients after also learning from the held rows: two fits for about one."""
-        held, final = fold.held_rows(self.view), self._zeros(fold)
+        """Return the held-out scores, and the coefficients after going on to learn from the held rows too."""
+        held, final = fold.held_rows(self.view), _zeros(fold.matrix)
         scores = np.empty((len(held), fold.matrix.classes), np.float32)
 
         def visit(stage: int, classes: slice, coefficients: np.ndarray) -> None:
             nonlocal final
             if stage == 0:
-                scores[:, classes] = _in_use(linear_scores(held, coefficients), classes)
-            elif self.method == "nb":  # It derives all classes at once into a new table, which needs no copy.
+                scores[:, classes] = _unpadded(linear_scores(held, coefficients), classes)
+            elif self.method == "nb":  # Naive Bayes derives all classes at once into a new table, which needs no copy.
                 final = coefficients
             else:
-                final[:, classes] = _in_use(coefficients, classes)
+                final[:, classes] = _unpadded(coefficients, classes)
 
-        stages = [Stage(self.strengths[0], weights) for weights in (fold.weights, fold.matrix.labels.weights)]
-        self._solve(fold, stages, visit)
+        self._solve(fold, [Stage(self.path[0], fold.weights), Stage(self.path[0], fold.matrix.labels.weights)], visit)
         return scores, final
 
     def _solve(self, fold: Fold, stages: Sequence[Stage], visit: Visit) -> None:
-        problem = Problem(
+        problem = LearningProblem(
             rows=fold.rows(self.view),
             labels=fold.matrix.labels,
             weights=fold.weights,
             stages=stages,
             squared_norm=fold.squared_norm(self.view),
-            tolerance=self._tolerance(fold.matrix),
+            tolerance=self.slack * fold.matrix.plan.tolerance,
             alpha=fold.matrix.recipe.alpha,
             vocabulary_size=fold.vocabulary_size,
             summed=fold.summed,
@@ -97,55 +83,35 @@ class BaseLearner:
         )
         METHODS[self.method].solve(problem, visit)
 
-    def _tolerance(self, matrix: TrainingMatrix) -> float:
-        """Unnormalised counts converge slowly. On few rows, one changed answer shows, and exactness costs little."""
-        tfidf = matrix.recipe.term_weighting == "tfidf"
-        tightest = 0.01 if tfidf else 0.002
-        if matrix.has_cuts:
-            return tightest
-        if tfidf and not self.exact:
-            return _ROUGH_TOLERANCE if self.rough else _TOLERANCE
-        return min(max(matrix.rows / 1e6, tightest), _TOLERANCE / 2)
 
-    def _zeros(self, fold: Fold) -> np.ndarray:
-        height = sum(place.stop - place.start for place in fold.places(self.view))
-        return np.zeros((height, fold.matrix.classes), np.float32)
+def _zeros(matrix: TrainingMatrix) -> np.ndarray:
+    return np.zeros((matrix.width + 1, matrix.classes), np.float32)
 
 
-def _in_use(padded: np.ndarray, classes: slice) -> np.ndarray:
-    """Without the spare columns that the solver pads a slice of classes with."""
+def _unpadded(padded: np.ndarray, classes: slice) -> np.ndarray:
+    """Drop the spare columns with which the solver pads a slice of classes."""
     return padded[:, : classes.stop - classes.start]
 
 
-def _needs_svm(matrix: TrainingMatrix) -> bool:
-    """It costs as much as the other learners together, and adds nothing to their blend on a few thousand sentences."""
-    large, long_texts = matrix.entries > _FEW_ENTRIES, matrix.entries > _SHORT_TEXT * matrix.rows
-    return matrix.rows < _ROWS_FOR_A_BLEND or large or long_texts or matrix.embedded is not None
-
-
 def base_learners(matrix: TrainingMatrix) -> list[BaseLearner]:
-    """The first is the one to rely on when too few rows can be held out to choose."""
+    """List the learners to blend. The blend relies on the first when too few rows can be held out to choose."""
     recipe = matrix.recipe
 
-    def learner(method: str, view: View, *strengths: float) -> BaseLearner:
-        given = getattr(recipe, METHODS[method].strength)
-        return BaseLearner(method, view, (strengths or (METHODS[method].default,)) if given is None else (given,))
+    def learner(method: str, view: View, *path: float) -> BaseLearner:
+        given = getattr(recipe, METHODS[method].parameter)
+        return BaseLearner(method, view, (path or (METHODS[method].default,)) if given is None else (given,))
 
     if recipe.method != AUTO:
         return [learner(recipe.method, "all")]
     learners = [learner("svm", "counts", 0.3, 3)]
-    if matrix.is_sparse:
+    if matrix.plan.sparse:
         learners = [learner("svm", "counts"), learner("nbsvm", "counts")]
         if not matrix.labels.multi_label:
             learners += [learner("logistic", "counts")]
-    elif matrix.labels.multi_label:  # Each label is rare, and hangs on a few words.
+    elif matrix.labels.multi_label:  # Each label is rare, and depends on a few words.
         learners += [learner("nbsvm", "counts", 0.1, 0.3)]
     else:
-        if not _needs_svm(matrix):
-            learners = []
         learners += [learner("logistic", "counts"), learner("nbsvm", "words"), learner("nb", "counts", 0.005, 0.05)]
     if matrix.embedded:
         learners += [learner("svm", "all", 0.3, 3), learner("logistic", "embedding", 5, 50)]
-    if not matrix.is_sparse and matrix.rows * matrix.classes > _MOST_JOINT_CELLS:
-        learners = [learner for learner in learners if learner.method != "logistic"]
-    return learners
+    return [learner for learner in learners if learner.method != matrix.plan.blend_omits]

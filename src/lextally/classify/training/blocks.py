@@ -19,6 +19,7 @@ from lextally.classify.model.blocks import (
     term_weights,
 )
 from lextally.classify.model.columns import Inputs
+from lextally.classify.training.plan import character_ngrams
 from lextally.classify.training.recipe import Recipe
 from lextally.counts.features import Features
 from lextally.counts.weighting import weigh
@@ -27,16 +28,13 @@ from lextally.runtime.threads import map_threads
 from lextally.text.tokens import END, START, Tokens
 from lextally.text.vocabulary import Vocabulary
 
-# Character n-grams help most where words are too few to go round, so the more tokens there are, the fewer are used.
-_CHARACTERS_UP_TO = {2_000_000: (2, 5), 8_000_000: (5, 5)}
 _TOKENS_FOR_THREADS = 400_000  # With more, each block shares out its own work. With fewer, each takes a thread.
-_UNSPACED = 1.5  # Characters to a token. With fewer, the script is one whose letters are tokens.
 _MARKS = Tokens(np.arange(2, dtype=np.int32), np.array([0, 2]), Vocabulary.of([START, END]))
 
 
 @dataclass(frozen=True, eq=False)
 class JoinedBlocks:
-    """The counts of some blocks side by side, so that each fold and learner has only to write new values."""
+    """Some blocks' counts are joined once, so that each fold and learner has only to write new values."""
 
     parts: Matrix  # Each block's part of a row is a row of its own here, as it has a length of its own.
     norms: list[float]
@@ -50,7 +48,7 @@ class JoinedBlocks:
         return cls(joined, [block.norm for block in blocks])
 
     def weigh(self, weighting: str, scales: Sequence[np.ndarray]) -> Matrix:
-        """What `FeatureBlock.weigh` gives for each block, side by side."""
+        """Return what `FeatureBlock.weigh` gives for each block, side by side."""
         tf, norm = term_weights(weighting)
         parts = weigh(self.parts, np.concatenate(scales), tf, norm)
         if norm and min(self.norms) < 1:
@@ -58,27 +56,14 @@ class JoinedBlocks:
         return replace(parts, indptr=np.ascontiguousarray(parts.indptr[:: len(self.norms)]))
 
 
-def _characters(fields: Sequence[Tokens]) -> int:
-    """Count the characters in all the tokens."""
-    total = 0
-    for tokens in fields:
-        data = tokens.vocabulary.data
-        continuations = tokens.vocabulary.count_bytes((data >= 0x80) & (data < 0xC0))  # Of UTF-8.
-        total += int(tokens.counts() @ (np.diff(tokens.vocabulary.bounds) - 1 - continuations))
-    return total
-
-
 def count_blocks(
     inputs: Inputs, tokens: Sequence[Tokens], recipe: Recipe, meanwhile: Callable[[], object] | None = None
 ) -> list[tuple[FeatureBlock, Matrix]]:
-    """The blocks that the recipe calls for, with their counts. A thread that would be idle may call `meanwhile`."""
+    """Count the blocks that the recipe calls for. A thread that would be idle may call `meanwhile`."""
     kinds = [MARKED_WORDS if recipe.marks_ends else WORDS]
     size = sum(len(field.ids) for field in tokens)
-    lengths = next((lengths for most, lengths in _CHARACTERS_UP_TO.items() if size <= most), None)
-    if recipe.method == "auto" and lengths:
+    if lengths := character_ngrams(recipe, size):
         kinds.append(CHARACTERS)
-        if _characters(tokens) < _UNSPACED * size:  # Both 2-grams of a token of one letter only repeat its 3-gram.
-            lengths = max(lengths[0], 3), lengths[1]
     if recipe.length:
         kinds.append(LENGTH)
     places = [(kind, column) for kind in kinds for column in range(len(tokens))]

@@ -16,7 +16,7 @@ _QUANTILES = 199
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class TrainingWords:
-    """The words of the training rows, before any is dropped as a feature."""
+    """These are the words of the training rows, before any is dropped as a feature."""
 
     hashes: np.ndarray  # These are sorted.
     frequencies: np.ndarray

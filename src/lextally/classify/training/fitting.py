@@ -2,90 +2,83 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
-from operator import call
+from functools import partial, reduce
+from operator import call, iadd
 from typing import Any
 
 import numpy as np
 
-from lextally.classify.data.sampling import tenths
+from lextally.classify.model.decision import Answers
 from lextally.classify.training.base_learners import BaseLearner, base_learners
-from lextally.classify.training.blending import Blend, HeldScores
+from lextally.classify.training.blending import Blend, HeldScores, cross_fitted
 from lextally.classify.training.holdout import HoldOut
-from lextally.classify.training.matrix import Fold, TrainingMatrix, View
+from lextally.classify.training.matrix import Fold, TrainingMatrix
 from lextally.classify.training.methods import Stage
 from lextally.classify.training.recipe import AUTO
 from lextally.learn.coefficients import Coefficients, sparse_sum
-from lextally.learn.matrix import Matrix
+from lextally.learn.folds import draw_folds, row_order
 from lextally.runtime.notices import Advance, progress
 from lextally.runtime.threads import map_threads
 
-Part = tuple[View, Coefficients]  # One base learner's share of the model.
-
-_CURVE = (1 / 16, 1 / 8, 1 / 4, 1 / 2, 1)  # Shares of the training rows.
-_PLAIN_SVM = BaseLearner("svm", "words", (1,), rough=True)  # Cheap enough for `auto` always to have a learning curve.
+_CURVE_SHARES = (1 / 16, 1 / 8, 1 / 4, 1 / 2, 1)
+_ROUGH_SVM = BaseLearner("svm", "words", (1,), slack=4)  # This is so cheap that `auto` always has a learning curve.
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Fit:
     learners: list[BaseLearner]
-    folds: list[Fold]  # Those that were cross-validated.
+    folds: list[Fold]  # These were cross-validated. A warm start has none.
     held: HeldScores
     blend: Blend
-    final: Fold  # The vocabulary and IDF of the coefficients.
+    final: Fold  # This has the vocabulary and IDF of the coefficients.
     coefficients: Coefficients
     learning_curve: list[list[float]]
 
     def factors(self) -> dict[str, float]:
-        """Each base learner's part in the blend."""
+        """Name each member of the blend, with its factor."""
         names = [name for learner in self.learners for name in learner.names()]
         return {name: round(factor, 3) for name, factor in zip(names, self.blend.factors.tolist(), strict=True)}
 
+    def answers(self) -> Answers:
+        """Answer each held-out row under a blend that it had no say in. A calibration alone changes no row's class."""
+        return self.blend.answers(self.held) if self.blend.only_calibrates else cross_fitted(self.held)
+
 
 def fit(matrix: TrainingMatrix, holdout: HoldOut, seed: int, with_curve: bool) -> Fit:
-    held = partial(
-        HeldScores,
-        labels=matrix.labels.take(holdout.held),
-        tenths=tenths(holdout.groups[holdout.held], seed),
-    )
-    if holdout.warm_start:
-        return _fit_warm(matrix, holdout, held, with_curve)
-    return _fit_folds(matrix, holdout, held, with_curve)
-
-
-def _fit_warm(
-    matrix: TrainingMatrix, holdout: HoldOut, held_scores: Callable[..., HeldScores], with_curve: bool
-) -> Fit:
-    (learner,) = base_learners(matrix)
+    """Fit the recipe's learners. `auto` measures a learning curve even without `with_curve`."""
+    learners = base_learners(matrix)
+    curve = _ROUGH_SVM if matrix.recipe.method == AUTO else learners[0] if with_curve else None
+    if not holdout.warm_start:
+        final, *folds = map_threads(partial(Fold, matrix), [np.zeros(len(matrix.labels), bool), *holdout.masks()])
+        return fit_folds(learners, final, folds, holdout, seed, None if matrix.labels.multi_label else curve)
     final = Fold(matrix, holdout.held, warm_start=True)
     final.check_vocabulary()
     with progress("Training"):
-        scores, coefficients = learner.score_then_finish(final)
-    held = held_scores(scores=scores[None])
+        scores, coefficients = learners[0].score_then_finish(final)
+    held = _held_scores(scores[None], matrix, holdout, seed)
     return Fit(
-        learners=[learner],
+        learners=learners,
         folds=[],
         held=held,
         blend=Blend.fit(held),
         final=final,
         coefficients=coefficients,
-        learning_curve=_learning_curve(learner, Fold(matrix, holdout.held)) if with_curve else [],
+        learning_curve=_learning_curve(curve, Fold(matrix, holdout.held)) if curve else [],
     )
 
 
-def _fit_folds(
-    matrix: TrainingMatrix, holdout: HoldOut, held_scores: Callable[..., HeldScores], with_curve: bool
+def fit_folds(
+    learners: list[BaseLearner],
+    final: Fold,
+    folds: list[Fold],
+    holdout: HoldOut,
+    seed: int,
+    curve: BaseLearner | None = None,
 ) -> Fit:
-    learners, final = base_learners(matrix), Fold(matrix, np.zeros(len(matrix.labels), bool))
+    """Blend the learners by their scores on the `folds`, and refit them on `final`. `curve` gives a learning curve."""
     final.check_vocabulary()
-    folds = map_threads(partial(Fold, matrix), holdout.masks())
-    auto = matrix.recipe.method == AUTO
-    curves = []
-    if folds and (auto or with_curve) and not matrix.labels.multi_label:
-        curves = [partial(_learning_curve, _PLAIN_SVM if auto else learners[0], folds[0])]
-
     with progress("Training", (len(folds) + 1) * len(learners)) as advance:
-        if matrix.is_sparse:  # Made now, or each learner's thread would make its own.
+        if final.matrix.plan.sparse:  # Otherwise each learner's thread would make its own shortlists.
             map_threads(Fold.shortlists, [final, *folds])
 
         def score(learner: BaseLearner, fold: Fold) -> np.ndarray:
@@ -93,75 +86,59 @@ def _fit_folds(
             advance(1)
             return scores
 
-        scores = map_threads(call, [partial(score, learner, fold) for learner in learners for fold in folds])
-        if folds:
-            by_fold = [np.concatenate(scores[at :: len(folds)]) for at in range(len(folds))]
-            held = held_scores(scores=in_row_order(by_fold, folds))
-        else:
-            strengths = sum(len(learner.strengths) for learner in learners)
-            held = held_scores(scores=np.zeros((strengths, 0, matrix.classes)))
-        blend = Blend.fit(held)
-        # One final fit is much the longest, so the curve fills the time of the other threads.
-        tasks: list[Callable[[], Any]] = [*curves, *_final_fits(learners, final, blend, advance)]
+        tasks: list[Callable[[], Any]] = [partial(score, learner, fold) for learner in learners for fold in folds]
+        if curve and folds:
+            tasks.append(partial(_learning_curve, curve, folds[0]))
         done = map_threads(call, tasks)
-        coefficients = blend.scale(_add_up(done[len(curves) :], final))
-    return Fit(
-        learners=learners,
-        folds=folds,
-        held=held,
-        blend=blend,
-        final=final,
-        coefficients=coefficients,
-        learning_curve=done[0] if curves else [],
-    )
+        learning_curve = done.pop() if curve and folds else []
+        scores = np.zeros((sum(len(learner.path) for learner in learners), 0, final.matrix.classes), np.float32)
+        if folds:
+            scores = in_row_order([np.concatenate(done[at :: len(folds)]) for at in range(len(folds))], folds)
+        held = _held_scores(scores, final.matrix, holdout, seed)
+        blend = Blend.fit(held)
+        return Fit(
+            learners=learners,
+            folds=folds,
+            held=held,
+            blend=blend,
+            final=final,
+            coefficients=blended_coefficients(learners, final, blend, advance),
+            learning_curve=learning_curve,
+        )
+
+
+def _held_scores(scores: np.ndarray, matrix: TrainingMatrix, holdout: HoldOut, seed: int) -> HeldScores:
+    folds = draw_folds(holdout.groups[holdout.held], matrix.plan.blend_folds, seed)
+    return HeldScores(scores=scores, labels=matrix.labels.take(holdout.held), folds=folds)
 
 
 def in_row_order(scores: list[np.ndarray], folds: list[Fold]) -> np.ndarray:
-    """Each fold's scores (learners by rows by classes) as one array, with its rows in the order of the data."""
-    if len(folds) == 1:
-        return scores[0]
-    order = np.argsort(np.concatenate([np.flatnonzero(fold.held) for fold in folds]))
-    return np.concatenate(scores, axis=1)[:, order]
+    """Join the folds' scores (members by rows by classes) into one array, with its rows in the order of the data."""
+    return scores[0] if len(folds) == 1 else np.concatenate(scores, axis=1)[:, row_order([f.held for f in folds])]
 
 
 def blended_coefficients(
-    learners: list[BaseLearner], fold: Fold, blend: Blend, advance: Advance | None = None
+    learners: list[BaseLearner], fold: Fold, blend: Blend, advance: Advance = lambda _: None
 ) -> Coefficients:
     """Fit each base learner that has a part in the blend, and add them up."""
-    return blend.scale(_add_up(map_threads(call, _final_fits(learners, fold, blend, advance)), fold))
 
+    def fit_one(learner: BaseLearner, factors: np.ndarray) -> Any:
+        coefficients = learner.coefficients(fold, factors)
+        advance(1)
+        return coefficients
 
-def _final_fits(
-    learners: list[BaseLearner], fold: Fold, blend: Blend, advance: Advance | None
-) -> list[Callable[[], Part]]:
-    def fit_one(learner: BaseLearner, factors: np.ndarray) -> Part:
-        fit_learner = learner.sparse_coefficients if fold.matrix.is_sparse else learner.coefficients
-        coefficients = fit_learner(fold, factors)
-        if advance:
-            advance(1)
-        return learner.view, coefficients
-
-    factors = np.split(blend.factors, np.cumsum([len(learner.strengths) for learner in learners])[:-1])
-    return [partial(fit_one, learner, own) for learner, own in zip(learners, factors, strict=True) if own.any()]
-
-
-def _add_up(parts: list[Part], fold: Fold) -> Coefficients:
-    if fold.matrix.is_sparse:
-        return sparse_sum([part for _, part in parts if isinstance(part, Matrix)])
-    total = np.zeros((fold.matrix.width + 1, fold.matrix.classes), np.float32)
-    for view, coefficients in parts:
-        assert isinstance(coefficients, np.ndarray)
-        for place in fold.places(view):
-            own, coefficients = np.split(coefficients, [place.stop - place.start])
-            total[place] += own
-    return total
+    factors = np.split(blend.factors, np.cumsum([len(learner.path) for learner in learners])[:-1])
+    parts = map_threads(
+        call, [partial(fit_one, *pair) for pair in zip(learners, factors, strict=True) if pair[1].any()]
+    )
+    return blend.scale(sparse_sum(parts) if fold.matrix.plan.sparse else reduce(iadd, parts))
 
 
 def _learning_curve(learner: BaseLearner, fold: Fold) -> list[list[float]]:
-    """Training rows and held-out accuracy, as one learner is given ever more of the rows."""
+    """Give one learner ever more of the rows, and return pairs of training rows and held-out accuracy."""
     chances = np.random.default_rng(0).random(len(fold.weights))
-    samples = [np.where(chances < share, fold.weights, 0) for share in _CURVE]
-    stages = [Stage(learner.strengths[0], weights) for weights in samples if weights.any()]
+    samples = [np.where(chances < share, fold.weights, 0) for share in _CURVE_SHARES]
+    stages = [Stage(learner.path[0], weights) for weights in samples if weights.any()]
     if not stages:
         return []
     right = learner.score(fold, stages).argmax(axis=2) == fold.matrix.labels.codes[fold.held]

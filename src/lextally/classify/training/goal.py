@@ -20,7 +20,7 @@ _LEAST_ANSWERS = 10  # A precision on fewer held-out rows says nothing.
 
 @dataclass(frozen=True, kw_only=True)
 class Goal:
-    """The precision or the recall that the user wants for the `positive` one of two classes."""
+    """A goal is the precision or the recall that the user wants for the `positive` one of two classes."""
 
     precision: float | None = None
     recall: float | None = None
@@ -37,6 +37,9 @@ class Goal:
     def is_set(self) -> bool:
         return self.precision is not None or self.recall is not None
 
+    def needs_thresholds(self, priors: np.ndarray) -> bool:
+        return self.is_set or has_dominant_class(priors)
+
     def check(self, classes: list[str], multi_label: bool) -> None:
         given = [name for name, value in vars(self).items() if value is not None]
         if given and (multi_label or len(classes) != 2):
@@ -48,15 +51,11 @@ class Goal:
 
 @dataclass(frozen=True, eq=False)
 class ThresholdFitter:
-    """Chooses the thresholds of a model with these classes and priors, from held-out rows."""
+    """This chooses the thresholds of a model with these classes and priors, from held-out rows."""
 
     goal: Goal
     classes: list[str]
     priors: np.ndarray
-
-    @property
-    def is_needed(self) -> bool:
-        return self.goal.is_set or has_dominant_class(self.priors)
 
     def fit(self, probabilities: np.ndarray, codes: np.ndarray, *, strict: bool = False) -> np.ndarray:
         """Return thresholds that add up to 1. A goal out of reach is refused if `strict`, and otherwise approached."""
@@ -99,5 +98,7 @@ class ThresholdFitter:
             reaching = precision >= min(goal.precision, precision.max())
             at = int(np.argmax(np.where(reaching, curve.recall, -1)))  # Ties go to the strictest threshold.
         thresholds = np.empty(2)
-        thresholds[positive], thresholds[1 - positive] = sigmoid(np.array([curve.cuts[at], -curve.cuts[at]]))
+        thresholds[positive], thresholds[1 - positive] = sigmoid(
+            np.array([curve.thresholds[at], -curve.thresholds[at]])
+        )
         return thresholds

@@ -25,13 +25,13 @@ class Job:
     validation: Validation = field(default_factory=Validation)
     columns: ColumnNames = field(default_factory=ColumnNames)
     goal: Goal = field(default_factory=Goal)
-    test: Callable[[Columns, list[str]], LabelledRows] | None = None  # Reads test rows, given the columns and classes.
+    test: Callable[[Columns, list[str]], LabelledRows] | None = None  # This reads the test rows for a model.
     encoder: Source = None
     vectors: Source = None
     out_of_fold: bool = False  # Hold out every row once, however many there are.
     report: bool = False  # Also quote the held-out mistakes, and measure a learning curve.
     memory: str | int | None = None
-    scheduler: Any = None  # An address or a Dask client.
+    scheduler: Any = None  # This is an address or a Dask client.
 
     def __post_init__(self) -> None:
         method = self.recipe.method
@@ -50,7 +50,7 @@ class Job:
 
     @property
     def own_split(self) -> bool:
-        """Whether the user said which rows to hold out."""
+        """This is true if the user said which rows to hold out."""
         return self.out_of_fold or self.validation != Validation(seed=self.validation.seed)
 
     @property
@@ -74,7 +74,7 @@ class Job:
             )
 
     def settings(self) -> dict[str, Any]:
-        """The parameters of a `Classifier` that trains the same model, but for those at their default.
+        """Return the parameters of a `Classifier` that trains the same model, except those at their default.
 
         The cleaning is not among them, as the model holds its tokeniser with the word lists themselves.
         """
@@ -82,7 +82,7 @@ class Job:
         for group in (self.recipe, self.validation, self.columns, self.goal):
             for setting in fields(group):
                 value = getattr(group, setting.name)
-                # By repr, as max_df=1 is one row but max_df=1.0 is all of them.
+                # The reprs are compared because max_df=1 is one row, but max_df=1.0 is all of them.
                 if setting.name != "label" and repr(value) != repr(setting.default):
                     settings[setting.name] = value
         settings |= source_settings(encoder=self.encoder, vectors=self.vectors)

@@ -12,15 +12,15 @@ from lextally.classify.evaluation.tally import Quotable
 from lextally.classify.model.classifier import TextClassifier
 from lextally.classify.model.decision import Answers
 from lextally.classify.model.familiarity import Familiarity
-from lextally.classify.training.blending import cross_fitted
 from lextally.classify.training.counting import TrainingSet, count
 from lextally.classify.training.fitting import Fit, fit
 from lextally.classify.training.holdout import HoldOut, split
 from lextally.classify.training.job import Job
 from lextally.classify.training.shrinking import shrink
-from lextally.classify.training.thresholding import HeldAnswers, answer_test_rows, settle
+from lextally.classify.training.thresholding import HeldAnswers, answer_test_rows, threshold_and_score
 from lextally.counts.copies import warn_of_templates
 from lextally.io.chunks import Chunks
+from lextally.runtime.results import to_plain
 
 Notes = dict[str, Any]
 
@@ -70,7 +70,7 @@ def finish(job: Job, data: TrainingSet, holdout: HoldOut, fitted: Fit, notes: No
         model, held = answer_test_rows(model, data.test, seed)
     else:
         held = _held_answers(job, data, holdout, fitted, mean_squared_idf)
-    model, answers, evaluation = settle(model, held, job.goal, seed)
+    model, answers, evaluation = threshold_and_score(model, held, job.goal, seed)
     return Trained(model=model, evaluation=evaluation, held=holdout.held, answers=answers)
 
 
@@ -93,6 +93,7 @@ def _model(job: Job, data: TrainingSet, fitted: Fit, familiarity: Familiarity) -
             "rows": matrix.rows,
             "ngrams": list(job.recipe.ngrams),
             "learning_curve": fitted.learning_curve,
+            "plan": to_plain(matrix.plan),
             "members": fitted.factors(),
             "settings": job.settings(),
         },
@@ -108,11 +109,9 @@ def _held_answers(
         quotable = Quotable(examples.inputs.take(np.flatnonzero(held)), examples.kept[held], row_name)
     if held.any():
         warn_of_templates(round(data.groups.templated_share * data.matrix.rows), data.matrix.rows)
-    answers = fitted.blend.answers(fitted.held)
     return HeldAnswers(
-        # With one learner and one label to a row, only a calibration was fitted, which cannot change a row's class.
-        answers=answers if fitted.blend.only_calibrates else cross_fitted(fitted.held),
-        probabilities=answers.probabilities,
+        answers=fitted.answers(),
+        probabilities=fitted.blend.answers(fitted.held).probabilities,
         labels=fitted.held.labels,
         groups=holdout.groups[held],
         mean_squared_idf=mean_squared_idf,

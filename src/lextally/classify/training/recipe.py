@@ -1,4 +1,4 @@
-"""What the user asks of a classifier's features and learner."""
+"""The recipe: what the user asks of a classifier's features and learner."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -11,7 +11,7 @@ from lextally.learn.naive_bayes import check_alpha
 from lextally.runtime.errors import InputError, check_choice, option
 from lextally.runtime.sizes import parse_size
 
-AUTO = "auto"  # A blend of the methods, on the features of NBSVM and on character n-grams.
+AUTO = "auto"  # This blends the methods, on the features of NBSVM and on character n-grams.
 
 
 def check_cost(cost: float) -> None:
@@ -53,7 +53,7 @@ class Recipe:
         if self.method != AUTO and name not in METHODS[self.method].parameters:
             raise InputError(
                 f"{option(name)} does not apply to {option('method', self.method)}, "
-                f"which takes {option(METHODS[self.method].strength)}."
+                f"which takes {option(METHODS[self.method].parameter)}."
             )
 
     @property
@@ -70,13 +70,12 @@ class Recipe:
 
     @property
     def marks_ends(self) -> bool:
-        """Whether a text's first and last words are features of their own."""
         return METHODS[self._features_of].marks_ends and self.ngrams[1] > 1
 
     @property
     def most_bytes(self) -> int | None:
         return None if self.max_size is None else parse_size(self.max_size)
 
-    def limits(self, min_df: int = 1) -> Limits:
-        """The user's limits, with this `min_df` if they set none."""
+    def limits(self, min_df: float = 1) -> Limits:
+        """Return the user's limits, with this `min_df` if they set none."""
         return Limits(min_df if self.min_df is None else self.min_df, self.max_df, self.max_features)

@@ -24,8 +24,8 @@ from lextally.learn.matrix import Matrix
 from lextally.runtime.errors import InputError, option
 from lextally.runtime.sizes import format_size
 
-_ROOM_FOR_SCORES = 1800  # Bytes kept free for what held-out rows settle after shrinking.
-_ROOM_FOR_A_CUT = 8
+_ROOM_FOR_SCORES = 1800  # These bytes are kept free for the score and the calibration, which come after shrinking.
+_ROOM_FOR_A_THRESHOLD = 8
 _DEAD_ZONE = 0.2  # Rounding leans towards 0 by this much of a step, as zeros are what deflates best.
 _BISECTIONS = 8
 
@@ -34,11 +34,11 @@ _BISECTIONS = 8
 class Quantised:
     coefficients: Coefficients
     steps: np.ndarray
-    keeps: list[np.ndarray]  # For each block, the features that still have a coefficient.
+    keeps: list[np.ndarray]  # Each block has a mask of the features that still have a coefficient.
 
 
 class Quantiser:
-    """Coefficients, and how much an error in each feature's would move the scores."""
+    """A quantiser rounds each feature's coefficients by how much an error in them would move the scores."""
 
     def __init__(self, fold: Fold, coefficients: Coefficients) -> None:
         rows = fold.rows("all")
@@ -57,13 +57,12 @@ class Quantiser:
         wanted = np.maximum(coarseness / self._effect, self._largest / 127)
         steps = np.exp2(np.ceil(np.log2(wanted.clip(1e-30, 1e30)))).astype(np.float32)
         keep = self._largest * self._effect >= coarseness  # A feature's name costs more than its coefficients.
-        bounds = np.cumsum([counts.width for counts in self._fold.matrix.counts])
-        keeps = [known & part for known, part in zip(self._fold.known, np.split(keep, bounds), strict=False)]
+        keeps = [known & keep[place] for known, place in zip(self._fold.known, self._fold.matrix.places, strict=False)]
         return Quantised(_quantised(self._coefficients, steps, keep), steps, keeps)
 
 
 def _quantised(coefficients: Coefficients, steps: np.ndarray, keep: np.ndarray) -> Coefficients:
-    """Whole multiples of each feature's step, or 0 for a feature that is not kept."""
+    """Round to whole multiples of each feature's step, or to 0 for a feature that is not kept."""
     if isinstance(coefficients, Matrix):
         weights = without_intercepts(coefficients)
         features = weights.entry_rows()
@@ -83,7 +82,7 @@ def _rounded(values: np.ndarray, steps: np.ndarray) -> np.ndarray:
 
 
 def keep_features(model: TextClassifier, keeps: list[np.ndarray]) -> TextClassifier:
-    """Only the features where each block's mask is true."""
+    """Keep only the features where each block's mask is true."""
     if all(keep.all() for keep in keeps):
         return model
     rows = np.concatenate([*keeps, np.ones(len(model.coefficients) - model.starts[-1], bool)])
@@ -96,7 +95,7 @@ def keep_features(model: TextClassifier, keeps: list[np.ndarray]) -> TextClassif
 
 
 def shrink(whole: TextClassifier, fit: Fit, size: int | None) -> tuple[TextClassifier, Fit]:
-    """From a model with every counted feature, the one to save; and the fit, with that model's held-out scores."""
+    """Reduce a model with every counted feature to the one to save. Return it, and the fit with its held-out scores."""
     model = keep_features(whole, [scale > 0 for scale in fit.final.scales])
     if size is None or _size_of(model) <= size:
         return model, fit
@@ -111,7 +110,7 @@ def shrink(whole: TextClassifier, fit: Fit, size: int | None) -> tuple[TextClass
 
 
 def _size_of(model: TextClassifier) -> int:
-    return saved_size(model.kind, *model.to_saved()) + _ROOM_FOR_SCORES + _ROOM_FOR_A_CUT * len(model.classes)
+    return saved_size(model.kind, *model.to_saved()) + _ROOM_FOR_SCORES + _ROOM_FOR_A_THRESHOLD * len(model.classes)
 
 
 def _shrunk_scores(fit: Fit, fold: Fold, coarseness: float) -> np.ndarray:
@@ -120,10 +119,10 @@ def _shrunk_scores(fit: Fit, fold: Fold, coarseness: float) -> np.ndarray:
 
 
 def _most_exact(model: TextClassifier, quantiser: Quantiser, size: int) -> tuple[TextClassifier, float]:
-    """The most exact version of the model that fits, and its coarseness."""
+    """Find the most exact version of the model that fits, and its coarseness."""
     model = replace(
         model,
-        fingerprints=model.fingerprints.lowest(size // 160),  # A twentieth of the file.
+        fingerprints=model.fingerprints.lowest(size // 160),  # They may fill a twentieth of the file.
         blocks=[replace(block, scale=np.round(np.asarray(block.scale) * 8) / 8) for block in model.blocks],
     )
 

@@ -1,4 +1,4 @@
-"""What is settled on held-out answers once the coefficients stand: the cuts, the familiarity and the score.
+"""The last step of training: held-out answers give the thresholds, the familiarity and the score.
 
 The answers are those of cross-validation, or those to test rows of the user's own.
 """
@@ -9,7 +9,6 @@ import numpy as np
 
 from lextally.classify.data.groups import Groups
 from lextally.classify.data.labels import Labels
-from lextally.classify.data.sampling import tenths
 from lextally.classify.evaluation.figures import Evaluation
 from lextally.classify.evaluation.scoring import LabelledRows, check_labelled
 from lextally.classify.evaluation.tally import AnswerTally, Quotable
@@ -19,6 +18,7 @@ from lextally.classify.training.blending import Blend, HeldScores
 from lextally.classify.training.familiarity import calibrated
 from lextally.classify.training.goal import Goal, ThresholdFitter
 from lextally.counts.hashes import row_hashes
+from lextally.learn.folds import cross_predict, draw_folds
 from lextally.runtime.notices import notice
 from lextally.runtime.wording import shorten
 
@@ -27,27 +27,33 @@ _PROMISE_MARGIN = 0.05  # A goal that may be missed by more than this gets a not
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class HeldAnswers:
-    """A model's answers to rows that it did not learn from."""
+    """These are a model's answers to rows that it did not learn from."""
 
-    answers: Answers  # Each under a blend and a calibration that its own row had no say in.
-    probabilities: np.ndarray  # Under the model's own.
+    answers: Answers  # Each row was answered under a blend and a calibration that it had no say in.
+    probabilities: np.ndarray  # These come from the model's own blend and calibration.
     labels: Labels
     groups: np.ndarray
     mean_squared_idf: np.ndarray
-    method: str  # How they were held out, in words.
+    method: str  # This says in words how the rows were held out.
     quotable: Quotable | None = None
-    seen: int | None = None  # Of test rows, those with a fingerprint in the model.
+    seen: int | None = None  # This counts the test rows that have a fingerprint in the model.
 
 
-def settle(
+def threshold_and_score(
     model: TextClassifier, held: HeldAnswers, goal: Goal, seed: int
 ) -> tuple[TextClassifier, Answers, Evaluation | None]:
-    """The finished model, its held-out answers, and their evaluation if there are any."""
+    """Return the finished model, its held-out answers, and their evaluation if there are any."""
     answers, fitter = held.answers, ThresholdFitter(goal, model.classes, model.priors)
-    if fitter.is_needed and not model.columns.multi_label:
-        cuts = fitter.fit(held.probabilities, held.labels.codes, strict=True)
-        model = replace(model, decision=replace(model.decision, class_thresholds=cuts))
-        answers = replace(answers, chosen=_cross_fitted_choices(fitter, held, seed))
+    if goal.needs_thresholds(model.priors) and not model.columns.multi_label:
+
+        def choose(rows: np.ndarray) -> np.ndarray:
+            thresholds = fitter.fit(held.probabilities[~rows], held.labels.codes[~rows])
+            return Decision(class_thresholds=thresholds).answer(held.probabilities[rows]).chosen
+
+        thresholds = fitter.fit(held.probabilities, held.labels.codes, strict=True)
+        model = replace(model, decision=replace(model.decision, class_thresholds=thresholds))
+        # The score needs thresholds like the model's own, so each fold's come from nine tenths of the same rows.
+        answers = replace(answers, chosen=cross_predict(choose, draw_folds(held.groups, 10, seed)))
     if model.familiarity is not None:
         familiarity = calibrated(model.familiarity, held.mean_squared_idf, held.probabilities)
         model = replace(model, familiarity=familiarity)
@@ -60,20 +66,6 @@ def settle(
     if goal.is_set:
         _warn_of_unsure_goal(goal, evaluation)
     return model.noting(held_out=evaluation.summary(held.method)), answers, evaluation
-
-
-def _cross_fitted_choices(fitter: ThresholdFitter, held: HeldAnswers, seed: int) -> np.ndarray:
-    """Each fold's classes under cuts that were chosen on the other folds.
-
-    Those cuts must be like the model's own. Chosen on half the rows, or applied under another blend, they are not.
-    """
-    folds = tenths(held.groups, seed)
-    chosen = np.empty(len(folds), np.intp)
-    for fold in np.unique(folds):
-        rows = folds == fold
-        cuts = fitter.fit(held.probabilities[~rows], held.labels.codes[~rows])
-        chosen[rows] = Decision(class_thresholds=cuts).answer(held.probabilities[rows]).chosen
-    return chosen
 
 
 def _warn_of_unsure_goal(goal: Goal, evaluation: Evaluation) -> None:
@@ -91,7 +83,7 @@ def _warn_of_unsure_goal(goal: Goal, evaluation: Evaluation) -> None:
 
 
 def answer_test_rows(model: TextClassifier, test: LabelledRows, seed: int) -> tuple[TextClassifier, HeldAnswers]:
-    """The model calibrated on the user's test rows, which it never learns from, and its answers to them."""
+    """Calibrate the model on the user's test rows, which it never learns from, and answer them."""
     quotable, labels = test.for_model(model)
     check_labelled(model, labels.classes, len(labels), len(test.inputs))
     labels = labels.after(model.classes)
@@ -105,11 +97,11 @@ def answer_test_rows(model: TextClassifier, test: LabelledRows, seed: int) -> tu
     def calibrated_on(rows: np.ndarray) -> Decision:
         rows = rows & ~unknown & (labels.codes < len(model.classes))
         learned = replace(labels.take(rows), classes=model.classes)
-        return Blend.fit(HeldScores(scores=scores[None, rows], labels=learned, tenths=rows[rows])).decision
+        return Blend.fit(HeldScores(scores=scores[None, rows], labels=learned, folds=rows[rows])).decision
 
     answers = answers_under(model.decision)
     if not labels.multi_label:  # Each of several labels has too few test rows for a calibration of its own.
-        half = tenths(groups, seed) < 5
+        half = draw_folds(groups, 2, seed) == 0
         for rows in (half, ~half):
             answers.probabilities[rows] = answers_under(calibrated_on(~rows)).probabilities[rows]
         model = replace(model, decision=calibrated_on(np.ones(len(labels), bool)))

@@ -33,20 +33,20 @@ DEFAULT_GRID: dict[str, Any] = {
 }
 
 _SPELLINGS = {name.lower(): name for name in (*AXES, *LEARNERS)} | {"ngram_range": "ngrams", "cleaning": "clean"}
-_STRENGTHS = ("alpha", "C")
-_NUMBERS = ("min_df", "max_df", "max_features", *_STRENGTHS)
+_PATH_AXES = ("alpha", "C")
+_NUMBERS = ("min_df", "max_df", "max_features", *_PATH_AXES)
 
 Axes = dict[str, list[Any]]
 
 
-def strength(method: str) -> str:
-    """The axis along which a learner's fits start from one another."""
-    return METHODS[method].strength
+def path_axis(method: str) -> str:
+    """Name the axis, C or alpha, along which a learner's fits start from one another."""
+    return METHODS[method].parameter
 
 
 @dataclass(frozen=True, eq=False)
 class Setting:
-    """One point of the grid. It has a tokeniser and a recipe, or else an `error` that says why not."""
+    """A setting is one point of the grid. It has a tokeniser and a recipe, or else an `error` that says why not."""
 
     values: dict[str, Any]
     tokenizer: Tokenizer = field(default_factory=Tokenizer)
@@ -56,15 +56,15 @@ class Setting:
 
 @dataclass(frozen=True)
 class Grid:
-    """For each learner, the values of each axis. `cleaning` is what every setting starts from."""
+    """A grid has the values of each axis for each learner. Every setting starts from its `cleaning`."""
 
     learners: dict[str, Axes]
     cleaning: Cleaning
-    fixed: dict[str, Any]  # The axes that the user set as options.
+    fixed: dict[str, Any]  # The user set these axes as options.
 
     @classmethod
     def of(cls, source: str | Path | Mapping[str, Any] | None, fixed: Mapping[str, Any], cleaning: Cleaning) -> "Grid":
-        """`fixed` has the axes that the user set as options. They narrow the default grid, and add to any other."""
+        """Read a grid. The `fixed` axes, from the user's options, narrow the default grid and add to any other."""
         if source is not None and not isinstance(source, Mapping):
             source = _read(source)
         given = _parse(DEFAULT_GRID if source is None else source)
@@ -86,12 +86,12 @@ class Grid:
         return cls(learners, cleaning, {name: values[0] for name, values in pinned.items()})
 
     def default(self) -> Setting:
-        """What plain training does with the same options."""
+        """Return the setting that plain training has with the same options."""
         values = self._with_language({"method": AUTO} | self.fixed)
         return Setting(values, Tokenizer.of(self.cleaning_for(values)), _recipe(values))
 
     def files(self) -> list[str]:
-        """The stop lists that may be files, which no output may overwrite."""
+        """Name the stop lists that may be files, which no output may overwrite."""
         lists = (value for axes in self.learners.values() for value in axes.get("stop_words", ()))
         return [name for value in lists if isinstance(value, str) for name in value.split("+")]
 
@@ -105,7 +105,7 @@ class Grid:
         )
 
     def settings(self) -> list[Setting]:
-        """Every setting, once. A value that cannot be used spoils only the settings that have it."""
+        """List every setting once. A value that cannot be used spoils only the settings that have it."""
         tokenizers: dict[str, Tokenizer] = {}
         settings: dict[Any, Setting] = {}
         for values in self._points():
@@ -123,7 +123,7 @@ class Grid:
             low, high = recipe.ngrams
             values |= {"ngrams": str(low) if low == high else f"{low}-{high}", "weighting": recipe.term_weighting}
             values = {name: values[name] for name in AXES if name in values}
-            # By repr, as min_df=1 is one row but min_df=1.0 is all of them.
+            # The reprs are compared because min_df=1 is one row, but min_df=1.0 is all of them.
             settings.setdefault((tokenizer, repr(recipe)), Setting(values, tokenizer, recipe))
         return list(settings.values())
 
@@ -133,7 +133,7 @@ class Grid:
                 yield self._with_language(dict(zip(axes, point, strict=True)))
 
     def _with_language(self, values: dict[str, Any]) -> dict[str, Any]:
-        """`stop_words = true` stands for the list of the language."""
+        """Replace `stop_words = true` with the name of the language's list."""
         if values.get("stop_words") is not True:
             return values
         return values | {"stop_words": LANGUAGES.get(self.cleaning.language, self.cleaning.language)}
@@ -166,22 +166,22 @@ def _check_set_once(shared: Axes, tables: dict[str, Axes], pinned: Axes, cleanin
 
 
 def _methods(shared: Axes, tables: dict[str, Axes], pinned: Axes) -> list[str]:
-    """The learners that were named; or else the SVM, and Naive Bayes if the grid has an alpha."""
+    """List the learners that were named. If none was, C stands for the SVM and alpha for Naive Bayes."""
     methods = pinned.get("method") or [*shared.get("method", ()), *tables]
     if not methods and "alpha" in shared:
         methods = ["svm", "nb"] if "C" in shared else ["nb"]
     methods = methods or ["svm"]
     for method in methods:
         check_choice("method", method, LEARNERS)
-    for name in _STRENGTHS:
+    for name in _PATH_AXES:
         if name in shared and not any(name in _taken(method, methods) for method in methods):
-            raise InputError(f"{name} does not apply to {' or '.join(methods)}. Give {strength(methods[0])}.")
+            raise InputError(f"{name} does not apply to {' or '.join(methods)}. Give {path_axis(methods[0])}.")
     return methods
 
 
 def _taken(method: str, methods: Collection[str]) -> list[str]:
-    """The shared parameters that reach a learner: its strength, and any other that is no other learner's strength."""
-    others = {strength(other) for other in methods} - {strength(method)}
+    """List the shared parameters that reach a learner: its own path's, and any that is on no other learner's path."""
+    others = {path_axis(other) for other in methods} - {path_axis(method)}
     return [name for name in METHODS[method].parameters if name not in others]
 
 
@@ -193,16 +193,12 @@ def _has_stemmer(language: str) -> bool:
 
 
 def _axes_of(method: str, methods: list[str], shared: Axes, own: Axes) -> Axes:
-    for name in _STRENGTHS:
+    for name in _PATH_AXES:
         if name in own and name not in METHODS[method].parameters:
-            raise InputError(f"{name} does not apply to {method}. Give {strength(method)}.")
-    axes = {strength(method): METHODS[method].grid[strength(method)], "method": [method]}
+            raise InputError(f"{name} does not apply to {method}. Give {path_axis(method)}.")
+    axes = {path_axis(method): METHODS[method].grid[path_axis(method)], "method": [method]}
     taken = _taken(method, methods)
-    axes |= {
-        name: values
-        for name, values in shared.items()
-        if name != "method" and (name in taken or name not in _STRENGTHS)
-    }
+    axes |= {name: values for name, values in shared.items() if name in taken or name not in ("method", *_PATH_AXES)}
     axes |= own
     return {name: axes[name] for name in AXES if name in axes}
 
@@ -230,7 +226,7 @@ def _read(path: str | Path) -> dict[str, Any]:
 
 
 def _parse(grid: Mapping[str, Any], tables: tuple[str, ...] = LEARNERS) -> dict[str, Any]:
-    """The grid under its proper names, with a list for each axis."""
+    """Give the axes their proper names, and make each one's values a list."""
     parsed: dict[str, Any] = {}
     for key, given in grid.items():
         name = _SPELLINGS.get(str(key).strip().lower().replace("-", "_"), key)

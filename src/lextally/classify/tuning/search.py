@@ -2,7 +2,7 @@
 
 import shlex
 import time
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, fields, replace
 from functools import partial
@@ -15,7 +15,7 @@ from lextally.classify.data.examples import Examples
 from lextally.classify.model.decision import has_dominant_class
 from lextally.classify.training.job import Job
 from lextally.classify.tuning import trials
-from lextally.classify.tuning.grid import AXES, NONE, Grid, Setting, strength
+from lextally.classify.tuning.grid import AXES, NONE, Grid, Setting, path_axis
 from lextally.classify.tuning.splits import NO_ANSWER, Held, Splits
 from lextally.io.names import name_source
 from lextally.io.reading import Reading, read_table
@@ -29,7 +29,21 @@ from lextally.text.cleaning import Cleaning
 
 @dataclass(frozen=True)
 class Trial:
-    """A setting's accuracy on each fold, with their mean and standard deviation; or the `error` that stopped it."""
+    """A trial is one setting's result in a grid search.
+
+    Attributes
+    ----------
+    setting : dict
+        The value on each axis.
+    mean, spread : float or None
+        The mean and standard deviation of `scores`. A single hold-out has no spread.
+    scores : list of float
+        The accuracy on each fold.
+    seconds : float
+        The time that its fits took.
+    error : str or None
+        The reason why the setting could not run.
+    """
 
     setting: dict[str, Any]
     mean: float | None = None
@@ -50,12 +64,12 @@ class Trial:
         return "–" if value is None else str(value)
 
     def describe(self, axes: list[str]) -> str:
-        """Its value on each of these axes that it has."""
+        """Describe the setting by its values on these axes."""
         return ", ".join(f"{axis} {self.shown(axis)}" for axis in axes if axis in self.setting) or self.shown("method")
 
     @property
     def options(self) -> str:
-        """The setting and all its cleaning, as options of `lextally train classifier`."""
+        """These options of `lextally train classifier` give the setting and all its cleaning."""
         words, values = [], dict(self.setting)
         if self.cleaning:
             plain = vars(Cleaning())
@@ -72,10 +86,28 @@ class Trial:
 
 @dataclass(frozen=True, kw_only=True)
 class Tuning(Result):
-    """`model` is the grid's `best`, unless the `default`, plain training with the same options, scored higher.
+    """This is the result of a grid search.
 
-    `accuracy` and `held_out` are what to expect of it: they are from rows that had no say in the choice of a setting,
-    unlike `best.mean`.
+    Attributes
+    ----------
+    model : Classifier
+        The winner, refitted on all `rows`: the grid's `best`, unless the `default` scored higher.
+    accuracy : float
+        The accuracy to expect. Unlike `best.mean`, it is from rows that had no say in the choice of a setting.
+    held_out : dict
+        That accuracy with its interval, its baseline and the macro-F1.
+    best, default : Trial
+        The grid's best setting, and plain training with the same options. `default_won` says which won.
+    grid_held_out, default_held_out : dict
+        The two scores that were compared, on the same rows. The second is None if plain training failed.
+    compared_by : {"accuracy", "macro_f1"}
+        Macro-F1 decides if one class holds nearly all rows.
+    command : str
+        A command that trains the same model.
+    trials : list of Trial
+        Every setting, with the best first and those that failed last. They differ on the `axes`.
+    folds : ndarray of shape (n_rows,)
+        The fold in which each row was held out, or -1.
     """
 
     page: ClassVar[str] = "tuning"
@@ -86,14 +118,14 @@ class Tuning(Result):
     best: Trial
     default: Trial
     default_won: bool
-    grid_held_out: dict[str, Any]  # The two scores that were compared, on the same rows.
+    grid_held_out: dict[str, Any]
     default_held_out: dict[str, Any] | None
-    compared_by: str  # "accuracy", or "macro_f1" if one class holds nearly all rows.
-    command: str = field(compare=False)  # It trains the same model.
+    compared_by: str
+    command: str = field(compare=False)
     seconds: float = field(compare=False)
-    axes: list[str]  # Those whose value differs from trial to trial.
-    trials: list[Trial] = field(repr=False)  # The best first, and those that failed last.
-    source: str | None = field(default=None, repr=False, compare=False, metadata=NOT_IN_JSON)  # For the report.
+    axes: list[str]
+    trials: list[Trial] = field(repr=False)
+    source: str | None = field(default=None, repr=False, compare=False, metadata=NOT_IN_JSON)  # The report names it.
     folds: np.ndarray = field(repr=False, compare=False, metadata=NOT_IN_JSON)
     model: Any = field(repr=False, compare=False, metadata=NOT_IN_JSON)  # The library puts its estimator here.
 
@@ -102,16 +134,16 @@ class Tuning(Result):
         return self.default if self.default_won else self.best
 
     def ranking(self) -> list[Trial]:
-        """The trials that ran and plain training among them, by their mean accuracy. The winner leads its equals."""
+        """Rank plain training and the trials that ran by their mean accuracy. The winner leads its equals."""
         ran = [trial for trial in (*self.trials, self.default) if not trial.error]
         return sorted(ran, key=lambda trial: (-round(trial.mean or 0, 12), trial is not self.winner))
 
     def leaders(self, count: int) -> list[tuple[int, Trial]]:
-        """The top of the ranking with its ranks, and plain training wherever it came."""
+        """Return the first `count` trials with their ranks, and plain training wherever it came."""
         return [(rank, trial) for rank, trial in enumerate(self.ranking(), 1) if rank <= count or trial is self.default]
 
     def verdict(self) -> str:
-        """How the grid did against plain training."""
+        """Say how the grid did against plain training."""
         if self.default_held_out is None:
             return f"Plain training could not run beside the grid. {self.default.error}"
         grid, default = (score[self.compared_by] for score in (self.grid_held_out, self.default_held_out))
@@ -122,10 +154,10 @@ class Tuning(Result):
         return f"On held-out rows, {scores}, so {'plain training' if self.default_won else 'the grid'} wins."
 
     def advice(self) -> str | None:
-        """What to try next, if the grid won with a C or alpha at an end of its values."""
+        """Say what to try next, if the grid won with a C or alpha at an end of its values."""
         if self.default_won:
             return None
-        best, axis = self.best.setting, strength(self.best.setting["method"])
+        best, axis = self.best.setting, path_axis(self.best.setting["method"])
         path = [trial for trial in self.trials if trial.setting | {axis: best[axis]} == best and not trial.error]
         values = [trial.setting[axis] for trial in path]
         if len(path) < 3 or path[1].mean == self.best.mean or min(values) < best[axis] < max(values):
@@ -134,9 +166,8 @@ class Tuning(Result):
         return f"The best {axis} is the {end} one tried. A grid with {beyond} values may do better."
 
     def failures(self) -> dict[str, int]:
-        """Each error, and how many trials it stopped."""
-        errors = [trial.error for trial in self.trials if trial.error]
-        return {error: errors.count(error) for error in dict.fromkeys(errors)}
+        """Count the trials that each error stopped."""
+        return dict(Counter(trial.error for trial in self.trials if trial.error))
 
 
 def _read_file(source: str, reading: Reading, job: Job) -> Examples:
@@ -144,7 +175,7 @@ def _read_file(source: str, reading: Reading, job: Job) -> Examples:
 
 
 def tune_file(job: Job, grid: Grid, source: str | Path, reading: Reading) -> Tuning:
-    """On a cluster, a worker reads the file."""
+    """Tune on a file. On a cluster, a worker reads it."""
     path = str(source if job.scheduler is None or source == "-" else Path(source).absolute())
     result = tune(job, grid, partial(_read_file, path, reading), path)
     command = _command(job, result.winner, str(source), reading)
@@ -174,8 +205,8 @@ def tune(job: Job, grid: Grid, read: trials.Read, *files: str) -> Tuning:
         default_won = default_score is not None and default_score[metric] > grid_score[metric]
         model, _ = _run(workers, trials.refit, corpus, grid.default() if default_won else settings[order[0]])
 
-    # The refit scored itself on rows that helped to choose it, so it keeps the score from here instead. But cuts change
-    # its answers, and then only its own score is for those.
+    # The refit scored itself on rows that helped to choose it, so the model keeps the score from here instead. The
+    # exception is a model with thresholds, since only its own score is for the answers that they give.
     winner, held_out = (default, default_score) if default_score and default_won else (found[order[0]], grid_score)
     own = model.about["held_out"] or {}
     if model.decision.class_thresholds is not None and own:
@@ -201,7 +232,7 @@ def tune(job: Job, grid: Grid, read: trials.Read, *files: str) -> Tuning:
 
 
 def _try_default(workers: Workers, corpus: Any, grid: Grid, splits: Splits) -> tuple[Trial, np.ndarray | None]:
-    """Plain training's trial and answers. It may fail where the grid does not, as it takes more memory."""
+    """Return plain training's trial and answers. It may fail where the grid does not, as it takes more memory."""
     plain, started = grid.default(), time.perf_counter()
     try:
         answers, _ = _run(workers, trials.cross_validate, corpus, plain)
@@ -222,7 +253,7 @@ def _trial(grid: Grid, setting: Setting, accuracies: np.ndarray, seconds: float)
 
 
 def _command(job: Job, winner: Trial, source: str, reading: Reading) -> str:
-    """The whole `lextally train classifier` that trains the winner."""
+    """Write the whole `lextally train classifier` that trains the winner."""
     given: dict[str, Any] = {}
     for group in (job.columns, reading, job.validation):
         given |= {f.name: getattr(group, f.name) for f in fields(group) if getattr(group, f.name) != f.default}
@@ -246,27 +277,27 @@ def _check_any(errors: list[str | None]) -> None:
 
 
 def _run(workers: Workers, step: Callable[[Any], tuple[Any, Any]], *task: Any) -> tuple[Any, Any]:
-    """A step's summary, and its large results: on a cluster they stay there. Here, the step has every thread."""
+    """Return a step's summary and its large results, which stay on a cluster. Locally, the step has every thread."""
     return workers.hold(step, [task])[0] if workers.remote else step(task)
 
 
 def _paths(settings: list[Setting]) -> list[list[list[int]]]:
-    """The settings by the counts that they share, then in paths that differ only in a rising C or alpha."""
+    """Group the settings by the counts that they share, and then into paths that differ only in a rising C or alpha."""
     countings: dict[Any, dict[str, list[int]]] = defaultdict(lambda: defaultdict(list))
     usable = [at for at, setting in enumerate(settings) if not setting.error]
     for at in sorted(usable, key=lambda at: _value(settings[at])):
         recipe = settings[at].recipe
-        path = repr(replace(recipe, **{strength(recipe.method): None}))  # type: ignore[arg-type]
+        path = repr(replace(recipe, **{path_axis(recipe.method): None}))  # type: ignore[arg-type]
         countings[settings[at].tokenizer, recipe.ngrams, recipe.marks_ends, recipe.length][path].append(at)
     return [list(paths.values()) for paths in countings.values()]
 
 
 def _value(setting: Setting) -> float:
-    return float(setting.values[strength(setting.recipe.method)])
+    return float(setting.values[path_axis(setting.recipe.method)])
 
 
 class _Results:
-    """What each setting predicted, filled in as the fits come back."""
+    """This collects what each setting predicted, as the fits come back."""
 
     def __init__(self, settings: list[Setting], splits: Splits) -> None:
         self.settings, self.splits = settings, splits
@@ -277,18 +308,18 @@ class _Results:
 
     def fill(self, workers: Workers, corpus: Any, budget: int) -> None:
         settings, countings = self.settings, _paths(self.settings)
-        plan = [(path, held) for paths in countings for path in paths for held in self.splits.fits]
+        fits = [(path, held) for paths in countings for path in paths for held in self.splits.fits]
 
         def tasks() -> Iterator[tuple[Any, trials.Path]]:
-            for paths in countings:  # Lazily, so that only the counts in use are in memory.
+            for paths in countings:  # Counting lazily keeps only the counts in use in memory.
                 _, (matrix,) = _run(workers, trials.count, corpus, settings[paths[0][0]])
                 for path in paths:
                     recipe, values = settings[path[0]].recipe, tuple(_value(settings[at]) for at in path)
                     yield from ((matrix, trials.Path(recipe, values, held)) for held in self.splits.fits)
 
-        with progress("Tuning", len(plan)) as advance:
+        with progress("Tuning", len(fits)) as advance:
             outcomes = workers.map(trials.score, tasks(), self.splits.parts, budget)
-            for (path, held), outcome in zip(plan, outcomes, strict=True):
+            for (path, held), outcome in zip(fits, outcomes, strict=True):
                 self._enter(path, held, outcome)
                 advance(1)
 

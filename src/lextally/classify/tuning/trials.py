@@ -16,6 +16,7 @@ from lextally.classify.training.holdout import split
 from lextally.classify.training.job import Job
 from lextally.classify.training.matrix import Fold, TrainingMatrix
 from lextally.classify.training.pipeline import finish, train
+from lextally.classify.training.plan import make_plan
 from lextally.classify.training.recipe import Recipe
 from lextally.classify.tuning.grid import Setting
 from lextally.classify.tuning.splits import NO_ANSWER, Splits
@@ -33,24 +34,24 @@ def _before_last_steps(tokenizer: Tokenizer) -> Tokenizer:
 
 
 @dataclass(frozen=True, eq=False)
-class Corpus:
-    """The rows, tokenised up to the last steps of cleaning, which settings apply to the vocabulary alone."""
+class TuningRows:
+    """The rows are tokenised up to the last steps of cleaning, which settings apply to the vocabulary alone."""
 
     job: Job
     examples: Examples
 
     def cleaned(self, tokenizer: Tokenizer) -> Examples:
-        """The rows under a setting's cleaning."""
+        """Apply a setting's cleaning to the rows."""
         examples = self.examples
         if tokenizer == examples.tokenizer:
             return examples
-        if _before_last_steps(tokenizer) != examples.tokenizer:  # A step such as "html" changes where tokens are cut.
+        if _before_last_steps(tokenizer) != examples.tokenizer:  # A step such as "html" changes the tokens themselves.
             return replace(examples, tokenizer=tokenizer, tokens=list(map(tokenizer, examples.inputs.texts)))
         last = replace(tokenizer.without(*examples.tokenizer.steps), replacements=())
         return replace(examples, tokenizer=tokenizer, tokens=list(map(last.clean_words, examples.tokens)))
 
 
-def load(task: tuple[Job, Read]) -> tuple[Splits, list[Corpus]]:
+def load(task: tuple[Job, Read]) -> tuple[Splits, list[TuningRows]]:
     job, read = task
     examples = read(replace(job, tokenizer=_before_last_steps(job.tokenizer)))
     if examples.columns.multi_label:
@@ -60,17 +61,17 @@ def load(task: tuple[Job, Read]) -> tuple[Splits, list[Corpus]]:
             "Most rows of a label sheet were chosen for being hard, so tune's scores on them would not hold. "
             "Train on the sheet instead: that scores on its random rows, and learns from its unlabelled ones."
         )
-    return Splits.of(examples, job.validation), [Corpus(job, examples)]
+    return Splits.of(examples, job.validation), [TuningRows(job, examples)]
 
 
-def count(task: tuple[Corpus, Setting]) -> tuple[None, list[TrainingMatrix]]:
+def count(task: tuple[TuningRows, Setting]) -> tuple[None, list[TrainingMatrix]]:
     corpus, setting = task
     return None, [TrainingMatrix.of(corpus.cleaned(setting.tokenizer), setting.recipe)]
 
 
 @dataclass(frozen=True, eq=False)
 class Path:
-    """One learner's path of Cs or alphas, in rising order, on the rows that are not in the `held` parts."""
+    """A learner follows these rising Cs or alphas on the rows that are not in the `held` parts."""
 
     recipe: Recipe
     values: tuple[float, ...]
@@ -79,7 +80,7 @@ class Path:
 
 @dataclass(frozen=True, eq=False)
 class Outcome:
-    predicted: np.ndarray  # Values by held rows.
+    predicted: np.ndarray  # Each value of the path has a class for each held row.
     seconds: float
     errors: list[str | None]
 
@@ -89,21 +90,23 @@ def score(task: tuple[TrainingMatrix, Path], parts: np.ndarray, budget: int) -> 
     held, classes = np.isin(parts, path.held), len(matrix.labels.classes)
     predicted = np.zeros((len(path.values), held.sum()), np.min_scalar_type(classes))
     try:
-        matrix = replace(matrix, recipe=path.recipe).pruned()
+        matrix = replace(matrix, recipe=path.recipe).planned(
+            make_plan(Job(recipe=path.recipe), matrix.shape, exact=True)
+        )
         remedy = f"use fewer {option('threads')}, a higher min_df or {option('sample')}"
         check_fits(counting.memory_needed(matrix, int(held.sum())), budget, "Each thread", remedy)
         fold = Fold(matrix, held)
         fold.check_vocabulary()
     except InputError as error:
         return Outcome(predicted, 0.0, [str(error)] * len(predicted))
-    scores = replace(base_learners(matrix)[0], strengths=path.values, exact=True).score(fold)
+    scores = replace(base_learners(matrix)[0], path=path.values).score(fold)
     predicted[:] = scores.argmax(axis=2)
     errors = [None if np.isfinite(stage).all() else "The weights overflowed. Use a lower C." for stage in scores]
     return Outcome(predicted, time.perf_counter() - started, errors)
 
 
-def cross_validate(task: tuple[Corpus, Setting]) -> tuple[np.ndarray, list[None]]:
-    """Each row's held-out class under plain training with this setting, on the grid's own groups and folds."""
+def cross_validate(task: tuple[TuningRows, Setting]) -> tuple[np.ndarray, list[None]]:
+    """Return each row's held-out class under plain training with this setting, on the grid's own groups and folds."""
     corpus, setting = task
     examples = corpus.cleaned(setting.tokenizer)
     job = replace(corpus.job, recipe=setting.recipe, tokenizer=setting.tokenizer, out_of_fold=True)
@@ -116,7 +119,7 @@ def cross_validate(task: tuple[Corpus, Setting]) -> tuple[np.ndarray, list[None]
     return answers, []
 
 
-def refit(task: tuple[Corpus, Setting]) -> tuple[TextClassifier, list[None]]:
+def refit(task: tuple[TuningRows, Setting]) -> tuple[TextClassifier, list[None]]:
     corpus, setting = task
     job = replace(corpus.job, recipe=setting.recipe, tokenizer=setting.tokenizer)
     return train(job, corpus.cleaned(setting.tokenizer)).model, []

@@ -7,10 +7,8 @@ from threadpoolctl import threadpool_limits
 
 from lextally.classify.data.examples import Examples
 from lextally.classify.data.labels import Labels, with_class_weights
-from lextally.classify.data.sampling import tenths
 from lextally.classify.training.base_learners import BaseLearner
-from lextally.classify.training.blending import Blend, HeldScores
-from lextally.classify.training.fitting import Fit, blended_coefficients, in_row_order
+from lextally.classify.training.fitting import Fit, fit_folds
 from lextally.classify.training.holdout import HoldOut
 from lextally.classify.training.matrix import Fold, TrainingMatrix
 from lextally.label.pool.graph import PoolGraph
@@ -40,25 +38,7 @@ def fit_student(matrix: TrainingMatrix, examples: Examples, graph: PoolGraph, ho
         return Fold(replace(matrix, labels=labels), held)
 
     masks = [np.zeros(len(graph), bool), *holdout.masks()]
-    with progress("Learning from the unlabelled rows", 2 * len(masks)) as advance:
-        with threadpool_limits(1, "blas"):  # The limit is global, so a fold that ends early would lift its own for all.
-            final, *folds = map_threads(guessed, masks)
-        final.check_vocabulary()
-        scores = map_threads(student.score, folds)
-        advance(len(folds))
-        held = HeldScores(
-            scores=in_row_order(scores, folds) if folds else np.zeros((1, 0, matrix.classes), np.float32),
-            labels=final.matrix.labels.take(holdout.held),
-            tenths=tenths(holdout.groups[holdout.held], seed),
-        )
-        blend = Blend.fit(held)
-        coefficients = blended_coefficients([student], final, blend, advance)
-    return Fit(
-        learners=[student],
-        folds=folds,
-        held=held,
-        blend=blend,
-        final=final,
-        coefficients=coefficients,
-        learning_curve=[],
-    )
+    # The BLAS limit is global, so a fold that ends early would lift its own for all.
+    with progress("Learning from the unlabelled rows", len(masks)) as advance, threadpool_limits(1, "blas"):
+        final, *folds = map_threads(guessed, masks)
+    return fit_folds([student], final, folds, holdout, seed)
