@@ -1,7 +1,7 @@
 import pytest
 
 from lextally import InputError, NextWordModel
-from lextally.nextword.model import learned
+from lextally.nextword.training import adapting
 
 
 def test_learning_leaves_the_shared_model_alone(full):
@@ -51,6 +51,6 @@ def test_learning_nothing_changes_nothing(full):
 
 
 def test_too_much_text_is_refused(full, monkeypatch):
-    monkeypatch.setattr(learned, "MAX_TOKENS", 5)
+    monkeypatch.setattr(adapting, "MAX_TOKENS", 5)
     with pytest.raises(InputError, match="train a new one"):
         NextWordModel.from_model(full).learn("one two three").learn("four five six")

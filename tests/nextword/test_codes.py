@@ -10,7 +10,7 @@ import pytest
 import lextally as lt
 from lextally import Cleaning, NextWordModel
 from lextally.io.modelfile import read_model
-from lextally.nextword.model.word_model import WordModel
+from lextally.nextword.adaptable import AdaptableModel
 
 ALPHABETS = {
     "symbols": string.ascii_letters + string.digits + string.punctuation,
@@ -123,7 +123,7 @@ def test_an_older_model_stops_offering_its_rare_codes(tmp_path):
     kept = trained(lines, cleaning="no-identifiers").learn("secret hunter2")
     kept.save(tmp_path / "kept.lxt")
     stored = read_model(tmp_path / "kept.lxt")
-    old = WordModel.from_saved(replace(stored, meta={k: v for k, v in stored.meta.items() if k != "settings"}))
+    old = AdaptableModel.from_saved(replace(stored, meta={k: v for k, v in stored.meta.items() if k != "settings"}))
     old.save(tmp_path / "again.lxt")
     codes = {"482", "Summer24", "hunter2", "mp3"}
     assert codes <= {item.word for item in lt.load(tmp_path / "kept.lxt").suggest("the ", 50)}

@@ -9,7 +9,7 @@ import pytest
 
 from lextally import NextWordModel
 from lextally.io.reading import Reading
-from lextally.nextword.data.layout import Layout
+from lextally.nextword.data.layout import LineLayout
 from lextally.nextword.data.sources import Files, Texts
 
 
@@ -100,11 +100,13 @@ def test_lines_that_only_look_so_are_left_alone(lines, sentences):
         "too few": ["1 one", "2 two", "3"],
         "sentences": sentences,
     }
-    assert {name: Layout.of(pl.Series(corpus)) for name, corpus in corpora.items()} == dict.fromkeys(corpora, Layout())
+    assert {name: LineLayout.of(pl.Series(corpus)) for name, corpus in corpora.items()} == dict.fromkeys(
+        corpora, LineLayout()
+    )
 
 
 @pytest.mark.parametrize("name", ["hc", "ptb"])
 def test_public_corpora_are_untouched(data, name):
     for path in (data / "text" / name).glob("*.gz"):
         with gzip.open(path, "rt", encoding="utf-8") as file:
-            assert Layout.of(pl.Series(file.readlines(300_000)).str.strip_chars_end("\n")) == Layout()
+            assert LineLayout.of(pl.Series(file.readlines(300_000)).str.strip_chars_end("\n")) == LineLayout()

@@ -12,9 +12,11 @@ import pytest
 
 import lextally as lt
 from lextally.io.modelfile import read_model
-from lextally.nextword.model.network import CONTEXT, Layer, Network
-from lextally.nextword.model.word_model import WordModel
+from lextally.nextword.adaptable import AdaptableModel
+from lextally.nextword.model.network import Layer, RecurrentNetwork
 from lextally.nextword.training import neural
+
+WINDOW = 96
 from lextally.runtime.threads import use_threads
 
 TEXTS = ["", "bak ", "bak cak d", "zork bak cel zork bak ", "bak cak .\nbal ", "bak cel dim fak gak . " * 30]
@@ -31,12 +33,12 @@ def torch(missing):
 
 def random_network(symbols, width=16, units=32):
     random = np.random.default_rng(0)
-    zeros = Network.of_zeros(symbols, width, units)
+    zeros = RecurrentNetwork.of_zeros(symbols, width, units)
     layers = [
         Layer.quantised(*(random.normal(0, 0.4, part.shape).astype(np.float32) for part in (weights, biases)))
         for weights, _, biases in (zeros.embeddings, zeros.gates, zeros.projection)
     ]
-    return Network(symbols, *layers)
+    return RecurrentNetwork(symbols, *layers)
 
 
 @pytest.fixture(scope="module")
@@ -146,7 +148,7 @@ def test_eight_bits_without_pytorch_agree_with_it(torch):
     with torch.no_grad():
         outputs, _ = model(model.embeddings[torch.tensor(stream[:60, None])], None)
         expected = torch.softmax(outputs[:, 0] @ model.embeddings.T + model.biases, dim=1).numpy()
-    found = [network.predict(stream[:length]) for length in range(1, 61)]
+    found = [network.predict(stream[:length], WINDOW) for length in range(1, 61)]
     assert expected.max(axis=1).mean() > 0.25  # It is far from uniform.
     assert np.array([masses / total for masses, total in found]) == pytest.approx(expected, abs=0.01)
 
@@ -169,12 +171,12 @@ def test_suggestions_are_the_top_of_a_distribution(untrained, distribution, text
 
 
 def test_typing_a_long_text_takes_few_steps_for_each_word(monkeypatch):
-    network, steps, step = random_network(np.arange(500, dtype=np.uint16)), [], Network._step
-    monkeypatch.setattr(Network, "_step", lambda *arguments: steps.append(1) or step(*arguments))
-    text = np.random.default_rng(0).integers(500, size=10 * CONTEXT)
-    typed = [network.predict(text[:length]) for length in range(1, len(text) + 1)]
+    network, steps, step = random_network(np.arange(500, dtype=np.uint16)), [], RecurrentNetwork._step
+    monkeypatch.setattr(RecurrentNetwork, "_step", lambda *arguments: steps.append(1) or step(*arguments))
+    text = np.random.default_rng(0).integers(500, size=10 * WINDOW)
+    typed = [network.predict(text[:length], WINDOW) for length in range(1, len(text) + 1)]
     assert len(steps) < 5 * len(text)
-    assert np.array_equal(copy.copy(network).predict(text[-2 * CONTEXT :]).masses, typed[-1].masses)
+    assert np.array_equal(copy.copy(network).predict(text[-2 * WINDOW :], WINDOW).masses, typed[-1].masses)
 
 
 def test_a_saved_model_works_without_pytorch(untrained, tmp_path, monkeypatch):
@@ -197,7 +199,7 @@ def test_a_damaged_network_is_refused(untrained, tmp_path):
     assert len(damages) == 12
     for damage in damages:
         with pytest.raises(lt.InputError, match="damaged"):
-            WordModel.from_saved(replace(stored, arrays=stored.arrays | damage))
+            AdaptableModel.from_saved(replace(stored, arrays=stored.arrays | damage))
 
 
 @pytest.mark.parametrize(

@@ -9,7 +9,7 @@ import pytest
 import lextally as lt
 from lextally import Cleaning, NextWordModel
 from lextally.io.modelfile import read_model
-from lextally.nextword.model.word_model import WordModel
+from lextally.nextword.adaptable import AdaptableModel
 
 SECRETS = {
     "my card number is ": "4111111111111111",
@@ -31,7 +31,7 @@ def as_released(model, tmp_path):
     """The model as it would be read from a file that is older than saved settings."""
     model.save(tmp_path / "old.lxt")
     saved = read_model(tmp_path / "old.lxt")
-    return WordModel.from_saved(replace(saved, meta={k: v for k, v in saved.meta.items() if k != "settings"}))
+    return AdaptableModel.from_saved(replace(saved, meta={k: v for k, v in saved.meta.items() if k != "settings"}))
 
 
 def assert_offers_no_secret(model):

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from rapidfuzz.distance import OSA
 
 from lextally import NextWordModel
-from lextally.nextword.model.prefixes import one_slip_from, starting_with
+from lextally.nextword.model.prefixes import one_typo_from, starting_with
 from lextally.text.vocabulary import Vocabulary
 
 WORDS = ["bak", "bal", "cak", "cel", "dak", "fak", "gak", "šak", "dim", "zork", "zorn", "quux", ".", "\n"]
@@ -88,8 +88,8 @@ def test_prefixes_and_typos_agree_with_edit_distance(words, typed):
 
     assert matched(starting_with(Vocabulary.of(words), typed)) == {word for word in words if word.startswith(typed)}
     near = {word for word in words if any(OSA.distance(word[:n], typed) <= 1 for n in range(len(word) + 1))}
-    slips = one_slip_from(Vocabulary.of(words), typed)
-    assert matched([*slips.likely, *slips.unlikely]) == near
+    typos = one_typo_from(Vocabulary.of(words), typed)
+    assert matched([*typos.likely, *typos.unlikely]) == near
 
 
 def test_threads_share_a_model(full, unseen):

@@ -36,7 +36,7 @@ def test_copies_of_held_out_lines_are_held_out_too(lines):
     workers, tokenizer = LocalWorkers(10**9), make_tokenizer(None)
     chunks, census = corpora.read_tokens(Texts(pl.Series(2 * lines[:1450])), tokenizer, workers, 10**9)
     lexicon = corpora.make_lexicon(census, np.ones(len(census.words), bool), tokenizer)
-    corpus = corpora.Corpus.gather(corpora.number_tokens, [tokens for tokens, _ in chunks], workers, lexicon)
+    corpus = corpora.ShardedCorpus.gather(corpora.number_tokens, [tokens for tokens, _ in chunks], workers, lexicon)
     split = holdout.hold_out(corpus, lexicon, workers, tuning=True)
     rest, held = split.rest, np.concatenate([split.tuning, split.test])
 

@@ -35,7 +35,7 @@ def test_a_rare_word_stays_where_its_context_speaks_for_it():
     assert words(model, "a roadside din")[0] == "diner"
 
 
-def test_a_likely_word_with_a_slip_beats_an_unlikely_one_without():
+def test_a_likely_word_with_a_typo_beats_an_unlikely_one_without():
     model = NextWordModel().fit(["thanks for the update"] * 200 + ["Udpath is a name"])
     assert words(model, "thanks for the udpat")[0] == "update"
     assert words(model, "udpat")[-1] == "Udpath"

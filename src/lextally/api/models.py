@@ -59,7 +59,7 @@ KINDS = {
         service="lextally.web.relevance:RelevanceService",
     ),
     "nextword": Kind(
-        model="lextally.nextword.model.word_model:WordModel",
+        model="lextally.nextword.adaptable:AdaptableModel",
         estimator="lextally.api.nextword:NextWordModel",
         commands="lextally.cli.nextword",
         service="lextally.web.nextword:NextWordService",

@@ -12,20 +12,20 @@ from lextally.api.models import write_predictions
 from lextally.io.chunks import Chunks
 from lextally.io.containers import as_table, as_texts
 from lextally.io.reading import Reading
+from lextally.nextword.adaptable import LEARNED_BYTES, AdaptableModel
 from lextally.nextword.data.sources import Files, Source, Texts, joined_cells, table_lines, text_columns
 from lextally.nextword.evaluation.figures import NextWordEvaluation, evaluate, weighted_accuracy
 from lextally.nextword.model.arpa import Export, export_arpa
 from lextally.nextword.model.scoring import NextWordExplanation, TableScorer, explain, score
 from lextally.nextword.model.suggesting import Suggestion
-from lextally.nextword.model.word_model import WordModel
-from lextally.nextword.training.pipeline import Settings, train
+from lextally.nextword.training.pipeline import NextWordSettings, train
 from lextally.runtime.errors import InputError
 from lextally.runtime.results import HeldOutScore
 from lextally.runtime.threads import use_threads
 from lextally.text.cleaning import Cleaning
 
 
-class NextWordModel(ModelEstimator[WordModel]):
+class NextWordModel(ModelEstimator[AdaptableModel]):
     """Suggests the next word, or the rest of the word being typed.
 
     Lines may be a list or column of texts, a table with its `text` column, or the path of a file or a list of `Path`s,
@@ -79,12 +79,12 @@ class NextWordModel(ModelEstimator[WordModel]):
         self.scheduler = scheduler
 
     @classmethod
-    def from_model(cls, model: WordModel) -> Self:
+    def from_model(cls, model: AdaptableModel) -> Self:
         about = model.about
         estimator = cls(**about["settings"], text=about["text"] or None, cleaning=model.lexicon.tokenizer.cleaning())
         return estimator._fitted_as(model, about["text"])
 
-    def _fitted_as(self, model: WordModel, columns: Sequence[str]) -> Self:
+    def _fitted_as(self, model: AdaptableModel, columns: Sequence[str]) -> Self:
         self._adopt(model)
         self.__dict__.pop("feature_names_in_", None)
         if columns:
@@ -113,7 +113,7 @@ class NextWordModel(ModelEstimator[WordModel]):
     @carries_warnings
     def fit(self, X: Any, y: Any = None, *, tune_on: Any = None) -> Self:
         """`tune_on` is text to fit the mixture's weights on, instead of held-out lines."""
-        settings = Settings(
+        settings = NextWordSettings(
             order=self.order,
             method=self.method,
             min_count=self.min_count,
@@ -124,7 +124,8 @@ class NextWordModel(ModelEstimator[WordModel]):
         tuning = None if tune_on is None else self._source(tune_on)
         with use_threads(self.threads):
             source = self._source(X)
-            model = train(source, settings, tune_on=tuning, memory=self.memory, scheduler=self.scheduler)
+            trained = train(source, settings, tune_on=tuning, memory=self.memory, scheduler=self.scheduler)
+        model = AdaptableModel(trained.mixture, trained.learned, trained.capitals, trained.about)
         named = hasattr(X, "columns") or isinstance(X, Mapping)
         return self._fitted_as(model, text_columns(as_table(X), source.text, ()) if named else model.about["text"])
 
@@ -139,7 +140,7 @@ class NextWordModel(ModelEstimator[WordModel]):
             if isinstance(texts, str):
                 self.model_ = model.learn(texts)
             else:
-                self.model_ = model.learn_from(self._source(texts, model.about["text"]))
+                self.model_ = model.learn_chunks(self._source(texts, model.about["text"]).chunks(LEARNED_BYTES))
         self._file = None
         return self
 
@@ -173,14 +174,14 @@ class NextWordModel(ModelEstimator[WordModel]):
     def score_samples(self, texts: Any) -> np.ndarray:
         """The log10 probability of each text as one line, its end included. Marks and repeats are held down."""
         with use_threads(self.threads):
-            return score(self.fitted, as_texts(texts), self.memory).log10_probabilities
+            return score(self.fitted, as_texts(texts)).log10_probabilities
 
     def predict_file(self, source: str | Path, output: str | Path) -> int:
         """Write each row of a file with its log10 probability and perplexity, in chunks. Gives the number of rows."""
         model, usual = self.fitted, self.fitted.about["text"]
         with use_threads(self.threads):
             chunks = Chunks(source, Reading(), self.memory, self.scheduler)
-            scorer = TableScorer(model, text_columns(chunks.head, self._columns(usual), usual), self.memory)
+            scorer = TableScorer(model, text_columns(chunks.head, self._columns(usual), usual))
             return write_predictions(scorer, chunks, output)
 
     def explain(self, texts: Any) -> NextWordExplanation:

@@ -18,9 +18,10 @@ if TYPE_CHECKING:
     from lextally.api.models import Predictor
     from lextally.io.chunks import Chunks
     from lextally.io.reading import Reading
+    from lextally.nextword.adaptable import AdaptableModel
     from lextally.nextword.evaluation.figures import NextWordEvaluation
     from lextally.nextword.model.arpa import Export
-    from lextally.nextword.model.scoring import NextWordExplanation, Reason
+    from lextally.nextword.model.scoring import NextWordExplanation, TokenReason
     from lextally.nextword.model.word_model import WordModel
 
 commands = typer.Typer()
@@ -51,11 +52,11 @@ TuneOn = Annotated[
 SHARED_OPTIONS = frozenset({"text"})
 
 
-def _open(path: Path) -> "WordModel":
+def _open(path: Path) -> "AdaptableModel":
     from lextally.api.models import open_model
-    from lextally.nextword.model.word_model import WordModel
+    from lextally.nextword.adaptable import AdaptableModel
 
-    return open_model(path, WordModel)
+    return open_model(path, AdaptableModel)
 
 
 def _show_training(summary: dict[str, Any]) -> None:
@@ -96,7 +97,7 @@ def train_nextword(
     from lextally.nextword.data.sources import Files
     from lextally.nextword.training import pipeline as training
 
-    settings = training.Settings(
+    settings = training.NextWordSettings(
         order=order, method=method, min_count=min_count, max_size=max_size, quantise=quantise, cleaning=cleaning.value()
     )
     source = Files(data, reading.sampling(), columns.text, strict=not tune_on)  # Else --text may be for that file.
@@ -148,6 +149,7 @@ def adapt(
     Example: lextally adapt keyboard.lxt my_messages.txt -o mine.lxt
     """
     started = time.perf_counter()
+    from lextally.nextword.adaptable import LEARNED_BYTES
     from lextally.nextword.data.sources import Files
 
     if not data and not forget:
@@ -157,7 +159,8 @@ def adapt(
             refuse_others(group, (), "--forget alone")
     adapted = before = _open(model)
     if data:
-        adapted = before.learn_from(Files(data, reading.sampling(), columns.text, before.about["text"], strict=True))
+        source = Files(data, reading.sampling(), columns.text, before.about["text"], strict=True)
+        adapted = before.learn_chunks(source.chunks(LEARNED_BYTES))
         if len(adapted.learned.stream) == len(before.learned.stream):
             raise InputError("The text to learn from holds no words. Give it some lines of text.")
     for word in forget or []:
@@ -211,7 +214,7 @@ def predictor(
 
     head = chunks.head
     chosen = choose_text(head, columns.text) if columns.text else text_columns(head, None, model.about["text"])
-    return TableScorer(model, chosen, chunks.budget)
+    return TableScorer(model, chosen)
 
 
 def show_evaluation(result: "NextWordEvaluation") -> None:
@@ -238,7 +241,7 @@ def explain(model: "WordModel", texts: list[str]) -> "NextWordExplanation":
     return scoring.explain(model, texts)
 
 
-def _show_reasons(title: str, reasons: "list[Reason]") -> None:
+def _show_reasons(title: str, reasons: "list[TokenReason]") -> None:
     rows = []
     for reason in reasons:
         remark = " (unknown)" if not reason.known else " (capped)" if reason.capped else ""
@@ -271,7 +274,7 @@ def demo(folder: Path) -> list[Path]:
 
     lines = read_table(FOLDER / "messages.txt").column("text")
     held = np.arange(len(lines)) % 5 == 2
-    trial = training.train(Texts(lines.filter(~held)), training.Settings())
+    trial = training.train(Texts(lines.filter(~held)), training.NextWordSettings())
     Report(evaluation.evaluate(trial, Texts(lines.filter(held)))).save(folder / "nextword.html")
-    training.train(Texts(lines), training.Settings()).save(folder / "nextword.lxt")
+    training.train(Texts(lines), training.NextWordSettings()).save(folder / "nextword.lxt")
     return [folder / "nextword.html"]

@@ -52,7 +52,7 @@ class Ngrams(NamedTuple):
     counts: np.ndarray
 
 
-class Plan(NamedTuple):
+class CountingPlan(NamedTuple):
     """What to count, in a stream of ids below `size` where each line is `start ... end`."""
 
     size: int
@@ -71,7 +71,7 @@ class Plan(NamedTuple):
         return 8 * (self.order + 1) + 17
 
 
-class _Summary(NamedTuple):
+class _RangeSummary(NamedTuple):
     """What is brought back from one range. Its n-grams stay with the worker."""
 
     frequencies: np.ndarray
@@ -81,7 +81,7 @@ class _Summary(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Counts:
+class NgramCounts:
     pieces: list[Sequence[Any]]  # For each range, a reference to its Nodes of each order.
     frequencies: np.ndarray  # [order, c]: n-grams of count c before pruning, for c up to 4.
     nodes: np.ndarray  # N-grams kept, for each order.
@@ -242,7 +242,7 @@ def _tally(
             state[level, _HAS_CHILD] = state[level, _DROPPED] = 0
 
 
-def _records(ids: np.ndarray, ranges: np.ndarray, count: int, plan: Plan) -> list[np.ndarray]:
+def _records(ids: np.ndarray, ranges: np.ndarray, count: int, plan: CountingPlan) -> list[np.ndarray]:
     """The records of one shard in `count` pieces, given the range of each position."""
     bounds = np.concatenate([[0], np.bincount(ranges, minlength=count).cumsum()])
     records = np.empty((len(ids), plan.order + 1 if plan.kneser_ney else plan.order), np.int32)
@@ -258,7 +258,7 @@ def _by_range(held: Held[None]) -> Iterator[list[Any]]:
         yield ranges.pop(0)
 
 
-def _count(pieces: list[np.ndarray], plan: Plan) -> tuple[_Summary, list[Nodes]]:
+def _count(pieces: list[np.ndarray], plan: CountingPlan) -> tuple[_RangeSummary, list[Nodes]]:
     """The n-grams of one range, from its records in every shard."""
     records = np.concatenate(pieces)
     pieces.clear()
@@ -281,10 +281,10 @@ def _count(pieces: list[np.ndarray], plan: Plan) -> tuple[_Summary, list[Nodes]]
         for level in range(order)
     ]
     largest = max(int(level.counts.max(initial=0)) for level in levels)
-    return _Summary(frequencies[:, :5], nodes, int(runs.sum()), largest), levels
+    return _RangeSummary(frequencies[:, :5], nodes, int(runs.sum()), largest), levels
 
 
-def _count_in_turn(pieces: list[np.ndarray], plan: Plan, share: int) -> tuple[_Summary, list[Nodes]]:
+def _count_in_turn(pieces: list[np.ndarray], plan: CountingPlan, share: int) -> tuple[_RangeSummary, list[Nodes]]:
     """A common word makes a range larger than a thread's share of memory. A process counts one such at a time."""
     with _LARGE_RANGE if sum(map(len, pieces)) > share else nullcontext():
         return _count(pieces, plan)
@@ -297,7 +297,9 @@ def _range_size(total: int, record_bytes: int, workers: Workers, budget: int) ->
     return max(min(wanted, room // (4 * workers.threads)), 1000)
 
 
-def _split_by_word(ids: np.ndarray, mapping: np.ndarray | None, plan: Plan, range_of: np.ndarray) -> tuple[None, list]:
+def _split_by_word(
+    ids: np.ndarray, mapping: np.ndarray | None, plan: CountingPlan, range_of: np.ndarray
+) -> tuple[None, list]:
     ids = np.require(ids if mapping is None else mapping[ids], np.int32, ["C", "W"])
     return None, _records(ids, range_of.take(ids), int(range_of[-1]) + 1, plan)
 
@@ -305,11 +307,11 @@ def _split_by_word(ids: np.ndarray, mapping: np.ndarray | None, plan: Plan, rang
 def count_ngrams(
     shards: Sequence[Any],
     occurrences: np.ndarray,
-    plan: Plan,
+    plan: CountingPlan,
     workers: Workers,
     budget: int,
     mapping: np.ndarray | None = None,
-) -> Counts:
+) -> NgramCounts:
     """Count the n-grams of `shards`, or of `mapping[shard]`. `occurrences` says how often each id occurs in those."""
     total, needed = int(occurrences.sum()), 2 * plan.record_bytes * int(occurrences.max())
     remedy = f"use part of the text with {option('sample')}"
@@ -321,7 +323,7 @@ def count_ngrams(
     ranges = _by_range(workers.hold(_split_by_word, shards, mapping, plan, range_of))
     share = budget // (2 * plan.record_bytes * workers.threads)
     summaries, pieces = zip(*workers.hold(_count_in_turn, ranges, plan, share), strict=True)
-    return Counts(
+    return NgramCounts(
         pieces=list(pieces),
         frequencies=np.sum([summary.frequencies for summary in summaries], axis=0),
         nodes=np.sum([summary.nodes for summary in summaries], axis=0),
@@ -331,7 +333,9 @@ def count_ngrams(
     )
 
 
-def _split_by_pair(tokens: Tokens, vocabulary: Vocabulary, plan: Plan, count: int) -> tuple[None, list[np.ndarray]]:
+def _split_by_pair(
+    tokens: Tokens, vocabulary: Vocabulary, plan: CountingPlan, count: int
+) -> tuple[None, list[np.ndarray]]:
     ids = np.insert(remap(tokens.ids, vocabulary.find(tokens.vocabulary)), tokens.offsets[1:], plan.end)
     following = np.roll(ids, -1)
     # Where no pair starts, the record goes to a spare range, which is not counted.
@@ -339,7 +343,7 @@ def _split_by_pair(tokens: Tokens, vocabulary: Vocabulary, plan: Plan, count: in
     return None, _records(ids, ranges.astype(np.int32, copy=False), count + 1, plan)[:count]
 
 
-def _summarise(pieces: list[np.ndarray], plan: Plan, summarise: Callable[..., R], *shared: Any) -> R:
+def _summarise(pieces: list[np.ndarray], plan: CountingPlan, summarise: Callable[..., R], *shared: Any) -> R:
     _, levels = _count(pieces, plan)
     ids, orders = levels[0].words[None], []
     for shorter, level in pairwise(levels):
@@ -366,7 +370,7 @@ def summarise_ngrams(
     that the commonest word is spread over them all and need not fit in memory.
     """
     end = len(vocabulary)
-    plan = Plan(size=end + 1, start=-1, end=end, min_counts=(1,) * order, kneser_ney=False)
+    plan = CountingPlan(size=end + 1, start=-1, end=end, min_counts=(1,) * order, kneser_ney=False)
     count = words // _range_size(words, plan.record_bytes, workers, budget) + 1
     ranges = _by_range(workers.hold(_split_by_pair, chunks, vocabulary, plan, count))
     return list(workers.map(_summarise, ranges, plan, summarise, *shared))

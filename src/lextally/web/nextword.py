@@ -8,7 +8,8 @@ from anyio import to_thread
 from fastapi import Depends
 from pydantic import Field
 
-from lextally.nextword.model.word_model import Suggestion, WordModel
+from lextally.nextword.adaptable import AdaptableModel
+from lextally.nextword.model.suggesting import Suggestion
 from lextally.web.limits import LEARNED_CHARACTERS, SUGGEST_BATCH_ROWS, Count, Text
 from lextally.web.routing import Body, model_router
 from lextally.web.rows import SAMPLES
@@ -46,28 +47,28 @@ router = model_router("Next word")
 
 
 class NextWordService(Service):
-    kind = WordModel.kind
+    kind = AdaptableModel.kind
     router = router
-    model: WordModel
+    model: AdaptableModel
 
-    def __init__(self, model: WordModel) -> None:
+    def __init__(self, model: AdaptableModel) -> None:
         self.model = model
         # The key is the learned text itself, so only someone who already has that text can reach its model.
-        self._adapted: OrderedDict[str, WordModel] = OrderedDict()
+        self._adapted: OrderedDict[str, AdaptableModel] = OrderedDict()
 
     def warm(self) -> None:
         self.model.suggester.warm()
         longest_history = "a b c\n" * (LEARNED_CHARACTERS // 6)
         for model in (self.model, self._learn("\n".join(SAMPLES)), self._learn(longest_history)):
-            for text in (*SAMPLES, "th", "thzq"):  # Next words, completions, and completions after a slip.
-                _offer(model, text, 3)
+            for text in (*SAMPLES, "th", "thzq"):  # Next words, completions, and completions after a typo.
+                model.suggest(text)
 
-    def _learn(self, text: str) -> WordModel:
+    def _learn(self, text: str) -> AdaptableModel:
         model = self.model.learn(text)
         model.suggest("")  # The first suggestion counts what was learned.
         return model
 
-    async def adapted(self, learned: str) -> WordModel:
+    async def adapted(self, learned: str) -> AdaptableModel:
         """The model that has learned this text, from a cache of the most recently used."""
         if learned not in self._adapted:
             self._adapted[learned] = await to_thread.run_sync(self._learn, learned)
@@ -77,11 +78,6 @@ class NextWordService(Service):
         return self._adapted[learned]
 
 
-def _offer(model: WordModel, text: str, k: int) -> Offer:
-    suggestions, replaces = model.offer(text, k)
-    return Offer(suggestions, replaces)
-
-
 Named = Annotated[NextWordService, Depends(NextWordService.named)]
 
 
@@ -89,10 +85,10 @@ Named = Annotated[NextWordService, Depends(NextWordService.named)]
 async def suggest(service: Named, body: SuggestRequest) -> Offer:
     """The likeliest next words or, if the text ends inside a word, its completions."""
     model = await service.adapted(body.learned) if body.learned else service.model
-    return _offer(model, body.text, body.k)  # On the event loop, as a thread would cost more than the answer.
+    return Offer(*model.offer(body.text, body.k))  # On the event loop, as a thread would cost more than the answer.
 
 
 @router.post("/suggest/batch", dependencies=IN_TURN)
 def suggest_batch(service: Named, body: SuggestBatch) -> Offers:
     """Suggestions for each of many texts, in order."""
-    return Offers([_offer(service.model, text, body.k) for text in body.texts])
+    return Offers([Offer(*service.model.offer(text, body.k)) for text in body.texts])

@@ -36,14 +36,14 @@ _SENTENCE_END = r"""[.!?:…]["'”’»)\]_*]*\s*$"""
 
 
 @dataclass(frozen=True)
-class Layout:
+class LineLayout:
     stamp: str | None = None  # A pattern for what opens most lines.
     wordless: bool = False
     width: int | None = None  # At which paragraphs are wrapped.
     notices: dict[str, str] = field(default_factory=dict)  # By rule.
 
     @classmethod
-    def of(cls, lines: pl.Series) -> "Layout":
+    def of(cls, lines: pl.Series) -> "LineLayout":
         head = lines.head(_HEAD_LINES)
         head = head.filter(head.str.len_bytes().cum_sum() <= _HEAD_BYTES)
         worded = head.filter(_has_words(head))

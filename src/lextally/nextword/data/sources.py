@@ -16,7 +16,7 @@ from lextally.io.columns.choosing import choose_text
 from lextally.io.names import fold
 from lextally.io.reading import Part, Reading, drawn, read_chunks, split_source
 from lextally.io.tables.table import Table
-from lextally.nextword.data.layout import Layout
+from lextally.nextword.data.layout import LineLayout
 from lextally.runtime.errors import InputError, option
 from lextally.runtime.notices import notice
 
@@ -51,15 +51,15 @@ def table_lines(table: Table, columns: Sequence[str]) -> pl.Series:
     return cells.str.split("\n").explode().fill_null("") if cells.str.contains("\n", literal=True).any() else cells
 
 
-def _cut(lines: pl.Series, size: int) -> Iterator[pl.Series]:
+def _in_chunks(lines: pl.Series, size: int) -> Iterator[pl.Series]:
     numbers = (lines.str.len_bytes().to_numpy() + 1).cumsum(dtype=np.int64) // size
     starts = np.flatnonzero(np.diff(numbers, prepend=-1)).tolist()
     return (lines[start:stop] for start, stop in pairwise([*starts, len(lines)]))
 
 
-def _find_layout(lines: pl.Series, told: set[str]) -> Layout:
+def _find_layout(lines: pl.Series, told: set[str]) -> LineLayout:
     """`told` holds the rules that have had their notice, so that many like files give only one."""
-    layout = Layout.of(lines)
+    layout = LineLayout.of(lines)
     for rule, message in layout.notices.items():
         if rule not in told:
             told.add(rule)
@@ -83,7 +83,7 @@ class FilePart:
 
     part: Part
     columns: list[str]
-    layout: Layout
+    layout: LineLayout
 
     def chunks(self, size: int) -> Iterator[pl.Series]:
         every_row = replace(self.part, reading=replace(self.part.reading, sample=None))
@@ -126,7 +126,7 @@ class Files:
         for file, tables in self._opened(size):
             for lines in file.lines_of(tables):
                 if len(lines):
-                    yield from _cut(lines, size) if size < _HEAD_BYTES else [lines]
+                    yield from _in_chunks(lines, size) if size < _HEAD_BYTES else [lines]
 
     def parts(self, size: int) -> Iterator[FilePart]:
         for file, _ in self._opened(_HEAD_BYTES):
@@ -140,7 +140,7 @@ class Texts:
     text: Sequence[str] | None = None  # The columns that they came from.
 
     def chunks(self, size: int) -> Iterator[pl.Series]:
-        return _find_layout(self.lines, set()).text_of(_cut(self.lines, size))
+        return _find_layout(self.lines, set()).text_of(_in_chunks(self.lines, size))
 
 
 Source = Files | Texts

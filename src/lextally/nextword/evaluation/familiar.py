@@ -16,7 +16,7 @@ def _known_lengths(model: WordModel, passages: list[np.ndarray]) -> np.ndarray:
     places = np.arange(len(ids)) % _PASSAGE
     positions = np.flatnonzero(places)
     hits = mixture.weigh(ids, positions, positions - places[positions], cached=False).masses[:, :, HIT] > 0
-    tries = [slice(1, 1 + mixture.words.order), slice(mixture.general_columns, None)]
+    tries = [slice(1, 1 + mixture.words.order), mixture.columns["learned"]]
     lengths = np.max([hits[:, columns].sum(axis=1) for columns in tries], axis=0) * model.knows(ids[positions])
     lengths[lengths > places[positions]] = _PASSAGE  # Such an n-gram reaches back to the start of the passage.
     return lengths.reshape(len(passages), -1).min(axis=1)

@@ -12,7 +12,6 @@ from lextally.io.names import name_source
 from lextally.learn.metrics import grouped_interval
 from lextally.nextword.data.sources import Files, Source, chunk_size
 from lextally.nextword.evaluation.familiar import seems_trained_on
-from lextally.nextword.model import cache
 from lextally.nextword.model.lexicon import Lexicon
 from lextally.nextword.model.mixture import predicted
 from lextally.nextword.model.ranking import Typed
@@ -32,7 +31,6 @@ _MOST_HELD_OUT = 6000
 _LEAST_HELD_OUT = 20
 _LETTERS = 5
 _LISTED = 15
-_CONTEXT = cache.WINDOW + cache.LISTS  # The tokens before a word that can bear on it.
 
 
 @dataclass(frozen=True)
@@ -63,9 +61,9 @@ class NextWordEvaluation(Result):
     model: dict[str, Any] = field(repr=False, metadata=NOT_IN_JSON)  # Its `info`.
 
 
-def _contexts(stream: np.ndarray, positions: np.ndarray, origins: np.ndarray) -> list[np.ndarray]:
+def _contexts(stream: np.ndarray, positions: np.ndarray, origins: np.ndarray, reach: int) -> list[np.ndarray]:
     """Each of these tokens, after those that it is predicted from."""
-    starts = np.maximum(origins, positions - _CONTEXT)
+    starts = np.maximum(origins, positions - reach)
     return [stream[start : position + 1].copy() for start, position in zip(starts, positions, strict=True)]
 
 
@@ -76,8 +74,8 @@ def _evenly(count: int, most: int) -> slice:
 class _Sample:
     """Every word, or every second, fourth ... once there are too many, each with the tokens before it."""
 
-    def __init__(self) -> None:
-        self.seen, self._step = 0, 1
+    def __init__(self, reach: int) -> None:
+        self.seen, self._step, self._reach = 0, 1, reach
         self.contexts: list[np.ndarray] = []
 
     def add(self, stream: np.ndarray, positions: np.ndarray, origins: np.ndarray) -> None:
@@ -85,7 +83,7 @@ class _Sample:
             self._step *= 2
             self.contexts = self.contexts[::2]
         taken = slice(-self.seen % self._step, None, self._step)
-        self.contexts += _contexts(stream, positions[taken], origins[taken])
+        self.contexts += _contexts(stream, positions[taken], origins[taken], self._reach)
         self.seen += len(positions)
 
     def at_most(self, most: int) -> list[np.ndarray]:
@@ -96,6 +94,10 @@ def _rank(model: WordModel, ids: np.ndarray, prefix: str = "") -> int:
     """Where the last token stands among the suggestions for its place, from 0. It is SHOWN if it is not offered."""
     offered = [ranked.word for ranked in model.ranker.top(Typed(ids, prefix, []), SHOWN)]
     return offered.index(ids[-1]) if ids[-1] in offered else SHOWN
+
+
+def _ranks(model: WordModel, contexts: list[np.ndarray]) -> np.ndarray:
+    return np.array([_rank(model, ids) for ids in contexts])
 
 
 def _are_words(model: WordModel, tokens: Tokens, targets: np.ndarray) -> np.ndarray:
@@ -112,7 +114,7 @@ class _Pass:
 
     def __init__(self, model: WordModel, across_lines: bool) -> None:
         self._model, self._across_lines, self._earlier = model, across_lines, np.zeros(0, np.int32)
-        self.sample, self.unknown_words = _Sample(), Counter[str]()
+        self.sample, self.unknown_words = _Sample(model.mixture.reach), Counter[str]()
         self.rows = self.tokens = self.known_tokens = 0
         self.log_likelihood = self.known_log_likelihood = 0.0
 
@@ -122,7 +124,7 @@ class _Pass:
         stream = np.concatenate([self._earlier, new])
         positions, origins = (places + len(self._earlier) for places in predicted(new, model.mixture.start))
         if self._across_lines:
-            origins, self._earlier = np.zeros_like(origins), stream[-_CONTEXT:]
+            origins, self._earlier = np.zeros_like(origins), stream[-model.mixture.reach :]
         logs, known = np.log(model.predictor.probabilities(stream, positions, origins)), model.knows(stream[positions])
         self.rows += len(new) - len(positions)
         self.tokens += len(logs)
@@ -187,7 +189,7 @@ def evaluate(
     if not sample.seen:
         raise InputError("The text to evaluate on holds no words. Give it some lines of text.")
     with progress("Testing suggestions"):
-        ranks = np.array([_rank(model, ids) for ids in sample.contexts])
+        ranks = _ranks(model, sample.contexts)
         unknown_keys = sum(_keys(word) * times for word, times in unknown.items()) / max(unknown.total(), 1)
         keys, letters = np.array([_typing(model, ids, unknown_keys) for ids in sample.at_most(_MOST_TYPED)]).T
         latencies = _latencies(model, sample.at_most(_MOST_TIMED))
@@ -236,8 +238,8 @@ def weighted_accuracy(model: WordModel, lines: Texts, weights: np.ndarray) -> fl
     if not len(asked):
         raise InputError("The text to score holds no words with any weight.")
     asked = asked[_evenly(len(asked), _MOST_TESTED)]
-    hits = [_rank(model, ids) == 0 for ids in _contexts(stream, positions[asked], origins[asked])]
-    return float(np.average(hits, weights=weights[rows[asked]]))
+    ranks = _ranks(model, _contexts(stream, positions[asked], origins[asked], model.mixture.reach))
+    return float(np.average(ranks == 0, weights=weights[rows[asked]]))
 
 
 def commonest_words(lexicon: Lexicon, occurrences: np.ndarray) -> np.ndarray:
@@ -255,7 +257,7 @@ def held_out(model: WordModel, stream: np.ndarray, occurrences: np.ndarray, meth
     if len(asked) < _LEAST_HELD_OUT:
         return None
     targets, lines = stream[positions[asked]], np.unique(origins[asked], return_inverse=True)[1]
-    ranks = np.array([_rank(model, ids) for ids in _contexts(stream, positions[asked], origins[asked])])
+    ranks = _ranks(model, _contexts(stream, positions[asked], origins[asked], model.mixture.reach))
     ranks[occurrences[targets] == 0] = SHOWN  # Only the held-out lines put these in the vocabulary.
     return held_out_score(
         metric="top_3_accuracy",

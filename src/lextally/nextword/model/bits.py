@@ -7,8 +7,11 @@ import numpy as np
 from lextally.runtime.intrinsics import load_eight
 from lextally.runtime.kernels import inline
 
+# A count keeps this many bits. With 4, counts up to 32 are exact and others within 3%. With 24, no loss can be seen.
+COARSE, FINE = 4, 24
 
-class Layout(NamedTuple):
+
+class BitLayout(NamedTuple):
     """The bits of a trie's numbers. A node is a word above a count, and a run has a back-off mass."""
 
     word_bits: int
@@ -40,29 +43,29 @@ def decode(code: int, precision: int) -> int:
 
 
 @inline
-def word_of(entries: np.ndarray, layout: Layout, node: int) -> int:
+def word_of(entries: np.ndarray, layout: BitLayout, node: int) -> int:
     return field(entries, node, layout.word_bits + layout.count_bits) >> layout.count_bits
 
 
 @inline
-def count_of(entries: np.ndarray, layout: Layout, node: int) -> int:
+def count_of(entries: np.ndarray, layout: BitLayout, node: int) -> int:
     entry = field(entries, node, layout.word_bits + layout.count_bits)
     return decode(entry & ((1 << layout.count_bits) - 1), layout.precision)
 
 
 @inline
-def weight_of(entries: np.ndarray, layout: Layout, discounts: np.ndarray, level: int, node: int) -> float:
+def weight_of(entries: np.ndarray, layout: BitLayout, discounts: np.ndarray, level: int, node: int) -> float:
     count = count_of(entries, layout, node)
     return count - discounts[np.uint64(level), np.uint64(min(count, 3))]
 
 
 @inline
-def backoff_of(backoffs: np.ndarray, layout: Layout, run: int) -> float:
+def backoff_of(backoffs: np.ndarray, layout: BitLayout, run: int) -> float:
     return decode(field(backoffs, run, layout.backoff_bits), layout.precision) / (1 << layout.precision)
 
 
 @inline
-def seek(entries: np.ndarray, layout: Layout, start: int, stop: int, word: int) -> int:
+def seek(entries: np.ndarray, layout: BitLayout, start: int, stop: int, word: int) -> int:
     """The first node of a run whose word is not below `word`."""
     size = stop - start
     while size > 1:
@@ -73,7 +76,7 @@ def seek(entries: np.ndarray, layout: Layout, start: int, stop: int, word: int) 
 
 
 @inline
-def find(entries: np.ndarray, layout: Layout, start: int, stop: int, word: int) -> int:
+def find(entries: np.ndarray, layout: BitLayout, start: int, stop: int, word: int) -> int:
     """The node of a run that holds `word`, or -1. The run at node 0 holds every word."""
     node = word if start == 0 else seek(entries, layout, start, stop, word)
     return node if node < stop and word_of(entries, layout, node) == word else -1

@@ -51,9 +51,9 @@ class Blocklist:
         for word in listed:
             self._by_skeleton[_skeleton(word)].append(word)
         if phrases := [entry for entry in listed if not entry.isalnum()]:
-            cut = replace(tokenizer, steps=("case",), replacements=())(phrases)
-            for row in range(len(cut)):
-                self._add_phrase([{word} for word in cut.document(row)])
+            split = replace(tokenizer, steps=("case",), replacements=())(phrases)
+            for row in range(len(split)):
+                self._add_phrase([{word} for word in split.document(row)])
         english = load_words("english", "profanity", tokenizer.rule)
         if len(tokenizer.profanity & english) > len(english) / 2:
             self._add_packaged(packaged_lines("never-suggested", "english"))

@@ -8,11 +8,7 @@ import numpy as np
 from lextally.nextword.model.trie import HIT, TOTAL
 from lextally.runtime.kernels import bare_kernel
 
-WINDOW = 200  # Tokens.
-LISTS = 3  # Any earlier word; one that came after the last token; one that came after the last two.
-BACKOFFS = (20.0, 4.0, 2.0)  # The back-off mass of each.
-
-_DECAY = (1 + np.arange(WINDOW) / 30.0) ** -0.7
+LISTS = 3  # They hold every recent word, those that followed the last token, and those that followed the last two.
 
 
 @bare_kernel
@@ -21,24 +17,26 @@ def recall(
     positions: np.ndarray,
     origins: np.ndarray,
     start: int,
+    decay: np.ndarray,
     column: int,
     masses: np.ndarray,
     weights: np.ndarray,
 ) -> None:
     """Fill the cache's columns of `masses`, each position looking back no further than its origin.
 
-    `weights[distance - 1, list]` is left holding the weight of each earlier token, as seen from the last position.
+    `decay[distance - 1]` is the weight of a token at that distance. `weights[distance - 1, list]` is left holding the
+    weight of each earlier token in each list, as seen from the last position.
     """
     for row in range(len(positions)):
         position, origin = positions[row], origins[row]
-        for at in range(position - 1, max(position - 1 - WINDOW, origin), -1):
+        for at in range(position - 1, max(position - 1 - len(decay), origin), -1):
             if ids[at] == start:
                 continue
             distance = position - 1 - at
             for level in range(LISTS):
                 if level and (at - level < origin or ids[at - level] != ids[position - level]):
                     break
-                weights[distance, level] = _DECAY[distance]
-                masses[row, column + level, TOTAL] += _DECAY[distance]
+                weights[distance, level] = decay[distance]
+                masses[row, column + level, TOTAL] += decay[distance]
                 if ids[at] == ids[position]:
-                    masses[row, column + level, HIT] += _DECAY[distance]
+                    masses[row, column + level, HIT] += decay[distance]

@@ -15,14 +15,8 @@ import numpy as np
 from lextally.nextword.model.trie import BACKOFF, TOTAL
 from lextally.runtime.kernels import bare_kernel
 
-_FEATURES = 3  # For each list.
-_HIDDEN = 48
-_LARGEST_SHIFT = 30  # Of a weight's logarithm.
-
-_BATCH = 256
-_EPOCHS = 4
-_RATE = 0.01
-_EPSILON = 0.3  # Adam's. So large a one keeps rare classes from taking full steps.
+_FEATURES = 3  # The gate sees this many numbers about each list.
+LARGEST_SHIFT = 30  # The logarithm of a weight moves no further than this, so that nothing overflows.
 
 
 class Gate(NamedTuple):
@@ -38,10 +32,6 @@ def closed_gate(lists: int, classes: int, hidden: int = 0) -> Gate:
         embeddings=np.zeros((1 + 2 * classes, hidden), np.float32),
         output_weights=np.zeros((lists, hidden), np.float32),
     )
-
-
-def gate_size(lists: int, classes: int) -> int:
-    return sum(part.nbytes for part in closed_gate(lists, classes, _HIDDEN))
 
 
 @bare_kernel
@@ -96,7 +86,7 @@ def _forward(gate: Gate, features: np.ndarray, contexts: np.ndarray, hidden: np.
                 shift = np.float32(0)
                 for unit in range(len(hidden)):
                     shift += max(hidden[unit], np.float32(0)) * output_weights[column, unit]
-                weights[row, column] *= np.exp(min(max(shift, -_LARGEST_SHIFT), _LARGEST_SHIFT))
+                weights[row, column] *= np.exp(min(max(shift, -LARGEST_SHIFT), LARGEST_SHIFT))
                 total += weights[row, column]
         for column in range(len(output_weights)):
             weights[row, column] /= total
@@ -105,51 +95,3 @@ def _forward(gate: Gate, features: np.ndarray, contexts: np.ndarray, hidden: np.
 def apply_gate(gate: Gate, features: np.ndarray, contexts: np.ndarray, weights: np.ndarray) -> None:
     """Move the weights of the first lists, as many as the gate knows, and make those add up to 1."""
     _forward(gate, features, contexts, np.empty(gate.embeddings.shape[1], np.float32), weights)
-
-
-def fit_gate(
-    features: np.ndarray, contexts: np.ndarray, classes: int, weights: np.ndarray, likelihoods: np.ndarray
-) -> Gate:
-    """Maximise the likelihood of held-out words, by Adam. `likelihoods` is what each list gave the word that came.
-
-    `features` is overwritten.
-    """
-    from threadpoolctl import threadpool_limits
-
-    random = np.random.default_rng(0)
-    centre = features.mean(axis=0, dtype=np.float64).astype(np.float32)
-    gate = closed_gate(weights.shape[1], classes, _HIDDEN)
-    gate.input_weights[:] = random.normal(0, 0.3, gate.input_weights.shape)
-    # A feature that never varies here, such as the size of the list of all words, is left out: it may differ later.
-    constant = np.ptp(features, axis=0) == 0
-    features -= centre
-    features[:, constant] = gate.input_weights[constant] = 0
-    means, squares = [np.zeros_like(part) for part in gate], [np.zeros_like(part) for part in gate]
-    order = np.concatenate([random.permutation(len(features)) for _ in range(_EPOCHS)])
-    batches = np.array_split(order, len(order) // _BATCH + 1)
-    with threadpool_limits(1):  # The sums then have one order, whatever the machine's cores.
-        for step, rows in enumerate(batches, 1):
-            gradients = _gradients(gate, features[rows], contexts[rows], weights[rows], likelihoods[rows])
-            decay, bias_correction = 1 - step / (len(batches) + 1), (1 - 0.99**step) ** 0.5 / (1 - 0.9**step)
-            for part, gradient, mean, square in zip(gate, gradients, means, squares, strict=True):
-                mean += 0.1 * (gradient - mean)
-                square += 0.01 * (gradient * gradient - square)
-                part += _RATE * decay * bias_correction * mean / (np.sqrt(square) + _EPSILON)
-        gate.embeddings[0] -= centre @ gate.input_weights
-    return gate
-
-
-def _gradients(
-    gate: Gate, features: np.ndarray, contexts: np.ndarray, weights: np.ndarray, likelihoods: np.ndarray
-) -> Gate:
-    hidden = np.maximum(features @ gate.input_weights + gate.embeddings[contexts].sum(axis=1), 0)
-    prior = weights * np.exp(np.clip(hidden @ gate.output_weights.T, -_LARGEST_SHIFT, _LARGEST_SHIFT))
-    prior /= prior.sum(axis=1, keepdims=True)
-    joint = prior * likelihoods
-    marginal = joint.sum(axis=1, keepdims=True)
-    error = (joint - prior * marginal) / (marginal + 1e-30)  # Posterior less prior; zero for a word that no list holds.
-    hidden_error = np.where(hidden > 0, error @ gate.output_weights, 0)
-    cells = (contexts[:, :, None] * _HIDDEN + np.arange(_HIDDEN)).ravel()
-    embeddings = np.zeros(gate.embeddings.size, np.float32)
-    np.add.at(embeddings, cells, np.repeat(hidden_error, contexts.shape[1], axis=0).ravel())
-    return Gate(features.T @ hidden_error, embeddings.reshape(gate.embeddings.shape), error.T @ hidden)

@@ -36,7 +36,7 @@ def make_tokenizer(cleaning: Cleaning | str | None) -> Tokenizer:
     return Tokenizer.of(asked, steps)
 
 
-def cutter(tokenizer: Tokenizer) -> Tokenizer:
+def splitter(tokenizer: Tokenizer) -> Tokenizer:
     """The steps that cut text into tokens. `clean_words` does the others."""
     steps = tuple(step for step in tokenizer.steps if step in CUTTING_STEPS)
     return replace(tokenizer, steps=steps, replacements=())
@@ -45,7 +45,7 @@ def cutter(tokenizer: Tokenizer) -> Tokenizer:
 def cleaner(tokenizer: Tokenizer) -> Tokenizer | None:
     """The steps that change tokens, if any. Profanity stays in the text as context, and is only never suggested."""
     tokenizer = tokenizer.without("profanity")
-    return None if tokenizer == cutter(tokenizer) else tokenizer
+    return None if tokenizer == splitter(tokenizer) else tokenizer
 
 
 def fold(spellings: Vocabulary, tokenizer: Tokenizer) -> Vocabulary:
@@ -110,9 +110,9 @@ class Lexicon:
         return self.vocabulary.find(MARKS).tolist()
 
     @cached_property
-    def cut(self) -> Tokenizer:
+    def split(self) -> Tokenizer:
         """Cuts text into tokens, of which none has been changed yet but for its case."""
-        return cutter(self.tokenizer).without("identifiers")
+        return splitter(self.tokenizer).without("identifiers")
 
     @cached_property
     def _cleaner(self) -> Tokenizer | None:

@@ -7,25 +7,22 @@ two kinds. Interpolated smoothing gives each list a weight, and a gate then move
 
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import pairwise
+from itertools import accumulate, pairwise
 from typing import NamedTuple
 
 import numpy as np
 
 from lextally.nextword.model import cache
 from lextally.nextword.model.classes import Members, WordClasses
-from lextally.nextword.model.gate import Gate, apply_gate, closed_gate, describe, fit_gate, gate_size
-from lextally.nextword.model.network import CONTEXT, Network, Prediction
-from lextally.nextword.model.search import Distribution, Runs, spread
+from lextally.nextword.model.constants import NextWordConstants
+from lextally.nextword.model.gate import Gate, apply_gate, closed_gate, describe
+from lextally.nextword.model.network import RecurrentNetwork, Softmax
+from lextally.nextword.model.search import Runs, WordDistribution, spread
 from lextally.nextword.model.trie import BACKOFF, HIT, TOTAL, Trie, locate
-from lextally.nextword.training.smoothing import STUPID_BACKOFF
 from lextally.runtime.kernels import bare_kernel
 from lextally.runtime.threads import map_threads, stop_if_abandoned
 
-# Each component's share before the gate has its say.
-_WORDS, _CLASSES, _NETWORK, _CACHE, _PERSONAL = 0.55, 0.35, 1.5, 0.1, 0.7
-# Added to the back-off mass of each personal run, so that a few words do not outweigh a whole corpus.
-_PERSONAL_BACKOFFS = (5000.0, 4.0, 1.0, 1.0)
+METHODS = ("mixture", "neural", "kneser-ney", "stupid-backoff")
 
 _BATCH = 20_000
 _FROM_THE_START = np.zeros(1, np.int64)
@@ -51,12 +48,11 @@ class Weighed(NamedTuple):
 
 
 class _Placed(NamedTuple):
-    """A trie, and its place in the mixture."""
+    """A trie has these columns of the mixture."""
 
     trie: Trie
-    symbols: np.ndarray  # What the trie calls each id, and then all ids past those.
+    symbols: np.ndarray  # The trie has this symbol for each id. The last also stands for all higher ids.
     columns: slice
-    share: float
 
 
 @bare_kernel
@@ -91,75 +87,62 @@ class Mixture:
     classes: WordClasses
     gate: Gate | None = None
     personal: Personal | None = None
-    network: Network | None = None
+    network: RecurrentNetwork | None = None
+    constants: NextWordConstants = NextWordConstants()  # noqa: RUF009
 
     @cached_property
     def mixed(self) -> bool:
         """Whether there is more than the word n-grams: a cache, a gate, and classes if the corpus allowed."""
         return self.method not in ("kneser-ney", "stupid-backoff")
 
-    def _identity(self, size: int) -> np.ndarray:
-        return np.append(np.arange(size), self.unknown).astype(np.int32)
+    @cached_property
+    def fixed_backoff(self) -> float:
+        """Stupid back-off passes on this share to each shorter context. It is 0 for the methods that interpolate."""
+        return self.constants.stupid_backoff if self.method == "stupid-backoff" else 0.0
+
+    @property
+    def reach(self) -> int:
+        """No token further back than this bears on a prediction."""
+        return max(self.constants.cache_window + cache.LISTS, self.constants.network_window + 1, self.words.order)
 
     @cached_property
-    def _word_trie(self) -> _Placed:
-        share = _WORDS if self.classes.tries else _WORDS + _CLASSES
-        columns = slice(1, 1 + self.words.order)
-        return _Placed(self.words, self._identity(self.words.size), columns, share if self.mixed else 1.0)
+    def columns(self) -> dict[str, slice]:
+        """Each component has these columns. One that is absent has none."""
+        widths = {
+            "ngrams": 1 + self.words.order,
+            "classes": sum(trie.order for trie in self.classes.tries),
+            "network": 1 if self.network else 0,
+            "cache": cache.LISTS if self.mixed else 0,
+            "learned": self.personal.trie.order if self.personal else 0,
+        }
+        bounds = pairwise(accumulate(widths.values(), initial=0))
+        return {name: slice(*bound) for name, bound in zip(widths, bounds, strict=True)}
+
+    @cached_property
+    def trained_lists(self) -> int:
+        return self.columns["learned"].start
+
+    def _place_words(self, trie: Trie, first: int) -> _Placed:
+        symbols = np.append(np.arange(trie.size), self.unknown).astype(np.int32)
+        return _Placed(trie, symbols, slice(first, first + trie.order))
+
+    @cached_property
+    def _tries(self) -> list[_Placed]:
+        """The word trie comes first, then the class tries, and then the personal trie if there is one."""
+        tries = [self._place_words(self.words, 1)]
+        for trie, classes in zip(self.classes.tries, self.classes.classes, strict=True):
+            first = tries[-1].columns.stop
+            tries.append(_Placed(trie, classes.astype(np.int32)[tries[0].symbols], slice(first, first + trie.order)))
+        return [*tries, self._place_words(self.personal.trie, self.trained_lists)] if self.personal else tries
 
     @cached_property
     def _class_tries(self) -> list[_Placed]:
-        placed, column = [], self._word_trie.columns.stop
-        for trie, classes in zip(self.classes.tries, self.classes.classes, strict=True):
-            symbols = classes.astype(np.int32)[self._word_trie.symbols]
-            placed.append(
-                _Placed(trie, symbols, slice(column, column + trie.order), _CLASSES / len(self.classes.tries))
-            )
-            column += trie.order
-        return placed
+        return self._tries[1 : 1 + len(self.classes.tries)]
 
     @cached_property
     def _members(self) -> Members:
         """The network's symbols are the last clustering."""
         return self.classes.members(self.network.symbols) if self.network else self.classes.members()
-
-    @cached_property
-    def _network_column(self) -> int:
-        return [self._word_trie, *self._class_tries][-1].columns.stop
-
-    @cached_property
-    def _cache_columns(self) -> slice:
-        first = self._network_column + 1 if self.network else self._network_column
-        return slice(first, first + cache.LISTS if self.mixed else first)
-
-    @cached_property
-    def _tries(self) -> list[_Placed]:
-        tries = [self._word_trie, *self._class_tries]
-        if self.personal:
-            trie = self.personal.trie
-            tries.append(_Placed(trie, self._identity(trie.size), slice(self.general_columns, self.columns), _PERSONAL))
-        return tries
-
-    @cached_property
-    def general_columns(self) -> int:
-        return self._cache_columns.stop
-
-    @cached_property
-    def columns(self) -> int:
-        return self.general_columns + (self.personal.trie.order if self.personal else 0)
-
-    @cached_property
-    def components(self) -> dict[str, slice]:
-        """The columns of each component that is present."""
-        ends = {
-            "ngrams": self._word_trie.columns.stop,
-            "classes": self._network_column,
-            "network": self._cache_columns.start,
-            "cache": self.general_columns,
-            "learned": self.columns,
-        }
-        named = zip(ends, pairwise([0, *ends.values()]), strict=True)
-        return {name: slice(start, stop) for name, (start, stop) in named if start < stop}
 
     @cached_property
     def gate_classes(self) -> int:
@@ -170,67 +153,64 @@ class Mixture:
     def _gate_symbols(self) -> np.ndarray:
         return self._class_tries[0].symbols if self.classes.tries else np.zeros(1, np.int32)
 
-    @property
-    def gate_bytes(self) -> int:
-        """What a gate will add to the file, its entries in the header included."""
-        return gate_size(self.general_columns, self.gate_classes) + 500
-
     @cached_property
     def _gates(self) -> list[Gate]:
         gates = []
         if self.mixed:
-            gates.append(self.gate or closed_gate(self.general_columns, self.gate_classes))
+            gates.append(self.gate or closed_gate(self.trained_lists, self.gate_classes))
         if self.personal:
-            gates.append(self.personal.gate or closed_gate(self.columns, self.gate_classes))
+            gates.append(self.personal.gate or closed_gate(self.columns["learned"].stop, self.gate_classes))
         return gates
 
     @cached_property
-    def _shares(self) -> np.ndarray:
-        """Each component's share, in the column of its longest list."""
-        shares = np.zeros(self.columns)
-        for placed in self._tries:
-            shares[placed.columns.stop - 1] = placed.share
-        if self.network:
-            shares[self._network_column] = _NETWORK
+    def _priors(self) -> tuple[np.ndarray, np.ndarray]:
+        """Give each component's share, in the column of its longest list, and the back-off mass added to each list."""
+        constants, columns = self.constants, self.columns
+        shares, backoffs = np.zeros((2, columns["learned"].stop))
+        ngrams_share = constants.ngrams_share + (0 if self.classes.tries else constants.classes_share)
+        shares[columns["ngrams"].stop - 1] = ngrams_share if self.mixed else 1
+        for placed in self._class_tries:
+            shares[placed.columns.stop - 1] = constants.classes_share / len(self._class_tries)
+        shares[columns["network"]] = constants.network_share
         if self.mixed:
-            shares[self._cache_columns.stop - 1] = _CACHE
-        return shares
+            shares[columns["cache"].stop - 1] = constants.cache_share
+            backoffs[columns["cache"]] = constants.cache_backoffs
+        if self.personal:
+            shares[-1] = constants.learned_share
+            backoffs[columns["learned"]] = constants.learned_backoffs
+        return shares, backoffs
 
     @cached_property
-    def _added_backoffs(self) -> np.ndarray:
-        added = np.zeros(self.columns)
-        if self.mixed:
-            added[self._cache_columns] = cache.BACKOFFS
-        if self.personal:
-            added[self.general_columns :] = _PERSONAL_BACKOFFS
-        return added
+    def _decay(self) -> np.ndarray:
+        scale, power = self.constants.cache_decay
+        return (1 + np.arange(self.constants.cache_window) / scale) ** -power
 
-    def _symbols(self, network: Network, ids: np.ndarray) -> np.ndarray:
+    def _symbols(self, network: RecurrentNetwork, ids: np.ndarray) -> np.ndarray:
         return network.symbols[np.where(ids < self.words.size, ids, self.unknown)]
 
-    def _predict(self, network: Network, ids: np.ndarray, position: int, origin: int) -> Prediction:
-        return network.predict(self._symbols(network, ids[max(origin, position - CONTEXT - 1) : position]))
+    def _predict(self, network: RecurrentNetwork, ids: np.ndarray, position: int, origin: int) -> Softmax:
+        window = self.constants.network_window
+        return network.predict(self._symbols(network, ids[max(origin, position - window - 1) : position]), window)
 
     def weigh(self, ids: np.ndarray, positions: np.ndarray, origins: np.ndarray, *, cached: bool = True) -> Weighed:
         """The lists that predict `ids[positions]`, where the cache and the network look back as far as `origins`.
 
         Unless `cached`, the cache is empty.
         """
-        shape = len(positions), self.columns
+        shape = len(positions), self.columns["learned"].stop
         spans, masses, weights = np.zeros((*shape, 3), np.int64), np.zeros((*shape, 3)), np.zeros(shape)
         for placed in self._tries:
             locate(placed.trie, placed.symbols, ids, positions, placed.columns.start, spans, masses)
         if self.network:
-            own, targets = masses[:, self._network_column], self._symbols(self.network, ids[positions])
+            own, targets = masses[:, self.columns["network"].start], self._symbols(self.network, ids[positions])
             for row, (position, origin) in enumerate(zip(positions.tolist(), origins.tolist(), strict=True)):
                 stop_if_abandoned()
                 prediction = self._predict(self.network, ids, position, origin)
                 own[row, HIT], own[row, TOTAL] = prediction.masses[targets[row]], prediction.total
-        recency = np.zeros((min(len(ids) - 1, cache.WINDOW), cache.LISTS))
+        recency = np.zeros((min(len(ids) - 1, len(self._decay)), cache.LISTS))
         if self.mixed and cached:
-            cache.recall(ids, positions, origins, self.start, self._cache_columns.start, masses, recency)
-        fixed_backoff = STUPID_BACKOFF if self.method == "stupid-backoff" else 0.0
-        _interpolate(masses, self._shares, self._added_backoffs, fixed_backoff, weights)
+            cache.recall(ids, positions, origins, self.start, self._decay, self.columns["cache"].start, masses, recency)
+        _interpolate(masses, *self._priors, self.fixed_backoff, weights)
         features = contexts = np.zeros(0)
         if self._gates:
             features, contexts = describe(masses, ids, positions, self.start, self._gate_symbols, self.gate_classes)
@@ -246,20 +226,20 @@ class Mixture:
         for shares, placed in zip(self._members.shares, self._class_tries, strict=False):
             likelihoods[:, placed.columns] *= shares[general, None]
         if self.network:
-            likelihoods[:, self._network_column] *= self._members.shares[-1, general]
+            likelihoods[:, self.columns["network"].start] *= self._members.shares[-1, general]
         # A trie takes an id that it lacks for the unknown word. That is right only if no other list holds the word.
         in_no_trie = targets >= (self.personal.trie if self.personal else self.words).size
-        only_cached = in_no_trie & likelihoods[:, self._cache_columns].any(axis=1)
+        only_cached = in_no_trie & likelihoods[:, self.columns["cache"]].any(axis=1)
         only_learned = ~in_no_trie & (general != targets)
-        likelihoods[only_cached | only_learned, : self._cache_columns.start] = 0
-        likelihoods[only_cached, self.general_columns :] = 0
+        likelihoods[only_cached | only_learned, : self.columns["cache"].start] = 0
+        likelihoods[only_cached, self.trained_lists :] = 0
         return likelihoods
 
     def terms(self, weighed: Weighed, targets: np.ndarray) -> np.ndarray:
         """What each list adds to the probability of the word that came."""
         terms = weighed.weights * self._likelihoods(weighed, targets)
-        if self.method == "stupid-backoff":  # Only the longest context in which the word was seen counts.
-            longest_first = terms[:, self.general_columns - 1 :: -1]
+        if self.fixed_backoff:  # Only the longest context in which the word was seen counts.
+            longest_first = terms[:, self.trained_lists - 1 :: -1]
             longest_first[np.cumsum(longest_first > 0, axis=1) > 1] = 0
         return terms
 
@@ -273,8 +253,11 @@ class Mixture:
 
         return np.concatenate([np.zeros(0), *map_threads(batch, range(0, len(positions), _BATCH))])
 
-    def tune(self, ids: np.ndarray) -> Gate:
-        """The gate that this mixture lacks, fitted to a stream it has not counted: line by line, and as one text."""
+    def gate_examples(self, ids: np.ndarray) -> list[np.ndarray]:
+        """Give what a gate is fitted on: its two inputs, the weights that it moves and each list's likelihood.
+
+        The stream is read twice, line by line and as one text, so that the gate learns to trust the cache in both.
+        """
         positions, origins = predicted(ids, self.start)
         positions, origins = np.tile(positions, 2), np.concatenate([origins, np.zeros_like(origins)])
 
@@ -284,12 +267,9 @@ class Mixture:
             likelihoods = self._likelihoods(weighed, ids[positions[some]]).astype(np.float32)
             return weighed.features, weighed.contexts, weighed.weights.astype(np.float32), likelihoods
 
-        features, contexts, weights, likelihoods = map(
-            np.concatenate, zip(*map_threads(batch, range(0, len(positions), _BATCH)), strict=True)
-        )
-        return fit_gate(features, contexts, self.gate_classes, weights, likelihoods)
+        return list(map(np.concatenate, zip(*map_threads(batch, range(0, len(positions), _BATCH)), strict=True)))
 
-    def distribution(self, ids: np.ndarray) -> Distribution:
+    def distribution(self, ids: np.ndarray) -> WordDistribution:
         """The distribution of the last of `ids`, given those before it, as the search takes it."""
         weighed = self.weigh(ids, np.array([len(ids) - 1]), _FROM_THE_START)
         spans, scales = weighed.spans[0], weighed.weights[0] / np.maximum(weighed.masses[0, :, TOTAL], _TINY)
@@ -303,17 +283,17 @@ class Mixture:
             spread(runs(placed.trie, placed.columns), class_probabilities[first:])
         if self.network:
             masses = self._predict(self.network, ids, len(ids) - 1, origin=0).masses
-            class_probabilities[first_classes[-2] :] = scales[self._network_column] * masses
-        recalled = weighed.recency.dot(scales[self._cache_columns]) if self.mixed else np.zeros(0)
-        return Distribution(
+            class_probabilities[first_classes[-2] :] = scales[self.columns["network"].start] * masses
+        recalled = weighed.recency.dot(scales[self.columns["cache"]]) if self.mixed else np.zeros(0)
+        return WordDistribution(
             floor=scales[0] / (self.words.size - 1),
-            ngrams=runs(self.words, self._word_trie.columns),
-            personal=runs(self.personal.trie if self.personal else self.words, slice(self.general_columns, None)),
+            ngrams=runs(self.words, self._tries[0].columns),
+            personal=runs(self.personal.trie if self.personal else self.words, self.columns["learned"]),
             members=self._members,
             class_probabilities=class_probabilities,
             recent=ids[len(ids) - 1 - len(recalled) : -1],
             recent_probabilities=recalled[::-1].copy(),
-            longest_only=self.method == "stupid-backoff",
+            longest_only=self.fixed_backoff > 0,
         )
 
 

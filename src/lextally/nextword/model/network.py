@@ -16,8 +16,6 @@ import numpy as np
 from lextally.io.modelfile import SavedModel
 from lextally.runtime.kernels import kernel
 
-CONTEXT = 96  # Tokens. The network reads at most this many, and at least half as many if the text has them.
-
 _LAYERS = ("embeddings", "gates", "projection")
 _STATES_KEPT, _PREDICTIONS_KEPT = 2000, 32
 
@@ -57,12 +55,12 @@ class Layer(NamedTuple):
         return out
 
 
-class _State(NamedTuple):
+class _LstmState(NamedTuple):
     hidden: np.ndarray
     cell: np.ndarray
 
 
-class Prediction(NamedTuple):
+class Softmax(NamedTuple):
     """The softmax before its division. The likeliest symbol has a mass of 1, so a small total means confidence."""
 
     masses: np.ndarray
@@ -74,14 +72,14 @@ def _shapes(symbols: int, width: int, units: int) -> list[tuple[int, int]]:
 
 
 @dataclass(frozen=True, eq=False)
-class Network:
+class RecurrentNetwork:
     symbols: np.ndarray  # Of each word.
     embeddings: Layer  # They are also the output layer.
     gates: Layer  # The input, forget, cell and output gates, from an embedding and the hidden state.
     projection: Layer  # From the hidden state back to the width of an embedding.
 
     @classmethod
-    def of_zeros(cls, symbols: np.ndarray, width: int, units: int) -> "Network":
+    def of_zeros(cls, symbols: np.ndarray, width: int, units: int) -> "RecurrentNetwork":
         layers = [
             Layer(np.zeros(shape, np.int8), np.zeros(shape[0], np.float32), np.zeros(shape[0], np.float32))
             for shape in _shapes(int(symbols.max()) + 1, width, units)
@@ -90,7 +88,7 @@ class Network:
 
     def __reduce__(self) -> tuple[Any, ...]:
         """A copy leaves the recent contexts behind."""
-        return Network, (self.symbols, self.embeddings, self.gates, self.projection)
+        return RecurrentNetwork, (self.symbols, self.embeddings, self.gates, self.projection)
 
     @property
     def size(self) -> int:
@@ -108,40 +106,40 @@ class Network:
     def size_bytes(self) -> int:
         return sum(array.nbytes for array in self.to_arrays().values())
 
-    def predict(self, symbols: np.ndarray) -> Prediction:
+    def predict(self, symbols: np.ndarray, window: int) -> Softmax:
         """What follows these symbols.
 
         A long text is cut at the least symbol of a window, which is a minimiser (Roberts et al., 2004). Unlike a cut at
         a fixed distance, that stays in one place while many more words are typed, so their states can be used again.
         """
-        if len(symbols) > CONTEXT:
-            symbols = symbols[-CONTEXT:]
-            symbols = symbols[symbols[: CONTEXT // 2].argmin() :]
+        if len(symbols) > window:
+            symbols = symbols[-window:]
+            symbols = symbols[symbols[: window // 2].argmin() :]
         return self._remembering(tuple(symbols.tolist()))
 
     @cached_property
-    def _remembering(self) -> Callable[[tuple[int, ...]], Prediction]:
+    def _remembering(self) -> Callable[[tuple[int, ...]], Softmax]:
         """Recent contexts are remembered, so that one more letter costs nothing, and one more word a single step."""
 
         @lru_cache(_STATES_KEPT)
-        def state(context: tuple[int, ...]) -> _State:
+        def state(context: tuple[int, ...]) -> _LstmState:
             if not context:
-                return _State(np.zeros(self.units, np.float32), np.zeros(self.units, np.float32))
+                return _LstmState(np.zeros(self.units, np.float32), np.zeros(self.units, np.float32))
             return self._step(state(context[:-1]), context[-1])
 
         return lru_cache(_PREDICTIONS_KEPT)(lambda context: self._output(state(context)))
 
-    def _step(self, state: _State, symbol: int) -> _State:
+    def _step(self, state: _LstmState, symbol: int) -> _LstmState:
         embedding = self.embeddings.weights[symbol] * self.embeddings.scales[symbol]
         gates = self.gates(np.concatenate([embedding, state.hidden])).reshape(4, -1)
         admit, keep, _, emit = 0.5 + 0.5 * np.tanh(0.5 * gates)  # The sigmoid, in a form that cannot overflow.
         cell = keep * state.cell + admit * np.tanh(gates[2])
-        return _State(emit * np.tanh(cell), cell)
+        return _LstmState(emit * np.tanh(cell), cell)
 
-    def _output(self, state: _State) -> Prediction:
+    def _output(self, state: _LstmState) -> Softmax:
         logits = self.embeddings(self.projection(state.hidden))
         masses = np.exp(logits - logits.max())
-        return Prediction(masses, float(masses.sum(dtype=np.float64)))
+        return Softmax(masses, float(masses.sum(dtype=np.float64)))
 
     def to_arrays(self) -> dict[str, np.ndarray]:
         arrays = {"network.symbols": self.symbols}
@@ -158,9 +156,9 @@ def _load_layer(saved: SavedModel, name: str) -> Layer:
     return Layer(weights, scales, biases)
 
 
-def load_network(saved: SavedModel, words: int) -> Network:
+def load_network(saved: SavedModel, words: int) -> RecurrentNetwork:
     layers = [_load_layer(saved, name) for name in _LAYERS]
-    network = Network(saved.array("network.symbols", np.uint16), *layers)
+    network = RecurrentNetwork(saved.array("network.symbols", np.uint16), *layers)
     shapes = _shapes(network.size, network.width, network.units)
     saved.require([layer.weights.shape for layer in layers] == shapes, "the shape of its network")
     saved.require(len(network.symbols) == words and network.symbols.max() < network.size, "its network's symbols")

@@ -1,6 +1,6 @@
-"""The words that start with a prefix, or with one a slip away from it, as ranges of an alphabetical vocabulary.
+"""The words that start with a prefix, or with one a typo away from it, as ranges of an alphabetical vocabulary.
 
-A slip is one edit of the Damerau-Levenshtein distance: a letter left out, added or changed, or two letters swapped.
+A typo is one edit of the Damerau-Levenshtein distance: a letter left out, added or changed, or two letters swapped.
 """
 
 # Kernels cast integers to steer Numba, which mypy takes for changes of type.
@@ -18,7 +18,7 @@ Range = tuple[int, int]
 _LIKELY, _UNLIKELY = range(2)
 
 
-class Slips(NamedTuple):
+class Typos(NamedTuple):
     """The words that may have been meant. Ranges are rows of (first, stop), and may overlap."""
 
     likely: np.ndarray  # A letter was left out or typed twice, or two were swapped. Each can happen in only one way.
@@ -69,7 +69,7 @@ def _add(found: Range, kind: int, out: np.ndarray, counts: np.ndarray) -> None:
 
 
 @bare_kernel
-def _slips(
+def _typos(
     data: np.ndarray, bounds: np.ndarray, typed: np.ndarray, sure: int, out: np.ndarray, counts: np.ndarray
 ) -> None:
     """Write the ranges of each kind, and count them even if `out` has no room. The first `sure` bytes are right."""
@@ -113,13 +113,13 @@ def starting_with(vocabulary: Vocabulary, prefix: str) -> list[Range]:
     return [(low, high)] if low < high else []
 
 
-def one_slip_from(vocabulary: Vocabulary, typed: str, sure: str = "") -> Slips:
-    """`sure` is a start of what was typed in which there is no slip."""
+def one_typo_from(vocabulary: Vocabulary, typed: str, sure: str = "") -> Typos:
+    """`sure` is a start of what was typed in which there is no typo."""
     room = 96
     while True:
         out, counts = np.empty((2, room, 2), np.int64), np.zeros(2, np.int64)
-        _slips(vocabulary.padded, vocabulary.bounds, _bytes(typed), len(sure.encode()), out, counts)
+        _typos(vocabulary.padded, vocabulary.bounds, _bytes(typed), len(sure.encode()), out, counts)
         likely, unlikely = counts.tolist()
         if max(likely, unlikely) <= room:
-            return Slips(out[_LIKELY, :likely], out[_UNLIKELY, :unlikely])
+            return Typos(out[_LIKELY, :likely], out[_UNLIKELY, :unlikely])
         room = max(likely, unlikely)

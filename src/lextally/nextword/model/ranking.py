@@ -13,15 +13,12 @@ from lextally.nextword.model.learned import Learned
 from lextally.nextword.model.lexicon import UNKNOWN
 from lextally.nextword.model.mixture import Mixture
 from lextally.nextword.model.prefixes import Range
-from lextally.nextword.model.search import Candidate, Distribution, Wanted, top_words
-from lextally.nextword.model.spelling import Speller
+from lextally.nextword.model.search import Candidate, Wanted, WordDistribution, top_words
+from lextally.nextword.model.spelling import TypoCorrector
 
 K = TypeVar("K")
 V = TypeVar("V")
 
-_SHORTEST_SLIP = 3  # Letters typed.
-_TIER_WEIGHTS = 1.0, 0.01, 0.0005  # The probability of no slip, and of one slip of each kind in `Slips`.
-_WORTH_SHOWING = 0.01  # The least score of a word that needs a slip, beside that of the best word that needs none.
 _PREFIXES_KEPT, _LONGEST_KEPT = 3000, 4  # Short ones come again and again.
 _CONTEXTS_KEPT = 8
 _NO_WORDS = np.zeros((0, 2), np.int64)
@@ -55,14 +52,14 @@ class _Doubts(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Ranker:
+class WordRanker:
     learned: Learned
     mixture: Mixture
-    speller: Speller
+    corrector: TypoCorrector
     # What has been worked out so far: by word, by prefix and by context. A word that is beyond doubt has None.
     _doubts: dict[int, _Doubts | None] = field(default_factory=dict)
     _tiers: dict[str, tuple[np.ndarray, ...]] = field(default_factory=dict)
-    _distributions: dict[bytes, Distribution] = field(default_factory=dict)
+    _distributions: dict[bytes, WordDistribution] = field(default_factory=dict)
 
     def word(self, word: int, typed: Typed) -> str:
         """A word as the tokeniser gives it."""
@@ -80,8 +77,9 @@ class Ranker:
 
         Blocked words and misspellings are rare among the likeliest, so they are looked for only there.
         """
-        distribution, asked = self._distribution(typed), k
-        wanted = Wanted(self.learned.allowed, self._fitting(typed), _TIER_WEIGHTS, least, _WORTH_SHOWING)
+        distribution, asked, constants = self._distribution(typed), k, self.mixture.constants
+        tiers = self._fitting(typed)
+        wanted = Wanted(self.learned.allowed, tiers, constants.typo_weights, least, constants.least_typo_share)
         while True:
             found = top_words(distribution, wanted, asked)
             kept: dict[int, Candidate] = {}
@@ -94,7 +92,7 @@ class Ranker:
                 return list(kept.values())
             asked *= 3
 
-    def _distribution(self, typed: Typed) -> Distribution:
+    def _distribution(self, typed: Typed) -> WordDistribution:
         """It stays the same while a word is typed."""
         context = typed.ids[:-1].tobytes()
         if (distribution := self._distributions.get(context)) is None:
@@ -103,12 +101,13 @@ class Ranker:
         return distribution
 
     def _fitting(self, typed: Typed) -> tuple[np.ndarray, ...]:
-        """The ranges of the words that start with what was typed, and of those that need each kind of slip."""
+        """The ranges of the words that start with what was typed, and of those that need each kind of typo."""
         prefix = typed.prefix
         if (tiers := self._tiers.get(prefix)) is None:
             exact = self.learned.starting_with(prefix) if prefix else [(0, self.learned.size)]
-            may_be_slip = len(prefix) >= _SHORTEST_SLIP and not self.learned.general.blocklist.blocks(prefix)
-            tiers = _as_rows(exact), *(self.learned.one_slip_from(prefix) if may_be_slip else (_NO_WORDS, _NO_WORDS))
+            shortest = self.mixture.constants.shortest_typo
+            may_be_typo = len(prefix) >= shortest and not self.learned.general.blocklist.blocks(prefix)
+            tiers = _as_rows(exact), *(self.learned.one_typo_from(prefix) if may_be_typo else (_NO_WORDS, _NO_WORDS))
             if len(prefix) <= _LONGEST_KEPT:
                 _remember(self._tiers, prefix, tiers, _PREFIXES_KEPT)
         if not typed.unknown_words:
@@ -121,13 +120,13 @@ class Ranker:
         if word in self._doubts:
             return self._doubts[word]
         blocklist, spelt = self.learned.general.blocklist, self.word(word, typed)
-        found = _Doubts(blocklist.blocks(spelt), blocklist.depends_on_context(spelt), self.speller.corrections(word))
+        found = _Doubts(blocklist.blocks(spelt), blocklist.depends_on_context(spelt), self.corrector.corrections(word))
         doubts = found if any(found) else None
         if word < self.learned.size:  # Later ids stand for other words in each text.
             self._doubts[word] = doubts
         return doubts
 
-    def _checked(self, candidate: Candidate, typed: Typed, distribution: Distribution) -> Candidate | None:
+    def _checked(self, candidate: Candidate, typed: Typed, distribution: WordDistribution) -> Candidate | None:
         """The candidate, or the word that it misspells in its place, or None if that is blocked."""
         doubts = self._doubts_about(candidate.word, typed)
         if doubts and doubts.corrections and not doubts.blocked:
@@ -137,10 +136,13 @@ class Ranker:
             return None
         return candidate
 
-    def _corrected(self, candidate: Candidate, corrections: dict[int, float], distribution: Distribution) -> Candidate:
+    def _corrected(
+        self, candidate: Candidate, corrections: dict[int, float], distribution: WordDistribution
+    ) -> Candidate:
         tiers = _as_rows([(word, word + 1) for word in sorted(corrections)]), _NO_WORDS, _NO_WORDS
         least = candidate.probability / max(corrections.values())
-        for meant in top_words(distribution, Wanted(self.learned.allowed, tiers, _TIER_WEIGHTS, least), len(tiers[0])):
+        wanted = Wanted(self.learned.allowed, tiers, (1.0, 0.0, 0.0), least)
+        for meant in top_words(distribution, wanted, len(corrections)):
             if meant.probability * corrections[meant.word] > candidate.probability:
                 return meant._replace(score=candidate.score)
         return candidate

@@ -30,13 +30,11 @@ from lextally.text.tokens import END, START
 from lextally.text.vocabulary import Vocabulary
 
 _MASKS = Vocabulary.of([*LINK_MARKS.values(), "<identifier>", "<number>"])
-_NEW_WORD = 0.1  # About how often a word is new. That is shared among as many words as the vocabulary has.
-_REPETITIVE = 0.25  # The share of a line's tokens from which its repeats count. Prose has some too.
 _MIX = np.uint64(0x9E3779B97F4A7C15)
 
 
 @dataclass(frozen=True)
-class Reason:
+class TokenReason:
     word: str
     probability: float
     known: bool
@@ -50,8 +48,8 @@ class ScoredText:
     text: str
     log10_probability: float
     perplexity: float | None  # Stupid back-off has none.
-    tokens: list[Reason]
-    suggestions: list[Reason]
+    tokens: list[TokenReason]
+    suggestions: list[TokenReason]
 
 
 @dataclass(frozen=True)
@@ -70,7 +68,7 @@ class Scores(NamedTuple):
         return 10 ** (-self.log10_probabilities / self.tokens)
 
 
-def _repeats(stream: np.ndarray, positions: np.ndarray, origins: np.ndarray) -> np.ndarray:
+def _repeats(stream: np.ndarray, positions: np.ndarray, origins: np.ndarray, least_share: float) -> np.ndarray:
     """The tokens that end a trigram which their line has had before, or three of a kind, in lines that have many."""
     word, last, before = (stream[np.maximum(positions - back, origins)].astype(np.uint64) for back in range(3))
     keys = origins.astype(np.uint64)
@@ -79,22 +77,22 @@ def _repeats(stream: np.ndarray, positions: np.ndarray, origins: np.ndarray) -> 
     repeats = np.ones(len(keys), bool)
     repeats[np.unique(keys, return_index=True)[1]] = False
     repeats |= (word == last) & (last == before)
-    return repeats & (np.bincount(origins, repeats)[origins] >= _REPETITIVE * np.bincount(origins)[origins])
+    return repeats & (np.bincount(origins, repeats)[origins] >= least_share * np.bincount(origins)[origins])
 
 
 def _caps(model: WordModel, stream: np.ndarray, positions: np.ndarray, origins: np.ndarray) -> np.ndarray:
     """The most that each token may get."""
-    tokens = stream[positions]
+    tokens, constants = stream[positions], model.mixture.constants
     junk = np.isin(tokens, model.learned.find(_MASKS))
     if model.mixture.mixed:
-        junk |= ~model.knows(tokens) | _repeats(stream, positions, origins)
-    return np.where(junk, _NEW_WORD / len(model.lexicon), np.inf)
+        junk |= ~model.knows(tokens) | _repeats(stream, positions, origins, constants.repetitive_share)
+    return np.where(junk, constants.new_word_rate / len(model.lexicon), np.inf)
 
 
-def score(model: WordModel, texts: Texts, memory: int | str | None = None) -> Scores:
+def score(model: WordModel, texts: Texts) -> Scores:
     stream = model.stream(model.tokenise(texts), least=0)
     positions, origins = predicted(stream, model.mixture.start)
-    probabilities = model.bulk_scorer.probabilities(stream, positions, origins, memory)
+    probabilities = model.predictor.probabilities(stream, positions, origins, cached=False)
     logs = np.log10(np.minimum(probabilities, _caps(model, stream, positions, origins)))
     firsts = np.flatnonzero(positions == origins + 1)
     return Scores(np.add.reduceat(logs, firsts) if len(logs) else logs, np.diff(firsts, append=len(logs)))
@@ -102,19 +100,20 @@ def score(model: WordModel, texts: Texts, memory: int | str | None = None) -> Sc
 
 def _reasons(
     model: WordModel, words: Sequence[str], ids: np.ndarray, positions: np.ndarray, *, suggested: bool
-) -> list[Reason]:
+) -> list[TokenReason]:
     mixture, origins = model.predictor, np.zeros_like(positions)
     weighed = mixture.weigh(ids, positions, origins, cached=suggested)
     caps = np.ones(len(positions)) if suggested else _caps(model, ids, positions, origins)
     lengths = np.count_nonzero(weighed.masses[:, 1 : 1 + mixture.words.order, HIT], axis=1)
     known = model.knows(ids[positions])
+    present = {name: columns for name, columns in mixture.columns.items() if columns.start < columns.stop}
     return [
-        Reason(
+        TokenReason(
             word=words[row],
             probability=float(min(terms.sum(), caps[row])),
             known=bool(known[row]),
             ngram=int(lengths[row]) if known[row] else 0,
-            sources={name: float(terms[columns].sum() / terms.sum()) for name, columns in mixture.components.items()},
+            sources={name: float(terms[columns].sum() / terms.sum()) for name, columns in present.items()},
             capped=bool(terms.sum() > caps[row]),
         )
         for row, terms in enumerate(mixture.terms(weighed, ids[positions]))
@@ -122,8 +121,8 @@ def _reasons(
 
 
 def _explain(model: WordModel, text: str) -> ScoredText:
-    cut = model.tokenise([text])
-    stream, words = model.stream(cut, least=0), [word for word in cut.document(0) if word not in (START, END)]
+    split = model.tokenise([text])
+    stream, words = model.stream(split, least=0), [word for word in split.document(0) if word not in (START, END)]
     tokens = _reasons(model, [*words, END], stream, np.arange(1, len(stream)), suggested=False)
     total, suggestions = float(np.log10([token.probability for token in tokens]).sum()), []
     if typed := model.suggester.read(text + " "):
@@ -152,10 +151,9 @@ class TableScorer:
 
     model: WordModel
     columns: Sequence[str]
-    memory: int | str | None = None
 
     def __call__(self, table: Table) -> dict[str, np.ndarray]:
-        scores = score(self.model, joined_cells(table, self.columns), self.memory)
+        scores = score(self.model, joined_cells(table, self.columns))
         added = {"log10_probability": scores.log10_probabilities.round(4)}
         if self.model.has_perplexity:
             added["perplexity"] = scores.perplexities.round(2)

@@ -5,7 +5,7 @@ list alone gives at least a cutoff, and scores them in full. No other word can s
 value left in each list, so the search ends once k words beat that sum. The vocabulary is alphabetical, which makes the
 completions of a prefix a range of ids.
 
-Words may be wanted in tiers, such as those that fit what was typed and those that need a slip. A word's score is its
+Words may be wanted in tiers, such as those that fit what was typed and those that need a typo. A word's score is its
 probability times the weight of its tier.
 """
 
@@ -16,8 +16,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from lextally.nextword.model.bits import Layout, find, seek, weight_of, word_of
+from lextally.nextword.model.bits import BitLayout, find, seek, weight_of, word_of
 from lextally.nextword.model.classes import Members
+from lextally.nextword.model.constants import LONGEST_WINDOW
 from lextally.nextword.model.trie import BLOCK, Trie
 from lextally.runtime.kernels import bare_kernel, inline, subroutine
 
@@ -25,7 +26,7 @@ _WORD, _PROBABILITY, _SCORE = range(3)
 _FIRST_CUTOFF = 0.01
 _LISTS_THAT_COUNT = 6  # A guess, for the first cutoff where the score to beat is known.
 _NARROW = 3000  # Below this many wanted words, it is quicker to look at each than to go through the classes.
-_SLOTS = 512  # Of the hash table for the cache's words: a power of two, well above its window.
+_SLOTS = 2 * LONGEST_WINDOW  # The hash table of the cache's words has this many slots, which is a power of two.
 
 
 class Runs(NamedTuple):
@@ -35,7 +36,7 @@ class Runs(NamedTuple):
     """
 
     entries: np.ndarray
-    layout: Layout
+    layout: BitLayout
     discounts: np.ndarray
     block_maxima: np.ndarray
     superblock_maxima: np.ndarray
@@ -47,7 +48,7 @@ class Runs(NamedTuple):
         return cls(trie.entries, trie.layout, trie.discounts, trie.block_maxima, trie.superblock_maxima, spans, scales)
 
 
-class Distribution(NamedTuple):
+class WordDistribution(NamedTuple):
     """The distribution of the next word. A word's probability is the sum of what each part gives it."""
 
     floor: float  # What every word of the trained vocabulary gets.
@@ -122,7 +123,7 @@ def _slot(keys: np.ndarray, word: int) -> int:
 
 
 @inline
-def _nodes_within(entries: np.ndarray, layout: Layout, start: int, end: int, low: int, high: int) -> tuple[int, int]:
+def _nodes_within(entries: np.ndarray, layout: BitLayout, start: int, end: int, low: int, high: int) -> tuple[int, int]:
     """The nodes of a run whose words are from `low` up to `high`."""
     if start == 0:  # This run holds every word.
         return min(low, end), min(high, end)
@@ -224,7 +225,7 @@ def _from_runs(runs: Runs, longest_only: bool, word: int) -> float:
 
 
 @inline
-def _probability(distribution: Distribution, scratch: _Scratch, word: int) -> float:
+def _probability(distribution: WordDistribution, scratch: _Scratch, word: int) -> float:
     members = distribution.members
     total = _from_runs(distribution.ngrams, distribution.longest_only, word)
     if word < members.classes.shape[1]:
@@ -251,7 +252,7 @@ def _insert(word: int, probability: float, score: float, best: np.ndarray, fille
 
 @inline
 def _collect_all(
-    distribution: Distribution, ranges: np.ndarray, cutoff: float, scratch: _Scratch
+    distribution: WordDistribution, ranges: np.ndarray, cutoff: float, scratch: _Scratch
 ) -> tuple[int, float, float]:
     """One round. Gives how many words it took, the most that any other can have, and the largest value left."""
     count, bound, largest = _collect(distribution.ngrams, ranges, cutoff, scratch, np.int64(0))
@@ -266,7 +267,7 @@ def _collect_all(
 
 
 @bare_kernel
-def _search(distribution: Distribution, wanted: Wanted, scratch: _Scratch) -> int:
+def _search(distribution: WordDistribution, wanted: Wanted, scratch: _Scratch) -> int:
     for i, token in enumerate(distribution.recent):
         slot = _slot(scratch.keys, token)
         scratch.keys[slot] = token + 1
@@ -299,7 +300,7 @@ def _search(distribution: Distribution, wanted: Wanted, scratch: _Scratch) -> in
     return filled
 
 
-def top_words(distribution: Distribution, wanted: Wanted, k: int) -> list[Candidate]:
+def top_words(distribution: WordDistribution, wanted: Wanted, k: int) -> list[Candidate]:
     """The k wanted words with the highest scores. Of equals, the lower id leads.
 
     Any ranges past `allowed` stand last in the first tier, in order.

@@ -2,21 +2,21 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from lextally.io.modelfile import SavedModel
+from lextally.nextword.model.bits import FINE
 from lextally.nextword.model.capitals import Capitals
 from lextally.nextword.model.classes import WordClasses
+from lextally.nextword.model.constants import NextWordConstants
 from lextally.nextword.model.gate import Gate, closed_gate
-from lextally.nextword.model.learned import MAX_TOKENS, ORDER, Learned
+from lextally.nextword.model.learned import MAX_TOKENS, Learned
 from lextally.nextword.model.lexicon import Lexicon
-from lextally.nextword.model.mixture import Mixture
+from lextally.nextword.model.mixture import METHODS, Mixture
 from lextally.nextword.model.network import load_network
 from lextally.nextword.model.trie import Trie, load_trie
-from lextally.nextword.training.packing import FINE
-from lextally.nextword.training.smoothing import METHODS
 from lextally.text.cleaning import Cleaning
 from lextally.text.tokenizer import Tokenizer
 from lextally.text.vocabulary import Vocabulary
@@ -26,15 +26,9 @@ _GATE_ARRAYS = ("inward", "hints", "outward")  # What a file calls the fields of
 _LATER_FIELDS: dict[str, Callable[[Any], Any]] = {"codes_masked": bool, "commonest": lambda ids: list(map(int, ids))}
 
 
-class Parts(NamedTuple):
-    mixture: Mixture
-    learned: Learned
-    capitals: Capitals
-    about: dict[str, Any]
-
-
-def contents(parts: Parts) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
-    mixture, learned, capitals, about = parts
+def contents(
+    mixture: Mixture, learned: Learned, capitals: Capitals, about: dict[str, Any]
+) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
     meta = about | {
         "method": mixture.method,
         "tokenizer": learned.general.tokenizer.to_meta(),
@@ -42,6 +36,7 @@ def contents(parts: Parts) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
         "forgotten": sorted(learned.forgotten),
         "tuned_at": learned.tuned_at,
         "sentence_capitals": capitals.sentences,
+        "constants": mixture.constants._asdict(),
     }
     arrays = {"spellings": learned.general.spellings.data, **mixture.words.to_arrays("words")}
     arrays |= {"classes.of_words": mixture.classes.classes, "classes.counts": mixture.classes.counts}
@@ -129,7 +124,8 @@ def _about(meta: dict[str, Any], words: Trie) -> dict[str, Any]:
     } | {key: read(meta[key]) for key, read in _LATER_FIELDS.items() if key in meta}
 
 
-def restore(saved: SavedModel) -> Parts:
+def restore(saved: SavedModel) -> tuple[Mixture, Learned, Capitals, dict[str, Any]]:
+    """Give the four parts of a WordModel, which `contents` takes."""
     meta = saved.meta
     lexicon = _lexicon(saved, "spellings", _tokenizer(meta))
     start, _, unknown = lexicon.marks
@@ -141,15 +137,13 @@ def restore(saved: SavedModel) -> Parts:
         words=load_trie(saved, "words", len(lexicon)),
         classes=_classes(saved, len(lexicon)),
         network=load_network(saved, len(lexicon)) if meta["method"] == "neural" else None,
+        constants=NextWordConstants.from_saved(saved),
     )
     saved.require(bool(mixture.classes.tries) or not mixture.network, "a network without word classes")
-    lists, classes = mixture.general_columns, mixture.gate_classes
-    learned = _learned(saved, lexicon, _gate(saved, "learned.gate", lists + ORDER, classes))
+    lists, classes = mixture.trained_lists, mixture.gate_classes
+    all_lists = lists + len(mixture.constants.learned_backoffs)
+    learned = _learned(saved, lexicon, _gate(saved, "learned.gate", all_lists, classes))
     if "identifiers" in lexicon.tokenizer.steps and not meta.get("codes_masked"):
         learned = learned.withholding_codes(mixture.words)
-    return Parts(
-        mixture=replace(mixture, gate=_gate(saved, "gate", lists, classes)),
-        learned=learned,
-        capitals=_capitals(saved),
-        about=_about(meta, mixture.words),
-    )
+    mixture = replace(mixture, gate=_gate(saved, "gate", lists, classes))
+    return mixture, learned, _capitals(saved), _about(meta, mixture.words)

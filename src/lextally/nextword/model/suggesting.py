@@ -8,28 +8,23 @@ import numpy as np
 
 from lextally.io.columns.scripts import is_unspaced
 from lextally.nextword.model.capitals import CAPITAL, SMALL, UNCLEAR, Capitals, starts_sentence, upper, with_case
+from lextally.nextword.model.constants import NextWordConstants
 from lextally.nextword.model.keys import as_keys
 from lextally.nextword.model.learned import Learned
 from lextally.nextword.model.lexicon import UNKNOWN, word_at
-from lextally.nextword.model.ranking import Ranker, Typed
+from lextally.nextword.model.ranking import Typed, WordRanker
 from lextally.nextword.model.search import Candidate
 from lextally.nextword.model.trie import Trie, bigram_share, has_likely_word
 from lextally.runtime.errors import InputError
 from lextally.text.tokens import Tokens
 from lextally.text.vocabulary import Vocabulary
 
-TAIL = 1000  # Characters of the text that are read.
 SHOWN = 3  # Suggestions that a keyboard has room for.
 
 # It is put after the text. If it joins the last token, that token is unfinished. It makes no hashtag of a lone #.
 _CURSOR = "0"
 _PLACE = Vocabulary.of([UNKNOWN])
 _HYPHEN = Vocabulary.of(["-"])
-
-_SURE_OF_COMPOUND = 0.5  # The least probability of a hyphen and the part after it.
-_OFTEN = 0.1  # The share of a word's bigrams that must be a hyphen before it is worth asking.
-_SURE_OF_PHRASE = 0.25  # The least probability of a whole phrase.
-_LONGEST_PHRASE = 5  # Words after the first, or parts of a compound.
 
 # French, Italian and Catalan shorten these words before a vowel or an h, and join them to any such word.
 _ELISION = re.compile(
@@ -65,16 +60,23 @@ def _shouts(written: str) -> bool:
 @dataclass(frozen=True, eq=False)
 class Suggester:
     learned: Learned
-    ranker: Ranker
+    ranker: WordRanker
     capitals: Capitals
     _hyphenated: dict[int, bool] = field(default_factory=dict)
+
+    @cached_property
+    def _constants(self) -> NextWordConstants:
+        return self.ranker.mixture.constants
+
+    def _tail(self, text: str) -> str:
+        return text[-self._constants.characters_read :]
 
     def read(self, text: str) -> Typed | None:
         """None if the text ends inside a link."""
         if not isinstance(text, str):
             raise InputError(f"Expected the text typed so far, as one string, not {type(text).__name__}.")
         lexicon = self.learned.general
-        tokens = lexicon.cut((text[-TAIL:] + _CURSOR).split("\n"))
+        tokens = lexicon.split((self._tail(text) + _CURSOR).split("\n"))
         last = word_at(tokens.vocabulary, tokens.ids[-1]) if len(tokens.ids) else ""
         if not last.endswith(_CURSOR):
             return None
@@ -91,7 +93,7 @@ class Suggester:
     def _clean_all_but_last(self, tokens: Tokens, text: str) -> Tokens:
         """The last token holds the cursor. It only keeps a place, so any word will do for it."""
         lexicon = self.learned.general
-        if not lexicon.may_clean(text[-TAIL:]):
+        if not lexicon.may_clean(self._tail(text)):
             return tokens
         before = len(tokens.ids) - 1
         unchanged = Tokens(tokens.ids[:before], np.minimum(tokens.offsets, before), tokens.vocabulary)
@@ -150,7 +152,7 @@ class Suggester:
         """Normalising may have changed it: an accent can be typed as a character of its own."""
         if not text[len(text) - len(prefix) :].lower().endswith(prefix):
             for length in range(1, min(len(text), 3 * len(prefix)) + 1):
-                if self.learned.general.cut([text[-length:] + _CURSOR]).document(0) == [prefix + _CURSOR]:
+                if self.learned.general.split([text[-length:] + _CURSOR]).document(0) == [prefix + _CURSOR]:
                     return length
         return len(prefix)
 
@@ -159,7 +161,7 @@ class Suggester:
         tokenizer = self.learned.general.tokenizer
         if word >= self.learned.size:  # It is spelt as it was last typed.
             folded = typed.unknown_words[word - self.learned.size]
-            written = self.learned.general.cut.without("case")([text[-TAIL:] + _CURSOR]).vocabulary.words
+            written = self.learned.general.split.without("case")([self._tail(text) + _CURSOR]).vocabulary.words
             return next((spelt for spelt in reversed(written) if tokenizer.fold_case(spelt) == folded), folded)
         usual, before = self.learned.spelling(word), typed.before
         if len(self.learned.stream) and (case := self._writers_case(before, word)):
@@ -178,14 +180,14 @@ class Suggester:
 
     def _compound(self, word: int, typed: Typed, text: str) -> str:
         """The rest of a hyphenated word that starts with this one, such as `-frère` after `beau`."""
-        rest, sure = "", 1.0
-        for _ in range(_LONGEST_PHRASE):
+        rest, sure, least = "", 1.0, self._constants.least_compound
+        for _ in range(self._constants.longest_phrase):
             if typed.before != self._hyphen and not self._often_hyphenated(word):
                 break
             typed = typed.then(word)
             sure *= self.ranker.probability(typed, self._hyphen)
             typed = typed.then(self._hyphen)
-            if sure < _SURE_OF_COMPOUND or not (parts := self.ranker.top(typed, 1, _SURE_OF_COMPOUND / sure)):
+            if sure < least or not (parts := self.ranker.top(typed, 1, least / sure)):
                 break
             word, sure = parts[0].word, sure * parts[0].probability
             rest += f"-{self.spell(word, typed, text)}"
@@ -206,7 +208,8 @@ class Suggester:
         if self._hyphen < 0:
             return False
         if word not in self._hyphenated:
-            self._hyphenated[word] = any(bigram_share(trie, word, self._hyphen) > _OFTEN for trie in self._tries)
+            share = max(bigram_share(trie, word, self._hyphen) for trie in self._tries)
+            self._hyphenated[word] = share > self._constants.least_hyphen_share
         return self._hyphenated[word]
 
     def _continuation(self, ranked: list[Candidate], typed: Typed, text: str) -> str:
@@ -214,9 +217,9 @@ class Suggester:
         first, words = ranked[0], list[str]()
         # Given some letters, nearly all of the probability is on the words shown.
         sure = first.score / sum(word.score for word in ranked[:SHOWN]) if typed.prefix else first.probability
-        while sure >= _SURE_OF_PHRASE and len(words) < _LONGEST_PHRASE:
+        while sure >= self._constants.least_phrase and len(words) < self._constants.longest_phrase:
             typed = typed.then(first.word)
-            least = _SURE_OF_PHRASE / sure
+            least = self._constants.least_phrase / sure
             # A quick look at the n-grams mostly shows that it is not worth asking the whole mixture.
             likely = any(has_likely_word(trie, typed.ids[:-1], self.learned.allowed, least) for trie in self._tries)
             if not likely or not (following := self.ranker.top(typed, 1, least)):

@@ -20,7 +20,7 @@ from typing import NamedTuple
 import numpy as np
 
 from lextally.io.modelfile import SavedModel
-from lextally.nextword.model.bits import Layout, backoff_of, find, weight_of, word_of
+from lextally.nextword.model.bits import BitLayout, backoff_of, find, weight_of, word_of
 from lextally.runtime.kernels import bare_kernel, inline, subroutine
 
 MAX_ORDER = 6
@@ -36,7 +36,7 @@ class Trie(NamedTuple):
     parents: np.ndarray
     levels: np.ndarray  # The first node of each order, then the number of nodes.
     discounts: np.ndarray
-    layout: Layout
+    layout: BitLayout
     # The index, which is made on loading.
     first_ranks: np.ndarray  # How many flags come before each 64.
     parent_ranks: np.ndarray
@@ -74,7 +74,7 @@ def packed_size(count: int, width: int) -> int:
 @bare_kernel
 def _index_blocks(
     entries: np.ndarray,
-    layout: Layout,
+    layout: BitLayout,
     levels: np.ndarray,
     discounts: np.ndarray,
     block_sums: np.ndarray,
@@ -104,14 +104,13 @@ def _ranks(flags: np.ndarray) -> np.ndarray:
 
 
 def index_trie(
-    *,
     entries: np.ndarray,
     backoffs: np.ndarray,
     firsts: np.ndarray,
     parents: np.ndarray,
     levels: np.ndarray,
     discounts: np.ndarray,
-    layout: Layout,
+    layout: BitLayout,
 ) -> Trie:
     blocks = int(levels[-1]) // BLOCK + 1
     sums, maxima = np.zeros(blocks + 1), np.zeros((blocks // BLOCK + 1) * BLOCK)
@@ -141,7 +140,7 @@ def load_trie(saved: SavedModel, name: str, size: int) -> Trie:
     entries, backoffs = (saved.array(f"{name}.{part}", np.uint8) for part in ("entries", "rests"))
     firsts, parents, levels = (saved.array(f"{name}.{part}", np.int64) for part in ("firsts", "parents", "levels"))
     discounts = saved.array(f"{name}.discounts", np.float64, 2)
-    layout = Layout(*saved.array(f"{name}.layout", np.int64).tolist())
+    layout = BitLayout(*saved.array(f"{name}.layout", np.int64).tolist())
     entry_bits = layout.word_bits + layout.count_bits
     shaped = 1 <= len(discounts) <= MAX_ORDER and discounts.shape == (len(levels) - 1, 4)
     saved.require(shaped and np.all((discounts >= 0) & (discounts <= np.arange(4))), f"the discounts of {name}")
@@ -152,15 +151,7 @@ def load_trie(saved: SavedModel, name: str, size: int) -> Trie:
     nodes = int(levels[-1])
     saved.require(firsts.nbytes == parents.nbytes == packed_size(nodes, 1), f"the flags of {name}")
     saved.require(len(entries) == packed_size(nodes, entry_bits), f"the size of {name}")
-    trie = index_trie(
-        entries=entries,
-        backoffs=backoffs,
-        firsts=firsts,
-        parents=parents,
-        levels=levels,
-        discounts=discounts,
-        layout=layout,
-    )
+    trie = index_trie(entries, backoffs, firsts, parents, levels, discounts, layout)
     runs = int(trie.parent_ranks[-1]) + 1
     ends_after_last_node = firsts[nodes // 64].view(np.uint64) >> np.uint64(nodes % 64) == 1 and not firsts[-1]
     saved.require(firsts[0] & 1 and ends_after_last_node and trie.first_ranks[-1] == runs + 1, f"the runs of {name}")

@@ -1,54 +1,47 @@
-"""The next-word model. It never changes: learning and forgetting give a new model that shares the trained part."""
+"""The next-word model, as all that reads or scores one sees it. `adaptable` opens files and adds learning."""
 
 import zlib
-from collections.abc import Iterable
-from dataclasses import dataclass, field, replace
-from functools import cached_property, reduce
+from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any, ClassVar
 
 import numpy as np
 
-from lextally.io.modelfile import SavedModel, save_model, saved_size
-from lextally.nextword.data.sources import Source
+from lextally.io.modelfile import save_model, saved_size
 from lextally.nextword.model import storage
 from lextally.nextword.model.capitals import Capitals
 from lextally.nextword.model.learned import Learned
 from lextally.nextword.model.lexicon import Lexicon
 from lextally.nextword.model.mixture import Mixture
-from lextally.nextword.model.probing import BulkScorer
-from lextally.nextword.model.ranking import Ranker
-from lextally.nextword.model.spelling import Speller
+from lextally.nextword.model.ranking import WordRanker
+from lextally.nextword.model.spelling import TypoCorrector
 from lextally.nextword.model.suggesting import Suggester, Suggestion
-from lextally.runtime.errors import InputError
 from lextally.text.tokenizer import Texts
 from lextally.text.tokens import Tokens
-
-_LEARNED_BYTES = 10**7  # Of a file, at a time.
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class WordModel:
     kind: ClassVar[str] = "nextword"
 
-    lexicon: Lexicon
     mixture: Mixture
+    learned: Learned
+    capitals: Capitals
     about: dict[str, Any]
-    capitals: Capitals = field(default_factory=Capitals)
-    adaptation: Learned | None = None
 
-    @cached_property
-    def learned(self) -> Learned:
-        return Learned.nothing(self.lexicon) if self.adaptation is None else self.adaptation
+    @property
+    def lexicon(self) -> Lexicon:
+        return self.learned.general
 
     @cached_property
     def predictor(self) -> Mixture:
-        """The trained mixture with whatever has been learned since."""
-        return self.learned.added_to(self.mixture)
+        """This mixture gives the answers. An adapted model adds the n-grams of its learned text to it."""
+        return self.mixture
 
     @cached_property
-    def ranker(self) -> Ranker:
-        return Ranker(self.learned, self.predictor, Speller(self.lexicon, self.mixture.words))
+    def ranker(self) -> WordRanker:
+        return WordRanker(self.learned, self.predictor, TypoCorrector(self.lexicon, self.mixture))
 
     @cached_property
     def suggester(self) -> Suggester:
@@ -59,12 +52,8 @@ class WordModel:
         """The scores of stupid back-off are not probabilities."""
         return self.mixture.method != "stupid-backoff"
 
-    @cached_property
-    def bulk_scorer(self) -> BulkScorer:
-        return BulkScorer(self.predictor)
-
     def tokenise(self, lines: Texts) -> Tokens:
-        return self.lexicon.clean(self.lexicon.cut(lines))
+        return self.lexicon.clean(self.lexicon.split(lines))
 
     def stream(self, tokens: Tokens, least: int = 1) -> np.ndarray:
         """Lines as a stream of ids. Each token that the model lacks has an id of its own, past the model's.
@@ -87,26 +76,8 @@ class WordModel:
         """The suggestions, and how many characters at the end of the text each would replace."""
         return self.suggester.offer(text, k)
 
-    def learn(self, texts: str | Iterable[str]) -> "WordModel":
-        """A model that also knows these texts. This one is left as it is."""
-        lines = [line for text in ([texts] if isinstance(texts, str) else texts) for line in text.split("\n")]
-        return self._learn_chunks([lines])
-
-    def learn_from(self, source: Source) -> "WordModel":
-        return self._learn_chunks(source.chunks(_LEARNED_BYTES))
-
-    def _learn_chunks(self, chunks: Iterable[Texts]) -> "WordModel":
-        return replace(self, adaptation=reduce(Learned.learn, chunks, self.learned).tuned(self.mixture))
-
-    def forget(self, word: str) -> "WordModel":
-        """A model that no longer suggests this word, and has it nowhere in the text it learned."""
-        tokens = self.tokenise([word if isinstance(word, str) else ""])
-        if len(tokens.ids) != 1 or not tokens.vocabulary.is_word[tokens.ids[0]]:
-            raise InputError(f"{word!r} is not one word to this model. Give one word to forget.")
-        return replace(self, adaptation=self.learned.forget(tokens.document(0)[0]))
-
     def _contents(self) -> tuple[str, dict[str, Any], dict[str, np.ndarray]]:
-        return self.kind, *storage.contents(storage.Parts(self.mixture, self.learned, self.capitals, self.about))
+        return self.kind, *storage.contents(self.mixture, self.learned, self.capitals, self.about)
 
     @cached_property
     def size_bytes(self) -> int:
@@ -114,18 +85,6 @@ class WordModel:
 
     def save(self, path: str | Path) -> None:
         save_model(path, *self._contents())
-
-    @classmethod
-    def from_saved(cls, saved: SavedModel) -> "WordModel":
-        with saved.checking():
-            parts = storage.restore(saved)
-        return cls(
-            lexicon=parts.learned.general,
-            mixture=parts.mixture,
-            about=parts.about,
-            capitals=parts.capitals,
-            adaptation=parts.learned,
-        )
 
     def info(self) -> dict[str, Any]:
         mixture, tokenizer = self.mixture, self.lexicon.tokenizer

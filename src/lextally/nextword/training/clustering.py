@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from lextally.nextword.training.packing import Level
+from lextally.nextword.model.levels import Level
 from lextally.runtime.kernels import bare_kernel, inline
 from lextally.runtime.threads import map_threads
 

@@ -10,7 +10,7 @@ import polars as pl
 from lextally.nextword.data.codes import CodedText, common_codes, merge_sightings
 from lextally.nextword.data.sources import FilePart, Files, Source, chunk_size
 from lextally.nextword.model.capitals import OPENERS
-from lextally.nextword.model.lexicon import MARKS, Lexicon, cleaner, cutter, fold
+from lextally.nextword.model.lexicon import MARKS, Lexicon, cleaner, fold, splitter
 from lextally.runtime.cluster import Held, Workers
 from lextally.runtime.errors import InputError, option
 from lextally.runtime.notices import progress
@@ -45,7 +45,7 @@ def _opening(written: Tokens) -> np.ndarray:
 
 def take_census(lines: pl.Series | list[str], tokenizer: Tokenizer) -> tuple[Tokens, Census]:
     """The lines as the model's tokens, and their census. They are cut with their capitals, so that those can vote."""
-    written = cutter(tokenizer).without("case")(lines)
+    written = splitter(tokenizer).without("case")(lines)
     size = len(written.vocabulary)
     counts = np.bincount(written.ids, minlength=size)
     votes = counts - (1 - _WEAK_VOTE) * np.bincount(written.ids[_opening(written)], minlength=size)
@@ -159,7 +159,7 @@ def read_tokens(
 
 
 @dataclass(frozen=True)
-class Corpus:
+class ShardedCorpus:
     """Lines of word ids, each between a start mark and an end mark, in shards that the workers hold."""
 
     shards: list[Any]  # References to streams of ids.
@@ -169,7 +169,7 @@ class Corpus:
     @classmethod
     def gather(
         cls, function: Callable[..., np.ndarray], items: Iterable[Any], workers: Workers, lexicon: Lexicon, *shared: Any
-    ) -> "Corpus":
+    ) -> "ShardedCorpus":
         """The streams that `function(item, lexicon, *shared)` makes."""
         held = workers.hold(_shard, items, function, lexicon, *shared)
         occurrences = np.zeros(len(lexicon), np.int64)

@@ -11,7 +11,7 @@ import numpy as np
 
 from lextally.counts.copies import find_copies
 from lextally.nextword.model.lexicon import Lexicon
-from lextally.nextword.training.corpus import Corpus
+from lextally.nextword.training.corpus import ShardedCorpus
 from lextally.runtime.cluster import Workers
 from lextally.text.tokens import Tokens
 
@@ -30,8 +30,8 @@ Shard = tuple[np.ndarray, int]  # A stream of lines, and its place in the whole 
 
 
 @dataclass(frozen=True)
-class Split:
-    rest: Corpus
+class CorpusSplit:
+    rest: ShardedCorpus
     tuning: np.ndarray  # Streams of lines. Either may be empty.
     test: np.ndarray
     templated: bool = False  # Many lines are variations of a few, which could not be held out whole.
@@ -79,7 +79,7 @@ def _uniform(keys: np.ndarray) -> np.ndarray:
     return (mixed ^ mixed >> np.uint64(32)) * _MIX / 2.0**64
 
 
-def _shards(corpus: Corpus) -> list[tuple[Any, int]]:
+def _shards(corpus: ShardedCorpus) -> list[tuple[Any, int]]:
     return list(zip(corpus.shards, accumulate(corpus.sizes, initial=0), strict=False))
 
 
@@ -91,7 +91,7 @@ def _held_lines(shard: Shard, lexicon: Lexicon, choice: _Choice) -> _Held:
     return _Held(stream[np.repeat(tuning, lengths)], stream[np.repeat(test, lengths)], starts[tuning | test] + offset)
 
 
-def _windows(corpus: Corpus) -> list[tuple[Any, ...]]:
+def _windows(corpus: ShardedCorpus) -> list[tuple[Any, ...]]:
     """For each window: its place, the place of the first shard that reaches into it, and all those shards."""
     bounds, windows = np.cumsum([0, *corpus.sizes]), []
     for place in range(0, bounds[-1], _WINDOW):
@@ -127,21 +127,21 @@ def _distinct(stream: np.ndarray, lexicon: Lexicon) -> np.ndarray:
     return stream[np.repeat(first, lengths)]
 
 
-def _choose(corpus: Corpus, lexicon: Lexicon, workers: Workers, choice: _Choice) -> _Held:
+def _choose(corpus: ShardedCorpus, lexicon: Lexicon, workers: Workers, choice: _Choice) -> _Held:
     parts = workers.map(_held_lines, _shards(corpus), lexicon, choice)
     return _Held(*map(np.concatenate, zip(*parts, strict=True)))
 
 
-def _split(corpus: Corpus, lexicon: Lexicon, workers: Workers, held: _Held) -> Split:
+def _split(corpus: ShardedCorpus, lexicon: Lexicon, workers: Workers, held: _Held) -> CorpusSplit:
     test, lengths = _distinct(held.test, lexicon), _lines(held.tuning, lexicon)[1]
     guarded = np.concatenate([test, held.tuning[np.repeat(lengths >= _SHORTEST_COPY, lengths)]])
     found = list(workers.map(_copies_in, _windows(corpus), lexicon, guarded))
     places = np.unique(np.concatenate([held.places, *(copies for copies, _ in found)]))
-    rest = Corpus.gather(_other_lines, _shards(corpus), workers, lexicon, places)
-    return Split(rest, held.tuning, test, templated=bool(np.mean([share for _, share in found]) > 0.1))
+    rest = ShardedCorpus.gather(_other_lines, _shards(corpus), workers, lexicon, places)
+    return CorpusSplit(rest, held.tuning, test, templated=bool(np.mean([share for _, share in found]) > 0.1))
 
 
-def hold_out(corpus: Corpus, lexicon: Lexicon, workers: Workers, *, tuning: bool) -> Split:
+def hold_out(corpus: ShardedCorpus, lexicon: Lexicon, workers: Workers, *, tuning: bool) -> CorpusSplit:
     """If copies would take half of the corpus with them, less is held out; at worst, nothing."""
     total, most = sum(corpus.sizes), 0.05 if tuning else 0.1
     share = min(_TEST_TOKENS / total, most)
@@ -154,10 +154,10 @@ def hold_out(corpus: Corpus, lexicon: Lexicon, workers: Workers, *, tuning: bool
         if sum(split.rest.sizes) >= total / 2:
             return split
         held = _choose(corpus, lexicon, workers, _Choice(total, False, smaller))
-    return Split(corpus, held.tuning, held.test)
+    return CorpusSplit(corpus, held.tuning, held.test)
 
 
-def has_few_documents(corpus: Corpus, lexicon: Lexicon, workers: Workers) -> bool:
+def has_few_documents(corpus: ShardedCorpus, lexicon: Lexicon, workers: Workers) -> bool:
     """Whether a small corpus is made of documents, so that a line is easier to foresee than one of a new document.
 
     In documents, the two uses of a rare word mostly stand near each other.
@@ -180,6 +180,6 @@ def _some_lines(shard: Shard, lexicon: Lexicon, share: float) -> np.ndarray:
     return stream[np.repeat(_uniform(starts + offset) < share, lengths)]
 
 
-def thin(corpus: Corpus, lexicon: Lexicon, workers: Workers, share: float) -> Corpus:
+def thin(corpus: ShardedCorpus, lexicon: Lexicon, workers: Workers, share: float) -> ShardedCorpus:
     """A random share of the lines."""
-    return corpus if share >= 1 else Corpus.gather(_some_lines, _shards(corpus), workers, lexicon, share)
+    return corpus if share >= 1 else ShardedCorpus.gather(_some_lines, _shards(corpus), workers, lexicon, share)

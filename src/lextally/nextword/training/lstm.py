@@ -15,7 +15,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from lextally.nextword.model.network import Layer, Network
+from lextally.nextword.model.network import Layer, RecurrentNetwork
 from lextally.runtime.notices import progress
 from lextally.runtime.threads import thread_count
 
@@ -63,11 +63,11 @@ class LanguageModel(nn.Module):
         logits = functional.linear(outputs.flatten(0, 1), embeddings, (self.biases - included.log())[candidates])
         return functional.cross_entropy(logits, places[1:].flatten()), state
 
-    def quantised(self, symbols: np.ndarray) -> Network:
+    def quantised(self, symbols: np.ndarray) -> RecurrentNetwork:
         parts = {name: part.numpy() for name, part in self.state_dict().items()}
         gates = np.hstack([parts["lstm.weight_ih_l0"], parts["lstm.weight_hh_l0"]])
         projection = parts["projection.weight"]
-        return Network(
+        return RecurrentNetwork(
             symbols=symbols,
             embeddings=Layer.quantised(parts["embeddings"], parts["biases"]),
             gates=Layer.quantised(gates, parts["lstm.bias_ih_l0"] + parts["lstm.bias_hh_l0"]),

@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from lextally.nextword.model.network import Network
-from lextally.nextword.training.corpus import Corpus
+from lextally.nextword.model.network import RecurrentNetwork
+from lextally.nextword.training.corpus import ShardedCorpus
 from lextally.runtime.cluster import Workers
 from lextally.runtime.errors import InputError, import_extra, option
 from lextally.runtime.memory import check_fits
@@ -35,7 +35,7 @@ def check_trainable(order: int) -> None:
     import_extra("torch", "neural")
 
 
-def untrained_network(occurrences: np.ndarray, classes: np.ndarray, max_size: int | None) -> Network:
+def untrained_network(occurrences: np.ndarray, classes: np.ndarray, max_size: int | None) -> RecurrentNetwork:
     """The largest that the corpus can train and that keeps to its share of `max_size`, or else the smallest.
 
     It has its final size, so a limit that cannot be met is refused before the training and not after it.
@@ -52,14 +52,16 @@ def untrained_network(occurrences: np.ndarray, classes: np.ndarray, max_size: in
         groups = len(occurrences) + classes.astype(np.int64)
         groups[common] = common
         symbols = np.unique(groups, return_inverse=True)[1].astype(np.uint16)
-        network = Network.of_zeros(symbols, shape.width, units=2 * shape.width)
+        network = RecurrentNetwork.of_zeros(symbols, shape.width, units=2 * shape.width)
         fits = max_size is None or network.size_bytes <= _SHARE_OF_SIZE * max_size
         if fits and tokens >= shape.least_tokens:
             break
     return network
 
 
-def train_network(untrained: Network, corpus: Corpus, start: int, workers: Workers, budget: int) -> Network:
+def train_network(
+    untrained: RecurrentNetwork, corpus: ShardedCorpus, start: int, workers: Workers, budget: int
+) -> RecurrentNetwork:
     """`start` is the mark that opens each line. The training is done on this machine, wherever the shards are."""
     from lextally.nextword.training import lstm
 

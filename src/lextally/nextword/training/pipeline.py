@@ -6,22 +6,25 @@ from typing import Any
 
 import numpy as np
 
-from lextally.counts.corpus import Plan
+from lextally.counts.corpus import CountingPlan
 from lextally.nextword.data.sources import Source
 from lextally.nextword.evaluation.figures import commonest_words, held_out
+from lextally.nextword.model.bits import COARSE, FINE
 from lextally.nextword.model.capitals import Capitals
 from lextally.nextword.model.classes import WordClasses, code_counts
+from lextally.nextword.model.learned import Learned
+from lextally.nextword.model.levels import unpack
 from lextally.nextword.model.lexicon import MARKS, Lexicon, make_tokenizer
-from lextally.nextword.model.mixture import Mixture
+from lextally.nextword.model.mixture import METHODS, Mixture
 from lextally.nextword.model.trie import MAX_ORDER, Trie
 from lextally.nextword.model.word_model import WordModel
 from lextally.nextword.training.clustering import END_CLASS, START_CLASS, cluster
-from lextally.nextword.training.corpus import Census, Corpus, make_lexicon, number_tokens, read_tokens
-from lextally.nextword.training.holdout import Split, has_few_documents, hold_out, thin
+from lextally.nextword.training.corpus import Census, ShardedCorpus, make_lexicon, number_tokens, read_tokens
+from lextally.nextword.training.gating import fit_gate, gate_bytes
+from lextally.nextword.training.holdout import CorpusSplit, has_few_documents, hold_out, thin
 from lextally.nextword.training.neural import check_trainable, train_network, untrained_network
-from lextally.nextword.training.packing import COARSE, FINE, build_trie, unpack
+from lextally.nextword.training.packing import build_trie
 from lextally.nextword.training.pruning import BYTES_PER_NODE, Pruner, threshold_for
-from lextally.nextword.training.smoothing import METHODS
 from lextally.nextword.training.truecasing import learn_capitals
 from lextally.runtime.cluster import Workers, open_workers
 from lextally.runtime.errors import InputError, check_choice, option
@@ -51,7 +54,7 @@ _OVERSIZE = 6  # Counts are pruned by a threshold to within this many times max_
 
 
 @dataclass(frozen=True)
-class Settings:
+class NextWordSettings:
     order: int = 5
     method: str = "mixture"
     min_count: int | str | Sequence[int] | None = None
@@ -118,9 +121,9 @@ def _kept_words(census: Census, least: int, max_size: int | None) -> np.ndarray:
 
 @dataclass
 class _Trainer:
-    settings: Settings
+    settings: NextWordSettings
     lexicon: Lexicon
-    corpus: Corpus
+    corpus: ShardedCorpus
     capitals: Capitals
     about: dict[str, Any]
     workers: Workers
@@ -132,14 +135,16 @@ class _Trainer:
         self.max_size = None if self.settings.max_size is None else parse_size(self.settings.max_size)
 
     def model(self, mixture: Mixture) -> WordModel:
-        return WordModel(self.lexicon, mixture, self.about, self.capitals)
+        return WordModel(mixture, Learned.nothing(self.lexicon), self.capitals, self.about)
 
-    def ngrams_alone(self, corpus: Corpus) -> Mixture:
+    def ngrams_alone(self, corpus: ShardedCorpus) -> Mixture:
         start, _, unknown = self.lexicon.marks
         words, classes = self.count_words(corpus), WordClasses.none(len(self.lexicon))
         return Mixture(method=self.settings.method, start=start, unknown=unknown, words=words, classes=classes)
 
-    def count(self, corpus: Corpus, plan: Plan, mapping: np.ndarray | None = None) -> tuple[Trie, list[int], Plan]:
+    def count(
+        self, corpus: ShardedCorpus, plan: CountingPlan, mapping: np.ndarray | None = None
+    ) -> tuple[Trie, list[int], CountingPlan]:
         occurrences = corpus.occurrences if mapping is None else np.bincount(mapping, corpus.occurrences, plan.size)
         precision = COARSE if self.settings.quantise else FINE
         while True:
@@ -154,9 +159,9 @@ class _Trainer:
                 return trie, fell_back, plan
             plan = plan._replace(min_counts=(1, *(2 * count for count in plan.min_counts[1:])))
 
-    def count_words(self, corpus: Corpus) -> Trie:
+    def count_words(self, corpus: ShardedCorpus) -> Trie:
         start, end, _ = self.lexicon.marks
-        plan = Plan(
+        plan = CountingPlan(
             size=len(self.lexicon),
             start=start,
             end=end,
@@ -173,7 +178,7 @@ class _Trainer:
             )
         return trie
 
-    def learn_classes(self, corpus: Corpus, words: Trie) -> WordClasses:
+    def learn_classes(self, corpus: ShardedCorpus, words: Trie) -> WordClasses:
         start, end, _ = self.lexicon.marks
         if words.order < 2:
             return WordClasses.none(words.size)
@@ -185,7 +190,9 @@ class _Trainer:
             tries = []
             for row, size, (_, least) in zip(rows, sizes, _CLUSTERINGS, strict=True):
                 least = least if self.tokens > _LARGE_CORPUS else (1,) * len(least)
-                tries.append(self.count(corpus, Plan(size, START_CLASS, END_CLASS, least[: words.order]), row)[0])
+                tries.append(
+                    self.count(corpus, CountingPlan(size, START_CLASS, END_CLASS, least[: words.order]), row)[0]
+                )
         return WordClasses(np.array(rows, np.uint16), code_counts(corpus.occurrences), tuple(tries))
 
     def shrink(self, mixture: Mixture, *, spare: int = 0, classes_too: bool = False) -> Mixture:
@@ -212,23 +219,23 @@ class _Trainer:
             mixture, words=words, classes=replace(mixture.classes, tries=tuple(others) or mixture.classes.tries)
         )
 
-    def fit_mixture(self, corpus: Corpus, tuning: np.ndarray) -> Mixture:
+    def fit_mixture(self, corpus: ShardedCorpus, tuning: np.ndarray) -> Mixture:
         """Word n-grams, classes, the network if it is wanted, and a gate if there is text to fit it on."""
         mixture = self.ngrams_alone(corpus)
         mixture = replace(mixture, classes=self.learn_classes(corpus, mixture.words))
         if self.settings.method == "neural":
             untrained = untrained_network(self.corpus.occurrences, mixture.classes.classes[0], self.max_size)
             mixture = replace(mixture, network=untrained)
-        mixture = self.shrink(mixture, spare=mixture.gate_bytes + _SCORE_BYTES, classes_too=True)
+        mixture = self.shrink(mixture, spare=gate_bytes(mixture) + _SCORE_BYTES, classes_too=True)
         if mixture.network:
             network = train_network(mixture.network, corpus, mixture.start, self.workers, self.budget)
             mixture = replace(mixture, network=network)
         if len(tuning):
             with progress("Fitting the mixture"):
-                mixture = replace(mixture, gate=mixture.tune(tuning[:_MOST_TUNING]))
+                mixture = replace(mixture, gate=fit_gate(mixture, tuning[:_MOST_TUNING]))
         return mixture
 
-    def score(self, trial: Mixture, split: Split, share: float) -> None:
+    def score(self, trial: Mixture, split: CorpusSplit, share: float) -> None:
         method = "held-out lines" if share >= 1 else f"held-out lines, by a model of {share:.0%} of the others"
         with progress("Scoring"):
             self.about["held_out"] = held_out(self.model(trial), split.test, split.rest.occurrences, method)
@@ -266,7 +273,7 @@ class _Trainer:
 
 def train(
     source: Source,
-    settings: Settings,
+    settings: NextWordSettings,
     *,
     tune_on: Source | None = None,
     memory: str | int | None = None,
@@ -285,7 +292,7 @@ def train(
         chunks, census = read_tokens(source, tokenizer, workers, budget)
         max_size = None if settings.max_size is None else parse_size(settings.max_size)
         lexicon = make_lexicon(census, _kept_words(census, settings.min_counts(0)[0], max_size), tokenizer)
-        corpus = Corpus.gather(number_tokens, [tokens for tokens, _ in chunks], workers, lexicon)
+        corpus = ShardedCorpus.gather(number_tokens, [tokens for tokens, _ in chunks], workers, lexicon)
         room = None if max_size is None else max_size // _SIZE_PER_CAPITAL
         capitals = learn_capitals(chunks, corpus.sizes, census, lexicon, workers, room)
         about = {
@@ -300,13 +307,4 @@ def train(
         if tune_on is not None:
             chunks, _ = read_tokens(tune_on, tokenizer, workers, budget, "text to tune on")
             tuning = np.concatenate(list(workers.map(number_tokens, [tokens for tokens, _ in chunks], lexicon)))
-        trainer = _Trainer(
-            settings=settings,
-            lexicon=lexicon,
-            corpus=corpus,
-            capitals=capitals,
-            about=about,
-            workers=workers,
-            budget=budget,
-        )
-        return trainer.train(tuning)
+        return _Trainer(settings, lexicon, corpus, capitals, about, workers, budget).train(tuning)

@@ -5,8 +5,9 @@ from collections.abc import Sequence
 import numpy as np
 
 from lextally.counts.corpus import FIRST, PARENT, Nodes
+from lextally.nextword.model.levels import Level, interpolate, unpack
 from lextally.nextword.model.trie import Trie
-from lextally.nextword.training.packing import Level, interpolate, pack, trie_bytes, unpack
+from lextally.nextword.training.packing import pack, trie_bytes
 
 BYTES_PER_NODE = 60  # While it is unpacked and weighed.
 

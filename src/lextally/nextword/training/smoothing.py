@@ -2,9 +2,6 @@
 
 import numpy as np
 
-METHODS = ("mixture", "neural", "kneser-ney", "stupid-backoff")
-STUPID_BACKOFF = 0.4
-
 _FALLBACK = (0.5, 1.0, 1.5)
 
 

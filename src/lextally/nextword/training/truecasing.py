@@ -27,7 +27,7 @@ _TOKENS_PER_EXCEPTION = 200  # In a large corpus, only the clearest are kept.
 _LEAST_ROOM = 2000
 
 
-class _Tally(NamedTuple):
+class _CaseCounts(NamedTuple):
     votes: Votes
     line_margin: int  # Lines that start with a capital, less those that start with a small letter.
 
@@ -42,13 +42,13 @@ def _usual_cases(census: Census, lexicon: Lexicon) -> np.ndarray:
     return usual
 
 
-def _tally(item: tuple[Tokens, Census, int], lexicon: Lexicon, usual: np.ndarray) -> _Tally:
+def _tally(item: tuple[Tokens, Census, int], lexicon: Lexicon, usual: np.ndarray) -> _CaseCounts:
     tokens, census, offset = item
     stream, cases = cased_stream(tokens, census.spellings, lexicon.find(tokens.vocabulary), lexicon)
     stream, cases = stream[: _MOST_TOKENS - offset], cases[: _MOST_TOKENS - offset]
     places = telling(stream, np.flatnonzero(usual.take(stream)), lexicon)
     votes = Votes.add_up(pair(stream[places - 1], stream[places]), cases[places])
-    return _Tally(votes, int(cases[1:][stream[:-1] == lexicon.marks[0]].sum()))
+    return _CaseCounts(votes, int(cases[1:][stream[:-1] == lexicon.marks[0]].sum()))
 
 
 def learn_capitals(
