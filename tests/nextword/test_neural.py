@@ -15,10 +15,9 @@ from lextally.io.modelfile import read_model
 from lextally.nextword.adaptable import AdaptableModel
 from lextally.nextword.model.network import Layer, RecurrentNetwork
 from lextally.nextword.training import neural
-
-WINDOW = 96
 from lextally.runtime.threads import use_threads
 
+WINDOW = 96
 TEXTS = ["", "bak ", "bak cak d", "zork bak cel zork bak ", "bak cak .\nbal ", "bak cel dim fak gak . " * 30]
 
 

@@ -24,13 +24,13 @@ from lextally.nextword.model.trie import HIT
 from lextally.nextword.model.word_model import WordModel
 from lextally.runtime.errors import InputError
 from lextally.runtime.results import Result
+from lextally.text.hashing import mix
 from lextally.text.scanning import LINK_MARKS
 from lextally.text.tokenizer import Texts
 from lextally.text.tokens import END, START
 from lextally.text.vocabulary import Vocabulary
 
 _MASKS = Vocabulary.of([*LINK_MARKS.values(), "<identifier>", "<number>"])
-_MIX = np.uint64(0x9E3779B97F4A7C15)
 
 
 @dataclass(frozen=True)
@@ -73,7 +73,7 @@ def _repeats(stream: np.ndarray, positions: np.ndarray, origins: np.ndarray, lea
     word, last, before = (stream[np.maximum(positions - back, origins)].astype(np.uint64) for back in range(3))
     keys = origins.astype(np.uint64)
     for part in word, last, before:
-        keys = (keys ^ keys >> np.uint64(32)) * _MIX + part
+        keys = mix(keys) + part
     repeats = np.ones(len(keys), bool)
     repeats[np.unique(keys, return_index=True)[1]] = False
     repeats |= (word == last) & (last == before)

@@ -21,6 +21,7 @@ from lextally.nextword.model.classes import Members
 from lextally.nextword.model.constants import LONGEST_WINDOW
 from lextally.nextword.model.trie import BLOCK, Trie
 from lextally.runtime.kernels import bare_kernel, inline, subroutine
+from lextally.text.hashing import find_slot
 
 _WORD, _PROBABILITY, _SCORE = range(3)
 _FIRST_CUTOFF = 0.01
@@ -115,14 +116,6 @@ def _wanted(word: int, ranges: np.ndarray) -> bool:
 
 
 @inline
-def _slot(keys: np.ndarray, word: int) -> int:
-    slot = (word * 0x9E3779B1 >> 12) & (_SLOTS - 1)
-    while keys[slot] != word + 1 and keys[slot] != 0:
-        slot = (slot + 1) & (_SLOTS - 1)
-    return slot
-
-
-@inline
 def _nodes_within(entries: np.ndarray, layout: BitLayout, start: int, end: int, low: int, high: int) -> tuple[int, int]:
     """The nodes of a run whose words are from `low` up to `high`."""
     if start == 0:  # This run holds every word.
@@ -203,7 +196,7 @@ def _collect_recent(
     left = 0.0
     for word in recent:
         if _wanted(word, ranges):
-            value = scratch.cached[_slot(scratch.keys, word)]
+            value = scratch.cached[find_slot(scratch.keys, word + 1, _SLOTS)]
             if value >= cutoff:
                 count = _take(word, scratch, count)
             else:
@@ -233,7 +226,8 @@ def _probability(distribution: WordDistribution, scratch: _Scratch, word: int) -
             total += distribution.floor
         for row in range(len(members.classes)):
             total += distribution.class_probabilities[members.classes[row, word]] * members.shares[row, word]
-    return total + _from_runs(distribution.personal, np.bool_(False), word) + scratch.cached[_slot(scratch.keys, word)]
+    total += _from_runs(distribution.personal, np.bool_(False), word)
+    return total + scratch.cached[find_slot(scratch.keys, word + 1, _SLOTS)]
 
 
 @inline
@@ -269,7 +263,7 @@ def _collect_all(
 @bare_kernel
 def _search(distribution: WordDistribution, wanted: Wanted, scratch: _Scratch) -> int:
     for i, token in enumerate(distribution.recent):
-        slot = _slot(scratch.keys, token)
+        slot = find_slot(scratch.keys, token + 1, _SLOTS)
         scratch.keys[slot] = token + 1
         scratch.cached[slot] += distribution.recent_probabilities[i]
     best, filled, least = scratch.best, 0, wanted.least

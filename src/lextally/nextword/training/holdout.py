@@ -1,6 +1,7 @@
 """The hold-out: lines to fit the mixture's weights on and lines to score, kept from the rest with their near copies.
 
-Which lines those are depends only on the corpus, never on how it was cut into shards.
+Unlike the other jobs' hold-outs, this one takes blocks of lines from a stream of ids that may not fit in memory. Which
+lines it takes depends only on the corpus, never on how that was split into shards.
 """
 
 from dataclasses import dataclass
@@ -10,9 +11,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from lextally.counts.copies import find_copies
+from lextally.learn.folds import draws
 from lextally.nextword.model.lexicon import Lexicon
 from lextally.nextword.training.corpus import ShardedCorpus
 from lextally.runtime.cluster import Workers
+from lextally.text.hashing import MULTIPLIER
 from lextally.text.tokens import Tokens
 
 _TUNING_TOKENS = 150_000  # Or a tenth of the corpus.
@@ -24,7 +27,6 @@ _MANY_DOCUMENTS = 100_000  # Tokens. From here on, a line's own document adds un
 # Two lines are near if they are within this share of the corpus. By chance, twice that share of pairs are.
 _NEAR, _OFTEN_NEAR, _LEAST_PAIRS = 0.05, 0.2, 50
 _OPENING = 4  # Tokens. Neighbours in a sorted list share these without sharing a topic.
-_MIX = np.uint64(0x9E3779B97F4A7C15)
 
 Shard = tuple[np.ndarray, int]  # A stream of lines, and its place in the whole corpus.
 
@@ -53,7 +55,7 @@ class _Choice:
 
     def for_test(self, stream: np.ndarray, starts: np.ndarray) -> np.ndarray:
         """By their words, so that a corpus of many copies still gives up only its share."""
-        return _uniform(_fingerprints(stream, starts)) < self.test_share
+        return draws(_fingerprints(stream, starts)) < self.test_share
 
     def for_tuning(self, places: np.ndarray) -> np.ndarray:
         every = max(self.total // _TUNING_TOKENS, 10)
@@ -69,14 +71,8 @@ def _lines(stream: np.ndarray, lexicon: Lexicon) -> tuple[np.ndarray, np.ndarray
 
 def _fingerprints(stream: np.ndarray, starts: np.ndarray) -> np.ndarray:
     """One number for each line, the same for lines that hold the same words."""
-    mixed = (stream.astype(np.uint64) + np.uint64(1)) * _MIX
+    mixed = (stream.astype(np.uint64) + np.uint64(1)) * MULTIPLIER
     return np.add.reduceat((mixed ^ mixed >> np.uint64(29)) * mixed, starts) if len(starts) else mixed
-
-
-def _uniform(keys: np.ndarray) -> np.ndarray:
-    """A number from 0 to 1 for each, as if drawn at random."""
-    mixed = keys.astype(np.uint64) * _MIX
-    return (mixed ^ mixed >> np.uint64(32)) * _MIX / 2.0**64
 
 
 def _shards(corpus: ShardedCorpus) -> list[tuple[Any, int]]:
@@ -177,7 +173,7 @@ def has_few_documents(corpus: ShardedCorpus, lexicon: Lexicon, workers: Workers)
 def _some_lines(shard: Shard, lexicon: Lexicon, share: float) -> np.ndarray:
     stream, offset = shard
     starts, lengths = _lines(stream, lexicon)
-    return stream[np.repeat(_uniform(starts + offset) < share, lengths)]
+    return stream[np.repeat(draws(starts + offset) < share, lengths)]
 
 
 def thin(corpus: ShardedCorpus, lexicon: Lexicon, workers: Workers, share: float) -> ShardedCorpus:
