@@ -69,7 +69,9 @@ def check_ranking(model, chances, text, k):
 
 def test_top_k_over_a_vocabulary_wide_enough_for_every_shortcut(distribution):
     ranks = np.random.default_rng(0).zipf(1.15, (4000, 10)) % 9000
-    model = NextWordModel(3, cleaning="no-identifiers").fit([" ".join(f"w{rank}" for rank in row) for row in ranks]).model_
+    model = (
+        NextWordModel(3, cleaning="no-identifiers").fit([" ".join(f"w{rank}" for rank in row) for row in ranks]).model_
+    )
     assert len(model.lexicon) > 4000
     for text in ["", "w1 ", "w2 w1 w", "w5 w77 w1", "w8000 w3 w2"]:
         prefix, chances = text.rpartition(" ")[2], distribution(model, text)

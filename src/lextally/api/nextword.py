@@ -26,29 +26,43 @@ from lextally.text.cleaning import Cleaning
 
 
 class NextWordModel(ModelEstimator[AdaptableModel]):
-    """Suggests the next word, or the rest of the word being typed.
+    """Suggest the next word, or the rest of the word being typed.
 
     Lines may be a list or column of texts, a table with its `text` column, or the path of a file or a list of `Path`s,
     which are read in chunks.
 
-    Args:
-        order: The longest n-gram, from 1 to 6.
-        method: "mixture" (n-grams, word classes and a cache), "neural" (adds an LSTM), "kneser-ney" or
-            "stupid-backoff".
-        min_count: The least count to keep for each order, such as (1, 1, 2). The last holds for longer n-grams. The
-            default is 1, and (1, 1, 2) above two million tokens.
-        max_size: Prune the model until its file fits, such as "12MB".
-        quantise: Round large counts to within 3%, which makes the file smaller.
-        text: The text column of a table, or several. By default it is guessed.
-        cleaning: Changes to the default cleaning steps.
-        threads: Threads to use. The default is every core.
-        memory: The memory budget, such as "4GB". The default is what is free.
-        scheduler: The address of a Dask scheduler, or a Dask client, to count on.
+    Parameters
+    ----------
+    order : int, default=5
+        The longest n-gram, from 1 to 6.
+    method : {"mixture", "neural", "kneser-ney", "stupid-backoff"}, default="mixture"
+        The mixture has n-grams, word classes and a cache, and "neural" adds an LSTM to it.
+    min_count : int, str or sequence of int, default=None
+        The least count to keep for each order, such as (1, 1, 2). The last holds for longer n-grams. None means 1, or
+        (1, 1, 2) above two million tokens.
+    max_size : int or str, default=None
+        Prune the model until its file fits, such as "12MB".
+    quantise : bool, default=True
+        Round large counts to within 3%, which makes the file smaller.
+    text : str or sequence of str, default=None
+        The text columns of a table. By default they are guessed.
+    cleaning : Cleaning or str, default=None
+        Changes to the default cleaning steps.
+    threads : int, default=None
+        The number of threads. The default is every core.
+    memory : int or str, default=None
+        The memory budget, such as "4GB". The default is what is free.
+    scheduler : str or dask.distributed.Client, default=None
+        A Dask cluster to count on.
 
-    Attributes:
-        model_: The plain model, which never changes.
-        held_out_: The `top_3_accuracy` on held-out lines, its `interval` and `baseline`. None for a tiny corpus.
-        feature_names_in_: The text columns, if they had names.
+    Attributes
+    ----------
+    model_ : AdaptableModel
+        The plain model, which never changes.
+    held_out_ : HeldOutScore or None
+        The `top_3_accuracy` on held-out lines, with its `interval` and `baseline`. A tiny corpus has none.
+    feature_names_in_ : ndarray of shape (n_columns,)
+        The text columns, if they had names.
     """
 
     held_out_: HeldOutScore | None
@@ -80,6 +94,17 @@ class NextWordModel(ModelEstimator[AdaptableModel]):
 
     @classmethod
     def from_model(cls, model: AdaptableModel) -> Self:
+        """Wrap a plain model in a fitted estimator.
+
+        Parameters
+        ----------
+        model : AdaptableModel
+            The `model_` of an estimator, or one that its `learn` or `forget` gave.
+
+        Returns
+        -------
+        NextWordModel
+        """
         about = model.about
         estimator = cls(**about["settings"], text=about["text"] or None, cleaning=model.lexicon.tokenizer.cleaning())
         return estimator._fitted_as(model, about["text"])
@@ -92,7 +117,7 @@ class NextWordModel(ModelEstimator[AdaptableModel]):
         return self
 
     def _columns(self, usual: Sequence[str]) -> Sequence[str] | None:
-        """Those that a table must have. The ones that the model was trained on are only preferred."""
+        """Give the columns that a table must have. Those that the model was trained on are only preferred."""
         text = [self.text] if isinstance(self.text, str) else self.text
         return None if list(text or []) == list(usual) else text
 
@@ -112,7 +137,21 @@ class NextWordModel(ModelEstimator[AdaptableModel]):
 
     @carries_warnings
     def fit(self, X: Any, y: Any = None, *, tune_on: Any = None) -> Self:
-        """`tune_on` is text to fit the mixture's weights on, instead of held-out lines."""
+        """Train on lines of text.
+
+        Parameters
+        ----------
+        X : list of str, table or path
+            The corpus.
+        y : None
+            Ignored.
+        tune_on : list of str, table or path, default=None
+            Text to fit the mixture's weights on, instead of held-out lines.
+
+        Returns
+        -------
+        self
+        """
         settings = NextWordSettings(
             order=self.order,
             method=self.method,
@@ -130,11 +169,34 @@ class NextWordModel(ModelEstimator[AdaptableModel]):
         return self._fitted_as(model, text_columns(as_table(X), source.text, ()) if named else model.about["text"])
 
     def suggest(self, text: str, k: int = 3) -> list[Suggestion]:
-        """The k likeliest next words or, if the text ends inside a word, its likeliest completions."""
+        """Suggest the likeliest next words or, if the text ends inside a word, its likeliest completions.
+
+        Parameters
+        ----------
+        text : str
+            The text up to the cursor. End it with a space to ask for the next word.
+        k : int, default=3
+            The most suggestions to give.
+
+        Returns
+        -------
+        list of Suggestion
+            The best comes first.
+        """
         return self.fitted.suggest(text, k)
 
     def learn(self, texts: Any) -> Self:
-        """Also learn from a text, or from anything else that `fit` takes. A string is text here, never a path."""
+        """Adapt the model to a writer or a domain. The model then holds this text.
+
+        Parameters
+        ----------
+        texts : str, list of str, table or Path
+            A string is text here, and never a path.
+
+        Returns
+        -------
+        self
+        """
         model = self.fitted
         with use_threads(self.threads):
             if isinstance(texts, str):
@@ -145,19 +207,57 @@ class NextWordModel(ModelEstimator[AdaptableModel]):
         return self
 
     def forget(self, word: str) -> Self:
-        """Stop suggesting a word, and erase it from the texts given to `learn`."""
+        """Stop suggesting a word, and erase it from the texts given to `learn`.
+
+        Parameters
+        ----------
+        word : str
+            One word, in any case.
+
+        Returns
+        -------
+        self
+        """
         self.model_, self._file = self.fitted.forget(word), None
         return self
 
     @carries_warnings
     def evaluate(self, X: Any, y: Any = None, *, across_lines: bool = False) -> NextWordEvaluation:
-        """With `across_lines` the lines are one text, and the cache remembers earlier ones."""
+        """Measure accuracy, keystrokes saved, perplexity and latency.
+
+        Parameters
+        ----------
+        X : list of str, table or path
+            Lines that the model has not seen.
+        y : None
+            Ignored.
+        across_lines : bool, default=False
+            Read the lines as one text, so that the cache remembers earlier ones.
+
+        Returns
+        -------
+        NextWordEvaluation
+        """
         source = self._source(X, self.fitted.about["text"])
         with use_threads(self.threads):
             return evaluate(self.fitted, source, across_lines=across_lines, memory=self.memory)
 
     def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
-        """Top-1 accuracy. Each word has the weight of its row."""
+        """Measure how often the first suggestion is the next word.
+
+        Parameters
+        ----------
+        X : list of str, table or path
+            Lines that the model has not seen.
+        y : None
+            Ignored.
+        sample_weight : array-like of shape (n_rows,), default=None
+            Each word has the weight of its row.
+
+        Returns
+        -------
+        float
+        """
         if sample_weight is None:
             return self.evaluate(X).accuracy
         if isinstance(X, str | os.PathLike):
@@ -172,12 +272,34 @@ class NextWordModel(ModelEstimator[AdaptableModel]):
             return weighted_accuracy(self.fitted, table_lines(table, columns), np.repeat(weights, lines_in_row))
 
     def score_samples(self, texts: Any) -> np.ndarray:
-        """The log10 probability of each text as one line, its end included. Marks and repeats are held down."""
+        """Score each text as one line, with its end. Marks and repeats get no more than a new word would.
+
+        Parameters
+        ----------
+        texts : list or column of str
+            The texts to score.
+
+        Returns
+        -------
+        ndarray of shape (n_texts,)
+            The log10 probabilities.
+        """
         with use_threads(self.threads):
             return score(self.fitted, as_texts(texts)).log10_probabilities
 
     def predict_file(self, source: str | Path, output: str | Path) -> int:
-        """Write each row of a file with its log10 probability and perplexity, in chunks. Gives the number of rows."""
+        """Write each row of a file with its log10 probability and perplexity, in chunks.
+
+        Parameters
+        ----------
+        source, output : str or Path
+            The file to read, and the file to write.
+
+        Returns
+        -------
+        int
+            The number of rows.
+        """
         model, usual = self.fitted, self.fitted.about["text"]
         with use_threads(self.threads):
             chunks = Chunks(source, Reading(), self.memory, self.scheduler)
@@ -185,8 +307,30 @@ class NextWordModel(ModelEstimator[AdaptableModel]):
             return write_predictions(scorer, chunks, output)
 
     def explain(self, texts: Any) -> NextWordExplanation:
+        """Score texts token by token, and say what would come next.
+
+        Parameters
+        ----------
+        texts : str or list of str
+            The texts to explain.
+
+        Returns
+        -------
+        NextWordExplanation
+        """
         return explain(self.fitted, [texts] if isinstance(texts, str) else list(as_texts(texts)))
 
     def export(self, path: str | Path) -> Export:
-        """Write the word n-grams as an ARPA file. The result says what that leaves out."""
+        """Write the word n-grams as an ARPA file.
+
+        Parameters
+        ----------
+        path : str or Path
+            A name that ends in .gz, .bz2, .xz or .zst is compressed.
+
+        Returns
+        -------
+        Export
+            What was written, and what was left out.
+        """
         return export_arpa(self.fitted, path)

@@ -1,4 +1,4 @@
-"""Commands of the nextword job."""
+"""These are the commands of the next-word job."""
 
 import time
 from dataclasses import replace
@@ -100,7 +100,8 @@ def train_nextword(
     settings = training.NextWordSettings(
         order=order, method=method, min_count=min_count, max_size=max_size, quantise=quantise, cleaning=cleaning.value()
     )
-    source = Files(data, reading.sampling(), columns.text, strict=not tune_on)  # Else --text may be for that file.
+    # With --tune-on, --text may be meant for that file alone.
+    source = Files(data, reading.sampling(), columns.text, strict=not tune_on)
     tuning = Files([tune_on], replace(reading.value(), sample=None), columns.text) if tune_on else None
     model = training.train(source, settings, tune_on=tuning, memory=running.memory, scheduler=running.scheduler)
     model.save(output)

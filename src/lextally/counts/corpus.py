@@ -39,26 +39,26 @@ _LARGE_RANGE = threading.Lock()
 
 
 class Nodes(NamedTuple):
-    """N-grams of one order, in sorted order. Those that share a context make a run."""
+    """These are n-grams of one order, sorted. Those that share a context make a run."""
 
-    words: np.ndarray  # The last word of each.
+    words: np.ndarray  # Each n-gram ends in this word.
     counts: np.ndarray
-    flags: np.ndarray  # FIRST of its run; PARENT of a run of the next order.
-    dropped: np.ndarray  # For each run, the counts of the n-grams that were pruned from it.
+    flags: np.ndarray  # An n-gram may be the FIRST of its run, and the PARENT of a run of the next order.
+    dropped: np.ndarray  # The n-grams that were pruned from each run had this total count.
 
 
 class Ngrams(NamedTuple):
-    ids: np.ndarray  # One n-gram to a row.
+    ids: np.ndarray  # Each row is an n-gram.
     counts: np.ndarray
 
 
 class CountingPlan(NamedTuple):
-    """What to count, in a stream of ids below `size` where each line is `start ... end`."""
+    """This says what to count in a stream of ids below `size`, where each line is `start ... end`."""
 
     size: int
     start: int
     end: int
-    min_counts: tuple[int, ...]  # One for each order, never decreasing.
+    min_counts: tuple[int, ...]  # Each order has a least count, and they never decrease.
     kneser_ney: bool = True
 
     @property
@@ -67,12 +67,12 @@ class CountingPlan(NamedTuple):
 
     @property
     def record_bytes(self) -> int:
-        """Memory for each record while a range is counted: the record, a copy or its n-grams, and the sort keys."""
+        """A record needs this much memory while it is counted: itself, a copy or its n-grams, and the sort keys."""
         return 8 * (self.order + 1) + 17
 
 
 class _RangeSummary(NamedTuple):
-    """What is brought back from one range. Its n-grams stay with the worker."""
+    """Only this much comes back from one range. Its n-grams stay with the worker."""
 
     frequencies: np.ndarray
     nodes: np.ndarray
@@ -82,12 +82,12 @@ class _RangeSummary(NamedTuple):
 
 @dataclass(frozen=True)
 class NgramCounts:
-    pieces: list[Sequence[Any]]  # For each range, a reference to its Nodes of each order.
+    pieces: list[Sequence[Any]]  # Each range has a reference to its Nodes of each order.
     frequencies: np.ndarray  # [order, c]: n-grams of count c before pruning, for c up to 4.
-    nodes: np.ndarray  # N-grams kept, for each order.
+    nodes: np.ndarray  # Each order kept this many n-grams.
     runs: int
-    largest: int  # The highest count.
-    total: int  # Tokens.
+    largest: int  # No count is higher than this.
+    total: int  # The corpus has this many tokens.
 
     def level(self, level: int, workers: Workers) -> Iterator[Nodes]:
         return workers.map(Nodes._make, [piece[level] for piece in self.pieces])
@@ -180,10 +180,10 @@ def _sort(
                 shared[np.uint64(i)] += keys[np.uint64(i)] >> 32 == keys[np.uint64(i - 1)] >> 32
 
 
-# What `_tally` keeps for the open n-gram of each order: the record at which it began, the distinct words before it,
-# whether it has kept a child, and its children's pruned counts. Then how many nodes and runs the next order has so far.
+# `_tally` keeps these for the open n-gram of each order: the record at which it began, the distinct words before it,
+# whether it has kept a child, and its children's pruned counts. It also counts the next order's nodes and runs.
 _BEGAN, _DISTINCT, _HAS_CHILD, _DROPPED, _NODES, _RUNS = range(6)
-_WORDS, _COUNTS, _RUN_DROPPED = range(3)  # The rows that it writes for each order.
+_WORDS, _COUNTS, _RUN_DROPPED = range(3)  # It writes these rows for each order.
 
 
 @bare_kernel
@@ -200,7 +200,7 @@ def _tally(
     out: np.ndarray,
     flags: np.ndarray,
 ) -> None:
-    """One pass over the sorted records, which writes the fields of each order's Nodes to `out` and `flags`."""
+    """Write the fields of each order's Nodes to `out` and `flags`, in one pass over the sorted records."""
     order, size = len(min_counts), len(records)
     depth, row = 0, np.uint64(0)
     for i in range(size + 1):
@@ -243,7 +243,7 @@ def _tally(
 
 
 def _records(ids: np.ndarray, ranges: np.ndarray, count: int, plan: CountingPlan) -> list[np.ndarray]:
-    """The records of one shard in `count` pieces, given the range of each position."""
+    """Make the records of one shard in `count` pieces, given the range of each position."""
     bounds = np.concatenate([[0], np.bincount(ranges, minlength=count).cumsum()])
     records = np.empty((len(ids), plan.order + 1 if plan.kneser_ney else plan.order), np.int32)
     _scatter(ids, plan.order, plan.start, plan.end, ranges, bounds[:-1].copy(), records)
@@ -251,7 +251,7 @@ def _records(ids: np.ndarray, ranges: np.ndarray, count: int, plan: CountingPlan
 
 
 def _by_range(held: Held[None]) -> Iterator[list[Any]]:
-    """Each range's pieces from every shard. They are let go one range at a time, so that counting frees memory."""
+    """Yield each range's pieces from every shard. They are let go one range at a time, so that counting frees memory."""
     ranges = [list(pieces) for pieces in zip(*(pieces for _, pieces in held), strict=True)]
     held.clear()
     while ranges:
@@ -259,7 +259,7 @@ def _by_range(held: Held[None]) -> Iterator[list[Any]]:
 
 
 def _count(pieces: list[np.ndarray], plan: CountingPlan) -> tuple[_RangeSummary, list[Nodes]]:
-    """The n-grams of one range, from its records in every shard."""
+    """Count the n-grams of one range, from its records in every shard."""
     records = np.concatenate(pieces)
     pieces.clear()
     size, order = len(records), plan.order
@@ -364,10 +364,10 @@ def summarise_ngrams(
     workers: Workers,
     budget: int,
 ) -> list[R]:
-    """`summarise([bigrams, trigrams, ...], *shared)` for each range of the n-grams of held `Tokens`, of `words` in all.
+    """Call `summarise([bigrams, trigrams, ...], *shared)` on each range of the n-grams of held `Tokens`.
 
-    This is for a caller that needs only a summary, and no sorted order. A range then goes by the first two words, so
-    that the commonest word is spread over them all and need not fit in memory.
+    The chunks have `words` words in all. This is for a caller that needs only a summary, and no sorted order. A range
+    then goes by the first two words, so that the commonest word is spread over them all and need not fit in memory.
     """
     end = len(vocabulary)
     plan = CountingPlan(size=end + 1, start=-1, end=end, min_counts=(1,) * order, kneser_ney=False)

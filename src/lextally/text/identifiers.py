@@ -1,4 +1,4 @@
-"""Identifiers: phone, card and account numbers, keys and the like. Each becomes one mark.
+"""Replace each identifier, such as a key or a phone, card or account number, with one mark.
 
 A word may be one by itself, as `07700900123` and `Tr0ub4dor3` are. Short groups may be one together, as `917 555 1234`
 and `AB12-CD34-EF56` are. Years, small or round numbers, and words such as `mp3`, `covid19` and `1990s` are none.
@@ -16,10 +16,10 @@ from lextally.text.vocabulary import Vocabulary, WordIndex
 _MARK = Vocabulary.of(["<identifier>"])
 _SEPARATORS = Vocabulary.of("-–‑./()")  # The hyphen is first.
 _WITHIN_KEYS = Vocabulary.of("/+")  # Base64 has these among its letters.
-# What a word is, as flags. The last four have digits.
+# These flags say what a word is. The last four are for words with digits.
 _HYPHEN, _SEPARATOR, _NUMBER, _MIXED, _YEAR, _IDENTIFIER = 1, 2, 4, 8, 16, 32
-_MOST_PIECES = 8  # Of letters alone, in a row, in one key.
-_LEAST_DIGITS = 7  # In two groups. Three groups, such as a sort code, need one fewer.
+_MOST_PIECES = 8  # A key may have this many pieces in a row that are letters alone.
+_LEAST_DIGITS = 7  # Two groups need this many digits. Three groups, such as a sort code, need one fewer.
 
 _FROM_A_DIGIT = re.compile(r"\d[^\0]*")
 _SUSPECT = re.compile(r"\d(?:(?:\W*+\d){3}|[^\W\d]|(?<=[^\W\d]\d)|-)")
@@ -30,7 +30,7 @@ _IS_PLAIN_MIXTURE = re.compile(r".{1,5}|\d{1,4}\D{1,10}|\D{1,10}\d{1,2}\D?|\D{1,
 
 
 def is_identifier(word: str) -> bool:
-    """Whether one token is an identifier. In text that was cut at spaces only, a token may hold punctuation."""
+    """Tell whether one token is an identifier. In text that was split at spaces only, it may hold punctuation."""
     if word.isdecimal():
         return not _IS_PLAIN_NUMBER(word)
     if word.isalpha() or not _FROM_A_DIGIT.search(word):
@@ -43,12 +43,12 @@ def is_identifier(word: str) -> bool:
 
 
 def may_hold_identifier(text: str) -> bool:
-    """A quick test of raw text. Every identifier has four digits in a row, or a digit beside a letter or hyphen."""
+    """Test raw text quickly. Every identifier has four digits in a row, or a digit beside a letter or hyphen."""
     return _SUSPECT.search(text) is not None
 
 
 def starts_identifier(words: Sequence[str]) -> bool:
-    """Whether these words end in what may be the first groups of an identifier, as `call 917 -` does."""
+    """Tell whether these words end in what may be the first groups of an identifier, as `call 917 -` does."""
     groups = []
     for word in reversed(words):
         if word.isdecimal():
@@ -60,7 +60,7 @@ def starts_identifier(words: Sequence[str]) -> bool:
 
 @inline
 def _next_group(ids: np.ndarray, kinds: np.ndarray, at: int, end: int) -> int:
-    """Where the group that is joined to the one at `at` stands, or -1."""
+    """Find the group that is joined to the one at `at`, or give -1."""
     after = at + 1
     while after < min(end, at + 3) and kinds[ids[after]] & _SEPARATOR:
         after += 1
@@ -76,7 +76,7 @@ def _next_group(ids: np.ndarray, kinds: np.ndarray, at: int, end: int) -> int:
 
 @inline
 def _chain(ids: np.ndarray, kinds: np.ndarray, digits: np.ndarray, first: int, end: int) -> tuple[int, bool]:
-    """The end of the groups that start at `first`, and whether they are an identifier."""
+    """Give the end of the groups that start at `first`, and whether they are an identifier."""
     groups = years = mixed = total = 0
     at, last, by_itself = first, first, False
     while at >= 0:
@@ -124,7 +124,7 @@ def _mask(
 
 
 def _with_digits(vocabulary: Vocabulary) -> dict[int, str]:
-    """The words that have a digit, by id, from one pass over all of them."""
+    """Find the words that have a digit, by id, in one pass over all of them."""
     joined, found, word, at = vocabulary.data.tobytes().decode(errors="replace"), {}, 0, 0
     for match in _FROM_A_DIGIT.finditer(joined):
         word += joined.count("\0", at, match.start())
@@ -156,7 +156,7 @@ def _without_rest_of_keys(
 
 
 def mask_identifiers(tokens: Tokens) -> Tokens:
-    """The same documents with a mark for each identifier. What stood only in identifiers leaves the vocabulary."""
+    """Put a mark in place of each identifier. Words that stood only in identifiers leave the vocabulary."""
     vocabulary = tokens.vocabulary
     if not (words := _with_digits(vocabulary)):
         return tokens
@@ -173,7 +173,7 @@ def mask_identifiers(tokens: Tokens) -> Tokens:
     used = np.zeros(len(vocabulary) + 1, bool)
     used[ids] = True
     kept = Vocabulary.from_bytes(np.concatenate([vocabulary.data, _MARK.data])).take(np.flatnonzero(used))
-    # An index, since text that was cut at spaces only may hold the mark already.
+    # An index merges equal words, since text that was split at spaces only may hold the mark already.
     index, mapping = WordIndex(len(kept), len(kept.data)), np.zeros(len(used), np.int32)
     mapping[used] = index.add(*kept.spans())
     return Tokens(remap(ids, mapping), offsets, index.vocabulary())

@@ -1,4 +1,4 @@
-"""Suggestions. The server keeps no sessions: a visitor's own writing comes with each of their requests."""
+"""Serve suggestions. The server keeps no sessions: a visitor's own writing comes with each of their requests."""
 
 from collections import OrderedDict
 from dataclasses import dataclass
@@ -60,7 +60,8 @@ class NextWordService(Service):
         self.model.suggester.warm()
         longest_history = "a b c\n" * (LEARNED_CHARACTERS // 6)
         for model in (self.model, self._learn("\n".join(SAMPLES)), self._learn(longest_history)):
-            for text in (*SAMPLES, "th", "thzq"):  # Next words, completions, and completions after a typo.
+            # These ask for next words, completions, and completions after a typo.
+            for text in (*SAMPLES, "th", "thzq"):
                 model.suggest(text)
 
     def _learn(self, text: str) -> AdaptableModel:
@@ -69,7 +70,7 @@ class NextWordService(Service):
         return model
 
     async def adapted(self, learned: str) -> AdaptableModel:
-        """The model that has learned this text, from a cache of the most recently used."""
+        """Give the model that has learned this text, from a cache of the most recently used."""
         if learned not in self._adapted:
             self._adapted[learned] = await to_thread.run_sync(self._learn, learned)
         self._adapted.move_to_end(learned)
@@ -83,12 +84,13 @@ Named = Annotated[NextWordService, Depends(NextWordService.named)]
 
 @router.post("/suggest")
 async def suggest(service: Named, body: SuggestRequest) -> Offer:
-    """The likeliest next words or, if the text ends inside a word, its completions."""
+    """Suggest the likeliest next words or, if the text ends inside a word, its completions."""
     model = await service.adapted(body.learned) if body.learned else service.model
-    return Offer(*model.offer(body.text, body.k))  # On the event loop, as a thread would cost more than the answer.
+    # This runs on the event loop, as a thread would cost more than the answer.
+    return Offer(*model.offer(body.text, body.k))
 
 
 @router.post("/suggest/batch", dependencies=IN_TURN)
 def suggest_batch(service: Named, body: SuggestBatch) -> Offers:
-    """Suggestions for each of many texts, in order."""
+    """Suggest words for each of many texts, in order."""
     return Offers([Offer(*service.model.offer(text, body.k)) for text in body.texts])

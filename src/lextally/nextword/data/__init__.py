@@ -1,1 +1,1 @@
-"""The lines of a corpus, as they are read from files."""
+"""This package reads the lines of a corpus from files."""

@@ -45,7 +45,7 @@ _ORDINARY = f"^(?:{'|'.join(_ORDINARY_FORMS)})$"
 
 @dataclass(frozen=True, eq=False)
 class CodedText:
-    """Lines after the tokeniser's raw-text steps, split so that every second piece is a code."""
+    """The lines have been through the tokeniser's raw-text steps, and are split so that every second piece is a code."""
 
     pieces: pl.Series
 
@@ -65,13 +65,13 @@ class CodedText:
         return self.pieces.gather_every(2, offset=1)
 
     def sightings(self) -> pl.DataFrame:
-        """Hashes of each code and of a line that has it. A line that is repeated or quoted is still the same line."""
+        """Pair the hash of each code with those of its lines. A line that is repeated or quoted is still one line."""
         rows = self.pieces.gather_every(2).str.count_matches("\0", literal=True).cum_sum().head(-1)
         lines = _lines(self.pieces).str.to_lowercase().str.strip_chars(" \t>")
         return merge_sightings([pl.DataFrame({"code": self.codes.hash(), "line": lines.hash().gather(rows)})])
 
     def masked(self, common: pl.Series, known: np.ndarray | bool = False) -> pl.Series:
-        """The lines with only those codes whose hashes are `common`, and those that the mask `known` picks."""
+        """Give the lines with their codes masked, but for those whose hashes are `common` and those that `known` marks."""
         kept = self.codes.hash().is_in(common.implode()) | self.codes.str.contains(_ORDINARY)
         rare = np.flatnonzero(~(kept.to_numpy() | known))
         return _lines(self.pieces.clone().scatter(2 * rare + 1, _MASK) if len(rare) else self.pieces)
@@ -82,17 +82,17 @@ def _lines(pieces: pl.Series) -> pl.Series:
 
 
 def merge_sightings(sightings: Iterable[pl.DataFrame]) -> pl.DataFrame:
-    """No more lines are kept for a code than it needs."""
+    """Join sightings, and keep no more lines for a code than it needs to count as common."""
     return pl.concat([NO_SIGHTINGS, *sightings]).unique().filter(pl.int_range(pl.len()).over("code") < _LEAST_LINES)
 
 
 def rare_codes(spellings: Vocabulary, counts: np.ndarray) -> np.ndarray:
-    """The ids of the words that would be masked today, as far as their counts can tell."""
+    """Find the ids of the words that would be masked today, as far as their counts can tell."""
     rare = np.flatnonzero(counts < _LEAST_LINES)
     words = pl.Series(spellings.take(rare).words, dtype=pl.String)
     return rare[(words.str.contains(_CODE) & ~words.str.contains(_ORDINARY)).to_numpy()]
 
 
 def common_codes(sightings: pl.DataFrame) -> pl.Series:
-    """The hashes of the codes that enough lines have."""
+    """Give the hashes of the codes that enough lines have."""
     return sightings.group_by("code").len().filter(pl.col("len") >= _LEAST_LINES)["code"]

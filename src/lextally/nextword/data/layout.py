@@ -14,33 +14,33 @@ import numpy as np
 import polars as pl
 
 _HEAD_LINES, _HEAD_BYTES = 2000, 200_000
-_LEAST_LINES = 5  # Fewer prove nothing.
-_LEAST_WORDLESS = 0.02  # Of the lines. It takes in the page numbers of a book.
-_WIDTHS = range(30, 133)  # At which text is wrapped.
-_RAGGED = 0.9  # Of the width. Some programs break a line early, to even out the next.
+_LEAST_LINES = 5  # Fewer lines prove nothing.
+_LEAST_WORDLESS = 0.02  # Lines without words are layout from this share on, which takes in the page numbers of a book.
+_WIDTHS = range(30, 133)  # Text may be wrapped at these widths.
+_RAGGED = 0.9  # A line is full from this share of the width on, as some programs break a line early.
 _LONGEST_WORD = 20
 
 _LETTER = r"\p{L}"
 _INDENT = "[\\s\u200e]*"  # Chat exports put a left-to-right mark before some lines.
 _HALF_DAY = r"(?:\s?[AaPp]\.?[Mm]\b\.?)?"
-_PIECE = re.compile(  # Of a stamp.
-    rf"(?P<number>[0-9]+(?:T(?=[0-9])|Z\b)?{_HALF_DAY})"  # Perhaps with the letters of a clock time.
-    r"|(?P<name>[A-Za-z]{1,4}(?=[0-9]|\s+[0-9]+[: ][0-9]))"  # As in s0001, Jan 5 10:00 or Gen 1:1.
+_PIECE = re.compile(  # A stamp is made of these pieces.
+    rf"(?P<number>[0-9]+(?:T(?=[0-9])|Z\b)?{_HALF_DAY})"  # A number may have the letters of a clock time.
+    r"|(?P<name>[A-Za-z]{1,4}(?=[0-9]|\s+[0-9]+[: ][0-9]))"  # A name opens s0001, Jan 5 10:00 or Gen 1:1.
     r"|(?P<gap>\s+)"
-    r"|[-–/.,:;|#+=>()\[\]]"  # A mark that opens no sentence.
+    r"|[-–/.,:;|#+=>()\[\]]"  # None of these marks opens a sentence.
 )
 _SHAPES = {"number": rf"[0-9]+[TZ]?{_HALF_DAY}", "name": "[A-Za-z]{1,4}", "gap": r"\s+"}
-_NUMBERS_AND_SETTINGS = r"^[^\p{L}]*[0-9](?:\s+[a-z]+:[\w%,.-]+)+\s*$"  # As in 00:01 --> 00:02 align:start.
+_NUMBERS_AND_SETTINGS = r"^[^\p{L}]*[0-9](?:\s+[a-z]+:[\w%,.-]+)+\s*$"  # This matches 00:01 --> 00:02 align:start.
 _SPEAKER = r"(?:[^:<>]{1,40}:|<[^>]{1,40}>)\s+"
 _SENTENCE_END = r"""[.!?:…]["'”’»)\]_*]*\s*$"""
 
 
 @dataclass(frozen=True)
 class LineLayout:
-    stamp: str | None = None  # A pattern for what opens most lines.
+    stamp: str | None = None  # Most lines open with this pattern.
     wordless: bool = False
-    width: int | None = None  # At which paragraphs are wrapped.
-    notices: dict[str, str] = field(default_factory=dict)  # By rule.
+    width: int | None = None  # Paragraphs are wrapped at this width.
+    notices: dict[str, str] = field(default_factory=dict)  # Each rule that applies has a notice.
 
     @classmethod
     def of(cls, lines: pl.Series) -> "LineLayout":
@@ -71,7 +71,7 @@ class LineLayout:
         return lines
 
     def text_of(self, chunks: Iterable[pl.Series]) -> Iterator[pl.Series]:
-        """The lines without their layout."""
+        """Yield the lines without their layout."""
         stripped = map(self._stripped, chunks)
         return _unwrapped(stripped, self.width) if self.width else stripped
 
@@ -81,7 +81,7 @@ def _has_words(lines: pl.Series) -> pl.Series:
 
 
 def _openings(line: str) -> Iterator[str]:
-    """A pattern for each stretch that opens the line, holds a number and ends in a gap or a bracket."""
+    """Yield a pattern for each stretch that opens the line, holds a number and ends in a gap or a bracket."""
     pattern, at = f"^{_INDENT}", len(line) - len(line.lstrip().lstrip("\u200e"))
     while (piece := _PIECE.match(line, at)) and at < 60:
         pattern += _SHAPES[piece.lastgroup] if piece.lastgroup else re.escape(piece[0])
@@ -93,7 +93,7 @@ def _openings(line: str) -> Iterator[str]:
 
 
 def _find_stamp(lines: pl.Series) -> str | None:
-    """The longest opening of one shape that most lines have, if it counts them or dates them."""
+    """Find the longest opening of one shape that most lines have, if it counts them or dates them."""
     shapes = Counter(pattern for line in lines for pattern in _openings(line))
     pattern = max((shape for shape, count in shapes.items() if count > len(lines) / 2), key=len, default=None)
     if pattern is None:
@@ -111,7 +111,7 @@ def _find_stamp(lines: pl.Series) -> str | None:
 
 
 def _runs_on(lines: pl.Series, width: int) -> pl.Series:
-    """The lines that were broken because the next word did not fit."""
+    """Mark the lines that were broken because the next word did not fit."""
     following = lines.shift(-1, fill_value="").str.extract(r"\S+", 0).str.len_chars().fill_null(0)
     lengths = lines.str.strip_chars_end().str.len_chars()
     return (following > 0) & (lengths + 1 + following.clip(upper_bound=_LONGEST_WORD) > _RAGGED * width)

@@ -1,4 +1,4 @@
-"""Where the lines of a corpus come from: files, which are read in chunks, or texts in memory.
+"""The lines of a corpus come from files, which are read in chunks, or from texts in memory.
 
 Either gives its text without its layout, in chunks of about as many bytes as are asked for.
 """
@@ -23,7 +23,7 @@ from lextally.runtime.notices import notice
 Rows = TypeVar("Rows", Table, pl.Series)
 
 _CHUNK_BYTES = 8_000_000
-_MEMORY_PER_BYTE = 40  # Of a chunk, while it is cut into tokens or into n-gram records.
+_MEMORY_PER_BYTE = 40  # Each byte of a chunk needs this much memory while it is tokenised or counted.
 _HEAD_BYTES = 1_000_000  # The text column is chosen from this much, however small a chunk is.
 
 
@@ -32,21 +32,21 @@ def chunk_size(budget: int, threads: int) -> int:
 
 
 def text_columns(table: Table, text: Sequence[str] | None, usual: Sequence[str]) -> list[str]:
-    """Those that were asked for, or else those that a model was trained on. Plain text has only the one."""
+    """Choose the columns that were asked for, or else those that a model was trained on. Plain text has only one."""
     if table.columns == ["text"]:
         return table.columns
     return choose_text(table, text or (usual if {*map(fold, usual)} <= {*map(fold, table.columns)} else None))
 
 
 def joined_cells(table: Table, columns: Sequence[str]) -> pl.Series:
-    """Each row's text cells, with a line break between them."""
+    """Join each row's text cells, with a line break between them."""
     if len(columns) == 1:
         return table.column(columns[0])
     return table.frame.select(pl.concat_str(columns, separator="\n")).to_series()
 
 
 def table_lines(table: Table, columns: Sequence[str]) -> pl.Series:
-    """Every line of every text cell, row by row."""
+    """Give every line of every text cell, row by row."""
     cells = joined_cells(table, columns)
     return cells.str.split("\n").explode().fill_null("") if cells.str.contains("\n", literal=True).any() else cells
 
@@ -79,7 +79,7 @@ def _sampled(chunks: Iterable[Rows], reading: Reading, first_row: int) -> Iterat
 
 @dataclass(frozen=True)
 class FilePart:
-    """A file, or a stretch of one that a worker can read by itself, with what the file's first rows showed."""
+    """A worker can read this part of a file by itself, given what the file's first rows showed."""
 
     part: Part
     columns: list[str]
@@ -103,11 +103,11 @@ class Files:
     sources: Sequence[str]
     reading: Reading = Reading()  # noqa: RUF009
     text: Sequence[str] | None = None
-    usual: Sequence[str] = ()  # The text columns to take if none are given and a file has these.
-    strict: bool = False  # Whether to refuse `text` if it applies to none of the files.
+    usual: Sequence[str] = ()  # These text columns are taken if none are given and a file has them.
+    strict: bool = False  # If this is true, a `text` that applies to none of the files is refused.
 
     def _opened(self, size: int) -> Iterator[tuple[FilePart, Iterator[Table]]]:
-        """Each file and its tables. It is opened only once, as it may be standard input."""
+        """Yield each file with its tables. A file is opened only once, as it may be standard input."""
         told: set[str] = set()
         plain = 0
         for source in self.sources:
@@ -130,14 +130,14 @@ class Files:
 
     def parts(self, size: int) -> Iterator[FilePart]:
         for file, _ in self._opened(_HEAD_BYTES):
-            part_bytes = sys.maxsize if file.layout.width else size  # A cut might fall inside a paragraph.
+            part_bytes = sys.maxsize if file.layout.width else size  # A split might fall inside a paragraph.
             yield from (replace(file, part=part) for part in split_source(file.part.source, self.reading, part_bytes))
 
 
 @dataclass(frozen=True)
 class Texts:
     lines: pl.Series
-    text: Sequence[str] | None = None  # The columns that they came from.
+    text: Sequence[str] | None = None  # The lines came from these columns.
 
     def chunks(self, size: int) -> Iterator[pl.Series]:
         return _find_layout(self.lines, set()).text_of(_in_chunks(self.lines, size))

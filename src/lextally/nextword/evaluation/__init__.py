@@ -1,1 +1,1 @@
-"""Scoring a next-word model on text that it has not seen."""
+"""This package scores a next-word model on text that it has not seen."""

@@ -1,17 +1,17 @@
-"""Whether a model is being evaluated on text that it has counted. A model keeps no lines, so its n-grams must tell."""
+"""Notice when a model is evaluated on text that it has counted. It keeps no lines, so its n-grams must tell."""
 
 import numpy as np
 
 from lextally.nextword.model.trie import HIT
 from lextally.nextword.model.word_model import WordModel
 
-_PASSAGE = 8  # Tokens.
+_PASSAGE = 8  # Passages of this many tokens are looked up.
 _LEAST_ORDER = 4  # New text seldom has a whole passage of known n-grams that are this long.
-_SOME, _NEARLY_ALL = 0.1, 0.8  # Shares of the passages.
+_SOME, _NEARLY_ALL = 0.1, 0.8  # These are shares of the passages.
 
 
 def _known_lengths(model: WordModel, passages: list[np.ndarray]) -> np.ndarray:
-    """For each passage, the greatest n for which the model has all of its n-grams, as trained or as learned."""
+    """Give for each passage the greatest n for which the model has all of its n-grams, trained or learned."""
     mixture, ids = model.predictor, np.concatenate(passages)
     places = np.arange(len(ids)) % _PASSAGE
     positions = np.flatnonzero(places)

@@ -1,4 +1,4 @@
-"""How well a model predicts a text that it has not seen."""
+"""Measure how well a model predicts a text that it has not seen."""
 
 import time
 from collections import Counter
@@ -24,7 +24,7 @@ from lextally.runtime.results import NOT_IN_JSON, Result, held_out_score
 from lextally.text.tokenizer import Texts
 from lextally.text.tokens import Tokens
 
-_MOST_TESTED = 100_000  # Words. Perplexity covers every token, but suggestions are tested on a sample of this size.
+_MOST_TESTED = 100_000  # Perplexity covers every token, but suggestions are tested on at most this many words.
 _MOST_TYPED = 10_000
 _MOST_TIMED = 1000
 _MOST_HELD_OUT = 6000
@@ -35,7 +35,33 @@ _LISTED = 15
 
 @dataclass(frozen=True)
 class NextWordEvaluation(Result):
-    """Shares are of words; perplexities also count punctuation and the end of each line."""
+    """These are a model's figures on a text. Shares are of words, and perplexities are of all tokens.
+
+    Attributes
+    ----------
+    rows, tokens, words, words_tested : int
+        The size of the text, and the number of words on which suggestions were tested.
+    accuracy, top_3_accuracy : float
+        How often the word was the first suggestion, and among the first three, before any letter was typed.
+    baseline : float
+        The top-3 accuracy of always offering the three commonest words of the training text.
+    perplexity, perplexity_known : float or None
+        With unknown tokens and without. Stupid back-off has none, as its scores are not probabilities.
+    unknown_rate, keystrokes_saved : float
+        The share of words that the model lacks, and of keys that three suggestions save.
+    top_3_by_letters : list of float
+        The share of words that had been offered once 0 to 5 of their letters were typed.
+    unknown_words, missed_words : list of (str, int)
+        The commonest words that the model lacks, and that it has but did not offer, with their counts.
+    latency_median, latency_p99, seconds : float
+        Seconds for one call of `suggest`, and for the whole evaluation.
+    size_bytes : int
+        The size of the model's file.
+    source : str or None
+        The files that were read, and any sampling.
+    model : dict
+        The model's `info`.
+    """
 
     page: ClassVar[str] = "nextword"
 
@@ -43,26 +69,26 @@ class NextWordEvaluation(Result):
     tokens: int
     words: int
     words_tested: int
-    accuracy: float  # The first suggestion was the word.
+    accuracy: float
     top_3_accuracy: float
-    baseline: float  # The top-3 accuracy of always offering the three commonest words of the training text.
-    perplexity: float | None  # Stupid back-off has none: its scores are not probabilities.
+    baseline: float
+    perplexity: float | None
     perplexity_known: float | None
     unknown_rate: float
     keystrokes_saved: float
-    top_3_by_letters: list[float]  # The word had been offered by the time 0, 1, 2 ... of its letters were typed.
+    top_3_by_letters: list[float]
     unknown_words: list[tuple[str, int]]
     missed_words: list[tuple[str, int]]
-    latency_median: float  # Seconds for one call of `suggest`.
+    latency_median: float
     latency_p99: float
     size_bytes: int
     seconds: float
-    source: str | None = field(repr=False, metadata=NOT_IN_JSON)  # The files, and any sampling.
-    model: dict[str, Any] = field(repr=False, metadata=NOT_IN_JSON)  # Its `info`.
+    source: str | None = field(repr=False, metadata=NOT_IN_JSON)
+    model: dict[str, Any] = field(repr=False, metadata=NOT_IN_JSON)
 
 
 def _contexts(stream: np.ndarray, positions: np.ndarray, origins: np.ndarray, reach: int) -> list[np.ndarray]:
-    """Each of these tokens, after those that it is predicted from."""
+    """Give each of these tokens after those that it is predicted from."""
     starts = np.maximum(origins, positions - reach)
     return [stream[start : position + 1].copy() for start, position in zip(starts, positions, strict=True)]
 
@@ -72,7 +98,7 @@ def _evenly(count: int, most: int) -> slice:
 
 
 class _Sample:
-    """Every word, or every second, fourth ... once there are too many, each with the tokens before it."""
+    """The sample has every word with its context, or every second, fourth and so on once there are too many."""
 
     def __init__(self, reach: int) -> None:
         self.seen, self._step, self._reach = 0, 1, reach
@@ -91,7 +117,7 @@ class _Sample:
 
 
 def _rank(model: WordModel, ids: np.ndarray, prefix: str = "") -> int:
-    """Where the last token stands among the suggestions for its place, from 0. It is SHOWN if it is not offered."""
+    """Give the last token's rank among the suggestions for its place, from 0. It is SHOWN if it is not offered."""
     offered = [ranked.word for ranked in model.ranker.top(Typed(ids, prefix, []), SHOWN)]
     return offered.index(ids[-1]) if ids[-1] in offered else SHOWN
 
@@ -101,7 +127,7 @@ def _ranks(model: WordModel, contexts: list[np.ndarray]) -> np.ndarray:
 
 
 def _are_words(model: WordModel, tokens: Tokens, targets: np.ndarray) -> np.ndarray:
-    """Which of a stream's predicted tokens are words. They are the tokens, less marks in the text, plus line ends."""
+    """Mark the predicted tokens that are words. A stream has the text's tokens, less its marks, plus line ends."""
     start, end, _ = model.lexicon.marks
     is_mark = np.isin(model.learned.find(tokens.vocabulary), (start, end))
     words = targets != end
@@ -110,7 +136,7 @@ def _are_words(model: WordModel, tokens: Tokens, targets: np.ndarray) -> np.ndar
 
 
 class _Pass:
-    """One pass over a text: the likelihood of its tokens, its unknown words and a sample of its words."""
+    """One pass over a text gathers the likelihood of its tokens, its unknown words and a sample of its words."""
 
     def __init__(self, model: WordModel, across_lines: bool) -> None:
         self._model, self._across_lines, self._earlier = model, across_lines, np.zeros(0, np.int32)
@@ -139,12 +165,12 @@ class _Pass:
 
 
 class _Typing(NamedTuple):
-    keys: float  # To write a word by hand.
-    letters: float  # Typed before it is offered. Never is infinite.
+    keys: float  # The word takes this many keys without suggestions.
+    letters: float  # It is offered after this many letters, which is infinite if it never is.
 
 
 def _keys(word: str) -> int:
-    """A word's letters, and the space after it if its script has spaces."""
+    """Count a word's letters, and the space after it if its script has spaces."""
     return len(word) if is_unspaced(word[0]) else len(word) + 1
 
 
@@ -157,7 +183,7 @@ def _typing(model: WordModel, ids: np.ndarray, unknown_keys: float) -> _Typing:
 
 
 def _offered_by_letters(at_once: float, letters: np.ndarray) -> list[float]:
-    """The share that is offered `at_once` is known from more words than were typed, which only divide the rest."""
+    """Give the share of words offered after 0, 1, 2 ... letters. `at_once` is the first, known from a larger sample."""
     late = letters[letters > 0]
     found = [np.count_nonzero(late <= typed) / max(len(late), 1) for typed in range(_LETTERS + 1)]
     return [float(at_once + (1 - at_once) * share) for share in found]
@@ -178,7 +204,7 @@ def _latencies(model: WordModel, contexts: list[np.ndarray]) -> list[float]:
 def evaluate(
     model: WordModel, source: Source, *, across_lines: bool = False, memory: str | int | None = None
 ) -> NextWordEvaluation:
-    """With `across_lines` the lines are one text, and the cache remembers earlier ones."""
+    """Evaluate a model. With `across_lines` the lines are one text, and the cache remembers earlier ones."""
     if across_lines and not model.mixture.mixed:
         raise InputError(f"The method {model.mixture.method} has no cache. Leave out {option('across_lines')}.")
     started, text = time.perf_counter(), _Pass(model, across_lines)
@@ -196,7 +222,7 @@ def evaluate(
     targets = np.array([ids[-1] for ids in sample.contexts])
     known = model.knows(targets)
     missed = Counter(targets[known & (ranks == SHOWN)].tolist()).most_common(_LISTED)
-    # Chosen on the text itself, they would do too well. That is left only for an older model, which lacks its own.
+    # An older model lacks its commonest words. Only then are they taken from this text, which flatters them.
     commonest = model.about.get("commonest") or [word for word, _ in Counter(targets[known]).most_common(SHOWN)]
     scored, top_3_accuracy = model.has_perplexity, float(np.mean(ranks < SHOWN))
     if seems_trained_on(model, sample.at_most(_MOST_TIMED), text.rows, top_3_accuracy):
@@ -229,7 +255,7 @@ def evaluate(
 
 
 def weighted_accuracy(model: WordModel, lines: Texts, weights: np.ndarray) -> float:
-    """Top-1 accuracy, where each word has the weight of its line."""
+    """Give the top-1 accuracy, where each word has the weight of its line."""
     tokens = model.tokenise(lines)
     stream = model.stream(tokens, least=0)
     positions, origins = predicted(stream, model.mixture.start)
@@ -243,13 +269,13 @@ def weighted_accuracy(model: WordModel, lines: Texts, weights: np.ndarray) -> fl
 
 
 def commonest_words(lexicon: Lexicon, occurrences: np.ndarray) -> np.ndarray:
-    """The ids of the words that the baseline always offers."""
+    """Give the ids of the words that the baseline always offers."""
     words = np.flatnonzero(lexicon.allowed)
     return words[np.argsort(-occurrences[words], kind="stable")[:SHOWN]]
 
 
 def held_out(model: WordModel, stream: np.ndarray, occurrences: np.ndarray, method: str) -> dict[str, Any] | None:
-    """The score of a model on lines that it has not counted. `occurrences` are of the words that it has."""
+    """Score a model on lines that it has not counted. `occurrences` counts the words of those that it has."""
     positions, origins = predicted(stream, model.mixture.start)
     allowed = model.lexicon.allowed
     asked = np.flatnonzero(allowed[stream[positions]] | (stream[positions] == model.mixture.unknown))

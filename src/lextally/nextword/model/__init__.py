@@ -1,1 +1,1 @@
-"""Using a next-word model: all that a saved model needs in order to suggest and to score."""
+"""This package holds all that a saved next-word model needs in order to suggest and to score."""

@@ -1,4 +1,4 @@
-"""The word n-grams in the ARPA text format, which KenLM and most speech and translation tools read."""
+"""Export the word n-grams in the ARPA text format, which KenLM and most speech and translation tools read."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -14,12 +14,23 @@ from lextally.nextword.model.mixture import Mixture
 from lextally.nextword.model.word_model import WordModel
 from lextally.runtime.results import Result
 
-_ROWS = 500_000  # Written at a time.
+_ROWS = 500_000  # This many n-grams are written at a time.
 _NEVER = 1e-99
 
 
 @dataclass(frozen=True)
 class Export(Result):
+    """This says what an ARPA file holds.
+
+    Attributes
+    ----------
+    path : str
+    ngrams : list of int
+        The number of n-grams of each order.
+    left_out : list of str
+        The parts of the model for which the format has no place.
+    """
+
     path: str
     ngrams: list[int]
     left_out: list[str]

@@ -1,4 +1,4 @@
-"""How numbers are read from a packed trie. This is the saved format, which never changes."""
+"""Read numbers from a packed trie. This is the saved format, which never changes."""
 
 from typing import NamedTuple
 
@@ -12,24 +12,24 @@ COARSE, FINE = 4, 24
 
 
 class BitLayout(NamedTuple):
-    """The bits of a trie's numbers. A node is a word above a count, and a run has a back-off mass."""
+    """A trie's numbers take this many bits. A node is a word above a count, and a run has a back-off mass."""
 
     word_bits: int
     count_bits: int
     backoff_bits: int
-    precision: int  # Of counts and back-off masses, which are tiny floats.
+    precision: int  # Counts and back-off masses are tiny floats with this many bits after the exponent.
 
 
 @inline
 def field(data: np.ndarray, index: int, width: int) -> int:
-    """Number `index` in a row of numbers that take `width` bits each."""
+    """Read number `index` from a row of numbers that take `width` bits each."""
     bit = index * width
     return (np.int64(load_eight(data, bit >> 3)) >> (bit & 7)) & ((1 << width) - 1)  # type: ignore[return-value]
 
 
 @inline
 def encode(value: int, precision: int) -> int:
-    """A tiny float: an exponent, then `precision` bits. Values below `2 << precision` stand for themselves."""
+    """Round a value to a tiny float: an exponent, then `precision` bits. Values below `2 << precision` are exact."""
     shift = 0
     while value >> shift >= 2 << precision:
         shift += 1
@@ -66,7 +66,7 @@ def backoff_of(backoffs: np.ndarray, layout: BitLayout, run: int) -> float:
 
 @inline
 def seek(entries: np.ndarray, layout: BitLayout, start: int, stop: int, word: int) -> int:
-    """The first node of a run whose word is not below `word`."""
+    """Find the first node of a run whose word is not below `word`."""
     size = stop - start
     while size > 1:
         half = size >> 1
@@ -77,6 +77,6 @@ def seek(entries: np.ndarray, layout: BitLayout, start: int, stop: int, word: in
 
 @inline
 def find(entries: np.ndarray, layout: BitLayout, start: int, stop: int, word: int) -> int:
-    """The node of a run that holds `word`, or -1. The run at node 0 holds every word."""
+    """Find the node of a run that holds `word`, or -1. The run at node 0 holds every word."""
     node = word if start == 0 else seek(entries, layout, start, stop, word)
     return node if node < stop and word_of(entries, layout, node) == word else -1

@@ -1,4 +1,4 @@
-"""What is never suggested: listed words and the ends of listed phrases, also stretched or respelt; and identifiers."""
+"""Decide what is never suggested: identifiers, and listed words and phrases, even when stretched or respelt."""
 
 import fnmatch
 import re
@@ -12,20 +12,20 @@ from lextally.text.tokenizer import Tokenizer
 from lextally.text.wordlists import load_words, packaged_lines
 from lextally.text.words import strip_accents
 
-_LETTERS_FOR_SIGNS = dict(zip("01345789$@", ["o", "il", *"eastbgsa"], strict=True))  # As in sh1t and ki11.
+_LETTERS_FOR_SIGNS = dict(zip("01345789$@", ["o", "il", *"eastbgsa"], strict=True))  # These undo sh1t and ki11.
 _MOST_READINGS = 16
 _WORDS_KEPT = 10_000
 _REPEATS = re.compile(r"(?<=(.))\1+")
-_NUMBER_CONTEXT = 4  # Tokens.
+_NUMBER_CONTEXT = 4  # An identifier's earlier groups are looked for this many tokens back.
 
 
 def _skeleton(word: str) -> str:
-    """A word with its repeated letters made single."""
+    """Make a word's repeated letters single."""
     return _REPEATS.sub("", word)
 
 
 def _stretches(word: str, listed: str) -> bool:
-    """Whether a word is a listed one of the same skeleton, drawn out. One doubled inner letter makes another word."""
+    """Tell whether a word draws out a listed one of the same skeleton. One doubled inner letter makes another word."""
     runs, listed_runs = ([len(list(run)) for _, run in groupby(spelt)] for spelt in (word, listed))
     if any(run < listed_run for run, listed_run in zip(runs, listed_runs, strict=True)):
         return False
@@ -41,9 +41,11 @@ class Blocklist:
     def __init__(self, tokenizer: Tokenizer) -> None:
         self._hides_identifiers = "identifiers" in tokenizer.steps
         self._by_skeleton: dict[str, list[str]] = defaultdict(list)
-        self._phrases: dict[str, list[list[set[str]]]] = defaultdict(list)  # By last word: the choices before it.
+        # Under its last word, each phrase has the choices for the words before.
+        self._phrases: dict[str, list[list[set[str]]]] = defaultdict(list)
         self._ordinary: set[str] = set()
-        self._in_phrases: dict[str, set[str]] = defaultdict(set)  # The words of phrases, by skeleton.
+        # This maps a skeleton to the words of phrases that have it.
+        self._in_phrases: dict[str, set[str]] = defaultdict(set)
         self._phrase_words_of: dict[str, set[str]] = {}
         self._ignores_accents = tokenizer.language == "en"  # Elsewhere an accent makes another word, as in año.
         self._pattern: re.Pattern[str] | None = None
@@ -58,7 +60,7 @@ class Blocklist:
         if len(tokenizer.profanity & english) > len(english) / 2:
             self._add_packaged(packaged_lines("never-suggested", "english"))
         lengths = (len(before) for phrases in self._phrases.values() for before in phrases)
-        self.context = max(_NUMBER_CONTEXT, max(lengths, default=0))  # How many tokens `blocks_after` needs.
+        self.context = max(_NUMBER_CONTEXT, max(lengths, default=0))  # `blocks_after` needs this many tokens.
 
     def _add_phrase(self, choices: list[set[str]]) -> None:
         if len(choices) > 1:
@@ -79,14 +81,14 @@ class Blocklist:
         self._pattern = re.compile("|".join(patterns))
 
     def blocks(self, word: str) -> bool:
-        """Whether a word is blocked wherever it stands."""
+        """Tell whether a word is blocked wherever it stands."""
         if self._hides_identifiers and is_identifier(word):
             return True
         word = word.lower().removesuffix("'s")
         return word not in self._ordinary and any(map(self._is_listed, self._readings(word) - self._ordinary))
 
     def _readings(self, word: str) -> set[str]:
-        """A word in lower case, and what it may stand for without its accents and with letters for its digits."""
+        """Give a word and what it may stand for without its accents, and with letters for its digits."""
         bare = strip_accents(word) if self._ignores_accents else word
         if bare.isalpha() or bare.isdecimal():
             return {word, bare}
@@ -94,7 +96,7 @@ class Blocklist:
         return {word, *map("".join, islice(respelt, _MOST_READINGS))}
 
     def _phrase_words(self, token: str) -> set[str]:
-        """The words of phrases that a token may stand for."""
+        """Find the words of phrases that a token may stand for."""
         if (words := self._phrase_words_of.get(token)) is None:
             if len(self._phrase_words_of) >= _WORDS_KEPT:
                 self._phrase_words_of.clear()
@@ -117,7 +119,7 @@ class Blocklist:
         return ends_phrase or (self._hides_identifiers and word.isdecimal())
 
     def blocks_after(self, before: Sequence[str], word: str) -> bool:
-        """Whether a word is blocked after these tokens."""
+        """Tell whether a word is blocked after these tokens."""
         # A model that was saved with identifiers in it has their short groups as ordinary words.
         if self._hides_identifiers and word.isdecimal():
             padded = len(word) > 2 and word.startswith("0") and before[-1] not in (",", ".")

@@ -1,4 +1,4 @@
-"""Capitals that depend on the context: truecasing by the word before, and the start of a sentence.
+"""Choose the capitals that depend on the word before, or on the start of a sentence.
 
 The lexicon has each word's usual spelling. This has the exceptions, such as `zu leben` beside the usual `das Leben`.
 """
@@ -16,17 +16,17 @@ from lextally.text.tokenizer import Tokenizer
 from lextally.text.tokens import Tokens
 from lextally.text.vocabulary import Vocabulary
 
-# How a token was written. A capital says nothing in a word of capitals, nor does its lack in a number.
+# A token has one of these cases. It is unclear for a number, and for a word that is all capitals.
 SMALL, UNCLEAR, CAPITAL = -1, 0, 1
 OPENERS = Vocabulary.of('.!?:"“(-–—*…')  # A capital after one of these says little about a word.
 
 _SENTENCE_START = re.compile(r"""(?:\n|(?:[!?]|(?<!\.)(?<![\s.][^\W\d])\.)["'”’»)]*\s)[\s"“‘«„(¿¡]*\Z""")
 _ABBREVIATION = re.compile(r"\b(?:vs|etc|approx|inc|ltd|co|jr|sr|bzw|usw|ca)\.\s+\Z", re.IGNORECASE)
-_LOOKBACK = 24  # Characters.
+_LOOKBACK = 24  # The end of a sentence is looked for this many characters back.
 
 
 class Votes(NamedTuple):
-    """For each pair of words, how many more times the second was written with a capital than without."""
+    """A pair's margin is how many more times its second word was written with a capital than without."""
 
     pairs: np.ndarray
     margins: np.ndarray
@@ -61,7 +61,7 @@ def cases_of(words: Vocabulary) -> np.ndarray:
 def cased_stream(
     tokens: Tokens, written: Vocabulary, ids: np.ndarray, lexicon: Lexicon
 ) -> tuple[np.ndarray, np.ndarray]:
-    """`lexicon.stream(tokens, ids)`, and the case of each token in it, given the vocabulary as it was written."""
+    """Give `lexicon.stream(tokens, ids)` and the case of each of its tokens. `written` has the words as written."""
     stream = lexicon.stream(tokens, ids)
     cases = np.zeros(len(stream), np.int8)
     if lexicon.keeps_capitals_aside:
@@ -73,13 +73,13 @@ def cased_stream(
 
 
 def telling(stream: np.ndarray, positions: np.ndarray, lexicon: Lexicon) -> np.ndarray:
-    """Those of the positions at which a capital tells something of the word."""
+    """Keep the positions at which a capital tells something of the word, and not of its place."""
     openers = [lexicon.marks[0], *lexicon.vocabulary.find(OPENERS)]
     return positions[~np.isin(stream[positions - 1], openers)]
 
 
 def starts_sentence(text: str, stop: int) -> bool:
-    """Whether a word at this place in a text would be the first of a sentence."""
+    """Tell whether a word at this place in a text would be the first of a sentence."""
     before = text[stop - _LOOKBACK : stop] if stop > _LOOKBACK else f"\n{text[:stop]}"
     if before[-2:-1].isalpha() and before[-1] == " ":
         return False
@@ -87,12 +87,12 @@ def starts_sentence(text: str, stop: int) -> bool:
 
 
 def upper(word: str, tokenizer: Tokenizer) -> str:
-    """In Turkish, the capital of i has a dot."""
+    """Put a word in capitals. In Turkish, the capital of i has a dot."""
     return (word if tokenizer.fold_case("I") == "i" else word.replace("i", "İ")).upper()
 
 
 def with_case(word: str, case: int, tokenizer: Tokenizer) -> str:
-    """Only a plain word changes: iPhone and NASA stay as they are."""
+    """Set the case of a plain word's first letter. Words such as iPhone and NASA stay as they are."""
     if case == CAPITAL and word.islower():
         return upper(word[0], tokenizer).title() + word[1:]
     return tokenizer.fold_case(word[0]) + word[1:] if case == SMALL and word[1:].islower() else word
@@ -100,8 +100,8 @@ def with_case(word: str, case: int, tokenizer: Tokenizer) -> str:
 
 @dataclass(frozen=True, eq=False)
 class Capitals:
-    sentences: bool = False  # Whether most of the corpus's lines start with a capital.
-    # Sorted pairs of words, in which the second is mostly written otherwise than usual.
+    sentences: bool = False  # This is true if most of the corpus's lines start with a capital.
+    # In these sorted pairs of words, the second is mostly written otherwise than usual.
     exceptions: np.ndarray = field(default_factory=lambda: np.zeros(0, np.int64))
 
     @cached_property
@@ -117,7 +117,7 @@ class Capitals:
 
 
 class WritersCapitals:
-    """How one writer writes each word, after a given word and on the whole."""
+    """This counts how one writer capitalises each word, after a given word and on the whole."""
 
     def __init__(self, stream: np.ndarray, cases: np.ndarray, lexicon: Lexicon) -> None:
         places = telling(stream, np.flatnonzero(cases), lexicon)

@@ -10,32 +10,32 @@ import numpy as np
 
 from lextally.nextword.model.trie import Trie
 
-_STEPS = 8  # Codes for each doubling of a word's count.
+_STEPS = 8  # The file has this many codes for each doubling of a word's count.
 
 
 def code_counts(occurrences: np.ndarray) -> np.ndarray:
-    """A byte for each word: zero if it never occurs, and otherwise the logarithm of its count."""
+    """Give each word a byte: zero if it never occurs, and otherwise the logarithm of its count."""
     codes = np.minimum(1.5 + _STEPS * np.log2(np.maximum(occurrences, 1)), 255)
     return np.where(occurrences > 0, codes, 0).astype(np.uint8)
 
 
 class Members(NamedTuple):
-    """The words of each class. There is a row for each clustering, and classes are numbered across rows."""
+    """These arrays list each class's words. Each clustering has a row, and classes are numbered across rows."""
 
     classes: np.ndarray  # [row, word]
     shares: np.ndarray  # [row, word]: p(word | its class)
-    ranked_words: np.ndarray  # By class, likeliest first,
-    ranked_shares: np.ndarray  # with their shares.
-    bounds: np.ndarray  # Of each class in those two.
-    first_classes: np.ndarray  # The first class of each row, then the number of classes.
+    ranked_words: np.ndarray  # The words are sorted by class, and the likeliest of each comes first.
+    ranked_shares: np.ndarray  # These are the shares of the ranked words.
+    bounds: np.ndarray  # Each class starts here in the ranked arrays.
+    first_classes: np.ndarray  # This has the first class of each row, and then the number of classes.
 
 
 @dataclass(frozen=True, eq=False)
 class WordClasses:
-    """Several clusterings of the same words, coarsest first, each with its trie. There may be none."""
+    """The words are clustered any number of times, coarsest first, and each clustering has its own trie."""
 
     classes: np.ndarray  # [row, word]
-    counts: np.ndarray  # As `code_counts` gives them.
+    counts: np.ndarray  # The words' counts are stored as `code_counts` gives them.
     tries: tuple[Trie, ...]
 
     @classmethod
@@ -43,7 +43,7 @@ class WordClasses:
         return cls(np.zeros((0, size), np.uint16), np.zeros(0, np.uint8), ())
 
     def members(self, *others: np.ndarray) -> Members:
-        """Of these clusterings and then of `others`, each of which gives a class to every word."""
+        """List the members of these clusterings and then of `others`, each of which gives every word a class."""
         rows = np.vstack([self.classes, *others])
         first_classes = np.cumsum([0, *(trie.size for trie in self.tries), *(int(row.max()) + 1 for row in others)])
         classes = (rows + first_classes[:-1, None]).astype(np.int32)

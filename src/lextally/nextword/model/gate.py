@@ -1,4 +1,4 @@
-"""How much to trust each list of possible next words: the gating network of a mixture of experts.
+"""The gate decides how much to trust each list of possible next words, as in a mixture of experts.
 
 Every component of a model is a chain of lists, from its shortest context to its longest, and smoothing alone gives each
 list a weight. The gate then moves those weights to suit the moment: it is a small network that sees how much evidence
@@ -26,7 +26,7 @@ class Gate(NamedTuple):
 
 
 def closed_gate(lists: int, classes: int, hidden: int = 0) -> Gate:
-    """One that only makes the weights add up to 1."""
+    """Make a gate of zeros, which only makes the weights add up to 1."""
     return Gate(
         input_weights=np.zeros((_FEATURES * lists, hidden), np.float32),
         embeddings=np.zeros((1 + 2 * classes, hidden), np.float32),
@@ -62,7 +62,7 @@ def _describe(
 def describe(
     masses: np.ndarray, ids: np.ndarray, positions: np.ndarray, start: int, class_of: np.ndarray, classes: int
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The gate's input at each position: the evidence in each list, and the three rows of its embeddings that apply."""
+    """Give the gate's input at each position: the evidence in each list, and three rows of its embeddings."""
     features = np.zeros((len(positions), _FEATURES * masses.shape[1]), np.float32)
     contexts = np.zeros((len(positions), 3), np.int64)
     _describe(masses, ids, positions, start, class_of, classes, features, contexts)

@@ -1,4 +1,4 @@
-"""Words as the keys that type them, so that a half-typed word is a prefix of the whole one in every script."""
+"""Spell words as the keys that type them, so that a half-typed word is a prefix of the whole in every script."""
 
 import re
 import unicodedata
@@ -27,7 +27,7 @@ def without_final_forms(text: str) -> str:
 
 
 def as_keys(text: str) -> str:
-    """Without accents or final forms, and with each Korean syllable spelt out in letters."""
+    """Drop accents and final forms, and spell out each Korean syllable in letters."""
     if text.isascii():
         return text
     plain = without_final_forms(strip_accents(text))

@@ -1,4 +1,4 @@
-"""What a model has learned from one writer or one domain, kept apart from what it was trained on.
+"""What a model has learned from one writer or one domain is kept apart from what it was trained on.
 
 The learned text itself is kept, as word ids. That is what makes learning more, and forgetting, exact.
 """
@@ -29,12 +29,14 @@ class Learned:
     general: Lexicon
     own: Lexicon
     stream: np.ndarray = field(default_factory=lambda: np.zeros(0, np.int32))
-    cases: np.ndarray = field(default_factory=lambda: np.zeros(0, np.int8))  # How each token was written.
+    # Each token of the stream was written in this case.
+    cases: np.ndarray = field(default_factory=lambda: np.zeros(0, np.int8))
     forgotten: frozenset[str] = frozenset()
-    withheld: frozenset[str] = frozenset()  # The rare codes of an older model, which are in its file.
+    withheld: frozenset[str] = frozenset()  # An older model has these rare codes in its file, and does not offer them.
     gate: Gate | None = None
-    tuned_at: int = 0  # The length of the stream when the gate was fitted.
-    sightings: pl.DataFrame = field(default_factory=NO_SIGHTINGS.clone)  # The codes that were met, for later calls.
+    tuned_at: int = 0  # The stream had this length when the gate was fitted.
+    # These codes were met, and count in later calls of `learn`.
+    sightings: pl.DataFrame = field(default_factory=NO_SIGHTINGS.clone)
 
     def __getstate__(self) -> dict[str, Any]:
         """A short password could be found again from its hash, so no file holds the sightings."""
@@ -52,17 +54,17 @@ class Learned:
         return len(self.general) + len(self.own)
 
     def word(self, word: int) -> str:
-        """A word as the tokeniser gives it."""
+        """Give a word as the tokeniser does."""
         own = word - self.general.size
         return word_at(self.general.vocabulary, word) if own < 0 else word_at(self.own.vocabulary, own)
 
     def spelling(self, word: int) -> str:
-        """A word with its usual capitals."""
+        """Give a word with its usual capitals."""
         own = word - self.general.size
         return word_at(self.general.spellings, word) if own < 0 else word_at(self.own.spellings, own)
 
     def find(self, words: Vocabulary) -> np.ndarray:
-        """The id of each word, or -1."""
+        """Find the id of each word, or -1."""
         found = self.general.vocabulary.find(words)
         if self.own.size:
             own = self.own.vocabulary.find(words)
@@ -96,7 +98,7 @@ class Learned:
         return allowed
 
     def withholding_codes(self, words: Trie) -> "Learned":
-        """For a model that was made before rare codes were masked. `words` are the n-grams that it was trained on."""
+        """Stop offering the rare codes of a model that was made before those were masked. `words` is its trie."""
         counts = np.bincount(self.stream, minlength=len(self))
         counts[: len(self.general)] += unpack(words, 1)[0].counts
         spellings = Vocabulary.from_bytes(np.concatenate([self.general.spellings.data, self.own.spellings.data]))

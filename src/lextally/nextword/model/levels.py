@@ -21,12 +21,12 @@ def _read(trie: Trie, words: np.ndarray, counts: np.ndarray, backoffs: np.ndarra
 
 @dataclass(frozen=True)
 class Level:
-    """The n-grams of one order as plain arrays. Nodes and runs are numbered from 0 within the order."""
+    """A level holds the n-grams of one order. Nodes and runs are numbered from 0 within the order."""
 
     words: np.ndarray
     counts: np.ndarray
-    runs: np.ndarray  # The run of each node.
-    contexts: np.ndarray  # For each run, its parent among the nodes of the order below.
+    runs: np.ndarray  # Each node belongs to this run.
+    contexts: np.ndarray  # Each run has this parent among the nodes of the order below.
     backoffs: np.ndarray
     discounts: np.ndarray
 
@@ -40,7 +40,7 @@ class Level:
 
 
 def unpack(trie: Trie, order: int | None = None) -> list[Level]:
-    """The orders of a trie, up to `order`."""
+    """Unpack the orders of a trie, up to `order`."""
     bounds = trie.levels[: (order or trie.order) + 1].tolist()
     firsts, parents = (
         np.unpackbits(flags.view(np.uint8), count=bounds[-1], bitorder="little")
@@ -66,7 +66,7 @@ def unpack(trie: Trie, order: int | None = None) -> list[Level]:
 
 
 def interpolate(levels: list[Level]) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]:
-    """For each order's n-grams: their suffixes in the order below, those suffixes' probabilities, and their own."""
+    """Yield for each order its n-grams' suffixes in the order below, the suffixes' probabilities, and their own."""
     size = len(levels[0].words)
     keys, suffixes, probabilities = np.zeros(1, np.int64), np.zeros(1, np.int64), np.array([1 / (size - 1)])
     for order, level in enumerate(levels, 1):

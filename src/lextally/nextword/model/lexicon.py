@@ -1,4 +1,4 @@
-"""The words of a next-word model: their ids, their usual capitals, and which of them may be suggested.
+"""The lexicon holds a model's words: their ids, their usual capitals, and which may be suggested.
 
 Ids are alphabetical, so the completions of a prefix are a range of ids. A text is a stream of ids in which each line
 stands between a start mark and an end mark.
@@ -31,25 +31,25 @@ def make_tokenizer(cleaning: Cleaning | str | None) -> Tokenizer:
     steps = [*LINK_STEPS, "identifiers", "case"]
     if asked.tokens == "words":
         steps.append("dashes")
-    if asked.language == "en":  # The only packaged list of profanity.
+    if asked.language == "en":  # Only English has a packaged list of profanity.
         steps.append("profanity")
     return Tokenizer.of(asked, steps)
 
 
 def splitter(tokenizer: Tokenizer) -> Tokenizer:
-    """The steps that cut text into tokens. `clean_words` does the others."""
+    """Keep the steps that split text into tokens. `clean_words` does the others."""
     steps = tuple(step for step in tokenizer.steps if step in CUTTING_STEPS)
     return replace(tokenizer, steps=steps, replacements=())
 
 
 def cleaner(tokenizer: Tokenizer) -> Tokenizer | None:
-    """The steps that change tokens, if any. Profanity stays in the text as context, and is only never suggested."""
+    """Keep the steps that change tokens, if any. Profanity stays in the text as context, and is never suggested."""
     tokenizer = tokenizer.without("profanity")
     return None if tokenizer == splitter(tokenizer) else tokenizer
 
 
 def fold(spellings: Vocabulary, tokenizer: Tokenizer) -> Vocabulary:
-    """Words that were cut with their capitals, as the tokeniser would have given them. Two may then be alike."""
+    """Fold the case of words as the tokeniser would have. Two of them may then be equal."""
     if "case" not in tokenizer.steps:
         return spellings
     lower = tokenizer.fold_case(spellings.data.tobytes().decode())
@@ -57,7 +57,7 @@ def fold(spellings: Vocabulary, tokenizer: Tokenizer) -> Vocabulary:
 
 
 def word_at(vocabulary: Vocabulary, word: int) -> str:
-    """One word, without decoding all the others."""
+    """Decode one word, and not all the others."""
     bounds = vocabulary.bounds
     return vocabulary.padded[bounds.item(word) : bounds.item(word + 1) - 1].tobytes().decode()
 
@@ -106,12 +106,12 @@ class Lexicon:
 
     @cached_property
     def marks(self) -> list[int]:
-        """The ids of the start mark, the end mark and the unknown word."""
+        """These are the ids of the start mark, the end mark and the unknown word."""
         return self.vocabulary.find(MARKS).tolist()
 
     @cached_property
     def split(self) -> Tokenizer:
-        """Cuts text into tokens, of which none has been changed yet but for its case."""
+        """This tokeniser splits text into tokens and folds their case. `clean` does the other steps."""
         return splitter(self.tokenizer).without("identifiers")
 
     @cached_property
@@ -119,18 +119,18 @@ class Lexicon:
         return cleaner(self.tokenizer)
 
     def clean(self, tokens: Tokens) -> Tokens:
-        """The steps after `cut`."""
+        """Apply the steps that come after `split`."""
         if "identifiers" in self.tokenizer.steps:
             tokens = mask_identifiers(tokens)
         return self._cleaner.clean_words(tokens) if self._cleaner else tokens
 
     def may_clean(self, text: str) -> bool:
-        """False where `clean` would surely leave the text's tokens as they are."""
+        """Tell quickly whether `clean` might change the text's tokens."""
         return self._cleaner is not None or may_hold_identifier(text)
 
     @cached_property
     def keeps_capitals_aside(self) -> bool:
-        """Whether each token is a written word in lower case, so that how it was written can be counted beside it."""
+        """This is true if each token is a written word in lower case, so that its capitals can be counted apart."""
         return "case" in self.tokenizer.steps and self._cleaner is None
 
     @cached_property
@@ -139,7 +139,7 @@ class Lexicon:
 
     @cached_property
     def allowed(self) -> np.ndarray:
-        """False for punctuation and marks. The blocklist has its say later, on the few words that come near the top."""
+        """Punctuation and marks are never offered. The blocklist is asked later, about the few words near the top."""
         allowed, unknown = (
             self.vocabulary.is_word.copy(),
             self.vocabulary.find(Vocabulary.of([UNKNOWN, UNKNOWN.upper()])),
@@ -149,7 +149,7 @@ class Lexicon:
 
     @cached_property
     def _by_keys(self) -> tuple[Vocabulary, np.ndarray]:
-        """The words that `as_keys` changes, as it gives them and in that order, and the id of each."""
+        """Give the keys of the words that `as_keys` changes, in alphabetical order, and the id of each."""
         vocabulary = self.vocabulary
         ids = np.unique(vocabulary.bounds.searchsorted(np.flatnonzero(vocabulary.data >= 0xC0), "right") - 1)
         joined = vocabulary.take(ids).data.tobytes().decode()
@@ -159,7 +159,7 @@ class Lexicon:
         return bare.take(order), ids[order]
 
     def starting_with(self, prefix: str) -> list[Range]:
-        """The words that start so, though their accents were not typed or the last letter or syllable may change."""
+        """Find the words with this prefix, even if accents were left out or its last letter or syllable may change."""
         spellings = sorted({prefix, without_final_forms(prefix)})
         ranges = [found for spelt in spellings for found in starting_with(self.vocabulary, spelt)]
         bare, ids = self._by_keys
@@ -171,12 +171,12 @@ class Lexicon:
         return ranges
 
     def find(self, vocabulary: Vocabulary) -> np.ndarray:
-        """The id of each word, or that of the unknown word."""
+        """Find the id of each word, or that of the unknown word."""
         found = self.vocabulary.find(vocabulary)
         found[found < 0] = self.marks[2]
         return found
 
     def stream(self, tokens: Tokens, mapping: np.ndarray, least: int = 1) -> np.ndarray:
-        """Lines of at least so many tokens, as `mapping[ids]` between marks. Marks in the text itself are left out."""
+        """Give each line of `least` tokens or more as `mapping[ids]` between marks. Marks in the text are dropped."""
         out = np.empty(len(tokens.ids) + 2 * len(tokens), np.int32)
         return out[: _mark(tokens.ids, tokens.offsets, mapping, self.marks[0], self.marks[1], least, out)]

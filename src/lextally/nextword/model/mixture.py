@@ -1,4 +1,4 @@
-"""The distribution of the next word, as a weighted sum of lists of words that may come.
+"""The distribution of the next word is a weighted sum of lists of words that may come.
 
 Each list has a column, in this order: the floor that every word gets; the word trie's runs, shortest context first;
 those of each class trie; the network's; the cache's; and those of the personal trie. A plain model has only the first
@@ -26,24 +26,24 @@ METHODS = ("mixture", "neural", "kneser-ney", "stupid-backoff")
 
 _BATCH = 20_000
 _FROM_THE_START = np.zeros(1, np.int64)
-_TINY = 1e-300  # Stands for the total of an empty list, which has no weight either.
+_TINY = 1e-300  # This stands for the total of an empty list, which has no weight either.
 
 
 class Personal(NamedTuple):
-    """What was learned from one writer. Its trie also holds their own words, which have ids past the vocabulary."""
+    """One writer's n-grams have a trie of their own. It also holds their own words, with ids past the vocabulary."""
 
     trie: Trie
     gate: Gate | None
 
 
 class Weighed(NamedTuple):
-    """Every list at some positions. Arrays are [position, column, ...]."""
+    """This describes every list at some positions. Arrays are [position, column, ...]."""
 
     spans: np.ndarray
     masses: np.ndarray
     weights: np.ndarray
-    features: np.ndarray  # What the gate saw,
-    contexts: np.ndarray  # with these rows of its embeddings.
+    features: np.ndarray  # The gate saw these features,
+    contexts: np.ndarray  # and these rows of its embeddings.
     recency: np.ndarray  # [distance, list]: the weight of each token in the cache, as seen from the last position.
 
 
@@ -59,7 +59,7 @@ class _Placed(NamedTuple):
 def _interpolate(
     masses: np.ndarray, shares: np.ndarray, added_backoffs: np.ndarray, fixed_backoff: float, weights: np.ndarray
 ) -> None:
-    """The weight that smoothing gives each list.
+    """Write the weight that smoothing gives each list.
 
     A component's longest list starts with its share. Each list passes on the part that its back-off mass stands for, or
     the part `fixed_backoff` if that is not zero.
@@ -92,7 +92,7 @@ class Mixture:
 
     @cached_property
     def mixed(self) -> bool:
-        """Whether there is more than the word n-grams: a cache, a gate, and classes if the corpus allowed."""
+        """This is true if there is more than the word n-grams: a cache, a gate, and classes if the corpus allowed."""
         return self.method not in ("kneser-ney", "stupid-backoff")
 
     @cached_property
@@ -146,7 +146,7 @@ class Mixture:
 
     @cached_property
     def gate_classes(self) -> int:
-        """How many classes of word the gate tells apart."""
+        """The gate tells apart this many classes of word."""
         return self.classes.tries[0].size if self.classes.tries else 1
 
     @cached_property
@@ -193,7 +193,7 @@ class Mixture:
         return network.predict(self._symbols(network, ids[max(origin, position - window - 1) : position]), window)
 
     def weigh(self, ids: np.ndarray, positions: np.ndarray, origins: np.ndarray, *, cached: bool = True) -> Weighed:
-        """The lists that predict `ids[positions]`, where the cache and the network look back as far as `origins`.
+        """Weigh the lists that predict `ids[positions]`. The cache and the network look back as far as `origins`.
 
         Unless `cached`, the cache is empty.
         """
@@ -219,7 +219,7 @@ class Mixture:
         return Weighed(spans, masses, weights, features=features, contexts=contexts, recency=recency)
 
     def _likelihoods(self, weighed: Weighed, targets: np.ndarray) -> np.ndarray:
-        """The probability that each list, taken alone, gives the word that came."""
+        """Give the probability that each list, taken alone, gives the word that came."""
         likelihoods = weighed.masses[:, :, HIT] / np.maximum(weighed.masses[:, :, TOTAL], _TINY)
         likelihoods[:, 0] = np.where(targets == self.start, 0, 1 / (self.words.size - 1))
         general = np.where(targets < self.words.size, targets, self.unknown)
@@ -236,7 +236,7 @@ class Mixture:
         return likelihoods
 
     def terms(self, weighed: Weighed, targets: np.ndarray) -> np.ndarray:
-        """What each list adds to the probability of the word that came."""
+        """Give what each list adds to the probability of the word that came."""
         terms = weighed.weights * self._likelihoods(weighed, targets)
         if self.fixed_backoff:  # Only the longest context in which the word was seen counts.
             longest_first = terms[:, self.trained_lists - 1 :: -1]
@@ -270,7 +270,7 @@ class Mixture:
         return list(map(np.concatenate, zip(*map_threads(batch, range(0, len(positions), _BATCH)), strict=True)))
 
     def distribution(self, ids: np.ndarray) -> WordDistribution:
-        """The distribution of the last of `ids`, given those before it, as the search takes it."""
+        """Give the distribution of the last of `ids` after those before it, in the form that the search takes."""
         weighed = self.weigh(ids, np.array([len(ids) - 1]), _FROM_THE_START)
         spans, scales = weighed.spans[0], weighed.weights[0] / np.maximum(weighed.masses[0, :, TOTAL], _TINY)
 
@@ -298,7 +298,7 @@ class Mixture:
 
 
 def predicted(ids: np.ndarray, start: int) -> tuple[np.ndarray, np.ndarray]:
-    """The positions that a model predicts, which are all but the start marks, and where their lines start."""
+    """Give the positions that a model predicts, which are all but the start marks, and where their lines start."""
     starts = ids == start
     positions = np.flatnonzero(~starts)
     return positions, np.flatnonzero(starts)[np.cumsum(starts)[positions] - 1]

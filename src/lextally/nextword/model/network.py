@@ -1,4 +1,4 @@
-"""The recurrent network at work: an LSTM with 8-bit weights, which needs no PyTorch.
+"""Run the recurrent network. It is an LSTM with 8-bit weights, and needs no PyTorch.
 
 It reads and predicts symbols. Each common word is a symbol of its own, and the rarer words of each class share one. So
 the mixture and the search take it as one more clustering of the words:
@@ -22,7 +22,7 @@ _STATES_KEPT, _PREDICTIONS_KEPT = 2000, 32
 
 @partial(kernel, fastmath={"reassoc", "contract"})  # A sum is vectorised only if its terms may be reordered.
 def _affine(weights: np.ndarray, scales: np.ndarray, biases: np.ndarray, vector: np.ndarray, out: np.ndarray) -> None:
-    """Four rows at a time, which share each load of the vector. The last row stands in for any past the end."""
+    """Multiply four rows at a time, which share each load of the vector. The last row stands in for any past it."""
     last = len(weights) - 1
     for a in range(0, len(weights), 4):
         b, c, d = min(a + 1, last), min(a + 2, last), min(a + 3, last)
@@ -38,7 +38,7 @@ def _affine(weights: np.ndarray, scales: np.ndarray, biases: np.ndarray, vector:
 
 
 class Layer(NamedTuple):
-    """A matrix in 8 bits, with a scale and a bias for each row."""
+    """A layer is a matrix in 8 bits, with a scale and a bias for each row."""
 
     weights: np.ndarray
     scales: np.ndarray
@@ -61,7 +61,7 @@ class _LstmState(NamedTuple):
 
 
 class Softmax(NamedTuple):
-    """The softmax before its division. The likeliest symbol has a mass of 1, so a small total means confidence."""
+    """Probabilities are `masses / total`. The likeliest symbol has a mass of 1, so a small total means confidence."""
 
     masses: np.ndarray
     total: float
@@ -73,10 +73,10 @@ def _shapes(symbols: int, width: int, units: int) -> list[tuple[int, int]]:
 
 @dataclass(frozen=True, eq=False)
 class RecurrentNetwork:
-    symbols: np.ndarray  # Of each word.
-    embeddings: Layer  # They are also the output layer.
-    gates: Layer  # The input, forget, cell and output gates, from an embedding and the hidden state.
-    projection: Layer  # From the hidden state back to the width of an embedding.
+    symbols: np.ndarray  # Each word has this symbol.
+    embeddings: Layer  # The embeddings are also the output layer.
+    gates: Layer  # This gives the input, forget, cell and output gates from an embedding and the hidden state.
+    projection: Layer  # This maps the hidden state back to the width of an embedding.
 
     @classmethod
     def of_zeros(cls, symbols: np.ndarray, width: int, units: int) -> "RecurrentNetwork":
@@ -107,10 +107,10 @@ class RecurrentNetwork:
         return sum(array.nbytes for array in self.to_arrays().values())
 
     def predict(self, symbols: np.ndarray, window: int) -> Softmax:
-        """What follows these symbols.
+        """Predict the symbol after these, from at most `window` of them.
 
-        A long text is cut at the least symbol of a window, which is a minimiser (Roberts et al., 2004). Unlike a cut at
-        a fixed distance, that stays in one place while many more words are typed, so their states can be used again.
+        A long text is read from the least symbol in the window's first half, a minimiser (Roberts et al., 2004). Unlike
+        a fixed distance, that start stays in one place while more words are typed, so their states can be used again.
         """
         if len(symbols) > window:
             symbols = symbols[-window:]

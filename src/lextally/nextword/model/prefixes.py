@@ -1,4 +1,4 @@
-"""The words that start with a prefix, or with one a typo away from it, as ranges of an alphabetical vocabulary.
+"""Find the words that start with a prefix, or with one a typo away, as ranges of an alphabetical vocabulary.
 
 A typo is one edit of the Damerau-Levenshtein distance: a letter left out, added or changed, or two letters swapped.
 """
@@ -19,7 +19,7 @@ _LIKELY, _UNLIKELY = range(2)
 
 
 class Typos(NamedTuple):
-    """The words that may have been meant. Ranges are rows of (first, stop), and may overlap."""
+    """These words may have been meant. Ranges are rows of (first, stop), and may overlap."""
 
     likely: np.ndarray  # A letter was left out or typed twice, or two were swapped. Each can happen in only one way.
     unlikely: np.ndarray  # A letter was added or changed, which might as well have been any other letter.
@@ -27,13 +27,13 @@ class Typos(NamedTuple):
 
 @inline
 def _byte(data: np.ndarray, bounds: np.ndarray, word: int, depth: int) -> int:
-    """Past the end of a word, it is the NUL."""
+    """Read one byte of a word. Past its end, that is the NUL."""
     return data[min(bounds[word] + depth, bounds[word + 1] - 1)]
 
 
 @inline
 def _first_from(data: np.ndarray, bounds: np.ndarray, low: int, high: int, depth: int, byte: int) -> int:
-    """The first of these words whose byte at `depth` is not below `byte`."""
+    """Find the first of these words whose byte at `depth` is not below `byte`."""
     if low >= high or _byte(data, bounds, low, depth) >= byte:
         return low
     while low < high:
@@ -47,7 +47,7 @@ def _first_from(data: np.ndarray, bounds: np.ndarray, low: int, high: int, depth
 
 @bare_kernel
 def _narrow(data: np.ndarray, bounds: np.ndarray, low: int, high: int, depth: int, more: np.ndarray) -> Range:
-    """Of some words that share their first `depth` bytes, those that go on with `more`."""
+    """Narrow a range of words that share their first `depth` bytes to those that go on with `more`."""
     for at in range(len(more)):
         low = _first_from(data, bounds, low, high, depth + at, more[at])
         high = _first_from(data, bounds, low, high, depth + at, more[at] + 1)
@@ -56,7 +56,7 @@ def _narrow(data: np.ndarray, bounds: np.ndarray, low: int, high: int, depth: in
 
 @inline
 def _width(first_byte: int) -> int:
-    """The bytes of a character in UTF-8."""
+    """Give the number of bytes in a UTF-8 character."""
     return 1 if first_byte < 0xC0 else 2 if first_byte < 0xE0 else 3 if first_byte < 0xF0 else 4
 
 
@@ -82,7 +82,7 @@ def _typos(
         doubled = at > 0 and after == at + 1 and typed[at] == typed[at - 1]
         found = _narrow(data, bounds, low, high, at, typed[after:])
         _add(found, _LIKELY if doubled else _UNLIKELY, out, counts)
-        if not last:  # It is swapped with the next.
+        if not last:  # This letter is swapped with the next.
             beyond = after + _width(typed[after])
             left, right = _narrow(data, bounds, low, high, at, typed[after:beyond])
             left, right = _narrow(data, bounds, left, right, at + beyond - after, typed[at:after])
@@ -114,7 +114,7 @@ def starting_with(vocabulary: Vocabulary, prefix: str) -> list[Range]:
 
 
 def one_typo_from(vocabulary: Vocabulary, typed: str, sure: str = "") -> Typos:
-    """`sure` is a start of what was typed in which there is no typo."""
+    """Find the words that start one typo away from `typed`. The start of it that is `sure` has no typo."""
     room = 96
     while True:
         out, counts = np.empty((2, room, 2), np.int64), np.zeros(2, np.int64)

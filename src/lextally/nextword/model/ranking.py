@@ -1,4 +1,4 @@
-"""Which words to offer: the likeliest that fit what was typed, less those that are blocked or misspelt.
+"""Choose the words to offer: the likeliest that fit what was typed, less those that are blocked or misspelt.
 
 A word's score is p(word | context) * p(the typed letters | word), as in a noisy channel.
 """
@@ -19,35 +19,35 @@ from lextally.nextword.model.spelling import TypoCorrector
 K = TypeVar("K")
 V = TypeVar("V")
 
-_PREFIXES_KEPT, _LONGEST_KEPT = 3000, 4  # Short ones come again and again.
+_PREFIXES_KEPT, _LONGEST_KEPT = 3000, 4  # Only short prefixes are remembered, as they recur.
 _CONTEXTS_KEPT = 8
 _NO_WORDS = np.zeros((0, 2), np.int64)
 
 
 class Typed(NamedTuple):
-    """A text as the model reads it."""
+    """This is the text so far, as the model reads it."""
 
-    ids: np.ndarray  # The stream so far, then one place for the word to come.
-    prefix: str  # What has been typed of that word.
-    unknown_words: list[str]  # The text's tokens that the model lacks. Their ids follow the model's own.
+    ids: np.ndarray  # The stream ends in one spare place, for the word to come.
+    prefix: str  # This much of that word has been typed.
+    unknown_words: list[str]  # The model lacks these tokens of the text. Their ids follow its own.
 
     @property
     def before(self) -> int:
-        """The token before the word to come."""
+        """This token stands before the word to come."""
         return self.ids.item(-2)
 
     def then(self, word: int) -> "Typed":
-        """The text once this word has been taken."""
+        """Give the text as it is once this word has been taken."""
         ids = np.empty(len(self.ids) + 1, np.int32)
         ids[:-2], ids[-2:] = self.ids[:-1], word
         return Typed(ids, "", self.unknown_words)
 
 
 class _Doubts(NamedTuple):
-    """What stands between a word and being offered."""
+    """These are the reasons why a word might not be offered."""
 
     blocked: bool
-    ends_phrase: bool  # It is blocked after some words.
+    ends_phrase: bool  # The word is blocked after certain others.
     corrections: dict[int, float]
 
 
@@ -56,13 +56,13 @@ class WordRanker:
     learned: Learned
     mixture: Mixture
     corrector: TypoCorrector
-    # What has been worked out so far: by word, by prefix and by context. A word that is beyond doubt has None.
+    # These remember results by word, by prefix and by context. A word that is beyond doubt has None.
     _doubts: dict[int, _Doubts | None] = field(default_factory=dict)
     _tiers: dict[str, tuple[np.ndarray, ...]] = field(default_factory=dict)
     _distributions: dict[bytes, WordDistribution] = field(default_factory=dict)
 
     def word(self, word: int, typed: Typed) -> str:
-        """A word as the tokeniser gives it."""
+        """Give a word as the tokeniser does."""
         if word < self.learned.size:
             return self.learned.word(word)
         place = word - self.learned.size
@@ -73,7 +73,7 @@ class WordRanker:
         return float(self.mixture.probabilities(ids, np.array([len(ids) - 1]), np.zeros(1, np.int64))[0])
 
     def top(self, typed: Typed, k: int, least: float = 0.0) -> list[Candidate]:
-        """The k words with the highest scores, none below `least`.
+        """Find the k words with the highest scores, none below `least`.
 
         Blocked words and misspellings are rare among the likeliest, so they are looked for only there.
         """
@@ -93,7 +93,7 @@ class WordRanker:
             asked *= 3
 
     def _distribution(self, typed: Typed) -> WordDistribution:
-        """It stays the same while a word is typed."""
+        """The distribution is remembered, because it stays the same while a word is typed."""
         context = typed.ids[:-1].tobytes()
         if (distribution := self._distributions.get(context)) is None:
             distribution = self.mixture.distribution(typed.ids)
@@ -101,7 +101,7 @@ class WordRanker:
         return distribution
 
     def _fitting(self, typed: Typed) -> tuple[np.ndarray, ...]:
-        """The ranges of the words that start with what was typed, and of those that need each kind of typo."""
+        """Give the ranges of the words that start with what was typed, and of those that need each kind of typo."""
         prefix = typed.prefix
         if (tiers := self._tiers.get(prefix)) is None:
             exact = self.learned.starting_with(prefix) if prefix else [(0, self.learned.size)]
@@ -127,7 +127,7 @@ class WordRanker:
         return doubts
 
     def _checked(self, candidate: Candidate, typed: Typed, distribution: WordDistribution) -> Candidate | None:
-        """The candidate, or the word that it misspells in its place, or None if that is blocked."""
+        """Give the candidate, or the word that it misspells. Give None if that word is blocked."""
         doubts = self._doubts_about(candidate.word, typed)
         if doubts and doubts.corrections and not doubts.blocked:
             candidate = self._corrected(candidate, doubts.corrections, distribution)
@@ -154,7 +154,7 @@ class WordRanker:
 
 
 def _remember(known: dict[K, V], key: K, value: V, most: int) -> None:
-    """Starting afresh when full needs no lock, unlike evicting the oldest."""
+    """Store a value, and empty the dictionary first if it is full. Unlike evicting the oldest, that needs no lock."""
     if len(known) >= most:
         known.clear()
     known[key] = value

@@ -1,4 +1,4 @@
-"""The probability of whole texts, and the reasons for a word's probability.
+"""Score whole texts, and give the reasons for a word's probability.
 
 People filter corpora by these scores, so junk must not score well. A language model finds three kinds of junk easy, and
 each of their tokens is given no more than a word that was never seen would get:
@@ -35,30 +35,61 @@ _MASKS = Vocabulary.of([*LINK_MARKS.values(), "<identifier>", "<number>"])
 
 @dataclass(frozen=True)
 class TokenReason:
+    """This says why a token got its probability.
+
+    Attributes
+    ----------
+    word : str
+    probability : float
+    known : bool
+        True if the model has the word.
+    ngram : int
+        The length of the longest n-gram that ends with the word and that the model kept.
+    sources : dict of str to float
+        The share of the probability that each component gave.
+    capped : bool
+        True for a mark, an unknown word or a repeat that got less than the model would give it.
+    """
+
     word: str
     probability: float
     known: bool
-    ngram: int  # The length of the longest n-gram that ends with the word and that the model kept.
-    sources: dict[str, float]  # The share of the probability that each component gave.
-    capped: bool = False  # It is a mark, unknown or a repeat, and got less than the model would give it.
+    ngram: int
+    sources: dict[str, float]
+    capped: bool = False
 
 
 @dataclass(frozen=True)
 class ScoredText:
+    """This explains the score of one text.
+
+    Attributes
+    ----------
+    text : str
+    log10_probability : float
+        The text is scored as one line, with its end.
+    perplexity : float or None
+        Stupid back-off has none.
+    tokens, suggestions : list of TokenReason
+        The text's tokens, and the words that would be suggested next.
+    """
+
     text: str
     log10_probability: float
-    perplexity: float | None  # Stupid back-off has none.
+    perplexity: float | None
     tokens: list[TokenReason]
     suggestions: list[TokenReason]
 
 
 @dataclass(frozen=True)
 class NextWordExplanation(Result):
+    """The result of `explain` has a `ScoredText` in `texts` for each text."""
+
     texts: list[ScoredText]
 
 
 class Scores(NamedTuple):
-    """Of each text as one line. Its end counts as a token."""
+    """Each text is scored as one line, whose end counts as a token."""
 
     log10_probabilities: np.ndarray
     tokens: np.ndarray
@@ -69,7 +100,7 @@ class Scores(NamedTuple):
 
 
 def _repeats(stream: np.ndarray, positions: np.ndarray, origins: np.ndarray, least_share: float) -> np.ndarray:
-    """The tokens that end a trigram which their line has had before, or three of a kind, in lines that have many."""
+    """Find the tokens that repeat a trigram of their line or end three like tokens, in lines with many such."""
     word, last, before = (stream[np.maximum(positions - back, origins)].astype(np.uint64) for back in range(3))
     keys = origins.astype(np.uint64)
     for part in word, last, before:
@@ -81,7 +112,7 @@ def _repeats(stream: np.ndarray, positions: np.ndarray, origins: np.ndarray, lea
 
 
 def _caps(model: WordModel, stream: np.ndarray, positions: np.ndarray, origins: np.ndarray) -> np.ndarray:
-    """The most that each token may get."""
+    """Give the highest probability that each token may get."""
     tokens, constants = stream[positions], model.mixture.constants
     junk = np.isin(tokens, model.learned.find(_MASKS))
     if model.mixture.mixed:
@@ -147,7 +178,7 @@ def explain(model: WordModel, texts: Sequence[str]) -> NextWordExplanation:
 
 @dataclass(frozen=True)
 class TableScorer:
-    """The columns that `predict` adds to some rows."""
+    """This makes the columns that `predict` adds to some rows."""
 
     model: WordModel
     columns: Sequence[str]

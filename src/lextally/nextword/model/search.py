@@ -25,13 +25,13 @@ from lextally.text.hashing import find_slot
 
 _WORD, _PROBABILITY, _SCORE = range(3)
 _FIRST_CUTOFF = 0.01
-_LISTS_THAT_COUNT = 6  # A guess, for the first cutoff where the score to beat is known.
+_LISTS_THAT_COUNT = 6  # The first cutoff guesses that this many lists share the score to beat.
 _NARROW = 3000  # Below this many wanted words, it is quicker to look at each than to go through the classes.
 _SLOTS = 2 * LONGEST_WINDOW  # The hash table of the cache's words has this many slots, which is a power of two.
 
 
 class Runs(NamedTuple):
-    """The runs of one trie that apply, by length of context. A word gets its weight in a run times that run's scale.
+    """One run of a trie applies for each length of context. A word gets its weight there times the run's scale.
 
     It holds no more of the trie than the search reads, as every array in it adds to the cost of every call.
     """
@@ -50,26 +50,26 @@ class Runs(NamedTuple):
 
 
 class WordDistribution(NamedTuple):
-    """The distribution of the next word. A word's probability is the sum of what each part gives it."""
+    """The probability of the next word is the sum of what each of these parts gives it."""
 
-    floor: float  # What every word of the trained vocabulary gets.
+    floor: float  # Every word of the trained vocabulary gets this much.
     ngrams: Runs
     personal: Runs  # It has no runs unless something has been learned.
     members: Members
     class_probabilities: np.ndarray
-    recent: np.ndarray  # The tokens in the cache,
-    recent_probabilities: np.ndarray  # and what each occurrence adds.
-    longest_only: bool  # Stupid back-off: of the n-grams and the floor, only the longest that has the word counts.
+    recent: np.ndarray  # These tokens are in the cache,
+    recent_probabilities: np.ndarray  # and each occurrence adds this much.
+    longest_only: bool  # In stupid back-off, only the longest n-gram that has the word counts, or else the floor.
 
 
 class Wanted(NamedTuple):
-    """The words to choose among. Ids past `allowed` are allowed: they can only come from the cache."""
+    """The search chooses among these words. Ids past `allowed` can only come from the cache, and are allowed."""
 
     allowed: np.ndarray
-    tiers: tuple[np.ndarray, ...]  # Of each tier, its ranges of ids as rows of (first, stop).
-    weights: tuple[float, ...]  # Of each tier. They never rise.
-    least: float = 0.0  # The lowest score worth having,
-    least_share: float = 0.0  # and for later tiers, the same as a share of the first tier's best.
+    tiers: tuple[np.ndarray, ...]  # Each tier has ranges of ids, as rows of (first, stop).
+    weights: tuple[float, ...]  # No tier weighs more than the one before.
+    least: float = 0.0  # No lower score is worth having.
+    least_share: float = 0.0  # Later tiers must also reach this share of the first tier's best score.
 
 
 class Candidate(NamedTuple):
@@ -79,12 +79,12 @@ class Candidate(NamedTuple):
 
 
 class _Scratch(NamedTuple):
-    cursors: np.ndarray  # For each class, its likeliest word that has not been taken yet.
-    keys: np.ndarray  # The cache's words, plus one, in a hash table,
-    cached: np.ndarray  # and their probabilities.
-    seen: np.ndarray  # A bit for each word that some round has taken.
-    found: np.ndarray  # The words that this round took.
-    best: np.ndarray  # Rows with the fields of a Candidate, best first.
+    cursors: np.ndarray  # Each class has a cursor at its likeliest word that has not been taken yet.
+    keys: np.ndarray  # This hash table holds the id, plus one, of each word in the cache,
+    cached: np.ndarray  # and this holds their probabilities.
+    seen: np.ndarray  # A word's bit is set once some round has taken it.
+    found: np.ndarray  # This round took these words.
+    best: np.ndarray  # Each row has the fields of a Candidate, and the best comes first.
 
 
 @bare_kernel
@@ -117,7 +117,7 @@ def _wanted(word: int, ranges: np.ndarray) -> bool:
 
 @inline
 def _nodes_within(entries: np.ndarray, layout: BitLayout, start: int, end: int, low: int, high: int) -> tuple[int, int]:
-    """The nodes of a run whose words are from `low` up to `high`."""
+    """Find the nodes of a run whose words are from `low` up to `high`."""
     if start == 0:  # This run holds every word.
         return min(low, end), min(high, end)
     node = seek(entries, layout, start, end, low)
@@ -158,7 +158,7 @@ def _collect(runs: Runs, ranges: np.ndarray, cutoff: float, scratch: _Scratch, c
 def _collect_members(
     members: Members, probabilities: np.ndarray, ranges: np.ndarray, cutoff: float, scratch: _Scratch, count: int
 ) -> tuple[int, float, float]:
-    """The same for the words of classes that have these probabilities."""
+    """Take the words that reach the cutoff through their class's probability. The results are as in `_collect`."""
     classes, cursors = members.classes, scratch.cursors
     width = 0
     for i in range(len(ranges)):
@@ -192,7 +192,7 @@ def _collect_members(
 def _collect_recent(
     recent: np.ndarray, ranges: np.ndarray, cutoff: float, scratch: _Scratch, count: int
 ) -> tuple[int, float]:
-    """The same for the cache, which is one list."""
+    """Take the words that reach the cutoff in the cache. Gives the count, and the largest value left."""
     left = 0.0
     for word in recent:
         if _wanted(word, ranges):
@@ -248,7 +248,7 @@ def _insert(word: int, probability: float, score: float, best: np.ndarray, fille
 def _collect_all(
     distribution: WordDistribution, ranges: np.ndarray, cutoff: float, scratch: _Scratch
 ) -> tuple[int, float, float]:
-    """One round. Gives how many words it took, the most that any other can have, and the largest value left."""
+    """Run one round. Gives how many words it took, the most that any other can have, and the largest value left."""
     count, bound, largest = _collect(distribution.ngrams, ranges, cutoff, scratch, np.int64(0))
     count, left, peak = _collect(distribution.personal, ranges, cutoff, scratch, count)
     bound, largest = bound + left, max(largest, peak)
@@ -295,7 +295,7 @@ def _search(distribution: WordDistribution, wanted: Wanted, scratch: _Scratch) -
 
 
 def top_words(distribution: WordDistribution, wanted: Wanted, k: int) -> list[Candidate]:
-    """The k wanted words with the highest scores. Of equals, the lower id leads.
+    """Find the k wanted words with the highest scores. The lower id wins a tie.
 
     Any ranges past `allowed` stand last in the first tier, in order.
     """

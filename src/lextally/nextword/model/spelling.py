@@ -1,4 +1,4 @@
-"""The corpus's own misspellings: rare words that are one typo from a far likelier one.
+"""Find the corpus's own misspellings, which are rare words that are one typo from a far likelier one.
 
 This is the noisy channel model (Kernighan, Church and Gale, 1990). A word is taken for a misspelling where typos of its
 neighbour would explain it: where p(neighbour | context) * p(that typo) is more than p(word | context).
@@ -16,13 +16,13 @@ _VOWELS = frozenset("aeiouy")
 
 
 def _shared(first: str, second: str) -> int:
-    """How many letters two words start with alike."""
+    """Count the letters that two words share at their start."""
     differing = (at for at, (a, b) in enumerate(zip(first, second, strict=False)) if a != b)
     return next(differing, min(len(first), len(second)))
 
 
 def typo_probability(written: str, meant: str, constants: NextWordConstants) -> float:
-    """Zero unless the two differ by one typo. A different last letter mostly makes another word."""
+    """Give the probability of the one typo between two words, or 0. A changed last letter mostly makes a new word."""
     start = _shared(written, meant)
     end = _shared(written[start:][::-1], meant[start:][::-1])
     wrong, right = written[start : len(written) - end], meant[start : len(meant) - end]
@@ -40,17 +40,17 @@ def typo_probability(written: str, meant: str, constants: NextWordConstants) -> 
 
 
 class TypoCorrector:
-    """Finds the words of which a word may be a misspelling. Whether it is one depends on the context."""
+    """This finds the words that a word may misspell. Whether it does so depends on the context."""
 
     def __init__(self, lexicon: Lexicon, mixture: Mixture) -> None:
         self._lexicon, self._constants, self._counts = lexicon, mixture.constants, unpack(mixture.words, 1)[0].counts
         self._rare = max(self._constants.rare_share * self._counts.sum(dtype=np.int64), self._constants.rare_count)
 
     def corrections(self, word: int) -> dict[int, float]:
-        """Words that are at least as common, each with the weight that its probability has against this word's.
+        """Find the words that may have been meant, each with the weight that its probability has against this word's.
 
-        That is the probability of the typo. Where the counts alone say that typos explain a long word several times
-        over, it is that many times more, so the context must speak the louder for that word.
+        They are at least as common, and the weight is the probability of the typo. If the counts alone say that typos
+        explain a long word several times over, the weight is that many times more, so its context must argue for it.
         """
         if word >= len(self._counts) or self._counts[word] > self._rare:
             return {}

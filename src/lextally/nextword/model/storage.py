@@ -1,4 +1,4 @@
-"""A next-word model as the metadata and arrays of a model file, and the checks that keep kernels inside them."""
+"""Store a next-word model as metadata and arrays, and check on opening that no kernel can read outside them."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -21,7 +21,7 @@ from lextally.text.cleaning import Cleaning
 from lextally.text.tokenizer import Tokenizer
 from lextally.text.vocabulary import Vocabulary
 
-_GATE_ARRAYS = ("inward", "hints", "outward")  # What a file calls the fields of a Gate.
+_GATE_ARRAYS = ("inward", "hints", "outward")  # A file has these names for the fields of a Gate.
 # Older files lack these parts of `meta`. Each comes with the function that reads it.
 _LATER_FIELDS: dict[str, Callable[[Any], Any]] = {"codes_masked": bool, "commonest": lambda ids: list(map(int, ids))}
 

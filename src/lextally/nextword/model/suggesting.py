@@ -1,4 +1,4 @@
-"""From the text so far to suggestions as they would be written: with capitals, hyphens and the rest of a phrase."""
+"""Turn the text so far into suggestions as they would be written, with capitals, hyphens and phrases."""
 
 import re
 from dataclasses import dataclass, field
@@ -19,9 +19,10 @@ from lextally.runtime.errors import InputError
 from lextally.text.tokens import Tokens
 from lextally.text.vocabulary import Vocabulary
 
-SHOWN = 3  # Suggestions that a keyboard has room for.
+SHOWN = 3  # A keyboard has room for this many suggestions.
 
-# It is put after the text. If it joins the last token, that token is unfinished. It makes no hashtag of a lone #.
+# This character is put after the text. If it joins the last token, that token is unfinished. It is a digit, because a
+# letter would make a hashtag of a lone #.
 _CURSOR = "0"
 _PLACE = Vocabulary.of([UNKNOWN])
 _HYPHEN = Vocabulary.of(["-"])
@@ -34,13 +35,25 @@ _ELISION = re.compile(
 
 @dataclass(frozen=True, slots=True)
 class Suggestion:
+    """A suggestion is a word to put in place of the letters typed.
+
+    Attributes
+    ----------
+    word : str
+        The word, with its capitals.
+    probability : float
+        Its probability among all tokens, which is not rescaled for the letters typed.
+    continuation : str
+        The words after it of which the model is confident. Only a first suggestion has any.
+    """
+
     word: str
     probability: float
-    continuation: str = ""  # The words after it of which the model is confident. Only a first suggestion has any.
+    continuation: str = ""
 
     @property
     def phrase(self) -> str:
-        """The word and its continuation, as they would be written."""
+        """Give the word and its continuation, as they would be written."""
         return _join([self.word, self.continuation]) if self.continuation else self.word
 
 
@@ -53,7 +66,7 @@ def _fits(word: str, typed: Typed) -> bool:
 
 
 def _shouts(written: str) -> bool:
-    """One capital, as in "I'", only starts a word."""
+    """Tell whether a word is typed in capitals. A single one, as in "I'", only starts a word."""
     return written.isupper() and sum(map(str.isupper, written)) > 1
 
 
@@ -72,7 +85,7 @@ class Suggester:
         return text[-self._constants.characters_read :]
 
     def read(self, text: str) -> Typed | None:
-        """None if the text ends inside a link."""
+        """Tokenise the end of a text. Gives None if it ends inside a link."""
         if not isinstance(text, str):
             raise InputError(f"Expected the text typed so far, as one string, not {type(text).__name__}.")
         lexicon = self.learned.general
@@ -91,7 +104,7 @@ class Suggester:
         return Typed(lexicon.stream(tokens, found)[:-1], last[:-1], unknown_words)
 
     def _clean_all_but_last(self, tokens: Tokens, text: str) -> Tokens:
-        """The last token holds the cursor. It only keeps a place, so any word will do for it."""
+        """Clean all tokens but the last, which holds the cursor. That one only keeps a place, so any word will do."""
         lexicon = self.learned.general
         if not lexicon.may_clean(self._tail(text)):
             return tokens
@@ -104,7 +117,7 @@ class Suggester:
         return Tokens(np.append(cleaned.ids, np.int32(len(words) - 1)), offsets, words)
 
     def offer(self, text: str, k: int) -> tuple[list[Suggestion], int]:
-        """The suggestions, and how many characters at the end of the text each would replace."""
+        """Give the suggestions, and how many characters at the end of the text each would replace."""
         if not isinstance(k, int | np.integer) or k < 1:
             raise InputError(f"k is the number of suggestions, at least 1, not {k!r}.")
         if (typed := self.read(text)) is None:
@@ -131,7 +144,7 @@ class Suggester:
         return suggestions, length
 
     def _after_elision(self, typed: Typed, k: int) -> dict[Candidate, str]:
-        """Words that the model knows only apart from the elision typed, each with it: `écriture` for `l'écri`."""
+        """Complete the word after an elision, where the model knows it only alone: `écriture` for `l'écri`."""
         if not (elision := _ELISION.match(typed.prefix)):
             return {}
         head, rest, found = elision[0], typed.prefix[elision.end() :], {}
@@ -149,7 +162,7 @@ class Suggester:
         has_likely_word(self._tries[0], np.zeros(1, np.int32), self.learned.allowed, 1.0)
 
     def _written_length(self, text: str, prefix: str) -> int:
-        """Normalising may have changed it: an accent can be typed as a character of its own."""
+        """Count the characters that made the prefix. An accent may have been typed as a character of its own."""
         if not text[len(text) - len(prefix) :].lower().endswith(prefix):
             for length in range(1, min(len(text), 3 * len(prefix)) + 1):
                 if self.learned.general.split([text[-length:] + _CURSOR]).document(0) == [prefix + _CURSOR]:
@@ -157,9 +170,9 @@ class Suggester:
         return len(prefix)
 
     def spell(self, word: int, typed: Typed, text: str) -> str:
-        """A word with the capitals that it has after the one before it."""
+        """Give a word with the capitals that it has after the one before it."""
         tokenizer = self.learned.general.tokenizer
-        if word >= self.learned.size:  # It is spelt as it was last typed.
+        if word >= self.learned.size:  # A word that only the text has is spelt as it was last typed.
             folded = typed.unknown_words[word - self.learned.size]
             written = self.learned.general.split.without("case")([self._tail(text) + _CURSOR]).vocabulary.words
             return next((spelt for spelt in reversed(written) if tokenizer.fold_case(spelt) == folded), folded)
@@ -179,7 +192,7 @@ class Suggester:
         return case if case and not bigram_share(self.ranker.mixture.words, before, word) else UNCLEAR
 
     def _compound(self, word: int, typed: Typed, text: str) -> str:
-        """The rest of a hyphenated word that starts with this one, such as `-frère` after `beau`."""
+        """Give the rest of a hyphenated word that starts with this one, such as `-frère` after `beau`."""
         rest, sure, least = "", 1.0, self._constants.least_compound
         for _ in range(self._constants.longest_phrase):
             if typed.before != self._hyphen and not self._often_hyphenated(word):
@@ -200,11 +213,11 @@ class Suggester:
 
     @cached_property
     def _hyphen(self) -> int:
-        """Its id, or -1. Without the step `dashes`, it may as well stand between words as join them."""
+        """Give the hyphen's id. It is -1 without the step `dashes`, as a hyphen may then be a dash between words."""
         return int(self.learned.find(_HYPHEN)[0]) if "dashes" in self.learned.general.tokenizer.steps else -1
 
     def _often_hyphenated(self, word: int) -> bool:
-        """A quick look at the bigrams, which spares asking the whole mixture about nearly every word."""
+        """Look at the bigrams alone, which spares asking the whole mixture about nearly every word."""
         if self._hyphen < 0:
             return False
         if word not in self._hyphenated:
@@ -213,7 +226,7 @@ class Suggester:
         return self._hyphenated[word]
 
     def _continuation(self, ranked: list[Candidate], typed: Typed, text: str) -> str:
-        """The words after the first suggestion, for as long as the whole phrase is likely enough to save keys."""
+        """Give the words after the first suggestion, for as long as the whole phrase is likely enough."""
         first, words = ranked[0], list[str]()
         # Given some letters, nearly all of the probability is on the words shown.
         sure = first.score / sum(word.score for word in ranked[:SHOWN]) if typed.prefix else first.probability

@@ -24,25 +24,25 @@ from lextally.nextword.model.bits import BitLayout, backoff_of, find, weight_of,
 from lextally.runtime.kernels import bare_kernel, inline, subroutine
 
 MAX_ORDER = 6
-BLOCK = 32  # Nodes in a block, and blocks in a superblock.
-# What is known of a run at a position: its total weight, its back-off mass, and the weight of the word that came next.
+BLOCK = 32  # A block has this many nodes, and a superblock this many blocks.
+# At each position, a run has a total weight, a back-off mass, and the weight of the word that came next.
 TOTAL, BACKOFF, HIT = range(3)
 
 
 class Trie(NamedTuple):
     entries: np.ndarray
     backoffs: np.ndarray
-    firsts: np.ndarray  # Flags, 64 to a number. One more `first` stands after the last node.
+    firsts: np.ndarray  # Flags are packed 64 to a number. One more `first` stands after the last node.
     parents: np.ndarray
-    levels: np.ndarray  # The first node of each order, then the number of nodes.
+    levels: np.ndarray  # This has the first node of each order, and then the number of nodes.
     discounts: np.ndarray
     layout: BitLayout
-    # The index, which is made on loading.
-    first_ranks: np.ndarray  # How many flags come before each 64.
+    # The other fields are an index, which is made on loading.
+    first_ranks: np.ndarray  # This many flags are set before each group of 64.
     parent_ranks: np.ndarray
-    select_samples: np.ndarray  # Where in `firsts` every 64th run starts.
-    block_sums: np.ndarray  # The weight before each block of nodes.
-    block_maxima: np.ndarray  # The largest weight in each block.
+    select_samples: np.ndarray  # Every 64th run starts in this number of `firsts`.
+    block_sums: np.ndarray  # The nodes before each block have this total weight.
+    block_maxima: np.ndarray  # No node of a block weighs more than this.
     superblock_maxima: np.ndarray
 
     @property
@@ -51,7 +51,7 @@ class Trie(NamedTuple):
 
     @property
     def size(self) -> int:
-        """The number of words."""
+        """This is the number of words."""
         return int(self.levels[1])
 
     def to_arrays(self, name: str) -> dict[str, np.ndarray]:
@@ -67,7 +67,7 @@ class Trie(NamedTuple):
 
 
 def packed_size(count: int, width: int) -> int:
-    """Bytes for `count` numbers of `width` bits, with room to read or write whole 64-bit words past the last."""
+    """Give the bytes for `count` numbers of `width` bits, with room to read or write 64 bits past the last."""
     return (count * width // 64 + 2) * 8
 
 
@@ -136,7 +136,7 @@ def index_trie(
 
 
 def load_trie(saved: SavedModel, name: str, size: int) -> Trie:
-    """A saved trie over `size` words, checked so that no kernel can read outside it."""
+    """Open a saved trie over `size` words, and check that no kernel can read outside it."""
     entries, backoffs = (saved.array(f"{name}.{part}", np.uint8) for part in ("entries", "rests"))
     firsts, parents, levels = (saved.array(f"{name}.{part}", np.int64) for part in ("firsts", "parents", "levels"))
     discounts = saved.array(f"{name}.discounts", np.float64, 2)
@@ -161,7 +161,7 @@ def load_trie(saved: SavedModel, name: str, size: int) -> Trie:
 
 @inline
 def _popcount(bits: int) -> int:
-    """The number of ones, in the form that the compiler turns into one instruction."""
+    """Count the bits that are set, in the form that the compiler turns into one instruction."""
     x = np.uint64(bits)
     x -= x >> np.uint64(1) & np.uint64(0x5555555555555555)
     x = (x & np.uint64(0x3333333333333333)) + (x >> np.uint64(2) & np.uint64(0x3333333333333333))
@@ -171,7 +171,7 @@ def _popcount(bits: int) -> int:
 
 @subroutine
 def _select(firsts: np.ndarray, ranks: np.ndarray, samples: np.ndarray, run: int) -> int:
-    """Where flag number `run` stands."""
+    """Find the first node of a run, which is where flag number `run` stands."""
     at = samples[run >> 6]
     size = samples[(run >> 6) + 1] - at + 1
     while size > 1:
@@ -186,7 +186,7 @@ def _select(firsts: np.ndarray, ranks: np.ndarray, samples: np.ndarray, run: int
 
 @inline
 def _children(trie: Trie, node: int) -> tuple[int, int, int]:
-    """The run that a node owns, and its bounds. The run is -1 if there is no such node, or it has no children."""
+    """Find the run that a node owns, and its bounds. The run is -1 if the node is missing or has no children."""
     if node < 0 or not trie.parents[node >> 6] >> (node & 63) & 1:
         return -1, 0, 0
     run = 1 + trie.parent_ranks[node >> 6] + _popcount(trie.parents[node >> 6] & ((1 << (node & 63)) - 1))
@@ -199,7 +199,7 @@ def _children(trie: Trie, node: int) -> tuple[int, int, int]:
 
 @inline
 def _total(trie: Trie, level: int, start: int, stop: int) -> float:
-    """The weight of a run: that of its whole blocks, and of the nodes on either side of them."""
+    """Add up the weight of a run, from its whole blocks and the nodes on either side of them."""
     left = min((start + BLOCK - 1) // BLOCK * BLOCK, stop)
     right = max(stop // BLOCK * BLOCK, left)
     total = trie.block_sums[right // BLOCK] - trie.block_sums[left // BLOCK]
@@ -219,7 +219,7 @@ def locate(
     spans: np.ndarray,
     masses: np.ndarray,
 ) -> None:
-    """For each position and each length of context before it, the run of what may follow. Both outputs start as zeros.
+    """Find the run of what may follow each length of context at each position. Both outputs start as zeros.
 
     The context of length `level` fills `spans[row, column + level]` with the run's bounds and the node in it of the
     word that came, or -1; and `masses[row, column + level]` with TOTAL, BACKOFF and HIT.
@@ -257,7 +257,7 @@ def locate(
 
 @bare_kernel
 def bigram_share(trie: Trie, first: int, second: int) -> float:
-    """How much of the weight of all that follows one word is that of another."""
+    """Give the share that `second` has of the weight of all that follows `first`."""
     run, start, stop = _children(trie, first if first < trie.levels[1] else -1)
     node = -1 if run < 0 else find(trie.entries, trie.layout, start, stop, second)
     if node < 0:
@@ -267,7 +267,7 @@ def bigram_share(trie: Trie, first: int, second: int) -> float:
 
 @bare_kernel
 def has_likely_word(trie: Trie, context: np.ndarray, allowed: np.ndarray, least_share: float) -> bool:
-    """Whether any one run after these words gives an allowed word at least this share."""
+    """Tell whether any one run after these words gives an allowed word at least this share."""
     for level in range(1, min(len(trie.discounts), len(context) + 1)):
         run, start, stop = 0, 0, trie.levels[1]
         for at in range(len(context) - level, len(context)):

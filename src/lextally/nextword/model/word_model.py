@@ -56,7 +56,7 @@ class WordModel:
         return self.lexicon.clean(self.lexicon.split(lines))
 
     def stream(self, tokens: Tokens, least: int = 1) -> np.ndarray:
-        """Lines as a stream of ids. Each token that the model lacks has an id of its own, past the model's.
+        """Turn lines into a stream of ids. Each token that the model lacks has an id of its own, past the model's.
 
         Were they all the unknown word, the cache would take any two for a repeat, and flatter the model.
         """
@@ -69,11 +69,11 @@ class WordModel:
         return (ids >= 0) & (ids < len(self.learned)) & (ids != self.mixture.unknown)
 
     def suggest(self, text: str, k: int = 3) -> list[Suggestion]:
-        """The k likeliest next words or, if the text ends inside a word, its likeliest completions."""
+        """Suggest the k likeliest next words or, if the text ends inside a word, its likeliest completions."""
         return self.suggester.offer(text, k)[0]
 
     def offer(self, text: str, k: int = 3) -> tuple[list[Suggestion], int]:
-        """The suggestions, and how many characters at the end of the text each would replace."""
+        """Give what `suggest` does, and how many characters at the end of the text each suggestion would replace."""
         return self.suggester.offer(text, k)
 
     def _contents(self) -> tuple[str, dict[str, Any], dict[str, np.ndarray]]:

@@ -1,1 +1,1 @@
-"""Making a next-word model. `pipeline` lists the steps."""
+"""This package makes and adapts next-word models. `pipeline` lists the steps of training."""

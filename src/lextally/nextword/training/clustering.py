@@ -1,4 +1,4 @@
-"""Word classes by the exchange algorithm: move each word to the class that best explains its neighbours.
+"""Find word classes by the exchange algorithm, which moves each word to the class that best explains its neighbours.
 
 The aim is the likelihood of a bigram model over classes (Kneser and Ney, 1993).
 """
@@ -22,7 +22,7 @@ _ROUNDS = 8
 
 @inline
 def _growth(total: np.float32, added: np.float32) -> np.float32:
-    """How much x log x grows from `total` to `total + added`, for each unit added, but for a constant.
+    """Estimate how much x log x grows from `total` to `total + added`, for each unit added, but for a constant.
 
     It is the logarithm of a point between the two, read from the bits of a float so that loops over it vectorise.
     """
@@ -45,7 +45,7 @@ def _exchange(
     found: np.ndarray,
     scores: np.ndarray,
 ) -> None:
-    """One round over `words`.
+    """Move each of `words` to its best class, once.
 
     A word has two lists of neighbours, before it and after it. Row `c` of `pairs` counts the classes that follow class
     `c`, row `size + c` those that precede it, and the last two rows hold the totals of each kind. `sums` gathers one
@@ -91,7 +91,7 @@ def _exchange(
 
 
 def _neighbours(bigrams: Level, size: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """For each side and each word, the bounds of its list; the words in those lists; and their counts."""
+    """List the words before and after each word. Gives the bounds of the lists, their words, and their counts."""
     at_least = np.bincount(np.minimum(bigrams.counts, 1000))[::-1].cumsum()[::-1]
     used = np.flatnonzero(bigrams.counts >= np.count_nonzero(at_least > _MOST_BIGRAMS))
     first, second = bigrams.contexts[bigrams.runs[used]].astype(np.int32), bigrams.words[used]
@@ -103,7 +103,7 @@ def _neighbours(bigrams: Level, size: int) -> tuple[np.ndarray, np.ndarray, np.n
 
 
 def cluster(bigrams: Level, occurrences: np.ndarray, start: int, end: int, sizes: Sequence[int]) -> list[np.ndarray]:
-    """For each number of classes, the class of each word."""
+    """Cluster the words once for each number of classes in `sizes`, and give each word's class."""
     by_count = np.argsort(-occurrences, kind="stable")[:_MOST_WORDS]
     words = by_count[(occurrences[by_count] >= _LEAST_COUNT) & (by_count != start) & (by_count != end)]
     bounds, neighbours, counts = _neighbours(bigrams, len(occurrences))
@@ -119,7 +119,7 @@ def cluster(bigrams: Level, occurrences: np.ndarray, start: int, end: int, sizes
         sums, scores = np.zeros(len(pairs), np.float32), np.zeros(size, np.float32)
         found = np.zeros(len(pairs) + 1, np.int64)
         for done in range(_ROUNDS):
-            # Common words settle the classes, and they are cheap to move, so the early rounds are theirs alone.
+            # Common words shape the classes, and they are cheap to move, so the early rounds are theirs alone.
             moved = words[: max(len(words) >> max(_ROUNDS - 3 - done, 0), 4 * size)]
             _exchange(moved, bounds, neighbours, counts, classes, pairs, sums, found, scores)
         return classes

@@ -1,4 +1,4 @@
-"""From files or texts to shards of word ids. The shards stay with the workers; only vocabularies come back."""
+"""Read files or texts into shards of word ids. The shards stay with the workers, and only vocabularies come back."""
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
@@ -24,7 +24,7 @@ _WEAK_VOTE = 2.0**-10
 
 
 class Census(NamedTuple):
-    """How often each word occurs, and the votes for each way of writing it."""
+    """A census says how often each word occurs, and has the votes for each way of writing it."""
 
     words: Vocabulary
     counts: np.ndarray
@@ -34,7 +34,7 @@ class Census(NamedTuple):
 
 
 def _opening(written: Tokens) -> np.ndarray:
-    """Which tokens open a line or follow one of the OPENERS."""
+    """Mark the tokens that open a line or follow one of the OPENERS."""
     is_opener = np.zeros(len(written.vocabulary), bool)
     found = written.vocabulary.find(OPENERS)
     is_opener[found[found >= 0]] = True
@@ -44,7 +44,7 @@ def _opening(written: Tokens) -> np.ndarray:
 
 
 def take_census(lines: pl.Series | list[str], tokenizer: Tokenizer) -> tuple[Tokens, Census]:
-    """The lines as the model's tokens, and their census. They are cut with their capitals, so that those can vote."""
+    """Tokenise lines and take their census. They are split with their capitals, so that those can vote."""
     written = splitter(tokenizer).without("case")(lines)
     size = len(written.vocabulary)
     counts = np.bincount(written.ids, minlength=size)
@@ -60,13 +60,13 @@ def take_census(lines: pl.Series | list[str], tokenizer: Tokenizer) -> tuple[Tok
 def masked_census(
     text: CodedText, tokenizer: Tokenizer, common: pl.Series, known: np.ndarray | bool = False
 ) -> tuple[Tokens, Census]:
-    """As `take_census`, without the rare codes. The text has been through the steps before `identifiers`."""
+    """Do as `take_census` does, without the rare codes. The text has been through the steps before `identifiers`."""
     done = CUTTING_STEPS[: CUTTING_STEPS.index("identifiers")]
     return take_census(text.masked(common, known), tokenizer.without(*done))
 
 
 class _WordTotals:
-    """Running sums by word, over vocabularies that number their words differently."""
+    """This keeps running sums by word, over vocabularies that number their words differently."""
 
     def __init__(self) -> None:
         self._index, self.totals = WordIndex(1 << 16, 1 << 20), np.zeros(0)
@@ -92,9 +92,9 @@ def merge_censuses(censuses: Iterable[Census]) -> Census:
 
 
 def make_lexicon(census: Census, kept: np.ndarray, tokenizer: Tokenizer) -> Lexicon:
-    """The kept words, each in the spelling with most votes. Of equals, the one that came first wins."""
+    """Make a lexicon of the kept words, each in the spelling with most votes. The earliest spelling wins a tie."""
     word_of = census.words.find(fold(census.spellings, tokenizer))
-    contenders = np.flatnonzero(word_of >= len(MARKS))  # Not marks, nor words that cleaning removed.
+    contenders = np.flatnonzero(word_of >= len(MARKS))  # This leaves out marks, and words that cleaning removed.
     most = np.zeros(len(census.words))
     np.maximum.at(most, word_of[contenders], census.votes[contenders])
     winners = contenders[census.votes[contenders] == most[word_of[contenders]]]
@@ -111,7 +111,7 @@ def _chunks(item: pl.Series | FilePart, size: int) -> Iterable[pl.Series]:
 
 
 def _read(item: pl.Series | FilePart, tokenizer: Tokenizer, size: int) -> tuple[None, list[Tokens | Census]]:
-    """Two pieces for each chunk: its tokens, then its census."""
+    """Give two pieces for each chunk: its tokens, then its census."""
     return None, [piece for lines in _chunks(item, size) for piece in take_census(lines, tokenizer)]
 
 
@@ -140,7 +140,7 @@ def _hold_tokens(
 def read_tokens(
     source: Source, tokenizer: Tokenizer, workers: Workers, budget: int, what: str = "corpus"
 ) -> tuple[list[tuple[Any, Any]], Census]:
-    """References to the tokens and the census of each chunk, and the census of them all."""
+    """Give references to the tokens and the census of each chunk, and the census of them all."""
     size = chunk_size(budget, 1 if workers.remote else workers.threads)
     items: Iterable[pl.Series | FilePart] = source.chunks(size)
     if workers.remote and isinstance(source, Files):
@@ -160,17 +160,17 @@ def read_tokens(
 
 @dataclass(frozen=True)
 class ShardedCorpus:
-    """Lines of word ids, each between a start mark and an end mark, in shards that the workers hold."""
+    """The workers hold the corpus in shards. Each line is word ids between a start mark and an end mark."""
 
-    shards: list[Any]  # References to streams of ids.
+    shards: list[Any]  # Each is a reference to a stream of ids.
     sizes: list[int]
-    occurrences: np.ndarray  # Of each id.
+    occurrences: np.ndarray  # Each id occurs this often.
 
     @classmethod
     def gather(
         cls, function: Callable[..., np.ndarray], items: Iterable[Any], workers: Workers, lexicon: Lexicon, *shared: Any
     ) -> "ShardedCorpus":
-        """The streams that `function(item, lexicon, *shared)` makes."""
+        """Make a corpus of the streams that `function(item, lexicon, *shared)` gives."""
         held = workers.hold(_shard, items, function, lexicon, *shared)
         occurrences = np.zeros(len(lexicon), np.int64)
         for ids, counts in workers.map(tuple, [pieces[1] for _, pieces in held]):
@@ -179,7 +179,7 @@ class ShardedCorpus:
 
 
 def _shard(item: Any, function: Callable[..., np.ndarray], *shared: Any) -> tuple[int, list[Any]]:
-    """The size of the stream, and two pieces: the stream, and the counts of the ids in it."""
+    """Give the size of a stream, and two pieces: the stream, and the counts of the ids in it."""
     stream = function(item, *shared)
     counts = np.bincount(stream)
     present = np.flatnonzero(counts).astype(np.int32)

@@ -1,4 +1,4 @@
-"""The hold-out: lines to fit the mixture's weights on and lines to score, kept from the rest with their near copies.
+"""Hold out lines to fit the gate on and lines to score, and keep their near copies from the rest.
 
 Unlike the other jobs' hold-outs, this one takes blocks of lines from a stream of ids that may not fit in memory. Which
 lines it takes depends only on the corpus, never on how that was split into shards.
@@ -18,23 +18,23 @@ from lextally.runtime.cluster import Workers
 from lextally.text.hashing import MULTIPLIER
 from lextally.text.tokens import Tokens
 
-_TUNING_TOKENS = 150_000  # Or a tenth of the corpus.
-_TUNING_BLOCK = 2000  # Tokens. Neighbouring lines are held out together, so that the cache has a text to remember.
-_TEST_TOKENS = 7000  # Or a tenth of the corpus; a twentieth if there is tuning too.
-_SHORTEST_COPY = 8  # Shorter lines come again by chance, which the weights should expect.
-_WINDOW = 1_000_000  # Tokens that are searched for copies at a time.
-_MANY_DOCUMENTS = 100_000  # Tokens. From here on, a line's own document adds under a point to its score.
+_TUNING_TOKENS = 150_000  # The gate is fitted on this many tokens, or on a tenth of a smaller corpus.
+_TUNING_BLOCK = 2000  # Tuning lines come in blocks of this many tokens, so that the cache has a text to remember.
+_TEST_TOKENS = 7000  # This many tokens are scored, up to a tenth of the corpus, or a twentieth if there is tuning too.
+_SHORTEST_COPY = 8  # Lines of fewer tokens come again by chance, which the gate should expect.
+_WINDOW = 1_000_000  # This many tokens are searched for copies at a time.
+_MANY_DOCUMENTS = 100_000  # From this many tokens on, a line's own document adds under a point to its score.
 # Two lines are near if they are within this share of the corpus. By chance, twice that share of pairs are.
 _NEAR, _OFTEN_NEAR, _LEAST_PAIRS = 0.05, 0.2, 50
-_OPENING = 4  # Tokens. Neighbours in a sorted list share these without sharing a topic.
+_OPENING = 4  # Neighbours in a sorted list share this many first tokens without sharing a topic.
 
-Shard = tuple[np.ndarray, int]  # A stream of lines, and its place in the whole corpus.
+Shard = tuple[np.ndarray, int]  # A shard is a stream of lines, with its place in the whole corpus.
 
 
 @dataclass(frozen=True)
 class CorpusSplit:
     rest: ShardedCorpus
-    tuning: np.ndarray  # Streams of lines. Either may be empty.
+    tuning: np.ndarray  # This and `test` are streams of lines. Either may be empty.
     test: np.ndarray
     templated: bool = False  # Many lines are variations of a few, which could not be held out whole.
 
@@ -42,19 +42,19 @@ class CorpusSplit:
 class _Held(NamedTuple):
     tuning: np.ndarray
     test: np.ndarray
-    places: np.ndarray  # Where the lines of both start in the corpus.
+    places: np.ndarray  # The lines of both streams start at these places in the corpus.
 
 
 @dataclass(frozen=True)
 class _Choice:
-    """Which lines are held out of a corpus of so many tokens."""
+    """This chooses the lines to hold out of a corpus of `total` tokens."""
 
     total: int
     tuning: bool
     test_share: float
 
     def for_test(self, stream: np.ndarray, starts: np.ndarray) -> np.ndarray:
-        """By their words, so that a corpus of many copies still gives up only its share."""
+        """Choose lines by their words, so that a corpus of many copies still gives up only its share."""
         return draws(_fingerprints(stream, starts)) < self.test_share
 
     def for_tuning(self, places: np.ndarray) -> np.ndarray:
@@ -64,13 +64,13 @@ class _Choice:
 
 
 def _lines(stream: np.ndarray, lexicon: Lexicon) -> tuple[np.ndarray, np.ndarray]:
-    """The start and the length of each."""
+    """Give the start and the length of each line."""
     starts = np.flatnonzero(stream == lexicon.marks[0])
     return starts, np.diff(starts, append=len(stream))
 
 
 def _fingerprints(stream: np.ndarray, starts: np.ndarray) -> np.ndarray:
-    """One number for each line, the same for lines that hold the same words."""
+    """Hash each line to a number, which is equal for lines that hold the same words."""
     mixed = (stream.astype(np.uint64) + np.uint64(1)) * MULTIPLIER
     return np.add.reduceat((mixed ^ mixed >> np.uint64(29)) * mixed, starts) if len(starts) else mixed
 
@@ -88,7 +88,7 @@ def _held_lines(shard: Shard, lexicon: Lexicon, choice: _Choice) -> _Held:
 
 
 def _windows(corpus: ShardedCorpus) -> list[tuple[Any, ...]]:
-    """For each window: its place, the place of the first shard that reaches into it, and all those shards."""
+    """Give each window's place, the place of the first shard that reaches into it, and all the shards that do."""
     bounds, windows = np.cumsum([0, *corpus.sizes]), []
     for place in range(0, bounds[-1], _WINDOW):
         first, stop = bounds.searchsorted(place, "right") - 1, bounds.searchsorted(place + _WINDOW)
@@ -97,7 +97,7 @@ def _windows(corpus: ShardedCorpus) -> list[tuple[Any, ...]]:
 
 
 def _copies_in(window: tuple[Any, ...], lexicon: Lexicon, held: np.ndarray) -> tuple[np.ndarray, float]:
-    """The places of a window's lines that are near copies of held lines, and the share of its lines in templates."""
+    """Give the places of a window's near copies of held lines, and the share of its lines that are in templates."""
     place, offset, *shards = window
     stream = np.concatenate(shards)
     bounds = np.append(_lines(stream, lexicon)[0], len(stream))
@@ -116,7 +116,7 @@ def _other_lines(shard: Shard, lexicon: Lexicon, places: np.ndarray) -> np.ndarr
 
 
 def _distinct(stream: np.ndarray, lexicon: Lexicon) -> np.ndarray:
-    """Each line once."""
+    """Keep the first of each set of equal lines."""
     starts, lengths = _lines(stream, lexicon)
     first = np.zeros(len(starts), bool)
     first[np.unique(_fingerprints(stream, starts), return_index=True)[1]] = True
@@ -138,7 +138,7 @@ def _split(corpus: ShardedCorpus, lexicon: Lexicon, workers: Workers, held: _Hel
 
 
 def hold_out(corpus: ShardedCorpus, lexicon: Lexicon, workers: Workers, *, tuning: bool) -> CorpusSplit:
-    """If copies would take half of the corpus with them, less is held out; at worst, nothing."""
+    """Split a corpus. If copies would take half of it with them, less is held out, and at worst nothing."""
     total, most = sum(corpus.sizes), 0.05 if tuning else 0.1
     share = min(_TEST_TOKENS / total, most)
     held = _choose(corpus, lexicon, workers, _Choice(total, tuning, share))
@@ -154,7 +154,7 @@ def hold_out(corpus: ShardedCorpus, lexicon: Lexicon, workers: Workers, *, tunin
 
 
 def has_few_documents(corpus: ShardedCorpus, lexicon: Lexicon, workers: Workers) -> bool:
-    """Whether a small corpus is made of documents, so that a line is easier to foresee than one of a new document.
+    """Tell whether a small corpus is made of documents, whose lines are easier to predict than a new document's.
 
     In documents, the two uses of a rare word mostly stand near each other.
     """
@@ -177,5 +177,5 @@ def _some_lines(shard: Shard, lexicon: Lexicon, share: float) -> np.ndarray:
 
 
 def thin(corpus: ShardedCorpus, lexicon: Lexicon, workers: Workers, share: float) -> ShardedCorpus:
-    """A random share of the lines."""
+    """Keep a random share of the lines."""
     return corpus if share >= 1 else ShardedCorpus.gather(_some_lines, _shards(corpus), workers, lexicon, share)

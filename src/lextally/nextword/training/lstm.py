@@ -19,14 +19,15 @@ from lextally.nextword.model.network import Layer, RecurrentNetwork
 from lextally.runtime.notices import progress
 from lextally.runtime.threads import thread_count
 
-_WINDOW = 32  # Tokens that a gradient goes back through.
-_PASSAGE = 8 * _WINDOW  # Tokens that are read from one empty state.
-_MOST_ROWS, _LEAST_STEPS = 64, 150  # Passages in a batch; fewer if a pass would have too few steps.
-_NEGATIVES = 600  # Symbols drawn for each softmax, besides those of the batch.
+_WINDOW = 32  # A gradient goes back through this many tokens.
+_PASSAGE = 8 * _WINDOW  # This many tokens are read from one empty state.
+_MOST_ROWS, _LEAST_STEPS = 64, 150  # A batch has this many passages, or fewer if a pass would have too few steps.
+_NEGATIVES = 600  # Each softmax draws this many symbols, besides those of the batch.
 _ADAM_RATE, _MUON_RATE, _MOMENTUM = 0.012, 0.03, 0.9
-_DECAY, _MOST_DECAY = 100, 0.25  # Of the weights: over the steps of one pass, and in one step.
-_DROPOUT = 0.13  # For each doubling of the passes, past two.
-_WARM_UP = 0.02  # Of the steps. The rate then falls in a straight line to zero.
+# Weight decay adds up to the first over one pass, and is at most the second in one step.
+_DECAY, _MOST_DECAY = 100, 0.25
+_DROPOUT = 0.13  # Dropout grows by this for each doubling of the passes past two.
+_WARM_UP = 0.02  # The learning rate rises over this share of the steps, and then falls in a straight line to zero.
 
 State = tuple[Tensor, Tensor]
 
@@ -35,14 +36,15 @@ class LanguageModel(nn.Module):
     def __init__(self, counts: Tensor, width: int, units: int, dropout: float) -> None:
         super().__init__()
         self.dropout = dropout
-        like_counts: dict[str, Any] = {"dtype": counts.dtype, "device": counts.device}  # Whatever the defaults are.
+        # The caller may have changed PyTorch's defaults.
+        like_counts: dict[str, Any] = {"dtype": counts.dtype, "device": counts.device}
         self.embeddings = nn.Parameter(torch.randn(len(counts), width, **like_counts) * 0.7 / width**0.5)
         self.biases = nn.Parameter(torch.log(counts / counts.sum()))  # It starts as a unigram model.
         self.lstm = nn.LSTM(width, units, **like_counts)
         self.projection = nn.Linear(units, width, bias=False, **like_counts)
 
     def forward(self, embedded: Tensor, state: State | None) -> tuple[Tensor, State]:
-        """From embeddings [time, row, width] to vectors of that shape, whose products with embeddings are logits."""
+        """Map embeddings [time, row, width] to vectors of that shape, whose products with embeddings are logits."""
         hidden, after = self.lstm(self._dropped(embedded), state)
         return self.projection(self._dropped(hidden)), after
 
@@ -51,7 +53,7 @@ class LanguageModel(nn.Module):
         return values * functional.dropout(torch.ones_like(values[0]), self.dropout, self.training)
 
     def loss(self, window: Tensor, state: State | None, counts: Tensor) -> tuple[Tensor, State]:
-        """The cross-entropy of a window [time, row], among its own symbols and a sample of the others."""
+        """Give the cross-entropy of a window [time, row], among its own symbols and a sample of the others."""
         drawn = (_NEGATIVES * counts.sqrt() / counts.sqrt().sum()).clamp(max=1)
         chosen = torch.rand_like(drawn) < drawn
         chosen[window] = True
@@ -76,7 +78,7 @@ class LanguageModel(nn.Module):
 
 
 def _orthogonalised(matrix: Tensor) -> Tensor:
-    """The matrix with its singular values brought near 1, by Muon's Newton-Schulz iteration."""
+    """Bring a matrix's singular values near 1, by Muon's Newton-Schulz iteration."""
     tall = matrix.shape[0] > matrix.shape[1]
     wide = (matrix.T if tall else matrix) / (matrix.norm() + 1e-12)
     for _ in range(5):
@@ -120,7 +122,7 @@ def _half_precision(device: torch.device) -> torch.autocast:
 
 @contextmanager
 def _seeded_session() -> Iterator[torch.device]:
-    """The best device, with gradients, a fixed seed and our cap on threads. The caller's PyTorch is left as it was.
+    """Yield the best device, with gradients, a fixed seed and our thread cap, and then restore the caller's state.
 
     Only that device is touched. A bare `fork_rng` starts every GPU, and `torch.manual_seed` seeds them all.
     """
@@ -144,7 +146,7 @@ def _seeded_session() -> Iterator[torch.device]:
 
 
 def _passages(stream: np.ndarray, start: int, passes: int) -> np.ndarray:
-    """Where each passage begins, in the order of reading: at the start of a line, as a user's text does."""
+    """Give the start of each passage, in the order of reading. Like a user's text, it starts with a line."""
     random, lines = np.random.default_rng(0), np.flatnonzero(stream == start)
     found = []
     for _ in range(passes):

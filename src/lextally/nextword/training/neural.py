@@ -1,4 +1,4 @@
-"""The method "neural": choose a network that suits the corpus and the size limit, and train it."""
+"""Choose a network that suits the corpus and the size limit, and train it."""
 
 from dataclasses import replace
 from typing import NamedTuple
@@ -15,14 +15,14 @@ _LEAST_COUNT = 10  # A rarer word shares its class's symbol.
 _SHARE_OF_SIZE = 0.4
 _TOKENS_READ = 22_000_000  # A smaller corpus is read several times, to make up about this many.
 _MOST_PASSES = 16
-_BYTES_PER_TOKEN = 4  # Its symbol, twice while the shards are joined.
-_NEVER = -1e4  # A bias that rules a symbol out.
+_BYTES_PER_TOKEN = 4  # A token's symbol takes two bytes, and is held twice while the shards are joined.
+_NEVER = -1e4  # This bias rules a symbol out.
 
 
 class _Shape(NamedTuple):
     least_tokens: int
-    words: int  # The most that have symbols of their own.
-    width: int  # Of an embedding. The LSTM has twice as many units.
+    words: int  # At most this many words have symbols of their own.
+    width: int  # An embedding is this wide. The LSTM has twice as many units.
 
 
 _SHAPES = (_Shape(500_000, 16_000, 192), _Shape(100_000, 8000, 96), _Shape(20_000, 4000, 32))
@@ -36,7 +36,7 @@ def check_trainable(order: int) -> None:
 
 
 def untrained_network(occurrences: np.ndarray, classes: np.ndarray, max_size: int | None) -> RecurrentNetwork:
-    """The largest that the corpus can train and that keeps to its share of `max_size`, or else the smallest.
+    """Choose the largest network that the corpus can train and that keeps to its share of `max_size`, if any does.
 
     It has its final size, so a limit that cannot be met is refused before the training and not after it.
     """
@@ -62,7 +62,7 @@ def untrained_network(occurrences: np.ndarray, classes: np.ndarray, max_size: in
 def train_network(
     untrained: RecurrentNetwork, corpus: ShardedCorpus, start: int, workers: Workers, budget: int
 ) -> RecurrentNetwork:
-    """`start` is the mark that opens each line. The training is done on this machine, wherever the shards are."""
+    """Train the network on this machine, wherever the shards are. `start` is the mark that opens each line."""
     from lextally.nextword.training import lstm
 
     tokens, symbols = sum(corpus.sizes), untrained.symbols

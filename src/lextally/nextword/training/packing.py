@@ -104,7 +104,7 @@ def build_trie(
     root = Nodes(np.arange(plan.size), np.zeros(plan.size, np.int32), np.zeros(plan.size, np.uint8), np.zeros(1))
     for piece in counts.level(0, workers):
         root.counts[piece.words], root.flags[piece.words] = piece.counts, piece.flags & PARENT
-    root.counts[plan.start] = 0  # It is context only.
+    root.counts[plan.start] = 0  # The start mark is context only.
     root.flags[0] |= FIRST
     higher = [counts.level(level, workers) for level in range(1, len(discounts))]
     return pack([[root], *higher], nodes, runs, discounts, layout), fell_back

@@ -1,4 +1,4 @@
-"""Training: read, hold out, count, class the words, prune to size, fit the gate, score, and count again."""
+"""Training reads, holds out, counts, classes the words, prunes, fits the gate, scores, and then counts again."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, fields, replace
@@ -35,21 +35,21 @@ from lextally.runtime.sizes import format_size, parse_size
 from lextally.runtime.threads import map_threads
 from lextally.text.cleaning import Cleaning
 
-_SMALL_CORPUS = 20_000  # Tokens. Below this there is too little to learn classes or a gate from.
+_SMALL_CORPUS = 20_000  # Fewer tokens are too few to learn classes or a gate from.
 _LARGE_CORPUS = 2_000_000  # Above this, n-grams of three words or more that occur once are not worth their bytes.
 _MOST_TUNING = 200_000
 # A plain method is scored by a model of this share of the corpus, or of this many tokens, which is quick to count.
 _SCORED_SHARE, _LEAST_SCORED = 0.2, 1_000_000
-# Each clustering of the words: the number of classes, and the least count of their n-grams in a large corpus.
+# Each clustering has a number of classes, and least counts for their n-grams in a large corpus.
 _CLUSTERINGS = ((128, (1, 1, 2, 4, 4)), (768, (1, 1, 3, 3)))
-_BYTES_PER_BIGRAM = 30  # While words are classed.
-_CLASS_WORTH = 0.3  # Of a class n-gram's gain, beside a word n-gram's.
+_BYTES_PER_BIGRAM = 30  # Each bigram takes this much memory while words are classed.
+_CLASS_WORTH = 0.3  # In pruning, a class n-gram's gain counts this much beside a word n-gram's.
 
-_VOCABULARY_SHARE = 0.25  # Of max_size. Rare words are dropped to keep within it,
+_VOCABULARY_SHARE = 0.25  # Rare words are dropped to keep the vocabulary within this share of max_size,
 _LEAST_COVER = 0.98  # so long as those that stay make up this much of the text.
-_BYTES_PER_WORD = 9  # Besides its letters.
-_SIZE_PER_CAPITAL = 800  # Of max_size, for each exception to a word's usual capitals. They then take a hundredth.
-_SCORE_BYTES = 450  # Room for the held-out score, which is known only after the classes are pruned.
+_BYTES_PER_WORD = 9  # A word takes this many bytes besides its letters.
+_SIZE_PER_CAPITAL = 800  # One exception to the usual capitals is kept for this many bytes of max_size.
+_SCORE_BYTES = 450  # This is left for the held-out score, which is known only after the classes are pruned.
 _OVERSIZE = 6  # Counts are pruned by a threshold to within this many times max_size, and by their gains from there.
 
 
@@ -89,21 +89,21 @@ class NextWordSettings:
         return counts
 
     def min_counts(self, tokens: int) -> tuple[int, ...]:
-        """One for each order. The last that is given stands for the higher orders."""
+        """Give the least count for each order. The last that was asked for also holds for the higher orders."""
         default = [1, 1, 2] if tokens > _LARGE_CORPUS else [1]
         counts = default if self.min_count is None else self._given_counts()
         return tuple(counts[min(level, len(counts) - 1)] for level in range(self.order))
 
     def to_meta(self) -> dict[str, Any]:
-        """The model's tokeniser stands for `cleaning`."""
+        """Give the settings to store. The model's tokeniser stands for `cleaning`."""
         return {field.name: to_plain(getattr(self, field.name)) for field in fields(self) if field.name != "cleaning"}
 
 
 def _kept_words(census: Census, least: int, max_size: int | None) -> np.ndarray:
-    """Which words occur at least so often, or as often as the size of the file demands."""
+    """Mark the words that occur at least `least` times, or as often as the size of the file demands."""
     if max_size is not None:
         counts, kinds = np.unique(census.counts, return_inverse=True)
-        # For each count: the bytes of the words that occur at least so often, and their share of the text.
+        # The words that reach each count take these bytes, and make up this share of the text.
         costs = np.bincount(kinds, np.diff(census.words.bounds) + _BYTES_PER_WORD)[::-1].cumsum()[::-1]
         cover = np.bincount(kinds, census.counts)[::-1].cumsum()[::-1] / census.counts.sum()
         lowest = min(
@@ -220,7 +220,7 @@ class _Trainer:
         )
 
     def fit_mixture(self, corpus: ShardedCorpus, tuning: np.ndarray) -> Mixture:
-        """Word n-grams, classes, the network if it is wanted, and a gate if there is text to fit it on."""
+        """Fit word n-grams, classes, the network if it is wanted, and a gate if there is text to fit it on."""
         mixture = self.ngrams_alone(corpus)
         mixture = replace(mixture, classes=self.learn_classes(corpus, mixture.words))
         if self.settings.method == "neural":
@@ -279,7 +279,7 @@ def train(
     memory: str | int | None = None,
     scheduler: Any = None,
 ) -> WordModel:
-    """`tune_on` is text to fit the mixture's weights on, instead of held-out lines of `source`."""
+    """Train a model. The gate is fitted on `tune_on` if that is given, and otherwise on held-out lines."""
     if tune_on is not None and not settings.mixed:
         raise InputError(
             f"The method {settings.method} has no weights to tune. "

@@ -1,4 +1,4 @@
-"""Entropy pruning (Stolcke, 1998): keep the n-grams without which the text would be least likely."""
+"""Entropy pruning (Stolcke, 1998) keeps the n-grams without which the text would be least likely."""
 
 from collections.abc import Sequence
 
@@ -9,14 +9,14 @@ from lextally.nextword.model.levels import Level, interpolate, unpack
 from lextally.nextword.model.trie import Trie
 from lextally.nextword.training.packing import pack, trie_bytes
 
-BYTES_PER_NODE = 60  # While it is unpacked and weighed.
+BYTES_PER_NODE = 60  # A node takes this much memory while it is unpacked and weighed.
 
-_PER_WORD = 0.6  # What is left of a gain for each word of context.
+_PER_WORD = 0.6  # A gain is multiplied by this for each word of context.
 _LEAST_GAIN = 0.01
 
 
 def _gains(levels: list[Level]) -> list[np.ndarray]:
-    """About how much log-likelihood each n-gram adds, and never less than a longer n-gram that needs it.
+    """Estimate the log-likelihood that each n-gram adds. It is never less than for a longer n-gram that needs it.
 
     Measured on the training counts, the gain flatters n-grams that are rare or long. It is scaled down for both.
     """
@@ -75,7 +75,7 @@ class Pruner:
 
 
 def threshold_for(pruners: Sequence[Pruner], room: int) -> float:
-    """The lowest threshold at which the tries fit in `room` bytes together."""
+    """Find the lowest threshold at which the tries fit in `room` bytes together."""
     low, high = -30.0, 30.0
     for _ in range(30):
         middle = (low + high) / 2

@@ -1,4 +1,4 @@
-"""Discounts of modified Kneser-Ney smoothing (Chen and Goodman, 1998)."""
+"""Estimate the discounts of modified Kneser-Ney smoothing (Chen and Goodman, 1998)."""
 
 import numpy as np
 
@@ -6,7 +6,7 @@ _FALLBACK = (0.5, 1.0, 1.5)
 
 
 def estimate_discounts(frequencies: np.ndarray) -> tuple[np.ndarray, list[int]]:
-    """What to take from counts of 0, 1, 2 and more, for each order; and the orders that needed fallback values.
+    """Give each order's discounts for counts of 0, 1, 2 and more, and the orders that needed fallback values.
 
     `frequencies[order - 1, c]` is the number of n-grams whose count is c.
     """

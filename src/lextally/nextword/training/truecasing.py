@@ -1,4 +1,4 @@
-"""Learning from a corpus where a word is written otherwise than usual, and whether its lines start with capitals."""
+"""Learn from a corpus where a word is written otherwise than usual, and whether its lines start with capitals."""
 
 from itertools import accumulate, takewhile
 from typing import Any, NamedTuple
@@ -22,18 +22,18 @@ from lextally.runtime.cluster import Workers
 from lextally.text.tokens import Tokens
 
 _MOST_TOKENS = 20_000_000  # Only so many are looked at.
-_LEAST_SHARE = 0.05  # Of a word's occurrences, for a way of writing it to count.
+_LEAST_SHARE = 0.05  # A way of writing a word counts once it has this share of the word's occurrences.
 _TOKENS_PER_EXCEPTION = 200  # In a large corpus, only the clearest are kept.
 _LEAST_ROOM = 2000
 
 
 class _CaseCounts(NamedTuple):
     votes: Votes
-    line_margin: int  # Lines that start with a capital, less those that start with a small letter.
+    line_margin: int  # This many more lines start with a capital than with a small letter.
 
 
 def _usual_cases(census: Census, lexicon: Lexicon) -> np.ndarray:
-    """For each word that is written both ways, its usual case. Any other is UNCLEAR."""
+    """Give the usual case of each word that is written both ways. Any other word is UNCLEAR."""
     words, cases = lexicon.find(fold(census.spellings, lexicon.tokenizer)), cases_of(census.spellings)
     small, capital = (np.bincount(words[cases == c], census.votes[cases == c], len(lexicon)) for c in (SMALL, CAPITAL))
     both_ways = np.flatnonzero(np.minimum(small, capital) >= np.maximum(_LEAST_SHARE * (small + capital), 1))
