@@ -15,7 +15,6 @@ This is the corpus counter. The counts of each document, which the learners need
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import nullcontext
-from dataclasses import dataclass
 from itertools import pairwise
 from typing import Any, NamedTuple, TypeVar
 
@@ -71,26 +70,13 @@ class CountingPlan(NamedTuple):
         return 8 * (self.order + 1) + 17
 
 
-class _RangeSummary(NamedTuple):
-    """Only this much comes back from one range. Its n-grams stay with the worker."""
+class NgramTotals(NamedTuple):
+    """These totals are all that comes back from counting. The n-grams themselves stay with the workers."""
 
-    frequencies: np.ndarray
-    nodes: np.ndarray
-    runs: int
-    largest: int
-
-
-@dataclass(frozen=True)
-class NgramCounts:
-    pieces: list[Sequence[Any]]  # Each range has a reference to its Nodes of each order.
-    frequencies: np.ndarray  # [order, c]: n-grams of count c before pruning, for c up to 4.
+    frequencies: np.ndarray  # [order, c]: this many n-grams had the count c before pruning, for c up to 4.
     nodes: np.ndarray  # Each order kept this many n-grams.
     runs: int
     largest: int  # No count is higher than this.
-    total: int  # The corpus has this many tokens.
-
-    def level(self, level: int, workers: Workers) -> Iterator[Nodes]:
-        return workers.map(Nodes._make, [piece[level] for piece in self.pieces])
 
 
 @bare_kernel
@@ -258,7 +244,7 @@ def _by_range(held: Held[None]) -> Iterator[list[Any]]:
         yield ranges.pop(0)
 
 
-def _count(pieces: list[np.ndarray], plan: CountingPlan) -> tuple[_RangeSummary, list[Nodes]]:
+def _count(pieces: list[np.ndarray], plan: CountingPlan) -> tuple[NgramTotals, list[Nodes]]:
     """Count the n-grams of one range, from its records in every shard."""
     records = np.concatenate(pieces)
     pieces.clear()
@@ -281,10 +267,10 @@ def _count(pieces: list[np.ndarray], plan: CountingPlan) -> tuple[_RangeSummary,
         for level in range(order)
     ]
     largest = max(int(level.counts.max(initial=0)) for level in levels)
-    return _RangeSummary(frequencies[:, :5], nodes, int(runs.sum()), largest), levels
+    return NgramTotals(frequencies[:, :5], nodes, int(runs.sum()), largest), levels
 
 
-def _count_in_turn(pieces: list[np.ndarray], plan: CountingPlan, share: int) -> tuple[_RangeSummary, list[Nodes]]:
+def _count_in_turn(pieces: list[np.ndarray], plan: CountingPlan, share: int) -> tuple[NgramTotals, list[Nodes]]:
     """A common word makes a range larger than a thread's share of memory. A process counts one such at a time."""
     with _LARGE_RANGE if sum(map(len, pieces)) > share else nullcontext():
         return _count(pieces, plan)
@@ -311,8 +297,11 @@ def count_ngrams(
     workers: Workers,
     budget: int,
     mapping: np.ndarray | None = None,
-) -> NgramCounts:
-    """Count the n-grams of `shards`, or of `mapping[shard]`. `occurrences` says how often each id occurs in those."""
+) -> tuple[NgramTotals, list[Iterator[Nodes]]]:
+    """Count the n-grams of `shards`, or of `mapping[shard]`. `occurrences` says how often each id occurs in those.
+
+    Each order's n-grams come as an iterator, which fetches them from the workers one range at a time.
+    """
     total, needed = int(occurrences.sum()), 2 * plan.record_bytes * int(occurrences.max())
     remedy = f"use part of the text with {option('sample')}"
     check_fits(needed, budget, "Counting what follows the commonest word", remedy)
@@ -323,14 +312,9 @@ def count_ngrams(
     ranges = _by_range(workers.hold(_split_by_word, shards, mapping, plan, range_of))
     share = budget // (2 * plan.record_bytes * workers.threads)
     summaries, pieces = zip(*workers.hold(_count_in_turn, ranges, plan, share), strict=True)
-    return NgramCounts(
-        pieces=list(pieces),
-        frequencies=np.sum([summary.frequencies for summary in summaries], axis=0),
-        nodes=np.sum([summary.nodes for summary in summaries], axis=0),
-        runs=sum(summary.runs for summary in summaries),
-        largest=max(summary.largest for summary in summaries),
-        total=total,
-    )
+    frequencies, nodes, runs, largest = zip(*summaries, strict=True)
+    totals = NgramTotals(sum(frequencies), sum(nodes), sum(runs), max(largest))
+    return totals, [workers.map(Nodes._make, level) for level in zip(*pieces, strict=True)]
 
 
 def _split_by_pair(

@@ -3,7 +3,7 @@
 import time
 from collections import Counter
 from dataclasses import dataclass, field
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -164,22 +164,18 @@ class _Pass:
         self.unknown_words.update(dict(zip(tokens.vocabulary.take(lacked).words, times, strict=True)))
 
 
-class _Typing(NamedTuple):
-    keys: float  # The word takes this many keys without suggestions.
-    letters: float  # It is offered after this many letters, which is infinite if it never is.
-
-
 def _keys(word: str) -> int:
     """Count a word's letters, and the space after it if its script has spaces."""
     return len(word) if is_unspaced(word[0]) else len(word) + 1
 
 
-def _typing(model: WordModel, ids: np.ndarray, unknown_keys: float) -> _Typing:
+def _typing(model: WordModel, ids: np.ndarray, unknown_keys: float) -> tuple[float, float]:
+    """Give the keys that the last word takes by hand, and the letters after which it is offered, or infinity."""
     if not model.knows(ids[-1]):
-        return _Typing(unknown_keys, np.inf)
+        return unknown_keys, np.inf
     word = model.learned.word(ids[-1])
     offered_after = (letters for letters in range(len(word)) if _rank(model, ids, word[:letters]) < SHOWN)
-    return _Typing(_keys(word), next(offered_after, np.inf))
+    return _keys(word), next(offered_after, np.inf)
 
 
 def _offered_by_letters(at_once: float, letters: np.ndarray) -> list[float]:

@@ -4,7 +4,6 @@ The lexicon has each word's usual spelling. This has the exceptions, such as `zu
 """
 
 import re
-from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
@@ -37,12 +36,18 @@ class Votes(NamedTuple):
         return cls(distinct, np.bincount(places, margins, len(distinct)))
 
     @classmethod
-    def merge(cls, parts: Iterable["Votes"]) -> "Votes":
-        return cls.add_up(*map(np.concatenate, zip(*parts, strict=True)))
+    def of(cls, stream: np.ndarray, cases: np.ndarray, positions: np.ndarray, lexicon: Lexicon) -> "Votes":
+        """Count the cases at these positions, but not where a line or a sentence opens."""
+        openers = [lexicon.marks[0], *lexicon.vocabulary.find(OPENERS)]
+        positions = positions[~np.isin(stream[positions - 1], openers)]
+        return cls.add_up(stream[positions - 1].astype(np.int64) << 32 | stream[positions], cases[positions])
 
 
-def pair(before: np.ndarray | int, word: np.ndarray | int) -> np.ndarray:
-    return np.left_shift(before, 32, dtype=np.int64) | word
+def _find_pair(pairs: np.ndarray, before: int, word: int) -> int:
+    """Find two words among sorted pairs, or give -1."""
+    key = before << 32 | word
+    place = int(pairs.searchsorted(key))
+    return place if place < len(pairs) and pairs[place] == key else -1
 
 
 def second_of(pairs: np.ndarray) -> np.ndarray:
@@ -70,12 +75,6 @@ def cased_stream(
         kept = tokens.ids[~is_mark[tokens.ids]] if is_mark.any() else tokens.ids
         cases[(stream != start) & (stream != end)] = cases_of(written)[kept]
     return stream, cases
-
-
-def telling(stream: np.ndarray, positions: np.ndarray, lexicon: Lexicon) -> np.ndarray:
-    """Keep the positions at which a capital tells something of the word, and not of its place."""
-    openers = [lexicon.marks[0], *lexicon.vocabulary.find(OPENERS)]
-    return positions[~np.isin(stream[positions - 1], openers)]
 
 
 def starts_sentence(text: str, stop: int) -> bool:
@@ -109,26 +108,19 @@ class Capitals:
         return frozenset(np.unique(second_of(self.exceptions)).tolist())
 
     def is_exception(self, before: int, word: int) -> bool:
-        if word not in self._words:
-            return False
-        key = before << 32 | word
-        place = self.exceptions.searchsorted(key)
-        return bool(place < len(self.exceptions) and self.exceptions[place] == key)
+        return word in self._words and _find_pair(self.exceptions, before, word) >= 0
 
 
 class WritersCapitals:
     """This counts how one writer capitalises each word, after a given word and on the whole."""
 
     def __init__(self, stream: np.ndarray, cases: np.ndarray, lexicon: Lexicon) -> None:
-        places = telling(stream, np.flatnonzero(cases), lexicon)
-        self._votes = Votes.add_up(pair(stream[places - 1], stream[places]), cases[places])
-        self._margins = np.bincount(stream[places], cases[places])
+        self._pairs, self._margins = Votes.of(stream, cases, np.flatnonzero(cases), lexicon)
+        self._word_margins = np.bincount(second_of(self._pairs), self._margins)
 
     def after(self, before: int, word: int) -> int:
-        key = before << 32 | word
-        place = self._votes.pairs.searchsorted(key)
-        found = place < len(self._votes.pairs) and self._votes.pairs[place] == key
-        return int(np.sign(self._votes.margins[place])) if found else UNCLEAR
+        place = _find_pair(self._pairs, before, word)
+        return int(np.sign(self._margins[place])) if place >= 0 else UNCLEAR
 
     def usually(self, word: int) -> int:
-        return int(np.sign(self._margins[word])) if word < len(self._margins) else UNCLEAR
+        return int(np.sign(self._word_margins[word])) if word < len(self._word_margins) else UNCLEAR

@@ -140,10 +140,8 @@ class Lexicon:
     @cached_property
     def allowed(self) -> np.ndarray:
         """Punctuation and marks are never offered. The blocklist is asked later, about the few words near the top."""
-        allowed, unknown = (
-            self.vocabulary.is_word.copy(),
-            self.vocabulary.find(Vocabulary.of([UNKNOWN, UNKNOWN.upper()])),
-        )
+        allowed = self.vocabulary.is_word.copy()
+        unknown = self.vocabulary.find(Vocabulary.of([UNKNOWN, UNKNOWN.upper()]))
         allowed[unknown[unknown >= 0]] = False
         return allowed
 

@@ -1,6 +1,5 @@
 """Store a next-word model as metadata and arrays, and check on opening that no kernel can read outside them."""
 
-from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
@@ -22,8 +21,6 @@ from lextally.text.tokenizer import Tokenizer
 from lextally.text.vocabulary import Vocabulary
 
 _GATE_ARRAYS = ("inward", "hints", "outward")  # A file has these names for the fields of a Gate.
-# Older files lack these parts of `meta`. Each comes with the function that reads it.
-_LATER_FIELDS: dict[str, Callable[[Any], Any]] = {"codes_masked": bool, "commonest": lambda ids: list(map(int, ids))}
 
 
 def contents(
@@ -121,7 +118,9 @@ def _about(meta: dict[str, Any], words: Trie) -> dict[str, Any]:
         "text": list(map(str, meta["text"])),
         "settings": dict(meta.get("settings", evident)),
         "held_out": dict(meta["held_out"]) if meta.get("held_out") else None,
-    } | {key: read(meta[key]) for key, read in _LATER_FIELDS.items() if key in meta}
+        "codes_masked": bool(meta.get("codes_masked")),
+        "commonest": list(map(int, meta.get("commonest", ()))),
+    }
 
 
 def restore(saved: SavedModel) -> tuple[Mixture, Learned, Capitals, dict[str, Any]]:

@@ -89,22 +89,21 @@ def build_trie(
     mapping: np.ndarray | None = None,
 ) -> tuple[Trie, list[int]]:
     """Count, discount and pack. Also gives the orders that needed fallback discounts."""
-    counts = count_ngrams(shards, occurrences.astype(np.int64), plan, workers, budget, mapping)
+    counts, (unigrams, *higher) = count_ngrams(shards, occurrences.astype(np.int64), plan, workers, budget, mapping)
     discounts, fell_back = estimate_discounts(counts.frequencies)
     if not plan.kneser_ney:
         discounts, fell_back = np.zeros_like(discounts), []
     layout = BitLayout(
         word_bits=(plan.size - 1).bit_length(),
         count_bits=_code_bits(counts.largest, precision),
-        backoff_bits=_code_bits(min(counts.total, 2**31) << precision, precision),
+        backoff_bits=_code_bits(min(int(occurrences.sum()), 2**31) << precision, precision),
         precision=precision,
     )
     nodes, runs = plan.size + int(counts.nodes[1:].sum()), counts.runs + 1
     check_fits(1.5 * trie_bytes(nodes, runs, layout), budget, "The finished model", f"raise {option('min_count')}")
     root = Nodes(np.arange(plan.size), np.zeros(plan.size, np.int32), np.zeros(plan.size, np.uint8), np.zeros(1))
-    for piece in counts.level(0, workers):
+    for piece in unigrams:
         root.counts[piece.words], root.flags[piece.words] = piece.counts, piece.flags & PARENT
     root.counts[plan.start] = 0  # The start mark is context only.
     root.flags[0] |= FIRST
-    higher = [counts.level(level, workers) for level in range(1, len(discounts))]
     return pack([[root], *higher], nodes, runs, discounts, layout), fell_back

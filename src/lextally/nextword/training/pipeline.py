@@ -161,13 +161,8 @@ class _Trainer:
 
     def count_words(self, corpus: ShardedCorpus) -> Trie:
         start, end, _ = self.lexicon.marks
-        plan = CountingPlan(
-            size=len(self.lexicon),
-            start=start,
-            end=end,
-            min_counts=self.min_counts,
-            kneser_ney=self.settings.method != "stupid-backoff",
-        )
+        kneser_ney = self.settings.method != "stupid-backoff"
+        plan = CountingPlan(len(self.lexicon), start, end, self.min_counts, kneser_ney)
         with progress("Counting n-grams"):
             trie, fell_back, plan = self.count(corpus, plan)
         self.min_counts = plan.min_counts  # If they had to rise, the next count starts from there.
@@ -301,7 +296,8 @@ def train(
             "text": list(source.text or []),
             "settings": settings.to_meta(),
             "held_out": None,
-        } | ({"codes_masked": True} if "identifiers" in tokenizer.steps else {})
+            "codes_masked": "identifiers" in tokenizer.steps,
+        }
         del chunks, census
         tuning = None
         if tune_on is not None:

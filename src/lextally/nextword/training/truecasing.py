@@ -1,21 +1,11 @@
 """Learn from a corpus where a word is written otherwise than usual, and whether its lines start with capitals."""
 
 from itertools import accumulate, takewhile
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
-from lextally.nextword.model.capitals import (
-    CAPITAL,
-    SMALL,
-    Capitals,
-    Votes,
-    cased_stream,
-    cases_of,
-    pair,
-    second_of,
-    telling,
-)
+from lextally.nextword.model.capitals import CAPITAL, SMALL, Capitals, Votes, cased_stream, cases_of, second_of
 from lextally.nextword.model.lexicon import Lexicon, fold
 from lextally.nextword.training.corpus import Census
 from lextally.runtime.cluster import Workers
@@ -25,11 +15,6 @@ _MOST_TOKENS = 20_000_000  # Only so many are looked at.
 _LEAST_SHARE = 0.05  # A way of writing a word counts once it has this share of the word's occurrences.
 _TOKENS_PER_EXCEPTION = 200  # In a large corpus, only the clearest are kept.
 _LEAST_ROOM = 2000
-
-
-class _CaseCounts(NamedTuple):
-    votes: Votes
-    line_margin: int  # This many more lines start with a capital than with a small letter.
 
 
 def _usual_cases(census: Census, lexicon: Lexicon) -> np.ndarray:
@@ -42,13 +27,13 @@ def _usual_cases(census: Census, lexicon: Lexicon) -> np.ndarray:
     return usual
 
 
-def _tally(item: tuple[Tokens, Census, int], lexicon: Lexicon, usual: np.ndarray) -> _CaseCounts:
+def _tally(item: tuple[Tokens, Census, int], lexicon: Lexicon, usual: np.ndarray) -> tuple[Votes, int]:
+    """Give a chunk's votes, and how many more of its lines start with a capital than with a small letter."""
     tokens, census, offset = item
     stream, cases = cased_stream(tokens, census.spellings, lexicon.find(tokens.vocabulary), lexicon)
     stream, cases = stream[: _MOST_TOKENS - offset], cases[: _MOST_TOKENS - offset]
-    places = telling(stream, np.flatnonzero(usual.take(stream)), lexicon)
-    votes = Votes.add_up(pair(stream[places - 1], stream[places]), cases[places])
-    return _CaseCounts(votes, int(cases[1:][stream[:-1] == lexicon.marks[0]].sum()))
+    votes = Votes.of(stream, cases, np.flatnonzero(usual.take(stream)), lexicon)
+    return votes, int(cases[1:][stream[:-1] == lexicon.marks[0]].sum())
 
 
 def learn_capitals(
@@ -65,10 +50,10 @@ def learn_capitals(
     usual = _usual_cases(census, lexicon)
     offsets = takewhile(lambda offset: offset < _MOST_TOKENS, accumulate(sizes, initial=0))
     items = [(*chunk, offset) for chunk, offset in zip(chunks, offsets, strict=False)]
-    tallies = list(workers.map(_tally, items, lexicon, usual))
-    pairs, margins = Votes.merge(tally.votes for tally in tallies)
+    votes, line_margins = zip(*workers.map(_tally, items, lexicon, usual), strict=True)
+    pairs, margins = Votes.add_up(*map(np.concatenate, zip(*votes, strict=True)))
     against = -margins * usual[second_of(pairs)]
     most = max(min(sum(sizes), _MOST_TOKENS) // _TOKENS_PER_EXCEPTION, _LEAST_ROOM)
     clearest = np.argsort(-against, kind="stable")[: most if room is None else min(most, room)]
     exceptions = np.sort(pairs[clearest[against[clearest] > 0]])
-    return Capitals(sentences=sum(tally.line_margin for tally in tallies) > 0, exceptions=exceptions)
+    return Capitals(sentences=sum(line_margins) > 0, exceptions=exceptions)
