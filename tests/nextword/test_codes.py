@@ -14,6 +14,7 @@ from lextally.nextword.adaptable import AdaptableModel
 
 ALPHABETS = {
     "symbols": string.ascii_letters + string.digits + string.punctuation,
+    "symbols beyond ASCII": string.ascii_letters + string.digits + "°²³•¡¿¬µ×§£",
     "few symbols": string.ascii_letters + string.digits + "!@#$%&*-_",
     "digits": string.ascii_letters + string.digits,
     "letters": string.ascii_letters,
@@ -21,9 +22,11 @@ ALPHABETS = {
 CODES = [
     "Summer24", "hunter2", "482-913", "482 913", "482", "1984", "k9#Lm2$xQ7&vB", "josé@exämple.de", "open$esame",
     "NKJFK-GPHPQ-GJCJB-PXJXR", "correct-horse-battery-staple", "пароЛь", "#Abcde$fghij", "qwert%@Yuiop",
+    "Winter’99", "Winter•2024", "betu°taxvb",
 ]  # fmt: skip
 WORDS = ["well-known", "don't", "NASA", "London", "C++", "va-t-il", "42", "3.5", "http://example.org/aB3", "@you2"]
 WORDS += ["wait...what", "yes--no", "12-year-old", "U.S.", "10 20", "12,500", "19.99", "10:30", "5pm", "21st"]
+WORDS += ["don’t", "col·lecció", "l’«amour»", "20°", "yes—no"]
 
 
 def passwords(alphabet):

@@ -23,11 +23,12 @@ _MASK = "11111111"  # The step `identifiers` turns this into its mark, together 
 _LETTER = r"[\p{Cased_Letter}\x{300}-\x{36f}]"
 _LINK = "".join(LINK_MARKS)
 _CHARACTER = rf"[{_LETTER}\d{_LINK}]"
-_SYMBOL = r"[[:punct:]\p{Currency_Symbol}§]"
+_SYMBOL = r"[[:punct:]\p{Currency_Symbol}¡-¬®-´¶-¿×÷‘’•]"  # Keyboards have keys for these.
+_WITHIN_WORDS = r"['‘’´·«».\-]"  # These stand between letters in ordinary words, such as don’t and col·lecció.
 _SIGNS_OF_A_CODE = (
     rf"{_LETTER}{_SYMBOL}*[\d{_LINK}]|[\d{_LINK}]{_SYMBOL}*{_LETTER}",  # Letters meet digits, or a link.
-    # A symbol stands inside, unless it is an apostrophe, a hyphen, a dash or an ellipsis.
-    rf"{_LETTER}(?:\.|{_SYMBOL}*[{_SYMBOL}--['.\-]]{_SYMBOL}*){_LETTER}",
+    # A symbol stands inside, and is not one that words have. A lone full stop counts, but an ellipsis does not.
+    rf"{_LETTER}(?:\.|{_SYMBOL}*[{_SYMBOL}--{_WITHIN_WORDS}]{_SYMBOL}*){_LETTER}",
     rf"{_LETTER}(?:-{_LETTER}+){{3}}",  # Passphrases and product keys have many hyphens.
     r"\p{Ll}\p{Lu}|\p{Lu}{2}\p{Ll}",  # A capital stands inside.
     rf"\d(?:{_SYMBOL}*\d){{2}}(?: \d\d+)*",  # There are three digits, and more groups may follow.
