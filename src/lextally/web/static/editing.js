@@ -1,4 +1,4 @@
-// The typing view's editing rules, as pure functions. Nothing here knows of the page or the network.
+// These pure functions are the typing view's editing rules. Nothing here knows of the page or the network.
 //
 // Every edit is decided here, from the text on both sides of the cursor. A model only supplies words: `question` gives
 // it the text with the spaces that a next word would bring, so it spells each word for the place where it will stand.
@@ -25,11 +25,11 @@ const REST_OF_WORD = new RegExp(`^(?:${INNER_MARK}?[${LETTER}--${UNSPACED_LETTER
 
 // These follow a word with no space between them.
 const CLOSING = /^(?:[\s.,!?;:…)\]}”’»%\/′″°®™،؛؟।]|["'*][\s.,!?;:)])/;
-const JOINING = /^(?:[-–—&+=]+\p{L}|'(?:s|t|d|m|ll|re|ve)(?!\p{L})|\(\p{L}\))/iu; // As in "well-known" and "word(s)".
+const JOINING = /^(?:[-–—&+=]+\p{L}|'(?:s|t|d|m|ll|re|ve)(?!\p{L})|\(e?s\))/iu; // As in "well-known" and "word(s)".
 const GOES_ON_NUMBER = /^[-–.,:]\d/;
 // These only look as if they closed a phrase.
 const SMILEY_OR_FRACTION = /^(?:[:;]['-]?(?:[()]|[DPp\/](?![\p{L}\/]))|\.\d)/u;
-const EITHER_WAY = /^(?:[-–—](?!\d)|[.:;<>]|\([:;\s])/;
+const EITHER_WAY = /^(?:[-–](?![\d\s])|—(?!\d)|[.:;<>]|\([:;\s])/;
 
 // A next word is parted from these. An initial, an ellipsis or a smiley runs on: "U.S.", "well...no", ":D".
 const ENDS_PHRASE = /(?:[,!?)\]}”»%،؛؟।]|\S[:;]|(?<!\.|(?<![\p{L}\p{N}'’])\p{L})\.)$/u;
@@ -40,20 +40,21 @@ const notesFor = (text, origin) => Array.from({ length: text.length }, () => ({ 
 const restOfWord = (text, at) => text.slice(at).match(REST_OF_WORD)[0];
 const endsInWord = (text) => ENDS_IN_WORD.test(text.slice(-3));
 
-// Whether a quotation or an *aside* was opened with this mark, and is not yet closed. The '60s open nothing.
+// A quotation or an *aside* is open if its mark stands before a word and no later one closes it. A mark after a word,
+// as in 27" or the users' list, opens nothing, and nor do the '60s.
 function isOpen(before, mark) {
   if (!mark || !`"'*`.includes(mark)) return false;
-  const alone = new RegExp(`(?<![\\p{L}\\p{N}])[${mark}]|[${mark}](?!\\p{L})`, "gu");
-  return (before.replace(/'\d\ds?\b/g, "").match(alone) ?? []).length % 2 === 1;
+  const unclosed = `(?<![\\p{L}\\p{N}])[${mark}](?![\\s,!?;:)])(?:[^${mark}]|[${mark}](?=\\p{L}))*$`;
+  return new RegExp(unclosed, "u").test(before.replace(/'\d\ds?\b/g, ""));
 }
 
-// Whether the text `after` follows the word that ends `before` with no space.
+// This tells whether the text `after` follows the word that ends `before` with no space.
 function clings(before, after) {
   if (/[\d-]\p{L}*$/u.test(before.slice(-20)) && GOES_ON_NUMBER.test(after)) return true; // "10:30", "6-foot-2"
   return (CLOSING.test(after) && !SMILEY_OR_FRACTION.test(after)) || JOINING.test(after) || isOpen(before, after[0]);
 }
 
-// Whether a word of which no letter was typed needs a space before it.
+// This tells whether a word of which no letter was typed needs a space before it.
 function needsGap(before, word) {
   const end = before.slice(-8);
   if (STARTS_UNSPACED.test(word) || (/\d[.,:]$|[-+]$/.test(end) && /^\d/.test(word))) return false;
@@ -64,10 +65,10 @@ function needsGap(before, word) {
 export const newDraft = (text = "") => ({ text, notes: notesFor(text, PASTED), seam: null, arrows: 0 });
 export const cursorAfter = (edit) => edit.seam?.end ?? edit.start + edit.insert.length;
 
-// Where the keys typed since the accepted word start.
+// The keys that were typed since the accepted word start here.
 const typedFrom = (seam) => seam.start + (seam.spaced ? 1 : 0);
 
-// Whether the text from `start` to `end` is the end of a seam whose space is still undecided.
+// This tells whether the text from `start` to `end` is the end of a seam whose space is still undecided.
 const inSeam = ({ text, seam }, start, end) =>
   seam?.end === end && start >= typedFrom(seam) && !/\s/.test(text.slice(typedFrom(seam), end));
 
@@ -95,7 +96,7 @@ export function applied(draft, edit) {
   };
 }
 
-// The edit that the browser made, found from the text and the cursor that it left.
+// This finds the edit that the browser made from the text and the cursor that it left.
 export function changeTo(draft, text, cursor, origin) {
   const old = draft.text;
   let tail = 0;
@@ -106,7 +107,7 @@ export function changeTo(draft, text, cursor, origin) {
   return { start, end: old.length - tail, insert, notes: notesFor(insert, origin) };
 }
 
-// The edit that puts the seam's space right after a key, or null if it is right already.
+// This gives the edit that mends the seam's space after a key, or null if it is right already.
 export function respacing(draft) {
   const { text, notes, seam } = draft;
   const typed = seam && text.slice(typedFrom(seam), seam.end);
@@ -128,7 +129,7 @@ export function respacing(draft) {
   };
 }
 
-// The text that will stand before a word that takes the place of the letters from `start` to the cursor.
+// This gives the text that will stand before a word that takes the place of the letters from `start` to the cursor.
 function leadingTo(draft, start, cursor, word) {
   let before = draft.text.slice(0, start);
   if (inSeam(draft, start, cursor)) {
@@ -138,10 +139,10 @@ function leadingTo(draft, start, cursor, word) {
   return start === cursor && needsGap(before, word) ? `${before} ` : before;
 }
 
-// The text to ask a model about. Any word will do to find its spaces.
+// A model is asked about this text. Any word will do to find its spaces.
 export const question = (draft, cursor) => leadingTo(draft, cursor, cursor, "word");
 
-// What a model offered for the question `asked`. Its `replaces` counts code points.
+// This reads what a model offered for the question `asked`. Its `replaces` counts code points.
 export function offerFor(asked, { suggestions, replaces }) {
   const prefix = replaces ? [...asked].slice(-replaces).join("") : "";
   const words = suggestions.map(({ word }) => word);
@@ -153,7 +154,7 @@ export function offerFor(asked, { suggestions, replaces }) {
   return { asked, start: asked.length - prefix.length, words };
 }
 
-// The words of an offer that fit the question now. A fast typist is ahead of the model, and has typed more since.
+// This keeps the words of an offer that fit the question now. A fast typist is ahead of the model, and has typed more since.
 export function fitting(offer, now) {
   if (!offer || !now.startsWith(offer.asked)) return [];
   const typed = now.slice(offer.start);
@@ -168,7 +169,7 @@ function asTyped(word, typed) {
   return [...word].map((letter, at) => (keeps(letter, letters[at]) ? letters[at] : letter)).join("");
 }
 
-// The edit that puts a word or a phrase of an offer in place of the word at the cursor.
+// This gives the edit that puts a word or a phrase of an offer in place of the word at the cursor.
 export function accepting(draft, cursor, offer, phrase) {
   const { text } = draft;
   const wordStart = cursor - (question(draft, cursor).length - offer.start);
@@ -190,7 +191,7 @@ export function accepting(draft, cursor, offer, phrase) {
   const insert = before.slice(start) + phrase + (spaced ? " " : "");
   const seam = spacedScript ? { start: before.length + phrase.length, end: start + insert.length, spaced } : null;
 
-  // Of what is new, one character stands for the key that accepted it.
+  // One of the new characters stands for the key that accepted it.
   const kept = draft.notes.slice(start, end).slice(0, insert.length).map(({ origin }) => ({ origin }));
   const added = [...insert.slice(kept.length)].flatMap((character, at) => notesFor(character, at ? SAVED : TYPED));
   return { start, end, insert, notes: [...kept, ...added], seam };
@@ -212,7 +213,7 @@ function endOfWord({ text, notes }, start, cursor, word) {
   return nextWord < 0 ? end : cursor + nextWord;
 }
 
-// The keys that the draft would have taken without suggestions, and how many of them were saved.
+// This counts the keys that the draft would have taken without suggestions, and how many of them were saved.
 export function keystrokes(draft) {
   const count = { all: 0, saved: 0 - draft.arrows };
   let at = 0;

@@ -1,9 +1,9 @@
-// The typing view: it joins the box and the server to the rules of editing.js. The draft and the finished messages live
+// The typing view joins the box and the server to the rules of editing.js. The draft and the finished messages live
 // in this tab's session storage, so they outlast a reload. Finished messages go along with each request.
 import { asker, element } from "./common.js";
 import * as rules from "./editing.js";
 
-const TAIL = 2000; // More than the model reads.
+const TAIL = 2000; // This is more than the model reads.
 const [DOUBLE_TAP_MS, DOUBLE_TAP_PIXELS] = [400, 40];
 const UNDO_DEPTH = 500;
 const TYPING_INPUT = /^insert(Text|CompositionText|LineBreak|Paragraph)$/;
@@ -20,9 +20,9 @@ export function typingView(view) {
   let earlierDrafts = []; // The browser's undo brings back a text. Its notes come from here.
   let offer = null;
   let asked = null;
-  let chosen = 0; // The suggestion that Tab accepts, or null once Escape has freed that key.
+  let chosen = 0; // Tab accepts this suggestion. It is null once Escape has freed that key.
   let composing = false;
-  let editing = false; // True while this script, and not the writer, changes the box.
+  let editing = false; // This is true while this script, and not the writer, changes the box.
   let lastTap = null;
 
   const question = () => rules.question(draft, box.selectionStart);
