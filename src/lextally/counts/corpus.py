@@ -237,7 +237,7 @@ def _records(ids: np.ndarray, ranges: np.ndarray, count: int, plan: CountingPlan
 
 
 def _by_range(held: Held[None]) -> Iterator[list[Any]]:
-    """Yield each range's pieces from every shard. They are let go one range at a time, so that counting frees memory."""
+    """Yield each range's pieces from every shard, and let go of them so that counting frees memory."""
     ranges = [list(pieces) for pieces in zip(*(pieces for _, pieces in held), strict=True)]
     held.clear()
     while ranges:

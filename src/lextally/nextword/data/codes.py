@@ -46,7 +46,7 @@ _ORDINARY = f"^(?:{'|'.join(_ORDINARY_FORMS)})$"
 
 @dataclass(frozen=True, eq=False)
 class CodedText:
-    """The lines have been through the tokeniser's raw-text steps, and are split so that every second piece is a code."""
+    """The lines have had the tokeniser's raw-text steps, and are split so that every second piece is a code."""
 
     pieces: pl.Series
 
@@ -72,7 +72,7 @@ class CodedText:
         return merge_sightings([pl.DataFrame({"code": self.codes.hash(), "line": lines.hash().gather(rows)})])
 
     def masked(self, common: pl.Series, known: np.ndarray | bool = False) -> pl.Series:
-        """Give the lines with their codes masked, but for those whose hashes are `common` and those that `known` marks."""
+        """Give the lines with each code masked, unless its hash is `common` or `known` marks it."""
         kept = self.codes.hash().is_in(common.implode()) | self.codes.str.contains(_ORDINARY)
         rare = np.flatnonzero(~(kept.to_numpy() | known))
         return _lines(self.pieces.clone().scatter(2 * rare + 1, _MASK) if len(rare) else self.pieces)

@@ -14,7 +14,7 @@ from lextally.nextword.model.keys import as_keys, without_final_forms
 from lextally.nextword.model.prefixes import Range, starting_with
 from lextally.runtime.errors import check_choice
 from lextally.runtime.kernels import bare_kernel
-from lextally.text.cleaning import CUTTING_STEPS, Cleaning
+from lextally.text.cleaning import TOKENISING_STEPS, Cleaning
 from lextally.text.identifiers import mask_identifiers, may_hold_identifier
 from lextally.text.markup import LINK_STEPS
 from lextally.text.tokenizer import Tokenizer
@@ -38,7 +38,7 @@ def make_tokenizer(cleaning: Cleaning | str | None) -> Tokenizer:
 
 def splitter(tokenizer: Tokenizer) -> Tokenizer:
     """Keep the steps that split text into tokens. `clean_words` does the others."""
-    steps = tuple(step for step in tokenizer.steps if step in CUTTING_STEPS)
+    steps = tuple(step for step in tokenizer.steps if step in TOKENISING_STEPS)
     return replace(tokenizer, steps=steps, replacements=())
 
 

@@ -14,7 +14,7 @@ from lextally.nextword.model.lexicon import MARKS, Lexicon, cleaner, fold, split
 from lextally.runtime.cluster import Held, Workers
 from lextally.runtime.errors import InputError, option
 from lextally.runtime.notices import progress
-from lextally.text.cleaning import CUTTING_STEPS
+from lextally.text.cleaning import TOKENISING_STEPS
 from lextally.text.tokenizer import Tokenizer
 from lextally.text.tokens import Tokens
 from lextally.text.vocabulary import Vocabulary, WordIndex
@@ -61,7 +61,7 @@ def masked_census(
     text: CodedText, tokenizer: Tokenizer, common: pl.Series, known: np.ndarray | bool = False
 ) -> tuple[Tokens, Census]:
     """Do as `take_census` does, without the rare codes. The text has been through the steps before `identifiers`."""
-    done = CUTTING_STEPS[: CUTTING_STEPS.index("identifiers")]
+    done = TOKENISING_STEPS[: TOKENISING_STEPS.index("identifiers")]
     return take_census(text.masked(common, known), tokenizer.without(*done))
 
 
