@@ -45,8 +45,10 @@ def make_app(first_word: str = "") -> typer.Typer:
     jobs = [models.commands_of(kind) for kind in KINDS]
     for job in jobs:
         train.add_typer(job.train)
-    for module in (explore, label, tune, models, compare, *jobs, search, serve, warm):
+    for module in (explore, label, tune, models, compare):
         app.add_typer(module.commands)
+    for commands in (*(job.commands for job in jobs), search.commands, serve.commands, warm.commands):
+        app.add_typer(commands)
     return app
 
 
