@@ -11,7 +11,7 @@ from sklearn.feature_extraction.text import TfidfVectorizer
 import lextally as lt
 from benchmarks.harness import Table
 from benchmarks.relevance import FIELDS, GRADE, read
-from lextally.relevance.judging.estimation import Pool, estimate
+from lextally.relevance.judging.estimation import ResultPool, estimate
 
 DRAWS, RATINGS, TEST_QUERIES = 200, 200, 70
 
@@ -27,7 +27,7 @@ class Simulation:
     width_without_model: float  # The same estimator, with the model's scores left out of its regression.
 
 
-def simulate(rated: Pool, ratings: int, draws: int) -> Simulation:
+def simulate(rated: ResultPool, ratings: int, draws: int) -> Simulation:
     """Hide the ratings of a pool that has them all, and hand back one sample at a time."""
     truth, hidden = estimate(rated).difference, replace(rated, rated=np.full(len(rated.rated), np.nan))
     intervals, without_model = [], []

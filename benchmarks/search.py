@@ -14,10 +14,12 @@ from benchmarks.harness import Table
 from benchmarks.memo import ENCODER, Memo
 from benchmarks.relevance import read
 from lextally.io.trec import read_trec_or_table
-from lextally.relevance.model.ranker import TOPICAL_WEIGHTS, Ranker
-from lextally.relevance.search.retrieval import DEPTH, Retriever
+from lextally.relevance.model.constants import CURRENT
+from lextally.relevance.model.ranker import SearchRanker
+from lextally.relevance.search.retrieval import Retriever
+from lextally.relevance.training.listnet import TOPICAL_WEIGHTS
 
-FOLDS, FEW = 5, 40
+FOLDS, FEW, DEPTH = 5, 40, CURRENT.depth
 MEASURES = [ir_measures.nDCG @ 10, ir_measures.nDCG(judged_only=True) @ 10]
 
 
@@ -109,10 +111,10 @@ def runs(collection: Collection, encoder: Memo | None) -> dict[str, pl.DataFrame
             model = lt.RelevanceModel(text=["title", "text"], encoder=encoder)
             model.fit(collection.qrels.join(queries, on="query_id", how="semi"), queries=queries, catalog=products)
             products = model.catalog_  # So the catalogue is encoded once.
-            untrained = lt.RelevanceModel.from_model(replace(model.model_, ranker=Ranker()))
+            untrained = lt.RelevanceModel.from_model(replace(model.model_, ranker=SearchRanker()))
             for name, searcher in ((f"default weights, {size}", untrained), (f"trained, {size}", model)):
                 parts.setdefault(name, []).append(searcher.rank_queries(test, products, DEPTH))
-        fusion = lt.RelevanceModel.from_model(replace(model.model_, ranker=Ranker(TOPICAL_WEIGHTS)))
+        fusion = lt.RelevanceModel.from_model(replace(model.model_, ranker=SearchRanker(TOPICAL_WEIGHTS)))
         parts.setdefault("untrained fusion", []).append(fusion.rank_queries(test, products, DEPTH))
         if encoder is None:
             parts.setdefault("its own BM25", []).append(own_bm25_run(collection, model, test))

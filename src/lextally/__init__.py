@@ -13,8 +13,8 @@ if TYPE_CHECKING:
     from lextally.api.learners import NaiveBayes as NaiveBayes
     from lextally.api.models import load as load
     from lextally.api.nextword import NextWordModel as NextWordModel
+    from lextally.api.pair_features import PairFeatures as PairFeatures
     from lextally.api.reading import read as read
-    from lextally.api.relevance import PairFeatures as PairFeatures
     from lextally.api.relevance import RelevanceModel as RelevanceModel
     from lextally.api.tuning import tune as tune
     from lextally.api.vectorizer import Vectorizer as Vectorizer
@@ -35,7 +35,7 @@ _HOMES = {
     "LogisticRegression": "api.learners",
     "NaiveBayes": "api.learners",
     "NextWordModel": "api.nextword",
-    "PairFeatures": "api.relevance",
+    "PairFeatures": "api.pair_features",
     "Profile": "api.explore",
     "RelevanceModel": "api.relevance",
     "Report": "report.page",

@@ -9,11 +9,11 @@ from sklearn.linear_model import Ridge
 from sklearn.metrics import cohen_kappa_score, dcg_score
 
 import lextally as lt
-from lextally.learn.linear import linear_scores
+from lextally.learn.boosting import average_trees, fit_trees
+from lextally.learn.coefficients import linear_scores
 from lextally.learn.matrix import Matrix
-from lextally.learn.ranking import dcg, fit_cuts, kappa, midpoints
+from lextally.learn.ranking import dcg, fit_thresholds, kappa, midpoints
 from lextally.learn.ridge import fit_ridge
-from lextally.learn.trees import Trees
 
 
 def test_an_absent_grade_is_not_collapsed():
@@ -39,15 +39,15 @@ def test_kappa_refuses_what_is_not_two_lists_of_numbers(true, predicted):
         lt.quadratic_kappa(true, predicted)
 
 
-def test_cuts_beat_rounding_and_match_a_full_search():
+def test_thresholds_beat_rounding_and_match_a_full_search():
     random, levels = np.random.default_rng(0), np.arange(1.0, 5)
     scores = 1 + 3 * random.beta(4, 2, 5000)
     true = 1.0 + random.binomial(3, (scores - 1) / 3)
 
-    def agreement(cuts):
-        return kappa(true, levels[np.searchsorted(cuts, scores)])
+    def agreement(thresholds):
+        return kappa(true, levels[np.searchsorted(thresholds, scores)])
 
-    fitted = agreement(fit_cuts(scores, true, levels))
+    fitted = agreement(fit_thresholds(scores, true, levels))
     assert fitted > agreement(midpoints(levels)) + 0.03
     assert fitted > max(map(agreement, combinations(np.arange(2, 3.6, 0.1), 3))) - 0.005
 
@@ -74,8 +74,8 @@ def test_trees_equal_lightgbms_and_their_effects_add_up(fewest):
     rows = np.random.default_rng(0).normal(size=(300, 4)).round(1).astype(np.float32)
     targets, weights = rows[:, 0] * rows[:, 1] + 2, np.ones(300)
     settings = {"num_iterations": 20, "min_data_in_leaf": fewest, "verbosity": -1, "num_threads": 1}
-    trees = Trees.fit(rows, targets, weights, settings)
+    trees = fit_trees(rows, targets, weights, settings)
     expected = lightgbm.train(settings, lightgbm.Dataset(rows, targets, weight=weights)).predict(rows)
     assert trees.predict(rows) == pytest.approx(expected, abs=1e-5)
-    assert Trees.average([trees, trees]).predict(rows) == pytest.approx(expected, abs=1e-5)
+    assert average_trees([trees, trees]).predict(rows) == pytest.approx(expected, abs=1e-5)
     assert trees.value[trees.roots].sum() + trees.effects(rows[0]).sum() == pytest.approx(expected[0], abs=1e-5)

@@ -7,7 +7,9 @@ import polars as pl
 import pytest
 
 import lextally as lt
-from lextally.relevance.model.ranker import DEFAULT_WEIGHTS, TOPICAL_WEIGHTS, Example, Ranker, fit_weights, list_dcg
+from lextally.relevance.model.constants import DEFAULT_WEIGHTS
+from lextally.relevance.model.ranker import SearchRanker
+from lextally.relevance.training.listnet import TOPICAL_WEIGHTS, RankingExample, fit_weights, ideal_dcg
 from lextally.samples import FOLDER
 
 CATALOG, QUERIES, QRELS = FOLDER / "catalog.csv", FOLDER / "queries.csv", FOLDER / "qrels.txt"
@@ -286,8 +288,8 @@ def test_rank_takes_a_query_or_a_file_of_them(cli, grader_file):
 def example(random, telling):
     """Random signals, of which these decide what is relevant."""
     signals = {name: random.random(30) for name in DEFAULT_WEIGHTS | TOPICAL_WEIGHTS}
-    gains = (np.argsort(np.argsort(-Ranker(telling).scores(signals))) < 3).astype(float)
-    return Example(signals, gains, list_dcg(gains, gains))
+    gains = (np.argsort(np.argsort(-SearchRanker(telling).scores(signals))) < 3).astype(float)
+    return RankingExample(signals, gains, ideal_dcg(gains), bm25=np.zeros(len(gains)), fold=0)
 
 
 def test_weights_are_fitted_only_where_that_beats_the_untrained_ones():

@@ -42,8 +42,8 @@ def test_a_real_word_is_left_alone(shop, query):
 
 @pytest.mark.parametrize("language", ["en", "ru"])
 def test_the_dictionary_has_the_spell_checkers_words(language):
-    assert all(could_be_real(word, language) for word in SpellChecker(language))
-    assert not could_be_real("towl", language)
+    assert all(could_be_real(word, language, is_long=True) for word in SpellChecker(language))
+    assert not could_be_real("towl", language, is_long=False)
 
 
 def test_without_a_dictionary_only_long_words_are_corrected():

@@ -15,8 +15,8 @@ import lextally as lt
 from lextally.io.containers import as_table
 from lextally.io.modelfile import read_model, save_model
 from lextally.learn.ranking import kappa_interval
-from lextally.relevance.model import gaussian_process
-from lextally.relevance.model.neighbours import MAX_NEIGHBOURS, choose_neighbours
+from lextally.relevance.training import gaussian_process
+from lextally.relevance.training.featurizing import MAX_NEIGHBOURS, choose_neighbours
 
 
 def model(**options):
@@ -65,9 +65,7 @@ def test_the_process_equals_solving_without_the_row(grader, ratings):
     errors = np.random.default_rng(0).normal(size=len(rows))
     leave_one_out = gaussian_process._solve(similarity, rows, errors, np.ones(len(rows)))[1]
     size = np.diff(similarity.bounds)[rows[0]]
-    square = np.array(
-        [gaussian_process.covariances(similarity)[similarity.bounds[row] :][:size] for row in rows[:size]], float
-    )
+    square = np.array([similarity.covariance[similarity.bounds[row] :][:size] for row in rows[:size]], float)
     expected = square[0, 1:] @ np.linalg.solve(square[1:, 1:] + np.eye(size - 1), errors[1:size])
     assert leave_one_out[0] == pytest.approx(expected, abs=1e-5)
 

@@ -1,55 +1,49 @@
-"""Grading search relevance, and its features, as scikit-learn estimators."""
+"""Grading search relevance, searching and judging, as a scikit-learn estimator."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 import polars as pl
-from sklearn.base import TransformerMixin
-from sklearn.utils.validation import check_is_fitted
-from threadpoolctl import threadpool_limits
 
-from lextally.api.base import ModelEstimator, TakesText, carries_warnings
+from lextally.api.base import ModelEstimator, carries_warnings
 from lextally.api.models import write_predictions
 from lextally.io.chunks import Chunks
-from lextally.io.columns.grades import parse_names, read_grades
 from lextally.io.containers import as_table, as_texts
 from lextally.io.reading import Reading
 from lextally.io.safety.guard import check_outputs
 from lextally.io.tables.table import Table
 from lextally.io.trec import read_queries, read_trec_or_table
 from lextally.io.writing import with_columns
-from lextally.learn.embedding import Source, open_embedding
+from lextally.learn.embedding import Source
 from lextally.learn.folds import Validation
-from lextally.learn.matrix import Matrix
 from lextally.relevance.data.collection import Queries
-from lextally.relevance.data.ratings import Columns, RatingColumns, read_weights
+from lextally.relevance.data.ratings import RatingColumns, read_weights
 from lextally.relevance.evaluation import agreement as evaluation
 from lextally.relevance.judging import verdict as judging
 from lextally.relevance.judging.pooling import ResultColumns
 from lextally.relevance.model import explaining
-from lextally.relevance.model.features import Features, Featurizer
-from lextally.relevance.model.gaussian_process import by_grade, by_grade_names, neighbour_bands
 from lextally.relevance.model.grader import Grader
 from lextally.relevance.model.pairs import CLEANING
-from lextally.relevance.model.scale import Scale
 from lextally.relevance.search.catalog import Catalog, Ranking, check_results_name, write_results
 from lextally.relevance.search.index import open_products
-from lextally.relevance.training import pipeline as training
-from lextally.relevance.training.judgements import Collection
-from lextally.runtime.errors import InputError, option
+from lextally.relevance.search.sources import Collection
+from lextally.runtime.errors import InputError
 from lextally.runtime.results import HeldOutScore
 from lextally.runtime.threads import use_threads
 from lextally.text.cleaning import Cleaning
 from lextally.text.tokenizer import Tokenizer
 
+if TYPE_CHECKING:
+    from lextally.relevance.training.pipeline import GraderTraining
+
 _TRUTHS = {"false": "0", "true": "1", "": ""}
 
 
-def _attach(table: Table, name: str, values: Any) -> tuple[Table, str | None]:
-    """The table with these values as a column, and its name. A string already names a column."""
+def attach_column(table: Table, name: str, values: Any) -> tuple[Table, str | None]:
+    """Add the values to the table as a column, and return its name too. A string already names a column."""
     if values is None or isinstance(values, str):
         return table, values
     own_name = getattr(values, "name", None)
@@ -64,8 +58,8 @@ def _attach(table: Table, name: str, values: Any) -> tuple[Table, str | None]:
     return replace(table, frame=frame), frame.columns[-1]
 
 
-def _ordered_names(y: Any) -> list[str] | None:
-    """The names of an ordered pandas category or a Polars enum."""
+def ordered_names(y: Any) -> list[str] | None:
+    """Return the names of an ordered pandas category or a Polars enum."""
     dtype = getattr(y, "dtype", None)
     ordered = getattr(dtype, "ordered", isinstance(dtype, pl.Enum))
     names = list(getattr(dtype, "categories", ())) if ordered else []
@@ -73,40 +67,58 @@ def _ordered_names(y: Any) -> list[str] | None:
 
 
 def _unwrapped(catalog: Any) -> Any:
-    """What `index` gave belongs to one fitted model, but the index inside it can serve others."""
+    """Take the index out of a `Catalog`, which belongs to one fitted model, so that it can serve another."""
     return catalog.index if isinstance(catalog, Catalog) else catalog
 
 
 class RelevanceModel(ModelEstimator[Grader]):
-    """Grades (query, product) pairs, searches a catalogue and judges search engines.
+    """Grade (query, product) pairs, search a catalogue and judge search engines.
 
-    `X` is a table of any kind, or a path. Wherever grades or weights are taken, so is the name of a column of `X`.
+    Parameters
+    ----------
+    query : str, optional
+        The column of queries. By default, it is the one whose name makes that plain.
+    text : str or list of str, optional
+        The columns that describe the product, in any order. By default, they too are chosen by name.
+    grades : list of str or str, optional
+        The names of the grades, worst first, if they are not numbers.
+    variance : str, optional
+        A column with the variance among each row's raters. A disputed row counts for less.
+    method : {"auto", "baseline"}, default="auto"
+        The whole stack of regressors, or ridge regression on TF-IDF alone.
+    cleaning : str or Cleaning, optional
+        Cleaning steps to add or drop.
+    encoder : str or Path, optional
+        An ONNX sentence encoder, by its hub name or its folder.
+    vectors : str or Path, optional
+        A file of word vectors, as GloVe or word2vec text.
+    holdout : float, optional
+        Score on this share of the rows, instead of by cross-validation.
+    group : str, optional
+        Rows that share a value in this column are held out together.
+    latest : str, optional
+        The newest rows by this column of dates or numbers are held out.
+    dates : {"day-first", "month-first"}, optional
+        How `latest` writes 01/02/2024.
+    seed : int, default=0
+        Seeds the folds and the trees.
+    memory : str or int, optional
+        A budget such as "4GB". By default, it is the memory that is free.
+    threads : int, optional
+        By default, every core is used.
 
-    Args:
-        query: The column of queries. Default: the one whose name makes that plain.
-        text: The columns that describe the product, in any order. Default: those whose names make that plain.
-        grades: The names of the grades, worst first, if they are not numbers.
-        variance: A column with the variance among each row's raters. A disputed row counts for less.
-        method: "auto" for the whole stack, or "baseline" for ridge regression on TF-IDF.
-        cleaning: Steps to add or drop, as a string or a `Cleaning`.
-        encoder: An ONNX sentence encoder, by its hub name or its folder.
-        vectors: A file of word vectors, as GloVe or word2vec text.
-        holdout: Score on this share of the rows, instead of by cross-validation.
-        group: A column. Rows that share a value in it are held out together.
-        latest: A column of dates or numbers. The newest rows are held out.
-        dates: How `latest` writes 01/02/2024: "day-first" or "month-first".
-        seed: Seeds the folds and the trees.
-        memory: A budget such as "4GB". Default: what is free.
-        threads: Default: every core.
-
-    Attributes:
-        held_out_: The held-out scores, and in `out_of_fold` the ratings that the model disputes. A loaded model
-            has only the `kappa`, with its `interval` and `baseline`.
-        catalog_: The index of the catalogue that `fit` was given, or None.
-        feature_names_in_: The query's column, then the fields.
+    Attributes
+    ----------
+    held_out_ : GraderTraining
+        The held-out scores, and in `out_of_fold` the ratings that the model disputes. A loaded model has only the
+        `kappa`, with its `interval` and `baseline`.
+    catalog_ : Catalog or None
+        The index of the catalogue that `fit` was given.
+    feature_names_in_ : ndarray of shape (1 + n_fields,)
+        The query's column, then the fields.
     """
 
-    held_out_: training.Training | HeldOutScore | None
+    held_out_: "GraderTraining | HeldOutScore | None"
 
     def __init__(
         self,
@@ -145,7 +157,18 @@ class RelevanceModel(ModelEstimator[Grader]):
 
     @classmethod
     def from_model(cls, model: Grader) -> Self:
-        """A fitted estimator, whose parameters train the same model again."""
+        """Wrap a trained grader.
+
+        Parameters
+        ----------
+        model : Grader
+            The `model_` of another estimator.
+
+        Returns
+        -------
+        RelevanceModel
+            A fitted estimator, whose parameters train the same model again.
+        """
         columns, tokenizer = model.columns, model.featurizer.tokenizer
         estimator = cls(columns.query, list(columns.text), grades=model.scale.words, **model.about["settings"])
         if tokenizer != Tokenizer(CLEANING):
@@ -171,10 +194,30 @@ class RelevanceModel(ModelEstimator[Grader]):
     ) -> Self:
         """Learn from rated pairs, or from judgements that name their queries and products by id.
 
-        `queries` and `catalog` are the tables that hold those ids, and `id` names the catalogue's column of them. With
-        a catalogue, the model also learns to search it.
+        Parameters
+        ----------
+        X : table or path
+            The rated pairs, or TREC qrels.
+        y : array-like of shape (n_rows,) or str, optional
+            The grades, or their column. By default, the column is chosen by name.
+        sample_weight : array-like of shape (n_rows,) or str, optional
+            The rows' weights, or their column. A row of weight 0 is left out.
+        queries : table or path, optional
+            The queries' ids and texts.
+        catalog : table, path or Catalog, optional
+            The products. The model then also learns to search them.
+        id : str, optional
+            The catalogue's column of ids, if its name does not make that plain.
+
+        Returns
+        -------
+        self
         """
-        settings = training.Settings(
+        # A program that only loads a model never imports the training code.
+        from lextally.relevance.training import pipeline as training
+        from lextally.relevance.training.judgements import read_ratings
+
+        settings = training.GraderSettings(
             method=self.method,
             cleaning=self.cleaning,
             encoder=self.encoder,
@@ -184,20 +227,20 @@ class RelevanceModel(ModelEstimator[Grader]):
             ),
             memory=self.memory,
         )
-        table, grade = _attach(read_trec_or_table(X), "grade", y)
-        table, weight = _attach(table, "weight", sample_weight)
+        table, grade = attach_column(read_trec_or_table(X), "grade", y)
+        table, weight = attach_column(table, "weight", sample_weight)
         sources = Collection.open(queries, _unwrapped(catalog), id)
         given = RatingColumns(
             query=self.query,
             text=self.text,
             grade=grade,
-            grades=_ordered_names(y) if self.grades is None else self.grades,
+            grades=ordered_names(y) if self.grades is None else self.grades,
             weight=weight,
             variance=self.variance,
             apart=[self.group, self.latest],
         )
-        ratings = sources.ratings(table, given, settings.tokenizer, self.seed)
-        if y is not None and not isinstance(y, str):  # The name under which `evaluate` looks for them in a file.
+        ratings = read_ratings(table, sources, given, settings.tokenizer, self.seed)
+        if y is not None and not isinstance(y, str):  # `evaluate` looks for the grades in a file under this name.
             ratings = replace(ratings, columns=replace(ratings.columns, grade=str(getattr(y, "name", "") or "grade")))
         with use_threads(self.threads):
             model, result = training.train(ratings, settings, sources.products, sources.id_column)
@@ -211,35 +254,108 @@ class RelevanceModel(ModelEstimator[Grader]):
             return self.fitted.predict_table(as_table(X))
 
     def predict(self, X: Any) -> np.ndarray:
-        """Grades, written as they were in training."""
+        """Grade each pair.
+
+        Parameters
+        ----------
+        X : table or path
+            The pairs, with the columns of training.
+
+        Returns
+        -------
+        ndarray of shape (n_rows,)
+            The grades, written as they were in training.
+        """
         return self._predict(X)["prediction"]
 
     def decision_function(self, X: Any) -> np.ndarray:
-        """Scores: the expected grade, before it is cut into steps. Use them to sort."""
+        """Score each pair. Sort by these scores, not by the grades.
+
+        Parameters
+        ----------
+        X : table or path
+            The pairs, with the columns of training.
+
+        Returns
+        -------
+        ndarray of shape (n_rows,)
+            The expected grades, before the thresholds are applied. Named grades count from 1.
+        """
         return self._predict(X)["score"]
 
     def predict_file(self, source: str | Path, output: str | Path) -> int:
-        """Write a file's rows with their grades, in chunks, as `lextally predict` does. Returns the row count."""
+        """Write a file's rows with their grades, in chunks, as `lextally predict` does.
+
+        Parameters
+        ----------
+        source, output : str or Path
+            The file to read and the file to write.
+
+        Returns
+        -------
+        int
+            The number of rows.
+        """
         with use_threads(self.threads):
             return write_predictions(self.fitted.predict_table, Chunks(source, Reading(), self.memory), output)
 
     @carries_warnings
-    def evaluate(self, X: Any, y: Any = None) -> evaluation.Evaluation:
-        table, grade = _attach(as_table(X), "grade", y)
+    def evaluate(self, X: Any, y: Any = None) -> evaluation.GraderEvaluation:
+        """Compare the model's grades with people's.
+
+        Parameters
+        ----------
+        X : table or path
+            The rated pairs.
+        y : array-like of shape (n_rows,) or str, optional
+            The grades, or their column. By default, it is the column of training.
+
+        Returns
+        -------
+        GraderEvaluation
+            Kappa and other figures, for all the rows and for `seen` and `unseen` queries.
+        """
+        table, grade = attach_column(as_table(X), "grade", y)
         with use_threads(self.threads):
             return evaluation.evaluate(self.fitted, [table], grade=grade)
 
     def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
-        """Quadratic weighted kappa."""
-        table, weight = _attach(as_table(X), "weight", sample_weight)
+        """Measure the agreement with people's grades as one number.
+
+        Parameters
+        ----------
+        X, y
+            As for `evaluate`.
+        sample_weight : array-like of shape (n_rows,) or str, optional
+            The rows' weights, or their column.
+
+        Returns
+        -------
+        float
+            Quadratic weighted kappa.
+        """
+        table, weight = attach_column(as_table(X), "weight", sample_weight)
         if weight is None:
             return self.evaluate(table, y).kappa
-        table, grade = _attach(table, "grade", y)
+        table, grade = attach_column(table, "grade", y)
         with use_threads(self.threads):
             return evaluation.weighted_kappa(self.fitted, table, grade, read_weights(table, weight))
 
-    def explain(self, query: Any, *fields: str) -> explaining.Explanation:
-        """Give the query and then its fields, or one row: a dict, a pandas row or a table of one."""
+    def explain(self, query: Any, *fields: str) -> explaining.GradeExplanation:
+        """Give the reasons for one pair's grade.
+
+        Parameters
+        ----------
+        query : str, dict, pandas.Series or table
+            The query, or one whole row.
+        *fields : str
+            After a query, the product's fields in the order of training. Any left off the end are empty.
+
+        Returns
+        -------
+        GradeExplanation
+            The matched and missing words, and the `reasons` that add up to the score.
+        """
         if not isinstance(query, str):
             lone = isinstance(query, Mapping) or (hasattr(query, "iloc") and query.ndim == 1)
             columns, row = self.fitted.columns, as_table([dict(query)] if lone else query)
@@ -342,15 +458,27 @@ class RelevanceModel(ModelEstimator[Grader]):
     ) -> judging.Judgement:
         """Score the result lists of one or two search engines. A winner is named only on people's ratings.
 
-        Args:
-            results: Tables, or paths of tables or TREC runs.
-            position: The column of each result's place in its list.
-            grade: A column of people's grades, in the results or in `qrels`.
-            qrels: People's grades: TREC qrels, a table, or a filled sheet of `to_rate`. Give several as a list.
-            queries: The queries' texts, for results that name them by id.
-            catalog: The products' texts, likewise.
-            id: The catalogue's column of ids.
-            depth: How many results of each query count.
+        Parameters
+        ----------
+        *results : table or path
+            Each engine's results, as a table or a TREC run.
+        position : str, optional
+            The column of each result's place in its list.
+        grade : str, optional
+            A column of people's grades, in the results or in `qrels`.
+        qrels : table, path or list of them, optional
+            People's grades: TREC qrels, a table, or a filled sheet of `to_rate`.
+        queries, catalog : table or path, optional
+            The texts of the queries and of the products, for results that name them by id.
+        id : str, optional
+            The catalogue's column of ids.
+        depth : int, default=10
+            How many results of each query count.
+
+        Returns
+        -------
+        Judgement
+            Each engine's nDCG and, for two engines, the `verdict`.
         """
         if qrels is None:
             qrels = []
@@ -365,87 +493,3 @@ class RelevanceModel(ModelEstimator[Grader]):
                 columns=ResultColumns(position=position, grade=grade),
                 depth=depth,
             )
-
-
-class PairFeatures(TransformerMixin, TakesText):
-    """The grader's named features, as a float32 array.
-
-    Fitted with grades, it adds each row's similarity to the other rows of its query at each grade.
-
-    Args:
-        query: The column of queries. Default: the one whose name makes that plain.
-        text: The columns that describe the product. Default: those whose names make that plain.
-        grades: The names of the grades, worst first, if they are not numbers.
-        terms: Add the query as a category, TF-IDF and crosses of words. The result is then a SciPy CSR matrix.
-        cleaning: Steps to add or drop, as a string or a `Cleaning`.
-        encoder: An ONNX sentence encoder, by its hub name or its folder.
-        vectors: A file of word vectors, as GloVe or word2vec text.
-        threads: Default: every core.
-    """
-
-    def __init__(
-        self,
-        query: str | None = None,
-        text: Sequence[str] | str | None = None,
-        *,
-        grades: Sequence[str] | str | None = None,
-        terms: bool = False,
-        cleaning: Cleaning | str | None = None,
-        encoder: Source = None,
-        vectors: Source = None,
-        threads: int | None = None,
-    ) -> None:
-        self.query = query
-        self.text = text
-        self.grades = grades
-        self.terms = terms
-        self.cleaning = cleaning
-        self.encoder = encoder
-        self.vectors = vectors
-        self.threads = threads
-
-    def fit(self, X: Any, y: Any = None) -> Self:
-        self.fit_transform(X, y)
-        return self
-
-    def fit_transform(self, X: Any, y: Any = None) -> Any:
-        table, grade = _attach(as_table(X), "grade", y)
-        columns = Columns.choose(table, self.query, self.text, [grade and table.resolve(grade)])
-        names = parse_names(_ordered_names(y) if self.grades is None else self.grades)
-        if names and grade is None:
-            raise InputError(f"{option('grades')} names the grades, and none were given. Pass them as y.")
-        tokenizer = Tokenizer.of(self.cleaning, CLEANING)
-        with use_threads(self.threads), threadpool_limits(1, "blas"):
-            embedding = open_embedding(encoder=self.encoder, vectors=self.vectors, tokenizer=tokenizer)
-            self.featurizer_, features = Featurizer.fit(table, columns, tokenizer, embedding)
-            self.feature_names_in_ = np.array(columns.names, object)
-            self.scale_ = None
-            if grade and features.similarities and (neighbours := self.featurizer_.neighbours):
-                grades = read_grades(table, grade, names)
-                rated = ~np.isnan(grades)
-                self.scale_ = Scale.of(grades[rated], names)
-                own = features.similarities.own[rated]
-                self.bands_ = neighbour_bands(own, grades[rated], np.ones(len(own)), len(neighbours), self.scale_)
-            return self._assemble(features)
-
-    def transform(self, X: Any) -> Any:
-        check_is_fitted(self, "featurizer_")
-        with use_threads(self.threads):
-            return self._assemble(self.featurizer_(as_table(X)))
-
-    def _assemble(self, features: Features) -> Any:
-        dense = features.measures
-        if self.scale_ and features.similarities:
-            dense = np.hstack([dense, by_grade(features.similarities, self.bands_, self.scale_)])
-        if not self.terms:
-            return dense
-        rows = Matrix.side_by_side([Matrix.from_dense(dense), *(block.rows for block in features.blocks)]).to_scipy()
-        rows.sum_duplicates()
-        rows.eliminate_zeros()
-        return rows
-
-    def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
-        check_is_fitted(self, "featurizer_")
-        layout = self.featurizer_.layout()
-        graded = by_grade_names(layout.similarities.views, self.scale_) if self.scale_ and layout.similarities else []
-        return np.array(layout.names + graded + (self.featurizer_.term_names() if self.terms else []), object)

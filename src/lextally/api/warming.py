@@ -12,7 +12,8 @@ from lextally.api.labeller import Labeller
 from lextally.api.learners import LinearSVM, LogisticRegression, NaiveBayes
 from lextally.api.models import load
 from lextally.api.nextword import NextWordModel
-from lextally.api.relevance import PairFeatures, RelevanceModel
+from lextally.api.pair_features import PairFeatures
+from lextally.api.relevance import RelevanceModel
 from lextally.api.tuning import tune
 from lextally.api.vectorizer import Vectorizer
 from lextally.counts.copies import clause_keys

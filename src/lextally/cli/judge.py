@@ -71,7 +71,7 @@ def judge(
     from lextally.relevance.judging import verdict as judging
     from lextally.relevance.judging.pooling import ResultColumns
     from lextally.relevance.model.grader import Grader
-    from lextally.relevance.training.judgements import Collection
+    from lextally.relevance.search.sources import Collection
 
     judgement = judging.judge(
         open_model(model, Grader),
@@ -112,4 +112,4 @@ def _show(result: "Judgement", drawn: dict[str, Any]) -> None:
             f"({result.scale}), then run this again with: --qrels {drawn['output']}"
         )
     elif result.needs_ratings:
-        say("\nFor a sheet of pairs that people can rate to settle it, add: --to-rate 200 -o sheet.xlsx")
+        say("\nFor a sheet of pairs that people can rate to decide it, add: --to-rate 200 -o sheet.xlsx")

@@ -22,10 +22,10 @@ if TYPE_CHECKING:
     from lextally.io.chunks import Chunks
     from lextally.io.reading import Reading
     from lextally.io.tables.table import Table
-    from lextally.relevance.evaluation.agreement import Agreement, Evaluation
-    from lextally.relevance.model.explaining import Explanation
+    from lextally.relevance.evaluation.agreement import Agreement, GraderEvaluation
+    from lextally.relevance.model.explaining import GradeExplanation
     from lextally.relevance.model.grader import Grader
-    from lextally.relevance.training.pipeline import Training
+    from lextally.relevance.training.pipeline import GraderTraining
 
 commands = judge.commands
 train = typer.Typer()
@@ -63,14 +63,15 @@ def train_relevance(
     from lextally.io.trec import read_judgement_files
     from lextally.io.writing import write_table
     from lextally.relevance.data.ratings import RatingColumns
+    from lextally.relevance.search.sources import Collection
     from lextally.relevance.training import pipeline as training
-    from lextally.relevance.training.judgements import Collection
+    from lextally.relevance.training.judgements import read_ratings
 
     if save_index and collection.catalog is None:
         raise InputError("--save-index needs a catalogue to index. Give --catalog too.")
     if method != "baseline":
         _import_lightgbm_alone()
-    settings = training.Settings(
+    settings = training.GraderSettings(
         method=method,
         cleaning=cleaning.value(),
         encoder=embedding.encoder,
@@ -89,7 +90,9 @@ def train_relevance(
         variance=columns.variance,
         apart=[validation.group, validation.latest],
     )
-    ratings = sources.ratings(read_judgement_files(data, reading.value()), given, settings.tokenizer, validation.seed)
+    ratings = read_ratings(
+        read_judgement_files(data, reading.value()), sources, given, settings.tokenizer, validation.seed
+    )
     grader, result = training.train(ratings, settings, sources.products, sources.id_column)
     result = dataclasses.replace(result, sample=reading.sample)
     grader.save(output)
@@ -115,7 +118,7 @@ def _import_lightgbm_alone() -> None:
 
 def evaluate(
     model: "Grader", data: str, reading: "Reading", columns: opt.ColumnOptions, memory: str | None = None
-) -> "Evaluation":
+) -> "GraderEvaluation":
     from lextally.io.chunks import Chunks
     from lextally.relevance.evaluation import agreement as evaluation
 
@@ -128,7 +131,7 @@ def predictor(model: "Grader", chunks: "Chunks", columns: opt.ColumnOptions, ans
     return partial(model.predict_table, query=columns.query, text=columns.text)
 
 
-def explain(model: "Grader", texts: list[str]) -> "Explanation":
+def explain(model: "Grader", texts: list[str]) -> "GradeExplanation":
     from lextally.relevance.model import explaining
 
     if len(texts) < 2:
@@ -150,7 +153,7 @@ def demo(folder: Path) -> list[Path]:
     ratings = Ratings.of(
         sample("ratings.csv"), RatingColumns(query="query", text=["title", "description"], grade="grade")
     )
-    grader, result = training.train(ratings, training.Settings())
+    grader, result = training.train(ratings, training.GraderSettings())
     grader.save(folder / "relevance.lxt")
     reports = [folder / "relevance.html", folder / "judgement.html"]
     Report(result).save(reports[0])
@@ -160,7 +163,7 @@ def demo(folder: Path) -> list[Path]:
 
 
 def _agreement_rows(name: str, part: "Agreement") -> list[list[str]]:
-    """The model's figures, and under them the baseline's."""
+    """Make a row of the model's figures, and under it one of the baseline's."""
     base, interval = part.baseline, " to ".join(figure(end, 2) for end in part.interval or ()) or "-"
     ours = [f"{part.accuracy:.1%}", figure(part.rmse), figure(part.ndcg), figure(part.correlation)]
     theirs = [f"{base.accuracy:.1%}", figure(base.rmse), figure(base.ndcg), figure(0)]
@@ -170,7 +173,7 @@ def _agreement_rows(name: str, part: "Agreement") -> list[list[str]]:
     ]
 
 
-def show_evaluation(result: "Evaluation") -> None:
+def show_evaluation(result: "GraderEvaluation") -> None:
     cases = result.cases()
     is_whole = any(part.rows == result.scored_rows for part in cases.values())
     parts = cases if is_whole else {"all": result, **cases}
@@ -195,7 +198,7 @@ def show_evaluation(result: "Evaluation") -> None:
     )
 
 
-def _show_training(result: "Training", output: Path) -> None:
+def _show_training(result: "GraderTraining", output: Path) -> None:
     say(f"Trained on {result.rows:,} rows in {result.seconds:.1f} s. Scores from {result.held_out['method']}:\n")
     show_evaluation(result)
     if ranking := result.ranking:
@@ -207,7 +210,7 @@ def _show_training(result: "Training", output: Path) -> None:
     say(f"\nSaved {output} ({format_size(result.size_bytes)}).")
 
 
-def show_explanation(result: "Explanation") -> None:
+def show_explanation(result: "GradeExplanation") -> None:
     known = "has rated rows in the training data" if result.seen_query else "is new to the model"
     say(f"Grade {result.prediction} (score {result.score:.2f}). The query, read as {result.mended_query!r}, {known}.\n")
     rows = ([field.name, ", ".join(field.matched) or "-", ", ".join(field.missing) or "-"] for field in result.fields)

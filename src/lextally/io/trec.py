@@ -1,9 +1,9 @@
-"""TREC's two formats, which have no header and part their fields with any spaces or tabs.
+"""TREC's two formats, which have no header and separate their fields with any spaces or tabs.
 
 qrels:  QUERY  ITERATION  DOCUMENT  GRADE
 run:    QUERY  Q0  DOCUMENT  RANK  SCORE  NAME
 
-A line that starts with # is a comment. Their queries often come with no header too, as an id, a tab and the text.
+A line that starts with # is a comment. Files of queries often lack a header too, and have an id, a tab and the text.
 """
 
 import os
@@ -35,14 +35,14 @@ _HEAD_BYTES, _BLOCK_BYTES = 4_000, 8_000_000
 
 
 @dataclass(frozen=True)
-class _Format:
+class _TrecFormat:
     name: str
     fields: tuple[str, ...]
     line: re.Pattern[str]
 
 
-_QRELS = _Format("qrels", ("query_id", "iteration", "doc_id", "grade"), re.compile(r"\S+ Q?[\d.]+ \S+ -?[\d.]+"))
-_RUN = _Format(
+_QRELS = _TrecFormat("qrels", ("query_id", "iteration", "doc_id", "grade"), re.compile(r"\S+ Q?[\d.]+ \S+ -?[\d.]+"))
+_RUN = _TrecFormat(
     "run",
     ("query_id", "Q0", "doc_id", "rank", "score", "name"),
     re.compile(rf"\S+ \S+ \S+ \d+ (\S*\d|[-+]?{_INFINITY}) \S+"),
@@ -50,7 +50,7 @@ _RUN = _Format(
 
 
 def read_trec_or_table(source: Any, reading: Reading | None = None) -> Table:
-    """Any table, or a TREC file as one.
+    """Read a TREC file, or any other table.
 
     Qrels have the columns `query_id`, `doc_id` and `grade`. A run has `query_id`, `doc_id` and `position`.
     """
@@ -58,7 +58,7 @@ def read_trec_or_table(source: Any, reading: Reading | None = None) -> Table:
 
 
 def read_judgement_files(sources: Sequence[str], reading: Reading) -> Table:
-    """One file, or several with the same columns, each a table or a TREC file."""
+    """Read one file, or join several with the same columns. Each may be a table or a TREC file."""
     parts = whole_parts(sources, reading)
     tables = [read_trec_or_table(part.source, reading) for part in parts]
     if len(tables) == 1:
@@ -68,12 +68,12 @@ def read_judgement_files(sources: Sequence[str], reading: Reading) -> Table:
 
 
 def read_queries(source: Any, reading: Reading | None = None) -> Table:
-    """Any table of queries. Lines of an id with a digit, a tab and a text have the columns `query_id` and `query`."""
+    """Read a table of queries. Lines of an id with a digit, a tab and a text become `query_id` and `query`."""
     return _read(source, reading or Reading(), _as_queries)
 
 
 def _read(source: Any, reading: Reading, parse: Callable[[LineStream, list[str]], Table | None]) -> Table:
-    """`parse` is given a text file and its first lines, and gives None if the file is not in its format."""
+    """Try `parse` on a text file and its first lines. If it returns None, read the file as an ordinary table."""
     if not isinstance(source, str | os.PathLike):
         return as_table(source)
     if Path(source).is_file() and format_suffix(os.fspath(source)) not in _NEVER_TREC:
@@ -108,8 +108,8 @@ def _lines(stream: LineStream) -> pl.Series:
     return pl.concat([table.column("text") for table in plain_tables(stream, _BLOCK_BYTES)])
 
 
-def _format_of(head: list[str]) -> _Format | None:
-    """The format that most lines follow, so that one ragged line is named and not taken for another kind of file."""
+def _format_of(head: list[str]) -> _TrecFormat | None:
+    """Return the format that most lines follow, so that one ragged line is reported and does not hide the format."""
     lines = [" ".join(line.split()) for line in head if not line.lstrip().startswith("#")]
     has_header = not lines or not any(map(str.isdigit, lines[0]))
     for candidate in (_QRELS, _RUN):
@@ -119,7 +119,7 @@ def _format_of(head: list[str]) -> _Format | None:
     return None
 
 
-def _parse(stream: LineStream, expected: _Format) -> Table:
+def _parse(stream: LineStream, expected: _TrecFormat) -> Table:
     fields = _lines(stream).str.replace(r"^\s*#.*", "").str.extract_all(r"[^\s\x1a]+")
     counts = fields.list.len().to_numpy()
     if len(ragged := np.flatnonzero((counts > 0) & (counts != len(expected.fields)))):
@@ -133,7 +133,7 @@ def _parse(stream: LineStream, expected: _Format) -> Table:
 
 
 def _in_order(run: Table) -> Table:
-    """As in trec_eval, the rank is ignored: the highest score comes first, and of equal ones the last document id."""
+    """Order a run as trec_eval does: by falling score, then by falling document id. The stated rank is ignored."""
     position = pl.struct("score", "doc_id").rank("ordinal", descending=True).over("query_id").cast(pl.String)
     scores = run.with_text(run.column("score").str.replace(f"{_INFINITY}$", "1e308")).numbers("score")
     doc_id = pl.col("doc_id").replace(_NO_RESULTS, "")
@@ -141,7 +141,7 @@ def _in_order(run: Table) -> Table:
 
 
 def write_run(results: pl.DataFrame, target: str | Path) -> None:
-    """`results` has `query_id`, `doc_id`, `position` and `score`, with each query's rows together and best first.
+    """Write a TREC run from `query_id`, `doc_id`, `position` and `score`, with each query's rows together, best first.
 
     A query that found nothing has one row, which is null but for `query_id`.
     """

@@ -5,7 +5,7 @@ Models for many subsets of the rows lie side by side, in lanes, and one pass ove
 
 import numpy as np
 
-from lextally.learn.linear import padded
+from lextally.learn.coefficients import padded
 from lextally.learn.matrix import Matrix
 from lextally.runtime.kernels import bare_kernel
 
@@ -21,7 +21,7 @@ def _sweep(
     coefficients: np.ndarray,
     steps: np.ndarray,
 ) -> None:
-    """`gaps` holds each target less the share of it that the row's dual variable stands for."""
+    """Update all the models once for each row. `gaps` holds each target less what the row's dual variable explains."""
     lanes = np.uint64(len(steps))
     for row in order:
         start, stop = np.uint64(indptr[row]), np.uint64(indptr[row + 1])
@@ -45,7 +45,7 @@ def _sweep(
 
 
 def fit_ridge(rows: Matrix, targets: np.ndarray, weights: np.ndarray, alpha: float, passes: int = 6) -> np.ndarray:
-    """Coefficients for `linear_scores`, with a column for each column of `weights`. A weight of 0 leaves a row out.
+    """Fit a model for each column of `weights`, as coefficients for `linear_scores`. A weight of 0 leaves a row out.
 
     The intercept is the weighted mean of the targets. No row may hold a column twice: its squared length would come
     out too small, and the steps would overshoot further on every pass.

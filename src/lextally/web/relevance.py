@@ -82,7 +82,7 @@ class RelevanceService(Service):
                 self.catalog.search(query)
 
     def info(self) -> dict[str, Any]:
-        """`catalog_text` has the catalogue's names for the model's text columns."""
+        """Describe the model and any catalogue. `catalog_text` has the catalogue's names for the model's fields."""
         if self.catalog is None:
             return super().info() | {"catalog_rows": None}
         index = self.catalog.index
@@ -100,7 +100,7 @@ class RelevanceService(Service):
     def grades(self, pairs: list[Pair]) -> pl.DataFrame:
         return pl.DataFrame(self.model.predict_table(self._table(pairs)) if pairs else {})
 
-    def explain(self, pair: Pair) -> explaining.Explanation:
+    def explain(self, pair: Pair) -> explaining.GradeExplanation:
         return explaining.explain(self.model, pair["query"], cells(pair["text"], self._names))
 
 
@@ -120,7 +120,7 @@ def grade_batch(service: Named, body: GradeBatch) -> Response:
 
 
 @router.post("/grade/explain", dependencies=IN_TURN)
-def explain_grade(service: Named, body: Pair) -> explaining.Explanation:
+def explain_grade(service: Named, body: Pair) -> explaining.GradeExplanation:
     """The grade, the query's matched and missing words, and the reasons that add up to the score."""
     return service.explain(body)
 

@@ -1,4 +1,4 @@
-"""A test collection as it is published: judgements or results that name queries and products by id.
+"""Joining a published test collection, whose judgements or results name queries and products by id.
 
 The usual names of the columns are those of TREC, BEIR, WANDS, ESCI and Quepid.
 """
@@ -15,14 +15,14 @@ from lextally.io.tables.table import Table
 from lextally.runtime.errors import InputError, option
 from lextally.runtime.notices import notice
 
-# Names without their spaces, hyphens and underscores, the plainest first.
+# Names are compared without their spaces, hyphens and underscores. An earlier one is preferred.
 _QUERY_IDS = ("queryid", "qid", "topicid")
 _QUERY_TEXTS = ("query", "querytext", "searchterm", "keywords")
 _PRODUCT_IDS = ("docid", "productid", "corpusid", "documentid", "itemid", "productuid", "docno", "pid", "sku", "asin")
 _LOCALES = ("productlocale",)  # ESCI gives a product the same id in each country's shop.
 _NAMED_GRADES = (
-    ("Irrelevant", "Partial", "Exact"),  # WANDS.
-    ("I", "C", "S", "E"),  # ESCI, and its labels in full.
+    ("Irrelevant", "Partial", "Exact"),  # WANDS has these.
+    ("I", "C", "S", "E"),  # ESCI has these, or the next.
     ("Irrelevant", "Complement", "Substitute", "Exact"),
 )
 _IDS_SHOWN = 5
@@ -34,35 +34,28 @@ def _named(table: Table, names: Sequence[str]) -> str | None:
 
 
 def product_id_column(table: Table, given: str | None = None) -> str | None:
-    """The column of a catalogue, or of judgements or results, that holds the products' ids."""
+    """Find the column of product ids in a catalogue, in judgements or in results."""
     if given is not None:
         return table.resolve(given)
-    if table.columns == ["1", "2"]:  # No header, as in MS MARCO: an id and a text.
+    if table.columns == ["1", "2"]:  # A file without a header has an id and a text, as in MS MARCO.
         return "1"
     return _named(table, [*_PRODUCT_IDS, "id"])
 
 
 def query_id_column(table: Table) -> str | None:
-    """The column of judgements or results that holds the queries' ids."""
+    """Find the column of query ids in judgements or results."""
     return _named(table, _QUERY_IDS)
 
 
 def published_grades(cells: pl.Series) -> tuple[str, ...] | None:
-    """The names of these grades, worst first, if they are those of WANDS or ESCI."""
+    """Return the names of these grades, worst first, if they are those of WANDS or ESCI."""
     used = {fold(cell) for cell in cells.unique()} - {""}
     return next((names for names in _NAMED_GRADES if used and used <= set(map(fold, names))), None)
 
 
-def refuse_repeated_ids(table: Table, column: str) -> None:
-    locale = _named(table, _LOCALES)
-    _refuse_repeats(table, _keys(table, column, locale), table.labels(column))
-
-
-def _keys(table: Table, column: str, locale: str | None) -> pl.Series:
-    return table.labels(column) + " in " + table.labels(locale) if locale else table.labels(column)
-
-
-def _refuse_repeats(table: Table, keys: pl.Series, ids: pl.Series) -> None:
+def _unique_keys(table: Table, column: str, locale: str | None) -> pl.Series:
+    """Return each row's id, with its locale if one is named. An empty or repeated id is refused."""
+    ids, keys = table.labels(column), _keys(table, column, locale)
     if (ids == "").any():
         raise InputError(f"The id on {table.place((ids == '').arg_true()[0])} is empty. Give every row its own id.")
     if not (first := keys.is_first_distinct()).all():
@@ -72,6 +65,15 @@ def _refuse_repeats(table: Table, keys: pl.Series, ids: pl.Series) -> None:
             f"The id {ids[again]!r} is on {table.place(before)} and again on {table.place(again)}. "
             "Give every row its own id."
         )
+    return keys
+
+
+def refuse_repeated_ids(table: Table, column: str) -> None:
+    _unique_keys(table, column, _named(table, _LOCALES))
+
+
+def _keys(table: Table, column: str, locale: str | None) -> pl.Series:
+    return table.labels(column) + " in " + table.labels(locale) if locale else table.labels(column)
 
 
 @dataclass(frozen=True, eq=False)
@@ -83,7 +85,7 @@ class Queries:
 
     @classmethod
     def of(cls, table: Table, query: str | None = None) -> "Queries":
-        """A table of queries. Without a column of ids they are numbered from 1."""
+        """Read a table of queries. Without a column of ids they are numbered from 1."""
         key = "1" if table.columns == ["1", "2"] else _named(table, [*_QUERY_IDS, "id"])
         others = [name for name in table.columns if name != key]
         text = query or _named(table, [*_QUERY_TEXTS, "text", "question"]) or only_column(table, others, "query")
@@ -101,7 +103,7 @@ def _query_column(table: Table) -> str | None:
 
 
 def spells_out(table: Table, queries: Queries) -> bool:
-    """Whether the table gives its queries as texts alone, so that there is nothing to look up."""
+    """Tell whether the table gives its queries as texts alone, so that there is nothing to look up."""
     if query_id_column(table) or not (column := _query_column(table)):
         return False
     return not set(map(fold, table.labels(column).unique())).isdisjoint(map(fold, queries.texts))
@@ -161,9 +163,7 @@ def _find_products(table: Table, catalog: Table, product_id: str | None, ranked:
     our_locale, their_locale = _named(table, _LOCALES), _named(catalog, _LOCALES)
     if not (our_locale and their_locale):
         our_locale = their_locale = None
-    keys = _keys(catalog, theirs, their_locale)
-    _refuse_repeats(catalog, keys, catalog.labels(theirs))
-    wanted = _keys(table, ours, our_locale)
+    keys, wanted = _unique_keys(catalog, theirs, their_locale), _keys(table, ours, our_locale)
     if not ranked:
         return _find(table, wanted, keys, catalog.name)
     rows, given = np.full(len(table), -1), (table.labels(ours) != "").to_numpy()  # No id means that nothing was found.
@@ -172,7 +172,7 @@ def _find_products(table: Table, catalog: Table, product_id: str | None, ranked:
 
 
 def _find(table: Table, wanted: pl.Series, ids: pl.Series, source: str, fate: str = "are left out") -> np.ndarray:
-    """The place of each wanted id among `ids`, or -1."""
+    """Return the position of each wanted id among `ids`, or -1."""
     rows = wanted.replace_strict(ids, pl.Series(np.arange(len(ids))), default=-1, return_dtype=pl.Int64).to_numpy()
     if not (lacking := rows < 0).any():
         return rows

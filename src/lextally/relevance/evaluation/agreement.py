@@ -1,4 +1,4 @@
-"""How well a grader agrees with the raters, for queries that it has seen and those that it has not."""
+"""Measuring how well a grader agrees with the raters, on queries that it has seen and on those that it has not."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
@@ -8,38 +8,66 @@ import numpy as np
 import polars as pl
 
 from lextally.counts.copies import find_copies
-from lextally.io.columns.grades import read_grades
 from lextally.io.tables.table import Table
 from lextally.learn.metrics import confusion
 from lextally.learn.ranking import correlation, dcg, kappa, kappa_interval
+from lextally.relevance.data.ratings import human_grades
 from lextally.relevance.model.grader import Graded, Grader
 from lextally.relevance.model.pairs import split_words
-from lextally.relevance.model.scale import Scale, refuse_strays
+from lextally.relevance.model.scale import Scale
 from lextally.runtime.errors import InputError
 from lextally.runtime.notices import notice
 from lextally.runtime.results import Result
 
-_WORST_QUERIES, _FEWEST_ROWS = 10, 3
-_FEWEST_QUERIES = 5  # For an interval that counts queries. With fewer, it counts rows.
+_WORST_QUERIES, _MIN_ROWS = 10, 3
+_MIN_QUERIES = 5  # With fewer queries than this, the interval counts rows instead.
 
 
 @dataclass(frozen=True)
 class Baseline:
-    """The scores of knowing nothing about a pair."""
+    """The scores of knowing nothing about a pair.
 
-    grade: str  # The commonest.
-    kappa: float  # Of always answering that grade...
+    Attributes
+    ----------
+    grade : str
+        The commonest grade.
+    kappa, accuracy : float
+        The scores of always answering that grade.
+    rmse, ndcg : float
+        The error of always answering the mean, and the nDCG@10 of a random order.
+    """
+
+    grade: str
+    kappa: float
     accuracy: float
-    rmse: float  # ...of always answering the mean...
-    ndcg: float  # ...and of a random order.
+    rmse: float
+    ndcg: float
 
 
 @dataclass(frozen=True)
 class Agreement(Result):
+    """The agreement of a grader with the raters on some rows.
+
+    Attributes
+    ----------
+    rows, queries : int
+        How many were scored.
+    kappa, kappa_rounded : float
+        Quadratic weighted kappa with the model's thresholds, and with each score rounded to the nearest grade.
+    interval : tuple of float or None
+        The 95% interval of `kappa`.
+    accuracy, rmse, correlation, ndcg : float
+        The accuracy of the predictions, and the error, correlation and mean nDCG@10 of the scores.
+    baseline : Baseline
+        The same figures for knowing nothing.
+    confusion : ndarray of shape (n_grades, n_grades)
+        The counts of rows, with true grades down and predictions across.
+    """
+
     rows: int
     queries: int
-    kappa: float  # With the model's cut points.
-    interval: tuple[float, float] | None  # Of kappa, at 95%.
+    kappa: float
+    interval: tuple[float, float] | None
     kappa_rounded: float
     accuracy: float
     rmse: float
@@ -60,26 +88,48 @@ class QueryScore:
 
 
 @dataclass(frozen=True)
-class Evaluation(Agreement):
+class GraderEvaluation(Agreement):
+    """A grader's scores on a table. It also has every attribute of `Agreement`, for all the rows.
+
+    Attributes
+    ----------
+    grades : list of str
+        The names of the grades, worst first.
+    seen, unseen : Agreement or None
+        The figures for queries that the training rows had, and for new ones.
+    worst_queries : list of QueryScore
+        The queries with the highest RMSE, each with its `query`, `rows`, `rmse`, `ndcg`, `mean_grade` and `mean_score`.
+    rows_in_training : int
+        How many of the rows the model was trained on, which flatters it.
+    source, grader : str
+        The name of the table, and a description of the model.
+    sample : float or None
+        The share of the table that was read, if it was sampled.
+    assumed_rows : int
+        How many rows nobody rated, which were given the lowest grade.
+    rated_only : Agreement or None
+        The figures without those rows, if there are any.
+    """
+
     page: ClassVar[str] = "relevance"
 
     grades: list[str]
     seen: Agreement | None
     unseen: Agreement | None
     worst_queries: list[QueryScore]
-    rows_in_training: int  # Rows that the model was trained on, and so flatter it.
+    rows_in_training: int
     source: str
-    sample: float | None = field(default=None, kw_only=True)  # The share of the source's rows that was read.
-    grader: str = field(default="", kw_only=True)  # In a few words.
-    assumed_rows: int = field(default=0, kw_only=True)  # Scored rows that nobody rated, which have the lowest grade.
-    rated_only: Agreement | None = field(default=None, kw_only=True)  # The figures without those, if there are any.
+    sample: float | None = field(default=None, kw_only=True)
+    grader: str = field(default="", kw_only=True)
+    assumed_rows: int = field(default=0, kw_only=True)
+    rated_only: Agreement | None = field(default=None, kw_only=True)
 
     def cases(self) -> dict[str, Agreement]:
-        """Those of the two kinds of query that there were rows for."""
+        """Return the figures for seen and for unseen queries, where there were rows for them."""
         return {name: part for name, part in (("seen", self.seen), ("unseen", self.unseen)) if part}
 
     def kind_of_queries(self) -> str:
-        """The queries that the headline figures are for."""
+        """Say in words which queries the headline figures are for."""
         if self.seen is None:
             return "new queries"
         if self.seen.rows == self.scored_rows:
@@ -93,23 +143,23 @@ class Evaluation(Agreement):
 
 @dataclass(frozen=True, eq=False)
 class Outcomes:
-    """Rows with their true grades and the model's answers."""
+    """Each array has a value for each scored row: its true grade, the model's answer, or a key that groups it."""
 
     scale: Scale
     query_keys: np.ndarray
-    query_groups: np.ndarray  # Shared by a query's near copies...
-    row_groups: np.ndarray  # ...and by a row's.
+    query_groups: np.ndarray  # The near copies of a query share a group.
+    row_groups: np.ndarray  # So do the near copies of a row.
     grades: np.ndarray
     scores: np.ndarray
     steps: np.ndarray
     lists: np.ndarray  # Rows share a key if they have one query and one model scored them, so that they can be ranked.
-    order: np.ndarray  # The scores that rank them.
+    order: np.ndarray  # These scores rank the rows of a list.
 
     def take(self, rows: np.ndarray) -> "Outcomes":
         return Outcomes(self.scale, **{name: values[rows] for name, values in vars(self).items() if name != "scale"})
 
     def _ndcg(self, scores: np.ndarray) -> np.ndarray:
-        """Each query's mean over its lists, or NaN. A list needs two rows and a relevant one, or any order would do."""
+        """Return each query's mean over its lists, or NaN. A list counts if it has two rows and a relevant one."""
         _, first, owner, sizes = np.unique(self.lists, return_index=True, return_inverse=True, return_counts=True)
         gains = np.maximum(self.grades - self.scale.low, 0)
         reached, ideal = dcg(owner, gains, -scores, len(sizes)), dcg(owner, gains, -gains, len(sizes))
@@ -134,7 +184,7 @@ class Outcomes:
         scale, ndcg = self.scale, self._ndcg(self.order)
         true, predicted = scale.on_steps(self.grades), scale.levels[self.steps]
         # The rows of one query rise and fall together, so they count as one observation.
-        enough = len(np.unique(self.query_groups)) >= _FEWEST_QUERIES
+        enough = len(np.unique(self.query_groups)) >= _MIN_QUERIES
         return Agreement(
             rows=len(true),
             queries=len(ndcg),
@@ -149,11 +199,11 @@ class Outcomes:
             confusion=confusion(scale.nearest(true), self.steps, len(scale.steps)),
         )
 
-    def worst_queries(self, texts: pl.Series) -> list[QueryScore]:
+    def worst_queries(self, texts: pl.Series, ndcg: np.ndarray) -> list[QueryScore]:
         _, first, query, sizes = np.unique(self.query_keys, return_index=True, return_inverse=True, return_counts=True)
-        rmse, ndcg = np.sqrt(np.bincount(query, (self.grades - self.scores) ** 2) / sizes), self._ndcg(self.order)
+        rmse = np.sqrt(np.bincount(query, (self.grades - self.scores) ** 2) / sizes)
         grades, scores = np.bincount(query, self.grades) / sizes, np.bincount(query, self.scores) / sizes
-        large = np.flatnonzero(sizes >= min(_FEWEST_ROWS, sizes.max()))
+        large = np.flatnonzero(sizes >= min(_MIN_ROWS, sizes.max()))
         return [
             QueryScore(
                 query=texts[int(first[at])],
@@ -167,24 +217,16 @@ class Outcomes:
         ]
 
     def evaluation(
-        self,
-        *,
-        seen: "Outcomes",
-        unseen: "Outcomes",
-        texts: pl.Series,
-        source: str,
-        rows_in_training: int = 0,
-        assumed: np.ndarray | None = None,
-    ) -> Evaluation:
-        """`texts` are the rows' queries, and `assumed` marks the rows whose grade no rater gave."""
-        assumed = np.zeros(len(texts), bool) if assumed is None else assumed
-        return Evaluation(
+        self, seen: "Outcomes", unseen: "Outcomes", texts: pl.Series, source: str, assumed: np.ndarray
+    ) -> GraderEvaluation:
+        """Summarise the outcomes. `texts` are the rows' queries, and `assumed` marks the grades that no rater gave."""
+        return GraderEvaluation(
             **vars(self.agreement()),
             grades=self.scale.names,
             seen=seen.agreement(),
             unseen=unseen.agreement(),
-            worst_queries=self.worst_queries(texts),
-            rows_in_training=rows_in_training,
+            worst_queries=self.worst_queries(texts, self._ndcg(self.order)),
+            rows_in_training=0,
             source=source,
             assumed_rows=int(assumed.sum()),
             rated_only=self.take(~assumed).agreement() if assumed.any() else None,
@@ -196,13 +238,8 @@ def _mean(values: np.ndarray) -> float:
 
 
 def evaluate_graded(
-    grader: Grader,
-    graded: Graded,
-    grades: np.ndarray,
-    queries: pl.Series,
-    source: str,
-    assumed: np.ndarray | None = None,
-) -> Evaluation:
+    grader: Grader, graded: Graded, grades: np.ndarray, queries: pl.Series, source: str, assumed: np.ndarray
+) -> GraderEvaluation:
     outcomes = Outcomes(
         scale=grader.scale,
         query_keys=graded.query_keys,
@@ -214,21 +251,8 @@ def evaluate_graded(
         lists=graded.query_keys,
         order=graded.scores,
     )
-    return outcomes.evaluation(
-        seen=outcomes.take(graded.seen),
-        unseen=outcomes.take(~graded.seen),
-        texts=queries,
-        source=source,
-        rows_in_training=int(graded.trained.sum()),
-        assumed=assumed,
-    )
-
-
-def human_grades(grader: Grader, table: Table, column: str | None) -> np.ndarray:
-    """A table's grades on the model's scale, and NaN for a row without one."""
-    grades = read_grades(table, column or grader.columns.grade or "grade", grader.scale.words)
-    refuse_strays(table, grades, grader.scale.low, grader.scale.high)
-    return grades
+    result = outcomes.evaluation(outcomes.take(graded.seen), outcomes.take(~graded.seen), queries, source, assumed)
+    return replace(result, rows_in_training=int(graded.trained.sum()))
 
 
 def evaluate(
@@ -238,11 +262,11 @@ def evaluate(
     query: str | None = None,
     text: Sequence[str] | None = None,
     grade: str | None = None,
-) -> Evaluation:
+) -> GraderEvaluation:
     """Score a table, or its chunks. The keywords name its columns, where they differ from the model's."""
     parts, grades, queries, unrated = [], [], [], 0
     for table in tables:
-        values = human_grades(grader, table, grade)
+        values = human_grades(table, grade or grader.columns.grade or "grade", grader.scale)
         rated = grader.renamed(table, query, text).take(~np.isnan(values))
         parts.append(grader.grade(rated))
         grades.append(values[~np.isnan(values)])
@@ -251,7 +275,8 @@ def evaluate(
     true, scale = np.concatenate(grades), grader.scale
     if not len(true):
         raise InputError(f"{table.name} has no row with a grade.")
-    result = evaluate_graded(grader, Graded.concatenate(parts), true, pl.concat(queries), table.name)
+    assumed = np.zeros(len(true), bool)
+    result = evaluate_graded(grader, Graded.concatenate(parts), true, pl.concat(queries), table.name, assumed)
     result = replace(result, grader=grader.describe())
     if unrated:
         notice(f"Rows without a grade are left out: {unrated:,}.")
@@ -266,8 +291,8 @@ def evaluate(
 
 
 def weighted_kappa(grader: Grader, table: Table, grade: str | None, weights: np.ndarray) -> float:
-    """Kappa, with each row counted as often as its weight says."""
-    grades, scale = human_grades(grader, table, grade), grader.scale
+    """Return kappa, with each row counted as often as its weight says."""
+    grades, scale = human_grades(table, grade or grader.columns.grade or "grade", grader.scale), grader.scale
     counted = ~np.isnan(grades) & (weights > 0)
     if not counted.any():
         raise InputError(f"{table.name} has no row with both a grade and a weight above 0.")

@@ -1,4 +1,4 @@
-"""Engines' nDCG when people have rated all of their results, some, a random sample or none.
+"""Estimating engines' nDCG when people have rated all of their results, some, a random sample or none.
 
 A grader shares the biases of some engines, so its scores alone prove nothing. A rated sample measures its errors and
 takes them out: prediction-powered inference (Angelopoulos et al., 2023), in the form that surveys know as the
@@ -14,31 +14,31 @@ import numpy as np
 
 from lextally.learn.ranking import dcg, discounts, t_interval
 
-FEWEST_SAMPLED = 20  # Fewer ratings cannot measure the grader's errors.
-_SHARED_WORTH = 0.1  # Of rating a place that both engines fill alike, beside one where they differ.
+MIN_SAMPLED = 20  # Fewer ratings cannot measure the grader's errors.
+_SHARED_PLACE_WEIGHT = 0.1  # A place that both engines fill alike is this likely to be drawn, beside one that differs.
 _IMPUTATIONS = 16
-_LEAST_IDEAL = 0.5  # As a share of the mean over queries.
+_MIN_IDEAL = 0.5  # A query's ideal DCG counts as at least this share of the mean, when an error is divided by it.
 
 
 class Basis(StrEnum):
-    """What an estimate rests on."""
+    """An estimate rests on one of these kinds of evidence."""
 
-    UNCHECKED = "unchecked"  # The model alone.
-    PARTLY_RATED = "partly rated"  # Ratings that were not drawn at random, and the model for the rest.
-    SAMPLE = "sample"  # The model, corrected by a random sample of ratings.
+    UNCHECKED = "unchecked"  # Only the model has graded the results.
+    PARTLY_RATED = "partly rated"  # Some results have ratings that were not drawn at random.
+    SAMPLE = "sample"  # A random sample of ratings corrects the model.
     RATED = "rated"  # Every result that counts is rated.
 
 
 @dataclass(frozen=True, eq=False)
-class Pool:
-    """Every distinct pair of a query and a product that an engine listed or a person rated."""
+class ResultPool:
+    """The pool holds every distinct pair of a query and a product that an engine listed or a person rated."""
 
-    queries: np.ndarray  # Each pair's query, numbered from 0.
-    discounts: np.ndarray  # Engines by pairs. 0 where the engine lacks the pair, or has it below the depth.
-    listed: np.ndarray  # Whether some engine has the pair, at any depth.
-    predicted: np.ndarray  # The model's gains.
-    rated: np.ndarray  # People's gains, or NaN.
-    sampled: np.ndarray  # Whether the rating is of a pair that `draw` chose.
+    queries: np.ndarray  # The queries are numbered from 0.
+    discounts: np.ndarray  # Each engine has a row, with 0 for a pair that it lacks or has below the depth.
+    listed: np.ndarray  # Some engine has the pair, at any depth.
+    predicted: np.ndarray  # These are the model's gains.
+    rated: np.ndarray  # These are people's gains, or NaN.
+    sampled: np.ndarray  # The pair was rated because `draw` chose it.
     top_gain: float
     depth: int
 
@@ -48,62 +48,62 @@ class Pool:
 
     @property
     def counts(self) -> np.ndarray:
-        """The pairs that some engine has within the depth."""
+        """Mark the pairs that some engine has within the depth."""
         return self.discounts.sum(axis=0) > 0
 
     @property
     def basis(self) -> Basis:
         if not (self.counts & self.unrated).any():
             return Basis.RATED
-        if self.sampled.sum() >= FEWEST_SAMPLED:
+        if self.sampled.sum() >= MIN_SAMPLED:
             return Basis.SAMPLE
         return Basis.UNCHECKED if self.unrated[self.counts].all() else Basis.PARTLY_RATED
 
     def sizes(self) -> np.ndarray:
-        """Each pair's chance of being drawn, up to a factor. It is 0 for one that was rated in some other way."""
-        sizes = np.ptp(self.discounts, axis=0) + _SHARED_WORTH * self.discounts.mean(axis=0)
+        """Return each pair's chance of being drawn, up to a factor. It is 0 for one that was rated otherwise."""
+        sizes = np.ptp(self.discounts, axis=0) + _SHARED_PLACE_WEIGHT * self.discounts.mean(axis=0)
         return np.where(self.unrated | self.sampled, sizes, 0)
 
     def draw(self, count: int, seed: int) -> np.ndarray:
-        """Up to `count` unrated pairs, most often those that one engine places far above the other."""
-        sizes, luck = self.sizes(), np.random.default_rng(seed).random(len(self.queries))
+        """Draw up to `count` unrated pairs, most often those that one engine places far above the other."""
+        sizes, uniform = self.sizes(), np.random.default_rng(seed).random(len(self.queries))
         candidates = np.flatnonzero((sizes > 0) & self.unrated)
-        return candidates[np.argsort(luck[candidates] / sizes[candidates])[:count]]
+        return candidates[np.argsort(uniform[candidates] / sizes[candidates])[:count]]
 
     def reached(self, gains: np.ndarray) -> np.ndarray:
-        """DCG, as engines by queries."""
-        return np.array([np.bincount(self.queries, worth * gains) for worth in self.discounts])
+        """Return the DCG, with a row for each engine and a column for each query."""
+        return np.array([np.bincount(self.queries, discount * gains) for discount in self.discounts])
 
     def ideal(self, gains: np.ndarray) -> np.ndarray:
-        """The DCG of each query's best order, and never 0."""
+        """Return the DCG of each query's best order, which is kept above 0."""
         return np.maximum(dcg(self.queries, gains, -gains, self.queries.max() + 1, self.depth), 1e-12)
 
     def filled(self, unrated_gains: np.ndarray | float) -> np.ndarray:
         return np.where(self.unrated, unrated_gains, self.rated)
 
     def ndcg(self, unrated_gains: np.ndarray | float) -> np.ndarray:
-        """As engines by queries."""
+        """Return the nDCG, with a row for each engine and a column for each query."""
         gains = self.filled(unrated_gains)
         return self.reached(gains) / self.ideal(gains)
 
     def by_chance(self, gains: np.ndarray, ideal: np.ndarray) -> float:
-        """The mean nDCG of the results in a random order. No sample speaks for unrated ones below the depth."""
+        """Return the mean nDCG of a random order, without the unrated results below the depth."""
         shuffled = self.counts | (self.listed & ~self.unrated)
         queries = self.queries[shuffled]
-        worth = discounts(queries, np.zeros(len(queries)), self.depth)
-        return float(np.mean(np.bincount(queries, worth * gains[shuffled], len(ideal)) / ideal))
+        discount = discounts(queries, np.zeros(len(queries)), self.depth)
+        return float(np.mean(np.bincount(queries, discount * gains[shuffled], len(ideal)) / ideal))
 
 
 @dataclass(frozen=True, eq=False)
-class Estimate:
-    by_query: np.ndarray  # nDCG, as engines by queries.
+class NdcgEstimate:
+    by_query: np.ndarray  # This has a row for each engine and a column for each query.
     means: np.ndarray
     baseline: float
-    difference: float  # The first engine's mean less the second's, or a lone engine's mean.
-    interval: tuple[float, float]  # Of that, at 95%.
+    difference: float  # This is the first engine's mean less the second's, or a lone engine's mean.
+    interval: tuple[float, float]  # This is the difference's 95% interval.
 
 
-def estimate(pool: Pool) -> Estimate:
+def estimate(pool: ResultPool) -> NdcgEstimate:
     if pool.basis is Basis.SAMPLE:
         return _corrected(pool)
     # As in trec_eval, an unrated pair below the depth is no part of the ideal list once all above it are rated.
@@ -112,7 +112,7 @@ def estimate(pool: Pool) -> Estimate:
     # Nothing is known of the model's errors on any unrated pairs, so the interval allows for the worst on each side.
     lowest = pool.ndcg(np.select([side < 0, side > 0], [pool.top_gain, 0], gains))
     highest = pool.ndcg(np.select([side < 0, side > 0], [0, pool.top_gain], gains))
-    return Estimate(
+    return NdcgEstimate(
         by_query=ndcg,
         means=ndcg.mean(axis=1),
         baseline=pool.by_chance(gains, pool.ideal(gains)),
@@ -125,26 +125,26 @@ def _contrast(by_engine: np.ndarray) -> np.ndarray:
     return by_engine[0] - by_engine[1] if len(by_engine) == 2 else by_engine[0]
 
 
-def _corrected(pool: Pool) -> Estimate:
+def _corrected(pool: ResultPool) -> NdcgEstimate:
     """Each sampled pair's error also stands for those of the pairs that were not drawn.
 
     That makes a query's figure noisy but unbiased, so their spread covers both the choice of queries and the sampling.
     """
     sampled = np.flatnonzero(pool.sampled)
     fit = _Regression.fit(pool, sampled)
-    gains, stand_ins = pool.filled(fit.expected.clip(0, pool.top_gain)), np.zeros(len(fit.expected))
+    gains, corrections = pool.filled(fit.expected.clip(0, pool.top_gain)), np.zeros(len(fit.expected))
     # Real grades vary more than expected ones, so their best order is worth more.
     random = np.random.default_rng(0)
     imputed = [pool.ideal(pool.filled(fit.impute(pool, random))) for _ in range(_IMPUTATIONS)]
     ideal = np.maximum(np.mean(imputed, axis=0), pool.ideal(gains))
-    stand_ins[sampled] = fit.errors * (1 / _chances(pool.sizes(), len(sampled))[sampled] - 1)
+    corrections[sampled] = fit.errors * (1 / _inclusion_probabilities(pool.sizes(), len(sampled))[sampled] - 1)
     # An error stands for other queries too, so a query with next to nothing relevant must not magnify it.
-    divisor = np.maximum(ideal, _LEAST_IDEAL * ideal.mean())
-    corrected = pool.reached(gains) / ideal + pool.reached(stand_ins) / divisor
-    return Estimate(
+    divisor = np.maximum(ideal, _MIN_IDEAL * ideal.mean())
+    corrected = pool.reached(gains) / ideal + pool.reached(corrections) / divisor
+    return NdcgEstimate(
         by_query=pool.reached(gains) / ideal,
         means=corrected.mean(axis=1).clip(0, 1),
-        baseline=float(np.clip(pool.by_chance(gains, ideal) + pool.by_chance(stand_ins, divisor), 0, 1)),
+        baseline=float(np.clip(pool.by_chance(gains, ideal) + pool.by_chance(corrections, divisor), 0, 1)),
         difference=float(_contrast(corrected).mean()),
         interval=t_interval(_contrast(corrected)),
     )
@@ -152,18 +152,18 @@ def _corrected(pool: Pool) -> Estimate:
 
 @dataclass(frozen=True, eq=False)
 class _Regression:
-    """The sampled ratings, on the model's score and each engine's placing, with a random intercept for each query.
+    """This regresses the sampled ratings on the model's score and the engines' placings, with an intercept per query.
 
     So the ratings themselves say how far to trust the model, and what an engine knows that it does not.
     """
 
-    expected: np.ndarray  # Each pair's gain.
-    errors: np.ndarray  # Of the sampled pairs, each predicted without its own rating.
-    query_doubt: np.ndarray  # The standard error of each query's intercept.
-    noise: float  # The standard deviation of ratings within a query.
+    expected: np.ndarray  # This is each pair's expected gain.
+    errors: np.ndarray  # Each sampled pair was predicted without its own rating.
+    query_error: np.ndarray  # This is the standard error of each query's intercept.
+    noise: float  # This is the standard deviation of ratings within a query.
 
     @classmethod
-    def fit(cls, pool: Pool, sampled: np.ndarray) -> "_Regression":
+    def fit(cls, pool: ResultPool, sampled: np.ndarray) -> "_Regression":
         design = np.column_stack([np.ones(len(pool.queries)), pool.predicted, *np.sqrt(pool.discounts)])
         known, gains, queries = design[sampled], pool.rated[sampled], pool.queries[sampled]
         solver = np.linalg.pinv(known, rtol=1e-6)
@@ -174,26 +174,25 @@ class _Regression:
         counts = np.bincount(queries, minlength=pool.queries.max() + 1)
         totals, variance = np.bincount(queries, residuals, len(counts)), np.mean(residuals**2) + 1e-12
         covariance = (totals @ totals - residuals @ residuals) / max(counts @ (counts - 1), 1)
-        shared = np.clip(covariance / variance, 0.01, 0.8)  # The part of an error that a query's pairs have in common.
+        shared = np.clip(covariance / variance, 0.01, 0.8)  # A query's pairs share this part of their error.
         prior_ratings, noise = (1 - shared) / shared, math.sqrt(variance * (1 - shared))
         from_others = (totals[queries] - residuals) / (counts[queries] - 1 + prior_ratings)
         return cls(
             expected=linear + (totals / (counts + prior_ratings))[pool.queries],
             errors=gains - (gains - residuals + from_others).clip(0, pool.top_gain),
-            query_doubt=noise / np.sqrt(counts + prior_ratings),
+            query_error=noise / np.sqrt(counts + prior_ratings),
             noise=noise,
         )
 
-    def impute(self, pool: Pool, random: np.random.Generator) -> np.ndarray:
-        """Gains that people might have given."""
-        within = (
-            random.choice(self.errors, len(self.expected)) * self.noise / math.sqrt(np.mean(self.errors**2) + 1e-12)
-        )
-        return (self.expected + random.normal(0, self.query_doubt)[pool.queries] + within).clip(0, pool.top_gain)
+    def impute(self, pool: ResultPool, random: np.random.Generator) -> np.ndarray:
+        """Draw gains that people might have given."""
+        errors = random.choice(self.errors, len(self.expected))
+        within = errors * self.noise / math.sqrt(np.mean(self.errors**2) + 1e-12)
+        return (self.expected + random.normal(0, self.query_error)[pool.queries] + within).clip(0, pool.top_gain)
 
 
-def _chances(sizes: np.ndarray, count: int) -> np.ndarray:
-    """Chances in proportion to the sizes that sum to `count`, with none above 1."""
+def _inclusion_probabilities(sizes: np.ndarray, count: int) -> np.ndarray:
+    """Return probabilities in proportion to the sizes that sum to `count`, with none above 1."""
     ranked = np.sort(sizes)[::-1]
     # If the k largest are certain, this factor shares the other draws among the rest. The right k gives the greatest.
     factors = (count - np.arange(count)) / np.cumsum(ranked[::-1])[::-1][:count]

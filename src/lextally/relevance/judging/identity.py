@@ -1,4 +1,4 @@
-"""Deciding how the rows of several files are known for the same query and the same product: by id, or by text."""
+"""Deciding whether ids or texts tell that the rows of several files have the same query and the same product."""
 
 from dataclasses import dataclass
 from itertools import combinations
@@ -10,19 +10,19 @@ from lextally.io.tables.table import Table
 from lextally.relevance.data.collection import product_id_column
 from lextally.runtime.errors import InputError
 
-# A table, and what it has of `query_id`, `doc_id` and the model's texts, named `text 0` (the query), `text 1`...
-Source = tuple[Table, pl.DataFrame]
+# A table comes with what it has of `query_id`, `doc_id` and the model's texts (`text 0` is the query).
+IdentifiedTable = tuple[Table, pl.DataFrame]
 
 
 @dataclass(frozen=True)
 class Identity:
     query: str
     product: tuple[str, ...]
-    names: tuple[str, ...]  # The texts' names in the user's files.
+    names: tuple[str, ...]  # The texts have these names in the user's files.
 
     @classmethod
-    def choose(cls, sources: list[Source], names: tuple[str, ...]) -> "Identity":
-        """Ids, if every table has them and means the same by them, and otherwise the texts."""
+    def choose(cls, sources: list[IdentifiedTable], names: tuple[str, ...]) -> "Identity":
+        """Choose the ids if every table has them and means the same by them, and otherwise the texts."""
         fields = tuple(f"text {at}" for at in range(1, len(names)))
         bare_id = any(name_words(product_id_column(table) or "") == ["id"] for table, _ in sources)
         return cls(
@@ -32,7 +32,7 @@ class Identity:
         )
 
     def keyed(self, table: Table, frame: pl.DataFrame) -> pl.DataFrame:
-        """The frame with a `query_key` and a `product_key`."""
+        """Add a `query_key` and a `product_key` to the frame."""
         if not {self.query, *self.product} <= set(frame.columns):
             raise InputError(
                 f"{table.name} needs the columns {', '.join(self.names)}, or else the same ids as the other files, as "
@@ -42,17 +42,17 @@ class Identity:
 
     def query_keys(self, frame: pl.DataFrame) -> pl.Series:
         cells = frame[self.query]
-        return (
-            cells if self.query == "query_id" else cells.replace({cell: fold(cell) for cell in ["", *cells.unique()]})
-        )
+        if self.query == "query_id":
+            return cells
+        return cells.replace({cell: fold(cell) for cell in ["", *cells.unique()]})
 
 
 def _joined(columns: tuple[str, ...]) -> pl.Expr:
     return pl.concat_str(pl.col(columns).str.replace_all(r"\s+", " ").str.strip_chars(), separator="\0")
 
 
-def _ids_serve(sources: list[Source], key: str, texts: tuple[str, ...], doubtful: bool) -> bool:
-    """Whether the ids in `key` name the same things in every table. `doubtful` ids often just number a file's rows."""
+def _ids_serve(sources: list[IdentifiedTable], key: str, texts: tuple[str, ...], doubtful: bool) -> bool:
+    """Tell whether the ids in `key` name the same things in every table. `doubtful` ids often just number the rows."""
     if not all(key in frame.columns for _, frame in sources):
         return False
     with_texts = [
@@ -75,10 +75,7 @@ def _ids_serve(sources: list[Source], key: str, texts: tuple[str, ...], doubtful
 
 
 def _renumbered(first: pl.DataFrame, second: pl.DataFrame) -> bool:
-    """Whether texts have moved to other ids. An edited title, or a product stocked under two ids, is not enough."""
+    """Tell whether texts have moved to other ids. An edited title, or a product with two ids, is not enough."""
     kept = first.join(second, on="text").group_by("text").agg(same=(pl.col("id") == pl.col("id_right")).any())["same"]
-    moved, reused = (
-        (~kept).sum(),
-        not first.join(second, on="id").filter(pl.col("text") != pl.col("text_right")).is_empty(),
-    )
-    return moved > len(kept) / 2 or (moved > 0 and reused)
+    reused = not first.join(second, on="id").filter(pl.col("text") != pl.col("text_right")).is_empty()
+    return (~kept).sum() > len(kept) / 2 or (reused and not kept.all())

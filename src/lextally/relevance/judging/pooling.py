@@ -1,4 +1,4 @@
-"""From engines' result lists and people's ratings to one pool of distinct pairs, and the sheet for rating more."""
+"""Merging engines' result lists and people's ratings into one pool of distinct pairs, and drawing some to rate."""
 
 import hashlib
 from collections.abc import Sequence
@@ -15,24 +15,23 @@ from lextally.io.reading import read_table
 from lextally.io.tables.table import Table
 from lextally.learn.ranking import discounts
 from lextally.relevance.data.collection import Queries, product_id_column, published_grades, query_id_column
-from lextally.relevance.data.ratings import refuse_blank_queries
-from lextally.relevance.evaluation.agreement import human_grades
-from lextally.relevance.judging.estimation import FEWEST_SAMPLED, Pool
-from lextally.relevance.judging.identity import Identity, Source
+from lextally.relevance.data.ratings import human_grades, refuse_blank_queries
+from lextally.relevance.judging.estimation import MIN_SAMPLED, ResultPool
+from lextally.relevance.judging.identity import IdentifiedTable, Identity
 from lextally.relevance.model.grader import Grader
 from lextally.relevance.model.scale import Scale
 from lextally.runtime.errors import InputError, option
 from lextally.runtime.notices import collecting_notices, notice
 
-# A sheet's column of codes, each the fingerprint of the lists that it was drawn from and the number of a pair.
+# Each row of a sheet has a code: the fingerprint of the pool that it was drawn from, and the number of its pair.
 _CODE = "sample_code"
 _KEYS = ["query_key", "product_key"]
-_LONGEST_CELL = 16_000  # Characters that always fit in a spreadsheet's cell.
+_LONGEST_CELL = 16_000  # This many characters always fit in a spreadsheet's cell.
 
 
 @dataclass(frozen=True)
 class ResultColumns:
-    """The names of columns in the result lists and the ratings, where they are not the usual ones."""
+    """The user names these columns of the results and the ratings, where the usual names do not apply."""
 
     position: str | None = None
     query: str | None = None
@@ -45,35 +44,33 @@ class ResultColumns:
 
 @dataclass(frozen=True, eq=False)
 class Pooled:
-    """`pairs` has a row for each pair of the pool: its keys and any ids, texts, `score` and `seen`."""
+    """The pool comes with a table, `pairs`, that has each pair's keys, ids, texts, `score` and `seen`."""
 
-    pool: Pool
+    pool: ResultPool
     pairs: pl.DataFrame
-    names: tuple[str, ...]  # The model's names for the texts.
-    rows: list[int]  # How many distinct results each engine has.
-    left_out: list[str]  # Queries with neither ratings nor texts.
-    has_texts: bool  # If not, the model has no part, and an unrated result is irrelevant.
+    names: tuple[str, ...]  # These are the model's names for the texts.
+    rows: list[int]  # Each engine has this many distinct results.
+    left_out: list[str]  # These queries have neither ratings nor texts.
+    has_texts: bool  # Without texts, the model has no part, and an unrated result is irrelevant.
 
     @property
     def fingerprint(self) -> str:
-        """Of all that decides the pairs' chances in a draw."""
+        """Hash everything that decides the pairs' chances in a draw."""
         sizes = self.pool.sizes()
         keys = self.pairs.filter(sizes > 0).select(pl.concat_str(_KEYS, separator="\0"))
         digest = hashlib.sha256("\0".join(keys.to_series()).encode() + sizes[sizes > 0].astype(np.float32).tobytes())
         return digest.hexdigest()[:8]
 
     def sheet(self, count: int, seed: int) -> pl.DataFrame:
-        """Pairs for people to rate. It shows neither the engines nor the model's scores, which would sway them."""
+        """Draw pairs for people to rate. The sheet hides the engines and the model's scores, which would sway them."""
         if not isinstance(count, int | np.integer) or count < 1:
             raise InputError(f"{option('to_rate')} is the number of pairs to rate, at least 1, not {count!r}.")
         if not self.has_texts:
             raise InputError(f"People cannot rate results that lack {_lacking(self.names)}")
         if not len(drawn := self.pool.draw(count, seed)):
             raise InputError(f"Every result that counts is rated already. Leave out {option('to_rate')}.")
-        if count + self.pool.sampled.sum() < min(FEWEST_SAMPLED, np.count_nonzero(self.pool.sizes())):
-            raise InputError(
-                f"Correcting the model takes at least {FEWEST_SAMPLED} ratings. Raise {option('to_rate')}."
-            )
+        if count + self.pool.sampled.sum() < min(MIN_SAMPLED, np.count_nonzero(self.pool.sizes())):
+            raise InputError(f"Correcting the model takes at least {MIN_SAMPLED} ratings. Raise {option('to_rate')}.")
         pairs, numbers = self.pairs[drawn], np.flatnonzero(self.pool.sizes()).searchsorted(drawn)
         columns = {name: pairs[f"text {at}"].str.head(_LONGEST_CELL) for at, name in enumerate(self.names)}
         columns["grade"] = pl.repeat("", len(drawn), eager=True)
@@ -83,7 +80,7 @@ class Pooled:
 
 
 def _codes(table: Table) -> pl.Series | None:
-    """A sheet's column of codes, however its name was retyped. None for any other table."""
+    """Return a sheet's column of codes, however its name was retyped, or None for any other table."""
     return next((table.labels(name) for name in table.columns if name_words(name) == name_words(_CODE)), None)
 
 
@@ -93,7 +90,7 @@ def check_replaceable(path: Path, sheet: pl.DataFrame) -> None:
         return
     remedy = "and would be overwritten. Give the new sheet another name."
     try:
-        with collecting_notices() as passed_over:  # Such as a workbook's other tabs.
+        with collecting_notices() as passed_over:  # A notice may tell of a workbook's other tabs.
             table = read_table(str(path))
     except InputError as error:
         raise InputError(f"{path} cannot be read, so it may hold people's grades, {remedy}") from error
@@ -104,7 +101,7 @@ def check_replaceable(path: Path, sheet: pl.DataFrame) -> None:
 
 
 def _identify(grader: Grader, table: Table, columns: ResultColumns) -> pl.DataFrame:
-    """What a table has of `query_id`, `doc_id`, and the model's texts as `text 0` (the query), `text 1`..."""
+    """Gather what a table has of `query_id`, `doc_id` and the model's texts, of which `text 0` is the query."""
     found = {"query_id": query_id_column(table), "doc_id": product_id_column(table)}
     cells = {role: table.labels(name) for role, name in found.items() if name}
     for at, name in enumerate(columns.texts(grader)):
@@ -115,8 +112,8 @@ def _identify(grader: Grader, table: Table, columns: ResultColumns) -> pl.DataFr
 
 
 def _listed(table: Table, frame: pl.DataFrame, identity: Identity, position: str | None, depth: int) -> pl.DataFrame:
-    """An engine's distinct pairs, each with its `discount`. A product listed again takes a place and earns nothing."""
-    if position is None and table.has_column("position"):  # As every TREC run has, so there is no choice to announce.
+    """Return an engine's distinct pairs with their `discount`. A repeated product takes a place and earns nothing."""
+    if position is None and table.has_column("position"):  # Every TREC run has it, so the choice goes unsaid.
         position = "position"
     position, keyed = choose_column(table, "position", position), identity.keyed(table, frame)
     refuse_blank_queries(replace(table, frame=keyed), identity.query)
@@ -131,10 +128,10 @@ def _listed(table: Table, frame: pl.DataFrame, identity: Identity, position: str
 @dataclass(frozen=True, eq=False)
 class _Rated:
     table: Table
-    frame: pl.DataFrame  # Of `_identify`.
-    grades: np.ndarray  # NaN for a row without one.
-    codes: pl.Series | None  # Of a sheet.
-    published: bool  # Whether they are gains on a scale of their own, as in TREC qrels, and not on the model's.
+    frame: pl.DataFrame  # This comes from `_identify`.
+    grades: np.ndarray  # A row without a grade has NaN.
+    codes: pl.Series | None  # Only a sheet has codes.
+    published: bool  # Published grades, as in TREC qrels, are gains on their own scale and not on the model's.
 
     @classmethod
     def of(cls, grader: Grader, table: Table, frame: pl.DataFrame, grade: str | None) -> "_Rated":
@@ -150,12 +147,12 @@ class _Rated:
                 return cls(table, frame, read_grades(table, column, names) - 1, codes, published=True)
             if frame.columns == ["query_id", "doc_id"] and len(table.columns) == 3:
                 return cls(table, frame, read_grades(table, column, None), codes, published=True)
-        return cls(table, frame, human_grades(grader, table, column), codes, published=False)
+        return cls(table, frame, human_grades(table, column, grader.scale), codes, published=False)
 
 
 @dataclass(frozen=True)
 class _Gains:
-    """The gains of the lowest and the highest grade of the model's scale."""
+    """This converts grades to gains. `low` and `high` are the gains of the ends of the model's scale."""
 
     scale: Scale
     low: float
@@ -185,7 +182,7 @@ def pool_results(
     columns: ResultColumns,
     depth: int,
 ) -> Pooled:
-    """Every query counts that an engine was asked or that has a rating, but none outside `queries` if it is given."""
+    """Pool the pairs of every query that an engine was asked or a person rated, but of none outside any `queries`."""
     engines = [(table, _identify(grader, table, columns)) for table in results]
     given = [_Rated.of(grader, table, _identify(grader, table, columns), columns.grade) for table in qrels]
     sheets = [rated for rated in given if rated.codes is not None]
@@ -205,7 +202,7 @@ def pool_results(
         allowed = pl.concat([asked, named], how="diagonal").unique("query_key", keep="first")
         asked = asked if ratings else allowed  # Published files of queries hold many that nobody judged or ran.
 
-    def worth_of(pairs: pl.DataFrame) -> np.ndarray:
+    def discounts_of(pairs: pl.DataFrame) -> np.ndarray:
         placed = [pairs.select(_KEYS).join(frame, on=_KEYS, how="left", maintain_order="left") for frame in lists]
         return np.array([frame["discount"].fill_null(0).to_numpy() for frame in placed])
 
@@ -214,7 +211,7 @@ def pool_results(
         if allowed is not None:
             pairs = pairs.join(allowed, on="query_key", how="semi")
         pairs, left_out = _with_every_query(pairs, asked), []
-        unknown = worth_of(pairs).any(axis=0) & pairs["gain"].is_null().to_numpy() & ~_readable(grader, pairs)
+        unknown = discounts_of(pairs).any(axis=0) & pairs["gain"].is_null().to_numpy() & ~_readable(grader, pairs)
         if unknown.any():  # The model cannot stand in for the raters, so trec_eval's rules apply.
             is_judged = pl.col("gain").is_not_null().any().over("query_key")
             pairs, left_out = pairs.filter(is_judged), query_names(pairs.filter(~is_judged))
@@ -222,9 +219,9 @@ def pool_results(
                 raise InputError(f"{unknown.sum():,} results have neither a grade nor {_lacking(grader.columns.names)}")
         pairs = _with_scores(grader, pairs)
         predicted = np.nan_to_num(gains.of_grades(pairs["score"].to_numpy()))
-        arrays = Pool(
+        arrays = ResultPool(
             queries=pairs["query_key"].rle_id().to_numpy().astype(np.int64),
-            discounts=worth_of(pairs),
+            discounts=discounts_of(pairs),
             listed=pairs["listed"].to_numpy(),
             predicted=np.zeros(len(pairs)) if unknown.any() else predicted,
             rated=pairs["gain"].to_numpy(),
@@ -249,7 +246,7 @@ def pool_results(
 
 
 def query_names(pairs: pl.DataFrame) -> list[str]:
-    """The text of each query, or else its key, in the order of the pairs."""
+    """Return the text of each query, or else its key, in the order of the pairs."""
     text = pl.col("text 0" if "text 0" in pairs.columns else "query_key").drop_nulls().first().alias("text")
     queries = pairs.group_by("query_key", maintain_order=True).agg(text)
     return queries["text"].fill_null(queries["query_key"]).to_list()
@@ -262,8 +259,8 @@ def _lacking(names: tuple[str, ...]) -> str:
     )
 
 
-def _asked_queries(sources: list[Source], identity: Identity) -> pl.DataFrame:
-    """The distinct queries of some tables: their keys, and any ids and texts."""
+def _asked_queries(sources: list[IdentifiedTable], identity: Identity) -> pl.DataFrame:
+    """Return the distinct queries of some tables, with their keys and any ids and texts."""
     frames = [
         frame.select(pl.col(r"^(query_id|text 0)$"), query_key=identity.query_keys(frame)) for _, frame in sources
     ]
@@ -273,7 +270,7 @@ def _asked_queries(sources: list[Source], identity: Identity) -> pl.DataFrame:
 
 
 def _with_ratings(listed: pl.DataFrame, ratings: list[_Rated], identity: Identity, gains: _Gains) -> pl.DataFrame:
-    """The pairs, each with its mean `gain` or null. One that no engine `listed` still counts in the ideal."""
+    """Give each pair its mean `gain`, or null. A rated pair that no engine `listed` still counts in the ideal."""
     rows = [listed.select(*_KEYS, gain=pl.lit(None, pl.Float64))]
     for rated in ratings:
         found = identity.keyed(rated.table, rated.frame).select(*_KEYS, gain=pl.Series(gains.of(rated)))
@@ -286,7 +283,7 @@ def _with_ratings(listed: pl.DataFrame, ratings: list[_Rated], identity: Identit
 
 
 def _with_every_query(pairs: pl.DataFrame, asked: pl.DataFrame) -> pl.DataFrame:
-    """The pairs in order. A query without any gets one that nobody listed or rated, so that it scores 0."""
+    """Sort the pairs. A query without any gets one that nobody listed or rated, so that it scores 0."""
     empty = asked.join(pairs, on="query_key", how="anti").with_columns(product_key=pl.lit(""))
     return pl.concat([pairs, empty], how="diagonal").with_columns(pl.col("listed").fill_null(False)).sort(_KEYS)
 
@@ -296,14 +293,14 @@ def _texts(grader: Grader) -> dict[str, str]:
 
 
 def _readable(grader: Grader, pairs: pl.DataFrame) -> np.ndarray:
-    """Whether each pair has the texts that the model needs."""
+    """Mark the pairs that have the texts that the model needs."""
     if not set(_texts(grader)) <= set(pairs.columns):
         return np.zeros(len(pairs), bool)
     return pairs.select(pl.all_horizontal(pl.col(_texts(grader)).is_not_null())).to_series().to_numpy()
 
 
 def _with_scores(grader: Grader, pairs: pl.DataFrame) -> pl.DataFrame:
-    """The model's `score` of each pair, and whether it has `seen` the query. A pair without texts has neither."""
+    """Add the model's `score` of each pair, and whether it has `seen` the query. A pair without texts has neither."""
     scores, seen, readable = np.full(len(pairs), np.nan), np.zeros(len(pairs), bool), _readable(grader, pairs)
     if readable.any():
         graded = grader.grade(Table(pairs.filter(readable).select(*_texts(grader)).rename(_texts(grader))))
@@ -312,7 +309,7 @@ def _with_scores(grader: Grader, pairs: pl.DataFrame) -> pl.DataFrame:
 
 
 def _pair_numbers(sheet: _Rated, pooled: Pooled) -> np.ndarray | None:
-    """The place in the pool of each graded row of a sheet, or None if the sheet was not drawn from this pool."""
+    """Find each graded row of a sheet in the pool. Return None if the sheet was not drawn from this pool."""
     graded, drawable = ~np.isnan(sheet.grades), np.flatnonzero(pooled.pool.sizes())
     if sheet.codes is None or not graded.any():
         raise InputError(f"{sheet.table.name} has no grade yet. Fill in its column of grades.")
@@ -320,7 +317,7 @@ def _pair_numbers(sheet: _Rated, pooled: Pooled) -> np.ndarray | None:
     return None if numbers.has_nulls() or (numbers >= len(drawable)).any() else drawable[numbers.to_numpy()]
 
 
-def _with_sample(pool: Pool, pairs: np.ndarray, gains: np.ndarray) -> Pool:
+def _with_sample(pool: ResultPool, pairs: np.ndarray, gains: np.ndarray) -> ResultPool:
     """A pair that several people rated has the mean of their gains."""
     counts = np.bincount(pairs, minlength=len(pool.rated))
     means = np.bincount(pairs, gains, len(counts)) / np.maximum(counts, 1)

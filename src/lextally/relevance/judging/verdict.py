@@ -12,10 +12,10 @@ from lextally.io.tables.table import Table
 from lextally.io.writing import write_table
 from lextally.learn.ranking import NDCG_DEPTH, t_interval
 from lextally.relevance.data.collection import Queries, join, spells_out
-from lextally.relevance.judging.estimation import Basis, Estimate, Pool, estimate
+from lextally.relevance.judging.estimation import Basis, NdcgEstimate, ResultPool, estimate
 from lextally.relevance.judging.pooling import Pooled, ResultColumns, check_replaceable, pool_results, query_names
 from lextally.relevance.model.grader import Grader
-from lextally.relevance.training.judgements import Collection
+from lextally.relevance.search.sources import Collection
 from lextally.runtime.errors import InputError, option
 from lextally.runtime.notices import notice
 from lextally.runtime.results import NOT_IN_JSON, Result
@@ -38,13 +38,31 @@ _WITHOUT_TEXTS = (
 
 @dataclass(frozen=True)
 class Engine:
+    """One search engine's scores.
+
+    Attributes
+    ----------
+    name : str
+        The name of its file.
+    rows : int
+        How many distinct results it has.
+    ndcg : float
+        The estimate of its mean nDCG.
+    trec_ndcg : float or None
+        Its nDCG with unrated results as irrelevant, as in trec_eval, unless there are no ratings or only a sample.
+    mean_score, rated_share : float
+        The model's mean score of its results within the depth, and the share of those that people rated.
+    unanswered : list of str
+        The queries for which it has no result. Each scores 0.
+    """
+
     name: str
     rows: int
     ndcg: float
-    trec_ndcg: float | None  # With unrated results as irrelevant, as in trec_eval. None where that means nothing.
-    mean_score: float  # The model's, of the results within the depth.
-    rated_share: float  # The share of those results that people rated.
-    unanswered: list[str]  # The queries for which it has no result. Each scores 0.
+    trec_ndcg: float | None
+    mean_score: float
+    rated_share: float
+    unanswered: list[str]
 
 
 @dataclass(frozen=True)
@@ -59,12 +77,28 @@ class JudgedQuery:
 
 @dataclass(frozen=True)
 class Verdict:
-    better: str | None  # None without ratings, or if the interval includes 0.
+    """The comparison of two engines.
+
+    Attributes
+    ----------
+    better : str or None
+        The better engine's name. It is None without ratings, or if the interval includes 0.
+    basis : {"unchecked", "partly rated", "sample", "rated"}
+        The evidence that the figures rest on.
+    difference : float
+        The first engine's mean nDCG less the second's.
+    interval, trec_interval : tuple of float
+        The 95% interval of that difference, and of the difference in `trec_ndcg` if there is one.
+    wins : tuple of int
+        How many queries each engine won.
+    """
+
+    better: str | None
     basis: Basis
-    difference: float  # The first engine's mean nDCG less the second's.
+    difference: float
     interval: tuple[float, float]
     wins: tuple[int, int]
-    trec_interval: tuple[float, float] | None  # The same interval for `trec_ndcg`.
+    trec_interval: tuple[float, float] | None
 
     def headline(self) -> str:
         if self.better:
@@ -72,7 +106,7 @@ class Verdict:
         return "No verdict without ratings" if self.basis is Basis.UNCHECKED else "Neither engine is clearly better"
 
     def evidence(self) -> str:
-        """Told from the side of the engine that is ahead."""
+        """Describe the difference from the side of the engine that is ahead."""
         ahead, sign, (won, lost) = ("second", -1, self.wins[::-1]) if self.difference < 0 else ("first", 1, self.wins)
 
         def span(interval: tuple[float, float]) -> str:
@@ -94,25 +128,48 @@ class Verdict:
 
 @dataclass(frozen=True)
 class Judgement(Result):
+    """The scores of one or two search engines.
+
+    Attributes
+    ----------
+    basis, note : str
+        The evidence that the figures rest on, as in `Verdict`, and a sentence that explains it.
+    grader, scale : str
+        Descriptions of the model and of its grades.
+    depth, pairs, rated : int
+        How many results of a query count, how many distinct results that makes, and how many of those people rated.
+    engines : list of Engine
+        The scores of each engine.
+    baseline : float
+        The nDCG of all their results in a random order.
+    verdict : Verdict or None
+        The comparison, if there are two engines.
+    queries : list of JudgedQuery
+        Each has a `query`, whether it was `seen`, and each engine's `ndcg` and `mean_score`. The largest losses, to
+        the other engine or else to the ideal order, come first.
+    left_out : list of str
+        The queries with no rating and no texts, which trec_eval also leaves out.
+    """
+
     page: ClassVar[str] = "judgement"
 
     basis: Basis
     note: str
-    grader: str  # In a few words.
+    grader: str
     scale: str
     depth: int
-    pairs: int  # The distinct results within the depth...
-    rated: int  # ...and those that people rated.
+    pairs: int
+    rated: int
     engines: list[Engine]
-    baseline: float  # The nDCG of all their results in a random order.
+    baseline: float
     verdict: Verdict | None
-    queries: list[JudgedQuery]  # The largest losses first: to the other engine, or else to the ideal order.
-    left_out: list[str]  # Queries with no rating and no texts, which trec_eval also leaves out.
+    queries: list[JudgedQuery]
+    left_out: list[str]
     pooled: Pooled = field(repr=False, compare=False, metadata=NOT_IN_JSON)
 
     @property
     def needs_ratings(self) -> bool:
-        """Whether a sample of ratings, or a larger one, could still settle something."""
+        """Tell whether a sample of ratings, or a larger one, could still change the conclusion."""
         if not self.pooled.has_texts:
             return False
         if self.verdict is None:
@@ -120,7 +177,22 @@ class Judgement(Result):
         return self.basis is not Basis.RATED and self.verdict.better is None
 
     def to_rate(self, count: int, output: str | Path | None = None, seed: int = 0) -> pl.DataFrame:
-        """Draw pairs for people to rate, and write them if `output` is given. Hand them back to `judge` as `qrels`."""
+        """Draw pairs for people to rate. Hand the filled sheet back to `judge` as `qrels`.
+
+        Parameters
+        ----------
+        count : int
+            How many pairs to draw.
+        output : str or Path, optional
+            Also write the sheet here. A file that may hold people's grades is never replaced.
+        seed : int, default=0
+            Seeds the draw.
+
+        Returns
+        -------
+        polars.DataFrame
+            The pairs' texts, an empty `grade` and a `sample_code`.
+        """
         sheet = self.pooled.sheet(count, seed)
         if output is not None:
             check_replaceable(Path(output), sheet)
@@ -137,16 +209,16 @@ def judge(
     columns: ResultColumns | None = None,
     depth: int = NDCG_DEPTH,
 ) -> Judgement:
-    """`qrels` are tables of people's grades: TREC qrels, rated pairs, or filled sheets of `Judgement.to_rate`."""
+    """Score the engines. `qrels` hold people's grades: TREC qrels, rated pairs, or filled sheets of `to_rate`."""
     columns, queries = columns or ResultColumns(), None
     _check(results, depth)
-    if collection and (collection.queries is not None or collection.catalog is not None):
+    if collection and not collection.is_empty:
         queries = None if collection.queries is None else Queries.of(collection.queries, columns.query)
         results = [_with_texts(table, queries, collection) for table in results]
         columns = replace(columns, query=None) if queries else columns
     for name in filter(None, [columns.query, *(columns.text or ()), columns.grade]):
         if not any(table.has_column(name) for table in [*results, *qrels]):
-            results[0].resolve(name)  # Refuses it, and lists the columns.
+            results[0].resolve(name)  # This refuses the name, and lists the columns.
     pooled = pool_results(grader, results, qrels, queries, columns, depth)
     if left_out := pooled.left_out:
         notice(f"Queries without any rating are left out: {len(left_out):,}, such as {left_out[0]!r}.")
@@ -211,22 +283,22 @@ def _check(results: Sequence[Table], depth: int) -> None:
         raise InputError(f"{empty[0]} has no results.")
 
 
-def _as_trec_eval(pool: Pool) -> np.ndarray | None:
-    """nDCG, as engines by queries. Unrated results are irrelevant, and a query without any rating is left out."""
+def _as_trec_eval(pool: ResultPool) -> np.ndarray | None:
+    """Return each engine's nDCG by query. Unrated results are irrelevant, and a wholly unrated query is left out."""
     if pool.basis not in (Basis.RATED, Basis.PARTLY_RATED) or pool.unrated.all():
         return None
     return pool.ndcg(0)[:, np.unique(pool.queries[~pool.unrated])]
 
 
-def _mean_scores(pool: Pool, scores: np.ndarray) -> np.ndarray:
-    """Of the results within the depth, as engines by queries."""
+def _mean_scores(pool: ResultPool, scores: np.ndarray) -> np.ndarray:
+    """Return each engine's mean score by query, over its results within the depth."""
     shown = pool.discounts > 0
     totals = np.array([np.bincount(pool.queries, np.where(rows, scores, 0)) for rows in shown])
     counts = np.array([np.bincount(pool.queries, rows) for rows in shown])
     return totals / np.where(counts > 0, counts, np.nan)
 
 
-def _verdict(names: list[str], basis: Basis, estimated: Estimate, trec: np.ndarray | None) -> Verdict:
+def _verdict(names: list[str], basis: Basis, estimated: NdcgEstimate, trec: np.ndarray | None) -> Verdict:
     (low, high), gaps = estimated.interval, estimated.by_query[0] - estimated.by_query[1]
     better = names[0] if low > _TIE else names[1] if high < -_TIE else None
     return Verdict(

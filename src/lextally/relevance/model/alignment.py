@@ -1,6 +1,6 @@
-"""Where each word of one text falls in another, exactly or nearly.
+"""Finding each word of one text in another, exactly or nearly.
 
-Nearness is the Dice coefficient of the two words' letter bigrams, which are held as sets of 128 bits.
+The similarity of two words is the Dice coefficient of their letter bigrams, which are held as sets of 128 bits.
 """
 
 from dataclasses import dataclass
@@ -10,9 +10,6 @@ import numpy as np
 
 from lextally.runtime.kernels import bare_kernel, inline
 from lextally.text.tokens import Tokens
-
-NEAR = 0.5  # The similarity above which a word counts as nearly found.
-_MAX_NEAR_WORDS = 40  # Words of a text that are compared with every word of the other. Later ones only match exactly.
 
 
 @inline
@@ -30,6 +27,7 @@ def _align(
     field: np.ndarray,
     field_offsets: np.ndarray,
     bigrams: np.ndarray,
+    near_words: int,
     firsts: np.ndarray,
     counts: np.ndarray,
     places: np.ndarray,
@@ -46,7 +44,7 @@ def _align(
             uses[at] = counts[word]
             places[at] = firsts[word] if counts[word] else -1
             best = np.float32(counts[word] > 0)
-            if not counts[word] and at - query_offsets[row] < _MAX_NEAR_WORDS:
+            if not counts[word] and at - query_offsets[row] < near_words:
                 low, high, size = bigrams[word, 0], bigrams[word, 1], bigrams[word, 2]
                 for other in words:
                     shared = _bit_count(low & bigrams[other, 0]) + _bit_count(high & bigrams[other, 1])
@@ -60,18 +58,21 @@ def _align(
 class Alignment:
     """Each array has a row for each field, and a column for each token of the texts that were sought."""
 
-    places: np.ndarray  # The word's first place in the field, or -1.
-    uses: np.ndarray
+    places: np.ndarray  # This is the word's first place in the field, or -1.
+    uses: np.ndarray  # The field has the word this many times.
     found: np.ndarray
-    similarity: np.ndarray  # To the nearest word of the field.
+    similarity: np.ndarray  # The field's nearest word is this similar.
 
 
-def align(sought: Tokens, fields: list[Tokens], bigrams: np.ndarray) -> Alignment:
-    """`bigrams` has a row for each word: the two halves of its set of letter bigrams, and the size of that set."""
+def align(sought: Tokens, fields: list[Tokens], bigrams: np.ndarray, near_words: int) -> Alignment:
+    """Find the words of each sought text in the same row of each field.
+
+    `bigrams` has a row for each word: the two halves of its set of letter bigrams, and the size of that set.
+    """
     shape = len(fields), len(sought.ids)
     places, uses, similarity = np.empty(shape, np.int32), np.empty(shape, np.int32), np.empty(shape, np.float32)
     firsts, counts = np.zeros((2, len(bigrams)), np.int32)
     for at, field in enumerate(fields):
         texts = sought.ids, sought.offsets, field.ids, field.offsets
-        _align(*texts, bigrams, firsts, counts, places[at], uses[at], similarity[at])
+        _align(*texts, bigrams, near_words, firsts, counts, places[at], uses[at], similarity[at])
     return Alignment(places=places, uses=uses, found=uses > 0, similarity=similarity)

@@ -1,7 +1,7 @@
-"""Why a pair got its grade, in a few plain reasons that add up from the base to the score.
+"""Explaining a pair's grade in a few plain reasons, whose effects add up from the base to the score.
 
-The linear regressors' effects are exact, and each step down a tree is put down to the feature that it asked about
-(Saabas, 2014). Features that say the same thing share their credit at random, so they are summed by topic.
+The linear regressors' effects are exact, and each step down a tree is credited to the feature that it tested (Saabas,
+2014). Features that say the same thing share their credit at random, so their effects are summed by aspect.
 """
 
 from collections import defaultdict
@@ -11,20 +11,19 @@ from itertools import compress, pairwise
 
 import numpy as np
 
-from lextally.relevance.model.alignment import NEAR
-from lextally.relevance.model.batch import Batch, Topic
+from lextally.relevance.model.batch import Aspect, Batch
 from lextally.relevance.model.grader import Grader
 from lextally.runtime.results import Result
 
 MATCHED, MISSING, PHRASE = "words matched", "words missing", "phrase"
 OTHER_WORDS, MEANING, RATINGS = "other words in the product", "meaning", "similar rated products"
 SPELLING = "corrected spelling"
-_SMALLEST_EFFECT = 0.002  # As a share of the scale.
+_SMALLEST_EFFECT = 0.002  # A reason is shown if its effect is at least this share of the scale.
 
 
 @dataclass(frozen=True)
 class FieldMatch:
-    """The query's words that one field has and lacks."""
+    """One field, with the words of the query that it has (`matched`) and lacks (`missing`)."""
 
     name: str
     text: str
@@ -33,101 +32,96 @@ class FieldMatch:
 
 
 @dataclass(frozen=True)
-class Reason:
+class GradeReason:
     feature: str
     effect: float
 
 
 @dataclass(frozen=True)
-class Explanation(Result):
-    """`base` plus the effects of the reasons is the score."""
+class GradeExplanation(Result):
+    """The reasons for one pair's grade.
+
+    Attributes
+    ----------
+    query, mended_query : str
+        The query as it was given, and as it was read after cleaning and spelling correction.
+    prediction : int, float or str
+        The grade.
+    score, base : float
+        The expected grade, and that of an average pair. `base` plus the reasons' effects is `score`.
+    seen_query : bool
+        True if the training rows had the query.
+    missing : list of str
+        The query's words that no field has.
+    fields : list of FieldMatch
+        Each has a `name`, a `text`, and its `matched` and `missing` words.
+    reasons : list of GradeReason
+        Each has a `feature` and an `effect`. The largest comes first.
+    """
 
     query: str
-    mended_query: str  # As it was read: cleaned, and with its spelling corrected.
+    mended_query: str
     prediction: int | float | str
     score: float
     seen_query: bool
-    missing: list[str]  # From every field.
+    missing: list[str]
     fields: list[FieldMatch]
     base: float
-    reasons: list[Reason]  # The largest first.
+    reasons: list[GradeReason]
 
 
-@dataclass(frozen=True)
-class _Facts:
-    """What anyone can see in a pair. A reason must not contradict it."""
-
-    matched: bool  # Some field has a word of the query, or nearly.
-    missing: bool  # The main field lacks one.
-    phrase: bool  # Two of them stand side by side as in the query...
-    scattered: bool  # ...or several are there, but not all of them so.
-    other_words: bool
-    embedded: bool
-
-    @classmethod
-    def of(cls, batch: Batch) -> "_Facts":
-        found, query = batch.query_in_fields.found, batch.pairs.query.ids.tolist()
-        bigrams = set(pairwise(query))
-        shared = bigrams & {bigram for field in batch.pairs.fields for bigram in pairwise(field.ids.tolist())}
-        return cls(
-            matched=bool((batch.query_in_fields.similarity > NEAR).any()),
-            missing=not found[0].all(),
-            phrase=bool(shared),
-            scattered=shared != bigrams and batch.found_anywhere.sum() > 1,
-            other_words=not set(batch.tokens.ids.tolist()) <= set(query),
-            embedded=batch.embedded is not None,
-        )
-
-    def allow(self, topic: Topic, effect: float) -> str | None:
-        """The reason under which a topic's effect is shown, or None if one of its sign would make no sense."""
-        if effect > 0:
-            reasons = {
-                Topic.QUERY_WORDS: (MATCHED, self.matched),
-                Topic.PHRASE: (PHRASE, self.phrase),
-                Topic.OTHER_WORDS: (OTHER_WORDS, False),  # To gain by having few of them is to match closely.
-                Topic.MEANING: (MEANING, self.matched or self.embedded),
-            }
-        else:
-            reasons = {
-                Topic.QUERY_WORDS: (MISSING, self.missing),
-                Topic.PHRASE: (PHRASE, self.scattered),
-                Topic.OTHER_WORDS: (OTHER_WORDS, self.other_words),
-                Topic.MEANING: (MEANING, self.missing or (self.other_words and self.embedded)),
-            }
-        reason, sensible = reasons.get(topic, (RATINGS, True))
-        return reason if sensible else None
+def _sensible_reasons(batch: Batch) -> dict[tuple[Aspect, bool], str]:
+    """Name the reason for each aspect's gain (True) or loss (False), except where the pair plainly contradicts it."""
+    aligned, query = batch.query_in_fields, batch.pairs.query.ids.tolist()
+    bigrams = set(pairwise(query))
+    shared = bigrams & {bigram for field in batch.pairs.fields for bigram in pairwise(field.ids.tolist())}
+    matched, missing = (aligned.similarity > batch.constants.near_similarity).any(), not aligned.found[0].all()
+    other_words, embedded = not set(batch.tokens.ids.tolist()) <= set(query), batch.embedded is not None
+    # Other words never gain, because to have few of them is to match the query closely.
+    cases = [
+        (Aspect.QUERY_WORDS, True, MATCHED, matched),
+        (Aspect.QUERY_WORDS, False, MISSING, missing),
+        (Aspect.PHRASE, True, PHRASE, bool(shared)),
+        (Aspect.PHRASE, False, PHRASE, shared != bigrams and batch.found_anywhere.sum() > 1),
+        (Aspect.OTHER_WORDS, False, OTHER_WORDS, other_words),
+        (Aspect.MEANING, True, MEANING, matched or embedded),
+        (Aspect.MEANING, False, MEANING, missing or (other_words and embedded)),
+        (Aspect.RATINGS, True, RATINGS, True),
+        (Aspect.RATINGS, False, RATINGS, True),
+    ]
+    return {(aspect, gains): reason for aspect, gains, reason, sensible in cases if sensible}
 
 
-def _plain_reasons(effects: dict[Topic, float], total: float, facts: _Facts) -> dict[str, float]:
-    """Reasons that sum to `total`."""
-    # What the topics leave over, such as the clipping of the score to the scale, is shared out by their size.
+def _plain_reasons(effects: dict[Aspect, float], total: float, batch: Batch) -> dict[str, float]:
+    """Turn the aspects' effects into reasons that sum to `total`."""
+    # What the aspects leave over, such as the clipping of the score to the scale, is shared out by their size.
     size = sum(map(abs, effects.values()))
     if not size:
         return {RATINGS: total}
     rest = (total - sum(effects.values())) / size
-    effects = {topic: effects.get(topic, 0) + rest * abs(effects.get(topic, 0)) for topic in Topic}
+    effects = {aspect: effects.get(aspect, 0) + rest * abs(effects.get(aspect, 0)) for aspect in Aspect}
 
-    # Phrases and cosines also count the query's words. Where one has nothing to say of its own, that is what it did.
+    # Phrases and cosines also count the query's words, so an effect that makes no sense as theirs goes to those words.
     reasons: dict[str, float] = defaultdict(float)
-    of_words = effects.pop(Topic.QUERY_WORDS)
-    for topic, effect in effects.items():
-        if reason := facts.allow(topic, effect):
+    sensible, of_words = _sensible_reasons(batch), effects.pop(Aspect.QUERY_WORDS)
+    for aspect, effect in effects.items():
+        if reason := sensible.get((aspect, effect > 0)):
             reasons[reason] += effect
         else:
             of_words += effect
-    reason = facts.allow(Topic.QUERY_WORDS, of_words) or facts.allow(Topic.OTHER_WORDS, of_words) or RATINGS
-    reasons[reason] += of_words
+    fallback = sensible.get((Aspect.OTHER_WORDS, of_words > 0), RATINGS)
+    reasons[sensible.get((Aspect.QUERY_WORDS, of_words > 0), fallback)] += of_words
     return reasons
 
 
-def _largest_first(effects: dict[str, float], smallest: float) -> list[Reason]:
-    """An effect too small to show goes to the largest."""
+def _largest_first(effects: dict[str, float], smallest: float) -> list[GradeReason]:
+    """Sort the reasons by size. An effect that is too small to show is added to the largest."""
     first, *others = sorted(effects.items(), key=lambda item: -abs(item[1]))
-    shown = [Reason(name, effect) for name, effect in others if abs(effect) >= smallest]
-    return [Reason(first[0], sum(effects.values()) - sum(reason.effect for reason in shown)), *shown]
+    shown = [GradeReason(name, effect) for name, effect in others if abs(effect) >= smallest]
+    return [GradeReason(first[0], sum(effects.values()) - sum(reason.effect for reason in shown)), *shown]
 
 
-def explain(grader: Grader, query: str, fields: Sequence[str]) -> Explanation:
+def explain(grader: Grader, query: str, fields: Sequence[str]) -> GradeExplanation:
     table, scale = grader.table(query, fields), grader.scale
     features, (query, *texts) = grader.featurizer(table), table.frame.row(0)
     graded, batch = grader.grade_features(features), features.batch
@@ -138,11 +132,11 @@ def explain(grader: Grader, query: str, fields: Sequence[str]) -> Explanation:
 
     stack, row = grader.stacks(features)[0]
     score, base = round(float(graded.scores[0]), 6), stack.base(scale)
-    undiscounted = float(stack.scores(features, row, scale)[0]) if features.doubt[0] else score
-    effects = _plain_reasons(stack.effects(features, scale), undiscounted - base, _Facts.of(batch))
+    undiscounted = float(stack.scores(features, row, scale)[0]) if features.unconfirmed[0] else score
+    effects = _plain_reasons(stack.effects(features, scale), undiscounted - base, batch)
     effects[SPELLING] = score - undiscounted
     found = dict(zip(grader.featurizer.names[1:], batch.query_in_fields.found, strict=True))
-    return Explanation(
+    return GradeExplanation(
         query=query,
         mended_query=" ".join(words),
         prediction=scale.predictions(graded.scores, graded.steps).tolist()[0],

@@ -12,9 +12,9 @@ import polars as pl
 from lextally.io.containers import as_table
 from lextally.io.modelfile import SavedModel, save_model, saved_size
 from lextally.io.tables.table import Table
-from lextally.relevance.data.ratings import Columns
-from lextally.relevance.model.features import Features, Featurizer
-from lextally.relevance.model.ranker import Ranker
+from lextally.relevance.model.features import FeatureBatch, Featurizer
+from lextally.relevance.model.pairs import PairColumns
+from lextally.relevance.model.ranker import SearchRanker
 from lextally.relevance.model.scale import Scale
 from lextally.relevance.model.segments import find_keys
 from lextally.relevance.model.stack import Stack, discount_spelling
@@ -27,14 +27,14 @@ _BLOCK_ROWS = 8192
 
 @dataclass(frozen=True, eq=False)
 class Graded:
-    """A value for each row."""
+    """Each array has a value for each graded row."""
 
     scores: np.ndarray
-    steps: np.ndarray  # The grade's place on the scale.
+    steps: np.ndarray  # This is the grade's place on the scale.
     query_keys: np.ndarray
     keys: np.ndarray
-    seen: np.ndarray  # Whether the training rows had the query...
-    trained: np.ndarray  # ...or the very row.
+    seen: np.ndarray  # The training rows had this query.
+    trained: np.ndarray  # They had this very row.
 
     @classmethod
     def concatenate(cls, parts: Sequence["Graded"]) -> "Graded":
@@ -45,16 +45,16 @@ class Graded:
 class Grader:
     kind: ClassVar[str] = "relevance"
 
-    columns: Columns
+    columns: PairColumns
     scale: Scale
     featurizer: Featurizer
     unseen: Stack
-    seen: Stack | None  # None if hardly any training query had several rows.
-    about: dict[str, Any]  # How it was trained, and how it scored then.
-    ranker: Ranker = field(default_factory=Ranker)
+    seen: Stack | None  # This is None if hardly any training query had several rows.
+    about: dict[str, Any]  # This tells how it was trained, and how it scored then.
+    ranker: SearchRanker = field(default_factory=SearchRanker)
 
     def table(self, query: str, fields: Sequence[str]) -> Table:
-        """One pair as a table. Fields left off the end are empty."""
+        """Make a table of one pair. Fields that are left off the end are empty."""
         if len(fields) > len(self.columns.text):
             raise InputError(
                 f"This model takes a query and then {', '.join(self.columns.text)}, but {len(fields)} fields were "
@@ -65,28 +65,29 @@ class Grader:
         )
 
     def renamed(self, table: Table, query: str | None, text: Sequence[str] | None) -> Table:
-        """A table whose columns go by other names, under the model's names."""
+        """Give the model's names to a table's columns, where they go by other names."""
         theirs = self.columns.renamed(query, text).names
         cells = {our: table.column(their) for our, their in zip(self.columns.names, theirs, strict=True)}
         return replace(table, frame=pl.DataFrame(cells))
 
-    def stacks(self, features: Features) -> list[tuple[Stack, np.ndarray]]:
-        """Each stack that is needed, with the numbers of its rows."""
+    def stacks(self, features: FeatureBatch) -> list[tuple[Stack, np.ndarray]]:
+        """Return each stack that the batch needs, with the numbers of its rows."""
         if self.seen is None:
             return [(self.unseen, np.arange(len(features.measures)))]
         known = features.similarities.has_neighbours if features.similarities else self._has_query(features)
         shares = [(self.seen, known.nonzero()[0]), (self.unseen, (~known).nonzero()[0])]
         return [(stack, rows) for stack, rows in shares if len(rows)]
 
-    def _has_query(self, features: Features) -> np.ndarray:
+    def _has_query(self, features: FeatureBatch) -> np.ndarray:
         return find_keys(self.featurizer.queries, features.batch.pairs.query_keys) >= 0
 
-    def grade_features(self, features: Features) -> Graded:
+    def grade_features(self, features: FeatureBatch) -> Graded:
         pairs = features.batch.pairs
         scores, steps = np.zeros(len(pairs)), np.zeros(len(pairs), int)
         for stack, rows in self.stacks(features):
-            scores[rows] = discount_spelling(stack.scores(features, rows, self.scale), features.doubt[rows], self.scale)
-            steps[rows] = stack.cuts.searchsorted(scores[rows])
+            undiscounted, constants = stack.scores(features, rows, self.scale), self.featurizer.constants
+            scores[rows] = discount_spelling(undiscounted, features.unconfirmed[rows], self.scale, constants)
+            steps[rows] = stack.thresholds.searchsorted(scores[rows])
         return Graded(
             scores=scores,
             steps=steps,
@@ -109,21 +110,19 @@ class Grader:
         return {"prediction": self.scale.predictions(graded.scores, graded.steps), "score": graded.scores.round(6)}
 
     def describe(self) -> str:
-        """In a few words, for a report."""
+        """Describe the grader in a few words, for a report."""
         kind = "a baseline grader" if self.about["method"] == "baseline" else "a grader"
         words = f"{kind} of {' and '.join(self.columns.text)}, trained on {self.about['rows']:,} rows"
-        embedding = self.featurizer.embedding
-        return f"{words} with {embedding.to_saved()[0]['source']}" if embedding else words
+        return f"{words} with {self.featurizer.embedding_source}" if self.featurizer.embedding else words
 
     def info(self) -> dict[str, Any]:
-        embedding = self.featurizer.embedding
         return {
             "kind": self.kind,
             **asdict(self.columns),
             "grades": self.scale.names,
             "continuous": self.scale.continuous,
             "cleaning": list(self.featurizer.tokenizer.steps),
-            "embedding": embedding.to_saved()[0]["source"] if embedding else None,
+            "embedding": self.featurizer.embedding_source,
             "queries": len(self.featurizer.queries),
             **self.about,
         }
@@ -146,7 +145,7 @@ class Grader:
         with saved.checking():
             featurizer, scale = Featurizer.from_saved(saved), Scale.from_meta(saved.meta["scale"])
             named = saved.meta["columns"]
-            columns = Columns(query=named["query"], text=tuple(named["text"]), grade=named["grade"])
+            columns = PairColumns(query=named["query"], text=tuple(named["text"]), grade=named["grade"])
             saved.require(sorted(columns.names) == sorted(featurizer.names), "its columns differ")
             layout, neighbours = featurizer.layout(), len(featurizer.neighbours or ())
             return cls(
@@ -156,12 +155,12 @@ class Grader:
                 unseen=Stack.from_saved(saved, "unseen", layout, neighbours, scale),
                 seen=Stack.from_saved(saved, "seen", layout, neighbours, scale) if saved.has("seen.ridge") else None,
                 about=_in_present_shape(saved.meta["about"], featurizer),
-                ranker=Ranker.from_saved(saved),
+                ranker=SearchRanker.from_saved(saved),
             )
 
 
 def _in_present_shape(about: dict[str, Any], featurizer: Featurizer) -> dict[str, Any]:
-    """Format 1 has a sentence for `held_out`, with the scores beside it, and no settings."""
+    """Convert the facts of format 1, whose `held_out` is a sentence with the scores beside it, and has no settings."""
     if not isinstance(about["held_out"], str):
         return dict(about)
     kappas = {name: about[name] for name in ("kappa_seen", "kappa_unseen") if name in about}

@@ -11,31 +11,28 @@ import numpy as np
 
 from lextally.counts.overlap import count_overlap
 from lextally.counts.weighting import bm25_tf
-from lextally.relevance.model.alignment import NEAR
-from lextally.relevance.model.batch import Batch, Embedded, Topic
+from lextally.relevance.model.batch import Aspect, Batch, Embedded
 from lextally.relevance.model.segments import Segments, dot_rows, dot_runs
 
 Values = dict[str, np.ndarray]
-Couple = tuple[int, int]  # Two columns. The query's is 0.
-
-_PAIRED_FIELDS = 4  # Every field meets the query, but pairs of fields grow with the square of their number.
+ColumnPair = tuple[int, int]  # The query is column 0.
 
 
 class Measures(NamedTuple):
-    """Some measures of one text or couple of texts. Each has a value for each row."""
+    """These measures describe one column, or compare two. Each has a value for each row."""
 
-    topic: Topic
+    aspect: Aspect
     subject: str
     values: Values
 
 
 def measure(batch: Batch, names: Sequence[str], mean_lengths: Sequence[float]) -> Iterator[Measures]:
-    """`names` are those of the query's column and then of the fields."""
+    """Yield all the measures of a batch. `names` has the query's column and then the fields."""
     fields = range(1, len(names))
-    couples = [(0, field) for field in fields] + list(combinations(fields[:_PAIRED_FIELDS], 2))
+    compared = [(0, field) for field in fields] + list(combinations(fields[: batch.constants.paired_fields], 2))
     yield from _sizes(batch, names)
-    yield from _ngram_overlap(batch, names, couples)
-    yield from _cosines(batch, names, couples)
+    yield from _ngram_overlap(batch, names, compared)
+    yield from _cosines(batch, names, compared)
     yield from _word_matches(batch, names, mean_lengths)
     if batch.embedded:
         yield from _meaning(batch, batch.embedded, names)
@@ -46,7 +43,7 @@ def _share(part: np.ndarray, whole: np.ndarray) -> np.ndarray:
 
 
 def _pick(values: Values, at: int) -> Values:
-    """One field's or couple's part of measures that were taken for all at once."""
+    """Take one column's values from measures that were computed for all columns at once."""
     return {name: value[at] for name, value in values.items()}
 
 
@@ -59,22 +56,22 @@ def _sizes(batch: Batch, names: Sequence[str]) -> Iterator[Measures]:
     }
     sizes = {name: value.reshape(len(names), len(batch.pairs)) for name, value in sizes.items()}
     for at, name in enumerate(names):
-        yield Measures(Topic.QUERY_WORDS if at == 0 else Topic.OTHER_WORDS, name, _pick(sizes, at))
+        yield Measures(Aspect.QUERY_WORDS if at == 0 else Aspect.OTHER_WORDS, name, _pick(sizes, at))
     rarest = batch.query_segments.max(words.idf[batch.pairs.query.ids])
-    yield Measures(Topic.QUERY_WORDS, names[0], {"rarest word": rarest})
+    yield Measures(Aspect.QUERY_WORDS, names[0], {"rarest word": rarest})
 
 
-def _ngram_overlap(batch: Batch, names: Sequence[str], couples: list[Couple]) -> Iterator[Measures]:
+def _ngram_overlap(batch: Batch, names: Sequence[str], compared: list[ColumnPair]) -> Iterator[Measures]:
     units, rows = ("words", "bigrams", "trigrams"), len(batch.pairs)
-    firsts, seconds = np.array(couples).T[:, :, None] * rows + np.arange(rows)
+    firsts, seconds = np.array(compared).T[:, :, None] * rows + np.arange(rows)
     grams = count_overlap(batch.tokens, firsts, seconds, np.arange(1, len(units) + 1)[:, None, None])
     first_found, second_found = _share(grams.first_found, grams.first), _share(grams.second_found, grams.second)
     jaccard = _share(grams.shared, grams.union)
     dice = _share(2 * grams.shared, grams.first_distinct + grams.second_distinct)
     for order, unit in enumerate(units):
-        with_query = Topic.QUERY_WORDS if unit == "words" else Topic.PHRASE
-        for couple, (a, b) in enumerate(couples):
-            at = order, couple
+        with_query = Aspect.QUERY_WORDS if unit == "words" else Aspect.PHRASE
+        for pair, (a, b) in enumerate(compared):
+            at = order, pair
             values = {
                 f"shared {unit}": grams.second_found[at],
                 f"distinct shared {unit}": grams.shared[at],
@@ -83,23 +80,23 @@ def _ngram_overlap(batch: Batch, names: Sequence[str], couples: list[Couple]) ->
                 f"Jaccard of {unit}": jaccard[at],
                 f"Dice of {unit}": dice[at],
             }
-            yield Measures(with_query if a == 0 else Topic.OTHER_WORDS, f"{names[a]} and {names[b]}", values)
+            yield Measures(with_query if a == 0 else Aspect.OTHER_WORDS, f"{names[a]} and {names[b]}", values)
 
 
-def _cosines(batch: Batch, names: Sequence[str], couples: list[Couple]) -> Iterator[Measures]:
-    for a, b in couples:
+def _cosines(batch: Batch, names: Sequence[str], compared: list[ColumnPair]) -> Iterator[Measures]:
+    for a, b in compared:
         first, second, subject = batch.columns[a], batch.columns[b], f"{names[a]} and {names[b]}"
         spelling = {
             "word cosine": dot_rows(first.tfidf, second.tfidf),
             "character cosine": dot_rows(first.trigrams, second.trigrams),
         }
         latent = {"SVD cosine": dot_rows(first.svd, second.svd)}
-        yield Measures(Topic.QUERY_WORDS if a == 0 else Topic.OTHER_WORDS, subject, spelling)
-        yield Measures(Topic.MEANING if a == 0 else Topic.OTHER_WORDS, subject, latent)
+        yield Measures(Aspect.QUERY_WORDS if a == 0 else Aspect.OTHER_WORDS, subject, spelling)
+        yield Measures(Aspect.MEANING if a == 0 else Aspect.OTHER_WORDS, subject, latent)
 
 
 def _word_matches(batch: Batch, names: Sequence[str], mean_lengths: Sequence[float]) -> Iterator[Measures]:
-    """The query's words in each field; the main field's in the query; and the query's in any field."""
+    """Measure the query's words in each field, the main field's words in the query, and the query's in any field."""
     query, main, aligned = batch.pairs.query, batch.pairs.fields[0], batch.query_in_fields
     found = np.concatenate([aligned.found, batch.found_anywhere[None]])
     similarity = np.concatenate([aligned.similarity, aligned.similarity.max(axis=0, keepdims=True)])
@@ -107,18 +104,18 @@ def _word_matches(batch: Batch, names: Sequence[str], mean_lengths: Sequence[flo
     lengths = batch.tokens.lengths.reshape(len(names), len(query))[1:]
     bm25, placement = _bm25(batch, lengths, mean_lengths), _placement(batch, lengths)
     for at, name in enumerate(names[1:]):
-        yield Measures(Topic.QUERY_WORDS, f"{names[0]} in {name}", _pick(coverage, at) | {"BM25": bm25[at]})
-        yield Measures(Topic.OTHER_WORDS, f"{names[0]} in {name}", _pick(placement, at))
+        yield Measures(Aspect.QUERY_WORDS, f"{names[0]} in {name}", _pick(coverage, at) | {"BM25": bm25[at]})
+        yield Measures(Aspect.OTHER_WORDS, f"{names[0]} in {name}", _pick(placement, at))
     reverse = batch.main_in_query
     extra = _coverage(batch, main.ids, batch.main_segments, reverse.found[0], reverse.similarity[0])
-    yield Measures(Topic.OTHER_WORDS, f"{names[1]} in {names[0]}", extra)
+    yield Measures(Aspect.OTHER_WORDS, f"{names[1]} in {names[0]}", extra)
     if len(batch.pairs.fields) > 1:
-        yield Measures(Topic.QUERY_WORDS, f"{names[0]} in any field", _pick(coverage, -1))
+        yield Measures(Aspect.QUERY_WORDS, f"{names[0]} in any field", _pick(coverage, -1))
 
 
 def _coverage(batch: Batch, ids: np.ndarray, texts: Segments, found: np.ndarray, similarity: np.ndarray) -> Values:
-    """How much of each text was found or nearly found, by count and by IDF."""
-    idf, missing = batch.words.idf[ids], ~found
+    """Measure how much of each text was found or nearly found, by count and by IDF."""
+    idf, missing, near = batch.words.idf[ids], ~found, similarity > batch.constants.near_similarity
     missing_idf = np.where(missing, idf, 0)
     missed, total = texts.sum(missing_idf), texts.sum(idf)
     return {
@@ -130,7 +127,7 @@ def _coverage(batch: Batch, ids: np.ndarray, texts: Segments, found: np.ndarray,
         "rarest shared word": texts.max(idf - missing_idf),
         "mean likeness of words": _share(texts.sum(similarity), texts.lengths),
         "worst likeness of a word": texts.min(similarity),
-        "share of rarity nearly found": _share(texts.sum(np.where(similarity > NEAR, idf * similarity, 0)), total),
+        "share of rarity nearly found": _share(texts.sum(np.where(near, idf * similarity, 0)), total),
         "likeness of the first word": texts.first(similarity),
         "likeness of the last word": texts.last(similarity),
     }
@@ -138,12 +135,13 @@ def _coverage(batch: Batch, ids: np.ndarray, texts: Segments, found: np.ndarray,
 
 def _bm25(batch: Batch, lengths: np.ndarray, mean_lengths: Sequence[float]) -> np.ndarray:
     queries, means = batch.query_segments, np.maximum(mean_lengths, 1e-9)[:, None]
-    tf = bm25_tf(batch.query_in_fields.uses, lengths.take(queries.rows, axis=1), means)
+    k1, b = batch.constants.measure_k1, batch.constants.measure_b
+    tf = bm25_tf(batch.query_in_fields.uses, lengths.take(queries.rows, axis=1), means, k1, b)
     return queries.sum(batch.words.idf[batch.pairs.query.ids] * tf)
 
 
 def _placement(batch: Batch, lengths: np.ndarray) -> Values:
-    """Where in each field the query's words are. A title names its product early, and an accessory's late."""
+    """Measure where the query's words fall in each field. An accessory's title tends to name the product late."""
     queries, places, found = batch.query_segments, batch.query_in_fields.places, batch.query_in_fields.found
     positions, matches = places + 1, queries.sum(found)  # A missing word has position 0.
     first = queries.min(np.where(found, places, lengths.take(queries.rows, axis=1)))
@@ -162,8 +160,8 @@ def _meaning(batch: Batch, vectors: Embedded, names: Sequence[str]) -> Iterator[
         "embedding cosine": dot_rows(vectors.query, vectors.main),
         "embedding cosine, as mended": dot_rows(vectors.corrected, vectors.main),
     }
-    yield Measures(Topic.MEANING, f"{names[0]} and {names[1]}", cosines)
-    # How near each word of the query is to the main field, weighted by how much of the query's meaning it holds.
+    yield Measures(Aspect.MEANING, f"{names[0]} and {names[1]}", cosines)
+    # Each query word's cosine with the main field is weighted by how much of the query's meaning the word holds.
     queries, offsets = batch.query_segments, batch.pairs.query.offsets
     near = dot_runs(vectors.main, vectors.words, offsets[:-1], offsets)
     weight = np.maximum(dot_runs(vectors.query, vectors.words, offsets[:-1], offsets), 0) ** 2
@@ -176,4 +174,4 @@ def _meaning(batch: Batch, vectors: Embedded, names: Sequence[str]) -> Iterator[
         "share of meaning missing": _share(queries.sum(missing_weight), total),
         "distance of missing words": queries.sum(missing_weight * (1 - near)),
     }
-    yield Measures(Topic.MEANING, f"{names[0]} in {names[1]}, embedded", words)
+    yield Measures(Aspect.MEANING, f"{names[0]} in {names[1]}, embedded", words)

@@ -1,4 +1,4 @@
-"""How similar a row is to its neighbours: the training rows of the same query. Nothing here looks at a grade."""
+"""Comparing a row with its neighbours, which are the training rows of the same query. No grade is used here."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -9,19 +9,18 @@ from lextally.counts.features import word_counts
 from lextally.io.modelfile import SavedModel
 from lextally.learn.matrix import Matrix
 from lextally.relevance.model.batch import Batch
+from lextally.relevance.model.constants import Constants
 from lextally.relevance.model.pairs import Pairs
-from lextally.relevance.model.segments import Vectors, dot_runs, find_keys, running_total
-from lextally.relevance.model.wordstats import BatchWords, WordStats
+from lextally.relevance.model.segments import Vectors, are_indices, are_offsets, dot_runs, find_keys, running_total
+from lextally.relevance.model.wordstats import WordStats
 from lextally.runtime.threads import map_threads
 from lextally.text.tokens import Tokens
 
-MAX_NEIGHBOURS = 64  # For one query. With this cap, the work for a row does not grow with the size of its query.
-_PATTERN_WORDS = 6
-_THREADED_COMPARISONS = 5_000  # Fewer take less time than starting the threads.
+_THREADED_COMPARISONS = 5_000  # Fewer comparisons take less time than starting the threads.
 
 
 def _views(batch: Batch) -> dict[str, Vectors]:
-    """The ways of comparing two rows of a query. In each, a row has length 1 or 0."""
+    """Return the vectors by which two rows of a query are compared. In each view, a row has length 1 or 0."""
     main, *others = batch.columns[1:]
     views: dict[str, Vectors] = {
         "words": main.training_tfidf,
@@ -40,46 +39,49 @@ def _views(batch: Batch) -> dict[str, Vectors]:
 
 
 def _match_pattern(batch: Batch) -> np.ndarray:
-    """Rows whose dot product is the share of the query's words that both found, or both missed.
+    """Make vectors whose dot product is the share of the query's words that two rows both found, or both missed.
 
     Each word is a unit vector: along one axis if the main field has it, along the other if no field has it, and
     between them if only another field does.
     """
-    queries = batch.query_segments
+    queries, max_words = batch.query_segments, batch.constants.pattern_words
     places = np.arange(len(queries.rows)) - queries.offsets[queries.rows]
-    kept = places < _PATTERN_WORDS
-    in_main = batch.query_in_fields.similarity[0] > 0.6
+    kept = places < max_words
+    in_main = batch.query_in_fields.similarity[0] > batch.constants.pattern_similarity
     angles = np.where(in_main, 0, np.where(batch.found_anywhere, np.pi / 3, np.pi / 2))[kept]
     rows, axes = queries.rows[kept], 2 * places[kept]
-    pattern = np.zeros((len(batch.pairs), 2 * _PATTERN_WORDS), np.float32)
+    pattern = np.zeros((len(batch.pairs), 2 * max_words), np.float32)
     pattern[rows, axes], pattern[rows, axes + 1] = np.cos(angles), np.sin(angles)
-    words = np.maximum(np.minimum(queries.lengths, _PATTERN_WORDS), 1)
+    words = np.maximum(np.minimum(queries.lengths, max_words), 1)
     return pattern / np.sqrt(words, dtype=np.float32)[:, None]
 
 
 @dataclass(frozen=True, eq=False)
 class Similarities:
-    """Row `r` against the neighbours from `firsts[r]` on is `values[view, bounds[r]:bounds[r + 1]]`."""
+    """The cosines of row `r` with its neighbours, from `firsts[r]` on, are `values[view, bounds[r]:bounds[r + 1]]`."""
 
     views: list[str]
     firsts: np.ndarray
     bounds: np.ndarray
     values: np.ndarray
-    own: np.ndarray  # The neighbour that is the row itself, or -1.
+    own: np.ndarray  # This is the neighbour that is the row itself, or -1.
+    constants: Constants
 
     @property
     def has_neighbours(self) -> np.ndarray:
-        """Other than the row itself."""
+        """Tell whether each row has a neighbour other than itself."""
         counts = self.bounds[1:] - self.bounds[:-1]
         return np.where(self.own >= 0, counts > 1, counts > 0)
 
-
-def choose_neighbours(pairs: Pairs) -> np.ndarray:
-    """Distinct rows, in order of query. A large query keeps those with the lowest hashes, which is a fair sample."""
-    rows = np.unique(pairs.keys, return_index=True)[1]
-    rows = rows[np.argsort(pairs.query_keys[rows], kind="stable")]
-    queries = pairs.query_keys[rows]
-    return rows[np.arange(len(rows)) - queries.searchsorted(queries) < MAX_NEIGHBOURS]
+    @cached_property
+    def covariance(self) -> np.ndarray:
+        """Return the covariance of each row's error with each neighbour's, where a rating's noise has variance 1."""
+        total = np.full(self.values.shape[1], self.constants.base_covariance, np.float32)
+        for view, cosines in zip(self.views, self.values, strict=True):
+            for _ in range(self.constants.view_squarings.get(view, 0)):
+                cosines = cosines * cosines
+            total += self.constants.view_weights[view] * cosines
+        return total
 
 
 def _id_type(words: int) -> type[np.integer]:
@@ -88,7 +90,7 @@ def _id_type(words: int) -> type[np.integer]:
 
 @dataclass(frozen=True, eq=False)
 class Neighbours:
-    """The training rows that new rows are compared with."""
+    """A model keeps these training rows, in order of query, to compare new rows with."""
 
     pairs: Pairs
     views: dict[str, Vectors]
@@ -99,7 +101,8 @@ class Neighbours:
     @classmethod
     def of(cls, batch: Batch, rows: np.ndarray) -> "Neighbours":
         views = {name: v.take(rows) if isinstance(v, Matrix) else v[rows] for name, v in _views(batch).items()}
-        return cls(batch.pairs.take(rows), views)
+        pairs, fields = batch.pairs, [field.take(rows) for field in batch.pairs.fields]
+        return cls(Pairs.as_typed(pairs.query.take(rows), fields, pairs.query_keys[rows], pairs.keys[rows]), views)
 
     @property
     def embeddings(self) -> np.ndarray | None:
@@ -108,7 +111,7 @@ class Neighbours:
 
     @cached_property
     def _by_key(self) -> tuple[np.ndarray, np.ndarray]:
-        """The sorted keys, and the neighbour that has each. Position -1 gives -1."""
+        """Return the sorted keys, and the neighbour that has each. A last entry maps position -1 to -1."""
         order = np.argsort(self.pairs.keys)
         return self.pairs.keys[order], np.append(order, -1)
 
@@ -123,10 +126,10 @@ class Neighbours:
         values = map_threads(cosines, views) if bounds[-1] > _THREADED_COMPARISONS else list(map(cosines, views))
         keys, order = self._by_key
         own = order[find_keys(keys, batch.pairs.keys)]
-        return Similarities(views=list(views), firsts=firsts, bounds=bounds, values=np.array(values), own=own)
+        return Similarities(list(views), firsts, bounds, np.array(values), own, batch.constants)
 
     def to_saved(self) -> dict[str, np.ndarray]:
-        """The words are saved, and the views made from them again. Embeddings would need the encoder, so they stay."""
+        """Save the words and any embeddings. Loading makes the other views from the words again."""
         arrays = {"queries": self.pairs.query_keys, "keys": self.pairs.keys}
         for column, tokens in enumerate([self.pairs.query, *self.pairs.fields]):
             arrays[f"{column}.words"] = tokens.ids.astype(_id_type(len(tokens.vocabulary)))
@@ -136,26 +139,19 @@ class Neighbours:
         return {f"peers.{name}": array for name, array in arrays.items()}
 
     @classmethod
-    def from_saved(cls, saved: SavedModel, stats: WordStats, columns: int, embedded: bool) -> "Neighbours":
+    def from_saved(cls, saved: SavedModel, stats: WordStats, constants: Constants) -> "Neighbours":
         queries, keys = saved.array("peers.queries", np.uint64), saved.array("peers.keys", np.uint64)
-        size, texts = len(stats.vocabulary), []
-        saved.require(
-            len(keys) == len(queries) > 0 and (queries[1:] >= queries[:-1]).all(), "its rows are out of order"
-        )
-        for column in range(columns):
+        size, texts, in_order = len(stats.vocabulary), [], (queries[1:] >= queries[:-1]).all()
+        saved.require(len(keys) == len(queries) > 0 and in_order, "its rows are out of order")
+        for column in range(len(saved.meta["names"])):
             ids = saved.array(f"peers.{column}.words", _id_type(size)).astype(np.int32)
             offsets = saved.array(f"peers.{column}.offsets", np.int64)
-            saved.require(
-                len(offsets) == len(keys) + 1
-                and (offsets[0], offsets[-1]) == (0, len(ids))
-                and (offsets[1:] >= offsets[:-1]).all()
-                and ((ids >= 0) & (ids < size)).all(),
-                "its rated rows are inconsistent",
-            )
+            consistent = are_offsets(offsets, len(keys), len(ids)) and are_indices(ids, size)
+            saved.require(consistent, "its rated rows are inconsistent")
             texts.append(Tokens(ids, offsets, stats.vocabulary))
         pairs = Pairs.as_typed(texts[0], texts[1:], queries, keys)
-        views = _views(Batch(pairs, BatchWords(stats, stats.vocabulary), None))
-        if embedded:
+        views = _views(Batch(pairs, stats, constants))
+        if saved.meta["embedding"]:
             views["embedding"] = saved.array("peers.embedding", np.float16, 2).astype(np.float32)
             saved.require(len(views["embedding"]) == len(keys), "its embeddings are inconsistent")
         return cls(pairs, views)

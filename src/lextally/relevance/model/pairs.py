@@ -1,4 +1,4 @@
-"""From a table's cells to cleaned, spell-corrected and stemmed words."""
+"""Turning a table's cells into cleaned, spell-corrected and stemmed words."""
 
 import re
 from collections.abc import Sequence
@@ -12,7 +12,9 @@ import polars as pl
 from lextally.counts.hashes import row_hashes
 from lextally.counts.overlap import count_overlap
 from lextally.relevance.model.segments import running_total
-from lextally.relevance.model.spelling import Speller
+from lextally.relevance.model.spelling import QuerySpeller
+from lextally.runtime.errors import InputError, option
+from lextally.text.markup import strip_html
 from lextally.text.tokenizer import Tokenizer
 from lextally.text.tokens import Tokens
 from lextally.text.words import stem
@@ -22,20 +24,37 @@ _DIGIT_EDGE = re.compile(r"(?<=\d)(?=[^\W\d])|(?<=[^\W\d])(?=\d)")
 _FEW_ROWS = 100  # Up to here, a list is quicker to make than a Polars column.
 
 
+@dataclass(frozen=True)
+class PairColumns:
+    query: str
+    text: tuple[str, ...]
+    grade: str | None = None
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        return self.query, *self.text
+
+    def renamed(self, query: str | None, text: Sequence[str] | None) -> "PairColumns":
+        """Return a model's columns under the names that another file gives them."""
+        if text and len(text) != len(self.text):
+            raise InputError(f"This model needs a {option('text')} for each of: {', '.join(self.text)}.")
+        return replace(self, query=query or self.query, text=tuple(text or self.text))
+
+
 def stack_columns(columns: Sequence[Tokens]) -> Tokens:
-    """The documents of one column after another. They must share a vocabulary."""
+    """Put the documents of one column after another. The columns must share a vocabulary."""
     offsets = running_total(np.concatenate([column.offsets[1:] - column.offsets[:-1] for column in columns]))
     return Tokens(np.concatenate([column.ids for column in columns]), offsets, columns[0].vocabulary)
 
 
-def cut_columns(tokens: Tokens, rows: int, count: int) -> list[Tokens]:
-    """The first `count` of some stacked columns, apart again."""
+def split_columns(tokens: Tokens, rows: int, count: int) -> list[Tokens]:
+    """Undo `stack_columns`, and return the first `count` columns."""
     parts = [tokens.offsets[column * rows : (column + 1) * rows + 1] for column in range(count)]
     return [Tokens(tokens.ids[part[0] : part[-1]], part - part[0], tokens.vocabulary) for part in parts]
 
 
 def split_words(tokenizer: Tokenizer, columns: Sequence[pl.Series]) -> Tokens:
-    """Unstemmed words of one column after another. Numbers stand alone: 16GB is 16 GB."""
+    """Tokenise one column after another, without stemming. Numbers stand alone, so 16GB becomes 16 GB."""
     if len(columns[0]) <= _FEW_ROWS:
         tokens = _unstemmed(tokenizer)([cell for column in columns for cell in column.to_list()])
     else:
@@ -45,20 +64,20 @@ def split_words(tokenizer: Tokenizer, columns: Sequence[pl.Series]) -> Tokens:
 
 @lru_cache(8)
 def _unstemmed(tokenizer: Tokenizer) -> Tokenizer:
-    """Kept, because a tokenizer prepares its word lists and replacements at first use."""
+    """The result is cached, because a tokenizer prepares its word lists and replacements at first use."""
     return tokenizer.without("stems")
 
 
 def stem_words(tokenizer: Tokenizer, tokens: Tokens) -> Tokens:
-    """A stem for every token, in the same place."""
+    """Replace every token by its stem. No token is dropped or moved."""
     if "stems" not in tokenizer.steps:
         return tokens
     words = tokens.vocabulary.words
     return tokens.rewrite([short or word for short, word in zip(stem(words, tokenizer.language), words, strict=True)])
 
 
-def correct_queries(speller: Speller, queries: Tokens) -> Tokens:
-    """The queries with their spelling corrected; the very same object if none needs it."""
+def correct_queries(speller: QuerySpeller, queries: Tokens) -> Tokens:
+    """Correct the queries' spelling. If none needs it, the very same object is returned."""
     ids, words = queries.ids.tolist(), queries.vocabulary.words
     numbers: dict[tuple[int, ...], int] = {}
     rows = [numbers.setdefault(tuple(ids[a:b]), len(numbers)) for a, b in pairwise(queries.offsets.tolist())]
@@ -69,62 +88,56 @@ def correct_queries(speller: Speller, queries: Tokens) -> Tokens:
     return Tokens.scan("\0".join([*corrected, ""]).encode(), len(corrected), "whitespace").take(np.array(rows))
 
 
+def readable(cells: pl.Series, tokenizer: Tokenizer) -> list[str]:
+    """Return the texts as an encoder should see them, which is as they were written but without markup."""
+    return list(map(strip_html, cells.to_list())) if "html" in tokenizer.steps else cells.to_list()
+
+
 @dataclass(frozen=True, eq=False)
 class Pairs:
-    """Rows of a query and its fields, over a vocabulary of their own: words new to the model still match each other."""
+    """Each row has a query and its fields. The vocabulary is the batch's own, so new words still match each other."""
 
     query: Tokens
     fields: list[Tokens]
-    query_keys: np.ndarray  # Hashes of the corrected queries...
-    keys: np.ndarray  # ...of the whole rows...
-    typed_keys: np.ndarray  # ...and of the queries as they were typed.
-    unstemmed: Tokens  # The query's words, as people would read them.
-    respelt: np.ndarray  # The share of the query that the product matches only because letters were changed.
+    query_keys: np.ndarray  # These are hashes of the corrected queries.
+    keys: np.ndarray  # These are hashes of the whole rows.
+    typed_keys: np.ndarray  # These are hashes of the queries as they were typed.
+    unstemmed: Tokens  # Explanations show the query in these words.
+    corrected_share: np.ndarray  # The product matches this share of the query only because letters were changed.
 
     def __len__(self) -> int:
         return len(self.query)
 
-    def take(self, rows: np.ndarray) -> "Pairs":
-        return Pairs(
-            query=self.query.take(rows),
-            fields=[field.take(rows) for field in self.fields],
-            query_keys=self.query_keys[rows],
-            keys=self.keys[rows],
-            typed_keys=self.typed_keys[rows],
-            unstemmed=self.unstemmed.take(rows),
-            respelt=self.respelt[rows],
-        )
-
     @classmethod
     def as_typed(cls, query: Tokens, fields: list[Tokens], query_keys: np.ndarray, keys: np.ndarray) -> "Pairs":
-        """Pairs in which no spelling was corrected."""
-        return cls(query, fields, query_keys, keys, typed_keys=query_keys, unstemmed=query, respelt=np.zeros(len(keys)))
+        """Make pairs in which no spelling was corrected."""
+        return cls(query, fields, query_keys, keys, query_keys, unstemmed=query, corrected_share=np.zeros(len(keys)))
 
     @classmethod
-    def of(cls, tokenizer: Tokenizer, speller: Speller, words: Tokens, columns: int) -> "Pairs":
-        """`words` are those of `split_words`, the query's column first."""
+    def of(cls, tokenizer: Tokenizer, speller: QuerySpeller, words: Tokens, columns: int) -> "Pairs":
+        """Make pairs from the result of `split_words`, whose first column must be the query's."""
         rows = len(words) // columns
-        typed = cut_columns(words, rows, 1)[0]
+        typed = split_columns(words, rows, 1)[0]
         corrected = correct_queries(speller, typed)
         if corrected is not typed:
             return cls._with_corrections(tokenizer, Tokens.concatenate([words, corrected]), rows)
-        query, *fields = cut_columns(stem_words(tokenizer, words), rows, columns)
+        query, *fields = split_columns(stem_words(tokenizer, words), rows, columns)
         return replace(cls.as_typed(query, fields, row_hashes([query]), row_hashes([query, *fields])), unstemmed=typed)
 
     @classmethod
     def _with_corrections(cls, tokenizer: Tokenizer, words: Tokens, rows: int) -> "Pairs":
         """`words` holds the typed queries, the fields, and last the corrected queries."""
         stems = stem_words(tokenizer, words)
-        typed, *fields, corrected = cut_columns(stems, rows, len(words) // rows)
+        typed, *fields, corrected = split_columns(stems, rows, len(words) // rows)
         product = Tokens.joined(fields)
         gain = _share_found(corrected, product) - _share_found(typed, product)
         typed_at, corrected_at = np.arange(rows), np.arange(len(words) - rows, len(words))
         # A word that the training products lack may be right after all: keep it where this row's product has it.
         chosen = np.where(gain < 0, typed_at, corrected_at)
-        respelt = np.zeros(rows)
+        corrected_share = np.zeros(rows)
         for row in np.flatnonzero(gain > 0).tolist():
             if "".join(words.document(row)) != "".join(words.document(corrected_at[row])):  # Not just split or joined.
-                respelt[row] = gain[row]
+                corrected_share[row] = gain[row]
         return cls(
             query=stems.take(chosen),
             fields=fields,
@@ -132,7 +145,7 @@ class Pairs:
             keys=row_hashes([corrected, *fields]),
             typed_keys=row_hashes([typed]),
             unstemmed=words.take(chosen),
-            respelt=respelt,
+            corrected_share=corrected_share,
         )
 
 

@@ -6,31 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from lextally.io.tables.table import Table
 from lextally.learn.ranking import midpoints
 from lextally.runtime.errors import InputError
 
-_MOST_WHOLE, _MOST_FRACTIONS = 11, 7  # With more different grades than these, the scale is continuous.
-_MOST_BANDS = 5
-_STRAY_SPANS = 2  # How many times its own length a grade must lie beyond the scale to be refused.
-
-
-def refuse_strays(table: Table, grades: np.ndarray, low: float, high: float) -> None:
-    """A grade far off the scale, such as 44 for 4 or a row of totals, would swamp every squared error."""
-    margin = _STRAY_SPANS * (high - low)
-    if len(strays := np.flatnonzero((grades < low - margin) | (grades > high + margin))):
-        raise InputError(
-            f"The grade on {table.place(strays[0])} is {grades[strays[0]]:g}, far outside the scale of {low:g} to "
-            f"{high:g}. Correct it, or remove the row."
-        )
-
-
-def refuse_lone_strays(table: Table, grades: np.ndarray) -> None:
-    """Before the scale is known, it is that of the grades used more than once, if nearly all rows have one."""
-    values, counts = np.unique(grades, return_counts=True)
-    usual = values[counts > 1]
-    if len(usual) > 1 and np.count_nonzero(counts == 1) <= min(len(grades) // 20, 3):
-        refuse_strays(table, grades, usual[0], usual[-1])
+_MAX_WHOLE, _MAX_FRACTIONS = 11, 7  # A scale with more different grades than these is continuous.
 
 
 @dataclass(frozen=True)
@@ -41,7 +20,8 @@ class Scale:
     low: float
     high: float
     continuous: bool = False
-    words: tuple[str, ...] | None = None  # The steps' names, if they are not numbers.
+    words: tuple[str, ...] | None = None  # The steps have these names, if they are not numbers.
+    max_bands: int = 5  # The neighbours' grades are summarised in this many bands, at most.
 
     @classmethod
     def of(cls, grades: np.ndarray, names: tuple[str, ...] | None) -> "Scale":
@@ -51,9 +31,9 @@ class Scale:
         low, high = float(values[0]), float(values[-1])
         if names:
             return cls(tuple(np.arange(1.0, len(names) + 1).tolist()), low=1.0, high=float(len(names)), words=names)
-        if len(values) <= (_MOST_FRACTIONS if (values % 1).any() else _MOST_WHOLE):
+        if len(values) <= (_MAX_FRACTIONS if (values % 1).any() else _MAX_WHOLE):
             return cls(tuple(values.tolist()), low, high)
-        whole = 2 <= round(high) - round(low) < _MOST_WHOLE
+        whole = 2 <= round(high) - round(low) < _MAX_WHOLE
         steps = np.arange(round(low), round(high) + 1.0) if whole else np.linspace(low, high, 5)
         return cls(tuple(steps.tolist()), low, high, continuous=True)
 
@@ -66,35 +46,40 @@ class Scale:
         return list(self.words or (f"{step:g}" for step in self.steps))
 
     def nearest(self, values: np.ndarray) -> np.ndarray:
-        """The number of the nearest step."""
+        """Return the number of the step that is nearest to each value."""
         return np.searchsorted(midpoints(self.levels), values, "right")
 
+    def shares(self, scores: np.ndarray) -> np.ndarray:
+        """Rescale scores to run from 0 for the lowest grade to 1 for the highest."""
+        return (scores - self.low) / (self.high - self.low)
+
     def on_steps(self, grades: np.ndarray) -> np.ndarray:
-        """Grades as kappa counts them. A step written with other digits, like 2.33 for 2.333, is still that step."""
+        """Return grades as kappa counts them. A step written with fewer digits, like 2.33 for 2.333, is that step."""
         steps = self.levels[self.nearest(grades)]
         if self.continuous:
             return steps
         return np.where(np.abs(grades - steps) < np.diff(self.levels).min() / 50, steps, grades)
 
     def predictions(self, scores: np.ndarray, steps: np.ndarray) -> np.ndarray:
-        """Grades as the training file wrote them."""
+        """Return grades as the training file wrote them."""
         if self.continuous:
-            return scores.round(3 - int(np.log10(self.high - self.low)))  # About a thousandth of the scale.
+            return scores.round(3 - int(np.log10(self.high - self.low)))  # This keeps a thousandth of the scale.
         return self._written[steps]
 
     @cached_property
     def _written(self) -> np.ndarray:
         if self.words is None:
             return self.levels if (self.levels % 1).any() else self.levels.astype(int)
-        are_numbers = all(word.isdecimal() and str(int(word)) == word for word in self.words)  # As in 3,2,1.
+        # Names may be numbers in another order, as in 3,2,1.
+        are_numbers = all(word.isdecimal() and str(int(word)) == word for word in self.words)
         return np.array([int(word) for word in self.words] if are_numbers else self.words)
 
     @cached_property
     def _band_of_step(self) -> np.ndarray:
-        return np.arange(len(self.steps)) * min(len(self.steps), _MOST_BANDS) // len(self.steps)
+        return np.arange(len(self.steps)) * min(len(self.steps), self.max_bands) // len(self.steps)
 
     def bands(self, grades: np.ndarray) -> np.ndarray:
-        """A long scale's steps in a few groups, so that each group has rows enough."""
+        """Return each grade's band. A long scale's steps are grouped into bands, so that each has enough rows."""
         return self._band_of_step[self.nearest(grades)]
 
     @cached_property
@@ -111,7 +96,12 @@ class Scale:
             high=float(meta["high"]),
             continuous=bool(meta["continuous"]),
             words=tuple(map(str, meta["words"])) if meta["words"] else None,
+            max_bands=int(meta.get("max_bands", 5)),
         )
-        if not (len(steps) == len(scale.names) > 1 and (np.diff(steps) > 0).all() and scale.low < scale.high):
+        if not (
+            len(steps) == len(scale.names) > 1 < scale.max_bands
+            and (np.diff(steps) > 0).all()
+            and scale.low < scale.high
+        ):
             raise ValueError("its grades are out of order")
         return scale

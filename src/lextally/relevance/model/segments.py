@@ -7,15 +7,15 @@ import numpy as np
 from lextally.learn.matrix import Matrix
 from lextally.runtime.kernels import bare_kernel
 
-Vectors = Matrix | np.ndarray  # Sparse or dense rows.
+Vectors = Matrix | np.ndarray  # The rows may be sparse or dense.
 
 
 class Segments:
-    """Reduces a value for each item to a float32 for each row, along the last axis."""
+    """Each method reduces a row's items to one float32, along the last axis. An empty row gives 0."""
 
     def __init__(self, offsets: np.ndarray) -> None:
         self.offsets, self.lengths = offsets, offsets[1:] - offsets[:-1]
-        self.rows = np.arange(len(self.lengths)).repeat(self.lengths)  # The row of each item.
+        self.rows = np.arange(len(self.lengths)).repeat(self.lengths)  # This is the row of each item.
         self._filled = self.lengths.nonzero()[0]
         self._starts, self._lasts = offsets[self._filled], offsets[self._filled + 1] - 1
 
@@ -46,14 +46,23 @@ class Segments:
 
 
 def running_total(counts: np.ndarray) -> np.ndarray:
-    """The offsets of segments with these lengths."""
+    """Return the offsets of segments that have these lengths."""
     offsets = np.zeros(len(counts) + 1, np.int64)
     counts.cumsum(out=offsets[1:])
     return offsets
 
 
+def are_offsets(offsets: np.ndarray, rows: int, items: int) -> bool:
+    """Tell whether offsets from a file divide that many items among that many rows."""
+    return len(offsets) == rows + 1 and offsets[0] == 0 and offsets[-1] == items and bool((np.diff(offsets) >= 0).all())
+
+
+def are_indices(ids: np.ndarray, size: int) -> bool:
+    return not len(ids) or bool(ids.min() >= 0 and ids.max() < size)
+
+
 def find_keys(keys: np.ndarray, wanted: np.ndarray) -> np.ndarray:
-    """The position of each wanted key among the sorted keys, or -1."""
+    """Return the position of each wanted key among the sorted keys, or -1."""
     if not len(keys):
         return np.full(len(wanted), -1)
     places = np.minimum(keys.searchsorted(wanted), len(keys) - 1)
@@ -95,7 +104,7 @@ def _dot_dense_runs(
     for row in range(len(firsts)):
         for at in range(bounds[row], bounds[row + 1]):
             ours, theirs = rows[row], others[firsts[row] + at - bounds[row]]
-            a = b = c = d = np.float32(0)  # Four sums at once, as each addition waits for the one before.
+            a = b = c = d = np.float32(0)  # One sum would make each addition wait for the one before.
             for i in range(np.uint64(size // 4)):
                 j = np.uint64(4) * i
                 a += ours[j] * theirs[j]
@@ -108,7 +117,10 @@ def _dot_dense_runs(
 
 
 def dot_runs(rows: Vectors, others: Vectors, firsts: np.ndarray, bounds: np.ndarray) -> np.ndarray:
-    """Row `r` times a run of other rows, from `firsts[r]` on, as `out[bounds[r]:bounds[r + 1]]`."""
+    """Multiply each row by a run of consecutive other rows.
+
+    The run of row `r` starts at `others[firsts[r]]`, and its dot products are `out[bounds[r]:bounds[r + 1]]`.
+    """
     out = np.empty(bounds[-1], np.float32)
     if isinstance(rows, Matrix) and isinstance(others, Matrix):
         ours, theirs = (rows.indptr, rows.indices, rows.values), (others.indptr, others.indices, others.values)
@@ -119,6 +131,6 @@ def dot_runs(rows: Vectors, others: Vectors, firsts: np.ndarray, bounds: np.ndar
 
 
 def dot_rows(rows: Vectors, others: Vectors) -> np.ndarray:
-    """Each row times the other row in the same place."""
+    """Return the dot product of each row with the other row in the same place."""
     bounds = np.arange(len(rows) + 1)
     return dot_runs(rows, others, bounds[:-1], bounds)

@@ -1,7 +1,7 @@
-"""Correcting a query from the words of the products: typing mistakes, and words wrongly split or joined.
+"""Correcting a query from the words of the products: typos, and words that were wrongly split or joined.
 
-A mistake is a word that no product has and no dictionary knows. It becomes the products' commonest word within one or
-two edits (optimal string alignment distance).
+A typo is a word that no product has and no dictionary knows. It becomes the products' commonest word within one or two
+edits (optimal string alignment distance).
 """
 
 import gzip
@@ -18,17 +18,15 @@ import numpy as np
 
 from lextally.counts.pairs import rank_pairs
 from lextally.io.modelfile import SavedModel
+from lextally.relevance.model.constants import Constants
 from lextally.text.tokens import Tokens
 from lextally.text.vocabulary import Vocabulary
 from lextally.text.words import strip_accents
 
-_SHORTEST_CORRECTED, _LONGEST_CORRECTED = 4, 30
-_LONG_WORD = 8  # From this length on, a word may have two mistakes, and is seldom near another real word.
-
 
 @cache
 def _dictionary(language: str) -> Collection[str]:
-    """The real words of a language, with and without accents. Empty if there is no list of them."""
+    """Return the real words of a language, with and without accents, or none if there is no list of them."""
     from spellchecker import SpellChecker
 
     if language not in SpellChecker.languages():
@@ -39,30 +37,31 @@ def _dictionary(language: str) -> Collection[str]:
     return words
 
 
-def could_be_real(word: str, language: str) -> bool:
+def could_be_real(word: str, language: str, is_long: bool) -> bool:
     words = _dictionary(language)
-    return word.lower() in words if words else len(word) < _LONG_WORD
+    return word.lower() in words if words else not is_long
 
 
 @dataclass(frozen=True, eq=False)
-class Speller:
-    """Words, and neighbouring pairs of words, with how often products use them."""
+class QuerySpeller:
+    """A speller knows how often the products use each word, and each pair of neighbouring words."""
 
     vocabulary: Vocabulary
     counts: np.ndarray
-    pairs: np.ndarray  # Sorted keys: first word times the size of the vocabulary, plus second word.
+    pairs: np.ndarray  # A pair's key is its first word times the vocabulary's size, plus its second. They are sorted.
     pair_counts: np.ndarray
-    language: str | None  # Of the dictionary. Models of format 1 have none, and correct any word that products lack.
+    language: str | None  # Models of format 1 have no dictionary, and correct any word that products lack.
+    constants: Constants
 
     @classmethod
-    def fit(cls, products: Tokens, language: str = "en") -> "Speller":
+    def fit(cls, products: Tokens, language: str, constants: Constants) -> "QuerySpeller":
         counts = np.bincount(products.ids, minlength=len(products.vocabulary)).astype(np.int32)
         following = products.ids.copy()
         following[products.offsets[products.offsets < len(following)]] = -1  # No pair spans two products.
         ranks, first, second = rank_pairs(products.ids, following[1:])
         pair_counts = np.bincount(ranks[ranks >= 0], minlength=len(first)).astype(np.int32)
         keys, repeated = first.astype(np.int64) * len(counts) + second, pair_counts > 1
-        return cls(products.vocabulary, counts, keys[repeated], pair_counts[repeated], language)
+        return cls(products.vocabulary, counts, keys[repeated], pair_counts[repeated], language, constants)
 
     @cached_property
     def _ids(self) -> dict[str, int]:
@@ -71,7 +70,7 @@ class Speller:
 
     @cached_property
     def _by_initial(self) -> dict[str, list[str]]:
-        """Commonest first, so that the commonest wins a tie. People seldom get the first letter wrong."""
+        """Group the words by first letter, which people seldom get wrong. The commonest come first, and so win ties."""
         words, groups = self.vocabulary.words, defaultdict(list)
         candidates = np.count_nonzero(self.counts >= (1 if self.language else 2))
         for word in np.argsort(-self.counts, kind="stable")[:candidates].tolist():
@@ -89,12 +88,12 @@ class Speller:
         return int(self.pair_counts[at]) if at < len(self.pairs) and self.pairs[at] == key else 0
 
     def correct(self, queries: Sequence[list[str]]) -> list[str]:
-        """Each query's words, corrected and joined by spaces."""
+        """Return each query's words, corrected and joined by spaces."""
         corrections = {word: self._correct_word(word) for word in {word for query in queries for word in query}}
         return [" ".join(self._join(query, corrections)) for query in queries]
 
     def _correct_word(self, word: str) -> str:
-        if not word.isalpha() or not _SHORTEST_CORRECTED <= len(word) <= _LONGEST_CORRECTED:
+        if not word.isalpha() or not self.constants.shortest_corrected <= len(word) <= self.constants.longest_corrected:
             return word
         count = self._count(word)
         splits = [(word[:at], word[at:]) for at in range(1, len(word) - 1) if word[:at] in self._ids]
@@ -106,16 +105,16 @@ class Speller:
     def _nearest(self, word: str) -> str:
         from rapidfuzz import distance, process
 
-        edits = 1 if len(word) < _LONG_WORD else 2
+        is_long = len(word) >= self.constants.long_word
         choices = self._by_initial.get(word[0], [])
-        nearest = process.extractOne(word, choices, scorer=distance.OSA.distance, score_cutoff=edits)
+        nearest = process.extractOne(word, choices, scorer=distance.OSA.distance, score_cutoff=2 if is_long else 1)
         # The dictionary is asked last, because it is slow to load.
-        if nearest is None or (self.language and could_be_real(word, self.language)):
+        if nearest is None or (self.language and could_be_real(word, self.language, is_long)):
             return word
         return nearest[0]
 
     def _join(self, query: list[str], corrections: dict[str, str]) -> list[str]:
-        """Two words become one if products more often write them so."""
+        """Correct each word, but join two words if the products more often write them as one."""
         words, at = [], 0
         while at < len(query):
             pair = query[at : at + 2]
@@ -133,9 +132,9 @@ class Speller:
         return {"dictionary": self.language}, {f"spelling.{name}": array for name, array in arrays.items()}
 
     @classmethod
-    def from_saved(cls, saved: SavedModel) -> "Speller":
+    def from_saved(cls, saved: SavedModel, constants: Constants) -> "QuerySpeller":
         vocabulary = Vocabulary.from_bytes(saved.array("spelling.words", np.uint8))
         counts, uses = (saved.array(f"spelling.{name}", np.int32) for name in ("counts", "uses"))
         pairs = saved.array("spelling.pairs", np.int64)
         saved.require(len(counts) == len(vocabulary) and len(uses) == len(pairs), "its spellings are inconsistent")
-        return cls(vocabulary, counts, pairs, uses, saved.meta.get("dictionary"))
+        return cls(vocabulary, counts, pairs, uses, saved.meta.get("dictionary"), constants)

@@ -9,32 +9,24 @@ from typing import Any
 
 import numpy as np
 
-from lextally.counts.features import word_counts
-from lextally.counts.hashes import row_hashes
 from lextally.counts.tally import product
 from lextally.counts.weighting import LOG, bm25_idf, weigh
 from lextally.io.modelfile import SavedModel
-from lextally.learn.latent import latent_axes
-from lextally.learn.linear import linear_scores
+from lextally.learn.coefficients import linear_scores
 from lextally.learn.matrix import Matrix, renumber
-from lextally.relevance.model.pairs import Pairs
-from lextally.runtime.errors import InputError
-from lextally.text.tokens import Tokens
+from lextally.text.hashing import MULTIPLIER, mix
 from lextally.text.vocabulary import Vocabulary
 
-_TRIGRAM_BITS = 14
-_SVD_DIMENSIONS, _SVD_ROWS = 48, 20_000
-_SVD_MIN_DF = 3
-_MIX = np.uint64(0x9E3779B97F4A7C15)
+_TRIGRAM_BITS = 14  # This is part of the file format: a model has one count for each hashed trigram.
 
 
-def _letter_ngrams(vocabulary: Vocabulary) -> tuple[Matrix, np.ndarray]:
-    """Each word's hashed letter trigrams, and its letter bigrams as `align` takes them. A NUL marks a word's ends."""
+def letter_ngrams(vocabulary: Vocabulary) -> tuple[Matrix, np.ndarray]:
+    """Return each word's hashed letter trigrams, and its bigrams as `align` takes them. A NUL marks a word's ends."""
     letters = np.frombuffer("\0".join(["", *vocabulary.words, ""]).encode("utf-32-le"), np.uint32).astype(np.uint64)
     ends, inside = (letters == 0).nonzero()[0], letters.nonzero()[0]
-    bigrams = (letters[:-1] << 21 | letters[1:]) * _MIX
-    bigrams = (bigrams ^ bigrams >> 32) * _MIX
-    trigrams = ((bigrams[inside - 1] + letters[inside + 1]) * _MIX >> (64 - _TRIGRAM_BITS)).astype(np.int32)
+    bigrams = (letters[:-1] << 21 | letters[1:]) * MULTIPLIER
+    bigrams = mix(bigrams)
+    trigrams = ((bigrams[inside - 1] + letters[inside + 1]) * MULTIPLIER >> (64 - _TRIGRAM_BITS)).astype(np.int32)
     counts = Matrix(ends - np.arange(len(ends)), trigrams, np.ones(len(trigrams), np.int32), 1 << _TRIGRAM_BITS)
 
     bits = np.zeros((len(bigrams), 3), np.uint64)  # The top seven bits of a hash choose one of 128.
@@ -44,45 +36,18 @@ def _letter_ngrams(vocabulary: Vocabulary) -> tuple[Matrix, np.ndarray]:
     return counts, sets
 
 
-def _fit_svd(rows: Matrix) -> np.ndarray:
-    """Each column's place along the leading singular vectors, then a row of zeros. Rounded as the model file will."""
-    vectors, axes = np.zeros((rows.width + 1, _SVD_DIMENSIONS), np.float32), latent_axes(rows, _SVD_DIMENSIONS)
-    vectors[:-1, : axes.shape[1]] = axes
-    return vectors.astype(np.float16).astype(np.float32)
-
-
 @dataclass(frozen=True, eq=False)
 class WordStats:
     vocabulary: Vocabulary
     products: int
-    frequency: np.ndarray  # The number of products that hold each word...
-    trigram_frequency: np.ndarray  # ...and each hashed trigram.
-    svd: np.ndarray  # A row for each word that enough products hold.
-
-    @classmethod
-    def fit(cls, pairs: Pairs) -> "WordStats":
-        vocabulary = pairs.query.vocabulary
-        distinct = np.unique(row_hashes(pairs.fields), return_index=True)[1]
-        counts = word_counts(Tokens.joined(pairs.fields).take(distinct))
-        if not len(counts.values) or not len(pairs.query.ids):
-            raise InputError(
-                f"No {'query' if len(counts.values) else 'text'} has a word left. "
-                "The column is blank, or the cleaning (stop words, punctuation) leaves nothing of it."
-            )
-        frequency = counts.document_frequency()
-        sample = counts.take(np.arange(min(len(counts), _SVD_ROWS)))  # In the order of their hashes: a fair sample.
-        tfidf = weigh(sample, bm25_idf(frequency, len(counts)), LOG, "l2")
-        return cls(
-            vocabulary=vocabulary,
-            products=len(counts),
-            frequency=frequency,
-            trigram_frequency=product(counts, _letter_ngrams(vocabulary)[0]).document_frequency(),
-            svd=_fit_svd(tfidf.keep_columns(frequency >= _SVD_MIN_DF)),
-        )
+    frequency: np.ndarray  # This many products hold each word.
+    trigram_frequency: np.ndarray  # This many hold each hashed trigram.
+    svd: np.ndarray  # This has a row for each word that `svd_min_df` products hold, and then a row of zeros.
+    svd_min_df: int
 
     @cached_property
     def idf(self) -> np.ndarray:
-        """Of each word, and last of an unknown one, whose id is -1."""
+        """Return the IDF of each word. The last value is for an unknown word, whose id is -1."""
         return bm25_idf(np.append(self.frequency, 0), self.products)
 
     @cached_property
@@ -91,8 +56,8 @@ class WordStats:
 
     @cached_property
     def svd_rows(self) -> np.ndarray:
-        """Each word's row of `svd`, or -1."""
-        return renumber(np.append(self.frequency, 0) >= _SVD_MIN_DF)
+        """Return each word's row of `svd`, or -1."""
+        return renumber(np.append(self.frequency, 0) >= self.svd_min_df)
 
     def to_saved(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
         arrays = {
@@ -104,7 +69,7 @@ class WordStats:
         return {"products": self.products}, {f"lexicon.{name}": array for name, array in arrays.items()}
 
     @classmethod
-    def from_saved(cls, saved: SavedModel) -> "WordStats":
+    def from_saved(cls, saved: SavedModel, svd_min_df: int) -> "WordStats":
         vocabulary = Vocabulary.from_bytes(saved.array("lexicon.words", np.uint8))
         frequency, trigrams = (saved.array(f"lexicon.{name}", np.int32) for name in ("frequency", "trigrams"))
         svd, products = saved.array("lexicon.topics", np.float16, 2), int(saved.meta["products"])
@@ -112,21 +77,22 @@ class WordStats:
             len(frequency) == len(vocabulary)
             and len(trigrams) == 1 << _TRIGRAM_BITS
             and all(counts.min() >= 0 and counts.max() <= products for counts in (frequency, trigrams))
-            and svd.shape == (np.count_nonzero(frequency >= _SVD_MIN_DF) + 1, _SVD_DIMENSIONS),
+            and len(svd) == np.count_nonzero(frequency >= svd_min_df) + 1
+            and svd.size,
             "its word statistics are inconsistent",
         )
-        return cls(vocabulary, products, frequency, trigrams, svd.astype(np.float32))
+        return cls(vocabulary, products, frequency, trigrams, svd.astype(np.float32), svd_min_df)
 
 
 class BatchWords:
-    """The training statistics, laid out for the vocabulary of one batch."""
+    """This lays out the training statistics for the vocabulary of one batch."""
 
     def __init__(self, stats: WordStats, vocabulary: Vocabulary) -> None:
         self.stats = stats
-        self.training_ids = stats.vocabulary.find(vocabulary)  # -1 for a new word.
+        self.training_ids = stats.vocabulary.find(vocabulary)  # A new word gets -1.
         self.idf = stats.idf[self.training_ids]
         self.is_number = vocabulary.padded[vocabulary.bounds[:-1]] - np.uint8(ord("0")) < 10
-        self.trigrams, self.bigrams = _letter_ngrams(vocabulary)
+        self.trigrams, self.bigrams = letter_ngrams(vocabulary)
         self.lengths = self.trigrams.indptr[1:] - self.trigrams.indptr[:-1]
 
     def tfidf(self, counts: Matrix) -> Matrix:
@@ -139,7 +105,7 @@ class BatchWords:
         return weigh(product(counts, self.trigrams), self.stats.trigram_idf, LOG, "l2")
 
     def svd(self, tfidf: Matrix) -> np.ndarray:
-        """Rows of length 1, or 0, in the latent space."""
+        """Project the rows into the latent space, where each has length 1 or 0."""
         vectors = self.stats.svd
         rows = linear_scores(tfidf.move_columns(self.stats.svd_rows[self.training_ids], len(vectors) - 1), vectors)
         return rows / np.maximum(np.linalg.norm(rows, axis=1, keepdims=True), np.float32(1e-9))

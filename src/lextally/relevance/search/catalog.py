@@ -15,10 +15,10 @@ from lextally.io.tables.table import Table
 from lextally.io.trec import RUN_SUFFIXES, write_run
 from lextally.io.writing import check_table_name, write_table
 from lextally.relevance.data.collection import Queries, refuse_repeated_ids
-from lextally.relevance.model.features import readable
 from lextally.relevance.model.grader import Grader
+from lextally.relevance.model.pairs import readable
 from lextally.relevance.search.index import Index, index_for
-from lextally.relevance.search.retrieval import DEPTH, Candidates, Query, Retriever
+from lextally.relevance.search.retrieval import Candidates, Query, Retriever
 from lextally.runtime.errors import InputError, option
 from lextally.runtime.notices import notice, progress
 from lextally.runtime.results import Result
@@ -29,19 +29,53 @@ _QUERIES_AT_ONCE = 32  # The grader takes their candidates as one batch.
 
 @dataclass(frozen=True)
 class Hit:
-    id: str | None  # None if the catalogue has no column of ids.
-    row: int  # In the catalogue, from 0.
+    """One product that a search found.
+
+    Attributes
+    ----------
+    id : str or None
+        The product's id, if the catalogue has a column of them.
+    row : int
+        Its row in the catalogue, from 0.
+    place : str
+        Its line in the catalogue's file, in words.
+    ranking_score : float
+        The figure that the hits are sorted by.
+    prediction : int, float or str
+        The grade.
+    score, bm25 : float
+        The expected grade, and the score of BM25 alone.
+    bm25_rank : int or None
+        Its rank by BM25, or None if BM25 alone would not have found it.
+    fields : dict of str
+        Every cell of its row.
+    """
+
+    id: str | None
+    row: int
     place: str
-    ranking_score: float  # What the hits are sorted by.
+    ranking_score: float
     prediction: int | float | str
-    score: float  # The expected grade.
+    score: float
     bm25: float
-    bm25_rank: int | None  # None if BM25 alone would not have found it.
+    bm25_rank: int | None
     fields: dict[str, str]
 
 
 @dataclass(frozen=True)
 class Ranking(Result):
+    """The result of one search.
+
+    Attributes
+    ----------
+    query, mended_query : str
+        The query as it was given, and as it was read after cleaning and spelling correction.
+    candidates : int
+        How many products were graded.
+    hits : list of Hit
+        The best of them, best first.
+    """
+
     query: str
     mended_query: str
     candidates: int
@@ -54,49 +88,46 @@ class GradedCandidates:
     found: Candidates
     predictions: np.ndarray
     scores: np.ndarray
-    signals: dict[str, np.ndarray]  # Those of retrieval, and the grade.
+    signals: dict[str, np.ndarray]  # These are the signals of retrieval, and the grade.
 
 
 def graded_candidates(
-    grader: Grader, retriever: Retriever, texts: pl.Series, depth: int = DEPTH, hidden: np.ndarray | None = None
+    grader: Grader, retriever: Retriever, texts: pl.Series, k: int = 0, hidden: np.ndarray | None = None
 ) -> list[GradedCandidates]:
-    """The candidates of each query. `hidden` is as for `Retriever.candidates`."""
+    """Find and grade the candidates of each query. `k` and `hidden` are as for `Retriever.candidates`."""
 
     def grade_block(start: int) -> list[GradedCandidates]:
         queries = retriever.parse(texts.slice(start, _QUERIES_AT_ONCE))
-        return _grade(grader, retriever.index, queries, [retriever.candidates(q, depth, hidden) for q in queries])
+        found = [retriever.candidates(query, k, hidden) for query in queries]
+        graded, scale = _grade(grader, retriever.index, queries, found), grader.scale
+        ends = np.cumsum([len(each.rows) for each in found])[:-1]
+        parts = zip(queries, found, np.split(graded["prediction"], ends), np.split(graded["score"], ends), strict=True)
+        return [
+            GradedCandidates(query, each, predictions, scores, each.signals | {"grade": scale.shares(scores)})
+            for query, each, predictions, scores in parts
+        ]
 
     return [graded for block in map_threads(grade_block, range(0, len(texts), _QUERIES_AT_ONCE)) for graded in block]
 
 
-def _grade(
-    grader: Grader, index: Index, queries: Sequence[Query], found: Sequence[Candidates]
-) -> list[GradedCandidates]:
+def _grade(grader: Grader, index: Index, queries: list[Query], found: list[Candidates]) -> dict[str, np.ndarray]:
+    """Grade the candidates of several queries as one table."""
     rows, counts = np.concatenate([each.rows for each in found]), [len(each.rows) for each in found]
     fields = zip(index.model_fields, index.fields, strict=True)
     pairs = {name: index.table.column(column).gather(rows) for name, column in fields}
     texts = pl.Series([query.text for query in queries], dtype=pl.String)
     pairs[grader.columns.query] = texts.gather(np.arange(len(queries)).repeat(counts))
     if index.vectors:
-        embedding = index.vectors.recalling(rows, readable(pairs[index.model_fields[0]], index.tokenizer))
+        embedding = index.vectors.cached(rows, readable(pairs[index.model_fields[0]], index.tokenizer))
         grader = replace(grader, featurizer=replace(grader.featurizer, embedding=embedding))
-    graded, scale, ends = grader.predict_table(Table(pl.DataFrame(pairs))), grader.scale, np.cumsum(counts)[:-1]
-    return [
-        GradedCandidates(
-            query=query,
-            found=each,
-            predictions=predictions,
-            scores=scores,
-            signals=each.signals | {"grade": (scores - scale.low) / (scale.high - scale.low)},
-        )
-        for query, each, predictions, scores in zip(
-            queries, found, np.split(graded["prediction"], ends), np.split(graded["score"], ends), strict=True
-        )
-    ]
+    return grader.predict_table(Table(pl.DataFrame(pairs)))
 
 
 class Catalog:
-    """Products that are indexed for one model. Build it once and search it many times, from any number of threads."""
+    """A catalogue holds products that are indexed for one model. Any number of threads may search it.
+
+    `text` names the catalogue's columns for the model's fields, in the order of training.
+    """
 
     def __init__(
         self,
@@ -106,7 +137,6 @@ class Catalog:
         memory: str | int | None = None,
         text: Sequence[str] | None = None,
     ) -> None:
-        """`text` names the catalogue's columns for the model's fields, in the order of training."""
         renamed = dict(zip(grader.columns.text, grader.columns.renamed(None, text).text, strict=True)) if text else None
         self.grader, self.index = grader, index_for(products, grader.featurizer, id_column, memory, renamed)
         self._retriever = Retriever(self.index, grader.ranker.judged)
@@ -115,11 +145,17 @@ class Catalog:
         return len(self.index)
 
     def save(self, path: str | Path) -> None:
-        """Write the index, with the products in it. The file can then be given wherever a catalogue is."""
+        """Write the index, with the products in it. The file can then be given wherever a catalogue is.
+
+        Parameters
+        ----------
+        path : str or Path
+            Where to write it.
+        """
         self.index.save(path)
 
     def search(self, query: str, k: int = 10) -> Ranking:
-        """The best `k` products for one query."""
+        """Return the best `k` products for one query."""
         table, id_column = self.index.table, self.index.id_column
         (graded,) = self._candidates(as_table({"query": [query]}).column("query"), k)
         best, ranking_scores = self._best(graded, k)
@@ -143,7 +179,7 @@ class Catalog:
         return Ranking(graded.query.text, graded.query.corrected_text, len(rows), hits)
 
     def run(self, queries: Queries, k: int = 10) -> pl.DataFrame:
-        """The best `k` products for each query, a row for each: the ids and scores, then the catalogue's columns.
+        """Return the best `k` products for each query, as rows of ids and scores and then the catalogue's columns.
 
         A query that finds nothing has one row with no product, so that whoever scores the results counts it.
         """
@@ -176,16 +212,16 @@ class Catalog:
     def _candidates(self, texts: pl.Series, k: int) -> list[GradedCandidates]:
         if not isinstance(k, int | np.integer) or k < 1:
             raise InputError(f"{option('k')} is the number of results, at least 1, not {k!r}.")
-        return graded_candidates(self.grader, self._retriever, texts, max(DEPTH, k))
+        return graded_candidates(self.grader, self._retriever, texts, k)
 
     def _best(self, graded: GradedCandidates, k: int) -> tuple[np.ndarray, np.ndarray]:
-        """The places of the best candidates, and their ranking scores."""
+        """Return the positions of the best candidates, and their ranking scores."""
         scores = self.grader.ranker.scores(graded.signals).round(4)
         best = np.argsort(-scores, kind="stable")[:k]
         return best, scores[best]
 
     def _results(self, query_id: str, graded: GradedCandidates, k: int) -> pl.DataFrame:
-        """One query's part of a run. For now, `doc_id` is the row in the catalogue."""
+        """Make one query's part of a run. Its `doc_id` is still the row in the catalogue."""
         best, ranking_scores = self._best(graded, k)
         columns = {
             "query_id": pl.Series([query_id] * len(best), dtype=pl.String),

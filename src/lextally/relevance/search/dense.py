@@ -9,13 +9,13 @@ import polars as pl
 
 from lextally.io.modelfile import SavedModel
 from lextally.learn.embedding import Embedding, load_embedding
-from lextally.relevance.model.features import readable
+from lextally.relevance.model.pairs import readable
 from lextally.runtime.errors import InputError
 from lextally.runtime.kernels import bare_kernel
 from lextally.runtime.threads import map_threads, spans
 from lextally.text.tokenizer import Tokenizer
 
-_BLOCK_ROWS = 100_000  # Encoded at a time, so that a large catalogue is never held as float32.
+_BLOCK_ROWS = 100_000  # Only this many are encoded at a time, so that a large catalogue is never held as float32.
 
 
 @bare_kernel
@@ -28,7 +28,7 @@ def _dot_rows(rows: np.ndarray, vector: np.ndarray, out: np.ndarray) -> None:
 
 
 def _quantise(vectors: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Each row as bytes, and the factor that brings them back."""
+    """Return each row as int8, and the factor that restores its size."""
     scales = np.maximum(np.abs(vectors).max(axis=-1), 1e-12) / np.float32(127)
     return np.rint(vectors / scales[..., None]).astype(np.int8), scales
 
@@ -36,9 +36,9 @@ def _quantise(vectors: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 @dataclass(frozen=True, eq=False)
 class ProductVectors:
     embedding: Embedding
-    whole: np.ndarray  # Of all the fields together. Every query reads all of them, so they are int8...
-    scales: np.ndarray  # ...times these.
-    main: np.ndarray  # Of the main field, in the float16 that the grader works from.
+    whole: np.ndarray  # These encode all the fields together. Every query reads them all, so they are int8.
+    scales: np.ndarray  # Each row of `whole` is multiplied by its scale.
+    main: np.ndarray  # These encode the main field, in the float16 that the grader works from.
 
     @classmethod
     def encode(cls, embedding: Embedding, fields: Sequence[pl.Series], tokenizer: Tokenizer) -> "ProductVectors":
@@ -46,7 +46,7 @@ class ProductVectors:
         for start in range(0, len(fields[0]), _BLOCK_ROWS):
             texts = [readable(field.slice(start, _BLOCK_ROWS), tokenizer) for field in fields]
             together = [" ".join(filter(None, cells)) for cells in zip(*texts, strict=True)]
-            main, whole = np.split(embedding(texts[0] + together), 2)  # One call, which encodes equal texts once.
+            main, whole = np.split(embedding(texts[0] + together), 2)  # A single call encodes equal texts once.
             blocks.append((*_quantise(whole), main.astype(np.float16)))
         whole, scales, main = map(np.concatenate, zip(*blocks, strict=True))
         return cls(embedding, whole, scales, main)
@@ -59,7 +59,7 @@ class ProductVectors:
         )
 
     def cosines(self, query: np.ndarray) -> np.ndarray:
-        """Of every product with one query."""
+        """Return the cosine of every product with one query."""
         query, scale = _quantise(query)
         if len(query) != self.whole.shape[1]:
             raise InputError("The embedding differs in size from the one in this index. Index the catalogue again.")
@@ -67,9 +67,9 @@ class ProductVectors:
         map_threads(lambda span: _dot_rows(self.whole[span], query, dots[span]), spans(len(dots), 50_000))
         return dots * self.scales * scale
 
-    def recalling(self, rows: np.ndarray, texts: Sequence[str]) -> Embedding:
-        """The embedding, with no need to encode these products' main fields again."""
-        return _Recalling(self.embedding, dict(zip(texts, self.main[rows].astype(np.float32), strict=True)))
+    def cached(self, rows: np.ndarray, texts: Sequence[str]) -> Embedding:
+        """Return an embedding that looks up the main fields of these products instead of encoding them again."""
+        return _CachedEmbedding(self.embedding, dict(zip(texts, self.main[rows].astype(np.float32), strict=True)))
 
     def to_saved(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
         meta, arrays = self.embedding.to_saved()
@@ -88,7 +88,7 @@ class ProductVectors:
 
 
 @dataclass(frozen=True, eq=False)
-class _Recalling:
+class _CachedEmbedding:
     embedding: Embedding
     known: dict[str, np.ndarray]
 

@@ -1,4 +1,4 @@
-"""The index of a catalogue: everything that search knows of its products, whatever the model has learned.
+"""The index of a catalogue holds all that search knows of its products, and nothing learned from judgements.
 
 It has three ways to a product: an inverted index of BM25 weights; a latent space (Deerwester et al., 1990), in which a
 query finds the words that keep company with its own; and, with an encoder, a vector for each product.
@@ -8,7 +8,7 @@ import io
 import os
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any, ClassVar
 
@@ -17,19 +17,21 @@ import polars as pl
 
 from lextally.counts.features import word_counts
 from lextally.counts.hashes import row_hashes
-from lextally.counts.weighting import LOG, SATURATED, bm25_idf, weigh
+from lextally.counts.weighting import LOG, bm25_idf, bm25_tf, weigh
 from lextally.io.containers import as_table
 from lextally.io.modelfile import SavedModel, read_model, save_model
 from lextally.io.reading import Reading, read_table
 from lextally.io.safety.guard import holds_model
 from lextally.io.tables.table import Table
+from lextally.learn.coefficients import linear_scores
 from lextally.learn.latent import latent_axes
-from lextally.learn.linear import linear_scores
 from lextally.learn.matrix import Matrix
 from lextally.relevance.data.collection import product_id_column
+from lextally.relevance.model.constants import Constants
 from lextally.relevance.model.features import Featurizer
-from lextally.relevance.model.pairs import cut_columns, split_words, stem_words
-from lextally.relevance.model.spelling import Speller
+from lextally.relevance.model.pairs import split_columns, split_words, stem_words
+from lextally.relevance.model.segments import are_indices, are_offsets
+from lextally.relevance.model.spelling import QuerySpeller
 from lextally.relevance.search.dense import ProductVectors
 from lextally.runtime.errors import InputError, option
 from lextally.runtime.memory import check_fits, memory_budget
@@ -39,75 +41,72 @@ from lextally.text.tokens import Tokens
 from lextally.text.vocabulary import Vocabulary
 from lextally.text.wordlists import load_words
 
-_TEXT_BYTES = 7  # Peak memory for each byte of text.
-_LATENT_SIZE, _LATENT_TERMS = 128, 20_000
-# The latent space is fitted to a twentieth of the products, within these bounds.
-_SAMPLE_SHARE, _FEWEST_SAMPLED, _MOST_SAMPLED = 20, 4_000, 50_000
+_TEXT_BYTES = 7  # Indexing needs this much memory for each byte of text.
 
 
-@dataclass(frozen=True, eq=False)
+def sum_postings(postings: Matrix, terms: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """Score every document of an inverted index for a query of these weighted terms."""
+    scores = np.zeros(postings.width, np.float32)
+    for term, weight in zip(terms.tolist(), weights.tolist(), strict=True):
+        entries = slice(postings.indptr[term], postings.indptr[term + 1])
+        np.add.at(scores, postings.indices[entries], postings.values[entries] * weight)
+    return scores
+
+
 class Terms:
-    """The products as stems, and the weights that follow from counting them."""
+    """The products are held as stems, with the weights that follow from counting them.
 
-    products: Tokens  # Each product's fields in a row, the main one first.
-    main_lengths: np.ndarray
-    mean_main_length: float
-    is_stop: np.ndarray
-    idf: np.ndarray  # Of each term, and last of an unknown one.
-    content_idf: np.ndarray  # The same, but 0 for stop words.
-    postings: Matrix  # Terms by products, with BM25's weights.
+    `products` has each product's fields one after another, and its main field is the first `main_lengths` words.
+    """
 
-    @classmethod
-    def count(cls, products: Tokens, main_lengths: np.ndarray, is_stop: np.ndarray) -> "Terms":
+    def __init__(self, products: Tokens, main_lengths: np.ndarray, is_stop: np.ndarray, constants: Constants) -> None:
+        self.products, self.main_lengths, self.is_stop, self.constants = products, main_lengths, is_stop, constants
+        self.mean_length = max(float(products.lengths.mean()), 1e-9)
+        self.mean_main_length = max(float(main_lengths.mean()), 1e-9)
         counts = word_counts(products)
-        idf = bm25_idf(np.append(counts.document_frequency(), 0), len(products))
-        weights = weigh(counts, idf, SATURATED, mean_length=products.lengths.mean())
-        return cls(
-            products=products,
-            main_lengths=main_lengths,
-            mean_main_length=max(float(main_lengths.mean()), 1e-9),
-            is_stop=is_stop,
-            idf=idf,
-            content_idf=np.where(np.append(is_stop, False), np.float32(0), idf),
-            postings=Matrix.from_scipy(weights.to_scipy().T),
-        )
+        # The last IDF is for an unknown term, whose id is -1.
+        self.idf = bm25_idf(np.append(counts.document_frequency(), 0), len(products))
+        self.content_idf = np.where(np.append(is_stop, False), np.float32(0), self.idf)
+        lengths = products.lengths.astype(np.float32).repeat(np.diff(counts.indptr))
+        self.postings = counts.with_values(
+            self.tf(counts.values.astype(np.float32), lengths, self.mean_length)
+        ).transposed()
+
+    def tf(self, counts: np.ndarray, lengths: np.ndarray, mean_length: float) -> np.ndarray:
+        return bm25_tf(counts, lengths, mean_length, self.constants.search_k1, self.constants.search_b)
 
     def tfidf(self, documents: Tokens) -> Matrix:
-        """Rows of length 1, without stop words. The documents are over the products' vocabulary."""
+        """Return rows of length 1, without stop words. The documents must use the products' vocabulary."""
         return weigh(word_counts(documents), self.content_idf, LOG, "l2")
 
     def bm25(self, terms: np.ndarray, weights: np.ndarray) -> np.ndarray:
-        """Every product's score for a query of these terms."""
-        scores, postings = np.zeros(len(self.products), np.float32), self.postings
-        for term, weight in zip(terms.tolist(), weights.tolist(), strict=True):
-            entries = slice(postings.indptr[term], postings.indptr[term + 1])
-            np.add.at(scores, postings.indices[entries], postings.values[entries] * weight)
-        return scores
+        """Score every product for a query of these weighted terms."""
+        return sum_postings(self.postings, terms, weights * self.idf[terms])
 
 
-@dataclass(frozen=True, eq=False)
 class LatentSpace:
-    terms: np.ndarray  # Those that have a place in it, in rising order.
-    axes: np.ndarray  # A row for each of them.
-    row_of_term: np.ndarray  # -1 for the others.
+    """Each of the `terms`, which are in rising order, has a row of `axes`."""
 
-    @classmethod
-    def of(cls, terms: np.ndarray, axes: np.ndarray, vocabulary_size: int) -> "LatentSpace":
-        row_of_term = np.full(vocabulary_size, -1, np.int32)
-        row_of_term[terms] = np.arange(len(terms))
-        # Rounded as the file rounds them, so that a saved index gives the same results.
-        return cls(terms, axes.astype(np.float16).astype(np.float32), row_of_term)
+    def __init__(self, terms: np.ndarray, axes: np.ndarray, vocabulary_size: int) -> None:
+        # The axes are rounded as the file rounds them, so that a saved index gives the same results.
+        self.terms, self.axes = terms, axes.astype(np.float16).astype(np.float32)
+        self.row_of_term = np.full(vocabulary_size, -1, np.int32)
+        self.row_of_term[terms] = np.arange(len(terms))
 
     @classmethod
     def fit(cls, terms: Terms) -> "LatentSpace":
-        count = len(terms.products)
-        sampled = min(int(np.clip(count // _SAMPLE_SHARE, _FEWEST_SAMPLED, _MOST_SAMPLED)), count)
-        rows = terms.tfidf(terms.products.take(np.sort(np.random.default_rng(0).choice(count, sampled, replace=False))))
+        count, constants = len(terms.products), terms.constants
+        wanted = np.clip(
+            count // constants.latent_sample_step, constants.latent_min_sample, constants.latent_max_sample
+        )
+        sample = np.sort(np.random.default_rng(0).choice(count, min(wanted, count), replace=False))
+        rows = terms.tfidf(terms.products.take(sample))
         frequency = np.where(terms.is_stop, 0, rows.document_frequency())
         kept = frequency > 1
-        kept[np.argsort(-frequency, kind="stable")[_LATENT_TERMS:]] = False
-        size = min(_LATENT_SIZE, count // 3 + 1)  # With an axis for each product, no two words would be drawn together.
-        return cls.of(np.flatnonzero(kept).astype(np.int32), latent_axes(rows.keep_columns(kept), size), rows.width)
+        kept[np.argsort(-frequency, kind="stable")[constants.latent_terms :]] = False
+        # With an axis for each product, no two words would be drawn together.
+        size = min(constants.latent_dimensions, count // 3 + 1)
+        return cls(np.flatnonzero(kept).astype(np.int32), latent_axes(rows.keep_columns(kept), size), rows.width)
 
     def project(self, tfidf: Matrix) -> np.ndarray:
         origin = np.zeros(self.axes.shape[1], np.float32)
@@ -120,10 +119,10 @@ class Index:
 
     table: Table
     id_column: str | None
-    fields: tuple[str, ...]  # The main one first.
-    model_fields: tuple[str, ...]  # What the model calls them.
+    fields: tuple[str, ...]  # The main field comes first.
+    model_fields: tuple[str, ...]  # The model knows the fields by these names.
     tokenizer: Tokenizer
-    speller: Speller  # The catalogue may hold words that the training rows lacked.
+    speller: QuerySpeller  # The catalogue may hold words that the training rows lacked.
     terms: Terms
     latent: LatentSpace
     vectors: ProductVectors | None
@@ -133,35 +132,44 @@ class Index:
 
     @classmethod
     def of_words(
-        cls, table: Table, fields: Sequence[str], tokenizer: Tokenizer, memory: str | int | None = None
+        cls,
+        table: Table,
+        fields: Sequence[str],
+        tokenizer: Tokenizer,
+        constants: Constants,
+        memory: str | int | None = None,
     ) -> "Index":
-        text = sum(int(table.column(name).str.len_bytes().cast(pl.Int64).sum()) for name in fields)
         if not len(table):
             raise InputError(f"{table.name} has no products.")
         work = f"Indexing {len(table):,} products"
-        check_fits(_TEXT_BYTES * text, memory_budget(memory), work, "use a model with fewer or shorter fields")
+        check_fits(
+            _TEXT_BYTES * text_bytes(table, fields),
+            memory_budget(memory),
+            work,
+            "use a model with fewer or shorter fields",
+        )
         columns = _words(table, fields, tokenizer)
         words = Tokens.joined(columns)
         stems = stem_words(tokenizer, words)
-        terms = Terms.count(stems, columns[0].lengths.astype(np.int32), _stop_words(tokenizer, stems.vocabulary))
+        terms = Terms(stems, columns[0].lengths.astype(np.int32), _stop_words(tokenizer, stems.vocabulary), constants)
         return cls(
             table=table,
             id_column=product_id_column(table),
             fields=tuple(fields),
             model_fields=tuple(fields),
             tokenizer=tokenizer,
-            speller=Speller.fit(words, tokenizer.language),
+            speller=QuerySpeller.fit(words, tokenizer.language, constants),
             terms=terms,
             latent=LatentSpace.fit(terms),
             vectors=None,
         )
 
     def keys(self) -> np.ndarray:
-        """A hash of each product's terms, by which judgements know it in any catalogue."""
+        """Hash each product's terms. Judgements know a product by this key in any catalogue."""
         return row_hashes([self.terms.products])
 
     def keys_of(self, table: Table) -> np.ndarray:
-        """The same for the products of another table."""
+        """Return the keys of another table's products."""
         return row_hashes([stem_words(self.tokenizer, Tokens.joined(_words(table, self.fields, self.tokenizer)))])
 
     def info(self) -> dict[str, Any]:
@@ -186,6 +194,7 @@ class Index:
             "model_fields": self.model_fields,
             "tokenizer": self.tokenizer.to_meta(),
             "embedding": embedding,
+            "constants": asdict(self.terms.constants),
         }
         arrays = {
             **_table_arrays(table),
@@ -211,7 +220,7 @@ class Index:
             )
             placed, axes = saved.array("latent.terms", np.int32), saved.array("latent.axes", np.float16, 2)
             saved.require(
-                len(placed) == len(axes) and axes.shape[1] > 0 and _within(placed, len(terms.is_stop)),
+                len(placed) == len(axes) and axes.shape[1] > 0 and are_indices(placed, len(terms.is_stop)),
                 "its latent space is inconsistent",
             )
             return cls(
@@ -220,15 +229,15 @@ class Index:
                 fields=fields,
                 model_fields=model_fields,
                 tokenizer=tokenizer,
-                speller=Speller.from_saved(saved),
+                speller=QuerySpeller.from_saved(saved, terms.constants),
                 terms=terms,
-                latent=LatentSpace.of(placed, axes, len(terms.is_stop)),
+                latent=LatentSpace(placed, axes, len(terms.is_stop)),
                 vectors=ProductVectors.from_saved(saved, tokenizer, len(table)) if meta["embedding"] else None,
             )
 
 
 def open_products(source: Any, reading: Reading | None = None) -> Table | Index:
-    """What was given as a catalogue: an index, the file of one, or any table."""
+    """Open whatever was given as a catalogue: an index, the file of one, or any table."""
     if isinstance(source, Index):
         return source
     if not isinstance(source, str | os.PathLike):
@@ -248,7 +257,7 @@ def index_for(
     memory: str | int | None,
     renamed: Mapping[str, str] | None = None,
 ) -> Index:
-    """An index that reads the products as this model does. What a given index has is not made again.
+    """Return an index that reads the products as this model does, reusing whatever a given index has.
 
     `renamed` gives the catalogue's column for each of the model's fields. An index remembers it.
     """
@@ -262,12 +271,16 @@ def index_for(
             f"{table.name} has no column {lacking[0]!r}. Name one with {option('text')} for each of the model's "
             f"fields, in the order of training. Its columns are: {table.list_columns()}."
         )
-    id_column = id_column and table.resolve(id_column)
+    id_column, constants = id_column and table.resolve(id_column), featurizer.constants
     if isinstance(products, Table):
-        index = Index.of_words(table, fields, tokenizer, memory)
-    elif products.fields != fields or products.tokenizer != tokenizer:
-        status(f"{table.name} was indexed with other fields or cleaning than this model's, so it is indexed again.")
-        index = replace(Index.of_words(table, fields, tokenizer, memory), id_column=products.id_column)
+        index = Index.of_words(table, fields, tokenizer, constants, memory)
+    elif (
+        other_words := (products.fields, products.tokenizer) != (fields, tokenizer)
+    ) or products.terms.constants != constants:
+        reason = "with other fields or cleaning than this model's" if other_words else "for another release's models"
+        status(f"{table.name} was indexed {reason}, so it is indexed again.")
+        index = Index.of_words(table, fields, tokenizer, constants, memory)
+        index = replace(index, id_column=products.id_column, vectors=None if other_words else products.vectors)
     else:
         index = products
     vectors = index.vectors if embedding else None
@@ -278,8 +291,12 @@ def index_for(
     return replace(index, id_column=id_column or index.id_column, model_fields=names, vectors=vectors)
 
 
+def text_bytes(table: Table, fields: Sequence[str]) -> int:
+    return sum(int(table.column(name).str.len_bytes().cast(pl.Int64).sum()) for name in fields)
+
+
 def _words(table: Table, fields: Sequence[str], tokenizer: Tokenizer) -> list[Tokens]:
-    return cut_columns(split_words(tokenizer, [table.column(name) for name in fields]), len(table), len(fields))
+    return split_columns(split_words(tokenizer, [table.column(name) for name in fields]), len(table), len(fields))
 
 
 def _stop_words(tokenizer: Tokenizer, vocabulary: Vocabulary) -> np.ndarray:
@@ -290,10 +307,6 @@ def _stop_words(tokenizer: Tokenizer, vocabulary: Vocabulary) -> np.ndarray:
         found = vocabulary.find(stems.vocabulary)[stems.ids]
         is_stop[found[found >= 0]] = True
     return is_stop
-
-
-def _within(ids: np.ndarray, size: int) -> bool:
-    return not len(ids) or bool(ids.min() >= 0 and ids.max() < size)
 
 
 def _table_arrays(table: Table) -> dict[str, np.ndarray]:
@@ -328,11 +341,11 @@ def _saved_terms(saved: SavedModel, products: int) -> Terms:
     ids, offsets = saved.array("terms.ids", np.int32), saved.array("terms.offsets", np.int64)
     main_lengths, is_stop = saved.array("terms.main_lengths", np.int32), saved.array("terms.is_stop", bool)
     saved.require(
-        len(offsets) - 1 == len(main_lengths) == products
-        and (offsets[0], offsets[-1]) == (0, len(ids))
+        are_offsets(offsets, products, len(ids))
+        and len(main_lengths) == products
         and ((main_lengths >= 0) & (main_lengths <= np.diff(offsets))).all()
         and len(is_stop) == len(vocabulary)
-        and _within(ids, len(vocabulary)),
+        and are_indices(ids, len(vocabulary)),
         "its terms are inconsistent",
     )
-    return Terms.count(Tokens(ids, offsets, vocabulary), main_lengths, is_stop)
+    return Terms(Tokens(ids, offsets, vocabulary), main_lengths, is_stop, Constants.from_saved(saved))

@@ -21,46 +21,37 @@ import numpy as np
 import polars as pl
 
 from lextally.counts.features import word_counts
-from lextally.counts.weighting import BINARY, bm25_tf, weigh
+from lextally.counts.weighting import BINARY, weigh
 from lextally.learn.matrix import Matrix
 from lextally.learn.similarity import unit_rows
-from lextally.relevance.model.features import readable
-from lextally.relevance.model.pairs import correct_queries, split_words, stem_words
-from lextally.relevance.model.ranker import JudgedQueries, Ranker
+from lextally.relevance.model.pairs import correct_queries, readable, split_words, stem_words
+from lextally.relevance.model.ranker import JudgedQueries, SearchRanker
 from lextally.relevance.model.segments import Segments, find_keys, running_total
-from lextally.relevance.search.index import Index, Terms
+from lextally.relevance.search.index import Index, Terms, sum_postings
 from lextally.text.tokens import Tokens
 from lextally.text.vocabulary import Vocabulary
-
-DEPTH = 100  # Candidates from BM25. Each other source adds up to half as many.
-_STOP_WORD, _CORRECTED = 0.3, 0.8  # What such a word is worth, beside 1 for any other.
-_ABSURD_REPEATS = 3  # No prose repeats one word this many times as often as any other.
-_RELATED_TERMS, _LEAST_RELATED = 16, 0.15
-_FEEDBACK_HITS, _SHARED_HITS, _SIMILAR_QUERIES = 4, 10, 30
-# The order from which the best few candidates are taken.
-_FIRST_PASS = Ranker({"bm25": 1.0, "main_bm25": 0.4, "latent": 0.7, "meaning": 1.5})
 
 
 @dataclass(frozen=True, eq=False)
 class Query:
     text: str
     corrected_text: str
-    typed: np.ndarray  # Its terms in the index, with -1 for any that no product has.
+    typed: np.ndarray  # These are its terms in the index, with -1 for any that no product has.
     corrected: np.ndarray
-    stems: list[str]  # Of the corrected text.
+    stems: list[str]  # These come from the corrected text.
     vector: np.ndarray | None
 
 
 @dataclass(frozen=True, eq=False)
 class Candidates:
-    rows: np.ndarray  # In the catalogue. Those that BM25 found come first, in its order.
+    rows: np.ndarray  # These are rows of the catalogue. Those that BM25 found come first, in its order.
     found_by_bm25: int
     bm25: np.ndarray
     signals: dict[str, np.ndarray]
 
 
 class Retriever:
-    """An index, with the judged queries of one model. Any number of threads may use it."""
+    """A retriever joins an index to the judged queries of one model. Any number of threads may use it."""
 
     def __init__(self, index: Index, judged: JudgedQueries | None = None) -> None:
         self.index = index
@@ -83,11 +74,15 @@ class Retriever:
             for row, text in enumerate(texts)
         ]
 
-    def candidates(self, query: Query, depth: int = DEPTH, hidden: np.ndarray | None = None) -> Candidates:
-        """`hidden` marks the judged queries that must not help, as in training a query must not help itself."""
-        index, history = self.index, self._history
+    def candidates(self, query: Query, k: int = 0, hidden: np.ndarray | None = None) -> Candidates:
+        """Find and measure a query's candidates, with enough of them for `k` results.
+
+        `hidden` marks the judged queries that must not be consulted, because in training a query must not help itself.
+        """
+        index, history, constants = self.index, self._history, self.index.terms.constants
+        depth = max(constants.depth, k)
         terms, weights = _weighted_terms(index.terms, query)
-        bm25, latent = index.terms.bm25(terms, weights), _latent_place(index, terms, weights)
+        bm25, latent = index.terms.bm25(terms, weights), _latent_vector(index, terms, weights)
         found = [best_rows(bm25, depth), best_rows(index.terms.bm25(*_related_terms(index, latent)), depth // 2)]
         if index.vectors and query.vector is not None and query.stems:
             meaning = index.vectors.cosines(query.vector)
@@ -101,21 +96,21 @@ class Retriever:
 
         products = index.terms.products.take(rows)
         tfidf = index.terms.tfidf(products)
-        places = unit_rows(index.latent.project(tfidf))
+        vectors = unit_rows(index.latent.project(tfidf))
         signals = _word_signals(index.terms, query, products, index.terms.main_lengths[rows])
-        signals["latent"] = places @ unit_rows(latent)
+        signals["latent"] = vectors @ unit_rows(latent)
         if index.vectors and query.vector is not None:
             signals["meaning"] = meaning[rows]
             signals["main_meaning"] = index.vectors.main[rows].astype(np.float32) @ query.vector
-        first_pass = np.argsort(-_FIRST_PASS.scores(signals), kind="stable")
-        signals |= _feedback(tfidf, places, first_pass[:_FEEDBACK_HITS])
+        first_pass = np.argsort(-SearchRanker(constants.first_pass).scores(signals), kind="stable")
+        signals |= _feedback(tfidf, vectors, first_pass[: constants.feedback_hits])
         if history:
-            signals |= similar.signals(rows, first_pass[:_SHARED_HITS])
+            signals |= similar.signals(rows, first_pass[: constants.shared_hits])
         return Candidates(rows, len(found[0]), bm25[rows], signals)
 
 
 def best_rows(scores: np.ndarray, count: int) -> np.ndarray:
-    """The rows with the highest scores above 0, best first. Of equal ones the earlier comes first."""
+    """Return the rows with the highest scores above 0, best first. Of equal ones the earlier comes first."""
     rows = np.flatnonzero(scores > 0)
     if len(rows) > count:
         rows = rows[scores[rows] >= np.partition(scores[rows], -count)[-count]]
@@ -127,14 +122,14 @@ def _first_occurrences(rows: np.ndarray) -> np.ndarray:
 
 
 def _read(index: Index, texts: pl.Series) -> tuple[Tokens, Tokens, Tokens]:
-    """The words as typed, the words as corrected, and the stems of the first and then of the second."""
+    """Return the words as typed, the words as corrected, and the stems of both, one after the other."""
     typed = split_words(index.tokenizer, [texts])
     corrected = correct_queries(index.speller, typed)
     return typed, corrected, stem_words(index.tokenizer, Tokens.concatenate([typed, corrected]))
 
 
 def _term_weights(terms: Terms, query: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The distinct known terms and their weights.
+    """Return the query's distinct known terms and their weights.
 
     A paragraph repeats the words that it is about, so each occurrence counts. A word counts once if it is the only one
     that is repeated, or is repeated far more than any other.
@@ -142,28 +137,28 @@ def _term_weights(terms: Terms, query: np.ndarray) -> tuple[np.ndarray, np.ndarr
     known, counts = np.unique(query[query >= 0], return_counts=True)
     is_stop = terms.is_stop[known]
     runner_up = max(np.sort(counts[~is_stop])[:-1], default=1)
-    most = _ABSURD_REPEATS * runner_up if runner_up > 1 else 1
-    return known, np.where(counts > most, 1, counts) * np.where(is_stop, _STOP_WORD, 1.0)
+    most = terms.constants.max_repeat_ratio * runner_up if runner_up > 1 else 1
+    return known, np.where(counts > most, 1, counts) * np.where(is_stop, terms.constants.stop_word_weight, 1.0)
 
 
 def _weighted_terms(terms: Terms, query: Query) -> tuple[np.ndarray, np.ndarray]:
-    """The distinct terms of both spellings."""
+    """Return the distinct terms of the typed and the corrected query, and their weights."""
     only_corrected = query.corrected[~np.isin(query.corrected, query.typed)]
     known, weights = _term_weights(terms, np.concatenate([query.typed, only_corrected]))
-    return known, weights * np.where(np.isin(known, query.typed), 1, _CORRECTED)
+    return known, weights * np.where(np.isin(known, query.typed), 1, terms.constants.corrected_word_weight)
 
 
-def _latent_place(index: Index, terms: np.ndarray, weights: np.ndarray) -> np.ndarray:
+def _latent_vector(index: Index, terms: np.ndarray, weights: np.ndarray) -> np.ndarray:
     values = unit_rows(weights * index.terms.content_idf[terms]).astype(np.float32)
     rows = index.latent.row_of_term[terms]
     return values[rows >= 0] @ index.latent.axes[rows[rows >= 0]]
 
 
-def _related_terms(index: Index, place: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """A place in the latent space as a weighted query. The inverted index answers it, so no product needs a vector."""
-    weights = index.latent.axes @ place
-    best = best_rows(weights, _RELATED_TERMS)
-    best = best[weights[best] >= _LEAST_RELATED * weights.max(initial=0)]
+def _related_terms(index: Index, vector: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Turn a latent vector into a weighted query. The inverted index answers that, so no product needs a vector."""
+    weights, constants = index.latent.axes @ vector, index.terms.constants
+    best = best_rows(weights, constants.related_terms)
+    best = best[weights[best] >= constants.min_related_share * weights.max(initial=0)]
     return index.latent.terms[best], weights[best]
 
 
@@ -173,7 +168,10 @@ def _word_signals(terms: Terms, query: Query, products: Tokens, main_lengths: np
     if np.array_equal(query.typed, query.corrected):
         return signals
     corrected = _matches(terms, query.corrected, products, main_lengths)
-    return {name: np.maximum(values, _CORRECTED * corrected[name]) for name, values in signals.items()}
+    return {
+        name: np.maximum(values, terms.constants.corrected_word_weight * corrected[name])
+        for name, values in signals.items()
+    }
 
 
 def _matches(terms: Terms, query: np.ndarray, products: Tokens, main_lengths: np.ndarray) -> dict[str, np.ndarray]:
@@ -188,10 +186,9 @@ def _matches(terms: Terms, query: np.ndarray, products: Tokens, main_lengths: np
         return np.bincount(cells, minlength=len(products) * len(known)).reshape(len(products), len(known))
 
     counts, main_counts = count(which >= 0), count((which >= 0) & in_main)
-    mean_length = max(len(terms.products.ids) / len(terms.products), 1e-9)
     return {
-        "bm25": bm25_tf(counts, products.lengths[:, None], mean_length) @ shares,
-        "main_bm25": bm25_tf(main_counts, main_lengths[:, None], terms.mean_main_length) @ shares,
+        "bm25": terms.tf(counts, products.lengths[:, None], terms.mean_length) @ shares,
+        "main_bm25": terms.tf(main_counts, main_lengths[:, None], terms.mean_main_length) @ shares,
         "coverage": (counts > 0) @ shares,
         "main_coverage": (main_counts > 0) @ shares,
         "phrase": _phrase(terms, query, products, owner),
@@ -199,7 +196,7 @@ def _matches(terms: Terms, query: np.ndarray, products: Tokens, main_lengths: np
 
 
 def _phrase(terms: Terms, query: np.ndarray, products: Tokens, owner: np.ndarray) -> np.ndarray:
-    """Stop words are passed over, so that "case for iphone" is found in "case iphone"."""
+    """Return the share of the query's bigrams that each product has. Stop words are passed over on both sides."""
 
     def bigrams(ids: np.ndarray) -> np.ndarray:
         return ids[:-1].astype(np.int64) * len(terms.idf) + ids[1:]
@@ -214,12 +211,12 @@ def _phrase(terms: Terms, query: np.ndarray, products: Tokens, owner: np.ndarray
 
 
 def _place_shares(count: int) -> np.ndarray:
-    """nDCG's discounts of the first places, as shares."""
+    """Return nDCG's discounts of the first places, scaled to sum to 1."""
     discounts = 1 / np.log2(np.arange(count) + 2)
     return discounts / discounts.sum()
 
 
-def _feedback(tfidf: Matrix, places: np.ndarray, best: np.ndarray) -> dict[str, np.ndarray]:
+def _feedback(tfidf: Matrix, vectors: np.ndarray, best: np.ndarray) -> dict[str, np.ndarray]:
     shares, owner = np.zeros(len(tfidf)), tfidf.entry_rows()
     shares[best] = _place_shares(len(best))
     centroid = np.bincount(tfidf.indices, tfidf.values * shares[owner])
@@ -227,7 +224,7 @@ def _feedback(tfidf: Matrix, places: np.ndarray, best: np.ndarray) -> dict[str, 
     others = centroid[tfidf.indices] - tfidf.values * shares[owner]
     return {
         "feedback": np.bincount(owner, tfidf.values * others, len(tfidf)) / np.maximum(1 - shares, 0.1),
-        "latent_feedback": places @ (shares @ places),
+        "latent_feedback": vectors @ (shares @ vectors),
     }
 
 
@@ -235,7 +232,7 @@ def _feedback(tfidf: Matrix, places: np.ndarray, best: np.ndarray) -> dict[str, 
 class _SimilarQueries:
     cosines: np.ndarray
     is_same: np.ndarray
-    judgements: Matrix  # These queries by the catalogue's products, with the gains.
+    judgements: Matrix  # This holds the gains, with a row for each of these queries and a column for each product.
 
     def best_products(self, count: int) -> np.ndarray:
         gains = self.judgements.values * self.cosines[self.judgements.entry_rows()]
@@ -248,7 +245,7 @@ class _SimilarQueries:
         gains[owner[among], order[found[among]]] = self.judgements.values[among]
         shared = ~np.isnan(gains[:, best]) @ _place_shares(len(best))
         own, gains = np.nan_to_num(2 * gains[self.is_same] - 1), np.nan_to_num(gains)
-        # Bounded, or a product that many queries agree on would outweigh every other signal.
+        # The signals are bounded, or a product that many queries agree on would outweigh every other signal.
         return {
             "similar_queries": np.tanh(self.cosines**2 @ gains),
             "shared_results": np.tanh((np.sqrt(self.cosines) * shared) @ gains),
@@ -257,14 +254,14 @@ class _SimilarQueries:
 
 
 class _History:
-    """The judged queries, laid out for one catalogue. They have their own vocabulary: no product need say "couch"."""
+    """The judged queries are indexed by their own words, which the catalogue's products may lack."""
 
     def __init__(self, index: Index, judged: JudgedQueries) -> None:
         count = len(judged.texts)
         stems = _read(index, pl.Series(judged.texts))[2].take(np.arange(count, 2 * count))
         self._terms, self._ids = index.terms, {word: at for at, word in enumerate(stems.vocabulary.words)}
         self._stems, idf = stems, self._idf_of(stems.vocabulary.words)
-        self._postings = Matrix.from_scipy(weigh(word_counts(stems), idf, BINARY, "l2").to_scipy().T)
+        self._postings = weigh(word_counts(stems), idf, BINARY, "l2").transposed()
         keys, first = np.unique(index.keys(), return_index=True)
         found = find_keys(keys, judged.products)
         stocked = found >= 0
@@ -275,14 +272,11 @@ class _History:
         return self._terms.content_idf[self._terms.products.vocabulary.find(Vocabulary.of(stems))]
 
     def similar(self, query: Query, hidden: np.ndarray | None) -> _SimilarQueries:
-        stems, postings = sorted(set(query.stems)), self._postings
-        cosines = np.zeros(len(self._judgements))
-        for stem, weight in zip(stems, unit_rows(self._idf_of(stems)).tolist(), strict=True):
-            if (term := self._ids.get(stem)) is not None:
-                entries = slice(postings.indptr[term], postings.indptr[term + 1])
-                cosines[postings.indices[entries]] += postings.values[entries] * weight
+        stems = sorted(set(query.stems))
+        terms = np.array([self._ids.get(stem, -1) for stem in stems], int)
+        cosines = sum_postings(self._postings, terms[terms >= 0], unit_rows(self._idf_of(stems))[terms >= 0])
         if hidden is not None:
             cosines[hidden] = 0
-        nearest = best_rows(cosines, _SIMILAR_QUERIES)
+        nearest = best_rows(cosines, self._terms.constants.similar_queries)
         is_same = np.array([self._stems.document(judged) == query.stems for judged in nearest], bool)
         return _SimilarQueries(cosines[nearest], is_same, self._judgements.take(nearest))

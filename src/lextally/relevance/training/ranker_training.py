@@ -14,50 +14,55 @@ import polars as pl
 from lextally.learn.ranking import NDCG_DEPTH, t_interval
 from lextally.relevance.data.ratings import Ratings
 from lextally.relevance.model.grader import Grader
-from lextally.relevance.model.ranker import (
-    Example,
-    JudgedQueries,
-    Lists,
-    Ranker,
-    fit_weights,
-    list_dcg,
-    untrained_weights,
-)
+from lextally.relevance.model.ranker import JudgedQueries, SearchRanker
 from lextally.relevance.model.segments import Segments, find_keys, running_total
 from lextally.relevance.model.stack import Stack
 from lextally.relevance.search.catalog import graded_candidates
 from lextally.relevance.search.index import Index
 from lextally.relevance.search.retrieval import Retriever
+from lextally.relevance.training.listnet import (
+    CandidateLists,
+    RankingExample,
+    fit_weights,
+    ideal_dcg,
+    untrained_weights,
+)
 from lextally.relevance.training.stacking import HeldOut
 from lextally.runtime.notices import notice, progress
 from lextally.runtime.results import Result
 
-_MOST_QUERIES = 1000  # A dozen weights learn nothing more from a larger sample.
+_MAX_QUERIES = 1000  # A dozen weights learn nothing more from a larger sample.
 
 
 @dataclass(frozen=True)
 class RankingScore(Result):
-    """Of search over the whole catalogue, by queries held out. An unjudged product counts as not relevant."""
+    """The quality of search over the whole catalogue, for held-out queries. An unjudged product is not relevant.
+
+    Attributes
+    ----------
+    metric : str
+        The name of the measure, "nDCG@10".
+    score, baseline : float
+        The mean for the model, and for BM25 alone.
+    interval : tuple of float
+        The score's 95% interval.
+    queries : int
+        How many queries were scored.
+    """
 
     metric: str
     score: float
-    interval: tuple[float, float]  # At 95%.
-    baseline: float  # Of BM25 alone.
+    interval: tuple[float, float]
+    baseline: float
     queries: int
-
-
-@dataclass(frozen=True, eq=False)
-class _HeldOutQuery(Example):
-    fold: int
-    bm25: np.ndarray
 
 
 def train_ranker(
     grader: Grader, ratings: Ratings, index: Index, held_out: HeldOut, seed: int
-) -> tuple[Ranker, RankingScore | None]:
-    """`held_out` has the grader's folds by query, and the stack that it fitted without each."""
+) -> tuple[SearchRanker, RankingScore | None]:
+    """Fit and score the ranker. `held_out` has the grader's folds by query, and the stack fitted without each."""
     judged, query_folds = _judged_queries(ratings, index, held_out.folds)
-    examples = _examples(grader, index, judged, query_folds, held_out.stacks, np.random.default_rng(seed))
+    examples = _examples(grader, index, judged, query_folds, held_out.stacks, seed)
     untrained = untrained_weights(judged.texts)
     # With fewer queries than folds, the grader's folds are by row, and no query is new to any of its stacks.
     query_fold_pairs = pl.DataFrame([ratings.table.labels(ratings.columns.query), pl.Series(held_out.folds)]).n_unique()
@@ -66,12 +71,12 @@ def train_ranker(
             f"Too few queries have a relevant product in {index.table.name} to train the ranker on, "
             "so its weights stay untrained."
         )
-        return Ranker(untrained, judged), None
-    return Ranker(fit_weights(examples, untrained), judged), _cross_validate(examples, untrained)
+        return SearchRanker(untrained, judged), None
+    return SearchRanker(fit_weights(examples, untrained), judged), _cross_validate(examples, untrained)
 
 
 def _judged_queries(ratings: Ratings, index: Index, folds: np.ndarray) -> tuple[JudgedQueries, np.ndarray]:
-    """The judgements by query, and each query's fold. A pair that was judged several times has its mean gain."""
+    """Return the judgements by query, and each query's fold. A pair that was judged repeatedly has its mean gain."""
     low, high = ratings.scale.low, ratings.scale.high
     floor = max(low, 0) if high > 0 else low  # As in trec_eval, a negative grade gains no less than 0 does.
     rows = pl.DataFrame(
@@ -94,55 +99,46 @@ def _judged_queries(ratings: Ratings, index: Index, folds: np.ndarray) -> tuple[
 
 
 def _examples(
-    grader: Grader,
-    index: Index,
-    judged: JudgedQueries,
-    folds: np.ndarray,
-    stacks: list[Stack],
-    random: np.random.Generator,
-) -> list[_HeldOutQuery]:
+    grader: Grader, index: Index, judged: JudgedQueries, folds: np.ndarray, stacks: list[Stack], seed: int
+) -> list[RankingExample]:
+    """Search the catalogue for each query that has a relevant product in it, as if the query were new."""
     retriever, keys = Retriever(index, judged), index.keys()
     findable = np.where(np.isin(judged.products, keys), judged.gains, 0)
     answerable = np.unique(Segments(judged.offsets).rows[findable > 0])
-    chosen = np.sort(random.permutation(answerable)[:_MOST_QUERIES])
+    chosen = np.sort(np.random.default_rng(seed).permutation(answerable)[:_MAX_QUERIES])
     examples = []
     with progress("Training the ranker", len(chosen)) as advance:
         for fold, stack in enumerate(stacks):
             queries = chosen[folds[chosen] == fold]
             texts = pl.Series([judged.texts[query] for query in queries], dtype=pl.String)
             found = graded_candidates(replace(grader, unseen=stack, seen=None), retriever, texts, hidden=folds == fold)
-            for query, candidates in zip(queries, found, strict=True):
+            for query, graded in zip(queries, found, strict=True):
                 own = slice(judged.offsets[query], judged.offsets[query + 1])
-                gains = _gains(keys[candidates.found.rows], judged.products[own], judged.gains[own])
-                example = _HeldOutQuery(
-                    signals=candidates.signals,
-                    gains=gains,
-                    best_dcg=list_dcg(findable[own], findable[own]),
-                    fold=fold,
-                    bm25=candidates.found.bm25,
+                gains = _gains(keys[graded.found.rows], judged.products[own], judged.gains[own])
+                examples.append(
+                    RankingExample(graded.signals, gains, ideal_dcg(findable[own]), graded.found.bm25, fold)
                 )
-                examples.append(example)
             advance(len(queries))
     return examples
 
 
 def _gains(candidates: np.ndarray, products: np.ndarray, gains: np.ndarray) -> np.ndarray:
-    """Each candidate's gain, by its key. Products with the same words are one product, and earn it once."""
+    """Look up each candidate's gain by its key. Products with the same words are one product, and earn it once."""
     found = find_keys(products, candidates)
     first = np.isin(np.arange(len(candidates)), np.unique(candidates, return_index=True)[1])
     return np.where((found >= 0) & first, gains[found], np.nan)
 
 
-def _cross_validate(examples: list[_HeldOutQuery], untrained: Mapping[str, float]) -> RankingScore:
+def _cross_validate(examples: list[RankingExample], untrained: Mapping[str, float]) -> RankingScore:
     by_fold = []
     for fold in sorted({example.fold for example in examples}):
         weights = fit_weights([example for example in examples if example.fold != fold], untrained)
-        by_fold.append(Lists([example for example in examples if example.fold == fold]).ndcg_under(weights))
+        by_fold.append(CandidateLists([example for example in examples if example.fold == fold]).ndcg_under(weights))
     trained, bm25 = np.concatenate(by_fold), np.concatenate([example.bm25 for example in examples])
     return RankingScore(
         metric=f"nDCG@{NDCG_DEPTH}",
         score=float(trained.mean()),
         interval=t_interval(trained, lowest=0.0),
-        baseline=float(Lists(examples).ndcg(bm25).mean()),
+        baseline=float(CandidateLists(examples).ndcg(bm25).mean()),
         queries=len(examples),
     )
