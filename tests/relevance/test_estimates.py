@@ -131,3 +131,11 @@ def test_bm25_keeps_up_with_bm25s_when_the_queries_are_paragraphs(data, grader):
         for run in (search.own_bm25_run(test, model, test.queries), search.peer_run(test))
     )
     assert ours > theirs - 0.01
+
+
+def test_a_worst_querys_ndcg_ranks_all_of_its_rows(ratings):
+    """Within a fold a query has one or two rows, whose order says next to nothing."""
+    result = lt.RelevanceModel("query", ["title", "description"]).fit(ratings.head(56))
+    queries = result.held_out_.worst_queries
+    assert len(queries) == result.held_out_.unseen.queries
+    assert np.nanmean([query.ndcg for query in queries]) == pytest.approx(result.held_out_.unseen.ndcg)

@@ -220,12 +220,14 @@ class Outcomes:
         self, seen: "Outcomes", unseen: "Outcomes", texts: pl.Series, source: str, assumed: np.ndarray
     ) -> GraderEvaluation:
         """Summarise the outcomes. `texts` are the rows' queries, and `assumed` marks the grades that no rater gave."""
+        # Cross-validation splits a seen query into tiny lists, so one query's own nDCG is that of it held out whole.
+        whole = unseen if len(unseen.grades) == len(self.grades) else self
         return GraderEvaluation(
             **vars(self.agreement()),
             grades=self.scale.names,
             seen=seen.agreement(),
             unseen=unseen.agreement(),
-            worst_queries=self.worst_queries(texts, self._ndcg(self.order)),
+            worst_queries=self.worst_queries(texts, whole._ndcg(whole.order)),
             rows_in_training=0,
             source=source,
             assumed_rows=int(assumed.sum()),
