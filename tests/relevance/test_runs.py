@@ -88,6 +88,13 @@ def test_a_result_that_the_catalogue_lacks_keeps_its_place(grader):
 def test_row_numbers_are_not_taken_for_ids(grader, order):
     catalog, queries = pl.read_csv(CATALOG).drop("sku"), FOLDER / "queries.csv"
     first, second = (grader.rank_queries(queries, rows, k=100) for rows in (catalog, order(catalog)))
+    named = pl.concat([first, second]).select("doc_id", "title", "description").unique()
+    assert len(named) == named["doc_id"].n_unique() == named.n_unique(["title", "description"])
+
+    # Another engine may number the products by their rows.
+    first, second = (
+        grader.rank_queries(queries, rows.with_row_index("id"), k=100) for rows in (catalog, order(catalog))
+    )
     rated = first.select("query_id", "query", "doc_id", "title", "description", grade="prediction")
     for qrels in (None, rated):
         assert grader.judge(first, second, qrels=qrels).verdict.difference == pytest.approx(0, abs=0.01)

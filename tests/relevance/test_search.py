@@ -272,10 +272,11 @@ def test_a_run_a_table_and_single_searches_agree(cli, searcher, searcher_file, t
     assert cli("rank", searcher_file, CATALOG, "--queries", QUERIES).out.startswith("query_id,query,doc_id,position,")
 
 
-def test_a_run_numbers_what_has_no_id_and_refuses_repeated_ids(grader):
+def test_a_run_names_what_has_no_id_and_refuses_repeated_ids(grader):
     catalog = products(["desk lamp", "tent"]) | {"score": ["a", "b"], "code": ["x", "x"]}
     run = grader.rank_queries(["", "tent"], catalog)
-    assert run.select("query_id", "doc_id", "product_score").rows() == [("1", None, None), ("2", "2", "b")]
+    (tent,) = grader.rank_queries(["tent"], products(["tent"]))["doc_id"]
+    assert run.select("query_id", "doc_id", "product_score").rows() == [("1", None, None), ("2", tent, "b")]
     with pytest.raises(lt.InputError, match=r"'x' is on row 1 .* again on row 2"):
         grader.rank_queries(["tent"], grader.index(catalog, id="code"))
 

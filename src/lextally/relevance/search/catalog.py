@@ -1,5 +1,6 @@
 """Searching a catalogue: retrieval finds the candidates, the grader grades them, and the ranker orders them."""
 
+import hashlib
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -188,8 +189,8 @@ class Catalog:
             refuse_repeated_ids(table, id_column)
         else:
             notice(
-                f"{table.name} has no column of ids, so its products are numbered from 1, which holds only while its "
-                f"rows keep their order. {option('id')} names one."
+                f"{table.name} has no column of ids, so each product gets one that is made from its text, and changes "
+                f"with it. {option('id')} names a column."
             )
         parts, step = [], 16 * _QUERIES_AT_ONCE
         with progress("Searching", len(queries.texts)) as advance:
@@ -201,7 +202,7 @@ class Catalog:
         if empty := sum(part.is_empty() for part in parts):
             notice(f"Queries that found nothing: {empty:,} of {len(parts):,}.")
         rows = results["doc_id"]
-        ids = table.labels(id_column).gather(rows) if id_column else (rows + 1).cast(pl.String)
+        ids = table.labels(id_column).gather(rows) if id_column else _text_ids(table.take(rows), self.index.fields)
         taken = {"query", *map(fold, results.columns)}
         products = without_mixed(table.take(rows).original().drop(id_column or []))
         products = products.rename({name: f"product_{name}" for name in products.columns if fold(name) in taken})
@@ -232,6 +233,14 @@ class Catalog:
             "score": graded.scores[best],
         }
         return pl.DataFrame(columns)
+
+
+def _text_ids(products: Table, fields: Sequence[str]) -> pl.Series:
+    """Make ids from the products' fields. Row numbers would name other products once the catalogue was reordered."""
+    rows = zip(*(products.labels(name) for name in fields), strict=True)
+    return pl.Series(
+        [hashlib.sha256("\0".join(sorted(row)).encode()).hexdigest()[:16] for row in rows], dtype=pl.String
+    )
 
 
 def check_results_name(target: str | Path) -> None:
