@@ -107,3 +107,19 @@ def test_real_ids_outlast_an_edited_title(grader):
     second = first.with_columns(title=pl.when(position=1).then(pl.lit("New!")).otherwise("title"))
     judgement = grader.judge(first, second, qrels=first.select("query_id", "doc_id", grade="prediction"))
     assert (judgement.basis, judgement.verdict.difference) == ("rated", 0)
+
+
+def test_a_file_of_qrels_may_hold_only_missed_queries(grader):
+    run = {"query_id": ["1"], "doc_id": ["a"], "position": [1]}
+    qrels = [pl.DataFrame({"query_id": [query], "doc_id": ["a"], "grade": [1]}) for query in "12"]
+    judgement = grader.judge(run, qrels=qrels)
+    assert judgement.engines[0].ndcg == 0.5
+    assert any("none of these results" in warning for warning in judgement.warnings)
+
+
+def test_a_run_may_open_with_a_long_comment(grader, tmp_path):
+    (tmp_path / "run.trec").write_text("# a setting of the engine, with its value\n" * 1000 + "1 Q0 a 1 2 r\n")
+    assert (
+        grader.judge(tmp_path / "run.trec", qrels={"query_id": ["1"], "doc_id": ["a"], "grade": [1]}).engines[0].ndcg
+        == 1
+    )

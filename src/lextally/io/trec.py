@@ -31,7 +31,8 @@ _NO_RESULTS = "NO_RESULTS"  # A run can list a query only beside a document, so 
 _INFINITY = r"(?i:inf(?:inity)?)"
 _NEVER_TREC = (".csv", *JSON, *COLUMNAR, *WORKBOOKS, *ARCHIVES)
 _QUERY_LINE = r'[^\s"]*\d[^\s"]*\t[^\t]*'
-_HEAD_BYTES, _BLOCK_BYTES = 4_000, 8_000_000
+_HEAD_BYTES = 200_000  # This reaches past the settings that an engine may write as comments.
+_BLOCK_BYTES = 8_000_000
 
 
 @dataclass(frozen=True)

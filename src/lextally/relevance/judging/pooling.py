@@ -271,13 +271,17 @@ def _asked_queries(sources: list[IdentifiedTable], identity: Identity) -> pl.Dat
 
 def _with_ratings(listed: pl.DataFrame, ratings: list[_Rated], identity: Identity, gains: _Gains) -> pl.DataFrame:
     """Give each pair its mean `gain`, or null. A rated pair that no engine `listed` still counts in the ideal."""
-    rows = [listed.select(*_KEYS, gain=pl.lit(None, pl.Float64))]
+    rows, unmatched = [listed.select(*_KEYS, gain=pl.lit(None, pl.Float64))], []
     for rated in ratings:
         found = identity.keyed(rated.table, rated.frame).select(*_KEYS, gain=pl.Series(gains.of(rated)))
         found = found.drop_nans("gain")
         if len(listed) and found.join(listed, on=_KEYS, how="semi").is_empty():
-            raise InputError(f"{rated.table.name} has a grade for none of these results.")
+            unmatched.append(f"{rated.table.name} has a grade for none of these results.")
         rows.append(found)
+    if unmatched and len(unmatched) == len(ratings):
+        raise InputError(unmatched[0])
+    for message in unmatched:  # Such a file may hold just the queries that an engine missed.
+        notice(f"{message} Its queries and grades still count.")
     means = pl.concat(rows).group_by(_KEYS).agg(pl.col("gain").mean())
     return means.join(listed.with_columns(listed=True), on=_KEYS, how="left")
 
