@@ -130,7 +130,7 @@ def test_bm25_keeps_up_with_bm25s_when_the_queries_are_paragraphs(data, grader):
         test.scores(run.join(queries, on=["query_id", "doc_id"], how="anti"))[0]
         for run in (search.own_bm25_run(test, model, test.queries), search.peer_run(test))
     )
-    assert ours > theirs - 0.01
+    assert ours > theirs - 0.003
 
 
 def test_a_worst_querys_ndcg_ranks_all_of_its_rows(ratings):

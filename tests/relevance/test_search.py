@@ -68,10 +68,10 @@ def test_bm25_is_that_of_bm25s(grader, length):
     random = np.random.default_rng(0)
     words = [f"{a}{b}k" for a in "bcdfg" for b in ("ar", "on", "ul", "im")]
     titles = [random.choice(words, random.integers(1, 12)).tolist() for _ in range(90)]
-    peer = bm25s.BM25(k1=1.2, b=0.75)
+    peer = bm25s.BM25()
     peer.index(titles, show_progress=False)
     query = random.choice(words, length, replace=length > len(words)).tolist()
-    expected = peer.get_scores(query) * 2.2  # Lucene leaves out the constant factor k1 + 1.
+    expected = peer.get_scores(query) * (peer.k1 + 1)  # Lucene leaves out the constant factor k1 + 1.
     hits = grader.rank(" ".join(query), products(list(map(" ".join, titles))), k=90).hits
     assert [hit.bm25 for hit in hits] == pytest.approx(expected[[hit.row for hit in hits]], rel=1e-5)
     by_rank = sorted((hit.bm25_rank, hit.bm25) for hit in hits if hit.bm25_rank)

@@ -100,5 +100,5 @@ def _is_like(value: object, default: object) -> bool:
     return isinstance(value, int | float) and type(value) is type(default) and 0 < value <= 100_000
 
 
-# With this k1, which is also that of bm25s, long queries find more than with Lucene's 1.2, and short ones as much.
-CURRENT = Constants()
+# With this k1, which bm25s also uses, long queries find more than with Lucene's 1.2, and short ones about as much.
+CURRENT = Constants(search_k1=1.5)
