@@ -109,25 +109,25 @@ Named = Annotated[RelevanceService, Depends(RelevanceService.named)]
 
 @router.post("/grade", dependencies=IN_TURN)
 def grade(service: Named, body: Pair) -> Grade:
-    """How well one product answers a query."""
+    """Grade how well one product answers a query."""
     return Grade(**service.grades([body]).row(0, named=True))
 
 
 @router.post("/grade/batch", response_model=Grades, dependencies=IN_TURN)
 def grade_batch(service: Named, body: GradeBatch) -> Response:
-    """The columns that `lextally predict` adds, for each of many pairs, in order."""
+    """Return the columns that `lextally predict` adds, for each of many pairs, in order."""
     return predictions_response(service.grades(body.pairs))
 
 
 @router.post("/grade/explain", dependencies=IN_TURN)
 def explain_grade(service: Named, body: Pair) -> explaining.GradeExplanation:
-    """The grade, the query's matched and missing words, and the reasons that add up to the score."""
+    """Return the grade, the query's matched and missing words, and the reasons that add up to the score."""
     return service.explain(body)
 
 
 @router.post("/rank")
 def rank(service: Named, body: RankRequest) -> Ranking:
-    """The catalogue's best products for a query."""
+    """Return the catalogue's best products for a query."""
     if service.catalog is None:
         raise HTTPException(404, "This server has no catalogue. Start it with --catalog FILE.")
     return service.catalog.search(body.query, body.k)

@@ -126,7 +126,7 @@ def join(
             notice(f"{queries.name} has no column of ids, so its queries are numbered from 1.")
         query_rows = _find(table, table.labels(column), queries.ids, queries.name)
         known &= query_rows >= 0
-        if column == "query":  # It held ids, and makes way for the texts.
+        if column == "query":  # The column held ids, and makes way for the texts.
             table = replace(table, frame=table.frame.rename({"query": "query_id"}), typed={})
         added.append(queries.texts.gather(query_rows).alias("query"))
     if catalog is not None:

@@ -25,7 +25,7 @@ _MIN_QUERIES = 5  # With fewer queries than this, the interval counts rows inste
 
 @dataclass(frozen=True)
 class Baseline:
-    """The scores of knowing nothing about a pair.
+    """The baseline has the scores of knowing nothing about a pair.
 
     Attributes
     ----------
@@ -46,7 +46,7 @@ class Baseline:
 
 @dataclass(frozen=True)
 class Agreement(Result):
-    """The agreement of a grader with the raters on some rows.
+    """These figures tell how well a grader agrees with the raters on some rows.
 
     Attributes
     ----------
@@ -89,7 +89,7 @@ class QueryScore:
 
 @dataclass(frozen=True)
 class GraderEvaluation(Agreement):
-    """A grader's scores on a table. It also has every attribute of `Agreement`, for all the rows.
+    """An evaluation scores a grader on a table, and has every attribute of `Agreement` for all its rows.
 
     Attributes
     ----------

@@ -38,7 +38,7 @@ _WITHOUT_TEXTS = (
 
 @dataclass(frozen=True)
 class Engine:
-    """One search engine's scores.
+    """These are one search engine's scores.
 
     Attributes
     ----------
@@ -67,7 +67,7 @@ class Engine:
 
 @dataclass(frozen=True)
 class JudgedQuery:
-    """The lists have a value for each engine."""
+    """These are one query's scores, with a value for each engine in each list."""
 
     query: str
     seen: bool
@@ -77,7 +77,7 @@ class JudgedQuery:
 
 @dataclass(frozen=True)
 class Verdict:
-    """The comparison of two engines.
+    """A verdict compares two engines.
 
     Attributes
     ----------
@@ -128,7 +128,7 @@ class Verdict:
 
 @dataclass(frozen=True)
 class Judgement(Result):
-    """The scores of one or two search engines.
+    """A judgement holds the scores of one or two search engines.
 
     Attributes
     ----------

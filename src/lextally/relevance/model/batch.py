@@ -18,8 +18,8 @@ class Aspect(Enum):
     """Every feature describes one aspect of a pair. An explanation adds up the effects of each aspect's features."""
 
     QUERY_WORDS = auto()  # The product has or lacks the query's words.
-    PHRASE = auto()  # It has them in the same order, or not.
-    OTHER_WORDS = auto()  # It says other things too.
+    PHRASE = auto()  # The product has those words in the same order, or not.
+    OTHER_WORDS = auto()  # The product says other things too.
     MEANING = auto()
     RATINGS = auto()  # People rated rows like this one.
 

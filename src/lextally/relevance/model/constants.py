@@ -60,7 +60,7 @@ class Constants:
     view_weights: dict[str, float] = field(default_factory=_VIEW_WEIGHTS.copy)
     view_squarings: dict[str, int] = field(default_factory=_VIEW_SQUARINGS.copy)
     pattern_words: int = 6  # The view "matches" compares this many words of the query.
-    pattern_similarity: float = 0.6  # It counts a word as found above this similarity.
+    pattern_similarity: float = 0.6  # That view counts a word as found above this similarity.
     # A mean of the neighbours' grades is smoothed towards this grade, on a scale from 0 to 1, with this weight.
     smoothing_grade: float = 0.6
     smoothing_weight: float = 0.1

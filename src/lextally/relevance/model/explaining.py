@@ -23,7 +23,7 @@ _SMALLEST_EFFECT = 0.002  # A reason is shown if its effect is at least this sha
 
 @dataclass(frozen=True)
 class FieldMatch:
-    """One field, with the words of the query that it has (`matched`) and lacks (`missing`)."""
+    """A field has the query's `matched` words and lacks its `missing` ones."""
 
     name: str
     text: str
@@ -39,7 +39,7 @@ class GradeReason:
 
 @dataclass(frozen=True)
 class GradeExplanation(Result):
-    """The reasons for one pair's grade.
+    """An explanation gives the reasons for one pair's grade.
 
     Attributes
     ----------

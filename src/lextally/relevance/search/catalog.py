@@ -30,7 +30,7 @@ _QUERIES_AT_ONCE = 32  # The grader takes their candidates as one batch.
 
 @dataclass(frozen=True)
 class Hit:
-    """One product that a search found.
+    """A hit is one product that a search found.
 
     Attributes
     ----------
@@ -65,7 +65,7 @@ class Hit:
 
 @dataclass(frozen=True)
 class Ranking(Result):
-    """The result of one search.
+    """A ranking is the result of one search.
 
     Attributes
     ----------

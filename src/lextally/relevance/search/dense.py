@@ -69,7 +69,7 @@ class ProductVectors:
 
     def cached(self, rows: np.ndarray, texts: Sequence[str]) -> Embedding:
         """Return an embedding that looks up the main fields of these products instead of encoding them again."""
-        return _CachedEmbedding(self.embedding, dict(zip(texts, self.main[rows].astype(np.float32), strict=True)))
+        return _IndexedEmbedding(self.embedding, dict(zip(texts, self.main[rows].astype(np.float32), strict=True)))
 
     def to_saved(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
         meta, arrays = self.embedding.to_saved()
@@ -88,7 +88,9 @@ class ProductVectors:
 
 
 @dataclass(frozen=True, eq=False)
-class _CachedEmbedding:
+class _IndexedEmbedding:
+    """This embedding answers from an index's vectors. Unlike `CachedEmbedding`, it keeps nothing that it encodes."""
+
     embedding: Embedding
     known: dict[str, np.ndarray]
 

@@ -74,7 +74,7 @@ class GraderSettings:
 
 @dataclass(frozen=True)
 class GraderTraining(GraderEvaluation):
-    """The scores of a grader on held-out rows. It also has every attribute of `GraderEvaluation`.
+    """Training scores a grader on held-out rows. The result has every attribute of `GraderEvaluation` too.
 
     In cross-validation, each row is scored both as a seen query and as a new one. `rows` counts all the training rows.
 

@@ -36,7 +36,7 @@ _MAX_QUERIES = 1000  # A dozen weights learn nothing more from a larger sample.
 
 @dataclass(frozen=True)
 class RankingScore(Result):
-    """The quality of search over the whole catalogue, for held-out queries. An unjudged product is not relevant.
+    """This scores search over the whole catalogue, for held-out queries. An unjudged product is not relevant.
 
     Attributes
     ----------
