@@ -211,7 +211,8 @@ def test_rounds_in_a_spreadsheet_lead_to_a_model(cli, pool, tmp_path, name):
         rows = read_table(path).frame
         assert sorted(rows.filter(waiting)["text"]) == sorted(TICKETS["text"].gather(result["marked"]))
         filled = rows.with_columns(label=pl.when(waiting).then(pl.col("text").replace(TRUTH)).otherwise("label"))
-        write_table(filled.sort("asked", descending=True), path)
+        write_table(filled.sort("asked", descending=True), copy := tmp_path / f"copy-{name}")
+        copy.replace(path)
     assert "Estimated accuracy" in cli("label", pool, "-o", path, "--next", 1).out
     trained = cli("train", "classifier", path, "-o", tmp_path / "model.lxt", "--json").json
     assert trained["classes"] == sorted(set(TRUTH.values()))
