@@ -29,29 +29,48 @@ from lextally.text.cleaning import Cleaning
 class Profile(DataSummary):
     """The findings and figures of `lextally explore`, as attributes. `lt.Report(profile)` is its page.
 
-    Args:
-        data: A table (pandas, Polars, Arrow, a dict), a list of texts, a path, or a list of `Path` objects.
-        text: The column or columns of text. By default, the one that the table makes plain.
-        label: The column of labels, or the labels themselves. For a file, a list names a column of 0 and 1 for
-            each label.
-        query: In a relevance table, the column of queries.
-        grade: In a relevance table, the column of grades.
-        label_separator: What joins a row's several labels.
-        grades: The names of the grades, worst first.
-        test: A second file or table, to check for overlap with the data and for drift from it.
-        topics: How many topics to find.
-        inspect: Texts whose tokens to trace through the cleaning.
-        cleaning: A `Cleaning`, or its steps.
-        encoding: The file's encoding, if it is not UTF-8.
-        no_header: The first row is data.
-        separator: The sign between columns, if the guess is wrong.
-        sheet: The name of the sheet to read, in a workbook.
-        sample: Use this seeded share of the rows.
-        memory: The memory budget, such as "4GB". By default, most of what is free.
-        scheduler: The address of a Dask scheduler, or a client.
-        threads: The most threads to use. By default, every core.
-        seed: Seeds samples and folds.
-        every_row: Refuse at once data too large to hold whole, which `write_clean` and `write_topics` need.
+    Parameters
+    ----------
+    data : table, list of str, path or list of Path
+        A table (pandas, Polars, Arrow or a dict), texts, or one or more files.
+    text : str or list of str, default=None
+        The column or columns of text. By default, the one that the table makes plain.
+    label : str or column, default=None
+        The column of labels, or the labels themselves. For a file, a list names a column of 0 and 1 for each label.
+    query, grade : str, default=None
+        In a relevance table, the columns of queries and of grades.
+    label_separator : str, default=None
+        What joins a row's several labels.
+    grades : str or list of str, default=None
+        The names of the grades, worst first.
+    test : table or path, default=None
+        Other rows, to check for overlap with the data and for drift from it.
+    topics : int, default=None
+        How many topics to find.
+    inspect : str or list of str, default=()
+        Texts whose tokens to trace through the cleaning.
+    cleaning : Cleaning or str, default=None
+        A `Cleaning`, or its steps.
+    encoding : str, default=None
+        The file's encoding, if it is not UTF-8.
+    no_header : bool, default=False
+        The first row is data.
+    separator : str, default=None
+        The sign between columns, if the guess is wrong.
+    sheet : str, default=None
+        The name of the sheet to read, in a workbook.
+    sample : float, default=None
+        Use this seeded share of the rows.
+    memory : str or int, default=None
+        The memory budget, such as "4GB". By default, most of what is free.
+    scheduler : str or Client, default=None
+        A Dask client, or the address of a scheduler.
+    threads : int, default=None
+        The most threads to use. By default, every core.
+    seed : int, default=0
+        Seeds samples and folds.
+    every_row : bool, default=False
+        Refuse at once data too large to hold whole, which `write_clean` and `write_topics` need.
     """
 
     def __init__(
@@ -122,7 +141,15 @@ class Profile(DataSummary):
     def write_clean(self, path: str | Path) -> list[outputs.RowChange]:
         """Write a copy without empty rows and duplicates, and with repeated fragments collapsed.
 
-        The changes are returned, and listed beside the copy: for clean.csv, in clean.changes.csv.
+        Parameters
+        ----------
+        path : str or Path
+            Where to write the copy. The changes are listed beside it: for clean.csv, in clean.changes.csv.
+
+        Returns
+        -------
+        list of RowChange
+            Each change, with its `row`, `place`, kind of `change` and `detail`.
         """
         outputs.check_clean(Path(path), self._sample, self._inputs)
         if self.checked_rows < self.rows:
@@ -130,12 +157,24 @@ class Profile(DataSummary):
         return outputs.write_clean(self.kept, self.repeated_fragments, Path(path))
 
     def write_review(self, path: str | Path) -> None:
-        """Write the suspect labels as an Excel sheet: the rows' own columns, then the suggested label."""
+        """Write the suspect labels as an Excel sheet: the rows' own columns, then the suggested label.
+
+        Parameters
+        ----------
+        path : str or Path
+            The .xlsx file to write.
+        """
         check_outputs([path], self._inputs)
         outputs.write_review(self.kept, self.suspect_labels, path)
 
     def write_topics(self, path: str | Path) -> None:
-        """Write every row with its strongest topic: `topic` is its place in `topics`, from 1, and then its name."""
+        """Write every row with its strongest topic: `topic` is its place in `topics`, from 1, and then its name.
+
+        Parameters
+        ----------
+        path : str or Path
+            The table to write, in the format that its name gives.
+        """
         if self.topics is None or self.topic_of_row is None:
             raise InputError(f"There are no topics to write. Ask for some, as with {option('topics', 10)}.")
         check_outputs([path], self._inputs)
@@ -159,7 +198,7 @@ def _several(values: Any) -> tuple[str, ...]:
 
 
 def _with_labels(source: list[str] | Table, labels: Any) -> tuple[Table, str]:
-    """The table and its column of labels. If they are taken from the table, a second copy would seem to be a leak."""
+    """Add the labels as a column, unless they come from the table, where a second copy would seem to be a leak."""
     if not isinstance(source, Table):
         raise InputError("With a file, label is the name of one of its columns.")
     name, labels = str(getattr(labels, "name", "")), as_texts(labels)

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 
 commands = typer.Typer()
 
-_SHOWN = 6  # Rows of a list, so that the summary fits one screen.
+_SHOWN = 6  # A list shows so many rows, so that the summary fits one screen.
 
 Test = Annotated[
     str | None, opt.INPUT, Option("--test", metavar="DATA", help="A test file to check for overlap and drift.")

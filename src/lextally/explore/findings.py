@@ -10,14 +10,15 @@ from lextally.explore.checks.damage import GARBLED
 from lextally.explore.checks.drift import EXPECTED_SHARE
 from lextally.explore.checks.duplicates import conflict_examples
 from lextally.explore.checks.suspects import LEAST_CLASS
-from lextally.explore.scanning.rows import EXAMPLES, KeptRows, QuotedRow
+from lextally.explore.scanning.roles import is_blank
+from lextally.explore.scanning.rows import EXAMPLES, KeptRows
 from lextally.explore.scanning.words import HTML_TAG
 from lextally.explore.summary import DataSummary, Finding
 from lextally.io.columns.labels import alike_labels
 from lextally.runtime.wording import counted, shorten
 
 LEVELS = ("serious", "warning", "note", "good")
-_NEVER = 2.0  # A share that no finding reaches.
+_NEVER = 2.0  # No finding reaches this share.
 _CLEAN = "--write-clean OUT writes a copy"
 
 
@@ -46,19 +47,15 @@ def _names(names: list[str]) -> str:
     return f"{shown} and {len(names) - 5:,} more" if len(names) > 5 else shown
 
 
-def _where(rows: KeptRows, mask: np.ndarray) -> list[QuotedRow]:
-    return rows.examples(rows.numbers[mask])
-
-
 def _rows_under(rows: KeptRows, labels: list[str]) -> np.ndarray:
-    """The numbers of the rows that have any of these labels."""
+    """Find the numbers of the rows that have any of these labels."""
     cells = rows.labels.unique()
     cells = cells.filter(rows.roles.split(cells).list.eval(pl.element().is_in(labels)).list.any())
     return rows.numbers[rows.labels.is_in(cells.implode()).to_numpy() & rows.filled]
 
 
 def variants(summary: DataSummary) -> list[tuple[int, int, int]]:
-    """For each group of near duplicates that are not all exact copies: two rows that differ, and the group's size."""
+    """Give two rows that differ, and the size, of each group of near duplicates that are not all exact copies."""
     originals = np.zeros(summary.kept.numbers.max(initial=0) + 1, np.int64)
     originals[summary.kept.numbers] = summary.kept.originals
     found = []
@@ -145,7 +142,7 @@ def _classes(summary: DataSummary) -> Iterator[Finding]:
         return
 
     def finding(kind: str, level: str, labels: list[str], title: str, detail: str, advice: str) -> Finding:
-        """One that touches the rows of these classes."""
+        """Make a finding that touches the rows of these classes."""
         touched = min(sum(counts[label] for label in labels), summary.labelled_rows)  # A row may have several.
         return Finding(kind, level, touched, title, detail, advice, rows.examples(_rows_under(rows, labels)))
 
@@ -193,7 +190,7 @@ def _grades(summary: DataSummary) -> Iterator[Finding]:
             f"{counted(len(odd), 'grade has', 'grades have')} no place on the scale",
             f"{_names(odd)}. A grade is a number, or one of the names given with --grades.",
             "Correct any typing mistakes, and list named grades with --grades, worst first.",
-            _where(rows, rows.labels.is_in(odd).to_numpy() & rows.filled),
+            rows.examples(_rows_under(rows, odd)),
         )
 
 
@@ -248,7 +245,7 @@ def _gaps(summary: DataSummary) -> Iterator[Finding]:
                 f"{_names([column.name])} is empty in {counted(column.missing, 'row', 'rows')}",
                 f"That is {_share(column.missing, total)} of the rows.",
                 "Keep the rows: the other fields still speak. Check that new data lacks it about as often.",
-                _where(rows, rows.filled & ~rows.frame[column.name].str.contains(r"\S").to_numpy())[:3],
+                rows.examples(rows.numbers[rows.filled & is_blank(rows.frame[column.name])], limit=3),
             )
 
 

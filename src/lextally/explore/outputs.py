@@ -18,14 +18,14 @@ from lextally.runtime.errors import InputError, option
 from lextally.runtime.notices import notice
 from lextally.runtime.wording import shorten
 
-_SHEET_CELL = 16_000  # Characters that always fit a cell of Excel's, which counts an emoji as two.
+_SHEET_CELL = 16_000  # So many characters always fit a cell of Excel's, which counts an emoji as two.
 
 
 @dataclass(frozen=True)
 class RowChange:
     row: int
     place: str
-    change: str  # "empty", "duplicate" or "fragment"
+    change: str  # This is "empty", "duplicate" or "fragment".
     detail: str
 
 
@@ -53,7 +53,7 @@ def check_review(path: str | Path, label_separator: str | None) -> None:
 
 
 def write_clean(rows: KeptRows, repeats: list[Repeat], path: Path) -> list[RowChange]:
-    """A row is a duplicate only if its label is the same too: a conflict is for a person to settle."""
+    """Write the clean copy. A duplicate must have the same label too, as a conflict is for a person to settle."""
     table, changes = rows.table, []
     for name in rows.roles.text:
         damaged = sorted(set(rows.locate(repeat.row for repeat in repeats if repeat.column == name)))
@@ -80,7 +80,7 @@ def write_clean(rows: KeptRows, repeats: list[Repeat], path: Path) -> list[RowCh
 
 
 def _write(table: Table, path: Path) -> None:
-    """A corpus goes back to plain lines, unless the name asks for a table."""
+    """Write a corpus back as plain lines, unless the name asks for a table."""
     if format_suffix(path) not in (".txt", ""):
         return write_table(table.original(), path, like=table)
     frame = table.frame
@@ -91,7 +91,8 @@ def _write(table: Table, path: Path) -> None:
 
 def write_review(rows: KeptRows, suspects: list[Suspect], path: str | Path) -> None:
     check_review(path, rows.roles.label_separator)
-    table = rows.table.take(rows.locate(suspect.row for suspect in suspects))
+    positions = rows.locate(suspect.row for suspect in suspects)
+    table = rows.table.take(positions)
     if too_long := [column for column in table.frame if (column.str.len_chars() > _SHEET_CELL).any()]:
         notice(f"The review sheet shows only the first {_SHEET_CELL:,} characters of longer cells.")
     for column in too_long:
@@ -100,6 +101,6 @@ def write_review(rows: KeptRows, suspects: list[Suspect], path: str | Path) -> N
         "suggested": [suspect.suggested for suspect in suspects],
         "confidence": [round(suspect.confidence, 3) for suspect in suspects],
         "row": [suspect.row for suspect in suspects],
-        "place": [rows.place(at) for at in rows.locate(suspect.row for suspect in suspects)],
+        "place": list(map(rows.place, positions)),
     }
     write_table(with_columns(table, added), path)

@@ -121,7 +121,7 @@ def summarise(
 
 
 def _test_rows(table: Table, rows: KeptRows) -> KeptRows:
-    """A test file need not have labels."""
+    """Read the test rows, which need not have labels."""
     roles = rows.roles
     try:
         table = roles.align(table)
@@ -133,7 +133,7 @@ def _test_rows(table: Table, rows: KeptRows) -> KeptRows:
 
 
 def _traces(rows: KeptRows) -> list[Trace]:
-    """Three rows from across the data, short enough to read."""
+    """Trace three rows from across the data that are short enough to read."""
     lengths = rows.characters
     readable = np.flatnonzero(rows.filled & (lengths <= max(300, lengths[rows.filled].min(initial=5000))))
     chosen = readable[np.unique(np.arange(3) * len(readable) // 3)] if len(readable) else readable

@@ -29,7 +29,7 @@ from lextally.runtime.results import NOT_IN_JSON, Result
 class Finding:
     kind: str
     level: str
-    rows: int  # Those that it touches.
+    rows: int  # It touches so many rows.
     title: str
     detail: str
     advice: str
@@ -38,7 +38,7 @@ class Finding:
 
 @dataclass(frozen=True, repr=False)
 class DataSummary(Result):
-    """Rows are numbered from 0, through all the files in turn. docs/explore.md describes each field."""
+    """The figures that docs/explore.md describes. Rows are numbered from 0, through all the files in turn."""
 
     page: ClassVar[str] = "explore"
 
@@ -82,7 +82,7 @@ class DataSummary(Result):
     relevance: Relevance | None
     kept: KeptRows = field(metadata=NOT_IN_JSON)
     test: KeptRows | None = field(metadata=NOT_IN_JSON)
-    topic_of_row: np.ndarray | None = field(metadata=NOT_IN_JSON)  # For each kept row.
+    topic_of_row: np.ndarray | None = field(metadata=NOT_IN_JSON)  # It has a value for each kept row.
 
     @property
     def labelled_rows(self) -> int:

@@ -15,7 +15,8 @@ from lextally.report.page import render_template
 from lextally.runtime.wording import short_names, shorten
 
 MAX_BYTES = 1_900_000
-_SIZES = ((100, 3), (80, 2), (24, 2), (6, 1))  # Classes or topics shown and snippets for a word, until the page fits.
+# Ever fewer classes or topics, and snippets for a word, are shown until the page fits.
+_SIZES = ((100, 3), (80, 2), (24, 2), (6, 1))
 _CONTEXTS = "<!--contexts-->"
 
 
@@ -25,7 +26,7 @@ def _with_code(advice: str) -> Markup:
 
 
 class _Words:
-    """Makes the buttons for listed words, and remembers which need their contexts."""
+    """A maker of the buttons for listed words, which remembers which need their contexts."""
 
     def __init__(self) -> None:
         self.numbers: dict[tuple[str, str | None], int] = {}

@@ -9,10 +9,11 @@ from lextally.explore.scanning.rows import KeptRows
 from lextally.explore.scanning.words import HTML_TAG
 from lextally.runtime.intrinsics import load_eight
 from lextally.runtime.kernels import bare_kernel
+from lextally.text.hashing import MULTIPLIER
 
-LEAST_REPEATS, _LEAST_BYTES = 30, 200  # Enough to spare a ruler of dashes or a long laugh.
+LEAST_REPEATS, _LEAST_BYTES = 30, 200  # These spare a ruler of dashes or a long laugh.
 
-# What the later bytes of a UTF-8 character look like when they are read as Windows-1252 or Latin-1.
+# The later bytes of a UTF-8 character look like this when they are read as Windows-1252 or Latin-1.
 _TAIL = r"[\x{80}-\x{bf}€‚ƒ„…†‡ˆ‰Š‹ŒŽ‘’“”•–—˜™š›œžŸ]"
 GARBLED = (
     rf"\x{{fffd}}|[\x{{80}}-\x{{84}}\x{{86}}-\x{{9f}}]|â€|â„¢|ï»¿|ï¿½|ðŸ|‚Ä[ôúùìî]|Â[\x{{a0}}-\x{{bf}}]|Ã[\x{{a0}}-\x{{ba}}¼½¾¿]"
@@ -38,7 +39,7 @@ def find_html(rows: KeptRows) -> list[int]:
 
 
 def find_outliers(rows: KeptRows, quartiles: list[float]) -> list[int]:
-    """Rows beyond Tukey's outer fence on the logarithm of their characters, the longest first."""
+    """List the rows beyond Tukey's outer fence on the logarithm of their characters, the longest first."""
     low, _, high = quartiles
     lengths = rows.characters
     beyond = np.flatnonzero(rows.filled & (lengths > high * np.clip((high / max(low, 1)) ** 3, 5, 30)))
@@ -47,7 +48,7 @@ def find_outliers(rows: KeptRows, quartiles: list[float]) -> list[int]:
 
 @bare_kernel
 def _next_run(text: np.ndarray, start: int, seen: np.ndarray) -> tuple[int, int, int]:
-    """The start, end and period of the next long repetition, or zeros. The text ends in eight spare bytes.
+    """Find the start, end and period of the next long repetition, or zeros. The text ends in eight spare bytes.
 
     The distance back to the last sighting of the same eight bytes proposes a period.
     """
@@ -56,7 +57,7 @@ def _next_run(text: np.ndarray, start: int, seen: np.ndarray) -> tuple[int, int,
         seen[slot] = -1
     for at in range(start, size - 8):
         eight = load_eight(text, at)
-        slot = eight * np.uint64(0x9E3779B97F4A7C15) >> np.uint64(52)
+        slot = eight * MULTIPLIER >> np.uint64(52)
         previous = seen[slot]
         seen[slot] = at
         period = at - previous
@@ -75,7 +76,7 @@ def _next_run(text: np.ndarray, start: int, seen: np.ndarray) -> tuple[int, int,
 
 
 def collapse(text: str) -> tuple[str, list[tuple[str, int]]]:
-    """The text with one copy of each much-repeated fragment, and those fragments with their counts."""
+    """Keep one copy of each much-repeated fragment. Return the text, and the fragments with their counts."""
     data = text.encode()
     padded, seen = np.frombuffer(data + bytes(8), np.uint8), np.empty(4096, np.int32)
     pieces, found, done, end = [], [], 0, 0

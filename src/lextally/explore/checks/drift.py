@@ -1,7 +1,8 @@
-"""Whether a test file is worded like the data.
+"""Checking whether a test file is worded like the data.
 
 A row's strangeness is the mean squared IDF of its words. Each of the data's rows is measured as if it had been left
-out, so a test file from the same source has about `EXPECTED_SHARE` of its rows among the strangest.
+out, so a test file from the same source has about `EXPECTED_SHARE` of its rows among the strangest. A classifier's
+familiarity differs: it adds the model's confidence and reads rounded IDFs from its file, whereas this needs no model.
 """
 
 from dataclasses import dataclass
@@ -15,19 +16,18 @@ from lextally.explore.scanning.ngrams import Phrase
 from lextally.explore.scanning.rows import KeptRows, QuotedRow
 from lextally.learn.matrix import Matrix
 from lextally.learn.metrics import wilson_interval
-from lextally.text.tokens import Tokens
 
 EXPECTED_SHARE = 0.05
-_LEAST_ROWS = 40  # Of the data, for a twentieth of them to mean something.
+_LEAST_ROWS = 40  # In fewer rows of data, the strangest twentieth would mean nothing.
 _LISTED = 20
 
 
 @dataclass(frozen=True)
 class Drift:
-    rows: int  # The test rows that have words.
-    unfamiliar_rows: list[int]  # Stranger than 95% of the data's rows, the strangest first.
-    drifted: bool  # Whether those are surely more than twice as many as chance gives.
-    new_words: list[Phrase]  # The words that the data lacks, by the number of test rows that hold them.
+    rows: int  # Only the test rows that have words are counted.
+    unfamiliar_rows: list[int]  # These are stranger than 95% of the data's rows, the strangest first.
+    drifted: bool  # It is true if they are surely more than twice as many as chance gives.
+    new_words: list[Phrase]  # The data lacks these words, which are counted by the test rows that hold them.
     examples: list[QuotedRow]
 
 
@@ -38,7 +38,8 @@ def find_drift(rows: KeptRows, test: KeptRows) -> Drift | None:
         return None
     known, new = word_counts(rows.tokens.take(known_rows)), word_counts(test.tokens.take(test_rows))
     frequency = known.document_frequency()
-    frequency_of_new = _frequency_in_data(test.tokens, rows.tokens, frequency)
+    ids = rows.tokens.vocabulary.find(test.tokens.vocabulary)
+    frequency_of_new = np.where(ids >= 0, frequency[ids], 0)
     usual = _strangeness(known, idf(np.maximum(frequency - 1, 0), len(known)))
     strangeness = _strangeness(new, idf(frequency_of_new, len(known)))
     unfamiliar = np.flatnonzero(strangeness > np.quantile(usual, 1 - EXPECTED_SHARE, method="higher"))
@@ -50,11 +51,6 @@ def find_drift(rows: KeptRows, test: KeptRows) -> Drift | None:
         new_words=_commonest(test, np.where(frequency_of_new == 0, new.document_frequency(), 0)),
         examples=test.examples(numbers),
     )
-
-
-def _frequency_in_data(test: Tokens, data: Tokens, frequency: np.ndarray) -> np.ndarray:
-    ids = data.vocabulary.find(test.vocabulary)
-    return np.where(ids >= 0, frequency[ids], 0)
 
 
 def _strangeness(counts: Matrix, idfs: np.ndarray) -> np.ndarray:

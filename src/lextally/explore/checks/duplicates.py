@@ -14,7 +14,7 @@ from lextally.runtime.wording import shorten
 from lextally.text.tokens import Tokens
 
 _FILLER_ROWS, _FILLER_SHARE = 20, 0.005
-_FILLER_PURITY = 0.8  # The most of a filler's rows that share a label.
+_FILLER_PURITY = 0.8  # At most this share of a filler's rows have the same label.
 _NAMED_ROWS = 5
 
 
@@ -26,17 +26,17 @@ class LabelConflict:
 
 @dataclass(frozen=True)
 class SharedRows:
-    """Rows are the test file's own."""
+    """What a test file shares with the data. Its rows are numbered as in the test file."""
 
     rows: int
     exact_rows: list[int]
-    near_rows: list[int]  # Near copies that are not exact ones.
+    near_rows: list[int]  # These leave out the exact copies.
     unseen_labels: list[str]
     examples: list[QuotedRow]
 
 
 def as_groups(keys: np.ndarray, rows: np.ndarray) -> list[list[int]]:
-    """The rows that share a key with another, the largest group first."""
+    """Group the rows that share a key with another, the largest group first."""
     shared = np.flatnonzero(np.bincount(keys)[keys] > 1)
     shared = shared[np.argsort(keys[shared], kind="stable")]
     bounds, members = np.flatnonzero(np.diff(keys[shared], prepend=-1, append=-1)).tolist(), rows[shared].tolist()
@@ -57,7 +57,7 @@ def find_conflicts(rows: KeptRows) -> list[LabelConflict]:
 
 
 def conflict_examples(rows: KeptRows, conflicts: list[LabelConflict]) -> list[QuotedRow]:
-    """Each conflict's first row, with a note that names the others. Every label is named before any is repeated."""
+    """Quote each conflict's first row and name the others, with every label named before any is repeated."""
     notes = []
     for conflict in conflicts:
         times, others = Counter([conflict.labels[0]]), []
@@ -71,7 +71,7 @@ def conflict_examples(rows: KeptRows, conflicts: list[LabelConflict]) -> list[Qu
 
 
 def find_fillers(conflicts: list[LabelConflict], rows: int) -> list[LabelConflict]:
-    """Texts that stand in for missing ones: very common, and under no one label."""
+    """Find the texts that stand in for missing ones, which are very common and have no one label."""
 
     def is_filler(conflict: LabelConflict) -> bool:
         _, usual_label_rows = Counter(conflict.labels).most_common(1)[0]
@@ -82,7 +82,7 @@ def find_fillers(conflicts: list[LabelConflict], rows: int) -> list[LabelConflic
 
 
 def near_families(rows: KeptRows) -> np.ndarray:
-    """A number for each row, which its copies and near copies share."""
+    """Give each row a number, which its copies and near copies share."""
     queries = rows.frame[rows.roles.query] if rows.roles.query else None
     return _families(rows.tokens, rows.originals, queries)
 

@@ -11,14 +11,14 @@ from lextally.explore.scanning.rows import KeptRows
 from lextally.learn.metrics import wilson_interval
 
 _MOST_ROWS = 20_000
-_GAIN = 0.7  # The share of the baseline's mistakes that the column must put right.
+_GAIN = 0.7  # A column must put right this share of the baseline's mistakes.
 
 
 @dataclass(frozen=True)
 class Leak:
     column: str
     through: str
-    accuracy: float  # Of the column alone, on rows that it was not learned from.
+    accuracy: float  # The column alone scores this on rows that it was not learned from.
     baseline: float
 
 
@@ -46,7 +46,7 @@ def find_leaks(rows: KeptRows, seed: int) -> list[Leak]:
 
 
 def _views(cells: pl.Series, labels: pl.Series) -> Iterator[tuple[str, pl.Series]]:
-    """Ways to read a column, plainest first. Values that sort side by side are taken to be alike."""
+    """Yield the ways to read a column, plainest first. Values that sort side by side are taken to be alike."""
     numbers = cells.str.replace(",", ".", literal=True).cast(pl.Float64, strict=False)
     if numbers.null_count() == (cells == "").sum():
         yield "value", numbers.fill_null(-np.inf)
@@ -59,7 +59,7 @@ def _views(cells: pl.Series, labels: pl.Series) -> Iterator[tuple[str, pl.Series
 
 
 def _hits(values: np.ndarray, classes: np.ndarray) -> int:
-    """Rows whose class is the usual one for the nearest value in the other half of the rows."""
+    """Count the rows whose class is the usual one for the nearest value in the other half of the rows."""
     hits, width = 0, classes.max() + 1
     for half in (0, 1):
         pairs, counts = np.unique(values[half::2] * width + classes[half::2], return_counts=True)

@@ -2,9 +2,14 @@
 
 Naive Bayes leaves out one row at a time, so a row's closest neighbours still speak for it. Logistic regression, in
 five folds, corrects its overconfidence. They are blended in the proportion that best predicts the labels.
+
+The default classifier, cross-validated, ranks errors about as well, but it would make all of explore several times
+slower and could not keep to the memory budget. Its hold-out differs too, since here every row needs a score.
 """
 
 from dataclasses import dataclass
+from functools import reduce
+from operator import iadd
 
 import numpy as np
 
@@ -14,28 +19,25 @@ from lextally.counts.hashes import row_hashes
 from lextally.counts.weighting import LOG, Limits, idf, weigh
 from lextally.explore.checks.duplicates import LabelConflict
 from lextally.explore.scanning.rows import KeptRows
-from lextally.learn.calibration import fit_temperature
+from lextally.learn.calibration import fit_blend
 from lextally.learn.coefficients import linear_scores
-from lextally.learn.folds import assign_folds
+from lextally.learn.folds import assign_folds, cross_predict
 from lextally.learn.linear import fit_linear
 from lextally.learn.matrix import Matrix
 from lextally.learn.naive_bayes import class_totals, derive
 from lextally.learn.probabilities import softmax
-from lextally.runtime.kernels import bare_kernel
 from lextally.runtime.threads import map_threads
 from lextally.text.tokens import Tokens
 
-LEAST_CLASS = 5  # Rows. A smaller class cannot vouch for its own members.
+LEAST_CLASS = 5  # A class with fewer rows cannot vouch for its own members.
 _ALPHA = 0.02
-_BAYES_SHARES = (0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8)
-_RANDOM_LABELS = 0.05
-_FOLDS, _COST, _TOLERANCE = 5, 10.0, 0.2
+_C, _TOLERANCE = 10.0, 0.2
 _MOST_ODDS = 20  # The suggested label must be likelier than the given one by the classes plus one, up to this.
 _WORDS_FOR_CHARACTERS = 300_000  # Character n-grams pay for their time only where words are few.
 _CLASSES_FOR_LOGISTIC = 200  # With more, its time grows out of proportion and Naive Bayes judges alone.
-_LEAST_CONFIDENCE = 0.5  # In the suggested label, when Naive Bayes judges alone.
+_LEAST_CONFIDENCE = 0.5  # When Naive Bayes judges alone, it must be this sure of the suggested label.
 _BYTES_PER_SCORE, _BYTES_PER_WEIGHT, _MOST_WEIGHTS = 64, 48, 10_000_000
-_BLOCK = 1_000_000  # Scores that are turned into probabilities at a time.
+_BLOCK = 1_000_000  # So many scores are turned into probabilities at a time.
 
 
 @dataclass(frozen=True)
@@ -43,21 +45,21 @@ class Suspect:
     row: int
     label: str
     suggested: str
-    confidence: float  # The probability of the suggested label, from the text alone.
+    confidence: float  # This is the probability of the suggested label, from the text alone.
     label_probability: float
 
 
 @dataclass(frozen=True)
 class LabelCheck:
-    rows: int  # Those that were checked.
+    rows: int  # So many of the eligible rows were checked.
     eligible_rows: int
-    accuracy: float  # Of the model that judged them, on held-out rows.
+    accuracy: float  # The model that judged them has this accuracy on held-out rows.
 
 
 def find_suspects(
     rows: KeptRows, fillers: list[LabelConflict], seed: int, budget: int
 ) -> tuple[list[Suspect], LabelCheck | None]:
-    """A filler says nothing of its rows' labels, so they are not checked."""
+    """Find the labels that look wrong. A filler text says nothing of its rows' labels, so they are not checked."""
     is_filler = np.isin(rows.numbers, [row for filler in fillers for row in filler.rows])
     usable = np.flatnonzero(rows.labelled & (rows.tokens.lengths > 0) & ~is_filler)
     # A case is a text under a label. Its copies are judged as one row, or a wrong label would vouch for itself.
@@ -71,7 +73,7 @@ def find_suspects(
         return [], None
 
     tokens = rows.tokens.take(judged)
-    folds = assign_folds(y, find_copies([tokens], y).keys, _FOLDS, seed)
+    folds = assign_folds(y, find_copies([tokens], y).keys, seed=seed)
     scores = _held_out_scores(tokens, y, folds, min(budget // 2 // _BYTES_PER_WEIGHT, _MOST_WEIGHTS))
     best = scores.argmax(axis=1)
     confidence, given, fit = _weigh_labels(scores, best, y)
@@ -97,7 +99,7 @@ def _in_large_classes(at: np.ndarray, classes: np.ndarray) -> np.ndarray:
 
 
 def _weigh_labels(scores: np.ndarray, best: np.ndarray, y: np.ndarray) -> np.ndarray:
-    """The probability of each row's best class and of its label, and how well the label fits.
+    """Give the probability of each row's best class and of its label, and how well the label fits.
 
     The fit allows for classes that are often taken for each other: a label that is merely a neighbour of the likely
     class is a less certain error than one that is far from it.
@@ -118,33 +120,21 @@ def _weigh_labels(scores: np.ndarray, best: np.ndarray, y: np.ndarray) -> np.nda
 
 
 def _held_out_scores(tokens: Tokens, y: np.ndarray, folds: np.ndarray, weights: int) -> np.ndarray:
-    """Calibrated log-probabilities, up to a constant for each row. A model holds `weights` numbers at most."""
+    """Give calibrated log-probabilities, up to a constant for each row. A model holds `weights` numbers at most."""
     classes = y.max() + 1
     some = np.random.default_rng(0).permutation(len(y))[: max(250_000 // classes, 500)]
     words = both = _features(tokens, (1, 2), "word")
     if len(tokens.ids) <= _WORDS_FOR_CHARACTERS:
         both = Matrix.side_by_side([words, _features(tokens, (3, 4), "char_wb")])
         both = both.with_values(both.values * np.float32(0.5**0.5))
-    scores = _leave_one_out(both, y, weights)
-    scores /= fit_temperature(scores[some], y[some])
+    models = [_leave_one_out(both, y, weights)]
     if classes <= _CLASSES_FOR_LOGISTIC:
         commonest = Limits(max_features=max(weights // classes, 100)).keep(words.document_frequency(), len(y))
-        logistic = _cross_validated(words.keep_columns(commonest), y, folds)
-        logistic /= fit_temperature(logistic[some], y[some])
-        share = _best_share(scores[some], logistic[some], y[some])
-        scores *= share
-        scores += (1 - share) * logistic
-    return scores
-
-
-def _best_share(bayes: np.ndarray, logistic: np.ndarray, y: np.ndarray) -> float:
-    """The share of Naive Bayes under which the labels are likeliest, allowing that a few are given at random."""
-
-    def likelihood(share: float) -> float:
-        given = softmax(share * bayes + (1 - share) * logistic)[np.arange(len(y)), y]
-        return float(np.log((1 - _RANDOM_LABELS) * given + _RANDOM_LABELS / bayes.shape[1]).sum())
-
-    return max(_BAYES_SHARES, key=likelihood)
+        models.append(_cross_validated(words.keep_columns(commonest), y, folds))
+    factors = fit_blend(np.stack([scores[some] for scores in models]), y[some])
+    for scores, factor in zip(models, factors, strict=True):
+        scores *= max(factor, 1e-6)  # With a factor of 0, every class would tie.
+    return reduce(iadd, models)
 
 
 def _features(tokens: Tokens, ngrams: tuple[int, int], unit: str) -> Matrix:
@@ -155,40 +145,16 @@ def _features(tokens: Tokens, ngrams: tuple[int, int], unit: str) -> Matrix:
 
 def _cross_validated(features: Matrix, y: np.ndarray, folds: np.ndarray) -> np.ndarray:
     targets = y[:, None] == np.arange(y.max() + 1)
-    scores = np.zeros(targets.shape, np.float32)
 
-    def score(fold: int) -> None:
-        coefficients = fit_linear(
-            features, targets, _COST, weights=folds != fold, loss="logistic", tolerance=_TOLERANCE
-        )
-        scores[folds == fold] = linear_scores(features.take(folds == fold), coefficients)
+    def score(held: np.ndarray) -> np.ndarray:
+        coefficients = fit_linear(features, targets, _C, weights=~held, loss="logistic", tolerance=_TOLERANCE)
+        return linear_scores(features.take(held), coefficients)
 
-    map_threads(score, np.unique(folds).tolist())
-    return scores
-
-
-@bare_kernel
-def _score_own_class(
-    indptr: np.ndarray,
-    indices: np.ndarray,
-    values: np.ndarray,
-    y: np.ndarray,
-    totals: np.ndarray,
-    sizes: np.ndarray,
-    scores: np.ndarray,
-) -> None:
-    for row in range(len(y)):
-        if not 0 <= y[row] < len(sizes):
-            continue
-        score = length = 0.0
-        for entry in range(indptr[row], indptr[row + 1]):
-            score += values[entry] * np.log(max(totals[indices[entry], y[row]] - values[entry], 0) + _ALPHA)
-            length += values[entry]
-        scores[row, y[row]] = score - length * np.log(sizes[y[row]] - length) if length else 0
+    return cross_predict(score, folds)
 
 
 def _leave_one_out(features: Matrix, y: np.ndarray, weights: int) -> np.ndarray:
-    """Naive Bayes scores, with each row taken out of its own class's totals. A few classes are scored at a time."""
+    """Score by Naive Bayes, with each row taken out of its own class's totals, a few classes at a time."""
     classes, step = y.max() + 1, min(max(weights // (features.width + 1), 1), 128)
     out = np.empty((len(y), classes), np.float32)
 
@@ -196,9 +162,16 @@ def _leave_one_out(features: Matrix, y: np.ndarray, weights: int) -> np.ndarray:
         totals = class_totals(features, y[:, None] == np.arange(start, min(start + step, classes)))
         coefficients = derive(totals, np.ones(totals.shape[1]), _ALPHA).astype(np.float32)
         coefficients[-1] = 0
-        scores, sizes = linear_scores(features, coefficients).copy(), totals.sum(axis=0) + _ALPHA * features.width
-        _score_own_class(features.indptr, features.indices, features.values, y - start, totals, sizes, scores)
-        out[:, start : start + step] = scores
+        out[:, start : start + step] = linear_scores(features, coefficients)
+
+        rows = np.flatnonzero((start <= y) & (y < start + step))
+        own, own_class = features.take(rows), y[rows] - start
+        entry_rows = own.entry_rows()
+        elsewhere = np.maximum(totals[own.indices, own_class[entry_rows]] - own.values, 0) + _ALPHA
+        lengths = np.bincount(entry_rows, own.values, len(rows))
+        sizes = np.maximum(totals.sum(axis=0)[own_class] - lengths, 0) + _ALPHA * max(features.width, 1)
+        scores = np.bincount(entry_rows, own.values * np.log(elsewhere), len(rows))
+        out[rows, y[rows]] = scores - lengths * np.log(sizes)
 
     map_threads(score, range(0, classes, step))
     return out

@@ -11,7 +11,7 @@ from lextally.explore.scanning.tally import RawCounts
 _LISTED = 20
 _PRIOR_WORDS = 500  # The prior weighs as much as a text of this length, in the whole data's proportions.
 _MATRIX_CLASSES = 100
-_NO_SIGNAL = 0.05  # The share of the doubt about the class that seeing the word may remove.
+_NO_SIGNAL = 0.05  # A word gives no signal if it removes less than this share of the entropy of the class.
 
 
 @dataclass(frozen=True)
@@ -20,7 +20,7 @@ class ClassVocabulary:
     rows: int
     vocabulary: int
     frequent: list[Phrase]  # This list and the next leave out stop words.
-    distinctive: list[Phrase]  # Scored by the z-score of the log-odds against all other classes.
+    distinctive: list[Phrase]  # The score is the z-score of the log-odds against all other classes.
     exclusive_count: int
     exclusive: list[Phrase]
 
@@ -31,8 +31,8 @@ class Classes:
     in_all_count: int
     in_all: list[Phrase]
     no_signal: list[Phrase]
-    shared_labels: list[str]  # The largest classes.
-    shared_words: list[list[int]]  # Distinct words that two of them both use.
+    shared_labels: list[str]  # These are the largest classes.
+    shared_words: list[list[int]]  # Each cell counts the distinct words that two of them both use.
 
 
 def describe_classes(tally: RawCounts, label_counts: dict[str, int]) -> Classes:
@@ -70,19 +70,19 @@ def describe_classes(tally: RawCounts, label_counts: dict[str, int]) -> Classes:
     everywhere = spread == len(labels)
     shares, within = sizes / max(sizes.sum(), 1), count / totals[word]
     surprise = np.bincount(word, within * np.log(within / shares[label]), len(names))
-    doubt = -(shares @ np.log(shares.clip(1e-300)))
+    entropy = -(shares @ np.log(shares.clip(1e-300)))
     return Classes(
         list(map(ClassVocabulary, labels, *columns)),
         int(everywhere.sum()),
         overall(everywhere),
-        overall(everywhere & ~stop & (surprise < _NO_SIGNAL * doubt)),
+        overall(everywhere & ~stop & (surprise < _NO_SIGNAL * entropy)),
         labels[:_MATRIX_CLASSES],
         _shared(label, word, min(len(labels), _MATRIX_CLASSES), len(names)),
     )
 
 
 def _log_odds(count: np.ndarray, total: np.ndarray, size: np.ndarray, everything: float) -> np.ndarray:
-    """The z-score of the log-odds ratio under an informative Dirichlet prior (Monroe, Colaresi and Quinn, 2008)."""
+    """Give the z-score of the log-odds ratio under an informative Dirichlet prior (Monroe et al., 2008)."""
     prior = _PRIOR_WORDS * total / (everything + 1)
     inside, outside = count + prior, total - count + prior
     ratio = np.log(inside / (size + _PRIOR_WORDS - inside) * (everything - size + _PRIOR_WORDS - outside) / outside)

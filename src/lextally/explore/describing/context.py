@@ -12,7 +12,7 @@ from lextally.runtime.kernels import bare_kernel
 from lextally.runtime.wording import shorten
 from lextally.text.tokenizer import Tokenizer
 
-_SIDE = 60  # Characters before and after.
+_SIDE = 60  # A snippet shows so many characters on each side.
 _LONGEST_WORD = 200
 
 
@@ -64,26 +64,26 @@ def _find(
 
 
 def find_contexts(rows: KeptRows, phrases: Sequence[tuple[str, str | None]], each: int) -> list[list[Snippet]]:
-    """Up to `each` snippets for each (phrase, label), from rows with that label unless it is None."""
-    cut = Tokenizer((), rows.tokenizer.cleaner.rule)([phrase for phrase, _ in phrases] + [""])
-    ids = rows.tokens.vocabulary.find(cut.vocabulary)[cut.ids]
+    """Find up to `each` snippets for each (phrase, label), from rows with that label unless it is None."""
+    sought = Tokenizer((), rows.tokenizer.cleaner.rule)([phrase for phrase, _ in phrases] + [""])
+    ids = rows.tokens.vocabulary.find(sought.vocabulary)[sought.ids]
     labels = {label: at for at, label in enumerate({label for _, label in phrases if label})}
     cells = rows.roles.split(rows.labels.unique().sort())
     members = np.zeros((len(labels), len(cells)), bool)
     for name, at in labels.items():
         members[at] = cells.list.contains(name).to_numpy()
     heads, links = np.full(len(rows.tokens.vocabulary), -1), np.full(len(phrases), -1)
-    wanted, found = np.zeros((len(phrases), 2 + cut.lengths.max()), np.int64), np.full((len(phrases), each), -1)
+    wanted, found = np.zeros((len(phrases), 2 + sought.lengths.max()), np.int64), np.full((len(phrases), each), -1)
     for at, (_, label) in enumerate(phrases):
-        words = ids[cut.offsets[at] : cut.offsets[at + 1]]
+        words = ids[sought.offsets[at] : sought.offsets[at + 1]]
         if len(words) and words.min() >= 0:
             wanted[at, : 2 + len(words)] = labels.get(label or "", -1), len(words), *words
             links[at], heads[words[0]] = heads[words[0]], at
-    # In a shuffled order, as files are often sorted by label.
+    # Rows are searched in a shuffled order, as files are often sorted by label.
     searched = np.random.default_rng(0).permutation(np.flatnonzero(rows.distinct))
     _find(rows.tokens.ids, rows.tokens.offsets, searched, rows.classes, members, heads, links, wanted, found)
     return [
-        [_snippet(rows, row, cut.document(at)) for row in hits if row >= 0] for at, hits in enumerate(found.tolist())
+        [_snippet(rows, row, sought.document(at)) for row in hits if row >= 0] for at, hits in enumerate(found.tolist())
     ]
 
 
@@ -96,7 +96,7 @@ def _snippet(rows: KeptRows, position: int, words: list[str]) -> Snippet:
 
 
 def _locate(text: str, words: list[str]) -> tuple[int, int]:
-    """Where the phrase stands in the raw text. Cleaning may have changed its endings; failing all, the text's start."""
+    """Find a phrase in the raw text, allowing for endings that cleaning changed. Failing that, return (0, 0)."""
     folded = _fold(text)
     folded = folded if len(folded) == len(text) else text
     words = [_fold(word)[:_LONGEST_WORD] for word in words]
@@ -115,7 +115,7 @@ def _locate(text: str, words: list[str]) -> tuple[int, int]:
 
 
 def _fold(text: str) -> str:
-    """Small letters, with one i for the dotted and the dotless, so that it holds in Turkish too."""
+    """Lower-case a text, with one i for the dotted and the dotless, so that it works in Turkish too."""
     return text.replace("İ", "i").lower().replace("ı", "i").replace("’", "'")
 
 
@@ -129,5 +129,5 @@ def _occurrences(text: str, words: list[str]) -> Iterator[tuple[int, int]]:
 
 
 def _inside_word(text: str, at: int) -> bool:
-    """Whether the characters on both sides of this place belong to one token."""
+    """Say whether the characters on both sides of this place belong to one token."""
     return 0 < at < len(text) and all(c.isalnum() and not is_unspaced(c) for c in text[at - 1 : at + 1])

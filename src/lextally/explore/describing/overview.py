@@ -36,14 +36,14 @@ class Gap:
 
 @dataclass(frozen=True)
 class Balance:
-    majority_share: float  # The accuracy of always answering the largest class.
-    imbalance: float  # The largest class over the smallest.
+    majority_share: float  # Always answering the largest class has this accuracy.
+    imbalance: float  # The largest class is so many times the size of the smallest.
     accuracy_is_fair: bool
 
 
 @dataclass(frozen=True)
 class Lengths:
-    """Of the texts that are not empty. The last bin of a histogram also holds everything longer."""
+    """The lengths of the texts that are not empty. The last bin of a histogram also holds everything longer."""
 
     spread: Spread
     edges: list[int]
@@ -74,7 +74,7 @@ def describe_gaps(tally: RawCounts) -> list[Gap]:
 
 
 def count_labels(tally: RawCounts) -> dict[str, int]:
-    """Texts that are not empty under each label, the largest class first. The empty label is no label."""
+    """Count the texts that are not empty under each label, largest first. Those with no label are under ""."""
     counts = tally.lengths.filter(empty=False, measure="words").group_by("label").agg(pl.col("rows").sum())
     return dict(counts.sort("rows", "label", descending=[True, False]).iter_rows())
 

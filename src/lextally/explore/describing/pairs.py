@@ -15,18 +15,18 @@ from lextally.text.tokenizer import Tokenizer
 from lextally.text.tokens import Tokens
 from lextally.text.words import has_stemmer
 
-_MOST_GRADES, _BANDS = 8, 5  # Finer grades than that are put in bands.
+_MOST_GRADES, _BANDS = 8, 5  # More grades than this are put in bands.
 
 ByGrade = dict[str, float | None]
 
 
 @dataclass(frozen=True)
 class FieldPair:
-    """Means over the rows in which both fields have words."""
+    """The mean overlap of two fields, over the rows in which both have words."""
 
     first: str
     second: str
-    found: ByGrade  # The share of the first field's distinct words that the second has.
+    found: ByGrade  # The second field has this share of the first one's distinct words.
     jaccard: ByGrade
 
 
@@ -47,7 +47,7 @@ class Relevance:
     rows_per_query: Spread
     rows_per_query_edges: list[int]
     rows_per_query_histogram: list[int]
-    grades: list[str]  # As the figures by grade have them, lowest first.
+    grades: list[str]  # These are the keys of the figures by grade, lowest first.
     grade_rows: list[int]
     field_words: dict[str, ByGrade]
     overlap: list[FieldPair]
@@ -55,7 +55,7 @@ class Relevance:
 
 
 def in_grade_order(counts: dict[str, int], names: Sequence[str] | None) -> dict[str, int]:
-    """The named grades as listed, then numbers from the lowest, then any other words."""
+    """Order the named grades as listed, then numbers from the lowest, then any other words."""
     grades = pl.Series(list(counts), dtype=pl.String)
     order = pl.DataFrame({"value": grades.cast(pl.Float64, strict=False), "name": grades}).sort(pl.all())
     return {grade: counts[grade] for grade in [*(names or ()), *order["name"]] if grade in counts}
@@ -110,7 +110,7 @@ def _stemmed(tokens: Tokens, cleaner: Tokenizer) -> Tokens:
 
 
 def _bands(rows: KeptRows, grades: list[str]) -> tuple[list[str], np.ndarray]:
-    """The names of the grades or of their bands, and which one each row has: -1 for none."""
+    """Name the grades or their bands, and say which one each row has, with -1 for none."""
     if not grades:
         return ["all rows"], np.zeros(len(rows), np.int64)
     values = rows.labels.cast(pl.Float64, strict=False).to_numpy()
@@ -124,7 +124,7 @@ def _bands(rows: KeptRows, grades: list[str]) -> tuple[list[str], np.ndarray]:
 
 
 def _overlap(tokens: Tokens, rows: int, first: int, second: int) -> Overlap:
-    """The words that two fields share in each row, from tokens that hold one whole field after another."""
+    """Count the words that two fields share in each row, from tokens that hold one whole field after another."""
     return count_overlap(tokens, first * rows + np.arange(rows), second * rows + np.arange(rows))
 
 

@@ -17,25 +17,25 @@ MAX_TOPICS, TOPIC_ROWS = 100, 20_000
 NO_TOPIC = -1
 _WORDS, _WORDS_IN_NAME, _EXAMPLES = 10, 3, 3
 _TERMS = Limits(min_df=2, max_df=0.5, max_features=5000)
-_FULL_TEXT = 8  # Terms. By strength alone, the best examples would be texts of a word or two.
+_FULL_TEXT = 8  # Texts of fewer terms are marked down, or the best examples would be a word or two long.
 
 
 @dataclass(frozen=True)
 class FoundTopic:
-    name: str  # Its first few words.
-    share: float  # Of the texts, those in which it is the strongest topic.
+    name: str  # A topic is named by its first few words.
+    share: float  # It is the strongest topic in this share of the texts.
     words: list[Phrase]
     examples: list[QuotedRow]
 
 
 @dataclass(frozen=True, eq=False)
 class Topics:
-    each: list[FoundTopic]  # The largest first.
-    of_row: np.ndarray  # Each row's strongest topic, as a place in `each`, or NO_TOPIC.
+    each: list[FoundTopic]  # The largest comes first.
+    of_row: np.ndarray  # Each row has the place of its strongest topic in `each`, or NO_TOPIC.
 
 
 def find_topics(rows: KeptRows, wanted: int, unspaced: bool, seed: int) -> Topics:
-    """Fewer than wanted, if the data has too few texts or words. They are learned from a sample of the rows."""
+    """Learn topics from a sample of the rows. They are fewer than wanted if there are too few texts or words."""
     from sklearn.decomposition import NMF
     from sklearn.exceptions import ConvergenceWarning
     from threadpoolctl import threadpool_limits
@@ -49,8 +49,8 @@ def find_topics(rows: KeptRows, wanted: int, unspaced: bool, seed: int) -> Topic
     matrix = weigh(counts, idf(sampled.document_frequency(), len(sample)), LOG, "l2").to_scipy()
     model = NMF(wanted, init="nndsvda", tol=1e-3, random_state=seed)
     with threadpool_limits(thread_count()), warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-        strengths = model.fit(matrix[sample]).transform(matrix) * np.linalg.norm(model.components_, axis=1)
-    strongest = np.where(strengths.any(axis=1), strengths.argmax(axis=1), NO_TOPIC)
+        loadings = model.fit(matrix[sample]).transform(matrix) * np.linalg.norm(model.components_, axis=1)
+    strongest = np.where(loadings.any(axis=1), loadings.argmax(axis=1), NO_TOPIC)
 
     totals, fullness = sampled.column_totals(), np.sqrt(np.minimum(np.diff(counts.indptr), _FULL_TEXT))
     members = [sample[strongest[sample] == topic] for topic in range(wanted)]
@@ -59,7 +59,7 @@ def find_topics(rows: KeptRows, wanted: int, unspaced: bool, seed: int) -> Topic
     for topic in sorted(filter(lambda topic: len(members[topic]), range(wanted)), key=lambda t: -len(members[t])):
         weights, texts = model.components_[topic], members[topic]
         best = [term for term in np.argsort(-weights, kind="stable")[:_WORDS] if weights[term] > 0]
-        typical = texts[np.argsort(-strengths[texts, topic] * fullness[texts], kind="stable")]
+        typical = texts[np.argsort(-loadings[texts, topic] * fullness[texts], kind="stable")]
         of_row[strongest == topic] = len(topics)
         topics.append(
             FoundTopic(
@@ -73,14 +73,14 @@ def find_topics(rows: KeptRows, wanted: int, unspaced: bool, seed: int) -> Topic
 
 
 def with_topics(rows: KeptRows, topics: list[FoundTopic], of_row: np.ndarray) -> pl.DataFrame:
-    """The rows with the number of their topic, from 1, and its name."""
+    """Give each row the number of its topic, from 1, and its name."""
     places = pl.Series(of_row).replace(NO_TOPIC, None)
     names = pl.Series([topic.name for topic in topics], dtype=pl.String)
     return with_columns(rows.table, {"topic": places + 1, "topic_name": names.gather(places)})
 
 
 def _terms(rows: KeptRows, sample: np.ndarray, unspaced: bool) -> tuple[Features, list[str]]:
-    """The content words that recur, with their spellings. Without spaces, a word is taken to be two letters."""
+    """Find the content words that recur, with their spellings. Without spaces, a word is taken to be two letters."""
     features, counts = Features.fit(rows.tokens.take(sample), (2, 2) if unspaced else (1, 1))
     terms = pl.Series(list(features.names()), dtype=pl.String)
     word = pl.element()

@@ -18,7 +18,7 @@ class VocabularyAtMinDf:
     min_df: int
     size: int
     size_without_stop_words: int
-    coverage: float  # The share of the running text that is left.
+    coverage: float  # The words that are kept make up this share of the running text.
 
 
 @dataclass(frozen=True)
@@ -27,7 +27,7 @@ class VocabularySummary:
     size: int
     seen_once: int
     stop_word_share: float
-    unspaced_share: float  # Of the words, those that are one letter of a script without spaces.
+    unspaced_share: float  # This share of the words are single letters of a script without spaces.
     cover_50: int
     cover_90: int
     cuts: list[VocabularyAtMinDf]
@@ -44,10 +44,10 @@ def describe_vocabulary(tally: RawCounts) -> VocabularySummary:
     size, total = len(counts), max(int(counts.sum()), 1)
     covered = np.cumsum(counts) / total
     ranks = np.unique(np.geomspace(1, size, 80).round().astype(int)) if size else np.arange(0)
-    cuts = []
+    at_min_df = []
     for least in _MIN_DFS:
         kept = rows >= least
-        cuts.append(
+        at_min_df.append(
             VocabularyAtMinDf(least, int(kept.sum()), int((kept & ~stop).sum()), float(counts[kept].sum() / total))
         )
     ordered = names.sort()
@@ -61,7 +61,7 @@ def describe_vocabulary(tally: RawCounts) -> VocabularySummary:
         unspaced_share=float(counts[names.str.contains(UNSPACED_LETTER).to_numpy()].sum() / total),
         cover_50=min(int(np.searchsorted(covered, 0.5)) + 1, size),
         cover_90=min(int(np.searchsorted(covered, 0.9)) + 1, size),
-        cuts=cuts,
+        cuts=at_min_df,
         ranks=ranks.tolist(),
         frequencies=counts[ranks - 1].tolist(),
         coverage=covered[ranks - 1].tolist(),

@@ -20,7 +20,7 @@ class Spread:
 
 @dataclass(frozen=True)
 class CountedValues:
-    values: np.ndarray  # Rising; they may repeat.
+    values: np.ndarray  # These are sorted, and may repeat.
     counts: np.ndarray
 
     @classmethod
@@ -33,7 +33,7 @@ class CountedValues:
 
     @classmethod
     def of_lengths(cls, lengths: pl.DataFrame, measure: str) -> "CountedValues":
-        """From rows of `RawCounts.lengths`."""
+        """Take one measure from rows of `RawCounts.lengths`."""
         chosen = lengths.filter(measure=measure).sort("length")
         return cls(chosen["length"].to_numpy(), chosen["rows"].to_numpy())
 
@@ -53,7 +53,7 @@ class CountedValues:
         return int(self.counts[self.values == value].sum())
 
     def percentiles(self, ranks: Sequence[float]) -> list[float]:
-        """As `np.percentile` gives them, or zeros when there is nothing."""
+        """Give percentiles as `np.percentile` does, or zeros when there are no values."""
         if not self.size:
             return [0.0] * len(ranks)
         places, ends = np.array(ranks) / 100 * (self.size - 1), np.cumsum(self.counts)
@@ -66,7 +66,7 @@ class CountedValues:
         return Spread(self.sum / max(self.size, 1), figures[:3], top, round(least), round(most))
 
     def edges(self) -> list[int]:
-        """Round bins over the bulk of the values. The last one takes all the rest, so no outlier stretches the axis."""
+        """Choose round bins for the bulk of the values. The last takes the rest, so no outlier stretches the axis."""
         low, high, tail = self.percentiles([25, 75, 99])
         reach = min(tail, high + 5 * max(high - low, high / 4, 1)) + 1
         steps = (step * 10**power for power in range(10) for step in (1, 2, 5))

@@ -33,21 +33,21 @@ class Order:
     distinct: int
     seen_once: int
     frequency_quartiles: list[float]
-    memory_bytes: int  # As a table of 4-byte word ids and counts, with the words' own spelling.
+    memory_bytes: int  # This is the size of a table of 4-byte word ids and counts, with the words' spelling.
     top: list[Phrase]
-    top_content: list[Phrase]  # Those without a stop word.
+    top_content: list[Phrase]  # These have no stop word.
 
 
 class _Ranked(NamedTuple):
-    ids: np.ndarray  # One n-gram to a row.
+    ids: np.ndarray  # Each row is one n-gram.
     counts: np.ndarray
     scores: np.ndarray
 
 
 class _NgramDigest(NamedTuple):
-    """Some n-grams of one order."""
+    """What the report needs of a range of the n-grams of one order."""
 
-    spectrum: Counter[int]  # How many have each count.
+    spectrum: Counter[int]  # This says how many n-grams have each count.
     top: _Ranked
     top_content: _Ranked
 
@@ -62,7 +62,7 @@ class WordCounts:
     tokenizer: ContentTokenizer
 
     def phrases(self, parts: Sequence[_Ranked], scored: bool = False) -> list[Phrase]:
-        """The best of all the parts, spelt out."""
+        """Spell out the best n-grams of all the parts."""
         best = _best(*map(np.concatenate, zip(*parts, strict=True)))
         names = [self.tokenizer.as_written(" ".join(self.vocabulary.take(row).words)) for row in best.ids]
         return list(map(Phrase, names, best.counts.tolist(), best.scores.tolist() if scored else [None] * len(names)))
@@ -71,7 +71,7 @@ class WordCounts:
 def count_ngrams(
     workers: Workers, chunks: Sequence[Any], words: WordCounts, budget: int
 ) -> tuple[list[Order], list[Phrase]]:
-    """Orders 1 to 3, and the collocations. `chunks` are held `Tokens`."""
+    """Describe orders 1 to 3 and the collocations. `chunks` are `Tokens` that the workers hold."""
     total = int(words.counts.sum())
     ranges = summarise_ngrams(
         _summarise, chunks, words, vocabulary=words.vocabulary, words=total, order=3, workers=workers, budget=budget
@@ -119,7 +119,7 @@ def _digest(ngrams: Ngrams, words: WordCounts) -> _NgramDigest:
 
 
 def _collocations(bigrams: Ngrams, words: WordCounts) -> _Ranked:
-    """Pointwise mutual information times the log of the count: alone, it would put rare boilerplate first."""
+    """Rank by pointwise mutual information times the log of the count, which keeps rare boilerplate down."""
     ids, counts = bigrams
     total = float(words.counts.sum())
     frequent = np.flatnonzero(counts >= 3)
@@ -131,7 +131,7 @@ def _collocations(bigrams: Ngrams, words: WordCounts) -> _Ranked:
 
 
 def _best(ids: np.ndarray, counts: np.ndarray, scores: np.ndarray) -> _Ranked:
-    """Ties go to the more frequent words, so the choice does not depend on the ranges."""
+    """Keep the best n-grams. Ties go to the more frequent words, so the choice does not depend on the ranges."""
     if len(scores) > TOP:
         contenders = np.flatnonzero(scores >= np.partition(scores, -TOP)[-TOP])
         ids, counts, scores = ids[contenders], counts[contenders], scores[contenders]

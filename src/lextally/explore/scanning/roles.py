@@ -22,8 +22,8 @@ class Roles:
     query: str | None = None
     grade: str | None = None
     label_separator: str | None = None
-    grades: tuple[str, ...] | None = None  # Their names, worst first.
-    flags: tuple[str, ...] = ()  # A column of 0 and 1 for each label. `label` then only describes them.
+    grades: tuple[str, ...] | None = None  # These are the names of the grades, worst first.
+    flags: tuple[str, ...] = ()  # Each label may have a column of 0 and 1. `label` then only describes them.
 
     def __post_init__(self) -> None:
         if self.label and (self.query or self.grade):
@@ -56,7 +56,7 @@ class Roles:
         return list(self.flags or filter(None, [self.target]))
 
     def chosen_in(self, table: Table) -> "Roles":
-        """The real names of the given columns, and a choice for those left out."""
+        """Resolve the names of the given columns, and choose those that were left out."""
         flags = tuple(map(table.resolve, self.flags))
         label = ", ".join(flags) or (self.label and table.resolve(self.label))
         query, grade = (name and table.resolve(name) for name in (self.query, self.grade))
@@ -83,7 +83,7 @@ class Roles:
         return roles
 
     def align(self, table: Table) -> Table:
-        """Another file's table, with the columns in use spelt as the first file spells them."""
+        """Rename the columns in use of another file's table as the first file spells them."""
         return table.rename({table.column(name).name: name for name in self.used})
 
     def texts(self, frame: pl.DataFrame) -> pl.Series:
@@ -93,7 +93,7 @@ class Roles:
         return np.array([frame[name].str.len_chars().to_numpy() for name in self.text], np.int64).sum(axis=0)
 
     def labels(self, table: Table) -> pl.Series:
-        """Each row's label or grade, or the empty string. The grades `2`, `2.0` and `2,0` are one.
+        """Return each row's label or grade, or the empty string. The grades `2`, `2.0` and `2,0` are one.
 
         Several labels are sorted, so that `a|b` and `b | a` are one as well.
         """
@@ -105,7 +105,7 @@ class Roles:
         return grade_labels(cells, self.grades) if self.grade else cells
 
     def split(self, labels: pl.Series) -> pl.Series:
-        """A list of each row's distinct labels."""
+        """List each row's distinct labels."""
         if not self.label_separator:
             return labels.to_frame().select(pl.concat_list(pl.all())).to_series()
         return split_labels(labels, self.label_separator).list.sort()
@@ -123,5 +123,5 @@ def is_blank(cells: pl.Series) -> np.ndarray:
 
 
 def codes(cells: pl.Series) -> np.ndarray:
-    """A number for each cell, from 0, that is equal for equal cells and rises with their sort order."""
+    """Number the distinct cells from 0, in their sort order."""
     return cells.rank("dense").to_numpy().astype(np.int64) - 1

@@ -15,7 +15,7 @@ from lextally.runtime.wording import shorten
 from lextally.text.tokens import Tokens
 
 EXAMPLES = 6
-_QUOTED = 240  # Characters of an example.
+_QUOTED = 240  # An example quotes at most so many characters.
 
 
 @dataclass(frozen=True)
@@ -29,7 +29,7 @@ class QuotedRow:
 
 @dataclass(frozen=True, eq=False)
 class KeptRows:
-    """A position is an index into these arrays. `numbers` turns it into the row's number in the whole data."""
+    """The rows in memory. A position indexes these arrays, and `numbers` gives its row in the whole data."""
 
     table: Table
     numbers: np.ndarray
@@ -84,7 +84,7 @@ class KeptRows:
 
     @cached_property
     def distinct(self) -> np.ndarray:
-        """True for the first row with each text."""
+        """A mask of the first row with each text."""
         return self.filled & (self.originals == np.arange(len(self)))
 
     def place(self, position: int) -> str:
@@ -96,7 +96,7 @@ class KeptRows:
     def examples(
         self, numbers: Iterable[int], notes: Iterable[str] = (), limit: int = EXAMPLES, around: str = "^"
     ) -> list[QuotedRow]:
-        """The first few of the rows with these numbers. A long text is quoted from near the pattern `around`."""
+        """Quote the first few of the rows with these numbers. A long text is quoted from near the pattern `around`."""
         examples = []
         for at, note in zip(self.locate(islice(numbers, limit)), notes or repeat(""), strict=False):
             text = " | ".join(filter(None, (self.frame[name][at] for name in self.roles.fields)))

@@ -22,8 +22,8 @@ from lextally.runtime.notices import progress
 from lextally.text.vocabulary import Vocabulary
 
 _CHUNK_BYTES = 4_000_000
-_ROW_BYTES = 30  # What a row costs beside its text, in bytes of text.
-_COST = {False: 25, True: 50}  # Bytes that the checks need for each byte of text, without and with labels.
+_ROW_BYTES = 30  # Beside its text, a row costs as much as so many bytes of text.
+_COST = {False: 25, True: 50}  # The checks need so many bytes for a byte of text, without and with labels.
 _MOST_FROM_A_CLUSTER = 50_000_000
 
 
@@ -39,7 +39,7 @@ class _Extent:
     """What the client needs to know of a chunk."""
 
     file: int
-    rows: int  # Before --sample left any out.
+    rows: int  # This counts the rows that --sample left out too.
     last_line: int
     follows: bool  # Its lines count from the end of the chunk before, as a worker cannot know where its part begins.
     weight: int
@@ -48,7 +48,7 @@ class _Extent:
 @dataclass(frozen=True, eq=False)
 class _Chunk:
     table: Table
-    offsets: np.ndarray  # Of each row from the chunk's start.
+    offsets: np.ndarray  # These number the rows from the chunk's start.
     extent: _Extent
 
 
@@ -64,7 +64,7 @@ class _Source:
         start = 0
         for table in self._tables():
             lines = table.line_numbers() - start
-            # Sampled here, by the reader's own rule, so that each row keeps its number in the whole file.
+            # Rows are sampled here, by the reader's own rule, so that each row keeps its number in the whole file.
             offsets = np.flatnonzero(drawn(row, len(table), self.reading))
             kept = replace(table, lines=lines).take(offsets)
             last_line, weight = int(lines.max(initial=0)), int(_weights(kept).sum())
@@ -136,14 +136,14 @@ def scan(
 
 
 def _weights(table: Table) -> np.ndarray:
-    """Each row's bytes, with its share of the columns that have no text, such as pictures."""
+    """Count each row's bytes, with its share of the columns that have no text, such as pictures."""
     undecoded = sum(int(table.typed[name].estimated_size()) for name in table.unreadable if name in table.typed)
     overhead = np.full(len(table), _ROW_BYTES + undecoded // max(len(table), 1), np.int64)
     return sum((column.str.len_bytes().to_numpy() for column in table.frame), overhead)
 
 
 def _count(item: _Source | _Chunk, roles: Roles, tokenizer: ContentTokenizer) -> tuple[list[_Extent], list[Any]]:
-    """For each chunk, three pieces: its tally, its tokens and the chunk itself."""
+    """Count each chunk, and return three pieces for it: its tally, its tokens and the chunk itself."""
     extents, pieces = [], list[Any]()
     for chunk in [item] if isinstance(item, _Chunk) else item.chunks():
         table = roles.align(chunk.table)
@@ -157,7 +157,7 @@ def _fetch(tally: RawCounts) -> RawCounts:
 
 
 def _sample(chunk: _Chunk, roles: Roles, share: float, seed: int) -> _Chunk:
-    """Rows are drawn by their text, so that copies are drawn together and their share in the sample is true."""
+    """Draw rows by their text, so that copies are drawn together and their share in the sample is true."""
     if share >= 1:
         return chunk
     drawn = joined(chunk.table.frame, roles.fields, "\0").hash(seed).to_numpy() < share * 2.0**64
@@ -169,7 +169,7 @@ def _sample(chunk: _Chunk, roles: Roles, share: float, seed: int) -> _Chunk:
 
 
 def _gather(chunks: Iterable[_Chunk], room: int) -> tuple[Table, np.ndarray]:
-    """The rows with their numbers. `room` stops a sample that drew a text with millions of copies."""
+    """Join the rows and their numbers. `room` stops a sample that drew a text with millions of copies."""
     tables, numbers, row, line = [], [], 0, 0
     for chunk in chunks:
         table, extent = chunk.table, chunk.extent

@@ -16,11 +16,13 @@ from lextally.text.tokens import Tokens
 
 MEASURES = ("words", "content_words", "characters")
 _SUMS = ("count", "rows", "missing", "html")  # Every other column is part of the key.
-_BYTES_PER_ENTRY = 160  # While two frames are being added up.
+_BYTES_PER_ENTRY = 160  # An entry takes this much while two frames are being added up.
 
 
 @dataclass(frozen=True)
 class RawCounts:
+    """Tables of counts. Beside each stand its key columns, and after the colon those that are summed."""
+
     words: pl.DataFrame  # word: count, rows
     class_words: pl.DataFrame  # label, word: count
     markup: pl.DataFrame  # word: count
@@ -31,7 +33,7 @@ class RawCounts:
 
     @classmethod
     def of(cls, table: Table, file: int, roles: Roles, tokenizer: ContentTokenizer) -> tuple["RawCounts", Tokens]:
-        """The counts, and the words with one document for each cell of text."""
+        """Count a table, and return its tokens too, with one document for each cell of text."""
         frame, rows, width = table.frame, len(table), len(roles.text)
         row_by_row = np.arange(rows * width).reshape(width, rows).T.ravel()
         cells, markup = tokenizer.with_markup(pl.concat([frame[name] for name in roles.text]).gather(row_by_row))
@@ -59,7 +61,7 @@ class RawCounts:
         return cls(*(part.cast({name: pl.Int64 for name in _SUMS if name in part.columns}) for part in parts)), cells
 
     def by_label(self, roles: Roles) -> "RawCounts":
-        """The same counts, with a row of several labels counted under each of them."""
+        """Count a row that has several labels under each of them."""
         if not roles.label_separator:
             return self
         words, lengths = (
@@ -74,7 +76,7 @@ class RawCounts:
 
     @classmethod
     def total(cls, tallies: Iterable["RawCounts"], budget: int) -> "RawCounts":
-        """Tallies wait until they outweigh the total so far, which keeps the work linear."""
+        """Add up tallies. They wait until they outweigh the total so far, which keeps the work linear."""
         waiting: list[RawCounts] = []
         for tally in tallies:
             waiting.append(tally)

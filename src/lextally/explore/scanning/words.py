@@ -30,7 +30,7 @@ _DROPS = {"punctuation": "punctuation", "profanity": "blocked word", "stop-words
 class Fate:
     token: str
     kept_as: str | None
-    dropped: str | None  # The reason.
+    dropped: str | None  # This is the reason, if it was dropped.
 
 
 @dataclass(frozen=True)
@@ -45,9 +45,9 @@ class Trace:
 
 @dataclass(frozen=True)
 class ContentTokenizer:
-    """Stop words stay in the tokens, since the report counts both with and without them."""
+    """A tokeniser that sets markup apart. It keeps stop words, as the report counts with and without them."""
 
-    cleaner: Tokenizer  # Every step, stop words included.
+    cleaner: Tokenizer  # It has every step, stop words included.
 
     @classmethod
     def of(cls, cleaning: Cleaning | str | None) -> "ContentTokenizer":
@@ -63,7 +63,7 @@ class ContentTokenizer:
 
     @cached_property
     def stop_words(self) -> list[str]:
-        """The list as it is spelt after cleaning."""
+        """The stop words as they are spelt after cleaning."""
         listed = sorted(self.cleaner.stop_words) if "stop-words" in self.cleaner.steps else []
         return self._tokenizer([*listed, ""]).vocabulary.words
 
@@ -71,7 +71,7 @@ class ContentTokenizer:
         return words.str.to_lowercase().is_in(self.stop_words).to_numpy()
 
     def as_written(self, phrase: str) -> str:
-        """A phrase of tokens, without the spaces that Chinese, Japanese or Thai would not have."""
+        """Take out of a phrase the spaces that Chinese, Japanese or Thai would not have."""
         if self.cleaner.rule != "words":
             return phrase
         written, *words = phrase.split(" ")
@@ -83,7 +83,7 @@ class ContentTokenizer:
         return self.with_markup(texts)[0]
 
     def with_markup(self, texts: pl.Series) -> tuple[Tokens, Counter[str]]:
-        """The words, and how often each piece of markup occurs."""
+        """Tokenise texts, and count each piece of markup in them."""
         prose, commands, tags = self._split_markup(texts)
         tokens, marks = _without_marks(self._tokenizer(prose))
         return tokens, commands + tags + marks
@@ -96,19 +96,19 @@ class ContentTokenizer:
         texts = pl.Series([text.encode(errors="replace").decode()])
         prose, commands, tags = self._split_markup(texts)
         late = STEPS[STEPS.index("numbers") :]
-        cut = self.cleaner.without("html", *late)(prose)
+        tokens = self.cleaner.without("html", *late)(prose)
         kinds = Tokens(
-            np.arange(len(cut.vocabulary), dtype=np.int32), np.arange(len(cut.vocabulary) + 1), cut.vocabulary
+            np.arange(len(tokens.vocabulary), dtype=np.int32), np.arange(len(tokens.vocabulary) + 1), tokens.vocabulary
         )
         reasons: dict[int, str] = {}
         for step in (step for step in late if step in self.cleaner.steps):
             kinds = replace(self.cleaner, steps=(step,), replacements=()).clean_words(kinds)
             reasons = dict.fromkeys(np.flatnonzero(kinds.lengths == 0).tolist(), _DROPS.get(step, step)) | reasons
         fates = []
-        for word in cut.ids.tolist():
+        for word in tokens.ids.tolist():
             result = " ".join(kinds.document(word))
             reason = reasons.get(word) or _MARKS.get(result)
-            fates.append(Fate(cut.vocabulary.words[word], None if reason else result, reason))
+            fates.append(Fate(tokens.vocabulary.words[word], None if reason else result, reason))
         kept = Counter(fate.kept_as for fate in fates if fate.kept_as)
         fates += [Fate(command, None, "LaTeX command") for command in commands.elements()]
         fates += [Fate(tag, None, "HTML") for tag in tags.elements()]
