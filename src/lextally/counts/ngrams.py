@@ -195,11 +195,8 @@ class NgramTable:
         ids, offsets = tokens.ids, tokens.offsets
         nodes = np.empty((len(self.levels) - 1, len(ids)), np.int32)
         rest = self.vocabulary.find(tokens.vocabulary), self.children, self.last, nodes
-        if len(offsets) == 2 or len(ids) < 40_000:
-            find_nodes(ids, offsets, *rest, np.empty(SEARCHES, np.int64))
-        else:
-            shares = [offsets[rows.start : rows.stop + 1] for rows in row_spans(offsets, 20_000)]
-            map_threads(lambda share: find_nodes(ids, share, *rest, np.empty(SEARCHES, np.int64)), shares)
+        shares = [offsets[rows.start : rows.stop + 1] for rows in row_spans(offsets, 20_000)]
+        map_threads(lambda share: find_nodes(ids, share, *rest, np.empty(SEARCHES, np.int64)), shares)
         return nodes
 
     def alphabetical(self, chosen: np.ndarray) -> np.ndarray:

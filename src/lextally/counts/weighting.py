@@ -129,8 +129,5 @@ def weigh(
     """
     out = np.empty(len(counts.values), np.float32)
     rest: tuple[Any, ...] = counts.indices, counts.values, tf, float(mean_length), scale, NORMS[norm], float(size), out
-    if len(counts.indptr) == 2:
-        weigh_rows(counts.indptr, *rest)
-    else:
-        map_threads(lambda rows: weigh_rows(counts.indptr[rows.start : rows.stop + 1], *rest), row_spans(counts.indptr))
+    map_threads(lambda rows: weigh_rows(counts.indptr[rows.start : rows.stop + 1], *rest), row_spans(counts.indptr))
     return counts.with_values(out)

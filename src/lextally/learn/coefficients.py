@@ -49,10 +49,7 @@ def linear_scores(rows: Matrix, coefficients: np.ndarray, start: np.ndarray | No
     out = np.zeros((len(rows), padded(coefficients.shape[1])), np.float32)
     out[:, : coefficients.shape[1]] = coefficients[-1] if start is None else start
     arrays = rows.indices, rows.values, coefficients
-    if len(rows) == 1:
-        multiply(rows.indptr, *arrays, out)
-    else:
-        map_threads(lambda span: multiply(rows.indptr[span.start :], *arrays, out[span]), row_spans(rows.indptr))
+    map_threads(lambda span: multiply(rows.indptr[span.start :], *arrays, out[span]), row_spans(rows.indptr))
     return out[:, : coefficients.shape[1]]
 
 

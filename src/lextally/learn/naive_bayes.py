@@ -8,13 +8,11 @@ from lextally.learn.matrix import Matrix
 from lextally.runtime.errors import InputError
 from lextally.runtime.intrinsics import prefetch
 from lextally.runtime.kernels import bare_kernel
-from lextally.runtime.threads import map_threads, spans
 
 VARIANTS = ("multinomial", "complement", "bernoulli")
 # alpha=0 is taken as the limit of ever smaller alphas: the class that has seen most of a text's words wins, and the
 # frequencies break ties. Taken literally, it gives every class a probability of 0 for most texts.
 _LEAST_ALPHA = 1e-100
-_CACHED_CELLS = 30_000
 
 
 def check_alpha(alpha: float) -> None:
@@ -66,20 +64,6 @@ def _column_sums(table: np.ndarray) -> np.ndarray:
     return np.einsum("ij->j", table, dtype=np.float64)
 
 
-def _log_shares(totals: np.ndarray, alpha: float, log_sums: np.ndarray, out: np.ndarray) -> None:
-    """Compute `log(totals + alpha) - log_sums`, in pieces that stay in the cache."""
-    step = max(_CACHED_CELLS // totals.shape[1], 1)
-    # This is quicker than broadcasting short rows.
-    subtracted = np.tile(log_sums.astype(out.dtype), (min(step, len(out)), 1))
-    for start in range(0, len(out), step):
-        piece = out[start : start + step]
-        np.add(totals[start : start + step], alpha, out=piece)
-        with np.errstate(divide="ignore"):  # The least alphas are 0 in float32, but their logarithms fit.
-            np.log(piece, out=piece)
-        np.maximum(piece, math.log(alpha), out=piece)
-        piece -= subtracted[: len(piece)]
-
-
 def derive(
     totals: np.ndarray,
     sizes: np.ndarray,
@@ -105,8 +89,10 @@ def derive(
     if variant == "complement":
         totals = np.maximum(totals.sum(axis=1, keepdims=True) - totals, 0)
     log_sums = np.log(_column_sums(totals) + alpha * (width or len(totals)))
-    shares = spans(len(totals), 500_000 // len(sizes))
-    map_threads(lambda rows: _log_shares(totals[rows], alpha, log_sums, weights[rows]), shares)
+    np.add(totals, alpha, out=weights)
+    with np.errstate(divide="ignore"):  # The least alphas are 0 in float32, but their logarithms fit.
+        np.maximum(np.log(weights, out=weights), math.log(alpha), out=weights)
+    weights -= log_sums.astype(dtype)
     if variant == "complement":
         weights *= -1
         intercepts[:] = 0
