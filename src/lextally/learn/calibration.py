@@ -2,16 +2,7 @@
 
 import numpy as np
 
-from lextally.learn.probabilities import (  # noqa: F401
-    LEADERS,
-    Calibration,
-    CrowdCalibration,
-    _penalty_terms,
-    crowd_terms,
-    margin_terms,
-    sigmoid,
-    softmax,
-)
+from lextally.learn.probabilities import Calibration, CrowdCalibration, crowd_terms, margin_terms
 
 _TRUSTED_ROWS = 10  # With this many held-out rows, what they say counts as much as the default.
 
@@ -110,9 +101,6 @@ def fit_crowd_calibration(
     terms = crowd_terms(scores, np.average(scores, axis=1, weights=stands_for))
     fitted = fit_blend(-np.stack(terms), y, weights, stands_for)
     return CrowdCalibration(_shrunk(fitted, CrowdCalibration.crowd_factors, len(y)))
-
-
-Calibration.fit, CrowdCalibration.fit = fit_calibration, fit_crowd_calibration  # type: ignore[attr-defined]
 
 
 def _shrunk(fitted: np.ndarray, default: tuple[float, ...], rows: int) -> tuple[float, ...]:

@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 
-from lextally.learn.coefficients import multiply as multiply
 from lextally.runtime.intrinsics import load_lanes, multiply_add, prefetch, store_lanes, zero_lanes
 from lextally.runtime.kernels import bare_kernel, inline
 

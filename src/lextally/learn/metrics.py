@@ -38,10 +38,6 @@ class PrecisionRecall:
         return cls((ordered[ends] + lower[ends]) / 2, ends + 1, np.cumsum(truth[order])[ends])
 
     @property
-    def cuts(self) -> np.ndarray:
-        return self.thresholds
-
-    @property
     def precision(self) -> np.ndarray:
         return self.hits / self.answers
 
