@@ -10,7 +10,6 @@ from typing import Any
 import numpy as np
 
 from lextally.learn.coefficients import LANES, padded
-from lextally.learn.coefficients import linear_scores as linear_scores
 from lextally.learn.linear_kernels import COST, HINGE, SIGMOID, SOFTMAX, dual_ascent_pass
 from lextally.learn.matrix import Matrix
 from lextally.runtime.threads import map_threads, stop_if_abandoned

@@ -12,7 +12,6 @@ STEPS = (
     "numbers", "punctuation", "profanity", "stop-words", "lemmas", "accents", "stems",
 )  # fmt: skip
 TOKENISING_STEPS = STEPS[: STEPS.index("stretch")]  # The others work on the distinct words afterwards.
-CUTTING_STEPS = TOKENISING_STEPS
 TOKEN_RULES = ("words", "whitespace", "sklearn")
 # These languages have a packaged stop list, and so may be given by name as well as by code.
 LANGUAGES = {
