@@ -15,7 +15,6 @@ import polars as pl
 from lextally.classify.data.examples import Examples
 from lextally.classify.data.labels import Labels, check_classes, weight_scale
 from lextally.classify.model.columns import LABEL_TYPES, Inputs
-from lextally.classify.training.blending import cross_fitted
 from lextally.classify.training.counting import TrainingSet, count
 from lextally.classify.training.fitting import Fit
 from lextally.classify.training.holdout import HoldOut, split
@@ -259,5 +258,4 @@ def _padded(holdout: HoldOut, data: TrainingSet) -> HoldOut:
 
 def _right(fitted: Fit) -> int:
     """Count the held-out rows that a fit gets right."""
-    answers = fitted.blend.answers(fitted.held) if fitted.blend.only_calibrates else cross_fitted(fitted.held)
-    return int((answers.chosen == fitted.held.labels.codes).sum())
+    return int((fitted.answers().chosen == fitted.held.labels.codes).sum())

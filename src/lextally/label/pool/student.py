@@ -16,14 +16,14 @@ from lextally.label.pool.spreading import Known, margins, spread
 from lextally.runtime.notices import progress
 from lextally.runtime.threads import map_threads
 
-_COST = 1.5
+_C = 1.5
 
 
 def fit_student(matrix: TrainingMatrix, examples: Examples, graph: PoolGraph, holdout: HoldOut, seed: int) -> Fit:
     """Fit to examples of which only some have labels. Each fold spreads only the labels that it does not hold out."""
     given, groups = examples.labels, examples.groups.keys
     known = Known(given.rows, given.codes)
-    student = BaseLearner("svm", "all", (matrix.recipe.C or _COST,))
+    student = BaseLearner("svm", "all", (matrix.recipe.C or _C,))
 
     def guessed(held: np.ndarray) -> Fold:
         shares = spread(graph, known.take(~held[known.rows]), matrix.classes)
@@ -31,11 +31,9 @@ def fit_student(matrix: TrainingMatrix, examples: Examples, graph: PoolGraph, ho
         # A new text has no copy in the pool to be recognised by, so a held-out one may have none either.
         weights[np.isin(groups, groups[held])] = 0
         codes[known.rows], weights[known.rows] = known.codes, given.weights[known.rows]
-        labels = with_class_weights(
-            Labels(given.classes, np.arange(len(codes)), codes, weights), matrix.recipe.class_weight
-        )
+        labels = Labels(given.classes, np.arange(len(codes)), codes, weights)
         advance(1)
-        return Fold(replace(matrix, labels=labels), held)
+        return Fold(replace(matrix, labels=with_class_weights(labels, matrix.recipe.class_weight)), held)
 
     masks = [np.zeros(len(graph), bool), *holdout.masks()]
     # The BLAS limit is global, so a fold that ends early would lift its own for all.
