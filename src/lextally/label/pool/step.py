@@ -89,7 +89,7 @@ def set_pool_apart(
 
     embedding = open_embedding(encoder=job.encoder, vectors=job.vectors, tokenizer=job.tokenizer)
     embedding = embedding and embedding.fit([*taught.inputs.joined(), *unlabelled.joined()])
-    teacher = embedding and CachedEmbedding(embedding, options.cache, read_only=True)
+    teacher = CachedEmbedding(embedding, options.cache, read_only=True) if embedding else None
     settings = job.settings() | {name: getattr(options, name) for name in options.given() if name != "unlabelled"}
     job = replace(job, encoder=None if options.distil else teacher, vectors=None)
     return job, taught, _UnlabelledPool(job, labelled, unlabelled, scorable, teacher, settings)
