@@ -49,6 +49,11 @@ def test_predicting(kind, data, models):
     assert imported("predict", models / f"{kind}.lxt", FOLDER / data) & (UNNEEDED | {"jinja2", "fastapi"}) == set()
 
 
+def test_predicting_a_label_loads_a_small_part_of_lextally(models):
+    modules = imported("predict", models / "classifier.lxt", FOLDER / "new_tickets.csv")
+    assert len([name for name in modules if name.startswith("lextally")]) <= 85
+
+
 def test_suggesting(models):
     assert imported("suggest", models / "nextword.lxt", "thanks for ") & (UNNEEDED | {"jinja2", "fastapi"}) == set()
 
