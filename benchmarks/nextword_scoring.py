@@ -10,7 +10,7 @@ import lextally as lt
 from benchmarks.harness import Table, lines, ratio, seconds, timed
 
 TRAINED, SCORED = 200_000, 100_000  # Lines.
-# Every word and punctuation mark, as lextally cuts them.
+# Every word and punctuation mark, as lextally splits them.
 TOKEN = re.compile(r"\w+(?:'\w+)*|[^\w\s]")
 
 
@@ -37,13 +37,11 @@ def run(data: Path) -> list[Table]:
         rows = [("kenlm module", seconds(slow), "")]
         plain.save(saved := Path(name, "plain.lxt"))
         for model in plain, mixed:
-            model.predict_file(source, output)  # This compiles, and the plain model builds its hash table.
+            model.predict_file(source, output)  # This compiles.
         cases = {
             "`kneser-ney`": lambda: plain.set_params(threads=None).predict_file(source, output),
             "`kneser-ney`, one thread": lambda: plain.set_params(threads=1).predict_file(source, output),
-            "`kneser-ney`, also opening the model and building the table": lambda: lt.load(saved).predict_file(
-                source, output
-            ),
+            "`kneser-ney`, also opening the model": lambda: lt.load(saved).predict_file(source, output),
             "`mixture`, the default": lambda: mixed.predict_file(source, output),
         }
         for title, case in cases.items():
@@ -51,6 +49,6 @@ def run(data: Path) -> list[Table]:
             rows.append((title, seconds(taken), ratio(slow, taken)))
     method = (
         f"From a file of {SCORED:,} raw lines of `hc` to a file of those lines with their scores, by a model of "
-        f"{TRAINED:,} others. KenLM has the same n-grams as `kneser-ney`. Both are open, with their hash tables built."
+        f"{TRAINED:,} others. KenLM has the same n-grams as `kneser-ney`. Both are open."
     )
     return [Table("Scoring a corpus", method, ["Scorer", "Time", "Faster"], rows)]

@@ -1,4 +1,4 @@
-"""What a person typing gets from the default next-word model: slips forgiven, and keys saved by phrases."""
+"""What a person typing gets from the default next-word model: typos forgiven, and keys saved by phrases."""
 
 import random
 import re
@@ -13,17 +13,17 @@ LETTERS = 5
 TYPED_LINES = 1000
 
 
-def with_slip(letters: str, seeded: random.Random) -> str:
+def with_typo(letters: str, seeded: random.Random) -> str:
     """A letter changed, left out or added, or two swapped, each as often."""
     while True:
         at, letter = seeded.randrange(len(letters)), seeded.choice(string.ascii_lowercase)
         before, here, after = letters[:at], letters[at], letters[at + 1 :]
-        slipped = before + seeded.choice([letter + after, after, letter + here + after, after[:1] + here + after[1:]])
-        if slipped != letters:
-            return slipped
+        mistyped = before + seeded.choice([letter + after, after, letter + here + after, after[:1] + here + after[1:]])
+        if mistyped != letters:
+            return mistyped
 
 
-def slips(model: lt.NextWordModel, texts: list[str]) -> Table:
+def typos(model: lt.NextWordModel, texts: list[str]) -> Table:
     asked, seeded = (
         [(text, word) for text, word in targets(texts) if len(word) > LETTERS and word.isalpha()],
         random.Random(0),
@@ -31,17 +31,17 @@ def slips(model: lt.NextWordModel, texts: list[str]) -> Table:
     rows = []
     for name, typed in [
         ("typed cleanly", lambda letters: letters),
-        ("with one slip", lambda letters: with_slip(letters, seeded)),
+        ("with one typo", lambda letters: with_typo(letters, seeded)),
     ]:
         found = sum(
             word in [item.word.lower() for item in model.suggest(text + typed(word[:LETTERS]))] for text, word in asked
         )
         rows.append((name, f"{100 * found / len(asked):.1f}"))
     method = (
-        f"The first five letters of the {len(asked):,} longer words of the held-out `hc` lines. A slip is a seeded "
+        f"The first five letters of the {len(asked):,} longer words of the held-out `hc` lines. A typo is a seeded "
         "letter changed, left out or added, or two swapped, anywhere among the five."
     )
-    return Table("Slips", method, ["Five letters", "Top-3 %"], rows)
+    return Table("Typos", method, ["Five letters", "Top-3 %"], rows)
 
 
 def _choices(model: lt.NextWordModel, text: str, phrases: bool) -> list[str]:
@@ -84,4 +84,4 @@ def phrases(model: lt.NextWordModel, texts: list[str]) -> Table:
 def run(data: Path) -> list[Table]:
     model = lt.NextWordModel().fit(data / "text" / "hc" / "train.txt.gz")
     test = lines(data / "text" / "hc" / "valid.txt.gz")
-    return [slips(model, test), phrases(model, test)]
+    return [typos(model, test), phrases(model, test)]

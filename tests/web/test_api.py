@@ -59,8 +59,8 @@ def test_what_one_visitor_wrote_reaches_no_other(ask, app):
         return [suggestion["word"] for suggestion in ask("keyboard/suggest", text="meet Z", **learned)["suggestions"]]
 
     before = words()
-    for number in range(40):
-        assert words(learned=f"We meet Zanzibar{number} today")[0] == f"Zanzibar{number}"
+    for name in [f"Zanzib{vowel}{consonant}" for vowel in "aeiou" for consonant in "dklmnprt"]:
+        assert words(learned=f"We meet {name} today")[0] == name
     assert words() == words(learned="Nothing with that letter") == before
     assert len(app.state.services["keyboard"]._adapted) < 40
 

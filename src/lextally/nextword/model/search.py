@@ -54,7 +54,7 @@ class WordDistribution(NamedTuple):
 
     floor: float  # Every word of the trained vocabulary gets this much.
     ngrams: Runs
-    personal: Runs  # It has no runs unless something has been learned.
+    personal: Runs  # The personal trie has no runs unless something has been learned.
     members: Members
     class_probabilities: np.ndarray
     recent: np.ndarray  # These tokens are in the cache,

@@ -19,13 +19,13 @@ _BYTES_PER_TOKEN = 4  # A token's symbol takes two bytes, and is held twice whil
 _NEVER = -1e4  # This bias rules a symbol out.
 
 
-class _Shape(NamedTuple):
+class _NetworkShape(NamedTuple):
     least_tokens: int
     words: int  # At most this many words have symbols of their own.
     width: int  # An embedding is this wide. The LSTM has twice as many units.
 
 
-_SHAPES = (_Shape(500_000, 16_000, 192), _Shape(100_000, 8000, 96), _Shape(20_000, 4000, 32))
+_SHAPES = (_NetworkShape(500_000, 16_000, 192), _NetworkShape(100_000, 8000, 96), _NetworkShape(20_000, 4000, 32))
 
 
 def check_trainable(order: int) -> None:
