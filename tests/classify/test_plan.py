@@ -4,12 +4,14 @@ import numpy as np
 import pytest
 
 import lextally as lt
+from lextally.classify.data.labels import Labels
+from lextally.classify.training.blending import Blend, HeldScores
 from lextally.classify.training.job import Job
-from lextally.classify.training.plan import Shape, make_plan
+from lextally.classify.training.plan import DataShape, make_plan
 
 
 def shape(rows=10_000, tokens=100_000, classes=4, frequencies=(1, 2), priors=None, multi_label=False):
-    return Shape(
+    return DataShape(
         rows=rows,
         tokens=tokens,
         priors=np.array(priors or [1 / classes] * classes),
@@ -51,3 +53,13 @@ def test_a_saved_model_shows_the_plan_that_it_was_trained_by(rows, omitted, tmp_
     assert info["plan"]["blend_omits"] == omitted
     assert any(name.startswith("svm") for name in info["members"]) == (omitted is None)
     assert info["plan"]["least_held_rows"] == info["held_out"]["rows"] == rows
+
+
+def test_a_member_with_next_to_no_part_in_the_blend_is_not_fitted():
+    random, rows = np.random.default_rng(0), 2000
+    codes = random.integers(0, 2, rows).astype(np.int32)
+    telling = np.eye(2)[codes] + 0.5 * random.standard_normal((rows, 2))
+    scores = np.stack([random.standard_normal((rows, 2)) * 50, telling]).astype(np.float32)
+    labels = Labels(["a", "b"], np.arange(rows), codes, np.ones(rows))
+    useless, useful = Blend.fit(HeldScores(scores=scores, labels=labels, folds=codes)).factors
+    assert useless == 0 < useful

@@ -164,7 +164,8 @@ def _factors(sample: HeldScores, rows: int) -> np.ndarray:
         fitted = fit_sigmoid(scores.reshape(len(scores), -1), labels.targets.ravel(), sample.cell_weights())[0]
     else:
         fitted = fit_blend(scores, labels.codes, labels.weights, sample.stands_for)
-    return trust(rows) * fitted + (1 - trust(rows)) * first_only
+    factors = trust(rows) * fitted + (1 - trust(rows)) * first_only
+    return np.where(factors < 0.01 * factors.sum(), 0, factors)  # So small a part is not worth a fit of its own.
 
 
 def cross_fitted(held: HeldScores) -> Answers:

@@ -1,10 +1,7 @@
 """Choosing a classifier's blocks of features, and counting them in the training rows."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import partial
-from operator import call
-from typing import Any
 
 import numpy as np
 
@@ -24,11 +21,9 @@ from lextally.classify.training.recipe import Recipe
 from lextally.counts.features import Features
 from lextally.counts.weighting import weigh
 from lextally.learn.matrix import Matrix
-from lextally.runtime.threads import map_threads
 from lextally.text.tokens import END, START, Tokens
 from lextally.text.vocabulary import Vocabulary
 
-_TOKENS_FOR_THREADS = 400_000  # With more, each block shares out its own work. With fewer, each takes a thread.
 _MARKS = Tokens(np.arange(2, dtype=np.int32), np.array([0, 2]), Vocabulary.of([START, END]))
 
 
@@ -56,24 +51,15 @@ class JoinedBlocks:
         return replace(parts, indptr=np.ascontiguousarray(parts.indptr[:: len(self.norms)]))
 
 
-def count_blocks(
-    inputs: Inputs, tokens: Sequence[Tokens], recipe: Recipe, meanwhile: Callable[[], object] | None = None
-) -> list[tuple[FeatureBlock, Matrix]]:
-    """Count the blocks that the recipe calls for. A thread that would be idle may call `meanwhile`."""
-    kinds = [MARKED_WORDS if recipe.marks_ends else WORDS]
-    size = sum(len(field.ids) for field in tokens)
-    if lengths := character_ngrams(recipe, size):
-        kinds.append(CHARACTERS)
+def count_blocks(inputs: Inputs, tokens: Sequence[Tokens], recipe: Recipe) -> list[tuple[FeatureBlock, Matrix]]:
+    """Count the blocks that the recipe calls for."""
+    kinds = {MARKED_WORDS if recipe.marks_ends else WORDS: recipe.ngrams}
+    if lengths := character_ngrams(recipe, sum(len(field.ids) for field in tokens)):
+        kinds[CHARACTERS] = lengths
     if recipe.length:
-        kinds.append(LENGTH)
-    places = [(kind, column) for kind in kinds for column in range(len(tokens))]
-    places += [(CATEGORY, column) for column in range(len(inputs.categories))]
-    ngrams = {WORDS: recipe.ngrams, MARKED_WORDS: recipe.ngrams, CHARACTERS: lengths}
-    fits = [partial(_fit_block, kind, column, inputs, tokens, ngrams.get(kind) or (1, 1)) for kind, column in places]
-    if len(fits) == 1 or size > _TOKENS_FOR_THREADS:
-        return [fit() for fit in fits]
-    tasks: list[Callable[[], Any]] = [*fits, meanwhile] if meanwhile else [*fits]
-    return map_threads(call, tasks)[: len(fits)]
+        kinds[LENGTH] = (1, 1)
+    texts = [_fit_block(kind, at, inputs, tokens, kinds[kind]) for kind in kinds for at in range(len(tokens))]
+    return texts + [_fit_block(CATEGORY, at, inputs, tokens, (1, 1)) for at in range(len(inputs.categories))]
 
 
 def _fit_block(

@@ -13,8 +13,8 @@ from lextally.classify.data.examples import Examples
 from lextally.classify.data.labels import Labels, with_class_weights
 from lextally.classify.model.blocks import CHARACTERS, FeatureBlock
 from lextally.classify.training.blocks import JoinedBlocks, count_blocks
-from lextally.classify.training.plan import Plan, Shape
-from lextally.classify.training.recipe import AUTO, Recipe
+from lextally.classify.training.plan import DataShape, TrainingPlan
+from lextally.classify.training.recipe import Recipe
 from lextally.counts.weighting import Limits, idf
 from lextally.learn.matrix import Matrix
 from lextally.learn.shortlist import shortlists
@@ -37,8 +37,8 @@ class Sums:
 
     @classmethod
     def zeros(cls, width: int, classes: int) -> "Sums":
-        features = {"frequencies": np.zeros(width, np.int32), "occurrences": np.zeros(width)}
-        return cls(rows=0, sizes=np.zeros(classes), totals=np.zeros((width, classes)), **features)
+        frequencies, totals = np.zeros(width, np.int32), np.zeros((width, classes))
+        return cls(rows=0, sizes=np.zeros(classes), frequencies=frequencies, occurrences=np.zeros(width), totals=totals)
 
     def keep(self, features: np.ndarray) -> "Sums":
         frequencies, occurrences = self.frequencies[features], self.occurrences[features]
@@ -54,14 +54,13 @@ class TrainingMatrix:
     tokens: int = 0
     embedded: Matrix | None = None
     sums: Sums | None = None  # These are further rows, which were streamed past.
-    plan: Plan = field(default_factory=Plan)
+    plan: TrainingPlan = field(default_factory=TrainingPlan)
     # Copies of this matrix with other labels or settings share this cache.
     _joined: dict[tuple[Matrix, ...], JoinedBlocks] = field(default_factory=dict)
 
     @classmethod
     def of(cls, examples: Examples, recipe: Recipe) -> "TrainingMatrix":
-        find_groups = (lambda: examples.groups) if recipe.method == AUTO else None  # The folds will need them.
-        counted = count_blocks(examples.inputs, examples.tokens, recipe, meanwhile=find_groups)
+        counted = count_blocks(examples.inputs, examples.tokens, recipe)
         raw_bayes = recipe.method == "nb" and recipe.term_weighting == "counts"
         return cls(
             recipe=recipe,
@@ -100,8 +99,8 @@ class TrainingMatrix:
         return [part + self.sums.frequencies[self.places[at]] for at, part in enumerate(own)] if self.sums else own
 
     @property
-    def shape(self) -> Shape:
-        return Shape(
+    def shape(self) -> DataShape:
+        return DataShape(
             rows=self.rows,
             tokens=self.tokens,
             priors=self.priors(),
@@ -136,7 +135,7 @@ class TrainingMatrix:
         sizes = self.class_sizes()
         return sizes / (self.labels.weights.sum() if self.labels.multi_label else sizes.sum())
 
-    def planned(self, plan: Plan) -> "TrainingMatrix":
+    def planned(self, plan: TrainingPlan) -> "TrainingMatrix":
         """Adopt the plan, and drop the features that are too rare for any fold to keep."""
         min_df = plan.min_df
         if not isinstance(min_df, Integral) or min_df <= 1:

@@ -1,7 +1,6 @@
 """The plan: every choice in training that depends on the size of the data. A model keeps it, and `info` shows it."""
 
 from dataclasses import dataclass
-from typing import TypeAlias
 
 import numpy as np
 
@@ -9,15 +8,13 @@ from lextally.classify.data.groups import FEW_ROWS, Groups
 from lextally.classify.training.job import Job
 from lextally.classify.training.recipe import AUTO, Recipe
 
-Lengths: TypeAlias = tuple[int, int] | None
-
 _MOST_DRAWN_ROWS = 8000
 _MOST_HELD_SCORES = 40_000_000  # Each held-out row has a score for every class.
 _MOST_CELLS = 100_000_000  # This limits a dense table of features by classes, or of rows by classes.
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class Shape:
+class DataShape:
     """A shape is all that the plan knows about the data."""
 
     rows: int
@@ -35,8 +32,8 @@ class Shape:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Plan:
-    character_ngrams: Lengths = None
+class TrainingPlan:
+    character_ngrams: tuple[int, int] | None = None
     min_df: float = 1
     sparse: bool = False  # Each row is learned against a shortlist of the classes, and the coefficients are sparse.
     blend_omits: str | None = None  # This names a method that `auto` leaves out.
@@ -47,7 +44,7 @@ class Plan:
     blend_folds: int = 2  # Each held-out row is scored under a blend that was fitted to the other folds of these.
 
 
-def make_plan(job: Job, shape: Shape, groups: Groups | None = None, *, exact: bool = False) -> Plan:
+def make_plan(job: Job, shape: DataShape, groups: Groups | None = None, *, exact: bool = False) -> TrainingPlan:
     """Decide how to train on data of this shape. `exact` solves closely enough to tell neighbouring Cs apart."""
     recipe, rows, classes, sparse = job.recipe, shape.rows, len(shape.priors), shape.is_sparse(job)
     thresholds = not shape.multi_label and job.goal.needs_thresholds(shape.priors)
@@ -78,7 +75,7 @@ def make_plan(job: Job, shape: Shape, groups: Groups | None = None, *, exact: bo
     if groups and not shape.needs_folds(job) and (groups.count > FEW_ROWS or not groups.searched):
         share = held_share(rows, 1 if thresholds else groups.count)
 
-    return Plan(
+    return TrainingPlan(
         character_ngrams=character_ngrams(recipe, shape.tokens),
         min_df=min_df if recipe.min_df is None else recipe.min_df,
         sparse=sparse,
@@ -95,7 +92,7 @@ def make_plan(job: Job, shape: Shape, groups: Groups | None = None, *, exact: bo
 # Counting needs the two rules below before the whole shape is known.
 
 
-def character_ngrams(recipe: Recipe, tokens: int) -> Lengths:
+def character_ngrams(recipe: Recipe, tokens: int) -> tuple[int, int] | None:
     """Choose the lengths of character n-grams. They help most where there are too few words to learn from."""
     if recipe.method != AUTO or tokens > 8_000_000:
         return None
