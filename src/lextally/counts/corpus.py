@@ -313,7 +313,7 @@ def count_ngrams(
     share = budget // (2 * plan.record_bytes * workers.threads)
     summaries, pieces = zip(*workers.hold(_count_in_turn, ranges, plan, share), strict=True)
     frequencies, nodes, runs, largest = zip(*summaries, strict=True)
-    totals = NgramTotals(sum(frequencies), sum(nodes), sum(runs), max(largest))
+    totals = NgramTotals(np.sum(frequencies, axis=0), np.sum(nodes, axis=0), sum(runs), max(largest))
     return totals, [workers.map(Nodes._make, level) for level in zip(*pieces, strict=True)]
 
 

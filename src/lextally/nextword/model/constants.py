@@ -1,6 +1,6 @@
 """The numbers that shape a model's answers without being fitted. Its file stores them, so no upgrade changes those."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -51,8 +51,9 @@ class NextWordConstants(NamedTuple):
 
     @classmethod
     def from_saved(cls, saved: SavedModel) -> "NextWordConstants":
-        stored = dict(saved.meta.get("constants", {}))
-        constants = cls(**{name: tuple(value) if isinstance(value, list) else value for name, value in stored.items()})
+        stored: dict[str, Any] = dict(saved.meta.get("constants", {}))
+        stored |= {name: tuple(value) for name, value in stored.items() if isinstance(value, list)}
+        constants = cls(**stored)
         for name, value, default in zip(cls._fields, map(np.array, constants), map(np.array, cls()), strict=True):
             alike = value.shape == default.shape and value.dtype == default.dtype
             saved.require(alike and np.all((value > 0) & (value < 1e6)), f"its constant {name}")
