@@ -1,5 +1,7 @@
 """The held-out score, saved settings, and scoring files."""
 
+import pickle
+
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -8,6 +10,7 @@ from sklearn.base import clone
 
 import lextally as lt
 from lextally import Cleaning, InputError, NextWordModel
+from lextally.nextword.model import probing
 from lextally.nextword.training import holdout
 from lextally.nextword.training import pipeline as training
 from lextally.samples import FOLDER
@@ -110,6 +113,22 @@ def test_predict_writes_each_row_with_its_score(cli, messages, tmp_path, method)
         assert "perplexity" not in rows.columns
     assert model.set_params(text="message").predict_file(data, tmp_path / "again.parquet") == 4
     assert pl.read_parquet(tmp_path / "again.parquet").equals(rows)
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [{}, {"order": 1}, {"min_count": "2,2,3"}, {"max_size": "40KB"}, {"method": "stupid-backoff", "order": 3}],
+    ids=str,
+)
+def test_the_hash_table_scores_as_the_trie_does(lines, unseen, monkeypatch, settings):
+    model = NextWordModel(**{"method": "kneser-ney"} | settings).fit(lines)
+    texts = [*unseen, "", "zork bak quux", *lines[:1500]]
+    by_trie = model.score_samples(texts)
+    monkeypatch.setattr(probing, "_LEAST_TOKENS", 1000)
+    assert model.set_params(memory="1MB").score_samples(texts[:3]) == pytest.approx(by_trie[:3])
+    assert model.set_params(memory=None).score_samples(texts) == pytest.approx(by_trie, rel=1e-12)
+    assert model.model_.bulk_scorer._table is not None
+    assert pickle.loads(pickle.dumps(model)).score_samples([]).shape == (0,)
 
 
 def test_the_report_names_its_data_its_sample_and_its_model(cli, tmp_path):

@@ -215,7 +215,7 @@ def predictor(
 
     head = chunks.head
     chosen = choose_text(head, columns.text) if columns.text else text_columns(head, None, model.about["text"])
-    return TableScorer(model, chosen)
+    return TableScorer(model, chosen, chunks.budget)
 
 
 def show_evaluation(result: "NextWordEvaluation") -> None:

@@ -1,6 +1,5 @@
 """Export the word n-grams in the ARPA text format, which KenLM and most speech and translation tools read."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -9,13 +8,11 @@ import polars as pl
 
 from lextally.io.safety.guard import ARPA
 from lextally.io.writing import open_text_output
-from lextally.nextword.model.levels import Level, interpolate, unpack
-from lextally.nextword.model.mixture import Mixture
+from lextally.nextword.model.levels import Level, backoff_form, unpack
 from lextally.nextword.model.word_model import WordModel
 from lextally.runtime.results import Result
 
 _ROWS = 500_000  # This many n-grams are written at a time.
-_NEVER = 1e-99
 
 
 @dataclass(frozen=True)
@@ -57,29 +54,13 @@ def _spelt(levels: list[Level], nodes: np.ndarray, words: pl.Series) -> pl.Serie
     return pl.select(pl.concat_str(columns[::-1], separator=" ")).to_series()
 
 
-def _backoff_form(levels: list[Level], mixture: Mixture) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-    """Yield the probabilities of each order's n-grams, and the weights with which they back off as contexts."""
-    fixed = mixture.fixed_backoff
-    for order, (level, (_, _, probabilities)) in enumerate(zip(levels, interpolate(levels), strict=True), 1):
-        backoffs = np.ones(len(level.words))
-        if order < len(levels):
-            above = levels[order]
-            backoffs[above.contexts] = fixed or above.backoffs / above.denominators
-        if fixed:
-            floor = fixed / (mixture.words.size - 1)
-            probabilities = np.where(level.counts, level.counts / level.denominators[level.runs], floor)
-        if order == 1:
-            probabilities = np.where(level.words == mixture.start, _NEVER, probabilities)
-        yield probabilities, backoffs
-
-
 def export_arpa(model: WordModel, path: str | Path) -> Export:
     ARPA.check(path)
     levels = [level for level in unpack(model.mixture.words) if len(level.words)]
     words, counts = pl.Series(model.lexicon.vocabulary.words), [len(level.words) for level in levels]
     with open_text_output(path) as write:
         write(("\\data\\\n" + "".join(f"ngram {n}={count}\n" for n, count in enumerate(counts, 1))).encode())
-        for order, (probabilities, backoffs) in enumerate(_backoff_form(levels, model.mixture), 1):
+        for order, (probabilities, backoffs) in enumerate(backoff_form(levels, model.mixture), 1):
             write(f"\n\\{order}-grams:\n".encode())
             for at in range(0, len(probabilities), _ROWS):
                 nodes = np.arange(at, min(at + _ROWS, len(probabilities)))

@@ -7,8 +7,11 @@ from itertools import pairwise
 import numpy as np
 
 from lextally.nextword.model.bits import backoff_of, count_of, word_of
+from lextally.nextword.model.mixture import Mixture
 from lextally.nextword.model.trie import Trie
 from lextally.runtime.kernels import bare_kernel
+
+_NEVER = 1e-99
 
 
 @bare_kernel
@@ -79,3 +82,19 @@ def interpolate(levels: list[Level]) -> Iterator[tuple[np.ndarray, np.ndarray, n
         shorter = probabilities[suffixes]
         probabilities = (level.weights + level.backoffs[level.runs] * shorter) / level.denominators[level.runs]
         yield suffixes, shorter, probabilities
+
+
+def backoff_form(levels: list[Level], mixture: Mixture) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """Yield the probabilities of each order's n-grams, and the weights with which they back off as contexts."""
+    fixed = mixture.fixed_backoff
+    for order, (level, (_, _, probabilities)) in enumerate(zip(levels, interpolate(levels), strict=True), 1):
+        backoffs = np.ones(len(level.words))
+        if order < len(levels):
+            above = levels[order]
+            backoffs[above.contexts] = fixed or above.backoffs / above.denominators
+        if fixed:
+            floor = fixed / (mixture.words.size - 1)
+            probabilities = np.where(level.counts, level.counts / level.denominators[level.runs], floor)
+        if order == 1:
+            probabilities = np.where(level.words == mixture.start, _NEVER, probabilities)
+        yield probabilities, backoffs

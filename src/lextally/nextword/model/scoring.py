@@ -120,10 +120,10 @@ def _caps(model: WordModel, stream: np.ndarray, positions: np.ndarray, origins: 
     return np.where(junk, constants.new_word_rate / len(model.lexicon), np.inf)
 
 
-def score(model: WordModel, texts: Texts) -> Scores:
+def score(model: WordModel, texts: Texts, memory: int | str | None = None) -> Scores:
     stream = model.stream(model.tokenise(texts), least=0)
     positions, origins = predicted(stream, model.mixture.start)
-    probabilities = model.predictor.probabilities(stream, positions, origins, cached=False)
+    probabilities = model.bulk_scorer.probabilities(stream, positions, origins, memory)
     logs = np.log10(np.minimum(probabilities, _caps(model, stream, positions, origins)))
     firsts = np.flatnonzero(positions == origins + 1)
     return Scores(np.add.reduceat(logs, firsts) if len(logs) else logs, np.diff(firsts, append=len(logs)))
@@ -182,9 +182,10 @@ class TableScorer:
 
     model: WordModel
     columns: Sequence[str]
+    memory: int | str | None = None
 
     def __call__(self, table: Table) -> dict[str, np.ndarray]:
-        scores = score(self.model, joined_cells(table, self.columns))
+        scores = score(self.model, joined_cells(table, self.columns), self.memory)
         added = {"log10_probability": scores.log10_probabilities.round(4)}
         if self.model.has_perplexity:
             added["perplexity"] = scores.perplexities.round(2)

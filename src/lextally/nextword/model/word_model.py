@@ -14,6 +14,7 @@ from lextally.nextword.model.capitals import Capitals
 from lextally.nextword.model.learned import Learned
 from lextally.nextword.model.lexicon import Lexicon
 from lextally.nextword.model.mixture import Mixture
+from lextally.nextword.model.probing import BulkScorer
 from lextally.nextword.model.ranking import WordRanker
 from lextally.nextword.model.spelling import TypoCorrector
 from lextally.nextword.model.suggesting import Suggester, Suggestion
@@ -38,6 +39,10 @@ class WordModel:
     def predictor(self) -> Mixture:
         """This mixture gives the answers. An adapted model adds the n-grams of its learned text to it."""
         return self.mixture
+
+    @cached_property
+    def bulk_scorer(self) -> BulkScorer:
+        return BulkScorer(self.predictor)
 
     @cached_property
     def ranker(self) -> WordRanker:
