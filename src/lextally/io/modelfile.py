@@ -119,7 +119,8 @@ def _checking(name: str) -> Iterator[None]:
         raise _damaged(name, f"{type(error).__name__}: {str(error)[:80]}") from error
 
 
-def read_model(path: str | Path) -> SavedModel:
+def read_model(path: str | Path, share: bool = True) -> SavedModel:
+    """Open and check a file. With `share`, processes share a large one's memory, so it must not be written over."""
     name = str(path)
     if not Path(path).is_file():
         problem = "is a folder" if Path(path).is_dir() else "is not a file" if Path(path).exists() else "does not exist"
@@ -132,7 +133,7 @@ def read_model(path: str | Path) -> SavedModel:
             )
         # The map is copy-on-write, because Numba would compile every kernel again for read-only arrays.
         data = memoryview(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_COPY))
-    if len(data) < _WORTH_MAPPING:
+    if len(data) < _WORTH_MAPPING or not share:
         data = np.array(data).data
     if int(start[1]) > FORMAT:
         raise InputError(f"{name} has model format {int(start[1])}, newer than this version reads. Upgrade lextally.")
