@@ -76,6 +76,8 @@ class Classifier(ClassifierMixin, ModelEstimator[TextClassifier]):
         A string lists the steps, such as "html,stems". By default, text is only lower-cased.
     encoder : str or Path, optional
         An ONNX sentence encoder, by its hub name or folder.
+    embedding : str, optional
+        A column that holds a vector for each row, to use in place of an encoder.
     vectors : str or Path, optional
         A file of word vectors, as GloVe or word2vec text.
     classes : list, dict or path, optional
@@ -116,7 +118,7 @@ class Classifier(ClassifierMixin, ModelEstimator[TextClassifier]):
     classes_ : ndarray of shape (n_classes,)
         The labels, in the order of `predict_proba`'s columns.
     feature_names_in_ : ndarray of str
-        The text columns, then the category columns.
+        The text columns, then the category columns, then any embedding column.
     held_out_ : Evaluation or None
         The evaluation on held-out rows, or None if none could be held out. A loaded or tuned model has only the
         `accuracy`, with its `interval`, `baseline` and a few other figures.
@@ -146,6 +148,7 @@ class Classifier(ClassifierMixin, ModelEstimator[TextClassifier]):
         length: bool = False,
         cleaning: Cleaning | str | None = None,
         encoder: Source = None,
+        embedding: str | None = None,
         vectors: Source = None,
         classes: Classes = None,
         distil: bool = False,
@@ -179,6 +182,7 @@ class Classifier(ClassifierMixin, ModelEstimator[TextClassifier]):
         self.length = length
         self.cleaning = cleaning
         self.encoder = encoder
+        self.embedding = embedding
         self.vectors = vectors
         self.classes = classes
         self.distil = distil

@@ -148,7 +148,7 @@ def is_labelled_file(data: Any, y: Any) -> bool:
 
 def read_inputs(data: Any, columns: Columns) -> Inputs:
     """Take from some texts or a table what a model with these columns reads."""
-    if isinstance(data, str) or (is_column(data) and len(columns.text) == 1 and not columns.category):
+    if (isinstance(data, str) and not columns.embedding) or (is_column(data) and len(columns.names) == 1):
         return Inputs([as_texts(data)])
     table = as_table(data)
     return columns.found_in(table).inputs(table)
@@ -183,8 +183,8 @@ def as_rows(job: Job, data: Any, y: Any, sample_weight: Any = None, classes: Col
     if is_column(data):
         inputs, columns = Inputs([as_texts(data)]), Columns()
         check_not_vectors(inputs.texts[0], "The data")
-        other_columns = named.category or named.weight or job.validation.group or job.validation.latest
-        if by_name or other_columns or len(named.text or ()) > 1:
+        other_columns = named.category, named.embedding, named.weight, job.validation.group, job.validation.latest
+        if by_name or any(other_columns) or len(named.text or ()) > 1:
             raise InputError("A list of texts has no other columns. Pass the labels themselves, or pass a table.")
     else:
         table = as_table(data)

@@ -35,9 +35,11 @@ TestData = Annotated[
     opt.INPUT,
     opt.flag("Validation", "--test", "DATA", "Score and calibrate on these rows; never learn them."),
 ]
-TrainingColumns = Annotated[opt.LabelledColumnOptions, Only("text", "label", "category", "weight", "label_separator")]
+TrainingColumns = Annotated[
+    opt.LabelledColumnOptions, Only("text", "label", "category", "embedding", "weight", "label_separator")
+]
 
-SHARED_OPTIONS = frozenset({"text", "label", "top_k", "min_confidence"})
+SHARED_OPTIONS = frozenset({"text", "label", "embedding", "top_k", "min_confidence"})
 
 _SHOWN_CLASSES, _SHOWN_MATRIX, _SHOWN_ROWS = 30, 12, 12
 _FEW_ROWS = 2000
@@ -106,7 +108,7 @@ def train_classifier(
     cleaning: opt.CleaningOptions,
     features: opt.FeatureOptions,
     decisions: DecisionOptions,
-    embedding: opt.EmbeddingOptions,
+    pretrained: opt.EmbeddingOptions,
     few_labels: FewLabelsOptions,
     validation: opt.ValidationOptions,
     scoring: ScoringOptions,
@@ -138,8 +140,8 @@ def train_classifier(
         columns=column_names(columns),
         goal=Goal(precision=decisions.precision, recall=decisions.recall, positive=decisions.positive),
         test=None if test is None else partial(LabelledRows.of_file, test, replace(reading, sample=None).value()),
-        encoder=embedding.encoder,
-        vectors=embedding.vectors,
+        encoder=pretrained.encoder,
+        vectors=pretrained.vectors,
         out_of_fold=out_of_fold is not None,
         report=report is not None,
         memory=running.memory,
@@ -234,12 +236,20 @@ def _show_other_figures(result: "Evaluation") -> None:
         )
 
 
+def _with_embedding(model: "TextClassifier", column: str | None) -> "TextClassifier":
+    """Read the vectors from this column, if one is named, and not from the one that the model was trained with."""
+    if column and not model.columns.embedding:
+        raise InputError("This model was trained without --embedding, so it reads no vectors. Leave that option out.")
+    return replace(model, columns=replace(model.columns, embedding=column)) if column else model
+
+
 def evaluate(
     model: "TextClassifier", data: str, reading: "Reading", columns: opt.ColumnOptions, memory: str | None = None
 ) -> "Evaluation":
     from lextally.classify.evaluation.scoring import evaluate_chunks
     from lextally.io.chunks import Chunks
 
+    model = _with_embedding(model, columns.embedding)
     return evaluate_chunks(model, Chunks(data, reading, memory), columns.text, columns.label)
 
 
@@ -248,6 +258,7 @@ def predictor(
 ) -> "Predictor":
     from lextally.classify.model.predictor import TablePredictor
 
+    model = _with_embedding(model, columns.embedding)
     return TablePredictor(model.reading(chunks.head, columns.text), answers.top_k, answers.min_confidence)
 
 

@@ -76,6 +76,7 @@ class ColumnOptions:
     category: Annotated[
         list[str] | None, flag("Columns", "--category", "COL", "A column of categories. Repeatable.")
     ] = None
+    embedding: Annotated[str | None, flag("Columns", "--embedding", "COL", "A column with each row's vector.")] = None
     query: Annotated[str | None, flag("Columns", "--query", "COL", "The query column.")] = None
     grade: Annotated[str | None, flag("Columns", "--grade", "COL", "The relevance grade column.")] = None
     grades: Annotated[str | None, flag("Columns", "--grades", "A,B,C", "Grade names, worst first.")] = None

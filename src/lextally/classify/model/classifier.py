@@ -78,16 +78,21 @@ class TextClassifier:
     def tokenise(self, inputs: Inputs) -> list[Tokens]:
         return [self.tokenizer(texts) for texts in inputs.texts]
 
+    @property
+    def has_vectors(self) -> bool:
+        """This is true if the model reads an encoder, word vectors or an embedding column."""
+        return self.embedding is not None or self.columns.embedding is not None
+
     def embed(self, inputs: Inputs) -> np.ndarray:
-        assert self.embedding is not None
-        vectors = self.embedding(inputs.joined())
+        vectors = self.embedding(inputs.joined()) if self.embedding else inputs.vectors
+        assert vectors is not None
         if vectors.shape[1] != len(self.coefficients) - 1 - self.starts[-1]:
             raise InputError("The vectors are not the size that this model was trained with. Train it again.")
         return vectors
 
     @cached_property
     def _one_text(self) -> OneTextScorer | None:
-        plain = all(block.is_text and block.column == 0 for block in self.blocks) and self.embedding is None
+        plain = all(block.is_text and block.column == 0 for block in self.blocks) and not self.has_vectors
         if not plain or not isinstance(self.coefficients, np.ndarray):
             return None
         return OneTextScorer(self.tokenizer, self.blocks, self.weighting, self.coefficients)
@@ -105,7 +110,7 @@ class TextClassifier:
             if block.kind != LENGTH:
                 entries += counts.indptr
         unknown = entries[1:] == entries[:-1]
-        if self.embedding is not None:
+        if self.has_vectors:
             vectors = self.embed(inputs)
             scores = class_scores(Matrix.from_dense(vectors), self.coefficients, scores, self.starts[-1])
             unknown &= ~vectors.any(axis=1)
@@ -185,7 +190,7 @@ class TextClassifier:
             "cleaning": list(self.tokenizer.steps),
             "weighting": self.weighting,
             "features": self.starts[-1],
-            "embedding": self.embedding and self.embedding.to_saved()[0]["source"],
+            "embedding": self.embedding.to_saved()[0]["source"] if self.embedding else columns.embedding,
             "cuts": None if thresholds is None else dict(zip(self.classes, thresholds.tolist(), strict=True)),
             **self.about,
         }
@@ -250,7 +255,11 @@ class TextClassifier:
     def _check(self, saved: SavedModel) -> None:
         columns, classes = self.columns, self.classes
         spare = len(self.coefficients) - 1 - self.starts[-1]
-        saved.require(self.blocks and (spare > 0 if self.embedding else spare == 0), "its weights and features differ")
+        saved.require(
+            self.blocks and (spare > 0 if self.embedding else spare == columns.embedding_length),
+            "its weights and features differ",
+        )
+        saved.require((columns.embedding is None) == (columns.embedding_length == 0), "its embedding has no length")
         saved.require(
             isinstance(classes, list)
             and all(isinstance(name, str) for name in (*classes, *columns.names, columns.label))

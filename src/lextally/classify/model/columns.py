@@ -39,6 +39,7 @@ class Inputs:
 
     texts: Sequence[Texts]
     categories: Sequence[Texts] = ()
+    vectors: np.ndarray | None = None  # If the data has an embedding column, this has a unit vector for each row.
 
     def __len__(self) -> int:
         return len(self.texts[0])
@@ -48,11 +49,13 @@ class Inputs:
             listed = isinstance(column, list) and not isinstance(rows, slice)
             return [column[row] for row in rows.tolist()] if listed else column[rows]  # type: ignore[union-attr]
 
-        return Inputs(list(map(taken, self.texts)), list(map(taken, self.categories)))
+        vectors = None if self.vectors is None else self.vectors[rows]
+        return Inputs(list(map(taken, self.texts)), list(map(taken, self.categories)), vectors)
 
     def row(self, at: int) -> "Inputs":
         """Copy one row as plain strings, which keep no column alive."""
-        return Inputs([[column[at]] for column in self.texts], [[column[at]] for column in self.categories])
+        vectors = None if self.vectors is None else self.vectors[[at]]
+        return Inputs([[texts[at]] for texts in self.texts], [[cells[at]] for cells in self.categories], vectors)
 
     def joined(self) -> list[str]:
         """Join each row's texts into one."""
@@ -65,6 +68,8 @@ class Columns:
 
     text: Sequence[str] = ("text",)
     category: Sequence[str] = ()
+    embedding: str | None = None  # This column has a vector of `embedding_length` numbers for each row.
+    embedding_length: int = 0
     label: str = "label"
     weight: str | None = None
     label_separator: str | None = None
@@ -78,18 +83,22 @@ class Columns:
 
     @property
     def names(self) -> list[str]:
-        """The columns that the model reads: the texts, then the categories."""
-        return [*self.text, *self.category]
+        """The columns that the model reads: the texts, then the categories, then any embedding."""
+        return [*self.text, *self.category, *filter(None, [self.embedding])]
 
     def found_in(self, table: Table, text: Sequence[str] | None = None, label: LabelColumns | None = None) -> "Columns":
         """Find these columns in another table. A lone text column may have another name there, if that is plain."""
         named = text or (self.text if len(self.text) > 1 or table.has_column(self.text[0]) else None)
-        texts = choose_text(table, named, [*column_list(label or self.label), *self.flags, *self.category], sure=True)
+        taken = [*column_list(label or self.label), *self.flags, *self.category, self.embedding]
+        texts = choose_text(table, named, taken, sure=True)
         if len(texts) != len(self.text):
             raise InputError(
                 f"The model reads {len(self.text)} text columns ({', '.join(self.text)}), not {len(texts)}."
             )
-        return replace(self, text=texts, category=[table.resolve(name) for name in self.category])
+        if self.embedding and not table.has_column(self.embedding):
+            raise InputError(f"The model reads vectors from a column {self.embedding!r}, which {table.name} lacks.")
+        embedding = self.embedding and table.resolve(self.embedding)
+        return replace(self, text=texts, category=[table.resolve(name) for name in self.category], embedding=embedding)
 
     def labelled_in(
         self, table: Table, classes: list[str], text: Sequence[str] | None = None, label: LabelColumns | None = None
@@ -129,10 +138,17 @@ class Columns:
         return label_cells(table, self.flags or self.label, self.label_separator, self.positions)
 
     def inputs(self, table: Table) -> Inputs:
-        return Inputs([table.column(name) for name in self.text], [table.labels(name) for name in self.category])
+        inputs = Inputs([table.column(name) for name in self.text], [table.labels(name) for name in self.category])
+        if self.embedding is None:
+            return inputs
+        from lextally.io.columns.embeddings import read_vectors
+
+        return replace(inputs, vectors=read_vectors(table, self.embedding, self.text, self.embedding_length))
 
     def typed_inputs(self, cells: list[list[str]]) -> Inputs:
         """Make inputs of what a person typed, given as a list of cells for each of `names`."""
+        if self.embedding:
+            return self.inputs(Table.of_texts(dict(zip(self.names, cells, strict=True)), "the input"))
         texts, categories = cells[: len(self.text)], cells[len(self.text) :]
         return Inputs(texts, [[cell.strip() for cell in column] for column in categories])
 
@@ -156,6 +172,7 @@ class ColumnNames:
     text: Sequence[str] | None = None
     label: LabelColumns | None = None
     category: Sequence[str] | None = None
+    embedding: str | None = None
     weight: str | None = None
     label_separator: str | None = None
 
@@ -163,7 +180,8 @@ class ColumnNames:
         """Choose the columns, avoiding `others`. `outside_label` names labels that are given apart from the table."""
         categories = list(dict.fromkeys(map(table.resolve, self.category or ())))
         # Grouping the rows by their text or label does not make some other column the text or the label.
-        taken = [*categories, self.weight, *(name for name in others if name and fold(name) not in ("text", "label"))]
+        others = [name for name in others if name and fold(name) not in ("text", "label")]
+        taken = [*categories, self.embedding, self.weight, *others]
         labels = column_list(self.label)
         texts = choose_text(table, self.text, [*taken, *labels, outside_label])
         columns = Columns(
@@ -173,10 +191,15 @@ class ColumnNames:
             weight=self.weight and table.resolve(self.weight),
             label_separator=self.label_separator or None,
         )
+        if self.embedding:
+            from lextally.io.columns.embeddings import usual_length
+
+            length = usual_length(table, self.embedding)
+            columns = replace(columns, embedding=table.resolve(self.embedding), embedding_length=length)
         if outside_label:
             return columns
         labels = list(map(table.resolve, labels)) or [choose_label(table, None, [*taken, *texts])]
-        if read := [name for name in labels if name in (*texts, *categories)]:
+        if read := [name for name in labels if name in columns.names]:
             raise InputError(f"{read[0]!r} is the label, so the classifier may not read it too. Name another column.")
         review_labels(table, labels)
         separator = columns.label_separator or implied_separator(table, labels)

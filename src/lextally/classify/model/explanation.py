@@ -140,7 +140,7 @@ def _parts(model: TextClassifier, inputs: Inputs, tokens: list[Tokens], label: i
         totals = np.bincount(source.ids, _credits(block, source, shares), len(source.vocabulary))
         prefix, words = _prefix(model, block), source.vocabulary.words
         yield from ((prefix + words[word], float(totals[word])) for word in np.flatnonzero(totals))
-    if model.embedding is not None:
+    if model.has_vectors:
         weights = _weights_for(model, np.arange(model.starts[-1], len(model.coefficients) - 1), label)
         yield MEANING, float(model.embed(inputs)[0] @ weights)
 

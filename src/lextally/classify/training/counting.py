@@ -52,11 +52,13 @@ def count(job: Job, rows: Examples | Chunks) -> TrainingSet:
     if job.test is not None:
         data = replace(data, test=job.test(data.columns, labels.classes))
     embedding = open_embedding(encoder=job.encoder, vectors=job.vectors, tokenizer=job.tokenizer)
-    if embedding is None or data.examples is None:
+    if data.examples is None or not (embedding or data.columns.embedding):
         return data
     texts = data.examples.inputs.joined()
-    embedding = embedding.fit(texts)
-    return replace(data, embedding=embedding, matrix=replace(data.matrix, embedded=Matrix.from_dense(embedding(texts))))
+    embedding = embedding and embedding.fit(texts)
+    vectors = embedding(texts) if embedding else data.examples.inputs.vectors
+    assert vectors is not None
+    return replace(data, embedding=embedding, matrix=replace(data.matrix, embedded=Matrix.from_dense(vectors)))
 
 
 def _count_examples(job: Job, examples: Examples) -> TrainingSet:

@@ -10,6 +10,7 @@ from lextally.classify.model.columns import ColumnNames, Columns
 from lextally.classify.training.goal import Goal
 from lextally.classify.training.methods import METHODS
 from lextally.classify.training.recipe import AUTO, Recipe
+from lextally.io.columns.embeddings import check_one_source
 from lextally.io.tables.table import Table
 from lextally.learn.embedding import Source, source_settings
 from lextally.learn.folds import Validation
@@ -34,7 +35,11 @@ class Job:
     scheduler: Any = None  # This is an address or a Dask client.
 
     def __post_init__(self) -> None:
-        method = self.recipe.method
+        method, column = self.recipe.method, self.columns.embedding
+        if not isinstance(column, str | None):
+            raise InputError(f"{option('embedding')} names a column. Put the vectors in a table, beside the texts.")
+        if column:
+            check_one_source(encoder=self.encoder, vectors=self.vectors)
         if self.has_embedding and method != AUTO and not METHODS[method].takes_vectors:
             others = ", ".join(name for name, other in METHODS.items() if other.takes_vectors)
             raise InputError(f"Method {method} counts words and cannot use vectors. Use one of: {AUTO}, {others}.")
@@ -46,7 +51,7 @@ class Job:
 
     @property
     def has_embedding(self) -> bool:
-        return self.encoder is not None or self.vectors is not None
+        return self.encoder is not None or self.vectors is not None or bool(self.columns.embedding)
 
     @property
     def own_split(self) -> bool:

@@ -110,7 +110,7 @@ def check_not_vectors(cells: pl.Series | Sequence[str], subject: str) -> None:
     if filled and all(_VECTOR.fullmatch(cell) or _BARE_VECTOR.fullmatch(cell) for cell in filled):
         raise InputError(
             f"{subject} holds vectors of numbers, not texts. Give the texts themselves with {option('text')}. "
-            f"A classifier can make its own vectors of them with {option('encoder')}."
+            f"A classifier takes a column of vectors beside them with {option('embedding')}."
         )
 
 

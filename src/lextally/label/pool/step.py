@@ -86,6 +86,8 @@ def set_pool_apart(
     weights = weights * weight_scale(weights.sum(), len(weights))
     labelled = replace(labelled, labels=replace(labelled.labels, weights=weights))
     taught = _with_classes(labelled, options.classes)
+    if options.distil:  # The inputs keep their vectors for the teacher, but the model is not to read the column.
+        taught = replace(taught, columns=replace(taught.columns, embedding=None, embedding_length=0))
 
     embedding = open_embedding(encoder=job.encoder, vectors=job.vectors, tokenizer=job.tokenizer)
     embedding = embedding and embedding.fit([*taught.inputs.joined(), *unlabelled.joined()])
@@ -136,7 +138,7 @@ class _UnlabelledPool:
         assert data.examples is not None
         everything = _appended(data.examples, self.unlabelled, [""] * len(self.unlabelled))
         pooled = count(replace(self.job, test=None), everything)
-        embedded = self.teacher(everything.inputs.joined()) if self.teacher else None
+        embedded = self.teacher(everything.inputs.joined()) if self.teacher else everything.inputs.vectors
         graph = PoolGraph.of(zip(pooled.matrix.blocks, pooled.matrix.counts, strict=True), embedded)
         seed = self.job.validation.seed
         return pooled, fit_student(pooled.matrix, everything, graph, _padded(holdout, pooled), seed)
@@ -204,7 +206,7 @@ def _check(job: Job, rows: Rows, labelled: Examples, unlabelled: Inputs, options
             "The pool is empty: every text is blank or has a label. "
             f"Give other texts with {option('unlabelled')}, or leave out {option(options.given()[0])}."
         )
-    if not len(labels) and not (options.classes and job.has_embedding):
+    if not len(labels) and not (options.classes and job.has_embedding and not job.columns.embedding):
         raise InputError(
             "No row has both a text and a label. Label some with `lextally label`, "
             f"or start from the names of the classes with {option('classes')} and {option('encoder')}."
@@ -219,7 +221,12 @@ def _check(job: Job, rows: Rows, labelled: Examples, unlabelled: Inputs, options
 
 def _concatenated(first: Inputs, second: Inputs) -> Inputs:
     texts = [[*one, *other] for one, other in zip(first.texts, second.texts, strict=True)]
-    return Inputs(texts, [[*one, *other] for one, other in zip(first.categories, second.categories, strict=True)])
+    categories = [[*one, *other] for one, other in zip(first.categories, second.categories, strict=True)]
+    if first.vectors is None:
+        return Inputs(texts, categories)
+    # The data has no vectors for the names of the classes.
+    others = np.zeros((len(second), first.vectors.shape[1]), np.float32) if second.vectors is None else second.vectors
+    return Inputs(texts, categories, np.vstack([first.vectors, others]))
 
 
 def _appended(examples: Examples, inputs: Inputs, names: list[str]) -> Examples:
