@@ -5,6 +5,7 @@ import tempfile
 from collections.abc import Mapping
 from contextlib import ExitStack, closing, suppress
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -89,6 +90,7 @@ def serve(
     models: Models = None,
     demo: Demo = False,
     catalog: Catalog = None,
+    columns: opt.TextColumns,
     serving: ServerOptions,
     reading: opt.FormatOptions,
     running: opt.Threads,
@@ -101,19 +103,21 @@ def serve(
     if bool(models) == demo:
         raise InputError("Name the models to serve, or use --demo for the bundled samples, but not both.")
     if catalog is None:
-        refuse_others(reading, taken=(), subject="a server with no --catalog")
+        for group in (reading, columns):
+            refuse_others(group, taken=(), subject="a server with no --catalog")
     from lextally.relevance.search.index import open_products
     from lextally.samples import FOLDER
     from lextally.web import create_app
 
     with closing(serving.claim()) as server, ExitStack() as stack:
         table = None if catalog is None else open_products(catalog, reading.value())
+        serve_models = partial(create_app, text=columns.text, hosts=server.hosts)
         if demo:
             folder = stack.enter_context(tempfile.TemporaryDirectory(prefix="lextally-", ignore_cleanup_errors=True))
             products = FOLDER / "catalog.csv" if table is None else table
-            app = create_app(_demo_models(Path(folder)), products, hosts=server.hosts, examples=_DEMO_EXAMPLES)
+            app = serve_models(_demo_models(Path(folder)), products, examples=_DEMO_EXAMPLES)
         else:
-            app = create_app(models or [], table, hosts=server.hosts)
+            app = serve_models(models or [], table)
         names = list(app.state.services)
         doing = f"Serving {', '.join(names)}"
         run_server(server, app, doing=doing, summary={"models": names}, browser=serving.browser, as_json=as_json)

@@ -5,22 +5,20 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from pkgutil import resolve_name
-from typing import Annotated, Any, Literal, get_args
+from typing import Annotated, Any, Literal
 
 from anyio import CapacityLimiter
 from fastapi import APIRouter, Depends, FastAPI, Request, params
 
 from lextally import __version__
-from lextally.api.models import KINDS, open_model
-from lextally.relevance.search.catalog import Catalog
-from lextally.relevance.search.index import open_products
+from lextally.api.models import KINDS
 from lextally.runtime.errors import InputError
 from lextally.web import files
 from lextally.web.guard import LOOPBACK
-from lextally.web.page import base_app, render
-from lextally.web.relevance import RelevanceService
+from lextally.web.page import base_app
 from lextally.web.routing import PREFIX, PROBLEMS
 from lextally.web.service import Service
+from lextally.web.serving import ServedModels
 
 ModelPath = str | os.PathLike[str]
 
@@ -29,6 +27,7 @@ def create_app(
     models: ModelPath | Iterable[ModelPath] | Mapping[str, Any],
     catalog: Any = None,
     *,
+    text: Sequence[str] | None = None,
     hosts: str | Iterable[str] = LOOPBACK,
     examples: Mapping[str, Sequence[str]] | None = None,
     dependencies: Sequence[params.Depends] = (),
@@ -38,9 +37,12 @@ def create_app(
     Parameters
     ----------
     models : path, list of paths or dict
-        Model files, which are named after their stems, or a dict from name to file or fitted estimator.
+        Model files, which are named after their stems, or a dict from name to file or fitted estimator. When a
+        file is replaced, its new model is served.
     catalog : path, table or Catalog, optional
         The products for the graders to rank.
+    text : list of str, optional
+        The catalogue's columns for the graders' fields, if they have other names there.
     hosts : str or list of str, default=("localhost", "127.0.0.1", "::1")
         The Host headers to accept, or "*" for any.
     examples : dict, optional
@@ -56,26 +58,13 @@ def create_app(
     named = models if isinstance(models, Mapping) else _by_stem(models)
     if not named:
         raise InputError("There is no model to serve. Name one or more.")
-    services = {name: _service(name, model) for name, model in named.items()}
-    if catalog is not None:
-        graders = [service for service in services.values() if isinstance(service, RelevanceService)]
-        if not graders:
-            raise InputError("A catalogue needs a relevance model to rank it. Serve one too, or leave it out.")
-        products = open_products(catalog.index if isinstance(catalog, Catalog) else catalog)
-        for grader in graders:
-            grader.index(products)
-    for service in services.values():
-        service.warm()
-
-    offered = examples or {}
-    views = [service.info() | {"name": name, "examples": offered.get(name, ())} for name, service in services.items()]
-    page = render("index.html", models=views, formats=get_args(files.Format))
-    app = base_app(page, hosts=hosts, dependencies=dependencies)
+    served = ServedModels(named, catalog, text, examples or {})
+    app = base_app(lambda: served.page, hosts=hosts, dependencies=dependencies)
     app.include_router(_general)
     for kind in KINDS.values():
         app.include_router(resolve_name(kind.service).router)
     app.include_router(files.router)
-    app.state.services = services
+    app.state.services = served.services
     app.state.large_jobs = CapacityLimiter(1)
     return app
 
@@ -90,17 +79,6 @@ def _by_stem(paths: ModelPath | Iterable[ModelPath]) -> dict[str, ModelPath]:
             raise InputError(f"{named[name]} and {path} would both be served as {name!r}. Rename one of them.")
         named[name] = path
     return named
-
-
-def _service(name: str, given: object) -> Service:
-    """Make the service for a file, a fitted estimator or its plain model."""
-    model = open_model(Path(given)) if isinstance(given, str | os.PathLike) else getattr(given, "model_", given)
-    kind = KINDS.get(getattr(model, "kind", ""))
-    if kind is None:
-        raise InputError(f"{name!r} is not a model file or a fitted lextally model.")
-    if not name.strip(".") or "/" in name or not name.isprintable():
-        raise InputError(f"{name!r} cannot stand in a web address. Give the model another name.")
-    return resolve_name(kind.service)(model)
 
 
 @dataclass(frozen=True)

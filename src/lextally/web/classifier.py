@@ -23,14 +23,20 @@ from lextally.web.service import Service
 
 _SHORT_TEXT = 20_000  # A text of more characters would hold up typing, so it goes to a thread.
 
+MinConfidence = Annotated[
+    float, Field(ge=0, le=1, description="The prediction is null for a less confident or very unfamiliar text.")
+]
+
 
 class ClassifyRequest(Body):
     text: Row
     k: Count = Field(5, description="How many of the likeliest classes to list.")
+    min_confidence: MinConfidence = 0
 
 
 class ClassifyBatch(Body):
     texts: list[Row] = BATCH
+    min_confidence: MinConfidence = 0
 
 
 class ExplainRequest(Body):
@@ -40,7 +46,7 @@ class ExplainRequest(Body):
 
 @dataclass(frozen=True)
 class Classification:
-    prediction: str
+    prediction: str | None
     confidence: float
     no_known_words: bool
     familiarity: float | None  # A model of format 1 does not measure it.
@@ -51,7 +57,7 @@ class Classification:
 class ClassifiedRow:
     """A row of a batch. `familiarity` is there if the model measures it, and `score` if its classes are a scale."""
 
-    prediction: str
+    prediction: str | None
     confidence: float
     no_known_words: bool
     familiarity: float | None = None
@@ -67,6 +73,7 @@ class ClassifiedRows:
 class _Asked:
     cells: list[str]
     k: int
+    min_confidence: float = 0
 
 
 router = model_router("Classifier")
@@ -97,17 +104,18 @@ class ClassifierService(Service):
         by_class = None if thresholds is None else dict(zip(self.model.classes, thresholds.tolist(), strict=True))
         return super().info() | {"thresholds": by_class}
 
-    async def classify(self, row: Row, k: int) -> Classification:
-        question = _Asked(cells(row, self._names), k)
+    async def classify(self, row: Row, k: int, min_confidence: float) -> Classification:
+        question = _Asked(cells(row, self._names), k, min_confidence)
         if self.model.embedding or sum(map(len, question.cells)) > _SHORT_TEXT:
             (answer,) = await to_thread.run_sync(self._answer, [question])
             return answer
         return await self._batcher.ask(question)
 
-    def predictions(self, rows: Sequence[Row]) -> pl.DataFrame:
+    def predictions(self, rows: Sequence[Row], min_confidence: float = 0) -> pl.DataFrame:
         if not rows:
             return pl.DataFrame()
-        return pl.DataFrame(self.model.predict(self.model.columns.typed_inputs(columns(rows, self._names))))
+        inputs = self.model.columns.typed_inputs(columns(rows, self._names))
+        return pl.DataFrame(self.model.predict(inputs, min_confidence=min_confidence))
 
     def explain(self, row: Row, label: str | None) -> explanation.Explanation:
         return explanation.explain(self.model, self.model.columns.typed_inputs(columns([row], self._names)), label)
@@ -135,7 +143,9 @@ class ClassifierService(Service):
 
         return [
             Classification(
-                prediction=names[row],
+                prediction=None
+                if question.min_confidence and answers.trust[row] < question.min_confidence
+                else names[row],
                 confidence=confidences[row],
                 no_known_words=bool(answers.unknown[row]),
                 familiarity=None if answers.familiarity is None else float(answers.familiarity[row]),
@@ -151,13 +161,13 @@ Named = Annotated[ClassifierService, Depends(ClassifierService.named)]
 @router.post("/classify")
 async def classify(service: Named, body: ClassifyRequest) -> Classification:
     """The class of one text, and the probabilities of the likeliest classes."""
-    return await service.classify(body.text, body.k)
+    return await service.classify(body.text, body.k, body.min_confidence)
 
 
 @router.post("/classify/batch", response_model=ClassifiedRows, dependencies=IN_TURN)
 def classify_batch(service: Named, body: ClassifyBatch) -> Response:
     """The columns that `lextally predict` adds, for each of many texts, in order."""
-    return predictions_response(service.predictions(body.texts))
+    return predictions_response(service.predictions(body.texts, body.min_confidence))
 
 
 @router.post("/classify/explain", dependencies=IN_TURN)

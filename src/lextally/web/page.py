@@ -1,6 +1,6 @@
 """What the models' app and the labelling app share: one page and its files, served from memory behind the guard."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from importlib import resources
 from pathlib import PurePath
 
@@ -24,7 +24,9 @@ def render(template: str, **values: object) -> bytes:
     return page.encode(errors="replace")
 
 
-def base_app(page: bytes, *, hosts: str | Iterable[str], dependencies: Sequence[params.Depends] = ()) -> FastAPI:
+def base_app(
+    page: bytes | Callable[[], bytes], *, hosts: str | Iterable[str], dependencies: Sequence[params.Depends] = ()
+) -> FastAPI:
     # FastAPI's documentation pages load their scripts from a CDN, and its logs would quote refused requests.
     app = FastAPI(
         title="lextally",
@@ -41,7 +43,7 @@ def base_app(page: bytes, *, hosts: str | Iterable[str], dependencies: Sequence[
 
     @app.get("/", include_in_schema=False)
     async def index() -> Response:
-        return Response(page, media_type="text/html")
+        return Response(page() if callable(page) else page, media_type="text/html")
 
     @app.get("/static/{name}", include_in_schema=False)
     async def static(name: str) -> Response:
