@@ -80,14 +80,14 @@ class Reviewer(Protocol):
 
 
 @overload
-def open_model(path: str | Path) -> Model: ...
+def open_model(path: str | Path, *, share: bool = True) -> Model: ...
 @overload
 def open_model(path: str | Path, wanted: type[M]) -> M: ...
-def open_model(path: str | Path, wanted: type[Model] | None = None) -> Model:
+def open_model(path: str | Path, wanted: type[Model] | None = None, *, share: bool = True) -> Model:
     """The plain model in a file, which must be of the `wanted` class if one is given."""
     from lextally.io.modelfile import read_model
 
-    saved = read_model(path)
+    saved = read_model(path, share)
     if saved.kind == "index":
         raise InputError(f"{path} is the index of a catalogue, and not a model. Give it where a catalogue goes.")
     if saved.kind not in KINDS:

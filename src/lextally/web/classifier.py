@@ -134,7 +134,7 @@ class ClassifierService(Service):
             names = [classes[number] for number in answers.chosen.tolist()]
         else:
             names = answers.names(classes, self.model.columns.label_separator).to_list()
-        confidences = answers.confidence.tolist()
+        confidences, trusts = answers.confidence.tolist(), answers.trust.tolist()
         ranked, probabilities = answers.top(max(question.k for question in questions))
 
         def likeliest(row: int, k: int) -> dict[str, float]:
@@ -143,9 +143,7 @@ class ClassifierService(Service):
 
         return [
             Classification(
-                prediction=None
-                if question.min_confidence and answers.trust[row] < question.min_confidence
-                else names[row],
+                prediction=None if trusts[row] < question.min_confidence else names[row],
                 confidence=confidences[row],
                 no_known_words=bool(answers.unknown[row]),
                 familiarity=None if answers.familiarity is None else float(answers.familiarity[row]),

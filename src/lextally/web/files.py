@@ -16,7 +16,6 @@ from pydantic import BaseModel, Field
 
 from lextally.api.models import Predictor, write_predictions
 from lextally.io.chunks import Chunks
-from lextally.io.formats.workbook import sheet_names
 from lextally.io.names import WORKBOOKS
 from lextally.io.reading import Reading, unpacks_beyond
 from lextally.io.tables.table import Table
@@ -76,6 +75,8 @@ class _Upload:
         try:
             with self._reading():
                 if self.path.suffix in WORKBOOKS:
+                    from lextally.io.formats.workbook import sheet_names
+
                     sheets = sheet_names(self.path)
                 head = Chunks(self.path, self.options.reading()).head
                 return Contents(head.columns, dict(head.aliases), sheets, None)
