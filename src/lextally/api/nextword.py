@@ -285,7 +285,7 @@ class NextWordModel(ModelEstimator[AdaptableModel]):
             The log10 probabilities.
         """
         with use_threads(self.threads):
-            return score(self.fitted, as_texts(texts)).log10_probabilities
+            return score(self.fitted, as_texts(texts), self.memory).log10_probabilities
 
     def predict_file(self, source: str | Path, output: str | Path) -> int:
         """Write each row of a file with its log10 probability and perplexity, in chunks.
@@ -303,7 +303,7 @@ class NextWordModel(ModelEstimator[AdaptableModel]):
         model, usual = self.fitted, self.fitted.about["text"]
         with use_threads(self.threads):
             chunks = Chunks(source, Reading(), self.memory, self.scheduler)
-            scorer = TableScorer(model, text_columns(chunks.head, self._columns(usual), usual))
+            scorer = TableScorer(model, text_columns(chunks.head, self._columns(usual), usual), self.memory)
             return write_predictions(scorer, chunks, output)
 
     def explain(self, texts: Any) -> NextWordExplanation:
