@@ -60,8 +60,9 @@ export function report(place, error) {
 
 // Gives `ask(body, tag)`, which calls `show(answer, tag)` and resolves to whether it did. The answer is null after a
 // failure, or for no body. An answer is dropped once a newer question has been asked or, with `late`, answered.
-// A silent server is reported, and asked again until it answers.
-export function asker(view, call, place, show, { late = false } = {}) {
+// A silent server is reported, and asked again until it answers. `send(body)` can answer in place of the server.
+export function asker(view, call, place, show, { late = false, send } = {}) {
+  send ??= (body) => postJson(address(view, call), body);
   let newest = 0;
   let shown = 0;
   let reply = null;
@@ -71,7 +72,7 @@ export function asker(view, call, place, show, { late = false } = {}) {
     // Long questions go one at a time, so that fast typing builds no queue.
     if (JSON.stringify(body).length > LONG_QUESTION) await Promise.allSettled([reply]);
     if (mine !== newest) return false;
-    reply = body ? postJson(address(view, call), body) : null;
+    reply = body ? send(body) : null;
     const [{ value: answer = null, reason: failure }] = await Promise.allSettled([reply]);
     clearTimeout(watch);
     if (mine !== newest && !(late && answer && mine > shown)) return false;

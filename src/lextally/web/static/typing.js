@@ -8,7 +8,8 @@ const [DOUBLE_TAP_MS, DOUBLE_TAP_PIXELS] = [400, 40];
 const UNDO_DEPTH = 500;
 const TYPING_INPUT = /^insert(Text|CompositionText|LineBreak|Paragraph)$/;
 
-export function typingView(view) {
+// A page that runs the model itself passes `send`, which answers a request as the server's `suggest` would.
+export function typingView(view, send) {
   const find = (selector) => view.querySelector(selector);
   const box = find("textarea");
   const buttons = [...view.querySelectorAll(".suggestions button")];
@@ -29,7 +30,7 @@ export function typingView(view) {
   // Accepting would overwrite a selection, so nothing is offered for one.
   const offered = () => (box.selectionStart === box.selectionEnd ? rules.fitting(offer, question()) : []);
 
-  const ask = asker(view, "suggest", view, showOffer, { late: true });
+  const ask = asker(view, "suggest", view, showOffer, { late: true, send });
   function showOffer(answer, askedFor) {
     const marked = offered()[chosen];
     offer = answer && rules.offerFor(askedFor, answer);
