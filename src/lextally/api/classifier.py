@@ -74,8 +74,8 @@ class Classifier(ClassifierMixin, ModelEstimator[TextClassifier]):
         Add each text's length as a feature.
     cleaning : Cleaning or str, optional
         A string lists the steps, such as "html,stems". By default, text is only lower-cased.
-    encoder : str or Path, optional
-        An ONNX sentence encoder, by its hub name or folder.
+    encoder : str, Path or object, optional
+        A text encoder by hub name or folder, or any object with `encode(texts)`.
     embedding : str, optional
         A column that holds a vector for each row, to use in place of an encoder.
     vectors : str or Path, optional

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from lextally.api.models import Predictor
     from lextally.classify.evaluation.figures import Evaluation
     from lextally.classify.model.classifier import TextClassifier
-    from lextally.classify.model.columns import ColumnNames
+    from lextally.classify.model.columns import ColumnNames, Inputs
     from lextally.classify.model.explanation import Explanation, StrongestWords
     from lextally.io.chunks import Chunks
     from lextally.io.reading import Reading
@@ -42,7 +42,9 @@ TrainingColumns = Annotated[
 SHARED_OPTIONS = frozenset({"text", "label", "embedding", "top_k", "min_confidence"})
 
 _SHOWN_CLASSES, _SHOWN_MATRIX, _SHOWN_ROWS = 30, 12, 12
-_FEW_ROWS = 2000
+_ROWS_FOR_SCRIPT = 1000
+ENGLISH_ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
+MULTILINGUAL_ENCODER = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 
 
 @dataclass(frozen=True)
@@ -164,7 +166,21 @@ def train_classifier(
         "rare_classes": result.rare_classes if result else [],
         "positive_class": result and result.score_of(result.positive),
     }
-    emit(trained.model.info() | saved | figures, as_json, partial(_show_training, result))
+    advice = None
+    if method == "auto" and isinstance(rows, Examples) and not (trained.model.has_vectors or options.distil):
+        advice = _encoder_advice(rows.inputs, job.tokenizer.language)
+    emit(trained.model.info() | saved | figures, as_json, partial(_show_training, result, advice))
+
+
+def _encoder_advice(inputs: "Inputs", language: str) -> str:
+    """Name the recommended encoder. Texts in the Latin script are taken for English, unless `language` says not."""
+    import polars as pl
+
+    texts = pl.Series(inputs.take(slice(None, None, len(inputs) // _ROWS_FOR_SCRIPT + 1)).joined()).str.head(200)
+    latin, letters = (int(texts.str.count_matches(pattern).sum()) for pattern in (r"\p{Latin}", r"\p{L}"))
+    if language == "en" and latin >= 0.7 * letters:
+        return f"An encoder often adds accuracy. For English: --encoder {ENGLISH_ENCODER}"
+    return f"An encoder often adds accuracy. For many languages: --encoder {MULTILINGUAL_ENCODER}"
 
 
 def column_names(columns: opt.ColumnOptions) -> "ColumnNames":
@@ -187,7 +203,7 @@ def _accuracy_line(result: "Evaluation") -> str:
     return f"{accuracy} on {result.rows:,} rows; the commonest answer gets {result.baseline:.1%}."
 
 
-def _show_training(result: "Evaluation | None", summary: dict[str, Any]) -> None:
+def _show_training(result: "Evaluation | None", advice: str | None, summary: dict[str, Any]) -> None:
     say(f"Learned {len(summary['classes']):,} classes from {summary['rows']:,} rows.")
     if (pool := summary.get("pool")) and pool["used"]:
         say(f"Also learned from {pool['rows']:,} unlabelled texts.")
@@ -204,8 +220,8 @@ def _show_training(result: "Evaluation | None", summary: dict[str, Any]) -> None
         sure = result.min_confidence_for_95
         if sure and sure.min_confidence and result.model.decision.class_thresholds is None:
             say(f"With --min-confidence {sure.min_confidence:g}, 95% of its answers were right.")
-    if summary["rows"] < _FEW_ROWS and summary["method"] == "auto" and "encoder" not in summary["settings"]:
-        say("With so few rows, a sentence encoder often helps. For English: --encoder Xenova/all-MiniLM-L6-v2")
+    if advice:
+        say(advice)
     say(f"Saved {summary['model']} ({format_size(summary['size_bytes'])}) in {summary['seconds']:.1f} s.")
 
 

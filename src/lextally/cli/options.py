@@ -216,7 +216,7 @@ def _row_bound(name: str, value: str | None) -> float | None:
 @dataclass(frozen=True)
 class EmbeddingOptions:
     encoder: Annotated[
-        str | None, INPUT, flag("Features", "--encoder", "NAME", "An ONNX sentence encoder: hub name or folder.")
+        str | None, INPUT, flag("Features", "--encoder", "NAME", "A text encoder: hub name or folder.")
     ] = None
     vectors: Annotated[
         str | None, INPUT, flag("Features", "--vectors", "FILE", "Word vectors, as GloVe or word2vec text.")
