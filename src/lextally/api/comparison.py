@@ -31,7 +31,8 @@ def compare(models: Sequence[Any] | Mapping[str, Any], data: Any, labels: Any = 
     Returns
     -------
     Comparison
-        Where the models differ and, given labels, whether one is really better.
+        Where the models differ and, given labels, whether one is really better. Its `worse` is true if the last
+        model is worse than the first, overall or for any class.
     """
     if isinstance(models, Classifier | str | os.PathLike):
         raise InputError("compare takes a list of two models or more, and then the data.")

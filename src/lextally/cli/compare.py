@@ -10,9 +10,11 @@ from lextally.cli.classify import accuracy_with_interval
 from lextally.cli.command import Only, command
 from lextally.cli.output import emit, one_line, say, table
 from lextally.runtime.errors import InputError
+from lextally.runtime.notices import status
+from lextally.runtime.wording import counted
 
 if TYPE_CHECKING:
-    from lextally.classify.evaluation.comparison import Comparison
+    from lextally.classify.evaluation.comparison import Comparison, ModelPair
 
 commands = typer.Typer()
 
@@ -24,6 +26,9 @@ Differences = Annotated[
     opt.TABLE_OUTPUT,
     typer.Option("-o", "--output", metavar="OUT.csv", help="Write the rows where they differ."),
 ]
+Gate = Annotated[
+    bool, typer.Option("--gate", help="Exit 1 if the last model is worse than the first, overall or for any class.")
+]
 
 _SHOWN_ROWS = 12
 
@@ -33,6 +38,7 @@ def compare(
     *,
     paths: Compared,
     output: Differences = None,
+    gate: Gate = False,
     columns: Annotated[opt.LabelledColumnOptions, Only("text", "label")],
     reading: opt.ReadingOptions,
     running: opt.Threads,
@@ -55,17 +61,26 @@ def compare(
     rows = read_table(data, reading.value())
     models = [open_model(file, TextClassifier).reading(rows, columns.text) for file in files]
     result = comparison.compare(dict(zip(names, models, strict=True)), rows, columns.label)
+    if gate and result.worse is None:
+        raise InputError(f"--gate needs labelled rows, and {rows.name} has none. Name their column with --label.")
     if output:
         said = {name: [row.predictions[at] for row in result.differences] for at, name in enumerate(names)}
         write_table(with_columns(rows.take([row.row for row in result.differences]), said), output, like=rows)
     emit(result, as_json, _show_comparison)
+    if gate:
+        if result.worse:
+            status(f"The gate fails: {names[-1]} is worse than {names[0]}.")
+            raise typer.Exit(1)
+        status(f"The gate passes: these rows do not show {names[-1]} to be worse than {names[0]}.")
 
 
 def _show_comparison(result: "Comparison") -> None:
     say(f"The models agree on {result.agreement:.2%} of {result.rows:,} rows.")
     for model in result.models:
         if model.accuracy is not None and model.accuracy_interval is not None:
-            say(f"{model.model}: accuracy {accuracy_with_interval(model.accuracy, model.accuracy_interval)}")
+            several = model.micro_f1 is not None
+            accuracy = accuracy_with_interval(model.accuracy, model.accuracy_interval, several)
+            say(f"{model.model}: accuracy {accuracy}" + (f", micro-F1 {model.micro_f1:.3f}" if several else ""))
     for pair in result.pairs:
         line = f"{pair.first} and {pair.second} agree on {pair.agreement:.2%}."
         if pair.p_value is not None:
@@ -75,6 +90,7 @@ def _show_comparison(result: "Comparison") -> None:
             line += f" Each alone is right on {wins[0]:,} and {wins[1]:,} rows: {verdict} (p = {pair.p_value:.2g})."
         if pair.p_value is not None or len(result.pairs) > 1:
             say(line)
+        _show_change(pair, multi_label=result.models[0].micro_f1 is not None)
     if shown := result.differences[:_SHOWN_ROWS]:
         say(f"\nThe first {len(shown)} of {len(result.differences):,} rows where they differ (-o writes them all):")
         rows = []
@@ -83,3 +99,23 @@ def _show_comparison(result: "Comparison") -> None:
             rows.append([row.place, *label, *row.predictions, one_line(row.text, 50)])
         header = ["where", "label"] if result.labelled_rows else ["where"]
         table([*header, *(model.model for model in result.models), "text"], rows)
+
+
+def _show_change(pair: "ModelPair", multi_label: bool) -> None:
+    if pair.difference is None or pair.difference_interval is None:
+        return
+    change, low, high = (f"{100 * share:+z.2f}" for share in (pair.difference, *pair.difference_interval))
+    say(f"From {pair.first} to {pair.second}, accuracy changes by {change} points (95% interval {low} to {high}).")
+    if multi_label and pair.worse_overall:
+        say("Micro-F1 falls beyond chance.")
+    if not (worse := pair.worse_classes):
+        return say("No class gets worse beyond chance.")
+    say(f"\n{counted(len(worse), 'class gets', 'classes get')} worse beyond chance:")
+    rows = []
+    for each in worse[:_SHOWN_ROWS]:
+        evidence = f"not in {pair.second}" if each.missing else f"p = {each.p_value:.2g}"
+        recalls = f"{each.first_recall:.1%}", f"{each.second_recall:.1%}"
+        rows.append([one_line(each.label, 50), f"{each.rows:,}", *recalls, evidence])
+    table(["class", "rows", "recall before", "after", "evidence"], rows)
+    if worse[_SHOWN_ROWS:]:
+        say(f"--json has the other {len(worse) - _SHOWN_ROWS:,}.")

@@ -112,12 +112,34 @@ def grouped_interval(right: np.ndarray, groups: np.ndarray, effect: float = 1.0)
     return wilson_interval(int(right.sum()) / effect, len(right) / effect)
 
 
+def difference_interval(first: np.ndarray, second: np.ndarray, groups: np.ndarray) -> tuple[float, float]:
+    """Compute the 95% interval of the second share of right rows less the first (Bonett and Price), by groups."""
+    changes = second.astype(float) - first
+    effect = design_effect(changes - changes.mean(), groups)
+    rows = len(changes) / effect + 2
+    gained, lost = ((np.count_nonzero(changes == sign) / effect + 1) / rows for sign in (1, -1))
+    reach = _Z * math.sqrt((gained + lost - (gained - lost) ** 2) / rows)
+    return max(gained - lost - reach, -1.0), min(gained - lost + reach, 1.0)
+
+
 def mcnemar(first: np.ndarray, second: np.ndarray, groups: np.ndarray) -> float:
-    """Run McNemar's exact test, by groups: how often would equally good models share their wins so unevenly?"""
+    """Run McNemar's exact test, by groups: how often would equally good models share their wins so unevenly?
+
+    Given scores in place of masks of right rows, a win counts by its size, and the test is approximate.
+    """
     from scipy.special import betainc
 
-    wins, losses = int((first & ~second).sum()), int((second & ~first).sum())
+    leads = first.astype(float) - second
+    wins, losses = leads[leads > 0].sum(), -leads[leads < 0].sum()
     if wins == losses:
         return 1.0
-    effect = design_effect(first.astype(float) - second, groups)
+    effect = design_effect(leads, groups) * np.square(leads).sum() / (wins + losses)
     return min(2 * float(betainc(max(wins, losses) / effect, min(wins, losses) / effect + 1, 0.5)), 1.0)
+
+
+def bonferroni_factor(least: np.ndarray, level: float) -> int:
+    """Count the tests to correct for, given the least p-value that each could have had (Tarone, 1990).
+
+    A test on too few rows to reach the corrected level can raise no false alarm, so it need not count.
+    """
+    return next(tests for tests in range(1, len(least) + 2) if np.count_nonzero(tests * least < level) <= tests)
