@@ -3,6 +3,7 @@
 from functools import partial
 
 from lextally.classify.evaluation.figures import Evaluation
+from lextally.classify.evaluation.missed import describe_missed
 from lextally.classify.evaluation.tally import Mistake
 from lextally.classify.model.classifier import TextClassifier
 from lextally.classify.model.explanation import explain, strongest_words
@@ -15,9 +16,8 @@ _QUOTED_CHARACTERS = 500
 def render(result: Evaluation) -> str:
     words = strongest_words(result.model, 8).classes if len(result.labels) <= _CLASSES_WITH_WORDS else []
     curve = list(zip(*result.learning_curve, strict=True))
-    return render_template(
-        "classifier.html", result=result, words=words, curve=curve, quote=partial(_quote, result.model)
-    )
+    missed, quote = describe_missed(result), partial(_quote, result.model)
+    return render_template("classifier.html", result=result, words=words, curve=curve, missed=missed, quote=quote)
 
 
 def _quote(model: TextClassifier, mistake: Mistake) -> list[tuple[str, float]]:

@@ -37,6 +37,16 @@ class ClassScore:
 
 
 @dataclass(frozen=True)
+class TradeOff:
+    """What the same rows score when training is given the parameter `option`. `recall` is for each missed class."""
+
+    option: str
+    accuracy: float
+    macro_f1: float
+    recall: dict[str, float]
+
+
+@dataclass(frozen=True)
 class Band:
     """Rows of like confidence, and how often they are right."""
 
@@ -99,6 +109,10 @@ class Evaluation(Result):
         The model's classes, then any others that these rows have.
     per_class, rare_classes : list of ClassScore
         Each class's precision, recall and F1. The second has the other classes if one held 90% of the training rows.
+    missed_classes : list of ClassScore
+        The model's classes whose recall is below a half beyond chance, the one with the most missed rows first.
+    trade_off : TradeOff or None
+        After training, the figures that `macro_f1=True` would give, if it would find more of the missed classes.
     positive : str or None
         If there are two classes, the one that the next three figures are for.
     roc_auc, average_precision : float or None
@@ -139,6 +153,8 @@ class Evaluation(Result):
     held_out: bool
     labels: list[str]
     rare_classes: list[ClassScore]
+    missed_classes: list[ClassScore] = field(repr=False)
+    trade_off: TradeOff | None = field(default=None, repr=False)
     positive: str | None = None
     roc_auc: float | None = None
     average_precision: float | None = None
@@ -189,6 +205,7 @@ class Evaluation(Result):
             held_out=held_out,
             labels=names,
             rare_classes=_rare_classes(model, per_class),
+            missed_classes=_missed_classes(model, per_class),
             **_ranking_figures(model, tally.outcomes),
             **_scale_figures(model, tally.pairs, names),
             per_class=per_class,
@@ -269,6 +286,12 @@ def _rare_classes(model: TextClassifier, scores: list[ClassScore]) -> list[Class
         return []
     dominant = model.classes[model.priors.argmax()]
     return sorted((score for score in scores if score.rows and score.label != dominant), key=lambda score: -score.rows)
+
+
+def _missed_classes(model: TextClassifier, scores: list[ClassScore]) -> list[ClassScore]:
+    learned = set(model.classes)
+    missed = [score for score in scores if score.recall_interval[1] < 0.5 and score.label in learned]
+    return sorted(missed, key=lambda score: score.rows * (score.recall - 1))
 
 
 def _ranking_figures(model: TextClassifier, outcomes: np.ndarray) -> dict[str, Any]:

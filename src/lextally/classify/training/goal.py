@@ -20,15 +20,19 @@ _LEAST_ANSWERS = 10  # A precision on fewer held-out rows says nothing.
 
 @dataclass(frozen=True, kw_only=True)
 class Goal:
-    """A goal is the precision or the recall that the user wants for the `positive` one of two classes."""
+    """A goal is the precision or recall that the user wants for the `positive` one of two classes, or `macro_f1`."""
 
     precision: float | None = None
     recall: float | None = None
     positive: str | None = None
+    macro_f1: bool = False
 
     def __post_init__(self) -> None:
         if self.precision is not None and self.recall is not None:
             raise InputError(f"One threshold cannot set both. Give {option('precision')} or {option('recall')}.")
+        if self.macro_f1 and self.is_set:
+            other = option("recall" if self.precision is None else "precision")
+            raise InputError(f"One threshold cannot set both. Give {option('macro_f1')} or {other}.")
         for name, value in (("precision", self.precision), ("recall", self.recall)):
             if value is not None and not 0 < value <= 1:
                 raise InputError(f"{option(name)} is a share above 0 and up to 1, such as 0.95, not {value}.")
@@ -38,10 +42,13 @@ class Goal:
         return self.precision is not None or self.recall is not None
 
     def needs_thresholds(self, priors: np.ndarray) -> bool:
+        """Tell whether to plan for thresholds. `macro_f1` leaves the plan alone, so plain training can foretell it."""
         return self.is_set or has_dominant_class(priors)
 
     def check(self, classes: list[str], multi_label: bool) -> None:
-        given = [name for name, value in vars(self).items() if value is not None]
+        if self.macro_f1 and multi_label:
+            raise InputError(f"Several labels always get thresholds for their F1. Leave out {option('macro_f1')}.")
+        given = [name for name in ("precision", "recall", "positive") if getattr(self, name) is not None]
         if given and (multi_label or len(classes) != 2):
             found = "several labels to a row" if multi_label else f"{len(classes):,} classes"
             raise InputError(f"{option(given[0])} is for two classes, and the data has {found}. Leave it out.")

@@ -9,9 +9,9 @@ import numpy as np
 
 from lextally.classify.data.groups import Groups
 from lextally.classify.data.labels import Labels
-from lextally.classify.evaluation.figures import Evaluation
+from lextally.classify.evaluation.figures import Evaluation, TradeOff, class_scores, macro_f1
 from lextally.classify.evaluation.scoring import LabelledRows, check_labelled
-from lextally.classify.evaluation.tally import AnswerTally, Quotable
+from lextally.classify.evaluation.tally import AnswerTally, Quotable, count_pairs
 from lextally.classify.model.classifier import TextClassifier
 from lextally.classify.model.decision import Answers, Decision
 from lextally.classify.training.blending import Blend, HeldScores
@@ -23,6 +23,7 @@ from lextally.runtime.notices import notice
 from lextally.runtime.wording import shorten
 
 _PROMISE_MARGIN = 0.05  # A goal that may be missed by more than this gets a notice.
+_LEAST_GAIN = 0.01  # A smaller gain in macro-F1 is not worth training again for.
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -44,16 +45,10 @@ def threshold_and_score(
 ) -> tuple[TextClassifier, Answers, Evaluation | None]:
     """Return the finished model, its held-out answers, and their evaluation if there are any."""
     answers, fitter = held.answers, ThresholdFitter(goal, model.classes, model.priors)
-    if goal.needs_thresholds(model.priors) and not model.columns.multi_label:
-
-        def choose(rows: np.ndarray) -> np.ndarray:
-            thresholds = fitter.fit(held.probabilities[~rows], held.labels.codes[~rows])
-            return Decision(class_thresholds=thresholds).answer(held.probabilities[rows]).chosen
-
+    if (goal.macro_f1 or goal.needs_thresholds(model.priors)) and not model.columns.multi_label:
         thresholds = fitter.fit(held.probabilities, held.labels.codes, strict=True)
         model = replace(model, decision=replace(model.decision, class_thresholds=thresholds))
-        # The score needs thresholds like the model's own, so each fold's come from nine tenths of the same rows.
-        answers = replace(answers, chosen=cross_predict(choose, draw_folds(held.groups, 10, seed)))
+        answers = replace(answers, chosen=_chosen_under_thresholds(fitter, held, seed))
     if model.familiarity is not None:
         familiarity = calibrated(model.familiarity, held.mean_squared_idf, held.probabilities)
         model = replace(model, familiarity=familiarity)
@@ -65,7 +60,31 @@ def threshold_and_score(
     evaluation = Evaluation.of(model, tally, held.groups, held_out=held.seen is None)
     if goal.is_set:
         _warn_of_unsure_goal(goal, evaluation)
+    if evaluation.missed_classes and model.decision.takes_likeliest and not held.labels.are_many:
+        evaluation = replace(evaluation, trade_off=_trade_off(evaluation, fitter, held, seed))
     return model.noting(held_out=evaluation.summary(held.method)), answers, evaluation
+
+
+def _chosen_under_thresholds(fitter: ThresholdFitter, held: HeldAnswers, seed: int) -> np.ndarray:
+    """Answer each row under thresholds that it had no say in. They come from nine tenths of the rows."""
+
+    def choose(rows: np.ndarray) -> np.ndarray:
+        thresholds = fitter.fit(held.probabilities[~rows], held.labels.codes[~rows])
+        return Decision(class_thresholds=thresholds).answer(held.probabilities[rows]).chosen
+
+    return cross_predict(choose, draw_folds(held.groups, 10, seed))
+
+
+def _trade_off(plain: Evaluation, fitter: ThresholdFitter, held: HeldAnswers, seed: int) -> TradeOff | None:
+    """Score the rows exactly as training with `macro_f1` would, and return its figures if they are worth having."""
+    chosen, labels = _chosen_under_thresholds(fitter, held, seed), held.labels.after(fitter.classes)
+    scores = class_scores(count_pairs(labels, chosen), labels.classes)
+    recall = {score.label: score.recall for score in scores}
+    finds_more = any(recall[score.label] > score.recall for score in plain.missed_classes)
+    if not finds_more or macro_f1(scores) < plain.macro_f1 + _LEAST_GAIN:
+        return None
+    missed = {score.label: recall[score.label] for score in plain.missed_classes}
+    return TradeOff("macro_f1", float(np.mean(chosen == labels.codes)), macro_f1(scores), missed)
 
 
 def _warn_of_unsure_goal(goal: Goal, evaluation: Evaluation) -> None:
