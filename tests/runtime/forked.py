@@ -25,6 +25,7 @@ CALLS = {
     "grade": lambda: list(grader.predict(pairs)),
     "explain a grade": lambda: grader.explain("mouse", "a mouse").score,
     "load": lambda: lt.load(released / "relevance.lxt").fitted.kind,
+    "load and suggest": lambda: lt.load(released / "nextword.lxt").suggest("my "),
     "suggest": lambda: keyboard.suggest("thanks for the "),
     "score lines": lambda: keyboard.score_samples(texts).tolist(),
     "learn": lambda: lt.load(released / "nextword.lxt").learn(texts).suggest("my "),

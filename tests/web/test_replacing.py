@@ -30,6 +30,7 @@ def live(tmp_path, connect, monkeypatch):
     def ask_until(condition):
         answers, deadline = [], time.monotonic() + 60
         while not answers or not condition(answers[-1]):
+            time.sleep(0.002)
             assert time.monotonic() < deadline
             response = client.post("/api/models/mood/classify", json={"text": "good"})
             answers.append(response.raise_for_status().json()["prediction"])
@@ -46,7 +47,8 @@ def test_a_replaced_model_takes_over_and_no_request_fails(live):
         saving.start()
         assert set(ask_until(after.__eq__)) <= {before, after}
         saving.join()
-    ask_until(lambda _: "newest" in client.get("/").text)
+    lt.Classifier("nb").fit({"remark": TEXTS}, TEXTS).save(path)
+    ask_until(lambda _: "remark" in client.get("/").text)  # The page's fields follow the model too.
 
 
 @pytest.mark.parametrize("fault", ["truncated", "missing", "another kind"])

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
+from lextally.runtime.forks import check_not_forked
 from lextally.text.scanning import LINK_MARKS
 from lextally.text.tokenizer import Tokenizer
 from lextally.text.vocabulary import Vocabulary
@@ -52,6 +53,7 @@ class CodedText:
 
     @classmethod
     def of(cls, lines: pl.Series | list[str], tokenizer: Tokenizer) -> "CodedText":
+        check_not_forked()
         if not isinstance(lines, list):
             lines = lines.str.replace_all("\0", "\1", literal=True)
         else:
