@@ -91,6 +91,7 @@ def merge_sightings(sightings: Iterable[pl.DataFrame]) -> pl.DataFrame:
 
 def rare_codes(spellings: Vocabulary, counts: np.ndarray) -> np.ndarray:
     """Find the ids of the words that would be masked today, as far as their counts can tell."""
+    check_not_forked()
     rare = np.flatnonzero(counts < _LEAST_LINES)
     words = pl.Series(spellings.take(rare).words, dtype=pl.String)
     return rare[(words.str.contains(_CODE) & ~words.str.contains(_ORDINARY)).to_numpy()]
