@@ -18,6 +18,7 @@ from lextally.classify.data.examples import Examples
 from lextally.classify.evaluation.comparison import canonical
 from lextally.classify.evaluation.figures import Evaluation
 from lextally.classify.evaluation.scoring import evaluate_chunks, evaluate_rows
+from lextally.classify.evaluation.similar import explain_with_rows
 from lextally.classify.model import explanation
 from lextally.classify.model.classifier import TextClassifier
 from lextally.classify.model.columns import LABEL_TYPES, ColumnNames, Inputs, as_learned
@@ -70,6 +71,8 @@ class Classifier(ClassifierMixin, ModelEstimator[TextClassifier]):
         With two classes, choose the threshold that reaches this precision, or this recall, on held-out rows.
     positive : label, optional
         The class that they are for. By default it is the rare one, or the later of two that are about as common.
+    macro_f1 : bool, default=False
+        Choose thresholds for macro-F1, which trades accuracy for the recall of the smaller classes.
     length : bool, default=False
         Add each text's length as a feature.
     cleaning : Cleaning or str, optional
@@ -145,6 +148,7 @@ class Classifier(ClassifierMixin, ModelEstimator[TextClassifier]):
         precision: float | None = None,
         recall: float | None = None,
         positive: Any = None,
+        macro_f1: bool = False,
         length: bool = False,
         cleaning: Cleaning | str | None = None,
         encoder: Source = None,
@@ -179,6 +183,7 @@ class Classifier(ClassifierMixin, ModelEstimator[TextClassifier]):
         self.precision = precision
         self.recall = recall
         self.positive = positive
+        self.macro_f1 = macro_f1
         self.length = length
         self.cleaning = cleaning
         self.encoder = encoder
@@ -460,7 +465,7 @@ class Classifier(ClassifierMixin, ModelEstimator[TextClassifier]):
         weights = row_weights(sample_weight, len(names)) * rows.answered
         return float(np.average(right.to_numpy(), weights=row_weights(weights, len(names))))
 
-    def explain(self, text: Any, label: Any = None) -> explanation.Explanation:
+    def explain(self, text: Any, label: Any = None, *, data: Any = None) -> explanation.Explanation:
         """Show the words behind one prediction.
 
         Parameters
@@ -469,11 +474,13 @@ class Classifier(ClassifierMixin, ModelEstimator[TextClassifier]):
             One text, or one row of a table.
         label : label, optional
             The class whose score to explain. By default, the predicted one.
+        data : table, path or (X, y), optional
+            The training rows, among which to find those that are most like the text.
 
         Returns
         -------
         Explanation
-            The prediction, and each word's part of the score.
+            The prediction, and each word's part of the score. With `data`, it also has `similar_rows`.
         """
         if hasattr(text, "iloc") and text.ndim == 1 and len(text) > 1 and isinstance(text.index[0], str):
             text = text.to_dict()  # A row of a pandas table.
@@ -481,7 +488,12 @@ class Classifier(ClassifierMixin, ModelEstimator[TextClassifier]):
         inputs = read_inputs([text] if lone else text, self.fitted.columns)
         if len(inputs) != 1:
             raise InputError(f"explain takes one text or row, not {len(inputs):,}.")
-        return explanation.explain(self.fitted, inputs, None if label is None else cell_text(label))
+        model, label = self.fitted, None if label is None else cell_text(label)
+        if data is None:
+            return explanation.explain(model, inputs, label)
+        X, y = data if isinstance(data, tuple) else (data, None)
+        with use_threads(self.threads):
+            return explain_with_rows(model, inputs, label, read_labelled(X, y, model.columns, model.classes))
 
     def strongest_words(self, count: int = 10) -> explanation.StrongestWords:
         """List the words that speak most for and against each class.

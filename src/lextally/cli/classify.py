@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from lextally.classify.model.explanation import Explanation, StrongestWords
     from lextally.io.chunks import Chunks
     from lextally.io.reading import Reading
+    from lextally.io.tables.table import Table
     from lextally.label.pool.step import PoolOptions
 
 commands = typer.Typer()
@@ -45,6 +46,7 @@ _SHOWN_CLASSES, _SHOWN_MATRIX, _SHOWN_ROWS = 30, 12, 12
 _ROWS_FOR_SCRIPT = 1000
 ENGLISH_ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
 MULTILINGUAL_ENCODER = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
+_NO_COLUMNS = opt.ColumnOptions()
 
 
 @dataclass(frozen=True)
@@ -60,6 +62,9 @@ class DecisionOptions:
     positive: Annotated[
         str | None, opt.flag("Decisions", "--positive", "LABEL", "The class that they are for. Default: the rare one.")
     ] = None
+    macro_f1: Annotated[
+        bool, opt.flag("Decisions", "--macro-f1", None, "Trade accuracy for the smaller classes, by thresholds.")
+    ] = False
     class_weight: Annotated[
         str | None, opt.flag("Decisions", "--class-weight", "balanced", "Weigh rare classes up.")
     ] = None
@@ -140,7 +145,7 @@ def train_classifier(
         tokenizer=Tokenizer.of(cleaning.value()),
         validation=validation.value(),
         columns=column_names(columns),
-        goal=Goal(precision=decisions.precision, recall=decisions.recall, positive=decisions.positive),
+        goal=Goal(**{field.name: getattr(decisions, field.name) for field in fields(Goal)}),
         test=None if test is None else partial(LabelledRows.of_file, test, replace(reading, sample=None).value()),
         encoder=pretrained.encoder,
         vectors=pretrained.vectors,
@@ -164,6 +169,8 @@ def train_classifier(
     figures = {
         "accuracy": result and result.accuracy,
         "rare_classes": result.rare_classes if result else [],
+        "missed_classes": result.missed_classes if result else [],
+        "trade_off": result and result.trade_off,
         "positive_class": result and result.score_of(result.positive),
     }
     advice = None
@@ -204,6 +211,8 @@ def _accuracy_line(result: "Evaluation") -> str:
 
 
 def _show_training(result: "Evaluation | None", advice: str | None, summary: dict[str, Any]) -> None:
+    from lextally.classify.evaluation.missed import describe_missed
+
     say(f"Learned {len(summary['classes']):,} classes from {summary['rows']:,} rows.")
     if (pool := summary.get("pool")) and pool["used"]:
         say(f"Also learned from {pool['rows']:,} unlabelled texts.")
@@ -217,6 +226,8 @@ def _show_training(result: "Evaluation | None", advice: str | None, summary: dic
         say(f"{rows} accuracy: {_accuracy_line(result)}")
         say(f"{rows} macro-F1: {result.macro_f1:.3f}.")
         _show_other_figures(result)
+        for sentence in describe_missed(result):
+            say(sentence)
         sure = result.min_confidence_for_95
         if sure and sure.min_confidence and result.model.decision.class_thresholds is None:
             say(f"With --min-confidence {sure.min_confidence:g}, 95% of its answers were right.")
@@ -329,10 +340,18 @@ def _show_confusion(result: "Evaluation") -> None:
         )
 
 
-def explain(model: "TextClassifier", texts: list[str], label: str | None = None) -> "Explanation | StrongestWords":
+def explain(
+    model: "TextClassifier",
+    texts: list[str],
+    label: str | None = None,
+    data: "Table | None" = None,
+    columns: opt.ColumnOptions = _NO_COLUMNS,
+) -> "Explanation | StrongestWords":
     from lextally.classify.model import explanation
 
     if not texts:
+        if data is not None:
+            raise InputError("--data lists the rows that are most like a text. Give the text too.")
         explanation.check_class(model, label)
         classes = explanation.strongest_words(model).classes
         return explanation.StrongestWords([words for words in classes if label in (None, words.label)])
@@ -340,10 +359,18 @@ def explain(model: "TextClassifier", texts: list[str], label: str | None = None)
     if len(texts) > len(names) > 1:
         raise InputError(f"Give one quoted value for each of the model's columns: {', '.join(names)}.")
     cells = [" ".join(texts)] if len(names) == 1 else texts + [""] * (len(names) - len(texts))
-    return explanation.explain(model, model.columns.typed_inputs([[cell] for cell in cells]), label)
+    inputs = model.columns.typed_inputs([[cell] for cell in cells])
+    if data is None:
+        return explanation.explain(model, inputs, label)
+    from lextally.classify.evaluation.scoring import LabelledRows
+    from lextally.classify.evaluation.similar import explain_with_rows
+
+    found = model.columns.labelled_in(data, model.classes, columns.text, columns.label)
+    return explain_with_rows(model, inputs, label, LabelledRows.of_table(data, found))
 
 
 def show_explanation(result: "Explanation | StrongestWords") -> None:
+    from lextally.classify.evaluation.similar import ExplanationWithRows
     from lextally.classify.model.explanation import StrongestWords
 
     if isinstance(result, StrongestWords):
@@ -352,6 +379,15 @@ def show_explanation(result: "Explanation | StrongestWords") -> None:
             say("  for:     " + ", ".join(word.word for word in words.strongest_for))
             say("  against: " + ", ".join(word.word for word in words.strongest_against))
         return
+    _show_words(result)
+    if isinstance(result, ExplanationWithRows):
+        say("\nThe most similar rows:" if result.similar_rows else "\nNo row shares a known word with this text.")
+        rows = [(r.place, f"{r.similarity:.2f}", one_line(r.label, 40), one_line(r.text)) for r in result.similar_rows]
+        if rows:
+            table(["where", "similarity", "label", "text"], rows)
+
+
+def _show_words(result: "Explanation") -> None:
     say(f"Prediction: {result.prediction or '(no label)'} ({result.confidence:.1%})")
     say("Likeliest: " + ", ".join(f"{name} {share:.1%}" for name, share in list(result.probabilities.items())[:3]))
     if result.no_known_words:
