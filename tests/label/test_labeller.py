@@ -174,8 +174,8 @@ def test_forms_of_a_file_of_classes(tmp_path, name, content):
 
 
 def test_texts_are_encoded_once_and_a_damaged_cache_is_replaced(encoder, tmp_path, monkeypatch):
-    encoded, encode = [], SentenceEncoder.__call__
-    monkeypatch.setattr(SentenceEncoder, "__call__", lambda self, texts: encoded.extend(texts) or encode(self, texts))
+    encoded, encode = [], SentenceEncoder.layers
+    monkeypatch.setattr(SentenceEncoder, "layers", lambda self, texts: encoded.extend(texts) or encode(self, texts))
     texts, cache = ["a red apple", "a ripe pear", "a fast car", "an old truck"], tmp_path / "vectors.npz"
     cache.write_bytes(b"PK\3\4 cut short")
     for _ in range(2):

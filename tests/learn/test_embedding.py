@@ -120,7 +120,7 @@ def test_another_encoder_is_refused_and_a_missing_one_is_not_downloaded(encoder)
 
 
 def test_a_folder_without_an_encoder(tmp_path):
-    with pytest.raises(lt.InputError, match=r"needs a tokenizer\.json"):
+    with pytest.raises(lt.InputError, match="is not a text encoder"):
         SentenceEncoder.open(str(tmp_path))
 
 

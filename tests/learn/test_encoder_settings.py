@@ -59,6 +59,7 @@ def unit(vector):
         ({POOLING: {"pooling_mode": "weightedmean"}}, A + 2 * B + 3 * UNKNOWN),
         ({POOLING: {"pooling_mode": ["mean_sqrt_len_tokens", "cls"]}}, np.append((A + B + UNKNOWN) / 3**0.5, A)),
         ({MODEL: PROMPT}, QUERY + A + B + UNKNOWN),
+        ({POOLING: {"include_prompt": False}, MODEL: PROMPT}, A + B + UNKNOWN),
         ({MODEL: {"truncate_dim": 2}}, (A + B + UNKNOWN)[:2]),
         ({TRANSFORMER: {"max_seq_length": 2}}, A + B),
         ({TRANSFORMER: {"do_lower_case": True}}, A + B + C),
@@ -77,10 +78,8 @@ def test_a_sentence_output_stands_for_all_the_modules(tmp_path):
 @pytest.mark.parametrize(
     ("files", "name"),
     [
-        ({"modules.json": modules("Transformer", "Pooling", "Dense")}, "a Dense module"),
         ({"modules.json": modules("Transformer", "Pooling")}, "lacks 1_Pooling/config.json"),
         ({POOLING: {"pooling_mode": "median"}}, "'median'"),
-        ({POOLING: {"include_prompt": False}, MODEL: PROMPT}, "include_prompt"),
         ({MODEL: ["not", "settings"]}, "does not hold a working"),
     ],
 )

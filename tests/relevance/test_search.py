@@ -37,7 +37,7 @@ class Thesaurus:
     def __init__(self):
         self.texts = []
 
-    def __call__(self, texts):
+    def __call__(self, texts, role="text"):
         self.texts += texts
         rows = np.zeros((len(texts), 64), np.float32)
         for row, text in zip(rows, texts, strict=True):

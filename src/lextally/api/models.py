@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Any, ClassVar, Protocol, Self, TypeVar, overload, runtime_checkable
@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from lextally.io.chunks import Chunks
     from lextally.io.modelfile import SavedModel
     from lextally.io.tables.table import Table
+    from lextally.learn.embedding import Source
 
 
 class Model(Protocol):
@@ -97,13 +98,16 @@ def open_model(path: str | Path, wanted: type[Model] | None = None, *, share: bo
     return resolve_name(KINDS[saved.kind].model).from_saved(saved)
 
 
-def load(path: str | Path) -> Any:
+def load(path: str | Path, encoder: "Source" = None) -> Any:
     """Open a saved model as a fitted `Classifier`, `RelevanceModel` or `NextWordModel`.
 
     Parameters
     ----------
     path : str or Path
         A model file, from `save` or from `lextally train`.
+    encoder : object, str or Path, optional
+        The object with `encode(texts)` that the model was trained with, or the folder that its encoder is now in.
+        Another encoder is refused.
 
     Returns
     -------
@@ -111,9 +115,21 @@ def load(path: str | Path) -> Any:
         The estimator, with the settings that it was trained with.
     """
     model = open_model(path)
+    if encoder is not None:
+        model = _with_encoder(model, encoder)
     estimator = resolve_name(KINDS[model.kind].estimator).from_model(model)
+    if hasattr(encoder, "encode") and not isinstance(encoder, str):
+        estimator.encoder = encoder
     estimator._file = path
     return estimator
+
+
+def _with_encoder(model: Any, encoder: "Source") -> Any:
+    from lextally.learn.embedding import with_encoder
+
+    if hasattr(model, "featurizer"):
+        return replace(model, featurizer=_with_encoder(model.featurizer, encoder))
+    return replace(model, embedding=with_encoder(getattr(model, "embedding", None), encoder))
 
 
 def write_predictions(predict: Predictor, chunks: "Chunks", output: str | Path | None) -> int:

@@ -5,21 +5,25 @@ themselves stay outside the model file: they are read at first use and checked a
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from os import PathLike, fspath
-from typing import TYPE_CHECKING, Any, Protocol, runtime_checkable
+from typing import TYPE_CHECKING, Any, Literal, Protocol, runtime_checkable
 
 import numpy as np
 
 from lextally.io.modelfile import SavedModel
+from lextally.runtime.errors import InputError
 
 if TYPE_CHECKING:
     from lextally.text.tokenizer import Tokenizer
 
 
+Role = Literal["text", "query", "document"]  # An encoder may have a prompt for each.
+
+
 @runtime_checkable
 class Embedding(Protocol):
-    def __call__(self, texts: Sequence[str]) -> np.ndarray:
+    def __call__(self, texts: Sequence[str], role: Role = "text") -> np.ndarray:
         """A float32 row of length 1 per text, whatever else is in the batch; zeros where there is nothing to embed."""
 
     def fit(self, texts: Sequence[str]) -> "Embedding":
@@ -29,7 +33,35 @@ class Embedding(Protocol):
         """JSON for `load_embedding` (with `kind` and `source`), and arrays to store under their given names."""
 
 
-Source = str | PathLike[str] | Embedding | None
+@runtime_checkable
+class Encodes(Protocol):
+    def encode(self, texts: list[str], /) -> Any:
+        """Give a vector for each text."""
+
+
+Source = str | PathLike[str] | Embedding | Encodes | None
+
+
+def embed_layers(embedding: Embedding, texts: Sequence[str]) -> list[np.ndarray]:
+    """Give `embedding(texts)`, then the token means after a third and two thirds of the layers if they are in reach."""
+    return embedding.layers(texts) if hasattr(embedding, "layers") else [embedding(texts)]
+
+
+def checked_vectors(values: Any, rows: int, width: int | None, what: str) -> np.ndarray:
+    """Check vectors that came from the user, and scale them to length 1. `what` names their source in an error."""
+    from lextally.learn.similarity import unit_rows
+
+    try:
+        vectors = np.asarray(values, np.float32)
+    except (TypeError, ValueError) as error:
+        raise InputError(f"{what} must give vectors of numbers, all of one length ({error}).") from error
+    if vectors.ndim != 2 or len(vectors) != rows or not vectors.shape[1]:
+        raise InputError(f"{what} must give a vector for each of {rows:,} texts, but gave the shape {vectors.shape}.")
+    if width not in (None, vectors.shape[1]):
+        raise InputError(f"{what} gave vectors of length {vectors.shape[1]:,}, where {width:,} is needed.")
+    if not np.isfinite(vectors).all():
+        raise InputError(f"{what} gave a vector with NaN or infinity in it.")
+    return unit_rows(vectors)
 
 
 @dataclass(frozen=True)
@@ -37,10 +69,17 @@ class _Concatenated:
     encoder: Embedding
     vectors: Embedding
 
-    def __call__(self, texts: Sequence[str]) -> np.ndarray:
+    def __call__(self, texts: Sequence[str], role: Role = "text") -> np.ndarray:
+        return self._joined(self.encoder(texts, role), texts)
+
+    def layers(self, texts: Sequence[str]) -> list[np.ndarray]:
+        last, *middle = embed_layers(self.encoder, texts)
+        return [self._joined(last, texts), *middle]
+
+    def _joined(self, encoded: np.ndarray, texts: Sequence[str]) -> np.ndarray:
         from lextally.learn.similarity import unit_rows
 
-        return unit_rows(np.hstack([self.encoder(texts), self.vectors(texts)]))
+        return unit_rows(np.hstack([encoded, self.vectors(texts)]))
 
     def fit(self, texts: Sequence[str]) -> "_Concatenated":
         return _Concatenated(self.encoder.fit(texts), self.vectors.fit(texts))
@@ -55,21 +94,35 @@ class _Concatenated:
 
 def source_settings(**sources: Source) -> dict[str, str]:
     """Give the name or path of each source that is given, for a model's saved settings."""
-    return {
-        name: source.to_saved()[0]["source"] if isinstance(source, Embedding) else fspath(source)
-        for name, source in sources.items()
-        if source is not None
-    }
+    return {name: _source_name(source) for name, source in sources.items() if source is not None}
+
+
+def _source_name(source: Source) -> str:
+    if isinstance(source, str | PathLike):
+        return fspath(source)
+    return source.to_saved()[0]["source"] if isinstance(source, Embedding) else type(source).__name__
+
+
+def _open_encoder(encoder: Source) -> Embedding:
+    from lextally.learn.encoder import SentenceEncoder
+    from lextally.learn.encoder_object import ObjectEncoder
+
+    if isinstance(encoder, str | PathLike):
+        return SentenceEncoder.open(fspath(encoder))
+    if isinstance(encoder, Embedding):
+        return encoder
+    if isinstance(encoder, Encodes):
+        return ObjectEncoder.open(encoder)
+    raise InputError(f"encoder must be a name, a folder or an object with encode(texts), not {type(encoder).__name__}.")
 
 
 def open_embedding(*, encoder: Source = None, vectors: Source = None, tokenizer: "Tokenizer") -> Embedding | None:
     """Open what the user asked for, if anything, by name or path or as a ready `Embedding`. Call `fit` on it next."""
-    from lextally.learn.encoder import SentenceEncoder
     from lextally.learn.vectors import WordVectors
 
     parts: list[Embedding] = []
     if encoder is not None:
-        parts.append(encoder if isinstance(encoder, Embedding) else SentenceEncoder.open(str(encoder)))
+        parts.append(_open_encoder(encoder))
     if vectors is not None:
         parts.append(vectors if isinstance(vectors, Embedding) else WordVectors.open(str(vectors), tokenizer))
     if len(parts) == 2:
@@ -81,15 +134,43 @@ def load_embedding(meta: dict[str, Any] | None, saved: SavedModel, tokenizer: "T
     """Load the embedding of a saved model. Call it inside `saved.checking()`. Nothing is read or downloaded here."""
     if meta is None:
         return None
-    from lextally.learn.encoder import SentenceEncoder
     from lextally.learn.vectors import WordVectors
 
     if meta["kind"] == "both":
         return _Concatenated(
-            SentenceEncoder.from_saved(saved, meta["encoder"]),
+            _load_encoder(meta["encoder"], saved),
             WordVectors.from_saved(saved, meta["vectors"], tokenizer),
         )
-    if meta["kind"] == "encoder":
-        return SentenceEncoder.from_saved(saved, meta)
+    if meta["kind"] in ("encoder", "object"):
+        return _load_encoder(meta, saved)
     saved.require(meta["kind"] == "vectors", "the kind of embedding")
     return WordVectors.from_saved(saved, meta, tokenizer)
+
+
+def _load_encoder(meta: dict[str, Any], saved: SavedModel) -> Embedding:
+    from lextally.learn.encoder import SentenceEncoder
+    from lextally.learn.encoder_object import ObjectEncoder
+
+    if meta["kind"] == "object":
+        return ObjectEncoder(str(meta["source"]), saved.array("encoder.probe", np.float32))
+    return SentenceEncoder.from_saved(saved, meta)
+
+
+def with_encoder(embedding: Embedding | None, encoder: Source) -> Embedding:
+    """Give a loaded embedding its encoder again: the object that it was trained with, or the folder that it is in."""
+    from lextally.learn.encoder import SentenceEncoder
+    from lextally.learn.encoder_object import ObjectEncoder
+
+    if isinstance(embedding, _Concatenated):
+        return replace(embedding, encoder=with_encoder(embedding.encoder, encoder))
+    if isinstance(embedding, ObjectEncoder):
+        if isinstance(encoder, str) or not isinstance(encoder, Encodes):
+            raise InputError(
+                f"This model was trained with a {embedding.source} object, so encoder must be that object."
+            )
+        return embedding.using(encoder)
+    if isinstance(embedding, SentenceEncoder):
+        if not isinstance(encoder, str | PathLike):
+            raise InputError(f"This model was trained with {embedding.source}. Leave encoder out, or give its folder.")
+        return embedding.using(fspath(encoder))
+    raise InputError("This model was trained without an encoder. Leave encoder out.")

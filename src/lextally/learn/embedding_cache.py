@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from lextally.io.safety.atomic import atomic_path
-from lextally.learn.embedding import Embedding
+from lextally.learn.embedding import Embedding, Role, embed_layers
 from lextally.runtime.notices import status
 
 
@@ -21,18 +21,34 @@ class CachedEmbedding:
         self.embedding, self._file = embedding, None if read_only else file
         meta, arrays = embedding.to_saved()
         self._maker = _digest(repr((meta, {name: array.round(4).tolist() for name, array in arrays.items()})))
+        self._ends = np.cumsum([0, *(layer.shape[1] for layer in embed_layers(embedding, []))])
         self._vectors: dict[str, np.ndarray] = {}
         if file is not None:
             with suppress(OSError, ValueError, KeyError, EOFError, zipfile.BadZipFile), np.load(file) as stored:
                 if stored["maker"] == self._maker:
                     self._vectors = dict(zip(stored["keys"].tolist(), stored["vectors"], strict=True))
 
-    def __call__(self, texts: Sequence[str]) -> np.ndarray:
-        keys = [_digest(text) for text in texts]
+    def __call__(self, texts: Sequence[str], role: Role = "text") -> np.ndarray:
+        return self._columns(self._rows(texts, role), 0)
+
+    def layers(self, texts: Sequence[str]) -> list[np.ndarray]:
+        rows = self._rows(texts, "text")
+        return [self._columns(rows, layer) for layer in range(len(self._ends) - 1)]
+
+    def _rows(self, texts: Sequence[str], role: Role) -> list[np.ndarray]:
+        """A plain text's row holds all its layers, because a classifier may be trained on it later."""
+        keys = [_digest(f"{role} {text}") for text in texts]
         if new := {key: text for key, text in zip(keys, texts, strict=True) if key not in self._vectors}:
-            self._vectors.update(zip(new, self.embedding(list(new.values())), strict=True))
+            rows, wanted = np.zeros((len(new), self._ends[-1]), np.float32), list(new.values())
+            layers = embed_layers(self.embedding, wanted) if role == "text" else [self.embedding(wanted, role)]
+            np.concatenate(layers, axis=1, out=rows[:, : self._ends[len(layers)]])
+            self._vectors.update(zip(new, rows, strict=True))
             self._store()
-        return np.array([self._vectors[key] for key in keys]) if keys else self.embedding([])
+        return [self._vectors[key] for key in keys]
+
+    def _columns(self, rows: list[np.ndarray], layer: int) -> np.ndarray:
+        start, end = self._ends[layer : layer + 2]
+        return np.array([row[start:end] for row in rows], np.float32).reshape(len(rows), end - start)
 
     def _store(self) -> None:
         if self._file is None:

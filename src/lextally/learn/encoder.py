@@ -1,10 +1,8 @@
-"""A sentence encoder in ONNX form (Sentence-BERT and its kin), from a folder or the Hugging Face hub."""
+"""A sentence encoder (Sentence-BERT and its kin) from a folder or the Hugging Face hub, run by ONNX Runtime."""
 
-import os
-from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, suppress
-from dataclasses import asdict, dataclass
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import asdict, dataclass, replace
 from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Any
@@ -12,172 +10,141 @@ from typing import Any
 import numpy as np
 
 from lextally.io.modelfile import SavedModel
-from lextally.learn.encoder_settings import MOST_TOKENS, POOLINGS, SETTINGS_FILES, EncoderSettings
+from lextally.learn.embedding import Role
+from lextally.learn.encoder_files import NETWORK_FILES, cached, download, network_file, prepared_folder, prepared_name
+from lextally.learn.encoder_network import MIDDLE_OUTPUTS, PROBE, PROBE_FILE, EncoderNetwork, pooled
+from lextally.learn.encoder_settings import MOST_TOKENS, POOLINGS, EncoderSettings, given_prompts
 from lextally.learn.similarity import unit_rows
-from lextally.runtime.errors import InputError, import_extra
-from lextally.runtime.notices import progress, status
+from lextally.runtime.errors import InputError
+from lextally.runtime.notices import Advance, progress
 from lextally.runtime.threads import map_threads
 
-_BATCH_TOKENS = 384  # Enough to pay for a call; larger batches fall out of the processor's cache.
 _TEXTS_AT_ONCE = 20_000  # Token lists take far more memory than their vectors.
-_CHARACTERS_PER_TOKEN = 16  # A generous bound, which spares the tokenizer the rest of a huge text.
-# Full precision only: a dynamically quantised network gives a text other values in other batches.
-_NETWORKS = ["onnx/model.onnx", "model.onnx"]
-# A large network keeps its weights beside it, in model.onnx_data or model.onnx.data.
-_NETWORK_FILES = [*_NETWORKS, *(f"{network}[._]data*" for network in _NETWORKS), "tokenizer.json"]
-_PROBE = "Saved models recognise their encoder by this line: 27 naïve zebras, 語."
-
-
-class _OnnxNetwork:
-    """The ONNX network and the tokenizer of one folder."""
-
-    def __init__(self, folder: Path, file: Path) -> None:
-        os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
-        runtime, self._tokenizers = import_extra("onnxruntime", "encoder"), import_extra("tokenizers", "encoder")
-        options = runtime.SessionOptions()
-        options.intra_op_num_threads = 1  # Batches run side by side instead, which scales better.
-        options.log_severity_level = 4
-        self._session = runtime.InferenceSession(str(file), options, ["CPUExecutionProvider"])
-        self._tokenizer = self._tokenizers.Tokenizer.from_file(str(folder / "tokenizer.json")).compile()
-        self._inputs = [given.name for given in self._session.get_inputs()]
-        self.outputs = [output.name for output in self._session.get_outputs()]
-
-    def tokenize(self, texts: Sequence[str], settings: EncoderSettings) -> list[list[int]]:
-        limit = _CHARACTERS_PER_TOKEN * settings.max_tokens
-        heads = [settings.prompt + text[:limit].encode(errors="replace").decode() for text in texts]
-        if settings.lower_case:
-            heads = [head.lower() for head in heads]
-        limit = self._tokenizers.Truncation(settings.max_tokens)
-        return [encoding.ids for encoding in self._tokenizer.encode_batch(heads, padding=None, truncation=limit)]
-
-    def run(self, batch: list[list[int]], settings: EncoderSettings) -> np.ndarray:
-        """The vectors of token lists that all have one length."""
-        ids = np.array(batch, np.int64)
-        feed = {
-            "input_ids": ids,
-            "attention_mask": np.ones_like(ids),
-            "token_type_ids": np.zeros_like(ids),
-            "position_ids": np.tile(np.arange(ids.shape[1]), (len(ids), 1)),
-        }
-        (rows,) = self._session.run([settings.output or self.outputs[0]], {name: feed[name] for name in self._inputs})
-        rows = rows.astype(np.float32, copy=False)
-        if rows.ndim == 3:
-            rows = np.hstack([POOLINGS[mode](rows) for mode in settings.pooling], dtype=np.float32)
-        return unit_rows(rows[:, : settings.dimensions])
-
-    def probe(self, settings: EncoderSettings) -> np.ndarray:
-        return self.run(self.tokenize([_PROBE], settings), settings)[0]
 
 
 @contextmanager
-def _reading(folder: Path) -> Iterator[None]:
-    """Turn the plain Exceptions that ONNX Runtime and tokenizers raise, and a damaged setting, into a refusal."""
+def _reading(source: str | Path) -> Iterator[None]:
+    """Turn the plain Exceptions that the libraries raise, and a damaged setting, into a refusal."""
     try:
         yield
     except InputError:
         raise
     except Exception as error:
-        raise InputError(f"{folder} does not hold a working sentence encoder: {error}") from error
+        cause = str(error).strip().partition("\n")[0]
+        raise InputError(f"{source} does not hold a working sentence encoder: {cause}") from error
 
 
 @lru_cache(maxsize=2)
-def _load_version(folder: Path, file: Path, changed: int) -> _OnnxNetwork:
-    return _OnnxNetwork(folder, file)
+def _load_version(file: Path, tokenizer: Path, changed: int) -> EncoderNetwork:
+    return EncoderNetwork(file, tokenizer)
 
 
-def _load(folder: Path, source: str) -> _OnnxNetwork:
-    file = next((folder / name for name in _NETWORKS if (folder / name).is_file()), None)
-    if file is None or not (folder / "tokenizer.json").is_file():
-        raise InputError(f"The encoder {source} needs a tokenizer.json, and a model.onnx or onnx/model.onnx.")
-    return _load_version(folder, file, file.stat().st_mtime_ns)
+def _load(folder: Path) -> EncoderNetwork:
+    if (file := network_file(folder)) is None:
+        raise InputError(f"The encoder {folder} needs a tokenizer.json, and a model.onnx or onnx/model.onnx.")
+    return _load_version(file, folder / "tokenizer.json", file.stat().st_mtime_ns)
 
 
-def _cached(name: str, files: list[str]) -> Path | None:
-    """The folder in the hub's local cache, if it holds all of these files that the encoder has."""
-    hub = import_extra("huggingface_hub", "encoder")
-    with suppress(OSError, ValueError):  # Absent or incomplete, or not a name that the hub allows.
-        return Path(hub.snapshot_download(name, allow_patterns=files, local_files_only=True))
-    return None
+def _locate(source: str) -> tuple[str, Path, str | None]:
+    """Give the name to store, the folder, and the commit if the encoder is from the hub."""
+    if (folder := Path(source).expanduser()).is_dir():
+        return str(folder.resolve()), folder.resolve(), None
+    name, _, revision = source.partition("@")
+    folder = download(name, revision or None)
+    return name, folder, folder.name
 
 
-def _download(name: str, files: list[str]) -> Path:
-    """Fetch the files that the cache lacks, which also completes an interrupted download."""
-    hub = import_extra("huggingface_hub", "encoder")
-    status(f"Downloading the encoder {name}.")
-    try:
-        return Path(hub.snapshot_download(name, allow_patterns=files))
-    except Exception as error:  # The hub's errors, and those of its HTTP client, have no common base.
-        cause = str(error).strip().partition("\n")[0]
-        raise InputError(f"The encoder {name} is not a folder, and the hub did not supply it: {cause}") from error
+def _prepared(folder: Path, source: str) -> Path:
+    """Give the prepared copy of an encoder, which is made if the cache lacks it."""
+    if (folder / PROBE_FILE).is_file():
+        return folder
+    if not (target := prepared_folder(prepared_name(folder, source))).is_dir():
+        from lextally.learn.encoder_preparing import prepare
 
-
-def _batches(ids: list[list[int]]) -> Iterator[list[int]]:
-    """Texts of one length share a batch: with no padding, nothing is wasted and no row affects another."""
-    by_length = defaultdict(list)
-    for place, tokens in enumerate(ids):
-        if tokens:
-            by_length[len(tokens)].append(place)
-    for length, places in sorted(by_length.items(), reverse=True):
-        size = max(_BATCH_TOKENS // length, 1)
-        for start in range(0, len(places), size):
-            yield places[start : start + size]
+        prepare(folder, source, target)
+    return target
 
 
 @dataclass(frozen=True, eq=False)
 class SentenceEncoder:
     source: str
-    probe: np.ndarray  # The vector of one fixed text: the same for any export of the same network.
+    probe: np.ndarray  # The vector of one fixed text at full precision, which is the same on any processor.
     settings: EncoderSettings | None = None  # None in a model of format 1.
+    commit: str | None = None
+    prepared: str | None = None  # This names the prepared copy. A model without one runs the network as it is.
+    middle_widths: tuple[int, ...] = ()
+    given: Path | None = None  # The user said that the encoder is now here. It is not saved.
 
     @classmethod
-    def open(cls, source: str) -> "SentenceEncoder":
-        if (folder := Path(source).expanduser()).is_dir():
-            folder = folder.resolve()
-            source = str(folder)
-        else:
-            files = [*_NETWORK_FILES, *SETTINGS_FILES]
-            folder = _cached(source, files) or _download(source, files)
-        with _reading(folder):
-            network = _load(folder, source)
-            settings = EncoderSettings.read(folder, network.outputs)
-            return cls(source, network.probe(settings), settings)
+    def open(cls, request: str) -> "SentenceEncoder":
+        """Open `FOLDER` or `NAME[@COMMIT]`. Either may end in prompts, as in `?query=...&document=...`."""
+        source, _, prompts = (request, "", "") if Path(request).expanduser().is_dir() else request.partition("?")
+        given = given_prompts(prompts)
+        with _reading(source):
+            source, folder, commit = _locate(source)
+            folder = _prepared(folder, source)
+            network = _load(folder)
+            settings = replace(EncoderSettings.read(folder, network.outputs), **given)
+            network.check_prompts(settings)
+            middle = [name for name in MIDDLE_OUTPUTS if name in network.outputs]
+            outputs = network.run(network.tokenize([PROBE], settings, "")[0], middle) if middle else []
+            probe = pooled(np.load(folder / PROBE_FILE), settings)
+        return cls(source, probe, settings, commit, folder.name, tuple(output.shape[2] for output in outputs))
 
     @classmethod
     def from_saved(cls, saved: SavedModel, meta: dict[str, Any]) -> "SentenceEncoder":
-        settings = None
+        settings, prepared, widths = None, meta.get("prepared"), tuple(map(int, meta.get("middle_widths", ())))
         if stored := meta.get("settings"):
             settings = EncoderSettings(**stored | {"pooling": tuple(stored["pooling"])})
             saved.require(2 < settings.max_tokens <= MOST_TOKENS, "the encoder's length limit")
             saved.require(set(settings.pooling) <= set(POOLINGS), "the encoder's pooling")
-        return cls(str(meta["source"]), saved.array("encoder.probe", np.float32), settings)
+        saved.require(prepared is None or Path(prepared).name == prepared, "the name of the prepared encoder")
+        probe = saved.array("encoder.probe", np.float32)
+        return cls(str(meta["source"]), probe, settings, meta.get("commit"), prepared, widths)
 
     def to_saved(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
-        settings = asdict(self.settings) if self.settings else None
-        return {"kind": "encoder", "source": self.source, "settings": settings}, {"encoder.probe": self.probe}
+        meta = {"kind": "encoder", "source": self.source, "settings": self.settings and asdict(self.settings)}
+        meta |= {"commit": self.commit, "prepared": self.prepared, "middle_widths": self.middle_widths}
+        return meta, {"encoder.probe": self.probe}
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        return SentenceEncoder, (self.source, self.probe, self.settings)
+    def using(self, request: str) -> "SentenceEncoder":
+        """Take the encoder from another folder or name, and refuse it at once if it is not the same."""
+        moved = replace(self, given=_locate(request.partition("?")[0])[1])
+        moved([PROBE])
+        return moved
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "_loaded"}
 
     def _find(self) -> Path:
-        """The encoder's folder on this machine. Predicting never downloads."""
+        """Find the encoder on this machine, or else its prepared copy. Predicting never downloads."""
         path = Path(self.source)
+        copies = [prepared_folder(self.prepared), Path(self.prepared)] if self.prepared else []
+        places: list[Path | None]
         if path.is_absolute():
-            folder = next((place.resolve() for place in (path, Path(path.name)) if place.is_dir()), None)
+            places = [path, Path(path.name), *copies]
             remedy = f"Put it back, or put {path.name} in the working folder."
         else:
-            folder = _cached(self.source, _NETWORK_FILES)
-            remedy = f"Fetch it with: hf download {self.source}"
-        if folder is None:
-            raise InputError(f"This model needs the encoder {self.source}, which is not on this machine. {remedy}")
-        return folder
+            places = [*copies, *(cached(self.source, commit, NETWORK_FILES) for commit in (self.commit, None))]
+            remedy = f"Fetch it with: hf download {self.source}" + (f" --revision {self.commit}" if self.commit else "")
+        if copies:
+            remedy = f"Copy {self.prepared} to {copies[0].parent} from the machine that trained it. Or: {remedy}"
+        for place in [self.given, *places]:
+            if place and place.is_dir():
+                return place.resolve()
+        raise InputError(f"This model needs the encoder {self.source}, which is not on this machine. {remedy}")
 
     @cached_property
-    def _loaded(self) -> tuple[_OnnxNetwork, EncoderSettings]:
+    def _loaded(self) -> tuple[EncoderNetwork, EncoderSettings]:
         folder = self._find()
         with _reading(folder):
-            network = _load(folder, self.source)
             settings = self.settings or EncoderSettings.of_format_1(folder)
-            probe = network.probe(settings)
+            if self.prepared:
+                network = _load(copy := _prepared(folder, self.source))
+                probe = pooled(np.load(copy / PROBE_FILE), settings)
+            else:
+                network = _load(folder)
+                probe = pooled(network.output_for(PROBE, settings, settings.prompt), settings)
         if probe.shape != self.probe.shape or not probe @ self.probe > 0.9999:
             raise InputError(f"{folder} is not the encoder that this model was trained with. Restore it, or retrain.")
         return network, settings
@@ -185,21 +152,35 @@ class SentenceEncoder:
     def fit(self, texts: Sequence[str]) -> "SentenceEncoder":
         return self
 
-    def __call__(self, texts: Sequence[str]) -> np.ndarray:
+    def __call__(self, texts: Sequence[str], role: Role = "text") -> np.ndarray:
+        return self._encode(texts, role, ())[0]
+
+    def layers(self, texts: Sequence[str]) -> list[np.ndarray]:
+        return self._encode(texts, "text", self.middle_widths)
+
+    def _encode(self, texts: Sequence[str], role: Role, middle_widths: tuple[int, ...]) -> list[np.ndarray]:
         distinct = list(dict.fromkeys(text for text in texts if text.strip()))
-        vectors = np.zeros((len(distinct) + 1, len(self.probe)), np.float32)  # The last row is for blank texts.
+        # The last row is for blank texts.
+        layers = [np.zeros((len(distinct) + 1, width), np.float32) for width in (len(self.probe), *middle_widths)]
         with progress("Encoding", len(distinct)) as advance:
             for start in range(0, len(distinct), _TEXTS_AT_ONCE):
-                self._encode(distinct[start : start + _TEXTS_AT_ONCE], vectors[start:], advance)
+                self._fill([rows[start:] for rows in layers], distinct[start : start + _TEXTS_AT_ONCE], role, advance)
         places = {text: place for place, text in enumerate(distinct)}
-        return vectors[[places.get(text, -1) for text in texts]]
+        order = [places.get(text, -1) for text in texts]
+        return [rows[order] for rows in layers]
 
-    def _encode(self, texts: list[str], out: np.ndarray, advance: Callable[[float], None]) -> None:
+    def _fill(self, layers: list[np.ndarray], texts: list[str], role: Role, advance: Advance) -> None:
         network, settings = self._loaded
-        ids = network.tokenize(texts, settings)
+        prompt, outputs = settings.prompt_for(role), [settings.output or network.outputs[0], *MIDDLE_OUTPUTS]
+        ids, unpooled = network.tokenize(texts, settings, prompt), network.unpooled_tokens(settings, prompt)
 
-        def encode(batch: list[int]) -> None:
-            out[batch] = network.run([ids[place] for place in batch], settings)
-            advance(len(batch))
+        def encode(places: range) -> None:
+            for place in (place for place in places if ids[place]):
+                last, *middle = network.run(ids[place], outputs[: len(layers)], unpooled)
+                layers[0][place] = pooled(last, settings, unpooled)
+                for rows, tokens in zip(layers[1:], middle, strict=True):
+                    rows[place] = unit_rows(tokens[0].mean(axis=0))
+            advance(len(places))
 
-        map_threads(encode, _batches(ids))
+        size = 1 + len(texts) // 1000
+        map_threads(encode, (range(len(texts))[start : start + size] for start in range(0, len(texts), size)))

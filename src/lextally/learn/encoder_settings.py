@@ -8,22 +8,26 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
+from urllib.parse import unquote
 
 import numpy as np
 
-from lextally.runtime.errors import InputError
+from lextally.learn.embedding import Role
+from lextally.runtime.errors import InputError, check_choice
 
 DEFAULT_MAX_TOKENS = 256  # For a bare export. Encoders are seldom trained on more, and time grows with every token.
 MOST_TOKENS = 2**16  # A tokenizer with no limit writes a huge number instead.
 SENTENCE_OUTPUT = "sentence_embedding"
 SETTINGS_FILES = [
     "modules.json",
-    "*_Pooling/config.json",
+    "[0-9]_*/config.json",
     "sentence_bert_config.json",
     "config_sentence_transformers.json",
     "tokenizer_config.json",
     "config.json",
 ]
+
+_OTHER_KINDS = ("ForCausalLM", "LMHeadModel", "ForConditionalGeneration", "ForCTC")
 
 # From an array of texts by tokens by values to one of texts by values.
 POOLINGS: dict[str, Callable[[np.ndarray], np.ndarray]] = {
@@ -48,7 +52,10 @@ _POOLING_FLAGS = {
 @dataclass(frozen=True)
 class EncoderSettings:
     max_tokens: int = DEFAULT_MAX_TOKENS
-    prompt: str = ""  # Put before every text.
+    prompt: str = ""  # This goes before each text, unless its role has a prompt of its own.
+    query_prompt: str | None = None
+    document_prompt: str | None = None
+    pool_prompt: bool = True
     lower_case: bool = False
     output: str | None = None  # The network's output to read. None is its first.
     pooling: tuple[str, ...] = ("mean",)  # Applies if that output has a vector for each token.
@@ -57,27 +64,26 @@ class EncoderSettings:
     @classmethod
     def read(cls, folder: Path, outputs: list[str]) -> "EncoderSettings":
         """The settings of the encoder in `folder`, whose network has these `outputs`."""
-        modules = _read_json(folder / "modules.json") or []
+        modules = read_json(folder / "modules.json") or []
         paths = {module["type"].rpartition(".")[2]: module["path"] for module in modules}
-        pooling = _read_json(folder / paths.get("Pooling", "1_Pooling") / "config.json")
-        model = _read_json(folder / "config_sentence_transformers.json")
-        transformer = _read_json(folder / "sentence_bert_config.json")
-        prompt = model["prompts"][name] if (name := model.get("default_prompt_name")) else ""
+        pooling = read_json(folder / paths.get("Pooling", "1_Pooling") / "config.json")
+        model = read_json(folder / "config_sentence_transformers.json")
+        transformer = read_json(folder / "sentence_bert_config.json")
+        prompts = model.get("prompts") or {}
+        prompt = prompts[name] if (name := model.get("default_prompt_name")) else ""
 
         # A network with a sentence output has its pooling and all later modules inside it.
         whole = SENTENCE_OUTPUT in outputs
-        others = [name for name in paths if name not in ("Transformer", "Pooling", "Normalize")]
-        if others and not whole:
-            raise _unsupported(folder, f"a {others[0]} module", f"Export it with a {SENTENCE_OUTPUT} output.")
         if "Pooling" in paths and not pooling and not whole:
             raise InputError(f"The encoder {folder} lacks {paths['Pooling']}/config.json. Copy the whole folder.")
-        if prompt and not pooling.get("include_prompt", True):
-            raise _unsupported(folder, "include_prompt: false", "Use another encoder.")
         if transformer.get("processing_kwargs"):
             raise _unsupported(folder, "processing_kwargs", "Use another encoder.")
         return cls(
             max_tokens=transformer.get("max_seq_length") or _length_limit(folder, bare=not modules),
             prompt=prompt or "",
+            query_prompt=_named_prompt(prompts, "query"),
+            document_prompt=_named_prompt(prompts, "document", "passage", "corpus"),
+            pool_prompt=pooling.get("include_prompt", True),
             lower_case=bool(transformer.get("do_lower_case")),
             output=SENTENCE_OUTPUT if whole else None,
             pooling=_pooling_modes(pooling, folder),
@@ -87,11 +93,49 @@ class EncoderSettings:
     @classmethod
     def of_format_1(cls, folder: Path) -> "EncoderSettings":
         """What a model that stores no settings was trained with. Its weights fit these vectors and no others."""
-        first_token = _read_json(folder / "1_Pooling" / "config.json").get("pooling_mode_cls_token")
+        first_token = read_json(folder / "1_Pooling" / "config.json").get("pooling_mode_cls_token")
         return cls(pooling=("cls",) if first_token else ("mean",))
 
+    def prompt_for(self, role: Role) -> str:
+        own = {"query": self.query_prompt, "document": self.document_prompt}.get(role)
+        return self.prompt if own is None else own
 
-def _read_json(path: Path) -> Any:
+
+def given_prompts(text: str) -> dict[str, Any]:
+    """Read `query=...&document=...` as settings. Texts to classify take the query's prompt, as E5's makers advise."""
+    fields = {"text": "prompt", "query": "query_prompt", "document": "document_prompt"}
+    given = {}
+    for role, _, prompt in (part.partition("=") for part in text.split("&") if part):
+        check_choice("The role of an encoder's prompt", role, fields)
+        given[fields[role]] = unquote(prompt)
+    return {"prompt": given["query_prompt"]} | given if "query_prompt" in given else given
+
+
+def check_convertible(folder: Path, source: str) -> None:
+    """Refuse what is no text encoder or needs code of its own, before its weights are fetched."""
+    config, modules = read_json(folder / "config.json"), read_json(folder / "modules.json")
+    if "auto_map" in config or any(not module["type"].startswith("sentence_transformers.") for module in modules):
+        raise InputError(
+            f"The encoder {source} needs remote code, which lextally never runs. "
+            "If you trust it, load it yourself in Python and pass the object as encoder."
+        )
+    kind = (config.get("architectures") or [config.get("model_type", "")])[0]
+    if not modules and ("vocab_size" not in config or kind.endswith(_OTHER_KINDS)):
+        found = f"It is a {kind}." if kind else "It has no config.json, nor a tokenizer.json with a model.onnx."
+        raise InputError(f"{source} is not a text encoder. {found}")
+
+
+def _named_prompt(prompts: dict[str, str], *names: str) -> str | None:
+    found = [prompts[name] for name in names if name in prompts]
+    return next(filter(None, found), "") if found else None
+
+
+def other_modules(folder: Path) -> list[str]:
+    names = [module["type"].rpartition(".")[2] for module in read_json(folder / "modules.json")]
+    return [name for name in names if name not in ("Transformer", "Pooling", "Normalize")]
+
+
+def read_json(path: Path) -> Any:
     return json.loads(path.read_bytes()) if path.is_file() else {}
 
 
@@ -111,8 +155,8 @@ def _pooling_modes(config: dict[str, Any], folder: Path) -> tuple[str, ...]:
 def _length_limit(folder: Path, bare: bool) -> int:
     """The least of the tokenizer's limit and the network's. A `bare` export does not say what it was trained on."""
     limits = [
-        _read_json(folder / "tokenizer_config.json").get("model_max_length"),
-        _read_json(folder / "config.json").get("max_position_embeddings"),
+        read_json(folder / "tokenizer_config.json").get("model_max_length"),
+        read_json(folder / "config.json").get("max_position_embeddings"),
         DEFAULT_MAX_TOKENS if bare else None,
     ]
     return min((int(limit) for limit in limits if limit and 0 < limit <= MOST_TOKENS), default=DEFAULT_MAX_TOKENS)

@@ -184,7 +184,7 @@ class WordVectors:
         seen, frequencies = np.unique(text_word_pairs % tokens.width, return_counts=True)
         return replace(self, texts=len(texts), seen=seen.astype(np.int32), frequencies=frequencies.astype(np.int32))
 
-    def __call__(self, texts: Sequence[str]) -> np.ndarray:
+    def __call__(self, texts: Sequence[str], role: str = "text") -> np.ndarray:
         vectors, tokens = self._file.vectors, self._look_up(texts)
         plain = tokens.keep_entries(tokens.indices >= 0)
         weighted = plain.with_values(self._idf[plain.indices])

@@ -43,13 +43,16 @@ class FeatureBatch:
 def embed(embedding: Embedding | None, cells: list[pl.Series], pairs: Pairs, tokenizer: Tokenizer) -> Embedded | None:
     if embedding is None:
         return None
-    query, main = (embedding(readable(column, tokenizer)) for column in cells[:2])
+    query, main = (
+        embedding(readable(cells[0], tokenizer), "query"),
+        embedding(readable(cells[1], tokenizer), "document"),
+    )
     distinct, places = np.unique(pairs.unstemmed.ids, return_inverse=True)
     return Embedded(
         query=query,
-        corrected=embedding([" ".join(pairs.unstemmed.document(row)) for row in range(len(pairs))]),
+        corrected=embedding([" ".join(pairs.unstemmed.document(row)) for row in range(len(pairs))], "query"),
         main=main.astype(np.float16).astype(np.float32),  # The model file rounds these in the same way.
-        words=embedding(pairs.unstemmed.vocabulary.take(distinct).words)[places],
+        words=embedding(pairs.unstemmed.vocabulary.take(distinct).words, "query")[places],
     )
 
 

@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from lextally.io.modelfile import SavedModel
-from lextally.learn.embedding import Embedding, load_embedding
+from lextally.learn.embedding import Embedding, Role, load_embedding
 from lextally.relevance.model.pairs import readable
 from lextally.runtime.errors import InputError
 from lextally.runtime.kernels import bare_kernel
@@ -46,7 +46,7 @@ class ProductVectors:
         for start in range(0, len(fields[0]), _BLOCK_ROWS):
             texts = [readable(field.slice(start, _BLOCK_ROWS), tokenizer) for field in fields]
             together = [" ".join(filter(None, cells)) for cells in zip(*texts, strict=True)]
-            main, whole = np.split(embedding(texts[0] + together), 2)  # A single call encodes equal texts once.
+            main, whole = np.split(embedding(texts[0] + together, "document"), 2)  # Equal texts are encoded once.
             blocks.append((*_quantise(whole), main.astype(np.float16)))
         whole, scales, main = map(np.concatenate, zip(*blocks, strict=True))
         return cls(embedding, whole, scales, main)
@@ -94,10 +94,10 @@ class _IndexedEmbedding:
     embedding: Embedding
     known: dict[str, np.ndarray]
 
-    def __call__(self, texts: Sequence[str]) -> np.ndarray:
-        if texts and all(text in self.known for text in texts):
+    def __call__(self, texts: Sequence[str], role: Role = "text") -> np.ndarray:
+        if role == "document" and texts and all(text in self.known for text in texts):
             return np.array([self.known[text] for text in texts])
-        return self.embedding(texts)
+        return self.embedding(texts, role)
 
     def fit(self, texts: Sequence[str]) -> Embedding:
         return self.embedding.fit(texts)

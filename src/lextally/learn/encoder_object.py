@@ -1,0 +1,54 @@
+"""An encoder that the user gives as an object with `encode(texts)`, such as a SentenceTransformer or an API client."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from lextally.learn.embedding import Encodes, Role, checked_vectors
+from lextally.learn.encoder_network import PROBE
+from lextally.runtime.errors import InputError
+
+_SAME = 0.999  # A service or a GPU gives slightly different values each time.
+
+
+def _encode(encoder: Encodes, texts: list[str], role: Role = "text", width: int | None = None) -> np.ndarray:
+    encode = getattr(encoder, f"encode_{role}", encoder.encode) if role != "text" else encoder.encode
+    return checked_vectors(encode(texts), len(texts), width, f"The encoder {type(encoder).__name__}")
+
+
+@dataclass(frozen=True, eq=False)
+class ObjectEncoder:
+    source: str  # This is the name of the object's class.
+    probe: np.ndarray
+    encoder: Encodes | None = None  # A model file cannot hold the object, so the user gives it again.
+
+    @classmethod
+    def open(cls, encoder: Encodes) -> "ObjectEncoder":
+        return cls(type(encoder).__name__, _encode(encoder, [PROBE])[0], encoder)
+
+    def using(self, encoder: Encodes) -> "ObjectEncoder":
+        probe = self.open(encoder).probe
+        if probe.shape != self.probe.shape or not probe @ self.probe > _SAME:
+            raise InputError(f"This {type(encoder).__name__} is not the encoder that this model was trained with.")
+        return ObjectEncoder(self.source, self.probe, encoder)
+
+    def __call__(self, texts: Sequence[str], role: Role = "text") -> np.ndarray:
+        distinct = list(dict.fromkeys(text for text in texts if text.strip()))
+        vectors = np.zeros((len(distinct) + 1, len(self.probe)), np.float32)  # The last row is for blank texts.
+        if distinct:
+            if self.encoder is None:
+                raise InputError(
+                    f"This model was trained with a {self.source} object as its encoder. "
+                    "Give it again in Python: lextally.load(path, encoder=...)"
+                )
+            vectors[:-1] = _encode(self.encoder, distinct, role, len(self.probe))
+        places = {text: place for place, text in enumerate(distinct)}
+        return vectors[[places.get(text, -1) for text in texts]]
+
+    def fit(self, texts: Sequence[str]) -> "ObjectEncoder":
+        return self
+
+    def to_saved(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
+        return {"kind": "object", "source": self.source}, {"encoder.probe": self.probe}
