@@ -362,6 +362,7 @@ def test_a_released_sheet_opens_whole_with_its_unsaved_answers(tmp_path, path, r
         with opened(path, read_table(tmp_path / "data.csv")) as sheet:
             assert sheet.columns() == (labels, asked)
             assert sheet.renamed == {"billing": "facturación"}
+            assert (sheet.separator, sheet.log.counts().people) == (None, {})
             assert sheet.conflicts() == ([] if release == "sheet-1" else [1])
             if saves:
                 sheet.save()
@@ -419,7 +420,7 @@ def test_training_reads_the_answers_that_a_kill_left_in_the_journal(tmp_path, na
 def test_training_learns_no_apostrophe_from_a_csv_sheet(path):
     texts = Table(TICKETS.select(text="=" + pl.col("text")), "pool.csv")
     with opened(path, texts) as sheet:
-        sheet.record({row: Answer(f"={label}", asked) for row, (label, asked, _) in ANSWERS.items()})
+        sheet.record({row: Answer(f"={label}", asked) for row, (label, asked, *_) in ANSWERS.items()})
         sheet.save()
     assert "'=" in path.read_text()
     model = lt.Classifier().fit(path)

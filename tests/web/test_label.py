@@ -277,7 +277,7 @@ def test_the_page_by_keyboard_alone(visit, path):
     keys.press("ArrowDown")
     keys.press("Tab")
     keys.type("billing")
-    expect(page.locator("dialog .primary")).to_have_text("Merge")
+    expect(page.locator(".renaming .primary")).to_have_text("Merge")
     keys.press("Enter")
     expect(page.locator(".known tr")).to_have_text(["billing4", "<b>2</b>1"])
     given = {shown: "billing" if label == "bill" else label for shown, label in given.items()}
@@ -304,7 +304,7 @@ def test_a_letter_soon_after_a_digit_takes_its_answer_back(visit, path):
     page.evaluate("performance.now = () => Infinity")  # However slow this machine is, the letter comes in time.
     shown = answered(page, "1")
     page.keyboard.type("st")
-    expect(page.locator(".find")).to_have_value("1st")
+    expect(page.locator(".question .find")).to_have_value("1st")
     assert answered(page, "Enter") == shown
     wait_for_sheet(page, path, given | {shown: "1st"})
 
@@ -326,7 +326,7 @@ def test_a_double_tap_on_any_button_acts_once(visit):
     }"""
     for button in (".skip", ".choices button", ".undo", ".undo"):
         page.evaluate(double_tap, button)
-    expect(page.locator(".last")).to_contain_text("Undone. Skipped")
+    expect(page.locator(".question .last")).to_contain_text("Undone. Skipped")
     assert calls == ["skip", "answer", "undo", "undo"]
 
 
@@ -342,7 +342,7 @@ def test_a_lost_reply_is_not_called_unsaved_and_its_answer_can_be_undone(visit):
     page.keyboard.type("billing\n")
     expect(page.get_by_role("alert")).to_contain_text("may or may not be saved")
     page.unroute_all(behavior="wait")
-    expect(page.locator(".last")).to_contain_text("billing: ")
+    expect(page.locator(".question .last")).to_contain_text("billing: ")
     expect(page.get_by_role("alert")).to_be_hidden()
     expect(page.locator(".progress")).to_contain_text("1 of")
     answered(page, "ArrowLeft")
@@ -368,15 +368,14 @@ def test_on_a_phone_the_box_fits_each_text(visit):
 
 def test_the_page_on_a_phone_beside_a_second_tab(visit):
     phone, other = visit(**PHONE), visit()
-    phone.locator(".find").fill("a_class_with_a_very_long_name_that_goes_on_and_on_and_on")
+    phone.locator(".question .find").fill("a_class_with_a_very_long_name_that_goes_on_and_on_and_on")
     phone.locator(".choices .new").tap()
     expect(phone.locator(".progress")).to_contain_text("1 of")
     expect(phone.locator(".choices button")).to_be_in_viewport()
     assert phone.evaluate("document.documentElement.scrollWidth") == 390
     assert phone.locator(".sheet pre").evaluate("command => command.scrollWidth <= command.clientWidth")
-    other.keyboard.type("late\n")
-    expect(other.get_by_role("alert")).to_contain_text("Not saved. That text has the label")
-    expect(other.locator(".reading .text")).to_have_text(phone.locator(".reading .text").inner_text())
+    assert answered(other, "Enter", "late") != phone.locator(".reading .text").inner_text()
+    expect(phone.locator(".progress")).to_contain_text("2 of")
 
 
 def test_with_many_classes_the_likeliest_get_the_keys_and_a_hyphen_finds_an_underscore(new_page, serving, pool, path):
@@ -388,3 +387,99 @@ def test_with_many_classes_the_likeliest_get_the_keys_and_a_hyphen_finds_an_unde
         third = page.locator(".choices .name").nth(2).inner_text()
         given[answered(page, "3")] = third
         wait_for_sheet(page, path, given)
+
+
+def test_three_pages_lose_no_answer_and_their_answers_are_listed_and_corrected(tab):
+    def question(page):
+        return tab.call("state", page=page)["question"]
+
+    rows = []
+    for _ in range(10):
+        for page, shown in {page: question(page) for page in ("ann", "bo", "cy")}.items():
+            tab.call("answer", page=page, by=page, row=shown["row"], asked=shown["asked"], label="given")
+            rows.append(shown["row"])
+    listed = tab.call("review", start=27)
+    assert ([each["row"] for each in listed["rows"]], listed["found"]) == (rows[2::-1], 30)
+    corrections = [{"row": row, "was": ["given"], "label": "split"} for row in rows[:3]]
+    assert "no class 'split'" in tab.call("correct", 409, rows=corrections)
+    state = tab.call("correct", rows=corrections, new=True, by="dee")
+    assert counts(state) == {"given": 27, "split": 3}
+    assert state["counts"]["people"] == {"ann": 9, "bo": 9, "cy": 9, "dee": 3}
+    assert "changed in another tab" in tab.call("correct", 409, rows=corrections)
+    assert "takes one label" in tab.call("correct", 422, rows=[{"row": rows[5], "was": ["given"], "label": []}])
+    assert counts(tab.call("undo", change=state["change"])) == {"given": 30}
+
+
+def test_the_chart_outlasts_a_restart(pool, path, connect):
+    for total in (60, 120):
+        sheet = Sheet(read_table(pool), path)
+        with closing(sheet), Session(sheet, ActiveLearner(sheet.texts), {}) as session:
+            tab = Tab(connect(create_label_app(session, train_command="", hosts=["localhost"])))
+            for _ in range(60):
+                tab.answer(tab.question())
+            state = tab.wait(lambda now: now["estimates"] and now["estimates"][-1]["labelled"] == now["labelled"])
+            sheet.save()
+        assert state["labelled"] == total
+    assert state["estimates"][0]["labelled"] <= 60
+    assert state["gain"]["answers"] == 100
+
+
+@pytest.fixture
+def mislabelled(tmp_path):
+    """The sample with every label, and the one text whose label is wrong."""
+    labels = TICKETS["label"].clone()
+    row = TICKETS["text"].is_unique().arg_true()[5]
+    labels[row] = min(set(labels) - {labels[row]})
+    TICKETS.with_columns(labels).write_csv(tmp_path / "tickets.csv")
+    return tmp_path / "tickets.csv", TICKETS["text"][row]
+
+
+def test_a_labelled_file_is_cleaned_by_keyboard_and_a_class_is_split_by_touch(new_page, serving, mislabelled, path):
+    data, wrong = mislabelled
+    with serving(data, "-o", path, verb="label") as server:
+        (page := new_page()).goto(server.url)
+        expect(page.locator(".reading .text")).to_contain_text("Every text has been labelled")
+        page.keyboard.press("F4")
+        page.get_by_label("Order").select_option("suspect")
+        row = page.locator(".answers li", has_text=wrong)
+        expect(row).to_contain_text(f"looks like {TRUTH[wrong]}")
+        before = row.locator(".given").inner_text()
+        for _ in range(page.locator(".answers .text").all_inner_texts().index(wrong) + 1):
+            page.keyboard.press("ArrowDown")
+        for keys, label in ((["Enter"] * 2, TRUTH[wrong]), (["ArrowLeft"], before), (["Enter"] * 2, TRUTH[wrong])):
+            for key in keys:
+                page.keyboard.press(key)
+            expect(row.locator(".given")).to_have_text(label)
+        wait_for_sheet(page, path, TRUTH)
+
+        (phone := new_page(**PHONE)).goto(server.url)
+        phone.get_by_role("link", name="Review").tap()
+        phone.get_by_role("searchbox").fill("refund")
+        split = [text for text in TICKETS["text"] if "refund" in text.lower()]
+        expect(phone.locator(".found")).to_contain_text(f"of {len(split)} texts")
+        phone.locator(".found").tap()
+        phone.locator(".change").tap()
+        phone.locator(".correcting .find").fill("money back")
+        phone.locator(".correcting .new").tap()
+        wait_for_sheet(page, path, TRUTH | dict.fromkeys(split, "money back"))
+        assert phone.evaluate("document.documentElement.scrollWidth") == 390
+
+
+def test_several_labels_and_a_name_by_keyboard(new_page, serving, pool, path):
+    with serving(pool, "-o", path, "--label-separator", "|", verb="label") as server:
+        (page := new_page()).goto(server.url)
+        page.locator(".person").press_sequentially("ann 1\n")
+        given = {answered(page, "Enter", "late\nlost\n"): "late|lost"}
+        given[answered(page, "Enter", "211")] = "lost"
+        page.keyboard.press("Enter")  # With nothing ticked, this is no answer.
+        given[answered(page, "-")] = "|"
+        wait_for_sheet(page, path, given)
+        assert set(read_table(path).column("lextally_by")) == {"", "ann 1"}
+
+        page.keyboard.press("F4")
+        expect(page.locator(".given")).to_have_text(["None of these", "lost", "late, lost"])
+        for key in ("ArrowDown", "ArrowDown", "Shift+ArrowDown", "Enter"):
+            page.keyboard.press(key)
+        page.keyboard.type("lost\ngone\n")
+        page.keyboard.press("Control+Enter")
+        expect(page.locator(".given")).to_have_text(["None of these", "gone", "late, gone"])

@@ -14,9 +14,11 @@ from lextally.cli.serve import ServerOptions, run_server
 from lextally.io.safety.guard import is_stream
 from lextally.runtime.errors import InputError
 from lextally.runtime.notices import notice
+from lextally.runtime.wording import counted
 
 if TYPE_CHECKING:
     from lextally.label.choosing.labeller import ActiveLearner
+    from lextally.label.sheet.answers import LabellingCounts
     from lextally.label.sheet.sheet import Sheet
 
 commands = typer.Typer()
@@ -34,7 +36,9 @@ class Marked:
     sheet: Path
     rows: int
     labelled: int
+    counts: "LabellingCounts"
     held_out: dict[str, Any] | None
+    answers_needed: int  # The first estimate needs about so many more.
     marked: list[int]  # These rows are numbered as in the data, from 0.
     places: list[str]  # These say where the sheet shows them.
     conflicts: list[str]  # These rows of the sheet were labelled in two ways.
@@ -47,8 +51,8 @@ def label(
     output: SheetFile,
     next_rows: Next = None,
     classes: opt.Classes = None,
-    columns: Annotated[opt.ColumnOptions, Only("text", "label")],
-    embedding: Annotated[opt.EmbeddingOptions, Only("encoder")],
+    columns: Annotated[opt.ColumnOptions, Only("text", "embedding", "label", "label_separator")],
+    pretrained: Annotated[opt.EmbeddingOptions, Only("encoder")],
     serving: ServerOptions,
     reading: opt.FormatOptions,
     running: opt.Threads,
@@ -73,16 +77,25 @@ def label(
 
     described = as_classes(classes)
     table = read_table(data, reading.value())
-    with closing(Sheet(table, output, text=columns.text, label=columns.label)) as sheet:
+    sheet = Sheet(table, output, text=columns.text, label=columns.label, separator=columns.label_separator)
+    with closing(sheet):
         warn_of_alike_labels(sheet.counts() | described)
-        train = _train_command(sheet, embedding.encoder, classes)
+        train = _train_command(sheet, pretrained.encoder, columns.embedding, classes)
 
         def labeller() -> ActiveLearner:
-            return ActiveLearner(sheet.texts, described, embedding.encoder, seed, cache=vectors_file(output))
+            return ActiveLearner(
+                sheet.texts,
+                described,
+                pretrained.encoder,
+                seed,
+                embedding=None if columns.embedding is None else sheet.data.column(columns.embedding),
+                cache=vectors_file(output),
+                label_separator=sheet.separator,
+            )
 
         if next_rows is not None:
             marked = _mark_next(sheet, labeller(), described, next_rows)
-            return emit(marked, as_json, lambda marked: _show_marked(marked, sheet.label_column, train))
+            return emit(marked, as_json, lambda marked: _show_marked(marked, sheet, train))
 
         from lextally.web.label import create_label_app
 
@@ -99,7 +112,7 @@ def label(
             finally:
                 _save(sheet)
         if not as_json:
-            say(f"{sum(sheet.counts().values()):,} of {len(sheet.texts):,} rows are labelled in {output}.")
+            say(f"{sheet.log.counts().labelled:,} of {len(sheet.texts):,} rows are labelled in {output}.")
             say(f"To train: {train}")
 
 
@@ -108,11 +121,14 @@ def _mark_next(sheet: "Sheet", labeller: "ActiveLearner", classes: dict[str, str
 
     rows = mark_next(sheet, labeller, classes, count)
     _save(sheet)
+    counts = sheet.log.counts(labeller.descriptions)
     return Marked(
         sheet=sheet.path,
         rows=len(sheet.texts),
-        labelled=sum(sheet.counts().values()),
+        labelled=counts.labelled,
+        counts=counts,
         held_out=labeller.estimate(),
+        answers_needed=labeller.answers_needed(),
         marked=rows,
         places=[sheet.place(row) for row in rows],
         conflicts=[sheet.place(row) for row in sheet.conflicts()],
@@ -131,24 +147,42 @@ def _save(sheet: "Sheet") -> None:
         notice(conflicts)
 
 
-def _show_marked(result: Marked, label_column: str, train: str) -> None:
-    say(f"{result.labelled:,} of {result.rows:,} rows are labelled.")
+def _show_progress(result: Marked) -> None:
+    from lextally.classify.data.labels import listed
+    from lextally.label.sheet.answers import FEW_EXAMPLES
+
+    skipped = f", and {result.counts.skipped:,} skipped" if result.counts.skipped else ""
+    say(f"{result.labelled:,} of {result.rows:,} rows are labelled{skipped}.")
     if held_out := result.held_out:
         low, high = held_out["interval"]
+        name = "Estimated accuracy" if held_out["metric"] == "accuracy" else "The likeliest label is right"
         say(
-            f"Estimated accuracy: {held_out['score']:.0%} ({low:.0%} to {high:.0%}), from {held_out['rows']:,} random "
+            f"{name}: {held_out['score']:.0%} ({low:.0%} to {high:.0%}), from {held_out['rows']:,} random "
             f"rows; the commonest answer gets {held_out['baseline']:.0%}."
         )
+        if gain := held_out["gain"]:
+            points, low, high = (round(100 * share) for share in (gain["score"], *gain["interval"]))
+            say(f"The last {gain['answers']} answers changed it by {points:+} points ({low:+} to {high:+}).")
+    elif result.answers_needed and result.marked:
+        say(f"An estimate of accuracy needs about {counted(result.answers_needed, 'more answer', 'more answers')}.")
+    if few := result.counts.few_examples:
+        say(f"With fewer than {FEW_EXAMPLES} examples: {listed(list(few))}.")
+
+
+def _show_marked(result: Marked, sheet: "Sheet", train: str) -> None:
+    _show_progress(result)
     if result.marked:
         say(f"Marked {len(result.marked):,} rows in {result.sheet}: those where `asked` is random or chosen.")
-        say(f"Fill in their `{label_column}`, or change `asked` to skipped. Then run this again for more.")
+        say(f"Fill in their `{sheet.label_column}`, or change `asked` to skipped. Then run this again for more.")
+        if sheet.separator:
+            say(f"Join several labels by {sheet.separator}, and type that sign alone for none of them.")
     else:
         say("No row is left to ask about.")
     if result.labelled:
         say(f"To train: {train}")
 
 
-def _train_command(sheet: "Sheet", encoder: str | None, classes: str | None) -> str:
+def _train_command(sheet: "Sheet", encoder: str | None, embedding: str | None, classes: str | None) -> str:
     words = ["train", "classifier", str(sheet.path)]
     if sheet.text_columns != ["text"]:
         for name in sheet.text_columns:
@@ -157,6 +191,10 @@ def _train_command(sheet: "Sheet", encoder: str | None, classes: str | None) -> 
         words += ["--label", sheet.label_column]
     if encoder is not None:
         words += ["--encoder", encoder]
-    if classes is not None and not sheet.renamed:  # Otherwise the file has the classes' old names.
+    if embedding is not None:
+        words += ["--embedding", embedding]
+    if sheet.separator:
+        words += ["--label-separator", sheet.separator]
+    elif classes is not None and not sheet.renamed:  # Otherwise the file has the classes' old names.
         words += ["--classes", classes]
     return command_line(*words, "-o", "model.lxt")

@@ -1,7 +1,7 @@
 """A classifier's rows as they were read, before those without a label are set apart."""
 
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import polars as pl
@@ -15,7 +15,7 @@ from lextally.io.columns.labels import label_cells
 from lextally.io.columns.scores import vector_width
 from lextally.io.reading import Reading, Sources, read_table
 from lextally.io.tables.table import Table
-from lextally.label.sheet.sheet_file import read_with_unsaved, unescaped
+from lextally.label.sheet.sheet_file import read_with_unsaved, remembered_separator, unescaped
 from lextally.text.tokenizer import Tokenizer
 
 RANDOM_ROWS_METHOD = "cross-validation of the rows drawn at random"
@@ -83,6 +83,8 @@ def lacks_labels(job: Job, table: Table, classes: Collection[str]) -> bool:
 def read_rows(job: Job, source: Sources, reading: Reading, classes: Collection[str] = ()) -> Rows | Chunks:
     """Read a file's rows, in chunks if they can be learned from that way. A label sheet is read whole."""
     table = read_with_unsaved(source, reading)
+    if not job.columns.label_separator and (separator := remembered_separator(source)):
+        job = replace(job, columns=replace(job.columns, label_separator=separator))
     if table is None and job.streams and not classes:
         chunks = Chunks(source, reading, job.memory, job.scheduler)
         if asked_column(chunks.head) is None:

@@ -1,43 +1,40 @@
-"""A person labelling a sheet, who never waits for a model.
+"""People labelling a sheet, who never wait for a model.
 
-Questions come from a queue. An answer goes to the sheet's journal and returns at once. Behind it, three threads work
-at their own pace: one retrains the labeller and refills the queue, one estimates the accuracy, and one saves the sheet.
+Questions come from a queue. An answer goes to the sheet's journal and returns at once. Behind it, threads work at their
+own pace. They retrain the labeller and refill the queue, estimate the accuracy, save the sheet and check the labels.
 """
 
 import copy
 import secrets
-import threading
-import time
-from collections.abc import Callable, Mapping
-from contextvars import copy_context
-from dataclasses import dataclass
-from typing import Self
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass
+from typing import Any, Self
 
 import numpy as np
 import polars as pl
 
 from lextally.classify.data.asked import RANDOM, SKIPPED
 from lextally.io.columns.labels import plain_labels
+from lextally.label.choosing.dealing import Dealer, QueuedQuestion
 from lextally.label.choosing.labeller import ActiveLearner
+from lextally.label.repeater import Repeater
+from lextally.label.review import rank_suspects
+from lextally.label.sheet.answers import cell_of, names_in
 from lextally.label.sheet.merging import Answer
 from lextally.label.sheet.sheet import Sheet
 from lextally.runtime.errors import InputError
 
-_QUEUED = 50  # So many questions outlast a retraining on a large pool.
+_QUEUED, _MOST_QUEUED = 50, 400  # So many questions for each page outlast a retraining on a large pool.
 _LIKELIEST = 30
 _SAVE_INTERVAL = 2.0  # Even with no new answer, the sheet is checked for edits after so many seconds.
 _SAVE_REST, _ESTIMATE_REST = 4, 1
+_CHART_STEP = 1.03  # Each point of the chart has at least so many times the labels of the one before.
+
+Labels = str | Sequence[str]  # This is a row's label, or its several labels.
 
 
 class StaleChange(InputError):
     """The page that asked for a change was out of date. Nothing was changed."""
-
-
-@dataclass(frozen=True)
-class QueuedQuestion:
-    row: int
-    asked: str  # This is `random` or `chosen`.
-    likeliest: list[tuple[str, float]]
 
 
 @dataclass(frozen=True)
@@ -54,7 +51,7 @@ class AccuracyEstimate:
 
 @dataclass(frozen=True)
 class _Undoable:
-    """An answer, a skip or a renaming, with all that is needed to undo it."""
+    """An answer, a skip, a correction or a renaming, with all that is needed to undo it."""
 
     before: dict[int, Answer]
     after: dict[int, Answer]
@@ -68,22 +65,27 @@ class Session:
     def __init__(self, sheet: Sheet, labeller: ActiveLearner, classes: Mapping[str, str]) -> None:
         """`classes` are those that were given beforehand, with their descriptions."""
         self.sheet = sheet
-        self.estimates: list[AccuracyEstimate] = []
-        self.finished = False
+        self.estimates = [AccuracyEstimate(**point) for point in sheet.estimates]
+        self.gain: dict[str, Any] | None = None  # This says what the last hundred answers added to the estimate.
+        self.answers_needed = 0  # The first estimate needs about so many more.
+        self.suspects: dict[int, str] = {}  # This is the result of the latest check of the labels.
         self._labeller = self._snapshot = labeller
         self._given = classes
         self._lock = sheet.lock
-        self._queue: list[QueuedQuestion] = []
+        self._dealer, self._exhausted = Dealer(lambda row: not sheet[row].outcome), False
         self._changes: dict[str, _Undoable] = {}
-        self._trainer = _Repeater("The model could not be retrained", self.retrain)
-        self._estimator = _Repeater("The accuracy could not be estimated", self._estimate, rest=_ESTIMATE_REST)
-        self._saver = _Repeater(
+        self._checks_wanted = self._checks_done = 0
+        self._checked: dict[int, Answer] = {}
+        self._trainer = Repeater("The model could not be retrained", self.retrain)
+        self._estimator = Repeater("The accuracy could not be estimated", self._estimate, rest=_ESTIMATE_REST)
+        self._checker = Repeater("The labels could not be checked", self._check)
+        self._saver = Repeater(
             f"Your answers are safe, but {sheet.path} is not up to date",
             self._save,
             interval=_SAVE_INTERVAL,
             rest=_SAVE_REST,
         )
-        self._threads = [self._saver, self._trainer, self._estimator]
+        self._threads = [self._saver, self._trainer, self._estimator, self._checker]
 
     def __enter__(self) -> Self:
         self.retrain()
@@ -97,11 +99,37 @@ class Session:
         for thread in self._threads:
             thread.join()
 
-    @property
-    def question(self) -> QueuedQuestion | None:
-        """Return the question on show, or None while it is being chosen and once the work is `finished`."""
+    def question(self, page: str = "") -> QueuedQuestion | None:
+        """Return this page's own question, or None while it is being chosen and once the work is `finished`."""
         with self._lock:
-            return self._queue[0] if self._queue else None
+            is_new = page not in self._dealer.last_calls
+            question = self._dealer.question(page)
+            if (is_new and self.pages > 1) or not (question or self._exhausted or self._trainer.problem):
+                self._trainer.wake()
+            return question
+
+    def leave(self, page: str) -> None:
+        """Let other pages have the question of one that was closed."""
+        with self._lock:
+            self._dealer.leave(page)
+
+    @property
+    def pages(self) -> int:
+        return len(self._dealer.last_calls)
+
+    @property
+    def finished(self) -> bool:
+        """True if no row is left to ask about, other than those that pages are showing."""
+        return self._exhausted and not self._dealer.queue
+
+    @property
+    def checking(self) -> bool:
+        """True from `check_labels` until `suspects` is up to date."""
+        return self._checks_done < self._checks_wanted
+
+    def check_labels(self) -> None:
+        self._checks_wanted += 1
+        self._checker.wake()
 
     @property
     def problem(self) -> str | None:
@@ -114,17 +142,29 @@ class Session:
         """Count the labelled rows of every class."""
         return dict.fromkeys(self.descriptions(), 0) | self.sheet.counts()
 
-    def answer(self, row: int, label: str, asked: str, *, new: bool = False) -> str:
+    def answer(self, row: int, label: Labels, asked: str, *, new: bool = False, by: str = "") -> str:
         """Label a row. Only with `new` may it start a class, so a stale page cannot bring back a renamed one."""
-        label = _class_name(label)
         with self._lock:
-            if not new and label not in self.classes():
-                raise StaleChange(f"There is no class {label!r} any more. It may have been renamed in another tab.")
-            return self._decide(row, Answer(label, asked))
+            return self._decide(row, Answer(self._cell(label, new), asked, by=by.strip()))
 
-    def skip(self, row: int) -> str:
+    def skip(self, row: int, by: str = "") -> str:
         with self._lock:
-            return self._decide(row, Answer(asked=SKIPPED))
+            return self._decide(row, Answer(asked=SKIPPED, by=by.strip()))
+
+    def correct(self, changes: Mapping[int, tuple[Sequence[str], Labels]], *, new: bool = False, by: str = "") -> str:
+        """Give answered rows other labels, all or none of them. Each row maps to its labels as seen, and the new ones.
+
+        A row stays as random or chosen as it was, so that correcting it changes nothing about which rows are scored.
+        """
+        with self._lock:
+            before, after = {row: self._existing(row) for row in changes}, {}
+            for row, (seen, label) in changes.items():
+                old = before[row]
+                if not old.outcome or names_in(old.label, self.sheet.separator) != list(seen):
+                    raise StaleChange(f"The answer in {self.sheet.place(row)} was changed in another tab or the sheet.")
+                after[row] = Answer(self._cell(label, new), "" if old.asked == SKIPPED else old.asked, by=by.strip())
+            self._record(after)
+            return self._remember(_Undoable(before, after))
 
     def rename(self, old: str, new: str) -> str:
         """Rename a class. If another has the new name already, the two are merged."""
@@ -132,18 +172,25 @@ class Session:
         with self._lock:
             if old not in self.classes():
                 raise StaleChange(f"There is no class {old!r} any more. It may have been renamed in another tab.")
-            labels, _ = self.sheet.columns()
-            before = {row: self.sheet[row] for row, label in enumerate(labels) if label == old}
+            separator, answers = self.sheet.separator, self.sheet.log.rows
+            cell_of([new], separator)  # Even a class with no rows may not hold the separator.
+            cells = {cell: names_in(cell, separator) for cell in {answer.label for answer in answers.values()}}
+            renamed = {
+                cell: cell_of([new if name == old else name for name in names], separator)
+                for cell, names in cells.items()
+                if old in names
+            }
+            before = {row: answer for row, answer in answers.items() if answer.label in renamed}
             change = _Undoable(
                 before=before,
-                after={row: answer._replace(label=new) for row, answer in before.items()},
+                after={row: answer._replace(label=renamed[answer.label]) for row, answer in before.items()},
                 renamed_before=self.sheet.renamed,
             )
             given = {name: new for name in self._given if self.sheet.renamed.get(name, name) == old}
             self._record(change.after, self.sheet.renamed | given)
             return self._remember(change)
 
-    def undo(self, change_id: str) -> None:
+    def undo(self, change_id: str, page: str = "") -> None:
         with self._lock:
             change = self._changes.get(change_id)
             if change is None:
@@ -153,23 +200,20 @@ class Session:
             self._record(change.before, change.renamed_before)
             del self._changes[change_id]
             if change.question is not None:
-                self._queue.insert(0, change.question)
-                self.finished = False
+                self._dealer.ask_again(page, change.question)
 
     def retrain(self) -> None:
-        """Learn from the answers so far, and refill the queue behind the question that is on show."""
+        """Learn from the answers so far, and refill the queue behind the questions that are on show."""
         with self._lock:
-            on_show = [question.row for question in self._queue[:1]]
-        labels, asked = self.sheet.columns()
-        self._labeller.restore(labels, asked, self.descriptions())
-        rows = self._labeller.next(_QUEUED, exclude=on_show)
+            on_show, wanted = self._dealer.on_show(), min(_QUEUED * max(self.pages, 1), _MOST_QUEUED)
+        labels, asked = _restore(self._labeller, self.sheet, self._given)
+        rows = self._labeller.next(wanted, exclude=on_show)
+        self.answers_needed = self._labeller.answers_needed()
         fresh = self._questions(rows) if rows else []
         drawn = _newly_drawn(self._labeller, asked)
         with self._lock:
-            head = [question for question in self._queue[:1] if self._is_open(question.row)]
-            shown = {question.row for question in head}
-            self._queue = head + [each for each in fresh if each.row not in shown and self._is_open(each.row)]
-            self.finished = not self._queue and not rows
+            self._dealer.refill(fresh)
+            self._exhausted = not rows
             if drawn := [row for row in drawn if self.sheet[row].label == labels[row]]:
                 self._record({row: self.sheet[row]._replace(asked=RANDOM) for row in drawn})
         self._snapshot = copy.copy(self._labeller)  # The copy shares the graph, and `restore` leaves its answers alone.
@@ -188,30 +232,49 @@ class Session:
         labeller = self._snapshot
         labelled = sum(label is not None for label in labeller.labels)
         if (held_out := labeller.estimate()) is None:
-            self.estimates = []
+            self.estimates, self.gain = [], None
             return
         low, high = held_out["interval"]
         latest = AccuracyEstimate(
             labelled, held_out["score"], low=low, high=high, baseline=held_out["baseline"], rows=held_out["rows"]
         )
-        self.estimates = [*(earlier for earlier in self.estimates if earlier.labelled < labelled), latest]
+        points = [AccuracyEstimate(**point) for point in self.sheet.estimates if point["labelled"] < labelled]
+        if len(points) > 1 and points[-1].labelled < _CHART_STEP * points[-2].labelled:
+            points.pop()
+        self.estimates, self.gain = [*points, latest], held_out["gain"]
+        self.sheet.keep_estimates(list(map(asdict, self.estimates)))
 
-    def _is_open(self, row: int) -> bool:
-        label, asked, _ = self.sheet[row]
-        return not label and asked != SKIPPED
+    def _check(self) -> None:
+        wanted = self._checks_wanted
+        with self._lock:
+            answers = self.sheet.log.rows.copy()
+        try:
+            if answers != self._checked:
+                self.suspects = rank_suspects(self.sheet.texts, answers, self.sheet.separator, self._labeller.seed)
+                self._checked = answers
+        finally:
+            self._checks_done = wanted
 
-    def _decide(self, row: int, answer: Answer) -> str:
+    def _cell(self, label: Labels, new: bool) -> str:
+        separator = self.sheet.separator
+        given = names_in(_class_name(label), separator) if isinstance(label, str) else label
+        names = list(map(_class_name, given))
+        if not new and (unknown := set(names).difference(self.classes())):
+            raise StaleChange(f"There is no class {min(unknown)!r} any more. It may have been renamed in another tab.")
+        return cell_of(names, separator)
+
+    def _existing(self, row: int) -> Answer:
         if not 0 <= row < len(self.sheet.texts):
             raise InputError(f"There is no row {row}. The rows are numbered from 0 to {len(self.sheet.texts) - 1}.")
-        before = self.sheet[row]
+        return self.sheet[row]
+
+    def _decide(self, row: int, answer: Answer) -> str:
+        before = self._existing(row)
         if before.label or before.asked == answer.asked == SKIPPED:
-            self._queue = [each for each in self._queue if each.row != row]
             state = f"the label {before.label!r}" if before.label else "been skipped"
             raise StaleChange(f"That text has {state} already, perhaps from another tab or the sheet.")
         self._record({row: answer})
-        question = next((each for each in self._queue if each.row == row), None)
-        self._queue = [each for each in self._queue if each.row != row]
-        return self._remember(_Undoable({row: before}, {row: answer}, question))
+        return self._remember(_Undoable({row: before}, {row: answer}, self._dealer.withdraw(row)))
 
     def _record(self, answers: dict[int, Answer], renamed: dict[str, str] | None = None) -> None:
         self.sheet.record(answers, renamed)
@@ -230,12 +293,20 @@ class Session:
 
 def mark_next(sheet: Sheet, labeller: ActiveLearner, classes: Mapping[str, str], count: int) -> list[int]:
     """Mark the next rows in the sheet, for someone to fill in a spreadsheet. Those still waiting count among them."""
-    labels, asked = sheet.columns()
-    labeller.restore(labels, asked, _present_names(classes, sheet))
+    _, asked = _restore(labeller, sheet, classes)
     rows = labeller.next(count)
     drawn = {row: sheet[row]._replace(asked=RANDOM) for row in _newly_drawn(labeller, asked)}
     sheet.record(drawn | {row: sheet[row]._replace(asked=labeller.asked_as(row)) for row in rows if not asked[row]})
     return rows
+
+
+def _restore(labeller: ActiveLearner, sheet: Sheet, classes: Mapping[str, str]) -> tuple[list[str], list[str]]:
+    """Give the labeller the sheet's answers. Return every row's label, and why it was asked."""
+    labels, asked = sheet.columns()
+    with sheet.lock:
+        order = list(sheet.log.rows)
+    labeller.restore(labels, asked, _present_names(classes, sheet), order)
+    return labels, asked
 
 
 def _newly_drawn(labeller: ActiveLearner, asked: list[str]) -> list[int]:
@@ -258,37 +329,3 @@ def _class_name(label: str) -> str:
 def _outcome(answer: Answer) -> tuple[str, bool, str]:
     """Return what a person has decided, which stays the same if the random draws later mark the row."""
     return answer.label, answer.asked == SKIPPED, answer.conflict
-
-
-class _Repeater(threading.Thread):
-    """A thread that does its work when woken. Wakes that come during the work count as one.
-
-    It also works every `interval` seconds. Afterwards it waits `rest` times as long as it worked, to spare the CPU.
-    """
-
-    def __init__(
-        self, failure: str, work: Callable[[], None], *, interval: float | None = None, rest: float = 0
-    ) -> None:
-        super().__init__(target=copy_context().run, args=[self._run], daemon=True)  # The context caps the threads.
-        self.problem: str | None = None  # This says why the last try failed.
-        self._failure, self._work, self._interval, self._rest = failure, work, interval, rest
-        self._woken, self._stopped = threading.Event(), threading.Event()
-        self.wake = self._woken.set
-
-    def stop(self) -> None:
-        self._stopped.set()
-        self._woken.set()
-
-    def _run(self) -> None:
-        while True:
-            self._woken.wait(self._interval)
-            self._woken.clear()
-            if self._stopped.is_set():
-                return
-            began = time.monotonic()
-            try:
-                self._work()
-                self.problem = None
-            except Exception as error:  # The page shows it, and the next wake tries again.
-                self.problem = f"{self._failure}: {getattr(error, 'strerror', None) or error}"
-            self._stopped.wait(self._rest * (time.monotonic() - began))

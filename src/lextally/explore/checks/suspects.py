@@ -56,42 +56,79 @@ class LabelCheck:
     accuracy: float  # The model that judged them has this accuracy on held-out rows.
 
 
+@dataclass(frozen=True, eq=False, kw_only=True)
+class LabelVerdicts:
+    """The rows that were checked, and an array of each figure about them."""
+
+    rows: np.ndarray
+    best: np.ndarray  # This is the likeliest class.
+    confidence: np.ndarray  # This is its probability.
+    given: np.ndarray  # This is the probability of the row's own label.
+    fit: np.ndarray  # The lower this is, the likelier the label is to be wrong.
+    classes: int  # So many classes were large enough to check.
+    check: LabelCheck
+
+
 def find_suspects(
     rows: KeptRows, fillers: list[LabelConflict], seed: int, budget: int
 ) -> tuple[list[Suspect], LabelCheck | None]:
     """Find the labels that look wrong. A filler text says nothing of its rows' labels, so they are not checked."""
     is_filler = np.isin(rows.numbers, [row for filler in fillers for row in filler.rows])
     usable = np.flatnonzero(rows.labelled & (rows.tokens.lengths > 0) & ~is_filler)
-    # A case is a text under a label. Its copies are judged as one row, or a wrong label would vouch for itself.
-    texts = np.unique(row_hashes([rows.tokens]), return_inverse=True)[1]
-    cases = texts * len(rows) + rows.classes
-    eligible = _in_large_classes(np.sort(usable[np.unique(cases[usable], return_index=True)[1]]), rows.classes)
-    room = budget // 2 // _BYTES_PER_SCORE // max(len(np.unique(rows.classes[eligible])), 1)
-    judged = _in_large_classes(np.sort(np.random.default_rng(seed).permutation(eligible)[:room]), rows.classes)
-    _, firsts, y = np.unique(rows.classes[judged], return_index=True, return_inverse=True)
-    if len(firsts) < 2:
+    if (verdicts := judge_labels(rows.tokens, rows.classes, usable, seed, budget)) is None:
         return [], None
+    confidence, given = verdicts.confidence, verdicts.given
+    least_confidence = _LEAST_CONFIDENCE if verdicts.classes > _CLASSES_FOR_LOGISTIC else 0
+    doubted = np.flatnonzero(confidence > np.maximum(min(verdicts.classes + 1, _MOST_ODDS) * given, least_confidence))
+    doubted = doubted[np.argsort(verdicts.fit[doubted], kind="stable")]
+    codes, firsts = np.unique(rows.classes, return_index=True)
+    names = dict(zip(codes.tolist(), rows.labels.gather(firsts), strict=True))
+    suspects = [
+        Suspect(
+            int(rows.numbers[row]),
+            names[rows.classes[row]],
+            names[verdicts.best[at]],
+            float(confidence[at]),
+            float(given[at]),
+        )
+        for at, row in zip(doubted, verdicts.rows[doubted], strict=True)
+    ]
+    return suspects, verdicts.check
 
-    tokens = rows.tokens.take(judged)
+
+def judge_labels(
+    tokens: Tokens, classes: np.ndarray, usable: np.ndarray, seed: int, budget: int
+) -> LabelVerdicts | None:
+    """Check the class numbers of the `usable` rows, or of as many as fit the budget. It takes two large classes."""
+    # A case is a text under a label. Its copies are judged as one row, or a wrong label would vouch for itself.
+    texts = np.unique(row_hashes([tokens]), return_inverse=True)[1]
+    cases = texts * len(classes) + classes
+    eligible = _in_large_classes(np.sort(usable[np.unique(cases[usable], return_index=True)[1]]), classes)
+    room = budget // 2 // _BYTES_PER_SCORE // max(len(np.unique(classes[eligible])), 1)
+    judged = _in_large_classes(np.sort(np.random.default_rng(seed).permutation(eligible)[:room]), classes)
+    present, y = np.unique(classes[judged], return_inverse=True)
+    if len(present) < 2:
+        return None
+
+    tokens = tokens.take(judged)
     folds = assign_folds(y, find_copies([tokens], y).keys, seed=seed)
     scores = _held_out_scores(tokens, y, folds, min(budget // 2 // _BYTES_PER_WEIGHT, _MOST_WEIGHTS))
     best = scores.argmax(axis=1)
-    confidence, given, fit = _weigh_labels(scores, best, y)
-    least_confidence = _LEAST_CONFIDENCE if len(firsts) > _CLASSES_FOR_LOGISTIC else 0
-    is_doubted = confidence > np.maximum(min(len(firsts) + 1, _MOST_ODDS) * given, least_confidence)
 
     # Each row takes the verdict on its case.
     checked, order = usable[np.isin(cases[usable], cases[judged])], np.argsort(cases[judged])
-    verdicts = order[np.searchsorted(cases[judged][order], cases[checked])]
-    doubted = np.flatnonzero(is_doubted[verdicts])
-    doubted = doubted[np.argsort(fit[verdicts[doubted]], kind="stable")]
-    names = rows.labels.gather(judged[firsts]).to_list()
-    suspects = [
-        Suspect(row, names[y[case]], names[best[case]], float(confidence[case]), float(given[case]))
-        for row, case in zip(rows.numbers[checked[doubted]].tolist(), verdicts[doubted].tolist(), strict=True)
-    ]
+    own = order[np.searchsorted(cases[judged][order], cases[checked])]
+    confidence, given, fit = _weigh_labels(scores, best, y)[:, own]
     eligible_rows = int(np.isin(cases[usable], cases[eligible]).sum())
-    return suspects, LabelCheck(rows=len(checked), eligible_rows=eligible_rows, accuracy=float((best == y).mean()))
+    return LabelVerdicts(
+        rows=checked,
+        best=present[best[own]],
+        confidence=confidence,
+        given=given,
+        fit=fit,
+        classes=len(present),
+        check=LabelCheck(rows=len(checked), eligible_rows=eligible_rows, accuracy=float((best == y).mean())),
+    )
 
 
 def _in_large_classes(at: np.ndarray, classes: np.ndarray) -> np.ndarray:

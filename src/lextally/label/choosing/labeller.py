@@ -8,7 +8,7 @@ Unlike other hold-outs, this one therefore scores only rows that were drawn at r
 """
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from functools import cached_property
 from numbers import Integral
 from os import PathLike
@@ -16,7 +16,6 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
 from lextally.classify.data.asked import CHOSEN, RANDOM, SKIPPED
 from lextally.classify.model.columns import Inputs
@@ -24,23 +23,26 @@ from lextally.classify.training.blocks import count_blocks
 from lextally.classify.training.recipe import Recipe
 from lextally.counts.copies import find_copies
 from lextally.counts.hashes import row_hashes
+from lextally.io.columns.embeddings import given_vectors
 from lextally.io.containers import as_texts
-from lextally.io.tables.cells import text_series
+from lextally.io.tables.cells import cell_text, text_series
 from lextally.label.choosing.asking import ONE_RANDOM_IN, choose, still_covering
+from lextally.label.choosing.estimating import cross_validate
 from lextally.label.classes import Classes, as_classes, as_label, class_text
 from lextally.label.pool.graph import PoolGraph
 from lextally.label.pool.spreading import Known, margins, spread
-from lextally.label.rows import RANDOM_ROWS_METHOD
+from lextally.label.sheet.answers import cell_of, checked_separator, names_in
 from lextally.learn.embedding import Source, open_embedding
 from lextally.learn.embedding_cache import CachedEmbedding
-from lextally.learn.folds import Validation, assign_folds, cross_predict
-from lextally.learn.metrics import refit_effect, wilson_interval
+from lextally.learn.folds import Validation
 from lextally.runtime.errors import InputError, check_choice
-from lextally.runtime.results import held_out_score
 from lextally.text.tokenizer import Tokenizer
 
 _LEAST_TO_ESTIMATE = 10
+_LATEST_ANSWERS = 100
 _FEW_OF_A_CLASS = 2
+_SEVERAL = (list, tuple, set)
+_NONE_OF_THESE = None  # This stands for the answer that no class applies, which spreads as one more class.
 
 
 class ActiveLearner:
@@ -52,16 +54,20 @@ class ActiveLearner:
         The pool. Rows are numbered by their position, from 0.
     classes : list, dict or path, default=None
         Class names, a dict from name to description, or a file of them. Others may appear at any time.
-    encoder : str or path, default=None
-        An ONNX sentence encoder, by its hub name or folder.
+    encoder : str, path or object, default=None
+        A text encoder by hub name or folder, or any object with `encode(texts)`.
     seed : int, default=0
         Seeds the random draws.
+    embedding : array-like of shape (n_rows, n_dimensions), default=None
+        A vector for each text, in place of an encoder. The model then reads the columns `text` and `embedding`.
     labels : iterable of length n_rows, default=None
         A label or None for each row, to start from.
     asked : iterable of length n_rows, default=None
         To resume, the `asked` that went with those labels.
     cache : path, default=None
         A file in which to keep the encoder's vectors, so that resuming encodes nothing.
+    label_separator : str, default=None
+        Allows several labels to a row, as a list or joined by this sign. An empty list means "none of these".
     """
 
     def __init__(
@@ -71,10 +77,13 @@ class ActiveLearner:
         encoder: Source = None,
         seed: int = 0,
         *,
+        embedding: Any = None,
         labels: Iterable[Any] | None = None,
         asked: Iterable[str | None] | None = None,
         cache: str | PathLike[str] | None = None,
+        label_separator: str | None = None,
     ) -> None:
+        self.label_separator = checked_separator(label_separator)
         self.texts: list[str] = list(as_texts(texts))
         self.encoder, self.seed = encoder, Validation(seed=seed).seed
         self.descriptions = as_classes(classes)
@@ -92,24 +101,38 @@ class ActiveLearner:
         # The pool has each text once, and after them the texts of the classes that were named in advance.
         _, self._distinct, self._place = np.unique(self._hashes, return_index=True, return_inverse=True)
         self._class_texts = [class_text(*named) for named in self.descriptions.items()]
-        embedding = open_embedding(encoder=encoder, tokenizer=tokenizer)
-        self.embedding = CachedEmbedding(embedding, Path(cache) if cache else None) if embedding else None
+        self._vectors = None if embedding is None else given_vectors(self.texts, embedding, encoder)
+        opened = open_embedding(encoder=encoder, tokenizer=tokenizer)
+        self.embedding = CachedEmbedding(opened, Path(cache) if cache else None) if opened else None
 
     @cached_property
     def _graph(self) -> PoolGraph:
         texts = [self.texts[row] for row in self._distinct] + self._class_texts
         counted = count_blocks(Inputs([texts]), [Tokenizer()(texts)], Recipe())
+        if self._vectors is not None:  # The data has no vectors for the names of the classes.
+            return PoolGraph.of(counted, np.pad(self._vectors[self._distinct], [(0, len(self._class_texts)), (0, 0)]))
         return PoolGraph.of(counted, self.embedding(texts) if self.embedding else None)
 
     @property
     def classes(self) -> list[Any]:
         """The classes: those named in advance, and then the others in the order of their first row."""
-        return list(dict.fromkeys([*self.descriptions, *(self._labels[row] for row in sorted(self._labels))]))
+        return [name for name in self._codes() if name is not _NONE_OF_THESE]
+
+    def _codes(self) -> dict[Any, int]:
+        """Number the classes. "None of these" comes last, once it has been given."""
+        names = dict.fromkeys(
+            [*self.descriptions, *(name for row in sorted(self._labels) for name in self._labels[row])]
+        )
+        return {name: code for code, name in enumerate(sorted(names, key=lambda name: name is _NONE_OF_THESE))}
 
     @property
     def labels(self) -> list[Any]:
-        """Each row's label, or None."""
-        return [self._labels.get(row) for row in range(len(self.texts))]
+        """Each row's label, or None if it has no answer. With `label_separator`, an answer is a list."""
+        given = {
+            row: [name for name in names if name is not _NONE_OF_THESE] if self.label_separator else names[0]
+            for row, names in self._labels.items()
+        }
+        return [given.get(row) for row in range(len(self.texts))]
 
     @property
     def asked(self) -> list[str | None]:
@@ -132,7 +155,11 @@ class ActiveLearner:
         return self._offered[row]
 
     def restore(
-        self, labels: Iterable[Any] | None, asked: Iterable[str | None] | None = None, classes: Classes = None
+        self,
+        labels: Iterable[Any] | None,
+        asked: Iterable[str | None] | None = None,
+        classes: Classes = None,
+        order: Iterable[int] = (),
     ) -> None:
         """Replace all the answers.
 
@@ -144,14 +171,16 @@ class ActiveLearner:
             The `asked` that went with those labels.
         classes : list, dict or path, default=None
             If given, these replace the classes that were named in advance.
+        order : iterable of int, default=()
+            The rows in the order in which they were answered. By default, that is the order of their numbers.
         """
-        given = {row: as_label(label) for row, label in self._filled(labels, "labels").items()}
+        given = {row: self._read(label) for row, label in self._filled(labels, "labels").items()}
         reasons = self._filled(asked, "values of asked")
         for reason in set(reasons.values()):
             check_choice("asked", reason, (RANDOM, CHOSEN, SKIPPED))
         if classes is not None:
             self.descriptions = as_classes(classes)
-        self._labels: dict[int, Any] = given
+        self._labels = {row: given[row] for row in order if row in given} | given
         self._asked: dict[int, str] = reasons
         self._shares: np.ndarray | None = None
 
@@ -159,8 +188,18 @@ class ActiveLearner:
         values = [None] * len(self.texts) if column is None else list(column)
         if len(values) != len(self.texts):
             raise InputError(f"There are {len(self.texts):,} texts and {len(values):,} {name}. Give one for each text.")
-        filled = text_series(name, values).str.strip_chars() != ""
-        return {row: values[row] for row in filled.arg_true()}
+        filled = text_series(name, [True if isinstance(value, _SEVERAL) else value for value in values])
+        return {row: values[row] for row in (filled.str.strip_chars() != "").arg_true()}
+
+    def _read(self, label: Any) -> tuple[Any, ...]:
+        """Return the classes in an answer."""
+        if not self.label_separator:
+            return (as_label(label),)
+        if isinstance(label, str):
+            label = names_in(as_label(label), self.label_separator)
+        names = tuple(dict.fromkeys(map(as_label, label if isinstance(label, _SEVERAL) else [label])))
+        cell_of(map(cell_text, names), self.label_separator)  # This refuses a name that holds the separator.
+        return names or (_NONE_OF_THESE,)
 
     def answer(self, rows: Iterable[int], labels: Iterable[Any]) -> None:
         """Give rows their labels, or change them. After an error, nothing has changed.
@@ -170,12 +209,12 @@ class ActiveLearner:
         rows : iterable of int
             Row numbers, from 0.
         labels : iterable
-            A label for each row. None takes an answer back.
+            A label for each row, or with `label_separator` a list of them. None takes an answer back.
         """
         if isinstance(labels, str) or not isinstance(labels, Iterable):
             raise InputError("answer takes a list of rows and a list of labels, even for one row.")
         numbers = self._checked(rows)
-        given = [None if label is None else as_label(label) for label in labels]
+        given = [None if label is None else self._read(label) for label in labels]
         if len(given) != len(numbers):
             raise InputError(f"There are {len(numbers):,} rows and {len(given):,} labels. Give each row its label.")
         for row, label in zip(numbers, given, strict=True):
@@ -250,8 +289,7 @@ class ActiveLearner:
 
     def _next_reasons(self, count: int, waiting: list[int]) -> list[str]:
         """Say which of the coming questions must be random, so that a fifth of all questions are."""
-        so_far = {row: self._asked[row] for row in self._labels if row in self._asked}
-        so_far |= dict.fromkeys(self._random_rows(), RANDOM) | {row: self._offered.get(row, CHOSEN) for row in waiting}
+        so_far = self._reasons_so_far() | {row: self._offered.get(row, CHOSEN) for row in waiting}
         drawn, reasons = list(so_far.values()).count(RANDOM), []
         for number in range(len(so_far) + 1, len(so_far) + min(count, len(self.texts)) + 1):
             if drawn < number // ONE_RANDOM_IN:
@@ -261,13 +299,16 @@ class ActiveLearner:
                 reasons.append(CHOSEN)
         return reasons
 
+    def _reasons_so_far(self) -> dict[int, str]:
+        recorded = {row: self._asked[row] for row in self._labels if row in self._asked}
+        return recorded | dict.fromkeys(self._random_rows(), RANDOM)
+
     def _choose(self, count: int, taken: list[int]) -> list[int]:
         unreserved = self._draws[len(self._draws) // ONE_RANDOM_IN :]
         open_rows = _without(unreserved, self._groups, taken)[::-1]  # Start where the draws will come last.
         unseen, doubt = self._unseen_by_choice(), None
-        if not still_covering(len(self._labels), len(self.classes)):
-            known = self._known(sorted(self._labels.keys() - unseen))
-            doubt = 1 - margins(spread(self._graph, known, len(self.classes), with_words=False))
+        if len(open_rows) and not still_covering(len(self._labels), len(self._codes())):
+            doubt = 1 - margins(self._spread(self._labels.keys() - unseen, with_words=False))
         covered = self._place[[row for row in taken if row not in unseen]]
         places = choose(self._graph.vectors, self._place[open_rows], covered, count, doubt)
         row_at = dict(zip(self._place[open_rows].tolist(), open_rows.tolist(), strict=True))
@@ -283,8 +324,8 @@ class ActiveLearner:
         If choosing steered clear of them, each would leave a gap when it is held out, and the score would be too low.
         """
         random = set(self._random_rows())
-        others = Counter(label for row, label in self._labels.items() if row not in random)
-        return {row for row in random if others[self._labels[row]] >= _FEW_OF_A_CLASS}
+        others = Counter(name for row, names in self._labels.items() if row not in random for name in names)
+        return {row for row in random if all(others[name] >= _FEW_OF_A_CLASS for name in self._labels[row])}
 
     def _random_rows(self) -> list[int]:
         """List the answered rows that the shuffle has reached or that were drawn before, and their answered copies."""
@@ -295,15 +336,16 @@ class ActiveLearner:
         answered = np.array(sorted(self._labels), np.intp)
         return answered[np.isin(self._groups[answered], self._groups[reached])].tolist()
 
-    def _known(self, rows: Sequence[int]) -> Known:
-        """Gather the labels of these rows, and those of the classes' own texts."""
-        codes = {label: code for code, label in enumerate(self.classes)}
-        pairs = [(self._place[row], codes[self._labels[row]]) for row in rows]
+    def _spread(self, rows: Iterable[int], *, with_words: bool) -> np.ndarray:
+        """Spread the labels of these rows, and those of the classes' own texts, over the pool."""
+        codes = self._codes()
+        pairs = [(self._place[row], codes[name]) for row in sorted(rows) for name in self._labels[row]]
         places = {text: place for place, text in enumerate(self._class_texts, len(self._distinct))}
         for name, description in self.descriptions.items():
             if (text := class_text(name, description)) in places:
                 pairs.append((places[text], codes[name]))
-        return Known(*np.array(pairs, np.intp).reshape(-1, 2).T)
+        known = Known(*np.array(pairs, np.intp).reshape(-1, 2).T)
+        return spread(self._graph, known, len(codes), with_words=with_words)
 
     def probabilities(self, rows: Iterable[int]) -> tuple[list[Any], np.ndarray]:
         """Rank the classes for some rows. The shares are not calibrated.
@@ -322,8 +364,23 @@ class ActiveLearner:
         """
         places = self._place[self._checked(rows)]
         if self._shares is None:
-            self._shares = spread(self._graph, self._known(sorted(self._labels)), len(self.classes), with_words=False)
-        return self.classes, self._shares[places]
+            self._shares = self._spread(self._labels, with_words=False)
+        classes = self.classes
+        return classes, self._shares[places, : len(classes)]
+
+    def answers_needed(self) -> int:
+        """Work out about how many more answers the first `estimate` needs.
+
+        Returns
+        -------
+        int
+            The answers that will bring 10 random rows, or 0 if there are so many already.
+        """
+        lacking = _LEAST_TO_ESTIMATE - len(np.unique(self._groups[self._random_rows()]))
+        if lacking <= 0:
+            return 0
+        reasons = list(self._reasons_so_far().values())
+        return max(ONE_RANDOM_IN * (reasons.count(RANDOM) + lacking) - len(reasons), lacking)
 
     def estimate(self) -> dict[str, Any] | None:
         """Estimate a model's accuracy by cross-validation on the rows that were drawn at random.
@@ -334,29 +391,30 @@ class ActiveLearner:
         -------
         dict or None
             The `score`, its 95% `interval`, the `baseline`, the `rows` scored, the `metric` and the `method`. It is
-            None until there are two classes and 10 random rows.
+            None until there are two classes and 10 random rows. Its `gain` has the `score` that the last 100
+            `answers` added, with an `interval`, or is None until there are more than those. With several labels to a
+            row, the score is how often the likeliest answer is among them (`precision_at_1`).
         """
-        rows = np.array(self._random_rows(), np.intp)
-        groups = len(np.unique(self._groups[rows]))
-        if groups < _LEAST_TO_ESTIMATE or len(self.classes) < 2:
+        rows, codes = np.array(self._random_rows(), np.intp), self._codes()
+        if self.answers_needed() or len(codes) < 2:
             return None
-        truth = self._known(rows.tolist()).codes[: len(rows)]
-        graph = self._graph
+        # In a file that came with all its labels, the last rows are not the latest answers.
+        latest = list(self._labels)[-_LATEST_ANSWERS:]
+        has_gain = len(self._labels) > len(latest) and any(self._asked.get(row) == CHOSEN for row in latest)
+        _ = self._graph  # It is built here, or each fold's thread would build its own.
 
-        def guess(held: np.ndarray) -> np.ndarray:
-            known = self._known(sorted(self._labels.keys() - set(rows[held].tolist())))
-            return spread(graph, known, len(self.classes))[self._place[rows[held]]].argmax(axis=1)
+        def guess(held: np.ndarray, unseen: set[int]) -> np.ndarray:
+            return self._spread(self._labels.keys() - unseen, with_words=True)[self._place[held]].argmax(axis=1)
 
-        with threadpool_limits(1, "blas"):  # The limit is global, so a fold that ends early would lift its own for all.
-            right = cross_predict(guess, assign_folds(truth, self._groups[rows], seed=self.seed)) == truth
-        worth = groups / refit_effect(len(rows), len(self._labels))
-        return held_out_score(
-            metric="accuracy",
-            score=right.mean(),
-            interval=wilson_interval(right.mean() * worth, worth),
-            baseline=np.bincount(truth).max() / len(rows),
-            rows=len(rows),
-            method=RANDOM_ROWS_METHOD,
+        return cross_validate(
+            guess,
+            rows,
+            [[codes[name] for name in self._labels[row]] for row in rows.tolist()],
+            self._groups[rows],
+            latest=latest if has_gain else (),
+            labelled=len(self._labels),
+            metric="precision_at_1" if self.label_separator else "accuracy",
+            seed=self.seed,
         )
 
 

@@ -211,7 +211,9 @@ def _check(job: Job, rows: Rows, labelled: Examples, unlabelled: Inputs, options
             "No row has both a text and a label. Label some with `lextally label`, "
             f"or start from the names of the classes with {option('classes')} and {option('encoder')}."
         )
-    if len(classes := {*labels.classes, *options.classes}) < 2:
+    if labels.multi_label and not labels.classes:
+        raise InputError("So far every answer is none of these. Label some rows of a class too.")
+    if len(classes := {*labels.classes, *options.classes}) < 2 and not labels.multi_label:
         raise InputError(f"So far there is only the class {classes.pop()!r}. Label some rows of another class too.")
     if not options.classes and rows.scorable() is None:
         # Early in a labelling session most classes have one row, so only other data is searched for ids.

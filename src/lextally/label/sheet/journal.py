@@ -43,6 +43,9 @@ class Journal:
         with self._plain_errors():
             self._database = sqlite3.connect(path, timeout=0, check_same_thread=False)
             self._database.executescript(_SET_UP)
+            for table in ("history", "seen"):  # An older journal has no column for who answered.
+                if not self._select(f"SELECT 1 FROM pragma_table_info('{table}') WHERE name = 'person'"):
+                    self._database.execute(f"ALTER TABLE {table} ADD COLUMN person DEFAULT ''")
         self._load()
 
     def answer(self, row_id: str) -> Answer:
@@ -64,8 +67,8 @@ class Journal:
         revision = secrets.token_hex(5)  # Another journal of the same sheet would repeat a plain count.
         history, seen = {(row_id, revision): answer for row_id, answer in answers.items()}, seen or {}
         with self._plain_errors(), self._database as database:
-            database.executemany("INSERT INTO history VALUES (NULL, ?, ?, ?, ?, ?)", _records(history))
-            database.executemany("REPLACE INTO seen VALUES (?, ?, ?, ?, ?)", _records(seen))
+            database.executemany("INSERT INTO history VALUES (NULL, ?, ?, ?, ?, ?, ?)", _records(history))
+            database.executemany("REPLACE INTO seen VALUES (?, ?, ?, ?, ?, ?)", _records(seen))
             database.executemany(
                 "REPLACE INTO settings VALUES (?, ?)", [(k, json.dumps(settings[k])) for k in settings]
             )
@@ -77,13 +80,18 @@ class Journal:
     def __len__(self) -> int:
         return len(self._history)
 
+    @property
+    def separator(self) -> str | None:
+        """The sign that joins the labels in these answers, if a row may have several."""
+        return self.settings.get("separator") if self._history else None
+
     def forget_saved(self) -> None:
         """Start again, with only the answers that never reached the sheet."""
         with self._plain_errors(), self._database as database:
             oldest = "SELECT number FROM history ORDER BY number LIMIT ?"
             database.execute(f"DELETE FROM history WHERE number IN ({oldest})", [self.settings.get("saved", 0)])
             database.execute("DELETE FROM seen")
-            database.execute("DELETE FROM settings WHERE name IN ('saved', 'renamed')")
+            database.execute("DELETE FROM settings WHERE name IN ('saved', 'renamed', 'estimates')")
         self._load()
 
     def first_format_answers(self) -> dict[tuple[str, int], Answer]:
@@ -97,7 +105,7 @@ class Journal:
         self._database.close()
 
     def _load(self) -> None:
-        cells = "id, revision, label, asked, conflict"
+        cells = "id, revision, label, asked, conflict, person"
         history = self._select(f"SELECT {cells} FROM history ORDER BY number")
         self._history: dict[Version, Answer] = {row[:2]: Answer(*row[2:]) for row in history}
         self._seen = {row[:2]: Answer(*row[2:]) for row in self._select(f"SELECT {cells} FROM seen")}

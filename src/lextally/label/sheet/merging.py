@@ -19,6 +19,12 @@ class Answer(NamedTuple):
     label: str = ""
     asked: str = ""
     conflict: str = ""  # This says what else the row was labelled, until a person settles it.
+    by: str = ""  # This names the person who answered, if they gave a name.
+
+    @property
+    def outcome(self) -> str | bool:
+        """The label. A row without one has True if it was skipped, and False if it is still open."""
+        return self.label or self.asked == SKIPPED
 
 
 def merge(ours: Answer, theirs: Answer, *, written: Answer, seen: Answer) -> Answer:
@@ -38,7 +44,12 @@ def merge(ours: Answer, theirs: Answer, *, written: Answer, seen: Answer) -> Ans
             asked = theirs.asked
         elif SKIPPED in (theirs.asked, ours.asked):
             conflict = _noting(conflict, "also skipped" if theirs.asked == SKIPPED else "also not skipped")
-    return Answer(label, asked, conflict)
+    merged = Answer(label, asked, conflict, ours.by)
+    if merged.outcome != ours.outcome:  # The name that the copy began with is not that of whoever edited it.
+        return merged._replace(by="" if theirs.by == written.by else theirs.by)
+    if ours.by == seen.by and theirs.by != written.by and theirs.outcome == ours.outcome:
+        return merged._replace(by=theirs.by)
+    return merged
 
 
 def _noting(conflict: str, note: str) -> str:

@@ -7,28 +7,29 @@ merged into the journal three ways (`merging`). The data's own labels are merged
 """
 
 import threading
-from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import polars as pl
 
 from lextally.classify.data.asked import ASKED, SKIPPED
 from lextally.io.columns.choosing import choose_text
-from lextally.io.columns.labels import review_labels
+from lextally.io.columns.labels import implied_separator, review_labels
 from lextally.io.formats.workbook import SHEET_ID, check_size
 from lextally.io.names import format_suffix
 from lextally.io.safety.guard import journal_folder
 from lextally.io.tables.cells import blank_series
 from lextally.io.tables.table import Table, concat_tables
 from lextally.label.sheet import sheet_file
+from lextally.label.sheet.answers import AnswerLog, checked_separator
 from lextally.label.sheet.journal import Journal
 from lextally.label.sheet.matching import evidence, joined, match, plain, row_ids
 from lextally.label.sheet.merging import Answer, merge
-from lextally.label.sheet.sheet_file import CONFLICT, answer_cells, copied_rows, stamp_of, version_cells, without
+from lextally.label.sheet.sheet_file import BY, CONFLICT, answer_cells, copied_rows, stamp_of, version_cells, without
 from lextally.runtime.errors import InputError, option
 from lextally.runtime.notices import collecting_notices, notice
 from lextally.runtime.wording import counted, shorten
@@ -45,21 +46,30 @@ class Sheet:
     between the reading and the recording.
     """
 
-    def __init__(self, data: Table, path: Path, *, text: Sequence[str] | None = None, label: str | None = None) -> None:
+    def __init__(
+        self,
+        data: Table,
+        path: Path,
+        *,
+        text: Sequence[str] | None = None,
+        label: str | None = None,
+        separator: str | None = None,
+    ) -> None:
+        self.separator = checked_separator(separator)
         if format_suffix(path) == ".xlsx":
             check_size(len(data) + 1, len(data.columns) + 3)
         self.path, self.folder = path, journal_folder(path)
         label = label or "label"
         self.label_column = data.resolve(label) if data.has_column(label) else label
         data = _freeing_asked(without(data, [SHEET_ID, CONFLICT]))
-        self.text_columns = choose_text(data, text, taken=[self.label_column, ASKED])
+        self.text_columns = choose_text(data, text, taken=[self.label_column, ASKED, BY])
         if {self.label_column, ASKED} & set(self.text_columns):
             raise InputError(f"A column cannot hold both texts and answers. Name another with {option('label')}.")
         if not (joined(data, self.text_columns) != "").any():
             raise InputError(f"{data.name} has no text to label.")
         if data.has_column(self.label_column):
             review_labels(data, self.label_column)
-        self.data = without(data, [self.label_column, ASKED])
+        self.data = without(data, [self.label_column, ASKED, BY])
         self._ids = row_ids(self.data.frame)
         self.lock = threading.RLock()
 
@@ -89,15 +99,25 @@ class Sheet:
         """Map the classes of a --classes file to the names that they have now."""
         return self._journal.settings.get("renamed", {})
 
+    @property
+    def estimates(self) -> list[dict[str, Any]]:
+        """The estimates of accuracy that were made as the labels came, for the page's chart."""
+        return self._journal.settings.get("estimates", [])
+
+    def keep_estimates(self, estimates: list[dict[str, Any]]) -> None:
+        with self.lock:
+            self._journal.append({}, estimates=estimates)
+
     def columns(self) -> tuple[list[str], list[str]]:
         """Return every row's label, and why it was asked."""
         with self.lock:
-            return [answer.label for answer in self._answers], [answer.asked for answer in self._answers]
+            answers = self._answers.copy()
+        return [answer.label for answer in answers], [answer.asked for answer in answers]
 
     def counts(self) -> dict[str, int]:
         """Count the rows of each class."""
         with self.lock:
-            return {label: count for label, count in self._counts.items() if label and count}
+            return self.log.classes()
 
     def place(self, row: int) -> str:
         """Say where a spreadsheet shows this row, counting the header."""
@@ -195,9 +215,11 @@ class Sheet:
         journal = self._journal
         if not self.path.exists():  # A sheet is deleted to start again.
             journal.forget_saved()
-        self._answers, self._counts = [Answer()] * len(self.texts), Counter[str]()
+        self._settle_separator(data)
+        self._answers, self.log = [Answer()] * len(self.texts), AnswerLog(self.separator)
         self._conflicts: set[int] = set()
-        self._show(row for row, row_id in enumerate(self._row_ids) if row_id in journal.revisions)
+        rows = {row_id: row for row, row_id in enumerate(self._row_ids)}
+        self._show(rows[row_id] for row_id in journal.revisions if row_id in rows)
         if self._stamp is not None:
             self._merge_file()
         sheet_file.warn_of_lost_rows(journal, self._row_ids, self.path)
@@ -207,19 +229,30 @@ class Sheet:
         if (unsaved := sheet_file.first_format_answers(journal, joined(self.data, self.text_columns))) is None:
             raise self._foreign(f"{self.folder} holds unsaved answers about other texts")
         by_id = {self._row_ids[row]: answer for row, answer in unsaved.items()}
-        journal.append(by_id, format=_FORMAT, text=self.text_columns, label=self.label_column)
+        journal.append(by_id, format=_FORMAT, text=self.text_columns, label=self.label_column, separator=self.separator)
         self._show(unsaved)
         if self._stamp is not None:
-            in_file = self._at_places(answer_cells(self._table, self.label_column))["label"].fill_null("")
+            in_file = self._file_cells()["label"].fill_null("")
             if missing := (in_file != pl.Series(self.columns()[0], dtype=pl.String)).sum():
                 notice(f"Recovered {counted(int(missing), 'answer', 'answers')} that {self.path} lacked.")
         self._merge_data(data, only_blanks=is_new)
+
+    def _settle_separator(self, data: Table) -> None:
+        """A sheet keeps its separator, since with another its joined labels would be read as classes."""
+        used = self._journal.separator
+        if used and self.separator not in (None, used):
+            raise InputError(f"{self.path} joins its labels by {used!r}. Use {option('label_separator', used)}.")
+        implied = implied_separator(data, self.label_column) if data.has_column(self.label_column) else None
+        self.separator = self.separator or used or implied
+
+    def _file_cells(self) -> pl.DataFrame:
+        return self._at_places(answer_cells(self._table, self.label_column, self.separator))
 
     def _merge_file(self) -> None:
         versions = self._at_places(version_cells(self._table))
         revisions = pl.when(pl.col("id") == self._ids).then("revision").otherwise(pl.lit(sheet_file.NO_REVISION))
         versions = versions.select(id=self._ids, revision=revisions)
-        cells = self._at_places(answer_cells(self._table, self.label_column))
+        cells = self._file_cells()
         rows = np.flatnonzero(self._places >= 0)
         with self.lock:
             answers, seen, edited = {}, {}, []
@@ -233,9 +266,9 @@ class Sheet:
     def _merge_data(self, data: Table, *, only_blanks: bool) -> None:
         """Merge the data's labels. A new journal cannot tell which are new, so it leaves answered rows alone."""
         answers, seen, changed = {}, {}, []
-        cells = answer_cells(data, self.label_column).with_row_index()
-        for row, label, asked, _ in cells.filter((pl.col("label") != "") | (pl.col("asked") != "")).iter_rows():
-            version, ours, theirs = (self._row_ids[row], _DATA), self._answers[row], Answer(label, asked)
+        cells = answer_cells(data, self.label_column, self.separator).with_row_index()
+        for row, label, asked, _, by in cells.filter((pl.col("label") != "") | (pl.col("asked") != "")).iter_rows():
+            version, ours, theirs = (self._row_ids[row], _DATA), self._answers[row], Answer(label, asked, by=by)
             if theirs == (before := self._journal.last_seen(version)):
                 continue
             seen[version] = theirs
@@ -250,9 +283,8 @@ class Sheet:
     def _show(self, rows: Iterable[int]) -> None:
         """Take these rows' answers from the journal, and note that the file is behind."""
         for row in rows:
-            self._counts[self._answers[row].label] -= 1
             self._answers[row] = answer = self._journal.answer(self._row_ids[row])
-            self._counts[answer.label] += 1
+            self.log.put(row, answer)
             (self._conflicts.add if answer.conflict else self._conflicts.discard)(row)
         self._behind = True
 
@@ -279,8 +311,8 @@ class Sheet:
             ASKED: [answer.asked for answer in answers],
             SHEET_ID: [f"{each}-{revisions[each]}" if each in revisions else each for each in self._row_ids],
         }
-        if self._table.has_column(CONFLICT) or any(answer.conflict for answer in answers):
-            columns[CONFLICT] = [answer.conflict for answer in answers]
+        optional = {BY: [answer.by for answer in answers], CONFLICT: [answer.conflict for answer in answers]}
+        columns |= {name: cells for name, cells in optional.items() if self._table.has_column(name) or any(cells)}
         places, gained = self._places.copy(), np.flatnonzero(self._places < 0)
         places[gained] = len(self._table) + np.arange(len(gained))
         nulls = blank_series("", 0).clear(len(self._table) + len(gained))

@@ -12,7 +12,7 @@ import numpy as np
 import polars as pl
 
 from lextally.classify.data.asked import ASKED, CHOSEN, RANDOM, SKIPPED
-from lextally.io.columns.labels import label_cells
+from lextally.io.columns.labels import label_cells, split_labels
 from lextally.io.formats.workbook import SHEET_ID
 from lextally.io.names import format_suffix
 from lextally.io.reading import Reading, Sources, read_table, source_list
@@ -30,6 +30,7 @@ from lextally.runtime.notices import collecting_notices, notice
 from lextally.runtime.wording import counted, shorten
 
 CONFLICT = "lextally_conflict"  # This column is added with the first conflict.
+BY = "lextally_by"  # This column is added with the first answer by someone who gave a name.
 NO_REVISION = "unknown"  # This stands for the revision of a row whose cell has no id.
 
 Stamp = tuple[int, int, int] | None
@@ -83,11 +84,15 @@ def first_unknown_reason(table: Table) -> int | None:
     return unknown[0] if len(unknown) else None
 
 
-def answer_cells(table: Table, label: str) -> pl.DataFrame:
+def answer_cells(table: Table, label: str, separator: str | None) -> pl.DataFrame:
     """Return the fields of each row's `Answer`. A column that the table lacks is empty."""
-    labels = label_cells(table, label) if table.has_column(label) else _cells(table, label)
+    labels = label_cells(table, label, separator) if table.has_column(label) else _cells(table, label)
+    if separator:  # An empty list is an answer, and an empty cell is not.
+        none = (_cells(table, label) == "[]") | ((labels != "") & (split_labels(labels, separator).list.len() == 0))
+        labels = labels.set(none, separator)
     asked, conflict = _cells(table, ASKED).str.to_lowercase(), _cells(table, CONFLICT)
-    return pl.DataFrame({"label": labels, "asked": asked, "conflict": conflict})
+    by = unescape_formulas(_cells(table, BY))
+    return pl.DataFrame({"label": labels, "asked": asked, "conflict": conflict, "by": by})
 
 
 def version_cells(table: Table) -> pl.DataFrame:
@@ -174,11 +179,21 @@ def read_with_unsaved(sources: Sources, reading: Reading) -> Table | None:
             )
         if unsaved:
             notice(f"Using {counted(len(unsaved), 'answer', 'answers')} from the journal that had not reached {path}.")
-            labels, asked, _ = zip(*unsaved.values(), strict=True)
+            labels, asked, *_ = zip(*unsaved.values(), strict=True)
             for name, new in ((label, labels), (ASKED, asked)):
                 table = table.with_text(table.column(name).clone().scatter(list(unsaved), list(new)))
         if alone:
             return table
+    return None
+
+
+def remembered_separator(sources: Sources) -> str | None:
+    """If a source is a sheet whose rows may have several labels, return the sign that joins them."""
+    for path in map(Path, source_list(sources)):
+        if journal_file(path).is_file():
+            with copy_of_journal(journal_file(path)) as journal:
+                if journal.separator:
+                    return journal.separator
     return None
 
 
@@ -191,10 +206,10 @@ def _unsaved(journal: Journal, table: Table, label: str) -> dict[int, Answer] | 
         return None
     versions = version_cells(table)
     if journal.revisions and not table.has_column(SHEET_ID):  # The sheet predates ids, or they were deleted.
-        ids = row_ids(without(unescaped(table), [label, ASKED, CONFLICT]).frame)
+        ids = row_ids(without(unescaped(table), [label, ASKED, CONFLICT, BY]).frame)
         versions = versions.with_columns(id=ids, revision=pl.lit(NO_REVISION))
     warn_of_lost_rows(journal, versions["id"], table.name)
-    for row, (version, theirs) in enumerate(copied_rows(versions, answer_cells(table, label))):
+    for row, (version, theirs) in enumerate(copied_rows(versions, answer_cells(table, label, journal.separator))):
         if version[0] in journal.revisions and (answer := journal.merged(version, theirs))[:2] != theirs[:2]:
             unsaved[row] = answer
     return unsaved
