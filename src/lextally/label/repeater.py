@@ -5,6 +5,8 @@ import time
 from collections.abc import Callable
 from contextvars import copy_context
 
+from lextally.runtime.threads import abandon_when
+
 
 class Repeater(threading.Thread):
     """A thread that does its work when woken. Wakes that come during the work count as one.
@@ -26,6 +28,7 @@ class Repeater(threading.Thread):
         self._woken.set()
 
     def _run(self) -> None:
+        abandon_when(self._stopped)  # Otherwise Ctrl-C would wait for a whole estimate of a large file.
         while True:
             self._woken.wait(self._interval)
             self._woken.clear()

@@ -47,6 +47,11 @@ def use_threads(threads: int | None) -> Iterator[None]:
         _limit.reset(token)
 
 
+def abandon_when(stopped: Event) -> None:
+    """Let this event end the long tasks of the present thread, and of the pools that it starts."""
+    _abandoned.set((*_abandoned.get(), stopped))
+
+
 def stop_if_abandoned() -> None:
     """End this thread's task if its caller has failed or been interrupted. Long loops call it on each turn."""
     for abandoned in _abandoned.get():
