@@ -119,7 +119,7 @@ def test_the_review_sheet_keeps_the_users_columns_as_text(tmp_path):
     profile = lt.Profile(frame, "text", "label")
     profile.write_review(tmp_path / "review.xlsx")
     header, *rows = openpyxl.load_workbook(tmp_path / "review.xlsx").active.iter_rows()
-    assert [cell.value for cell in header] == [*frame.columns, "suggested", "confidence", "row", "place"]
+    assert [cell.value for cell in header] == [*frame.columns, "suggested", "confidence", "row", "place", "was"]
     expected = [(frame["text"][suspect.row], suspect.suggested) for suspect in profile.suspect_labels]
     assert [(row[1].value, row[6].value) for row in rows] == expected
     assert (rows[0][0].value, rows[0][0].data_type) == ("=1+1", "s")

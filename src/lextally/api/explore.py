@@ -6,7 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from lextally.explore import outputs
+from lextally.explore import outputs, review
 from lextally.explore.describing.topics import with_topics
 from lextally.explore.profiling import summarise
 from lextally.explore.scanning.roles import Roles
@@ -44,7 +44,7 @@ class Profile(DataSummary):
     grades : str or list of str, default=None
         The names of the grades, worst first.
     test : table or path, default=None
-        Other rows, to check for overlap with the data and for drift from it.
+        Other rows, to check for overlap with the data, for drift from it and for `new_topics`.
     topics : int, default=None
         How many topics to find.
     inspect : str or list of str, default=()
@@ -133,28 +133,36 @@ class Profile(DataSummary):
                 scheduler=scheduler,
                 every_row=every_row,
             )
-        vars(self).update(vars(summary), warnings=warnings, _inputs=paths + test_paths, _sample=sample)
+        vars(self).update(vars(summary), warnings=warnings, _inputs=paths + test_paths, _reading=reading)
 
     _inputs: list[str]
-    _sample: float | None
+    _reading: Reading
 
-    def write_clean(self, path: str | Path) -> list[outputs.RowChange]:
+    def write_clean(self, path: str | Path, corrections: Any = None) -> list[outputs.RowChange]:
         """Write a copy without empty rows and duplicates, and with repeated fragments collapsed.
 
         Parameters
         ----------
         path : str or Path
             Where to write the copy. The changes are listed beside it: for clean.csv, in clean.changes.csv.
+        corrections : table or path, default=None
+            A sheet from `write_review` whose labels someone has corrected. The copy gets those labels.
 
         Returns
         -------
         list of RowChange
             Each change, with its `row`, `place`, kind of `change` and `detail`.
         """
-        outputs.check_clean(Path(path), self._sample, self._inputs)
+        sheets = _paths(corrections)
+        outputs.check_clean(Path(path), self._reading.sample, self._inputs + sheets)
         if self.checked_rows < self.rows:
             raise too_large_to_write()
-        return outputs.write_clean(self.kept, self.repeated_fragments, Path(path))
+        labels = {}
+        if corrections is not None:
+            # The data's separator and tab are not the sheet's.
+            sheet = read_table(sheets[0], Reading(encoding=self._reading.encoding)) if sheets else as_table(corrections)
+            labels = review.read_corrections(self.kept, sheet if sheets else replace(sheet, name="the sheet"))
+        return outputs.write_clean(self.kept, self.repeated_fragments, labels, Path(path))
 
     def write_review(self, path: str | Path) -> None:
         """Write the suspect labels as an Excel sheet: the rows' own columns, then the suggested label.
@@ -165,7 +173,7 @@ class Profile(DataSummary):
             The .xlsx file to write.
         """
         check_outputs([path], self._inputs)
-        outputs.write_review(self.kept, self.suspect_labels, path)
+        review.write_review(self.kept, self.suspect_labels, path)
 
     def write_topics(self, path: str | Path) -> None:
         """Write every row with its strongest topic: `topic` is its place in `topics`, from 1, and then its name.

@@ -22,7 +22,9 @@ commands = typer.Typer()
 _SHOWN = 6  # A list shows so many rows, so that the summary fits one screen.
 
 Test = Annotated[
-    str | None, opt.INPUT, Option("--test", metavar="DATA", help="A test file to check for overlap and drift.")
+    str | None,
+    opt.INPUT,
+    Option("--test", metavar="DATA", help="A test file to check for overlap, drift and new topics."),
 ]
 Topics = Annotated[int | None, Option("--topics", metavar="N", help="Also find N topics.")]
 Inspect = Annotated[
@@ -30,6 +32,11 @@ Inspect = Annotated[
 ]
 Review = Annotated[
     Path | None, opt.TABLE_OUTPUT, Option("--review", metavar="OUT.xlsx", help="Write the suspect labels as a sheet.")
+]
+Corrections = Annotated[
+    str | None,
+    opt.INPUT,
+    Option("--corrections", metavar="SHEET", help="A reviewed sheet, whose labels the clean copy gets."),
 ]
 WriteTopics = Annotated[
     Path | None, opt.TABLE_OUTPUT, Option("--write-topics", metavar="OUT", help="Write each row with its topic.")
@@ -48,6 +55,7 @@ def explore(
     test: Test = None,
     report: opt.Report = None,
     review: Review = None,
+    corrections: Corrections = None,
     write_clean: WriteClean = None,
     topics: Topics = None,
     write_topics: WriteTopics = None,
@@ -64,14 +72,17 @@ def explore(
     """
     from lextally.api.explore import Profile
     from lextally.explore import outputs
+    from lextally.explore.review import check_review
     from lextally.runtime.notices import status
 
     if write_clean:
         # The list of changes beside the copy is an output too.
-        inputs = [*data, *filter(None, [test, cleaning.replace])]
+        inputs = [*data, *filter(None, [test, corrections, cleaning.replace])]
         outputs.check_clean(write_clean, reading.sample, inputs)
     if review:
-        outputs.check_review(review, columns.label_separator)
+        check_review(review, columns.label_separator)
+    if corrections and not write_clean:
+        raise InputError("--corrections needs --write-clean: name the copy that gets the corrected labels.")
     if write_topics and not topics:
         raise InputError("--write-topics needs --topics: say how many to find.")
     profile = Profile(
@@ -91,6 +102,15 @@ def explore(
         **asdict(running),
     )
     extra: dict[str, Any] = {}
+    if write_clean:  # It comes first, so that nothing is written if the corrections are refused.
+        extra["changes"] = profile.write_clean(write_clean, corrections)
+        made = Counter(change.change for change in extra["changes"])
+        corrected = f"Labels corrected: {made['label']:,}. " if corrections else ""
+        status(
+            f"Wrote {write_clean}. {corrected}Empty rows removed: {made['empty']:,}. "
+            f"Duplicates removed: {made['duplicate']:,}. Fragments collapsed: {made['fragment']:,}. "
+            f"Each change is in {outputs.changes_path(write_clean)}."
+        )
     save_report(profile, report)
     if review:
         profile.write_review(review)
@@ -98,13 +118,6 @@ def explore(
     if write_topics:
         profile.write_topics(write_topics)
         status(f"Wrote each row's topic to {write_topics}.")
-    if write_clean:
-        extra["changes"] = profile.write_clean(write_clean)
-        made = Counter(change.change for change in extra["changes"])
-        status(
-            f"Wrote {write_clean}. Empty rows removed: {made['empty']:,}. Duplicates removed: {made['duplicate']:,}. "
-            f"Fragments collapsed: {made['fragment']:,}. Each change is in {outputs.changes_path(write_clean)}."
-        )
     emit(profile.to_dict() | extra if as_json and extra else profile, as_json, lambda _: show(profile, bool(report)))
 
 
@@ -124,6 +137,11 @@ def show(summary: "DataSummary", has_report: bool) -> None:
     if summary.topics:
         topics = [(f"{t.share:.0%}", one_line(", ".join(word.text for word in t.words))) for t in summary.topics]
         _list(["Texts", "Topic"], topics, len(topics))
+    new = [
+        (f"{t.share:.1%}", one_line(", ".join(t.phrases), 40), one_line(t.examples[0].text, 48))
+        for t in summary.new_topics
+    ]
+    _list(["Test rows", "New topic", "Example"], new)
     for trace in summary.traces:
         if trace.row is None:
             fates = [(one_line(fate.token, 40), fate.kept_as or "", fate.dropped or "") for fate in trace.tokens]

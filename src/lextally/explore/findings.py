@@ -23,7 +23,7 @@ _CLEAN = "--write-clean OUT writes a copy"
 
 
 def list_findings(summary: DataSummary) -> list[Finding]:
-    checks = (_leaks, _overlap, _drift, _classes, _grades, _fillers, _labels, _gaps, _copies, _damage, _markup)
+    checks = (_leaks, _overlap, _drift, _new, _classes, _grades, _fillers, _labels, _gaps, _copies, _damage, _markup)
     findings = [finding for check in checks for finding in check(summary)]
     findings.sort(key=lambda finding: (LEVELS.index(finding.level), -finding.rows))
     checked = "The checks for empty rows, duplicates, damaged texts and faulty labels found nothing."
@@ -118,6 +118,19 @@ def _drift(summary: DataSummary) -> Iterator[Finding]:
             f"have about {EXPECTED_SHARE:.0%}.{new_words}",
             "Expect a lower score on it than on held-out rows. Label some of these rows, and train on them too.",
             drift.examples,
+        )
+
+
+def _new(summary: DataSummary) -> Iterator[Finding]:
+    for topic in summary.new_topics[:3]:
+        yield Finding(
+            "new_topic",
+            "warning",
+            len(topic.rows),
+            f"The test file has a new topic: {_names(topic.phrases[:2])}",
+            f"It makes up about {topic.share:.1%} of the test file, against {topic.share_in_data:.1%} of the data.",
+            "Label its rows, perhaps as a new class, and train on them too. --json lists them under new_topics.",
+            topic.examples,
         )
 
 

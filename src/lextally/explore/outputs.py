@@ -1,4 +1,4 @@
-"""The files that explore writes beside its report: a clean copy, and a sheet of labels to review."""
+"""The clean copy that explore writes, and its list of changes."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -7,25 +7,22 @@ import numpy as np
 import polars as pl
 
 from lextally.explore.checks.damage import Repeat, collapsed
-from lextally.explore.checks.suspects import Suspect
+from lextally.explore.review import relabelled
 from lextally.explore.scanning.roles import joined
 from lextally.explore.scanning.rows import KeptRows, first_alike
 from lextally.io.names import format_suffix, uncompressed_name
 from lextally.io.safety.guard import check_outputs, check_spares_work
 from lextally.io.tables.table import Table
-from lextally.io.writing import check_table_name, with_columns, write_lines, write_table
+from lextally.io.writing import check_table_name, write_lines, write_table
 from lextally.runtime.errors import InputError, option
-from lextally.runtime.notices import notice
 from lextally.runtime.wording import shorten
-
-_SHEET_CELL = 16_000  # So many characters always fit a cell of Excel's, which counts an emoji as two.
 
 
 @dataclass(frozen=True)
 class RowChange:
     row: int
     place: str
-    change: str  # This is "empty", "duplicate" or "fragment".
+    change: str  # This is "empty", "duplicate", "fragment" or "label".
     detail: str
 
 
@@ -44,17 +41,14 @@ def check_clean(path: Path, sample: float | None, inputs: list[str]) -> None:
     check_outputs([changes_path(path)], inputs)
 
 
-def check_review(path: str | Path, label_separator: str | None) -> None:
-    if label_separator:
-        raise InputError("Suspect labels are found only where each row has one label, so there is no review sheet.")
-    if Path(path).suffix.lower() != ".xlsx":
-        raise InputError(f"A review sheet is an Excel file, so that no text can run as a formula. End {path} in .xlsx.")
-    check_spares_work(path)
-
-
-def write_clean(rows: KeptRows, repeats: list[Repeat], path: Path) -> list[RowChange]:
+def write_clean(rows: KeptRows, repeats: list[Repeat], corrections: dict[int, str], path: Path) -> list[RowChange]:
     """Write the clean copy. A duplicate must have the same label too, as a conflict is for a person to settle."""
-    table, changes = rows.table, []
+    changes = [
+        RowChange(int(rows.numbers[at]), rows.place(at), "label", f"Changed from {rows.labels[at]!r} to {label!r}")
+        for at, label in corrections.items()
+    ]
+    rows = relabelled(rows, corrections) if corrections else rows
+    table = rows.table
     for name in rows.roles.text:
         damaged = sorted(set(rows.locate(repeat.row for repeat in repeats if repeat.column == name)))
         if damaged:
@@ -87,20 +81,3 @@ def _write(table: Table, path: Path) -> None:
     if frame.width > 1 or frame.to_series().str.contains("\n", literal=True).any():
         raise InputError(f"{path} cannot hold these rows as plain lines. End its name in .csv, .jsonl or .parquet.")
     write_lines(frame.to_series(), path)
-
-
-def write_review(rows: KeptRows, suspects: list[Suspect], path: str | Path) -> None:
-    check_review(path, rows.roles.label_separator)
-    positions = rows.locate(suspect.row for suspect in suspects)
-    table = rows.table.take(positions)
-    if too_long := [column for column in table.frame if (column.str.len_chars() > _SHEET_CELL).any()]:
-        notice(f"The review sheet shows only the first {_SHEET_CELL:,} characters of longer cells.")
-    for column in too_long:
-        table = table.with_text(column.str.head(_SHEET_CELL))
-    added = {
-        "suggested": [suspect.suggested for suspect in suspects],
-        "confidence": [round(suspect.confidence, 3) for suspect in suspects],
-        "row": [suspect.row for suspect in suspects],
-        "place": list(map(rows.place, positions)),
-    }
-    write_table(with_columns(table, added), path)

@@ -17,6 +17,7 @@ from lextally.explore.checks.duplicates import (
     near_families,
 )
 from lextally.explore.checks.leaks import find_leaks
+from lextally.explore.checks.new_topics import find_new_topics
 from lextally.explore.checks.suspects import LabelCheck, find_suspects
 from lextally.explore.describing import overview
 from lextally.explore.describing.classes import describe_classes
@@ -103,6 +104,7 @@ def summarise(
             fillers=fillers,
             test_overlap=None if test_rows is None else find_overlap(rows, test_rows, counts),
             test_drift=None if test_rows is None else find_drift(rows, test_rows),
+            new_topics=[] if test_rows is None else find_new_topics(rows, test_rows, seed),
             label_check=check,
             suspect_labels=suspects,
             leaky_columns=[leak.column for leak in leaks],

@@ -12,6 +12,7 @@ from lextally.explore.checks.duplicates import (
     SharedRows,
 )
 from lextally.explore.checks.leaks import Leak
+from lextally.explore.checks.new_topics import NewTopic
 from lextally.explore.checks.suspects import LabelCheck, Suspect
 from lextally.explore.describing import overview
 from lextally.explore.describing.classes import Classes
@@ -72,6 +73,7 @@ class DataSummary(Result):
     fillers: list[LabelConflict]
     test_overlap: SharedRows | None
     test_drift: Drift | None
+    new_topics: list[NewTopic]
     label_check: LabelCheck | None
     suspect_labels: list[Suspect]
     leaky_columns: list[str]
