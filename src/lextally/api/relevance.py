@@ -388,7 +388,15 @@ class RelevanceModel(ModelEstimator[Grader]):
             return Catalog(self.fitted, open_products(_unwrapped(catalog)), id, self.memory, fields)
 
     @carries_warnings
-    def rank(self, query: str, catalog: Any, k: int = 10, *, text: Sequence[str] | str | None = None) -> Ranking:
+    def rank(
+        self,
+        query: str,
+        catalog: Any,
+        k: int | None = None,
+        *,
+        text: Sequence[str] | str | None = None,
+        candidates: Any = None,
+    ) -> Ranking:
         """Search a catalogue for one query.
 
         Parameters
@@ -397,8 +405,10 @@ class RelevanceModel(ModelEstimator[Grader]):
             What to search for.
         catalog, text
             As for `index`.
-        k : int, default=10
-            How many results to give.
+        k : int, optional
+            How many results to give: by default 10, or all the candidates.
+        candidates : list, optional
+            The ids of the products that another engine found. Only these are ranked.
 
         Returns
         -------
@@ -406,40 +416,45 @@ class RelevanceModel(ModelEstimator[Grader]):
             Its `hits` are the products, best first.
         """
         with use_threads(self.threads):
-            return self.index(catalog, text=text).search(query, k)
+            return self.index(catalog, text=text).search(query, k, candidates)
 
     def rank_queries(
         self,
         queries: Any,
         catalog: Any,
-        k: int = 10,
+        k: int | None = None,
         output: str | Path | None = None,
         *,
         text: Sequence[str] | str | None = None,
+        candidates: Any = None,
     ) -> pl.DataFrame:
         """Search a catalogue for each of many queries.
 
         Parameters
         ----------
-        queries : list, table or path
-            The queries, with or without ids.
+        queries : list, table, path or None
+            The queries, with or without ids. With None, the candidates spell them out.
         catalog, text
             As for `index`.
-        k : int, default=10
-            How many results to give for a query.
+        k : int, optional
+            How many results to give for a query: by default 10, or all its candidates.
         output : path, optional
             Also write the results: as a TREC run if the name ends in .trec or .run, and otherwise as a table.
+        candidates : table or path, optional
+            Another engine's results, as a TREC run or a table of queries and products' ids. Only these are ranked.
 
         Returns
         -------
         polars.DataFrame
             A row for each result. A query that finds nothing has one row, whose `doc_id` is null.
         """
-        check_outputs([output], [source for source in (queries, catalog) if isinstance(source, str | Path)])
+        check_outputs([output], [source for source in (queries, catalog, candidates) if isinstance(source, str | Path)])
         if output is not None:
             check_results_name(output)
+        asked = None if queries is None else Queries.of(read_queries(queries))
+        run = None if candidates is None else read_trec_or_table(candidates)
         with use_threads(self.threads):
-            results = self.index(catalog, text=text).run(Queries.of(read_queries(queries)), k)
+            results = self.index(catalog, text=text).run(asked, k, run)
         if output is not None:
             write_results(results, output)
         return results

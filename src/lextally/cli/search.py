@@ -36,7 +36,16 @@ def rank(
     model: opt.ModelFile,
     catalog: Products,
     words: Annotated[list[str] | None, typer.Argument(metavar="[QUERY]", help="What to search for.")] = None,
-    k: Annotated[int, typer.Option("-k", min=1, metavar="N", help="How many results to give for a query.")] = 10,
+    k: Annotated[
+        int | None, typer.Option("-k", min=1, metavar="N", help="Results for a query: 10, or all its candidates.")
+    ] = None,
+    candidates: Annotated[
+        str | None,
+        opt.INPUT,
+        typer.Option(
+            "--candidates", metavar="RUN", help="Order only these results of an engine: a TREC run or a table."
+        ),
+    ] = None,
     output: Annotated[
         Path | None,
         Writes(_check_results),
@@ -54,32 +63,37 @@ def rank(
     """
     from lextally.io.containers import as_table
     from lextally.io.formats.records import json_lines
-    from lextally.io.trec import read_queries
+    from lextally.io.trec import read_queries, read_trec_or_table
     from lextally.relevance.data.collection import Queries
     from lextally.relevance.search.catalog import write_results
 
-    if bool(words) == (collection.queries is not None):
+    if words and candidates:
+        raise InputError("--candidates lists results by query. Give its queries with --queries, or in a column of it.")
+    if bool(words) == (collection.queries is not None) and not candidates:
         raise InputError("Give a query, or a file of them with --queries, but not both.")
-    if words and columns.query:
+    if columns.query and not collection.queries:
         raise InputError("--query names a column of the --queries file. Give the query itself after the catalogue.")
     text = " ".join(words or [])
-    source = read_queries(collection.queries, reading.value()) if collection.queries else as_table({"query": [text]})
-    queries = Queries.of(source, columns.query)
+    run = read_trec_or_table(candidates, reading.value()) if candidates else None
+    source = read_queries(collection.queries, reading.value()) if collection.queries else None
+    source = as_table({"query": [text]}) if words else source
+    queries = None if source is None else Queries.of(source, columns.query)
     opened = _open_catalog(model, catalog, collection.id, columns.text, reading.value(), running.memory)
     if words and output is None:
         emit(opened.search(text, k), as_json, lambda ranking: _show_ranking(ranking, opened))
         return
-    results = opened.run(queries, k)
+    results = opened.run(queries, k, run)
+    count = results["query_id"].n_unique()
     if as_json and output is None:
         emit(
-            {"queries": len(queries.ids), "results": list(map(json.loads, json_lines(results).splitlines()))},
+            {"queries": count, "results": list(map(json.loads, json_lines(results).splitlines()))},
             as_json,
             print,
         )
         return
-    write_results(results, output, like=source)
+    write_results(results, output, like=run if source is None else source)
     if output is not None and str(output) != "-":
-        summary = {"queries": len(queries.ids), "rows": len(results), "output": output}
+        summary = {"queries": count, "rows": len(results), "output": output}
         found = counted(results["doc_id"].count(), "result", "results")
         emit(summary, as_json, lambda _: say(f"Wrote {found} to {output}."))
 

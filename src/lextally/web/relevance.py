@@ -8,7 +8,7 @@ from typing import Annotated, Any
 import numpy as np
 import polars as pl
 from fastapi import Depends, HTTPException, Response
-from pydantic import Field, with_config
+from pydantic import Field, StrictInt, with_config
 from typing_extensions import TypedDict
 
 from lextally.api.models import Predictor
@@ -17,12 +17,13 @@ from lextally.io.tables.table import Table
 from lextally.relevance.model import explaining
 from lextally.relevance.model.grader import Grader
 from lextally.relevance.search.catalog import Catalog, Ranking
-from lextally.relevance.search.index import Index
 from lextally.web.limits import QUERY_CHARACTERS, Count
 from lextally.web.routing import Body, model_router
 from lextally.web.rows import BATCH, SAMPLES, Row, cells, columns, predictions_response
 from lextally.web.scheduling import IN_TURN
 from lextally.web.service import Service
+
+_MOST_CANDIDATES = 1000
 
 Query = Annotated[str, Field(max_length=QUERY_CHARACTERS)]
 
@@ -39,7 +40,10 @@ class GradeBatch(Body):
 
 class RankRequest(Body):
     query: Query
-    k: Count = 10
+    k: Count | None = Field(None, description="How many results to give: by default 10, or all the candidates.")
+    candidates: list[Query | StrictInt] | None = Field(
+        None, max_length=_MOST_CANDIDATES, fail_fast=True, description="Order only the products with these ids."
+    )
 
 
 @dataclass(frozen=True)
@@ -66,9 +70,6 @@ class RelevanceService(Service):
         self.model = model
         self._names = list(model.columns.text)
         self.catalog: Catalog | None = None
-
-    def index(self, products: Table | Index) -> None:
-        self.catalog = Catalog(self.model, products)
 
     def warm(self) -> None:
         pairs = [Pair(query=query, text=dict.fromkeys(self._names, text)) for query in SAMPLES for text in SAMPLES]
@@ -127,7 +128,7 @@ def explain_grade(service: Named, body: Pair) -> explaining.GradeExplanation:
 
 @router.post("/rank")
 def rank(service: Named, body: RankRequest) -> Ranking:
-    """Return the catalogue's best products for a query."""
+    """Return the catalogue's best products for a query, or put another engine's candidates in order."""
     if service.catalog is None:
         raise HTTPException(404, "This server has no catalogue. Start it with --catalog FILE.")
-    return service.catalog.search(body.query, body.k)
+    return service.catalog.search(body.query, body.k, body.candidates)

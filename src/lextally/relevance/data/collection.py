@@ -42,6 +42,13 @@ def product_id_column(table: Table, given: str | None = None) -> str | None:
     return _named(table, [*_PRODUCT_IDS, "id"])
 
 
+def matching_id_column(table: Table, catalog_id: str) -> str | None:
+    """Find the column of judgements or results that has the ids of this column of a catalogue."""
+    # A bare `id` beside a `product_id` numbers the judgements, as in WANDS.
+    same = "".join(name_words(catalog_id))
+    return _named(table, [*_PRODUCT_IDS, "id"] if same == "id" else [same, *_PRODUCT_IDS, "id"])
+
+
 def query_id_column(table: Table) -> str | None:
     """Find the column of query ids in judgements or results."""
     return _named(table, _QUERY_IDS)
@@ -130,7 +137,7 @@ def join(
             table = replace(table, frame=table.frame.rename({"query": "query_id"}), typed={})
         added.append(queries.texts.gather(query_rows).alias("query"))
     if catalog is not None:
-        product_rows = _find_products(table, catalog, product_id, ranked)
+        product_rows = _find_products(table, catalog, product_id, "have no text" if ranked else None)
         known &= ranked | (product_rows >= 0)
         added += pl.concat([catalog.frame, catalog.frame.clear(1).fill_null("")])[product_rows].get_columns()
     if not known.any():
@@ -141,13 +148,40 @@ def join(
     return replace(table, frame=pl.DataFrame(list(columns.values()))).take(known)
 
 
+def listed_products(
+    run: Table, queries: Queries | None, catalog: Table, product_id: str | None
+) -> tuple[Queries, list[np.ndarray]]:
+    """Return the queries, which a table may spell out itself, and the catalogue's rows that it lists for each."""
+    query_id, text = query_id_column(run), _named(run, _QUERY_TEXTS)
+    if queries is None:
+        if text is None:
+            raise InputError(f"{run.name} lacks the texts of its queries. Give them with {option('queries')}.")
+        asked = pl.DataFrame({"query_id": run.labels(query_id or text), "query": run.labels(text)})
+        asked = run.take(asked.select(pl.struct(pl.all()).is_first_distinct()).to_series())
+        queries = Queries.of(replace(asked, frame=asked.frame.select(*filter(None, [query_id, text])), typed={}), text)
+    if position := _named(run, ("position", "rank")):
+        run = run.take(np.argsort(run.numbers(position, allow_empty=True), kind="stable"))
+    if text and (spells_out(run, queries) or (query_id and queries.numbered)):
+        wanted, keys = (
+            pl.Series(list(map(fold, cells)), dtype=pl.String) for cells in (run.column(text), queries.texts)
+        )
+    else:
+        wanted, keys = run.labels(_query_column(run) or _refuse_no_ids(run, "query", "query_id")), queries.ids
+    distinct = keys.unique(maintain_order=True)
+    owners, rows = _find(run, wanted, distinct, queries.name), _find_products(run, catalog, product_id, "are left out")
+    found = pl.DataFrame({"owner": owners, "row": rows}).filter(pl.col("owner") >= 0, pl.col("row") >= 0)
+    lists = {distinct[owner]: listed for owner, listed in found.group_by("owner").agg("row").iter_rows()}
+    return queries, [np.array(lists.get(key, []), np.int64) for key in keys]
+
+
 def _refuse_no_ids(table: Table, what: str, usual: str) -> str:
     raise InputError(
         f"{table.name} has no column of {what} ids. Call it {usual}. Its columns are: {table.list_columns()}."
     )
 
 
-def _find_products(table: Table, catalog: Table, product_id: str | None, ranked: bool) -> np.ndarray:
+def _find_products(table: Table, catalog: Table, product_id: str | None, fate: str | None) -> np.ndarray:
+    """Return each row's place in the catalogue, or -1. For a list of results, `fate` tells of the unknown ones."""
     theirs = product_id_column(catalog, product_id)
     if theirs is None:
         raise InputError(
@@ -156,18 +190,15 @@ def _find_products(table: Table, catalog: Table, product_id: str | None, ranked:
         )
     if not len(catalog):
         raise InputError(f"{catalog.name} has no products.")
-    # A bare `id` beside a `product_id` numbers the judgements, as in WANDS.
-    same = "".join(name_words(theirs))
-    ours = _named(table, [*_PRODUCT_IDS, "id"] if same == "id" else [same, *_PRODUCT_IDS, "id"])
-    ours = ours or _refuse_no_ids(table, "product", "doc_id")
+    ours = matching_id_column(table, theirs) or _refuse_no_ids(table, "product", "doc_id")
     our_locale, their_locale = _named(table, _LOCALES), _named(catalog, _LOCALES)
     if not (our_locale and their_locale):
         our_locale = their_locale = None
     keys, wanted = _unique_keys(catalog, theirs, their_locale), _keys(table, ours, our_locale)
-    if not ranked:
+    if fate is None:
         return _find(table, wanted, keys, catalog.name)
     rows, given = np.full(len(table), -1), (table.labels(ours) != "").to_numpy()  # No id means that nothing was found.
-    rows[given] = _find(table.take(given), wanted.filter(given), keys, catalog.name, fate="have no text")
+    rows[given] = _find(table.take(given), wanted.filter(given), keys, catalog.name, fate)
     return rows
 
 

@@ -25,6 +25,7 @@ class JudgedQueries:
     offsets: np.ndarray
     products: np.ndarray  # A product is known by the hash of its words, which finds it again in any catalogue.
     gains: np.ndarray  # These run from 0 for the lowest grade to 1 for the highest.
+    ids: list[str] | None = None  # A product's id, if it is not empty, finds it again although its words change.
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,6 +46,8 @@ class SearchRanker:
             "ranker.products": judged.products,
             "ranker.gains": judged.gains,
         }
+        if judged.ids:
+            arrays["ranker.ids"] = Vocabulary.of(judged.ids).data
         return {"ranker": dict(self.weights)}, arrays
 
     @classmethod
@@ -58,5 +61,6 @@ class SearchRanker:
         offsets, products = saved.array("ranker.offsets", np.int64), saved.array("ranker.products", np.uint64)
         gains = saved.array("ranker.gains", np.float32)
         consistent = texts and are_offsets(offsets, len(texts), len(products)) and len(products) == len(gains)
-        saved.require(consistent, "its ranker is inconsistent")
-        return cls(weights, JudgedQueries(texts, offsets, products, gains))
+        ids = Vocabulary.from_bytes(saved.array("ranker.ids", np.uint8)).words if saved.has("ranker.ids") else None
+        saved.require(consistent and (ids is None or len(ids) == len(gains)), "its ranker is inconsistent")
+        return cls(weights, JudgedQueries(texts, offsets, products, gains, ids))

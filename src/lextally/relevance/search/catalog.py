@@ -2,20 +2,21 @@
 
 import hashlib
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import polars as pl
 
-from lextally.io.containers import as_table
+from lextally.io.containers import as_table, as_texts
 from lextally.io.formats.columnar import without_mixed
 from lextally.io.names import fold, format_suffix
 from lextally.io.safety.guard import check_spares_model
 from lextally.io.tables.table import Table
 from lextally.io.trec import RUN_SUFFIXES, write_run
 from lextally.io.writing import check_table_name, write_table
-from lextally.relevance.data.collection import Queries, refuse_repeated_ids
+from lextally.relevance.data.collection import Queries, listed_products, refuse_repeated_ids
 from lextally.relevance.model.grader import Grader
 from lextally.relevance.model.pairs import readable
 from lextally.relevance.search.index import Index, index_for
@@ -24,8 +25,10 @@ from lextally.runtime.errors import InputError, option
 from lextally.runtime.notices import notice, progress
 from lextally.runtime.results import Result
 from lextally.runtime.threads import map_threads
+from lextally.runtime.wording import shorten
 
 _QUERIES_AT_ONCE = 32  # The grader takes their candidates as one batch.
+_RESULTS = 10
 
 
 @dataclass(frozen=True)
@@ -47,7 +50,8 @@ class Hit:
     score, bm25 : float
         The expected grade, and the score of BM25 alone.
     bm25_rank : int or None
-        Its rank by BM25, or None if BM25 alone would not have found it.
+        Its rank by BM25, or None if BM25 alone would not have found it. Given candidates are ranked among
+        themselves.
     fields : dict of str
         Every cell of its row.
     """
@@ -75,12 +79,15 @@ class Ranking(Result):
         How many products were graded.
     hits : list of Hit
         The best of them, best first.
+    unknown_ids : list of str
+        The given candidates that the catalogue lacks, which are not among the hits.
     """
 
     query: str
     mended_query: str
     candidates: int
     hits: list[Hit]
+    unknown_ids: list[str] = field(default_factory=list)
 
 
 @dataclass(frozen=True, eq=False)
@@ -93,13 +100,21 @@ class GradedCandidates:
 
 
 def graded_candidates(
-    grader: Grader, retriever: Retriever, texts: pl.Series, k: int = 0, hidden: np.ndarray | None = None
+    grader: Grader,
+    retriever: Retriever,
+    texts: pl.Series,
+    k: int = 0,
+    hidden: np.ndarray | None = None,
+    given: Sequence[np.ndarray] = (),
 ) -> list[GradedCandidates]:
-    """Find and grade the candidates of each query. `k` and `hidden` are as for `Retriever.candidates`."""
+    """Find and grade the candidates of each query. The other arguments are as for `Retriever.candidates`."""
 
     def grade_block(start: int) -> list[GradedCandidates]:
         queries = retriever.parse(texts.slice(start, _QUERIES_AT_ONCE))
-        found = [retriever.candidates(query, k, hidden) for query in queries]
+        found = [
+            retriever.candidates(query, k, hidden, given[at] if given else None)
+            for at, query in enumerate(queries, start)
+        ]
         graded, scale = _grade(grader, retriever.index, queries, found), grader.scale
         ends = np.cumsum([len(each.rows) for each in found])[:-1]
         parts = zip(queries, found, np.split(graded["prediction"], ends), np.split(graded["score"], ends), strict=True)
@@ -155,10 +170,13 @@ class Catalog:
         """
         self.index.save(path)
 
-    def search(self, query: str, k: int = 10) -> Ranking:
-        """Return the best `k` products for one query."""
+    def search(self, query: str, k: int | None = None, candidates: Any = None) -> Ranking:
+        """Return the best `k` products for one query: by default ten, or all the `candidates`, which are ids."""
         table, id_column = self.index.table, self.index.id_column
-        (graded,) = self._candidates(as_table({"query": [query]}).column("query"), k)
+        given, unknown = ([], []) if candidates is None else self._given(candidates)
+        k = _result_count(k, given)
+        texts = as_table({"query": [query]}).column("query")
+        (graded,) = graded_candidates(self.grader, self._retriever, texts, k, given=given)
         best, ranking_scores = self._best(graded, k)
         rows, predictions = graded.found.rows.tolist(), graded.predictions.tolist()
         hits = [
@@ -177,14 +195,35 @@ class Catalog:
                 best.tolist(), ranking_scores.tolist(), table.frame[graded.found.rows[best]].to_dicts(), strict=True
             )
         ]
-        return Ranking(graded.query.text, graded.query.corrected_text, len(rows), hits)
+        return Ranking(graded.query.text, graded.query.corrected_text, len(rows), hits, unknown)
 
-    def run(self, queries: Queries, k: int = 10) -> pl.DataFrame:
+    def _given(self, candidates: Any) -> tuple[list[np.ndarray], list[str]]:
+        """Return the rows of these ids, as the list of one query, and the ids that the catalogue lacks."""
+        table, id_column = self.index.table, self.index.id_column
+        if isinstance(candidates, str | Path):
+            raise InputError("The candidates of one query are a list of ids. Give a run to rank_queries.")
+        if id_column is None:
+            raise InputError(f"Candidates are ids, and {table.name} has no column of them. {option('id')} names one.")
+        ids = pl.Series(as_texts(candidates), dtype=pl.String).str.strip_chars().unique(maintain_order=True)
+        rows = self.index.rows_of(ids)
+        if unknown := ids.filter(rows < 0).to_list():
+            named = shorten(", ".join(map(repr, unknown)), 100)
+            notice(f"Candidates that {table.name} lacks, or has more than once, are left out: {named}.")
+        return [rows[rows >= 0]], unknown
+
+    def run(self, queries: Queries | None, k: int | None = None, candidates: Table | None = None) -> pl.DataFrame:
         """Return the best `k` products for each query, as rows of ids and scores and then the catalogue's columns.
 
         A query that finds nothing has one row with no product, so that whoever scores the results counts it.
+        `candidates` has another engine's results. Only they are ranked, and they may spell out the queries.
         """
         table, id_column = self.index.table, self.index.id_column
+        given: list[np.ndarray] = []
+        if candidates is not None:
+            queries, given = listed_products(candidates, queries, table, id_column)
+        if queries is None:
+            raise InputError(f"Give {option('queries')}, or {option('candidates')} that spell them out.")
+        k = _result_count(k, given)
         if id_column:
             refuse_repeated_ids(table, id_column)
         else:
@@ -195,7 +234,8 @@ class Catalog:
         parts, step = [], 16 * _QUERIES_AT_ONCE
         with progress("Searching", len(queries.texts)) as advance:
             for start in range(0, len(queries.texts), step):
-                block = self._candidates(queries.texts.slice(start, step), k)
+                texts, rows_given = queries.texts.slice(start, step), given[start : start + step]
+                block = graded_candidates(self.grader, self._retriever, texts, k, given=rows_given)
                 parts += [self._results(queries.ids[at], graded, k) for at, graded in enumerate(block, start)]
                 advance(len(block))
         results = pl.concat(parts, how="vertical_relaxed")
@@ -209,11 +249,6 @@ class Catalog:
         results = results.with_columns(doc_id=ids).hstack(products)
         asked = pl.DataFrame({"query_id": queries.ids, "query": queries.texts})
         return asked.join(results, on="query_id", how="left", maintain_order="left_right")
-
-    def _candidates(self, texts: pl.Series, k: int) -> list[GradedCandidates]:
-        if not isinstance(k, int | np.integer) or k < 1:
-            raise InputError(f"{option('k')} is the number of results, at least 1, not {k!r}.")
-        return graded_candidates(self.grader, self._retriever, texts, k)
 
     def _best(self, graded: GradedCandidates, k: int) -> tuple[np.ndarray, np.ndarray]:
         """Return the positions of the best candidates, and their ranking scores."""
@@ -233,6 +268,14 @@ class Catalog:
             "score": graded.scores[best],
         }
         return pl.DataFrame(columns)
+
+
+def _result_count(k: int | None, given: Sequence[np.ndarray]) -> int:
+    if k is None:
+        return max(map(len, given), default=_RESULTS)
+    if not isinstance(k, int | np.integer) or k < 1:
+        raise InputError(f"{option('k')} is the number of results, at least 1, not {k!r}.")
+    return k
 
 
 def _text_ids(products: Table, fields: Sequence[str]) -> pl.Series:

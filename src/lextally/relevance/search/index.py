@@ -9,6 +9,7 @@ import os
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import asdict, dataclass, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any, ClassVar
 
@@ -22,6 +23,7 @@ from lextally.io.containers import as_table
 from lextally.io.modelfile import SavedModel, read_model, save_model
 from lextally.io.reading import Reading, read_table
 from lextally.io.safety.guard import holds_model
+from lextally.io.tables.cells import blank_series
 from lextally.io.tables.table import Table
 from lextally.learn.coefficients import linear_scores
 from lextally.learn.latent import latent_axes
@@ -30,7 +32,7 @@ from lextally.relevance.data.collection import product_id_column
 from lextally.relevance.model.constants import Constants
 from lextally.relevance.model.features import Featurizer
 from lextally.relevance.model.pairs import split_columns, split_words, stem_words
-from lextally.relevance.model.segments import are_indices, are_offsets
+from lextally.relevance.model.segments import are_indices, are_offsets, find_keys
 from lextally.relevance.model.spelling import QuerySpeller
 from lextally.relevance.search.dense import ProductVectors
 from lextally.runtime.errors import InputError, option
@@ -171,6 +173,38 @@ class Index:
     def keys_of(self, table: Table) -> np.ndarray:
         """Return the keys of another table's products."""
         return row_hashes([stem_words(self.tokenizer, Tokens.joined(_words(table, self.fields, self.tokenizer)))])
+
+    @cached_property
+    def ids(self) -> pl.Series:
+        """Each product's id. One that is missing or repeated tells no product from another, and is empty."""
+        ids = self.table.labels(self.id_column) if self.id_column else blank_series("id", len(self))
+        return ids.set(ids.is_duplicated() | ids.str.contains("\0", literal=True), "")
+
+    @cached_property
+    def _by_id(self) -> tuple[pl.Series, np.ndarray]:
+        order = self.ids.arg_sort()
+        return self.ids.gather(order), order.to_numpy().astype(np.int64)
+
+    def rows_of(self, ids: pl.Series) -> np.ndarray:
+        """Return the row of the product with each id, or -1."""
+        known, rows = self._by_id
+        places = known.search_sorted(ids).clip(upper_bound=len(known) - 1)
+        return np.where((known.gather(places) == ids) & (ids != ""), rows[places.to_numpy()], -1)
+
+    def locate(self, keys: np.ndarray, ids: pl.Series | None) -> np.ndarray:
+        """Return the row of each judged product, or -1. It is found by its id, or else by the key of its words.
+
+        If most of the products have moved to other ids, the ids merely number the rows, and only the words count.
+        """
+        own = self.keys()
+        distinct, first = np.unique(own, return_index=True)
+        by_words = np.append(first, -1)[find_keys(distinct, keys)]
+        if ids is None:
+            return by_words
+        by_id = self.rows_of(ids)
+        moved = (by_words >= 0) & (by_id >= 0) & (own[by_id] != keys)
+        renumbered = np.count_nonzero(moved) > np.count_nonzero(by_id >= 0) / 2
+        return by_words if renumbered else np.where(by_id >= 0, by_id, by_words)
 
     def info(self) -> dict[str, Any]:
         return {

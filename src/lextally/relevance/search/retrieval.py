@@ -74,22 +74,28 @@ class Retriever:
             for row, text in enumerate(texts)
         ]
 
-    def candidates(self, query: Query, k: int = 0, hidden: np.ndarray | None = None) -> Candidates:
+    def candidates(
+        self, query: Query, k: int = 0, hidden: np.ndarray | None = None, given: np.ndarray | None = None
+    ) -> Candidates:
         """Find and measure a query's candidates, with enough of them for `k` results.
 
         `hidden` marks the judged queries that must not be consulted, because in training a query must not help itself.
+        `given` has the rows that another engine found, which are then the only candidates.
         """
         index, history, constants = self.index, self._history, self.index.terms.constants
         depth = max(constants.depth, k)
         terms, weights = _weighted_terms(index.terms, query)
         bm25, latent = index.terms.bm25(terms, weights), _latent_vector(index, terms, weights)
-        found = [best_rows(bm25, depth), best_rows(index.terms.bm25(*_related_terms(index, latent)), depth // 2)]
-        if index.vectors and query.vector is not None and query.stems:
-            meaning = index.vectors.cosines(query.vector)
-            found.append(best_rows(meaning, depth // 2))
-        if history:
-            similar = history.similar(query, hidden)
-            found.append(similar.best_products(depth // 2))
+        meaning = index.vectors.cosines(query.vector) if index.vectors and query.vector is not None else None
+        similar = history.similar(query, hidden) if history else None
+        if given is None:
+            found = [best_rows(bm25, depth), best_rows(index.terms.bm25(*_related_terms(index, latent)), depth // 2)]
+            if meaning is not None and query.stems:
+                found.append(best_rows(meaning, depth // 2))
+            if similar:
+                found.append(similar.best_products(depth // 2))
+        else:
+            found = [given[best_rows(bm25[given], len(given))], given]
         rows = _first_occurrences(np.concatenate(found))
         if not len(rows):
             return Candidates(rows, 0, bm25[rows], {})
@@ -99,12 +105,12 @@ class Retriever:
         vectors = unit_rows(index.latent.project(tfidf))
         signals = _word_signals(index.terms, query, products, index.terms.main_lengths[rows])
         signals["latent"] = vectors @ unit_rows(latent)
-        if index.vectors and query.vector is not None:
+        if index.vectors and meaning is not None:
             signals["meaning"] = meaning[rows]
             signals["main_meaning"] = index.vectors.main[rows].astype(np.float32) @ query.vector
         first_pass = np.argsort(-SearchRanker(constants.first_pass).scores(signals), kind="stable")
         signals |= _feedback(tfidf, vectors, first_pass[: constants.feedback_hits])
-        if history:
+        if similar:
             signals |= similar.signals(rows, first_pass[: constants.shared_hits])
         return Candidates(rows, len(found[0]), bm25[rows], signals)
 
@@ -262,10 +268,9 @@ class _History:
         self._terms, self._ids = index.terms, {word: at for at, word in enumerate(stems.vocabulary.words)}
         self._stems, idf = stems, self._idf_of(stems.vocabulary.words)
         self._postings = weigh(word_counts(stems), idf, BINARY, "l2").transposed()
-        keys, first = np.unique(index.keys(), return_index=True)
-        found = find_keys(keys, judged.products)
-        stocked = found >= 0
-        indptr, products = running_total(stocked)[judged.offsets], first[found[stocked]].astype(np.int32)
+        rows = index.locate(judged.products, pl.Series(judged.ids) if judged.ids else None)
+        stocked = rows >= 0
+        indptr, products = running_total(stocked)[judged.offsets], rows[stocked].astype(np.int32)
         self._judgements = Matrix(indptr, products, judged.gains[stocked], len(index))
 
     def _idf_of(self, stems: Sequence[str]) -> np.ndarray:

@@ -12,6 +12,7 @@ import numpy as np
 import polars as pl
 
 from lextally.learn.ranking import NDCG_DEPTH, t_interval
+from lextally.relevance.data.collection import matching_id_column
 from lextally.relevance.data.ratings import Ratings
 from lextally.relevance.model.grader import Grader
 from lextally.relevance.model.ranker import JudgedQueries, SearchRanker
@@ -79,21 +80,26 @@ def _judged_queries(ratings: Ratings, index: Index, folds: np.ndarray) -> tuple[
     """Return the judgements by query, and each query's fold. A pair that was judged repeatedly has its mean gain."""
     low, high = ratings.scale.low, ratings.scale.high
     floor = max(low, 0) if high > 0 else low  # As in trec_eval, a negative grade gains no less than 0 does.
+    column = matching_id_column(ratings.table, index.id_column) if index.id_column else None
+    keys = index.keys_of(ratings.table)
+    found = index.locate(keys, ratings.table.labels(column) if column else None)
     rows = pl.DataFrame(
         {
             "query": ratings.table.labels(ratings.columns.query),
-            "product": index.keys_of(ratings.table),
+            "product": np.where(found >= 0, index.keys()[found], keys),  # Its words may have changed since.
+            "id": index.ids.gather(found).set(pl.Series(found < 0), ""),
             "gain": ((ratings.grades - floor) / (high - floor)).clip(0),
             "fold": folds,
         }
     ).filter(~ratings.assumed)
-    pairs = rows.group_by("query", "product").agg(pl.mean("gain"), pl.min("fold")).sort("query", "product")
+    pairs = rows.group_by("query", "product", "id").agg(pl.mean("gain"), pl.min("fold")).sort("query", "product", "id")
     queries = pairs.group_by("query", maintain_order=True).agg(pl.len(), pl.min("fold"))
     judged = JudgedQueries(
         texts=queries["query"].to_list(),
         offsets=running_total(queries["len"].to_numpy()),
         products=pairs["product"].to_numpy(writable=True),
         gains=pairs["gain"].to_numpy().astype(np.float32),
+        ids=pairs["id"].to_list() if index.id_column else None,
     )
     return judged, queries["fold"].to_numpy()
 
@@ -102,8 +108,11 @@ def _examples(
     grader: Grader, index: Index, judged: JudgedQueries, folds: np.ndarray, stacks: list[Stack], seed: int
 ) -> list[RankingExample]:
     """Search the catalogue for each query that has a relevant product in it, as if the query were new."""
-    retriever, keys = Retriever(index, judged), index.keys()
-    findable = np.where(np.isin(judged.products, keys), judged.gains, 0)
+    retriever = Retriever(index, judged)
+    rows = index.locate(judged.products, pl.Series(judged.ids) if judged.ids else None)
+    findable = np.where(rows >= 0, judged.gains, 0)
+    # Products without ids are one product if they have the same words.
+    products = index.locate(index.keys(), index.ids)
     answerable = np.unique(Segments(judged.offsets).rows[findable > 0])
     chosen = np.sort(np.random.default_rng(seed).permutation(answerable)[:_MAX_QUERIES])
     examples = []
@@ -114,7 +123,7 @@ def _examples(
             found = graded_candidates(replace(grader, unseen=stack, seen=None), retriever, texts, hidden=folds == fold)
             for query, graded in zip(queries, found, strict=True):
                 own = slice(judged.offsets[query], judged.offsets[query + 1])
-                gains = _gains(keys[graded.found.rows], judged.products[own], judged.gains[own])
+                gains = _gains(products[graded.found.rows], rows[own], judged.gains[own])
                 examples.append(
                     RankingExample(graded.signals, gains, ideal_dcg(findable[own]), graded.found.bm25, fold)
                 )
@@ -123,10 +132,11 @@ def _examples(
 
 
 def _gains(candidates: np.ndarray, products: np.ndarray, gains: np.ndarray) -> np.ndarray:
-    """Look up each candidate's gain by its key. Products with the same words are one product, and earn it once."""
-    found = find_keys(products, candidates)
+    """Look up each candidate's gain. A product that is a candidate twice earns it once."""
+    order = np.argsort(products)
+    found = find_keys(products[order], candidates)
     first = np.isin(np.arange(len(candidates)), np.unique(candidates, return_index=True)[1])
-    return np.where((found >= 0) & first, gains[found], np.nan)
+    return np.where((found >= 0) & first, gains[order][found], np.nan)
 
 
 def _cross_validate(examples: list[RankingExample], untrained: Mapping[str, float]) -> RankingScore:
