@@ -39,6 +39,11 @@ Words = Annotated[
     typer.Argument(metavar="TEXT...", help="A text; for a model with several columns, one for each, the query first."),
 ]
 ForClass = Annotated[str | None, typer.Option("--class", metavar="LABEL", help="Explain this class's score instead.")]
+TrainingData = Annotated[
+    list[str] | None,
+    opt.INPUT,
+    typer.Option("--data", metavar="TRAIN", help="Also list the most similar rows of this labelled data. Repeatable."),
+]
 
 
 class ModelCommands(Protocol):
@@ -46,7 +51,7 @@ class ModelCommands(Protocol):
 
     commands: typer.Typer  # These are the commands that only this kind has.
     train: typer.Typer  # This holds its subcommand of `train`.
-    SHARED_OPTIONS: frozenset[str]  # It takes these options of `evaluate` and `predict`. Any other is refused.
+    SHARED_OPTIONS: frozenset[str]  # It takes these options of the commands below. Any other is refused.
 
     def evaluate(
         self, model: Model, data: str, reading: "Reading", columns: opt.ColumnOptions, memory: str | None
@@ -58,7 +63,7 @@ class ModelCommands(Protocol):
         self, model: Model, chunks: "Chunks", columns: opt.ColumnOptions, answers: opt.AnswerOptions
     ) -> Predictor: ...
 
-    def explain(self, model: Model, texts: list[str], **options: str) -> Result: ...
+    def explain(self, model: Model, texts: list[str], **options: Any) -> Result: ...
 
     def show_explanation(self, result: Result) -> None: ...
 
@@ -80,7 +85,7 @@ def evaluate(
     model: opt.ModelFile,
     data: opt.Data,
     report: opt.Report = None,
-    columns: Annotated[opt.LabelledColumnOptions, Only("text", "label", "query", "grade")],
+    columns: Annotated[opt.LabelledColumnOptions, Only("text", "label", "embedding", "query", "grade")],
     reading: opt.ReadingOptions,
     running: opt.LocalRunning,
     as_json: opt.Json = False,
@@ -103,7 +108,7 @@ def predict(
     data: opt.Data,
     output: Output = None,
     answers: opt.AnswerOptions,
-    columns: Annotated[opt.ColumnOptions, Only("text", "query")],
+    columns: Annotated[opt.ColumnOptions, Only("text", "embedding", "query")],
     reading: opt.ReadingOptions,
     running: opt.RunningOptions,
     as_json: opt.Json = False,
@@ -127,16 +132,32 @@ def predict(
 
 
 @command(commands)
-def explain(model: opt.ModelFile, texts: Words = None, label: ForClass = None, as_json: opt.Json = False) -> None:
+def explain(
+    *,
+    model: opt.ModelFile,
+    texts: Words = None,
+    for_class: ForClass = None,
+    data: TrainingData = None,
+    columns: Annotated[opt.LabelledColumnOptions, Only("text", "label")],
+    reading: opt.ReadingOptions,
+    as_json: opt.Json = False,
+) -> None:
     """Say why a model answers as it does. Given no text, list each class's strongest words.
 
     Example: lextally explain tickets.lxt "I was charged twice"
     """
     opened = open_model(model)
     job = commands_of(opened.kind)
-    if label is not None and "label" not in job.SHARED_OPTIONS:
-        raise InputError(f"--class does not apply to a {opened.kind} model. Leave it out.")
-    options = {} if label is None else {"label": label}
+    if (for_class is not None or data) and "label" not in job.SHARED_OPTIONS:
+        raise InputError(f"{'--data' if data else '--class'} does not apply to a {opened.kind} model. Leave it out.")
+    options: dict[str, Any] = {} if for_class is None else {"label": for_class}
+    if data:
+        from lextally.io.reading import read_table
+
+        options |= {"data": read_table(data, reading.sampling()), "columns": columns}
+    else:
+        for group in (columns, reading):
+            refuse_others(group, (), "`explain` without --data")
     emit(job.explain(opened, texts or [], **options), as_json, job.show_explanation)
 
 
