@@ -20,6 +20,8 @@ Each test trains on several small, seeded draws of public data, and scores each 
 | `predict` | Familiarity | `test_familiarity` |
 | `evaluate`, `compare` | Accuracy and its interval | `test_test_rows` |
 | `compare` | McNemar's p-value | `test_equal_models_seldom_differ` |
+| `compare` | The interval of the difference, and the gate | test_gate.py |
+| `train` | What `--macro-f1` would give | test_missed_classes.py |
 | `tune` | The winner's score and its interval | `test_the_winner_of_a_grid` |
 | `label` | The estimate and its interval | `test_the_labellers_estimate` |
 
