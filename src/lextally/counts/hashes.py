@@ -38,8 +38,8 @@ def _hash_in(
         hashes[row] = _avalanche(state)
 
 
-_BYTE_HASHES = np.arange(256, dtype=np.uint64) * np.uint64(0xD6E8FEB86659FD93)
-_BYTE_MATTERS = _BYTE_HASHES > 0
+BYTE_HASHES = np.arange(256, dtype=np.uint64) * np.uint64(0xD6E8FEB86659FD93)
+_BYTE_MATTERS = BYTE_HASHES > 0
 _word_hashes = WeakKeyDictionary[Vocabulary, np.ndarray]()
 
 
@@ -47,7 +47,7 @@ def word_hashes(vocabulary: Vocabulary) -> np.ndarray:
     """Hash each word's spelling to a uint64. The array is shared among callers."""
     if vocabulary not in _word_hashes:
         hashes = np.zeros(len(vocabulary), np.uint64)
-        _hash_in(vocabulary.data.astype(np.int32), vocabulary.bounds, _BYTE_HASHES, _BYTE_MATTERS, hashes)
+        _hash_in(vocabulary.data.astype(np.int32), vocabulary.bounds, BYTE_HASHES, _BYTE_MATTERS, hashes)
         _word_hashes[vocabulary] = hashes
     return _word_hashes[vocabulary]
 

@@ -16,10 +16,10 @@ Scanned = tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]
 SPARE_BYTES = 64  # The text and its marks are read this many bytes at a time, so they end in spare room.
 
 # A letter joins the letters beside it; a symbol stands alone; an accent is attached to whatever it follows.
-_SPACE, _ALONE, _LETTER, _ATTACHED, _INNER, _SUFFIX, _END, _UNKNOWN = range(8)
+SPACE, ALONE, LETTER, ATTACHED, INNER, SUFFIX, _END, _UNKNOWN = range(8)
 # An emoji is attached to a joiner before it, a skin tone or tag to any symbol, and a flag's second half to its first.
-_EMOJI, _MODIFIER, _HALF_FLAG = range(8, 11)
-_HEBREW_QUOTE = 11  # This quote joins two Hebrew letters, as an inner mark joins any two.
+EMOJI, MODIFIER, HALF_FLAG = range(8, 11)
+HEBREW_QUOTE = 11  # This quote joins two Hebrew letters, as an inner mark joins any two.
 
 # Links are swapped for these characters before scanning. Unicode reserves them for such internal use.
 LINK_MARKS = {"\ufdd0": "<url>", "\ufdd1": "<email>", "\ufdd2": "<hashtag>", "\ufdd3": "<mention>"}
@@ -30,57 +30,57 @@ _JOINERS = "\u00ad\u200c\u200d\u2060" + "ะาำະາຳ"
 # Unicode's word rules (UAX 29) keep these marks inside a word, besides the apostrophe. Full stops and colons are
 # left out, as people often put no space after them.
 _WORD_MARKS = {
-    **dict.fromkeys("\u00b7\u0387\u2027\u2018\uff07\u055f\u05f4", _INNER),  # Catalan's middle dot is one of these.
+    **dict.fromkeys("\u00b7\u0387\u2027\u2018\uff07\u055f\u05f4", INNER),  # Catalan's middle dot is one of these.
     # These are Armenian's marks and Hebrew's geresh.
-    **dict.fromkeys("\u055a\u055b\u055c\u055e\u058a\u05f3", _ATTACHED),
-    '"': _HEBREW_QUOTE,
+    **dict.fromkeys("\u055a\u055b\u055c\u055e\u058a\u05f3", ATTACHED),
+    '"': HEBREW_QUOTE,
 }
 
 
-def _words(character: str, symbol: int = _SPACE) -> int:
+def _words(character: str, symbol: int = SPACE) -> int:
     category = unicodedata.category(character)
     if category[0] == "M" or character in _JOINERS:
-        return _ATTACHED
+        return ATTACHED
     if character.isalnum() or character == "_":
         # In a script without spaces each letter is a token, so that n-grams of tokens find the words.
-        return _ALONE if is_unspaced(character) else _LETTER
+        return ALONE if is_unspaced(character) else LETTER
     if character in LINK_MARKS:
-        return _ALONE
+        return ALONE
     if character in "'’":
-        return _INNER
+        return INNER
     if character in "+#":
-        return _SUFFIX
-    return _SPACE if category[0] == "Z" or category in ("Cc", "Cf") else symbol
+        return SUFFIX
+    return SPACE if category[0] == "Z" or category in ("Cc", "Cf") else symbol
 
 
 def _words_and_emoji(character: str) -> int:
     if "\U0001f1e6" <= character <= "\U0001f1ff":
-        return _HALF_FLAG
+        return HALF_FLAG
     if "\U0001f3fb" <= character <= "\U0001f3ff" or "\U000e0020" <= character <= "\U000e007f":
-        return _MODIFIER
-    kind = _words(character, _ALONE)
+        return MODIFIER
+    kind = _words(character, ALONE)
     is_pictograph = "\u2190" <= character <= "\u2bff" or "\U0001f000" <= character <= "\U0001faff"
-    return _EMOJI if kind == _ALONE and is_pictograph else kind
+    return EMOJI if kind == ALONE and is_pictograph else kind
 
 
 def _whitespace(character: str) -> int:
     if character in LINK_MARKS:
-        return _ALONE
-    return _SPACE if character.isspace() or character < " " else _LETTER
+        return ALONE
+    return SPACE if character.isspace() or character < " " else LETTER
 
 
-_RULES: dict[str, Callable[[str], int]] = {
+RULES: dict[str, Callable[[str], int]] = {
     "words": lambda character: _WORD_MARKS.get(character) or _words(character),
     "words and punctuation": lambda character: _WORD_MARKS.get(character) or _words_and_emoji(character),
     # Saved models keep the rules of their tokeniser's version.
     "words 1": _words,
     "words 2": _words,
-    "words and punctuation 1": lambda character: _words(character, _ALONE),
+    "words and punctuation 1": lambda character: _words(character, ALONE),
     "words and punctuation 2": _words_and_emoji,
     "whitespace": _whitespace,
-    "sklearn": lambda character: _LETTER if character.isalnum() or character == "_" else _SPACE,
-    "sklearn whitespace": lambda character: _SPACE if character.isspace() else _LETTER,
-    "characters": lambda character: _ALONE,
+    "sklearn": lambda character: LETTER if character.isalnum() or character == "_" else SPACE,
+    "sklearn whitespace": lambda character: SPACE if character.isspace() else LETTER,
+    "characters": lambda character: ALONE,
 }
 
 
@@ -100,36 +100,36 @@ def _mark_character(text: np.ndarray, at: int, kinds: np.ndarray, marks: np.ndar
     """Mark the bytes of a character that needs a closer look. Return its code point if its kind is unknown, else 0."""
     point, width = _decode(text, at)
     kind = kinds[point]
-    previous = marks[at - 1] if at else _SPACE
-    after_symbol = (previous == _ALONE) | (previous == _ATTACHED)  # `in` would be slow to compile.
+    previous = marks[at - 1] if at else SPACE
+    after_symbol = (previous == ALONE) | (previous == ATTACHED)  # `in` would be slow to compile.
     if kind == _UNKNOWN:
         return point
-    if kind == _ATTACHED:
-        kind = _LETTER if previous == _LETTER else _ATTACHED if after_symbol else _SPACE
-    elif kind == _EMOJI:
-        after_joiner = previous == _ATTACHED and text[at - 3] == 0xE2 and text[at - 2] == 0x80 and text[at - 1] == 0x8D
-        kind = _ATTACHED if after_joiner else _ALONE
-    elif kind == _MODIFIER:
-        kind = _ATTACHED if after_symbol else _ALONE
-    elif kind == _HALF_FLAG:
-        second = at >= 4 and marks[at - 4] == _ALONE and text[at - 4] == 0xF0 and text[at - 2] == 0x87
-        kind = _ATTACHED if second and text[at - 3] == 0x9F else _ALONE
-    elif kind == _HEBREW_QUOTE:
+    if kind == ATTACHED:
+        kind = LETTER if previous == LETTER else ATTACHED if after_symbol else SPACE
+    elif kind == EMOJI:
+        after_joiner = previous == ATTACHED and text[at - 3] == 0xE2 and text[at - 2] == 0x80 and text[at - 1] == 0x8D
+        kind = ATTACHED if after_joiner else ALONE
+    elif kind == MODIFIER:
+        kind = ATTACHED if after_symbol else ALONE
+    elif kind == HALF_FLAG:
+        second = at >= 4 and marks[at - 4] == ALONE and text[at - 4] == 0xF0 and text[at - 2] == 0x87
+        kind = ATTACHED if second and text[at - 3] == 0x9F else ALONE
+    elif kind == HEBREW_QUOTE:
         in_hebrew = at >= 2 and text[at - 2] == 0xD7 and text[at + 1] == 0xD7 and 0x90 <= text[at + 2] <= 0xB2
-        kind = _LETTER if in_hebrew and previous == _LETTER else kinds[33]
-    elif (kind == _INNER) | (kind == _SUFFIX):
+        kind = LETTER if in_hebrew and previous == LETTER else kinds[33]
+    elif (kind == INNER) | (kind == SUFFIX):
         doubled = point == 43 and text[at + 1] == 43
         after, _ = _decode(text, at + width + doubled)
         if kinds[after] == _UNKNOWN:
             return after
         # The sign stays in I'm, C++, C# and A+, but not in 5+ or a+b.
-        followed = kinds[after] == _LETTER
-        inner = followed if kind == _INNER else (doubled or not followed) and text[at - 1] > 57
-        kind = _LETTER if inner and previous == _LETTER else kinds[33]
-        width += doubled and kind == _LETTER
+        followed = kinds[after] == LETTER
+        inner = followed if kind == INNER else (doubled or not followed) and text[at - 1] > 57
+        kind = LETTER if inner and previous == LETTER else kinds[33]
+        width += doubled and kind == LETTER
     marks[at] = kind
     for following in range(at + 1, at + width):
-        marks[following] = _ATTACHED if kind == _ALONE else kind
+        marks[following] = ATTACHED if kind == ALONE else kind
     return 0
 
 
@@ -164,16 +164,16 @@ def scan_block(
             at = base + trailing_zeros(pending)
             pending &= pending - 1
             lead = np.uint64(text[np.uint64(at)]) ^ np.uint64(0xC0)
-            if lead < 32 and kinds[lead << np.uint64(6) | text[np.uint64(at + 1)] & np.uint64(63)] == _LETTER:
+            if lead < 32 and kinds[lead << np.uint64(6) | text[np.uint64(at + 1)] & np.uint64(63)] == LETTER:
                 # This covers most of Cyrillic, Greek and Arabic.
-                marks[np.uint64(at)] = marks[np.uint64(at + 1)] = _LETTER
+                marks[np.uint64(at)] = marks[np.uint64(at + 1)] = LETTER
                 pending &= pending - 1
             elif marks[at] == _UNKNOWN:
                 unknown = _mark_character(text, at, kinds, marks)
                 if unknown:
                     return -1, unknown
-        letters, alone = equal_bytes(marks, base, _LETTER), equal_bytes(marks, base, _ALONE)
-        inside = letters | alone | equal_bytes(marks, base, _ATTACHED)
+        letters, alone = equal_bytes(marks, base, LETTER), equal_bytes(marks, base, ALONE)
+        inside = letters | alone | equal_bytes(marks, base, ATTACHED)
         opens = alone | letters & ~(letters << 1 | after_letter)
         closes = (inside << 1 | after_token) & (~inside | opens)
         after_letter, after_token = letters >> 63 & 1, inside >> 63 & 1
@@ -199,7 +199,7 @@ def scan_block(
 
 class Scanner:
     def __init__(self, rule: str) -> None:
-        self._kind_of = _RULES[rule]
+        self._kind_of = RULES[rule]
         self.kinds = np.full(0x110000, _UNKNOWN, np.uint8)
         self.kinds[:128] = [_END, *(self._kind_of(chr(point)) for point in range(1, 128))]
 
@@ -234,6 +234,6 @@ scanner = cache(Scanner)
 @cache
 def unsplit_kinds() -> np.ndarray:
     """Give the kinds under which each document is one token."""
-    kinds = np.full(0x110000, _LETTER, np.uint8)
+    kinds = np.full(0x110000, LETTER, np.uint8)
     kinds[0] = _END
     return kinds

@@ -106,7 +106,7 @@ class Tokenizer:
 
     def fold_case(self, text: str) -> str:
         """Put a text in small letters, as the step "case" does."""
-        return words.fold_case(words.lower_dotless_i(text) if self._has_dotless_i else text)
+        return words.fold_case(words.lower_dotless_i(text) if self.has_dotless_i else text)
 
     def __call__(self, texts: Texts) -> Tokens:
         rows = len(texts)
@@ -127,12 +127,12 @@ class Tokenizer:
             from lextally.text.identifiers import mask_identifiers
 
             tokens = mask_identifiers(tokens)
-        return self.clean_words(tokens) if self._cleans_words else tokens
+        return self.clean_words(tokens) if self.cleans_words else tokens
 
     def scannable(self, text: str) -> tuple[bytes, bool, np.ndarray]:
         """Give the first arguments of `scan_block`, for a kernel to find one text's finished tokens."""
         if self._only_scans and text.isascii():
-            return f"{text}\0".encode(), self._lower, scanner(self._scan_rule).kinds
+            return f"{text}\0".encode(), self._lower, scanner(self.scan_rule).kinds
         return _joined(self([text]).document(0)), False, unsplit_kinds()
 
     def _scan_blocks(self, texts: Texts, span: slice, rows: int) -> Tokens:
@@ -152,7 +152,7 @@ class Tokenizer:
 
     def _scan(self, texts: Texts) -> Scanned:
         try:
-            return scanner(self._scan_rule)(self.encode(texts), len(texts), self._lower)
+            return scanner(self.scan_rule)(self.encode(texts), len(texts), self._lower)
         except StrayNulError:
             return self._scan([(text or "").replace("\0", "\x01") for text in texts])
 
@@ -170,7 +170,7 @@ class Tokenizer:
             block = markup.mark_links(block, self._links)
         if "dashes" in self.steps:
             block = markup.mark_dashes(block)
-        if self._lower and self._has_dotless_i:
+        if self._lower and self.has_dotless_i:
             block = words.lower_dotless_i(block.decode()).encode()
         if self._lower and self._as_sklearn and not block.isascii():
             block = block.decode().lower().encode()
@@ -227,7 +227,7 @@ class Tokenizer:
     @property
     def _lower_word(self) -> Callable[[str], str]:
         """Give the lower-casing by which a token is matched with a list, whether or not the step "case" has run."""
-        return self.fold_case if self._has_dotless_i else str.lower
+        return self.fold_case if self.has_dotless_i else str.lower
 
     @cached_property
     def _dropped(self) -> frozenset[str]:
@@ -235,18 +235,18 @@ class Tokenizer:
         return frozenset().union(*(listed for step, listed in lists.items() if step in self.steps))
 
     @cached_property
-    def _scan_rule(self) -> str:
+    def scan_rule(self) -> str:
         if self.rule != "words":
             return self.rule
         rule = "words and punctuation" if "punctuation" not in self.steps or self.replacements else "words"
         return rule if self.version >= VERSION else f"{rule} {self.version}"
 
     @cached_property
-    def _has_dotless_i(self) -> bool:
+    def has_dotless_i(self) -> bool:
         return self.version > 1 and self.language in words.DOTLESS_I_LANGUAGES
 
     @cached_property
-    def _cleans_words(self) -> bool:
+    def cleans_words(self) -> bool:
         done = {*TOKENISING_STEPS, *(["punctuation"] if self.rule in ("words", "sklearn") else [])}
         return bool(self.replacements) or not done.issuperset(self.steps)
 
@@ -254,7 +254,7 @@ class Tokenizer:
     def _only_scans(self) -> bool:
         """Tell whether scanning does all the work on ASCII."""
         other_steps = set(self.steps) - {"case", "punctuation"}
-        return not (other_steps or self._cleans_words or self._as_sklearn or self._has_dotless_i)
+        return not (other_steps or self.cleans_words or self._as_sklearn or self.has_dotless_i)
 
     @cached_property
     def _links(self) -> tuple[str, ...]:

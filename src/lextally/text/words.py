@@ -9,18 +9,19 @@ from lextally.runtime.errors import InputError, import_extra
 from lextally.text.scanning import LINK_MARKS
 
 _WIDE_AND_LIGATED = [*range(0xFF01, 0xFF5F), *range(0xFB00, 0xFB07)]
-_PLAIN = {"’": "'", "ʼ": "'", "\u00ad": "", "\u2060": "", "\ufe0f": "", **LINK_MARKS} | {
+PLAIN = {"’": "'", "ʼ": "'", "\u00ad": "", "\u2060": "", "\ufe0f": "", **LINK_MARKS} | {
     chr(point): unicodedata.normalize("NFKC", chr(point)) for point in _WIDE_AND_LIGATED
 }
-_NOT_PLAIN = re.compile(f"[{''.join(_PLAIN)}]")
+_NOT_PLAIN = re.compile(f"[{''.join(PLAIN)}]")
 _LAST_JOINERS = re.compile("(?<![\u200c\u200d])[\u200c\u200d]++(?![^\0])")
 # Unicode sorts the marks on a letter in quadratic time, so an absurd pile of them is truncated.
-_PILE = re.compile(r"([^\0-\x7f\w]{200})[^\0-\x7f\w]+")
+LONGEST_PILE = 200
+_PILE = re.compile(rf"([^\0-\x7f\w]{{{LONGEST_PILE}}})[^\0-\x7f\w]+")
 
 
 def normalise(words: str, lower: bool) -> str:
     """Choose one of the ways in which Unicode can write a word, or several words with NULs between them."""
-    words = _NOT_PLAIN.sub(lambda match: _PLAIN[match[0]], _PILE.sub(r"\1", words))
+    words = _NOT_PLAIN.sub(lambda match: PLAIN[match[0]], _PILE.sub(r"\1", words))
     if "\u200c" in words or "\u200d" in words:
         words = _LAST_JOINERS.sub("", words)
     return fold_case(words) if lower else unicodedata.normalize("NFC", words)

@@ -79,6 +79,7 @@ MODEL = Document("the model", (".lxt",), rb'.{8}\{"__metadata__":\{"lextally"', 
 INDEX = Document("the index", (".lxi",), MODEL.start + rb':"\d+ \w{8} \{\\"kind\\":\\"index\\"', any_suffix=True)
 REPORT = Document("the report", (".html", ".htm"), rb"(?i)<!doctype html>")
 ARPA = Document("the n-grams", (".arpa", ".lm"), rb"\s*\\data\\", compressible=True)
+ONNX = Document("the graph", (".onnx",), rb"\x08.\x12\x08lextally")
 
 
 def holds_model(path: str | Path) -> bool:
