@@ -1,4 +1,4 @@
-"""The README and the docs: their commands and code run, their links lead somewhere, and the reference is whole."""
+"""The README and the docs: examples run and print what is shown, links lead somewhere, and the reference is whole."""
 
 import re
 import shlex
@@ -24,13 +24,46 @@ def commands(group=None, prefix=""):
         yield from commands(command, f"{name} ") if hasattr(command, "commands") else [(prefix + name, command)]
 
 
+def masked(text):
+    """Hide what may move a little between runs: the figures, and the spacing that lines them up."""
+    return " ".join(re.sub(r"[-+]?\d+([.,]\d+)*", "0", text).split())
+
+
+def lines_not_printed(shown, printed):
+    """Find the lines shown that were not printed. `...` stands for lines, or for a part of one."""
+    printed = masked(printed)
+    return [line for line in shown.splitlines() if any(masked(part) not in printed for part in line.split("..."))]
+
+
+def check_session(block, cli):
+    """Run a `console` block. A command must succeed, unless it shows an error or ends with `# exits 1`."""
+    for command, shown in re.findall(r"^\$ (.*)\n((?:(?!\$ ).*\n)*)", block.replace("\\\n", " "), re.MULTILINE):
+        program, *arguments = shlex.split(command, comments=True)
+        if program == "lextally":
+            code = 2 if re.search("^Error: ", shown, re.MULTILINE) else int(command.endswith("# exits 1"))
+            outcome = cli(*arguments, code=code)
+            printed = outcome.out + outcome.err
+        else:
+            assert program in ("cat", "head"), f"Only an `sh` block may show a command that is not run: {command}"
+            printed = subprocess.check_output([program, *arguments], text=True)
+        assert not lines_not_printed(shown, printed), f"`{command}` printed:\n{printed}"
+
+
+def test_shown_output_may_differ_in_its_figures_but_not_in_its_words():
+    printed = "Read 1,204 rows.\nAccuracy   91.5% on held-out rows\n"
+    assert lines_not_printed("Read 980 rows.\n...\nAccuracy 100.0% ... rows", printed) == []
+    assert lines_not_printed("Read 1,204 lines.\nRecall ... rows", printed) == ["Read 1,204 lines.", "Recall ... rows"]
+
+
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_a_pages_commands_and_code_run(page, cli, tmp_path, monkeypatch):
     shutil.copytree(FOLDER, tmp_path, dirs_exist_ok=True, ignore=shutil.ignore_patterns("_*"))
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr("uvicorn.Server.run", lambda *arguments, **options: None)  # `serve` does all but wait.
     names = {}
-    for language, block in re.findall(r"^```(sh|python)\n(.*?)^```", page.read_text(), re.MULTILINE | re.DOTALL):
+    for language, block in re.findall(r"^```(\w+)\n(.*?)^```", page.read_text(), re.MULTILINE | re.DOTALL):
+        if language == "console":
+            check_session(block, cli)
         if language == "python":
             exec(compile(block, page.name, "exec"), names)
         for line in block.replace("\\\n", " ").splitlines():
