@@ -58,3 +58,10 @@ def test_an_undone_answer_returns_to_its_own_page(session):
     following = session.question("ann")
     session.undo(change, "ann")
     assert (session.question("bo"), session.question("ann")) == (following, first)
+
+
+def test_a_row_that_is_given_up_during_a_retraining_is_not_dropped(session, monkeypatch):
+    first, restore = session.question("gone"), ActiveLearner.restore
+    monkeypatch.setattr(ActiveLearner, "restore", lambda *arguments: session.leave("gone") or restore(*arguments))
+    session.retrain()
+    assert session.question("here") == first

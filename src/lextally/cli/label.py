@@ -162,7 +162,7 @@ def _show_progress(result: Marked) -> None:
         )
         if gain := held_out["gain"]:
             points, low, high = (round(100 * share) for share in (gain["score"], *gain["interval"]))
-            say(f"The last {gain['answers']} answers changed it by {points:+} points ({low:+} to {high:+}).")
+            say(f"The last {gain['answers']} answers changed it by {points:+} point{'s' * (abs(points) != 1)} ({low:+} to {high:+}).")
     elif result.answers_needed and result.marked:
         say(f"An estimate of accuracy needs about {counted(result.answers_needed, 'more answer', 'more answers')}.")
     if few := result.counts.few_examples:

@@ -212,7 +212,7 @@ class Session:
         fresh = self._questions(rows) if rows else []
         drawn = _newly_drawn(self._labeller, asked)
         with self._lock:
-            self._dealer.refill(fresh)
+            self._dealer.refill(fresh, on_show)
             self._exhausted = not rows
             if drawn := [row for row in drawn if self.sheet[row].label == labels[row]]:
                 self._record({row: self.sheet[row]._replace(asked=RANDOM) for row in drawn})

@@ -58,7 +58,10 @@ class Dealer:
     def on_show(self) -> list[int]:
         return [question.row for question in self._held.values() if self._is_open(question.row)]
 
-    def refill(self, questions: list[QueuedQuestion]) -> None:
-        """Replace the queue, leaving out the rows that were dealt or answered while these were being chosen."""
-        shown = set(self.on_show())
-        self.queue = [each for each in questions if each.row not in shown and self._is_open(each.row)]
+    def refill(self, questions: list[QueuedQuestion], passed_over: list[int]) -> None:
+        """Replace the queue with these questions, which were chosen while the rows `passed_over` were on show.
+
+        Since then, other rows may have been dealt or answered, and some of those may have been given up.
+        """
+        shown, returned = set(self.on_show()), [each for each in self.queue if each.row in passed_over]
+        self.queue = [each for each in returned + questions if each.row not in shown and self._is_open(each.row)]

@@ -22,7 +22,8 @@ export function showProgress(reply) {
   showChart(estimates);
   showFew(Object.entries(counts.few_examples).sort((a, b) => a[1] - b[1]));
   const people = Object.entries(counts.people).map(([name, answers]) => `${name} ${number(answers)}`);
-  write(".people", [reply.pages > 1 && `${reply.pages} pages are open, each with its own texts.`, people.length && `Labelled by: ${people.join(", ")}.`].filter(Boolean).join(" "));
+  write(".people", people.length ? `Labelled by: ${people.join(", ")}.` : "");
+  write(".pages", reply.pages > 1 ? `${reply.pages} pages are open, each with its own texts.` : "");
   write(".none", counts.none_of_these ? `None of these: ${counted(counts.none_of_these, "text")}.` : "");
   report(find(".sheet"), problem && new Error(problem));
   find(".rename").disabled = !classes.length;
@@ -51,7 +52,8 @@ function showEstimate(reply) {
 
 function describeGain({ answers, score, interval: [low, high] }) {
   const verdict = low > 0 ? "More answers still help." : high < 0.02 ? "It has levelled off." : "That may be chance.";
-  return `The last ${answers} answers: ${points(score)} points (likely ${points(low)} to ${points(high)}). ${verdict}`;
+  const unit = Math.abs(Math.round(100 * score)) === 1 ? "point" : "points";
+  return `The last ${answers} answers changed it by ${points(score)} ${unit} (likely ${points(low)} to ${points(high)}). ${verdict}`;
 }
 
 function showChart(estimates) {
@@ -65,7 +67,7 @@ function showChart(estimates) {
 }
 
 function showFew(few) {
-  const named = few.slice(0, FEW_NAMED).map(([name, rows]) => `${name} (${rows})`).join(", ");
+  const named = few.slice(0, FEW_NAMED).map(([name, rows]) => `${name}\u00a0(${rows})`).join(", ");
   const more = few.length > FEW_NAMED ? ` and ${number(few.length - FEW_NAMED)} more` : "";
   write(".few", few.length ? `Fewer than ${document.body.dataset.few} examples: ${named}${more}.` : "");
 }
