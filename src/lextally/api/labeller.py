@@ -1,8 +1,6 @@
 """The library's labeller, which adds a review list and a scikit-learn estimator to the active learner."""
 
-from collections.abc import Iterable
 from dataclasses import replace
-from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import polars as pl
@@ -23,31 +21,6 @@ if TYPE_CHECKING:
 
 class Labeller(labeller.ActiveLearner):
     __doc__ = labeller.ActiveLearner.__doc__
-
-    @cached_property
-    def _names(self) -> dict[int, str | None]:
-        return {}
-
-    @property
-    def by(self) -> list[str | None]:
-        """The name of the person who gave each row its label, or None."""
-        return [self._names.get(row) if row in self._labels else None for row in range(len(self.texts))]
-
-    def answer(self, rows: Iterable[int], labels: Iterable[Any], *, by: str | None = None) -> None:
-        """Give rows their labels, or change them. After an error, nothing has changed.
-
-        Parameters
-        ----------
-        rows : iterable of int
-            Row numbers, from 0.
-        labels : iterable
-            A label for each row, or with `label_separator` a list of them. None takes an answer back.
-        by : str, default=None
-            The name of the person who answers.
-        """
-        rows = list(rows) if isinstance(rows, Iterable) else rows
-        super().answer(rows, labels)
-        self._names.update(dict.fromkeys(map(int, rows), by))
 
     def review(
         self, label: Any = None, search: str = "", order: str = "newest", *, skipped: bool = False
@@ -98,7 +71,7 @@ class Labeller(labeller.ActiveLearner):
                 log.put(row, Answer(asked=SKIPPED))
         for row in self._labels:
             names = map(cell_text, labels[row] if self.label_separator else [labels[row]])
-            log.put(row, Answer(cell_of(names, self.label_separator), by=self._names.get(row) or ""))
+            log.put(row, Answer(cell_of(names, self.label_separator), by=self._by.get(row) or ""))
         return log
 
     def model(self, *, distil: bool = False) -> "Classifier":

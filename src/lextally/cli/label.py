@@ -162,7 +162,8 @@ def _show_progress(result: Marked) -> None:
         )
         if gain := held_out["gain"]:
             points, low, high = (round(100 * share) for share in (gain["score"], *gain["interval"]))
-            say(f"The last {gain['answers']} answers changed it by {points:+} point{'s' * (abs(points) != 1)} ({low:+} to {high:+}).")
+            unit = "point" if abs(points) == 1 else "points"
+            say(f"The last {gain['answers']} answers changed it by {points:+} {unit} ({low:+} to {high:+}).")
     elif result.answers_needed and result.marked:
         say(f"An estimate of accuracy needs about {counted(result.answers_needed, 'more answer', 'more answers')}.")
     if few := result.counts.few_examples:

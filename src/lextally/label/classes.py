@@ -8,9 +8,13 @@ from typing import Any
 
 from lextally.io.reading import Reading, read_table
 from lextally.io.tables.cells import cell_text
+from lextally.label.sheet.answers import cell_of, names_in
 from lextally.runtime.errors import InputError
 
 Classes = str | PathLike[str] | Mapping[Any, str | None] | Iterable[Any] | None
+
+SEVERAL = (list, tuple, set)
+NONE_OF_THESE = None  # This stands for the answer that no class applies, which spreads as one more class.
 
 _NAME_HEADINGS = ("class", "classes", "label", "labels", "name", "category", "intent")
 _DESCRIPTION_HEADINGS = ("description", "definition", "meaning")
@@ -58,11 +62,22 @@ def as_classes(classes: Classes) -> dict[Any, str]:
 
 def as_label(value: Any) -> Any:
     """Return a class as a plain Python value, in the type that the user gave it."""
-    if isinstance(value, list | tuple | set) or not cell_text(value).strip():
+    if isinstance(value, SEVERAL) or not cell_text(value).strip():
         raise InputError(f"A class needs one name, and {value!r} is not one.")
     if isinstance(value, str):
         return unicodedata.normalize("NFC", value.strip())  # Labels are read from a table in this form.
     return value.item() if hasattr(value, "item") else value
+
+
+def as_labels(answer: Any, separator: str | None) -> tuple[Any, ...]:
+    """Return the classes in an answer. With a separator, it may be a list, or several names joined."""
+    if not separator:
+        return (as_label(answer),)
+    if isinstance(answer, str):
+        answer = names_in(as_label(answer), separator)
+    names = tuple(dict.fromkeys(map(as_label, answer if isinstance(answer, SEVERAL) else [answer])))
+    cell_of(map(cell_text, names), separator)  # This refuses a name that holds the separator.
+    return names or (NONE_OF_THESE,)
 
 
 def class_text(name: Any, description: str) -> str:

@@ -46,12 +46,12 @@ def rank_suspects(texts: pl.Series, answers: Mapping[int, Answer], separator: st
     checked, likeliest = rows[verdicts.rows].tolist(), classes[verdicts.best].tolist()
     # A row that has its likeliest class is no suspect, however rare its other labels are.
     agrees = [name in labels[at] for at, name in zip(verdicts.rows.tolist(), likeliest, strict=True)]
-    return {checked[at]: likeliest[at] for at in np.lexsort((verdicts.fit, agrees)).tolist()}
+    return {checked[at]: likeliest[at] for at in np.lexsort((verdicts.fit, np.array(agrees))).tolist()}
 
 
 def find_rows(
     texts: pl.Series,
-    answers: Mapping[int, Answer],
+    answers: dict[int, Answer],
     separator: str | None,
     *,
     label: str | None = None,

@@ -25,13 +25,13 @@ from lextally.counts.copies import find_copies
 from lextally.counts.hashes import row_hashes
 from lextally.io.columns.embeddings import given_vectors
 from lextally.io.containers import as_texts
-from lextally.io.tables.cells import cell_text, text_series
+from lextally.io.tables.cells import text_series
 from lextally.label.choosing.asking import ONE_RANDOM_IN, choose, still_covering
 from lextally.label.choosing.estimating import cross_validate
-from lextally.label.classes import Classes, as_classes, as_label, class_text
+from lextally.label.classes import NONE_OF_THESE, SEVERAL, Classes, as_classes, as_labels, class_text
 from lextally.label.pool.graph import PoolGraph
 from lextally.label.pool.spreading import Known, margins, spread
-from lextally.label.sheet.answers import cell_of, checked_separator, names_in
+from lextally.label.sheet.answers import checked_separator
 from lextally.learn.embedding import Source, open_embedding
 from lextally.learn.embedding_cache import CachedEmbedding
 from lextally.learn.folds import Validation
@@ -41,8 +41,6 @@ from lextally.text.tokenizer import Tokenizer
 _LEAST_TO_ESTIMATE = 10
 _LATEST_ANSWERS = 100
 _FEW_OF_A_CLASS = 2
-_SEVERAL = (list, tuple, set)
-_NONE_OF_THESE = None  # This stands for the answer that no class applies, which spreads as one more class.
 
 
 class ActiveLearner:
@@ -116,20 +114,20 @@ class ActiveLearner:
     @property
     def classes(self) -> list[Any]:
         """The classes: those named in advance, and then the others in the order of their first row."""
-        return [name for name in self._codes() if name is not _NONE_OF_THESE]
+        return [name for name in self._codes() if name is not NONE_OF_THESE]
 
     def _codes(self) -> dict[Any, int]:
         """Number the classes. "None of these" comes last, once it has been given."""
         names = dict.fromkeys(
             [*self.descriptions, *(name for row in sorted(self._labels) for name in self._labels[row])]
         )
-        return {name: code for code, name in enumerate(sorted(names, key=lambda name: name is _NONE_OF_THESE))}
+        return {name: code for code, name in enumerate(sorted(names, key=lambda name: name is NONE_OF_THESE))}
 
     @property
     def labels(self) -> list[Any]:
         """Each row's label, or None if it has no answer. With `label_separator`, an answer is a list."""
         given = {
-            row: [name for name in names if name is not _NONE_OF_THESE] if self.label_separator else names[0]
+            row: [name for name in names if name is not NONE_OF_THESE] if self.label_separator else names[0]
             for row, names in self._labels.items()
         }
         return [given.get(row) for row in range(len(self.texts))]
@@ -139,6 +137,11 @@ class ActiveLearner:
         """Why each row was asked: "random", "chosen", "skipped" or None. Keep it beside the labels."""
         asked = self._asked | dict.fromkeys(self._random_rows(), RANDOM)
         return [asked.get(row) for row in range(len(self.texts))]
+
+    @property
+    def by(self) -> list[str | None]:
+        """The name of the person who gave each row its label, or None."""
+        return [self._by.get(row) if row in self._labels else None for row in range(len(self.texts))]
 
     def asked_as(self, row: int) -> str:
         """Say why a row was offered.
@@ -174,7 +177,7 @@ class ActiveLearner:
         order : iterable of int, default=()
             The rows in the order in which they were answered. By default, that is the order of their numbers.
         """
-        given = {row: self._read(label) for row, label in self._filled(labels, "labels").items()}
+        given = {row: as_labels(label, self.label_separator) for row, label in self._filled(labels, "labels").items()}
         reasons = self._filled(asked, "values of asked")
         for reason in set(reasons.values()):
             check_choice("asked", reason, (RANDOM, CHOSEN, SKIPPED))
@@ -182,26 +185,17 @@ class ActiveLearner:
             self.descriptions = as_classes(classes)
         self._labels = {row: given[row] for row in order if row in given} | given
         self._asked: dict[int, str] = reasons
+        self._by: dict[int, str | None] = {}
         self._shares: np.ndarray | None = None
 
     def _filled(self, column: Iterable[Any] | None, name: str) -> dict[int, Any]:
         values = [None] * len(self.texts) if column is None else list(column)
         if len(values) != len(self.texts):
             raise InputError(f"There are {len(self.texts):,} texts and {len(values):,} {name}. Give one for each text.")
-        filled = text_series(name, [True if isinstance(value, _SEVERAL) else value for value in values])
+        filled = text_series(name, [True if isinstance(value, SEVERAL) else value for value in values])
         return {row: values[row] for row in (filled.str.strip_chars() != "").arg_true()}
 
-    def _read(self, label: Any) -> tuple[Any, ...]:
-        """Return the classes in an answer."""
-        if not self.label_separator:
-            return (as_label(label),)
-        if isinstance(label, str):
-            label = names_in(as_label(label), self.label_separator)
-        names = tuple(dict.fromkeys(map(as_label, label if isinstance(label, _SEVERAL) else [label])))
-        cell_of(map(cell_text, names), self.label_separator)  # This refuses a name that holds the separator.
-        return names or (_NONE_OF_THESE,)
-
-    def answer(self, rows: Iterable[int], labels: Iterable[Any]) -> None:
+    def answer(self, rows: Iterable[int], labels: Iterable[Any], *, by: str | None = None) -> None:
         """Give rows their labels, or change them. After an error, nothing has changed.
 
         Parameters
@@ -210,11 +204,13 @@ class ActiveLearner:
             Row numbers, from 0.
         labels : iterable
             A label for each row, or with `label_separator` a list of them. None takes an answer back.
+        by : str, default=None
+            The name of the person who answers.
         """
         if isinstance(labels, str) or not isinstance(labels, Iterable):
             raise InputError("answer takes a list of rows and a list of labels, even for one row.")
         numbers = self._checked(rows)
-        given = [None if label is None else self._read(label) for label in labels]
+        given = [None if label is None else as_labels(label, self.label_separator) for label in labels]
         if len(given) != len(numbers):
             raise InputError(f"There are {len(numbers):,} rows and {len(given):,} labels. Give each row its label.")
         for row, label in zip(numbers, given, strict=True):
@@ -223,7 +219,7 @@ class ActiveLearner:
             if label is None:
                 self._labels.pop(row, None)
             else:
-                self._labels[row] = label
+                self._labels[row], self._by[row] = label, by
                 if row in self._offered:
                     self._asked.setdefault(row, self._offered[row])
         self._shares = None
