@@ -3,12 +3,15 @@ import pickle
 import sys
 
 import numpy as np
+import onnx
 import polars as pl
 import pytest
 
 import lextally as lt
 from lextally.learn.embedding import open_embedding
 from lextally.learn.encoder import SentenceEncoder
+from lextally.learn.encoder_files import prepared_folder
+from lextally.learn.encoder_network import PROBE
 from lextally.samples import FOLDER
 from lextally.text.tokenizer import Tokenizer
 
@@ -99,6 +102,16 @@ def test_the_encoder_knows_synonyms_and_ignores_the_batch(encoder):
     assert np.linalg.norm(rows, axis=1) == pytest.approx([1, 1, 1, 0, 1], abs=1e-5)
     assert all((encoder([text])[0] == row).all() for text, row in zip(texts, rows, strict=True))
     assert (pickle.loads(pickle.dumps(encoder))(texts[:1]) == rows[:1]).all()
+
+
+def test_8_bit_weights_are_close_and_cannot_overflow_and_old_models_do_without(encoder):
+    graph = onnx.load(prepared_folder(encoder.prepared) / "model.onnx").graph
+    weights = [onnx.numpy_helper.to_array(each) for each in graph.initializer if each.data_type == each.INT8]
+    assert 2 * 255 * max(np.abs(each.astype(int)).max() for each in weights) < 2**15  # AVX2 adds pairs in 16 bits.
+    old = SentenceEncoder(ENCODER, encoder.probe, encoder.settings)
+    assert old([PROBE])[0] == pytest.approx(encoder.probe, abs=1e-6)
+    assert 0.98 < encoder([PROBE])[0] @ encoder.probe < 0.9999
+    assert (len(old.layers(["a"])), len(encoder.layers(["a"]))) == (1, 3)
 
 
 def test_a_grader_with_both_survives_saving(encoder, tmp_path):

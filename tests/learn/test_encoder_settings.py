@@ -1,11 +1,13 @@
 """An encoder's own settings, on a network so small that its vectors can be worked out by hand."""
 
 import json
+import shutil
+import sys
 
-import huggingface_hub
 import numpy as np
 import onnx
 import pytest
+from huggingface_hub import constants
 from onnx import TensorProto, helper, numpy_helper
 
 import lextally as lt
@@ -18,6 +20,11 @@ UNKNOWN, A, B, C, QUERY = TABLE
 PROMPT = {"prompts": {"query": "query "}, "default_prompt_name": "query"}
 POOLING, MODEL = "1_Pooling/config.json", "config_sentence_transformers.json"
 TRANSFORMER = "sentence_bert_config.json"
+
+
+@pytest.fixture(autouse=True)
+def own_cache(monkeypatch, tmp_path_factory):
+    monkeypatch.setattr(constants, "HF_ASSETS_CACHE", str(tmp_path_factory.mktemp("assets")))
 
 
 def modules(*names):
@@ -104,13 +111,83 @@ def test_a_model_of_format_1_keeps_its_averaged_vectors(tmp_path):
     assert SentenceEncoder.from_saved(saved, meta)(["a b"])[0] == unit(A + B)
 
 
+@pytest.mark.parametrize(
+    ("prompts", "suffix", "expected"),
+    [
+        ({"prompts": {"query": "query ", "passage": "b "}, "default_prompt_name": "passage"}, "", [B, QUERY, B]),
+        ({"prompts": {"query": "query ", "document": ""}}, "", [0, QUERY, 0]),
+        ({}, "?query=query &document=c%20", [QUERY, QUERY, C]),
+        (PROMPT, "?text=b &document=", [B, QUERY, 0]),
+    ],
+)
+def test_each_role_has_its_prompt(tmp_path, prompts, suffix, expected):
+    encoder = SentenceEncoder.open(make(tmp_path, {MODEL: prompts}) + suffix)
+    for role, prompt in zip(["text", "query", "document"], expected, strict=True):
+        assert encoder(["a"], role)[0] == unit(prompt + A)
+
+
+@pytest.mark.parametrize(
+    ("files", "message"),
+    [
+        ({"config.json": {"architectures": ["ViTModel"]}}, "not a text encoder. It is a ViTModel"),
+        ({"config.json": {"architectures": ["GPT2LMHeadModel"], "vocab_size": 9}}, "not a text encoder"),
+        ({"config.json": {"auto_map": {"AutoModel": "mine.Model"}, "vocab_size": 9}}, "remote code"),
+        ({"modules.json": [{"type": "mine.Module", "path": ""}]}, "remote code"),
+        ({"modules.json": modules("StaticEmbedding")}, "StaticEmbedding.*pass the object"),
+        ({"config.json": {"vocab_size": 9}}, "convert extra.*pip install"),
+    ],
+)
+def test_what_cannot_be_converted(tmp_path, monkeypatch, files, message):
+    monkeypatch.setitem(sys.modules, "sentence_transformers", None)
+    make(tmp_path, files)
+    (tmp_path / "model.onnx").unlink()
+    with pytest.raises(lt.InputError, match=message):
+        SentenceEncoder.open(str(tmp_path))
+
+
+def test_a_model_keeps_to_its_commit_offline(tmp_path, monkeypatch):
+    monkeypatch.setattr(constants, "HF_HUB_CACHE", str(tmp_path))
+    monkeypatch.setattr(constants, "HF_HUB_OFFLINE", True)
+    first, second, texts = "1" * 40, "2" * 40, ["a", "a c", "b", "b c"]
+    for commit in (first, second):
+        (folder := tmp_path / "models--an--encoder" / "snapshots" / commit).mkdir(parents=True)
+        make(folder, {}, sentence_output=commit == first)
+    (main := tmp_path / "models--an--encoder" / "refs" / "main").parent.mkdir()
+    main.write_text(first)
+    model = lt.Classifier("svm", encoder="an/encoder").fit(texts, ["x", "x", "y", "y"])
+    model.save(tmp_path / "m.lxt")
+    main.write_text(second)
+    shutil.rmtree(constants.HF_ASSETS_CACHE)
+    assert (lt.load(tmp_path / "m.lxt").predict_proba(texts) == model.predict_proba(texts)).all()
+    assert SentenceEncoder.open("an/encoder")(["a b"])[0] == unit(A + B)
+    assert SentenceEncoder.open(f"an/encoder@{first}")(["a b"])[0] == unit(np.minimum(A, B))
+    with pytest.raises(lt.InputError, match="Check the name and the network"):
+        SentenceEncoder.open("another/encoder")
+
+
+def test_a_folder_may_move_but_not_change(tmp_path, monkeypatch):
+    texts, path = ["a", "a c", "b", "b c"], tmp_path / "m.lxt"
+    for name in ("first", "moved"):
+        (tmp_path / name).mkdir()
+    model = lt.Classifier("svm", encoder=make(tmp_path / "first", {})).fit(texts, ["x", "x", "y", "y"])
+    model.save(path)
+    moved = make(tmp_path / "moved", {})
+    monkeypatch.setitem(globals(), "TABLE", TABLE + 1)
+    make(tmp_path / "first", {})
+    with pytest.raises(lt.InputError, match="not the encoder"):
+        lt.load(path).predict(texts)
+    assert (lt.load(path, encoder=moved).predict_proba(texts) == model.predict_proba(texts)).all()
+
+
 def test_an_incomplete_download_is_completed(missing, monkeypatch, tmp_path):
-    monkeypatch.setattr(huggingface_hub.constants, "HF_HUB_CACHE", str(tmp_path))
+    monkeypatch.setattr(constants, "HF_HUB_CACHE", str(tmp_path))
     try:
         whole = SentenceEncoder.open("Xenova/all-MiniLM-L6-v2")
     except lt.InputError as error:
         missing(str(error))
     (file,) = tmp_path.glob("*/snapshots/*/config.json")
     file.unlink()
+    for listing in tmp_path.glob("*/trees"):  # A cache that transformers filled does not list what it lacks.
+        shutil.rmtree(listing)
     assert SentenceEncoder.open(whole.source).settings == whole.settings
     assert file.is_file()

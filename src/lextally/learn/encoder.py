@@ -12,7 +12,7 @@ import numpy as np
 from lextally.io.modelfile import SavedModel
 from lextally.learn.embedding import Role
 from lextally.learn.encoder_files import NETWORK_FILES, cached, download, network_file, prepared_folder, prepared_name
-from lextally.learn.encoder_network import MIDDLE_OUTPUTS, PROBE, PROBE_FILE, EncoderNetwork, pooled
+from lextally.learn.encoder_network import MIDDLE_OUTPUTS, PROBE, PROBE_FILE, EncoderNetwork, load_network, pooled
 from lextally.learn.encoder_settings import MOST_TOKENS, POOLINGS, EncoderSettings, given_prompts
 from lextally.learn.similarity import unit_rows
 from lextally.runtime.errors import InputError
@@ -20,6 +20,7 @@ from lextally.runtime.notices import Advance, progress
 from lextally.runtime.threads import map_threads
 
 _TEXTS_AT_ONCE = 20_000  # Token lists take far more memory than their vectors.
+_TASKS = 1000  # These are enough to keep every thread busy and the progress bar moving.
 
 
 @contextmanager
@@ -35,14 +36,13 @@ def _reading(source: str | Path) -> Iterator[None]:
 
 
 @lru_cache(maxsize=2)
-def _load_version(file: Path, tokenizer: Path, changed: int) -> EncoderNetwork:
-    return EncoderNetwork(file, tokenizer)
+def _load_version(folder: Path, changed: int | None) -> EncoderNetwork:
+    return load_network(folder)
 
 
 def _load(folder: Path) -> EncoderNetwork:
-    if (file := network_file(folder)) is None:
-        raise InputError(f"The encoder {folder} needs a tokenizer.json, and a model.onnx or onnx/model.onnx.")
-    return _load_version(file, folder / "tokenizer.json", file.stat().st_mtime_ns)
+    file = network_file(folder)
+    return _load_version(folder, file.stat().st_mtime_ns if file else None)
 
 
 def _locate(source: str) -> tuple[str, Path, str | None]:
@@ -58,7 +58,8 @@ def _prepared(folder: Path, source: str) -> Path:
     """Give the prepared copy of an encoder, which is made if the cache lacks it."""
     if (folder / PROBE_FILE).is_file():
         return folder
-    if not (target := prepared_folder(prepared_name(folder, source))).is_dir():
+    name = prepared_name(folder, source)
+    if not (target := Path(name).resolve() if Path(name).is_dir() else prepared_folder(name)).is_dir():
         from lextally.learn.encoder_preparing import prepare
 
         prepare(folder, source, target)
@@ -89,7 +90,7 @@ class SentenceEncoder:
             middle = [name for name in MIDDLE_OUTPUTS if name in network.outputs]
             outputs = network.run(network.tokenize([PROBE], settings, "")[0], middle) if middle else []
             probe = pooled(np.load(folder / PROBE_FILE), settings)
-        return cls(source, probe, settings, commit, folder.name, tuple(output.shape[2] for output in outputs))
+        return cls(source, probe, settings, commit, folder.name, tuple(output.shape[-1] for output in outputs))
 
     @classmethod
     def from_saved(cls, saved: SavedModel, meta: dict[str, Any]) -> "SentenceEncoder":
@@ -123,16 +124,16 @@ class SentenceEncoder:
         places: list[Path | None]
         if path.is_absolute():
             places = [path, Path(path.name), *copies]
-            remedy = f"Put it back, or put {path.name} in the working folder."
+            remedy = f"put it back, or put {path.name} in the working folder."
         else:
             places = [*copies, *(cached(self.source, commit, NETWORK_FILES) for commit in (self.commit, None))]
-            remedy = f"Fetch it with: hf download {self.source}" + (f" --revision {self.commit}" if self.commit else "")
+            remedy = f"fetch it with: hf download {self.source}" + (f" --revision {self.commit}" if self.commit else "")
         if copies:
-            remedy = f"Copy {self.prepared} to {copies[0].parent} from the machine that trained it. Or: {remedy}"
+            remedy = f"copy {self.prepared} to {copies[0].parent} from the machine that trained it, or {remedy}"
         for place in [self.given, *places]:
             if place and place.is_dir():
                 return place.resolve()
-        raise InputError(f"This model needs the encoder {self.source}, which is not on this machine. {remedy}")
+        raise InputError(f"This model needs the encoder {self.source}, which is not on this machine. You can {remedy}")
 
     @cached_property
     def _loaded(self) -> tuple[EncoderNetwork, EncoderSettings]:
@@ -179,8 +180,8 @@ class SentenceEncoder:
                 last, *middle = network.run(ids[place], outputs[: len(layers)], unpooled)
                 layers[0][place] = pooled(last, settings, unpooled)
                 for rows, tokens in zip(layers[1:], middle, strict=True):
-                    rows[place] = unit_rows(tokens[0].mean(axis=0))
+                    rows[place] = unit_rows(tokens.reshape(-1, rows.shape[1]).mean(axis=0))
             advance(len(places))
 
-        size = 1 + len(texts) // 1000
+        size = 1 + len(texts) // _TASKS
         map_threads(encode, (range(len(texts))[start : start + size] for start in range(0, len(texts), size)))

@@ -55,8 +55,6 @@ def cached(name: str, commit: str | None, files: list[str]) -> Path | None:
 
 def download(name: str, revision: str | None) -> Path:
     """Fetch what the cache lacks, into a folder that is named after the commit. Offline, the cache must do."""
-    if cached(name, revision, SETTINGS_FILES) is None:
-        status(f"Downloading the encoder {name}.")
     folder = _fetch(name, revision, [*NETWORK_FILES, *_SMALL_FILES])
     if must_convert(folder):
         check_convertible(folder, name)
@@ -67,15 +65,22 @@ def download(name: str, revision: str | None) -> Path:
 
 
 def _fetch(name: str, revision: str | None, files: list[str]) -> Path:
-    hub = import_extra("huggingface_hub", "encoder")
+    hub, bars = import_extra("huggingface_hub", "encoder"), import_extra("huggingface_hub.utils", "encoder")
+    folder = cached(name, revision, files)
+    if folder is None:
+        status(f"Downloading files of the encoder {name}.")
+    if hide := folder and not bars.are_progress_bars_disabled():  # The hub draws bars even when it fetches nothing.
+        bars.disable_progress_bars()
     try:
-        with import_extra("huggingface_hub.utils", "encoder").disable_progress_bars():
-            return Path(hub.snapshot_download(name, revision=revision, allow_patterns=files))
+        return Path(hub.snapshot_download(name, revision=revision, allow_patterns=files))
     except Exception as error:  # The hub's errors, and those of its HTTP client, have no common base.
-        if folder := cached(name, revision, files):
+        if folder:
             return folder
         cause = str(error).strip().partition("\n")[0].rstrip(".")
         raise InputError(
             f"The encoder {name} is not a folder, and the hub did not supply it ({cause}). "
             "Check the name and the network."
         ) from error
+    finally:
+        if hide:
+            bars.enable_progress_bars()

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from lextally.learn.encoder_files import network_file
 from lextally.learn.encoder_settings import POOLINGS, EncoderSettings
 from lextally.learn.similarity import unit_rows
 from lextally.runtime.errors import InputError, import_extra
@@ -76,6 +77,12 @@ class EncoderNetwork:
         """Give the network's main output for a text, before any pooling."""
         (tokens,) = self.tokenize([text], settings, prompt)
         return self.run(tokens, [settings.output or self.outputs[0]])[0]
+
+
+def load_network(folder: Path) -> EncoderNetwork:
+    if (file := network_file(folder)) is None:
+        raise InputError(f"The encoder {folder} needs a tokenizer.json, and a model.onnx or onnx/model.onnx.")
+    return EncoderNetwork(file, folder / "tokenizer.json")
 
 
 def pooled(output: np.ndarray, settings: EncoderSettings, unpooled: int = 0) -> np.ndarray:

@@ -6,15 +6,15 @@ import shutil
 import warnings
 from collections import deque
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
 
-from lextally.learn.encoder_files import must_convert, network_file
-from lextally.learn.encoder_network import MIDDLE_OUTPUTS, PROBE, PROBE_FILE, EncoderNetwork, pooled
+from lextally.learn.encoder_files import NETWORK_FILES, must_convert, network_file
+from lextally.learn.encoder_network import MIDDLE_OUTPUTS, PROBE, PROBE_FILE, load_network, pooled
 from lextally.learn.encoder_settings import (
     SENTENCE_OUTPUT,
     SETTINGS_FILES,
@@ -31,31 +31,50 @@ _LEAST_COSINE = 0.98  # A network that 8-bit weights typically move further than
 
 def prepare(folder: Path, source: str, target: Path) -> None:
     """Make `target` an encoder folder that needs neither `folder` nor PyTorch."""
-    target.parent.mkdir(parents=True, exist_ok=True)
-    with TemporaryDirectory(dir=target.parent, prefix=".") as temporary, _quiet():
-        full, small = Path(temporary, "full"), Path(temporary, "small")
-        if must_convert(folder):
-            check_convertible(folder, source)
+    converting = must_convert(folder)
+    if converting:
+        check_convertible(folder, source)
+        _check_converter(source, target)
+    try:
+        target.parent.mkdir(parents=True, exist_ok=True)
+        temporary = TemporaryDirectory(dir=target.parent, prefix=".")
+    except OSError as error:
+        raise InputError(f"Cannot write to {target.parent} ({error.strerror}). Set HF_ASSETS_CACHE.") from error
+    with temporary, _quiet():
+        original, full, small = (Path(temporary.name, name) for name in ("original", "full", "small"))
+        if converting:
             status(f"Converting the encoder {source} to ONNX, which is done only once.")
-            folder = convert(folder, Path(temporary, "converted"))
-        file, tokenizer = network_file(folder), folder / "tokenizer.json"
-        assert file is not None
-        network = EncoderNetwork(file, tokenizer)
-        settings = EncoderSettings.read(folder, network.outputs)
+            _convert(folder, original)
+        else:  # The hub's cache is made of links, and ONNX does not follow them to a network's weights.
+            _copy(folder, original, [*SETTINGS_FILES, *NETWORK_FILES])
+        network = load_network(original)
+        settings = EncoderSettings.read(original, network.outputs)
         exact = [network.output_for(text, settings) for text in _SAMPLES]
         del network
         for copy in (full, small):
-            _copy_settings(folder, copy)
-            shutil.copyfile(tokenizer, copy / tokenizer.name)
+            _copy(original, copy, [*SETTINGS_FILES, "tokenizer.json"])
             np.save(copy / PROBE_FILE, exact[0])
-        _expose_layers(file, full / "model.onnx")
-        _quantise(full / "model.onnx", small / "model.onnx")
-        close = np.median(_cosines(small, settings, [pooled(output, settings) for output in exact])) > _LEAST_COSINE
+        _expose_layers(network_file(original), full / "model.onnx")
+        close = False
+        with suppress(Exception):  # Some networks cannot be quantised, such as those in half precision.
+            _quantise(full / "model.onnx", small / "model.onnx")
+            close = np.median(_cosines(small, settings, [pooled(output, settings) for output in exact])) > _LEAST_COSINE
         try:
             (small if close else full).rename(target)
         except OSError:
             if not target.is_dir():  # Otherwise another process has just prepared it.
                 raise
+
+
+def _check_converter(source: str, target: Path) -> None:
+    try:
+        for module in ("sentence_transformers", "onnxscript"):
+            import_extra(module, "convert")
+    except InputError as error:
+        raise InputError(
+            f"The encoder {source} must be converted to ONNX, unless you copy {target.name} to {target.parent} "
+            f"from a machine that has done so. {error}"
+        ) from error
 
 
 @contextmanager
@@ -70,23 +89,22 @@ def _quiet() -> Iterator[None]:
         logging.disable(before)
 
 
-def _copy_settings(folder: Path, target: Path) -> None:
+def _copy(folder: Path, target: Path, patterns: list[str]) -> None:
     target.mkdir()
-    for file in (file for pattern in SETTINGS_FILES for file in folder.glob(pattern)):
+    for file in (file for pattern in patterns for file in folder.glob(pattern)):
         (copy := target / file.relative_to(folder)).parent.mkdir(exist_ok=True)
         shutil.copyfile(file, copy)
 
 
 def _cosines(folder: Path, settings: EncoderSettings, expected: Any) -> np.ndarray:
-    network = EncoderNetwork(folder / "model.onnx", folder / "tokenizer.json")
+    network = load_network(folder)
     found = [pooled(network.output_for(text, settings), settings) for text in _SAMPLES]
     return np.multiply(found, expected).sum(axis=1)
 
 
-def convert(folder: Path, target: Path) -> Path:
+def _convert(folder: Path, target: Path) -> None:
     """Export a PyTorch encoder with all its modules, and check the export against sentence-transformers."""
-    library, torch, _ = (import_extra(name, "convert") for name in ("sentence_transformers", "torch", "onnxscript"))
-    import_extra("transformers", "convert").logging.disable_progress_bar()
+    library, torch = import_extra("sentence_transformers", "convert"), import_extra("torch", "convert")
     options = {"dtype": torch.float32, "attn_implementation": "eager"}
     model = library.SentenceTransformer(str(folder), device="cpu", trust_remote_code=False, model_kwargs=options)
 
@@ -101,7 +119,7 @@ def convert(folder: Path, target: Path) -> Path:
             features = self.first({"input_ids": input_ids})
             return self.rest(features | {"attention_mask": pooling_mask})[SENTENCE_OUTPUT]
 
-    _copy_settings(folder, target)
+    _copy(folder, target, SETTINGS_FILES)
     limit = read_json(folder / "sentence_bert_config.json") | {"max_seq_length": model.max_seq_length}
     (target / "sentence_bert_config.json").write_text(json.dumps(limit))
     model.tokenizer.backend_tokenizer.save(str(target / "tokenizer.json"))
@@ -118,19 +136,18 @@ def convert(folder: Path, target: Path) -> Path:
     expected = model.encode(_SAMPLES, prompt="", normalize_embeddings=True, show_progress_bar=False)
     if not _cosines(target, EncoderSettings.read(target, [SENTENCE_OUTPUT]), expected).min() > 0.999:
         raise InputError(f"The encoder {folder} gives other vectors in ONNX. In Python, pass it as an object instead.")
-    return target
 
 
-def _expose_layers(file: Path, target: Path) -> None:
+def _expose_layers(file: Path | None, target: Path) -> None:
     """Add outputs for the tokens after a third and two thirds of the layers, if the graph shows where those are."""
     onnx = import_extra("onnx", "encoder")
-    model = onnx.load(file.resolve(), load_external_data=False)
-    onnx.load_external_data_for_model(model, str(file.parent))
+    model, float32 = onnx.load(file), onnx.TensorProto.FLOAT
     inputs = _attention_inputs(model.graph)
     if len(inputs) >= 3:
         for name, share in zip(MIDDLE_OUTPUTS, (1 / 3, 2 / 3), strict=True):
-            model.graph.node.append(onnx.helper.make_node("Identity", [inputs[round(share * len(inputs))]], [name]))
-            model.graph.output.append(onnx.helper.make_tensor_value_info(name, onnx.TensorProto.FLOAT, [None] * 3))
+            tokens = inputs[round(share * len(inputs))]
+            model.graph.node.append(onnx.helper.make_node("Cast", [tokens], [name], to=float32))
+            model.graph.output.append(onnx.helper.make_tensor_value_info(name, float32, None))
     del model.graph.value_info[:]
     onnx.save(model, target, save_as_external_data=True, location="model.onnx.data")
 

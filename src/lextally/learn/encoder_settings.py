@@ -119,6 +119,8 @@ def check_convertible(folder: Path, source: str) -> None:
             f"The encoder {source} needs remote code, which lextally never runs. "
             "If you trust it, load it yourself in Python and pass the object as encoder."
         )
+    if modules and (first := modules[0]["type"].rpartition(".")[2]) != "Transformer":
+        raise _unsupported(source, f"a {first} module", "In Python, load it yourself and pass the object as encoder.")
     kind = (config.get("architectures") or [config.get("model_type", "")])[0]
     if not modules and ("vocab_size" not in config or kind.endswith(_OTHER_KINDS)):
         found = f"It is a {kind}." if kind else "It has no config.json, nor a tokenizer.json with a model.onnx."
@@ -139,7 +141,7 @@ def read_json(path: Path) -> Any:
     return json.loads(path.read_bytes()) if path.is_file() else {}
 
 
-def _unsupported(folder: Path, setting: str, remedy: str) -> InputError:
+def _unsupported(folder: Path | str, setting: str, remedy: str) -> InputError:
     return InputError(f"The encoder {folder} has {setting}, which lextally cannot apply. {remedy}")
 
 
