@@ -317,8 +317,10 @@ def index_for(
         index = replace(index, id_column=products.id_column, vectors=None if other_words else products.vectors)
     else:
         index = products
-    vectors = index.vectors if embedding else None
-    if embedding and not (vectors and vectors.made_by(embedding)):
+    vectors = None
+    if embedding and index.vectors and index.vectors.made_by(embedding):
+        vectors = replace(index.vectors, embedding=embedding)  # The model's may have been given its encoder again.
+    elif embedding:
         if index is products:
             status(f"{table.name} was indexed without this model's vectors, so it is encoded now.")
         vectors = ProductVectors.encode(embedding, [table.column(name) for name in fields], tokenizer)

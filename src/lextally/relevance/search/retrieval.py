@@ -61,7 +61,7 @@ class Retriever:
         index = self.index
         typed, corrected, stems = _read(index, texts)
         ids = np.split(index.terms.products.vocabulary.find(stems.vocabulary)[stems.ids], stems.offsets[1:-1])
-        vectors = index.vectors.embedding(readable(texts, index.tokenizer)) if index.vectors else None
+        vectors = index.vectors.embedding(readable(texts, index.tokenizer), "query") if index.vectors else None
         return [
             Query(
                 text=text,
