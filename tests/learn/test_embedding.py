@@ -109,7 +109,7 @@ def test_8_bit_weights_are_close_and_cannot_overflow_and_old_models_do_without(e
     weights = [onnx.numpy_helper.to_array(each) for each in graph.initializer if each.data_type == each.INT8]
     assert 2 * 255 * max(np.abs(each.astype(int)).max() for each in weights) < 2**15  # AVX2 adds pairs in 16 bits.
     old = SentenceEncoder(ENCODER, encoder.probe, encoder.settings)
-    assert old([PROBE])[0] == pytest.approx(encoder.probe, abs=1e-6)
+    assert old([PROBE.replace("27", "28"), PROBE])[1] == pytest.approx(encoder.probe, abs=1e-6)
     assert 0.98 < encoder([PROBE])[0] @ encoder.probe < 0.9999
     assert (len(old.layers(["a"])), len(encoder.layers(["a"]))) == (1, 3)
 

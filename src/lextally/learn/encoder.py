@@ -1,5 +1,6 @@
 """A sentence encoder (Sentence-BERT and its kin) from a folder or the Hugging Face hub, run by ONNX Runtime."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass, replace
@@ -20,7 +21,7 @@ from lextally.runtime.notices import Advance, progress
 from lextally.runtime.threads import map_threads
 
 _TEXTS_AT_ONCE = 20_000  # Token lists take far more memory than their vectors.
-_TASKS = 1000  # These are enough to keep every thread busy and the progress bar moving.
+_BATCH_TOKENS = 384  # This pays for a call at full precision. Larger batches fall out of the processor's cache.
 
 
 @contextmanager
@@ -66,6 +67,18 @@ def _prepared(folder: Path, source: str) -> Path:
     return target
 
 
+def _batches(ids: list[list[int]], batch_tokens: int) -> Iterator[list[int]]:
+    """Only texts of one length share a batch, so that nothing is padded."""
+    by_length = defaultdict(list)
+    for place, tokens in enumerate(ids):
+        if tokens:
+            by_length[len(tokens)].append(place)
+    for length, places in sorted(by_length.items(), reverse=True):
+        size = max(batch_tokens // length, 1)
+        for start in range(0, len(places), size):
+            yield places[start : start + size]
+
+
 @dataclass(frozen=True, eq=False)
 class SentenceEncoder:
     source: str
@@ -88,8 +101,8 @@ class SentenceEncoder:
             settings = replace(EncoderSettings.read(folder, network.outputs), **given)
             network.check_prompts(settings)
             middle = [name for name in MIDDLE_OUTPUTS if name in network.outputs]
-            outputs = network.run(network.tokenize([PROBE], settings, "")[0], middle) if middle else []
-            probe = pooled(np.load(folder / PROBE_FILE), settings)
+            outputs = network.run(network.tokenize([PROBE], settings, ""), middle) if middle else []
+            probe = pooled(np.load(folder / PROBE_FILE), settings)[0]
         return cls(source, probe, settings, commit, folder.name, tuple(output.shape[-1] for output in outputs))
 
     @classmethod
@@ -142,10 +155,10 @@ class SentenceEncoder:
             settings = self.settings or EncoderSettings.of_format_1(folder)
             if self.prepared:
                 network = _load(copy := _prepared(folder, self.source))
-                probe = pooled(np.load(copy / PROBE_FILE), settings)
+                probe = pooled(np.load(copy / PROBE_FILE), settings)[0]
             else:
                 network = _load(folder)
-                probe = pooled(network.output_for(PROBE, settings, settings.prompt), settings)
+                probe = pooled(network.output_for(PROBE, settings, settings.prompt), settings)[0]
         if probe.shape != self.probe.shape or not probe @ self.probe > 0.9999:
             raise InputError(f"{folder} is not the encoder that this model was trained with. Restore it, or retrain.")
         return network, settings
@@ -175,13 +188,12 @@ class SentenceEncoder:
         prompt, outputs = settings.prompt_for(role), [settings.output or network.outputs[0], *MIDDLE_OUTPUTS]
         ids, unpooled = network.tokenize(texts, settings, prompt), network.unpooled_tokens(settings, prompt)
 
-        def encode(places: range) -> None:
-            for place in (place for place in places if ids[place]):
-                last, *middle = network.run(ids[place], outputs[: len(layers)], unpooled)
-                layers[0][place] = pooled(last, settings, unpooled)
-                for rows, tokens in zip(layers[1:], middle, strict=True):
-                    rows[place] = unit_rows(tokens.reshape(-1, rows.shape[1]).mean(axis=0))
-            advance(len(places))
+        def encode(batch: list[int]) -> None:
+            last, *middle = network.run([ids[place] for place in batch], outputs[: len(layers)], unpooled)
+            layers[0][batch] = pooled(last, settings, unpooled)
+            for rows, tokens in zip(layers[1:], middle, strict=True):
+                rows[batch] = unit_rows(tokens.reshape(len(batch), -1, rows.shape[1]).mean(axis=1))
+            advance(len(batch))
 
-        size = 1 + len(texts) // _TASKS
-        map_threads(encode, (range(len(texts))[start : start + size] for start in range(0, len(texts), size)))
+        # 8-bit arithmetic scales to the largest value in a call, so a text in a batch would affect the others.
+        map_threads(encode, _batches(ids, 1 if self.prepared else _BATCH_TOKENS))

@@ -61,22 +61,22 @@ class EncoderNetwork:
         ids, marks = self.tokenize([prompt, ""], settings, "")
         return len(ids) - (ids[-1:] == marks[-1:])  # The prompt alone is given the mark that ends a text.
 
-    def run(self, tokens: list[int], outputs: list[str], unpooled: int = 0) -> list[np.ndarray]:
-        """Run one text. 8-bit arithmetic scales to the largest value in a call, so texts must not share one."""
-        ids, positions = np.array([tokens], np.int64), np.arange(len(tokens))[None]
+    def run(self, batch: list[list[int]], outputs: list[str], unpooled: int = 0) -> list[np.ndarray]:
+        """Run token lists that all have one length."""
+        ids = np.array(batch, np.int64)
+        positions = np.indices(ids.shape, np.int64)[1]
         feed = {
             "input_ids": ids,
             "attention_mask": np.ones_like(ids),
             "token_type_ids": np.zeros_like(ids),
             "position_ids": positions,
-            "pooling_mask": (positions >= min(unpooled, len(tokens) - 1)).astype(np.int64),
+            "pooling_mask": (positions >= min(unpooled, ids.shape[1] - 1)).astype(np.int64),
         }
         return self._session.run(outputs, {name: feed[name] for name in self._inputs})
 
     def output_for(self, text: str, settings: EncoderSettings, prompt: str = "") -> np.ndarray:
         """Give the network's main output for a text, before any pooling."""
-        (tokens,) = self.tokenize([text], settings, prompt)
-        return self.run(tokens, [settings.output or self.outputs[0]])[0]
+        return self.run(self.tokenize([text], settings, prompt), [settings.output or self.outputs[0]])[0]
 
 
 def load_network(folder: Path) -> EncoderNetwork:
@@ -86,9 +86,9 @@ def load_network(folder: Path) -> EncoderNetwork:
 
 
 def pooled(output: np.ndarray, settings: EncoderSettings, unpooled: int = 0) -> np.ndarray:
-    """Turn the network's main output for one text into the text's vector."""
+    """Turn the network's main output into a vector for each text."""
     rows = output.astype(np.float32, copy=False)
     if rows.ndim == 3:
         rows = rows[:, min(unpooled, rows.shape[1] - 1) :]
         rows = np.hstack([POOLINGS[mode](rows) for mode in settings.pooling], dtype=np.float32)
-    return unit_rows(rows[:, : settings.dimensions])[0]
+    return unit_rows(rows[:, : settings.dimensions])

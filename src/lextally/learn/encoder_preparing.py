@@ -58,7 +58,8 @@ def prepare(folder: Path, source: str, target: Path) -> None:
         close = False
         with suppress(Exception):  # Some networks cannot be quantised, such as those in half precision.
             _quantise(full / "model.onnx", small / "model.onnx")
-            close = np.median(_cosines(small, settings, [pooled(output, settings) for output in exact])) > _LEAST_COSINE
+            cosines = _cosines(small, settings, [pooled(output, settings)[0] for output in exact])
+            close = bool(np.median(cosines) > _LEAST_COSINE)
         try:
             (small if close else full).rename(target)
         except OSError:
@@ -98,7 +99,7 @@ def _copy(folder: Path, target: Path, patterns: list[str]) -> None:
 
 def _cosines(folder: Path, settings: EncoderSettings, expected: Any) -> np.ndarray:
     network = load_network(folder)
-    found = [pooled(network.output_for(text, settings), settings) for text in _SAMPLES]
+    found = [pooled(network.output_for(text, settings), settings)[0] for text in _SAMPLES]
     return np.multiply(found, expected).sum(axis=1)
 
 
