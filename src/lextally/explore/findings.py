@@ -229,7 +229,8 @@ def _labels(summary: DataSummary) -> Iterator[Finding]:
             f"{counted(len(suspects), 'label looks', 'labels look')} wrong{_among(summary)}",
             f"For {_share(len(suspects), check.rows)} of rows, a model that never saw the row finds another label far "
             f"likelier. It agrees with {check.accuracy:.0%} of all labels, so some of these are its own mistakes.",
-            "Read them from the top and stop when they turn right. --review OUT.xlsx writes them as a sheet.",
+            "Read them from the top and stop when they turn right. --review OUT.xlsx writes them as a sheet, "
+            "and --corrections applies it.",
             rows.examples((s.row for s in suspects), (f"Suggested: {shorten(s.suggested)}" for s in suspects)),
         )
 

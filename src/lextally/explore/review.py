@@ -17,6 +17,7 @@ from lextally.explore.scanning.roles import Roles
 from lextally.explore.scanning.rows import KeptRows
 from lextally.io.names import fold
 from lextally.io.safety.guard import check_spares_work
+from lextally.io.tables.cells import blank_series
 from lextally.io.tables.table import Table, concat_tables, parse_numbers
 from lextally.io.writing import with_columns, write_table
 from lextally.runtime.errors import InputError, option
@@ -24,7 +25,6 @@ from lextally.runtime.notices import notice
 from lextally.runtime.wording import shorten
 
 _SHEET_CELL = 16_000  # So many characters always fit a cell of Excel's, which counts an emoji as two.
-_ADDED = ("suggested", "confidence", "row", "place", "was")
 _TYPO_SIMILARITY = 80  # A text whose typos were corrected is still this similar to the data's, in per cent.
 
 
@@ -45,9 +45,14 @@ def write_review(rows: KeptRows, suspects: list[Suspect], path: str | Path) -> N
         notice(f"The review sheet shows only the first {_SHEET_CELL:,} characters of longer cells.")
     for column in too_long:
         table = table.with_text(column.str.head(_SHEET_CELL))
-    suggested, confidence = [each.suggested for each in suspects], [round(each.confidence, 3) for each in suspects]
-    added = suggested, confidence, numbers, list(map(rows.place, positions)), [each.label for each in suspects]
-    write_table(with_columns(table, dict(zip(_ADDED, added, strict=True))), path)
+    added = {
+        "suggested": [suspect.suggested for suspect in suspects],
+        "confidence": [round(suspect.confidence, 3) for suspect in suspects],
+        "row": numbers,
+        "place": list(map(rows.place, positions)),
+        "was": [suspect.label for suspect in suspects],
+    }
+    write_table(with_columns(table, added), path)
 
 
 def read_corrections(rows: KeptRows, sheet: Table) -> dict[int, str]:
@@ -58,18 +63,15 @@ def read_corrections(rows: KeptRows, sheet: Table) -> dict[int, str]:
     if nested := [name for name in roles.used if name in rows.table.nested]:
         raise InputError(f"{nested[0]!r} is inside another column, so it cannot be corrected. Give it its own.")
     sheet = roles.align(sheet)
-    # The sheet's own columns have other names where the data had taken theirs.
-    own = dict(
-        zip(_ADDED, with_columns(rows.table.take([]), {n: [] for n in _ADDED}).columns[-len(_ADDED) :], strict=True)
-    )
-    numbers, was = (
-        sheet.labels(own[name]) if sheet.has_column(own[name]) else pl.Series([""] * len(sheet), dtype=pl.String)
-        for name in ("row", "was")
-    )
+    if (empty := (roles.labels(sheet) == "").to_numpy()).any():
+        notice(f"Rows of {sheet.name} without a label change nothing: {empty.sum():,}.")
+        sheet = sheet.take(~empty)
+    numbers, was = (_added_column(sheet, rows.table, name) for name in ("row", "was"))
     labels, classes = rows.labels.to_list(), rows.labels.filter(rows.labelled).unique()
     answers, before = _as_classes(roles.labels(sheet), classes), _as_classes(was, classes)
-    texts, corrections, source = _plain_texts(rows.table, roles), {}, {}
-    for line, (holders, numbered) in enumerate(_find(rows, texts, sheet, parse_numbers(numbers).to_list())):
+    corrections: dict[int, str] = {}
+    source: dict[int, int] = {}
+    for line, (holders, numbered) in enumerate(_find(rows, sheet, parse_numbers(numbers).to_list())):
         answer, found = answers[line], {labels[at] for at in holders}
         old = before[line] or (labels[numbered] if numbered in holders else labels[holders[0]])
         if not before[line] and numbered not in holders and len(found) > 1:
@@ -80,15 +82,13 @@ def read_corrections(rows: KeptRows, sheet: Table) -> dict[int, str]:
                 f"and on {rows.table.place(holders[0])} it has {labels[holders[0]]!r}. Delete that row of the sheet."
             )
         for at in holders:
-            if labels[at] == old and answer not in ("", old):
+            if labels[at] == old and answer != old:
                 if corrections.setdefault(at, answer) != answer:
                     raise InputError(
                         f"{sheet.name} gives one text the label {corrections[at]!r} on {sheet.row_name(source[at])} "
                         f"and {answer!r} on {sheet.row_name(line)}. Choose one."
                     )
                 source[at] = line
-    if "" in answers:
-        notice(f"Rows whose label is empty in {sheet.name} keep the one that they have: {answers.count(''):,}.")
     if new := sorted(set(corrections.values()) - set(classes)):
         notice(f"{sheet.name} adds classes that the data lacks: {shorten(', '.join(map(repr, new)), 200)}.")
     if not corrections:
@@ -98,15 +98,21 @@ def read_corrections(rows: KeptRows, sheet: Table) -> dict[int, str]:
     return corrections
 
 
+def _added_column(sheet: Table, data: Table, name: str) -> pl.Series:
+    """Read a column that `write_review` added. It has another name if the data had taken this, and may be deleted."""
+    name = with_columns(data.take([]), {name: []}).columns[-1]
+    return sheet.labels(name) if sheet.has_column(name) else blank_series(name, len(sheet))
+
+
 def _plain_texts(table: Table, roles: Roles) -> list[str]:
     """Give each row's text without the apostrophes and the white space that saving a sheet may change."""
     cells = [table.column(name).str.head(_SHEET_CELL).str.replace_all(r"[\s\p{Cc}']+", "") for name in roles.text]
     return pl.select(pl.concat_str(cells, separator="\n").str.normalize("NFC")).to_series().to_list()
 
 
-def _find(rows: KeptRows, texts: list[str], sheet: Table, numbers: list[float | None]) -> list[tuple[list[int], int]]:
+def _find(rows: KeptRows, sheet: Table, numbers: list[float | None]) -> list[tuple[list[int], int]]:
     """For each row of the sheet, give the positions of the data's rows with its text, and the one that it names."""
-    holders = defaultdict(list)
+    texts, holders = _plain_texts(rows.table, rows.roles), defaultdict(list)
     for at, text in enumerate(texts):
         holders[text].append(at)
     wanted, positions = _plain_texts(sheet, rows.roles), dict(zip(rows.numbers.tolist(), range(len(rows)), strict=True))

@@ -64,7 +64,7 @@ def find_new_topics(rows: KeptRows, test: KeptRows, seed: int = 0) -> list[NewTo
         free[members] = False
         copies = np.flatnonzero(np.isin(test.originals, new[members]) & ~test.distinct)
         numbers = test.numbers[np.concatenate([new[members], copies])].tolist()
-        share, phrases = len(numbers) / int(test.filled.sum()), _name(features, weights, test)
+        share, phrases = len(numbers) / int(test.filled.sum()), _name(features, weights, test.tokenizer)
         topics.append(NewTopic(phrases, share, share_in_data, numbers, test.examples(numbers)))
     return sorted(topics, key=lambda topic: -topic.share)
 
@@ -152,14 +152,16 @@ def _grow(
     return members, np.asarray(new[members].mean(axis=0)).ravel() - background, float(old_shares[last])
 
 
-def _name(features: Features, weights: np.ndarray, rows: KeptRows) -> list[str]:
-    """List the heaviest phrases, less those that add only stop words to the ones before."""
+def _name(features: Features, weights: np.ndarray, tokenizer: ContentTokenizer) -> list[str]:
+    """List the heaviest phrases that each add a word other than a stop word. Two such words are better than one."""
     heaviest = np.argsort(-weights, kind="stable")[: 10 * _PHRASES]
-    names, chosen, used = features.names(heaviest[weights[heaviest] >= weights[heaviest[0]] / 4]), [], set[str]()
-    for name in names:
-        words = pl.Series(name.split(" "))
-        content = set(words.filter(~rows.tokenizer.is_stop(words)))
-        if len(content) > 1 or content - used:
-            chosen.append(name)
-            used |= content
-    return list(map(rows.tokenizer.as_written, (chosen or names)[:_PHRASES]))
+    heaviest = heaviest[weights[heaviest] >= weights[heaviest[0]] / 8]
+    names, chosen, used = features.names(heaviest), [], set[str]()
+    contents = [set(name.split(" ")) - set(tokenizer.stop_words) for name in names]
+    for at in np.argsort(
+        [-weight * len(words) ** 2 for weight, words in zip(weights[heaviest], contents, strict=True)], kind="stable"
+    ):
+        if contents[at] - used:
+            chosen.append(names[at])
+            used |= contents[at]
+    return list(map(tokenizer.as_written, (chosen or names)[:_PHRASES]))

@@ -156,9 +156,8 @@ def listed_products(
     if queries is None:
         if text is None:
             raise InputError(f"{run.name} lacks the texts of its queries. Give them with {option('queries')}.")
-        asked = pl.DataFrame({"query_id": run.labels(query_id or text), "query": run.labels(text)})
-        asked = run.take(asked.select(pl.struct(pl.all()).is_first_distinct()).to_series())
-        queries = Queries.of(replace(asked, frame=asked.frame.select(*filter(None, [query_id, text])), typed={}), text)
+        asked = replace(run, frame=pl.DataFrame([run.labels(name) for name in (query_id, text) if name]), typed={})
+        queries = Queries.of(asked.take(asked.frame.to_struct().is_first_distinct()), text)
     if position := _named(run, ("position", "rank")):
         run = run.take(np.argsort(run.numbers(position, allow_empty=True), kind="stable"))
     if text and (spells_out(run, queries) or (query_id and queries.numbered)):

@@ -11,6 +11,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import polars as pl
 
+from lextally.io.names import name_words
 from lextally.learn.ranking import NDCG_DEPTH, t_interval
 from lextally.relevance.data.collection import matching_id_column
 from lextally.relevance.data.ratings import Ratings
@@ -80,13 +81,16 @@ def _judged_queries(ratings: Ratings, index: Index, folds: np.ndarray) -> tuple[
     """Return the judgements by query, and each query's fold. A pair that was judged repeatedly has its mean gain."""
     low, high = ratings.scale.low, ratings.scale.high
     floor = max(low, 0) if high > 0 else low  # As in trec_eval, a negative grade gains no less than 0 does.
+    keys, own = index.keys_of(ratings.table), index.keys()
     column = matching_id_column(ratings.table, index.id_column) if index.id_column else None
-    keys = index.keys_of(ratings.table)
-    found = index.locate(keys, ratings.table.labels(column) if column else None)
+    ids = ratings.table.labels(column) if column else None
+    if ids is not None and name_words(ids.name) == ["id"]:  # It may only number the ratings, so the words must agree.
+        ids = ids.set(pl.Series(own[index.rows_of(ids)] != keys), "")
+    found = index.locate(keys, ids)
     rows = pl.DataFrame(
         {
             "query": ratings.table.labels(ratings.columns.query),
-            "product": np.where(found >= 0, index.keys()[found], keys),  # Its words may have changed since.
+            "product": np.where(found >= 0, own[found], keys),  # Its words may have changed since.
             "id": index.ids.gather(found).set(pl.Series(found < 0), ""),
             "gain": ((ratings.grades - floor) / (high - floor)).clip(0),
             "fold": folds,
