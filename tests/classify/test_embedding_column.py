@@ -102,3 +102,11 @@ def test_the_commands_read_the_column_from_any_format(cli, tmp_path):
     assert "line 2 of new.csv, vector has 7 values" in cli("predict", model, new, code=2).err.replace(
         f"{tmp_path}/", ""
     )
+
+
+def test_the_server_warms_up_and_takes_a_vector_as_text(model):
+    from lextally.web.classifier import ClassifierService
+
+    service = ClassifierService(model.model_)
+    service.warm()
+    assert service.predictions([{"text": "a b", "vector": "[0, 0, 1, 0, 0, 0, 0, 0]"}])["prediction"].to_list() == ["z"]

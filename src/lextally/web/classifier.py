@@ -91,12 +91,15 @@ class ClassifierService(Service):
         self._batcher = MicroBatcher(self._answer)
 
     def warm(self) -> None:
-        for text in SAMPLES:
-            self._answer([_Asked(cells(text, self._names), k=1)])
-            self.explain(text, label=None)
-        many = SAMPLES * (2 if self.model.embedding else 500)  # So many rows reach the threaded code.
-        self.predictions(many)
-        self.model.predict_table(as_table(dict.fromkeys(self._names, many)))
+        column, length = self.model.columns.embedding, self.model.columns.embedding_length
+        vector = {column: "1 " * length} if column else {}
+        samples: list[Row] = [{self._names[0]: text} | vector if vector else text for text in SAMPLES]
+        for row in samples:
+            self._answer([_Asked(cells(row, self._names), k=1)])
+            self.explain(row, label=None)
+        copies = 2 if self.model.has_vectors else 500  # So many rows reach the threaded code.
+        self.predictions(samples * copies)
+        self.model.predict_table(as_table([dict.fromkeys(self._names, text) | vector for text in SAMPLES] * copies))
 
     def info(self) -> dict[str, Any]:
         """With several labels to a row, `thresholds` has the probability from which each is predicted."""

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any, ClassVar, TypeVar
+from typing import TYPE_CHECKING, Any, ClassVar, TypeVar
 
 import numpy as np
 import polars as pl
@@ -19,12 +19,15 @@ from lextally.classify.model.storage import deflated, inflated, load_coefficient
 from lextally.io.modelfile import SavedModel, save_model
 from lextally.io.tables.table import Table
 from lextally.learn.coefficients import Coefficients, class_scores, intercepts_of
-from lextally.learn.embedding import Embedding, load_embedding
+from lextally.learn.embedding import Embedding, embed_layers, load_embedding
 from lextally.learn.matrix import Matrix
 from lextally.runtime.errors import InputError
 from lextally.runtime.threads import map_threads, spans
 from lextally.text.tokenizer import Tokenizer
 from lextally.text.tokens import Tokens
+
+if TYPE_CHECKING:
+    from lextally.classify.model.standardiser import Standardiser
 
 R = TypeVar("R")
 
@@ -41,6 +44,7 @@ class TextClassifier:
     weighting: str
     blocks: list[FeatureBlock]
     embedding: Embedding | None
+    standardiser: "Standardiser | None" = None  # Before format 3, vectors were used as they came.
     coefficients: Coefficients  # Its rows are each block's features in turn, the embedding and the intercepts.
     classes: list[str]
     priors: np.ndarray
@@ -84,11 +88,15 @@ class TextClassifier:
         return self.embedding is not None or self.columns.embedding is not None
 
     def embed(self, inputs: Inputs) -> np.ndarray:
-        vectors = self.embedding(inputs.joined()) if self.embedding else inputs.vectors
+        """Make the features that follow the counts. There are middle layers if the coefficients have room for them."""
+        vectors, width = inputs.vectors, len(self.coefficients) - 1 - self.starts[-1]
+        if self.embedding:
+            last, *middle = embed_layers(self.embedding, inputs.joined())
+            vectors = np.hstack([last, *middle]) if last.shape[1] < width else last
         assert vectors is not None
-        if vectors.shape[1] != len(self.coefficients) - 1 - self.starts[-1]:
+        if vectors.shape[1] != width:
             raise InputError("The vectors are not the size that this model was trained with. Train it again.")
-        return vectors
+        return self.standardiser(vectors) if self.standardiser else vectors
 
     @cached_property
     def _one_text(self) -> OneTextScorer | None:
@@ -218,6 +226,7 @@ class TextClassifier:
         }
         arrays = {"priors": self.priors, "fingerprints": self.fingerprints.hashes}
         arrays |= embedding_arrays | decision_arrays | familiarity_arrays
+        arrays |= self.standardiser.to_saved() if self.standardiser else {}
         for _, block_arrays in blocks:
             arrays |= block_arrays
         arrays |= saved_coefficients(self.coefficients, self.steps)
@@ -240,6 +249,7 @@ class TextClassifier:
                     for n, block in enumerate(meta["blocks"])
                 ],
                 embedding=load_embedding(meta["embedding"], saved, tokenizer),
+                standardiser=_load_standardiser(saved),
                 coefficients=coefficients,
                 classes=meta["classes"],
                 priors=saved.array("priors", np.float64),
@@ -259,6 +269,7 @@ class TextClassifier:
             self.blocks and (spare > 0 if self.embedding else spare == columns.embedding_length),
             "its weights and features differ",
         )
+        saved.require(not self.standardiser or self.standardiser.centre.shape == (spare,), "its vectors differ in size")
         saved.require((columns.embedding is None) == (columns.embedding_length == 0), "its embedding has no length")
         saved.require(
             isinstance(classes, list)
@@ -269,6 +280,14 @@ class TextClassifier:
         saved.require(self.weighting in WEIGHTINGS and columns.label_type in LABEL_TYPES, "it names an unknown setting")
         saved.require(0 < self.fingerprints.share <= 1, "a figure is out of range")
         saved.require(self.about["settings"].get("positive") in (None, *classes), "its positive class is unknown")
+
+
+def _load_standardiser(saved: SavedModel) -> "Standardiser | None":
+    if not saved.has("standardiser.centre"):
+        return None
+    from lextally.classify.model.standardiser import Standardiser
+
+    return Standardiser.from_saved(saved)
 
 
 def _up_to_date(meta: dict[str, Any]) -> dict[str, Any]:

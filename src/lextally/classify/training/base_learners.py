@@ -113,5 +113,7 @@ def base_learners(matrix: TrainingMatrix) -> list[BaseLearner]:
     else:
         learners += [learner("logistic", "counts"), learner("nbsvm", "words"), learner("nb", "counts", 0.005, 0.05)]
     if matrix.embedded:
-        learners += [learner("svm", "all", 0.3, 3), learner("logistic", "embedding", 5, 50)]
+        learners += [learner("svm", "all", 0.3, 3), learner("logistic", "embedding", 3, 30)]
+    if len(matrix.embedded) > 1:
+        learners += [learner("logistic", "layers", 3, 30)]
     return [learner for learner in learners if learner.method != matrix.plan.blend_omits]

@@ -9,20 +9,23 @@ from lextally.classify.data.groups import Groups, GroupSketch
 from lextally.classify.evaluation.scoring import LabelledRows
 from lextally.classify.model.columns import Columns
 from lextally.classify.model.fingerprints import Fingerprints
+from lextally.classify.model.standardiser import Standardiser
 from lextally.classify.training.base_learners import base_learners
 from lextally.classify.training.familiarity import TrainingWords
 from lextally.classify.training.job import Job
 from lextally.classify.training.matrix import TrainingMatrix
 from lextally.classify.training.plan import held_share, make_plan
+from lextally.classify.training.recipe import AUTO
 from lextally.classify.training.streaming import BYTES_FOR_A_TOTAL, sum_chunks
 from lextally.io.chunks import Chunks
-from lextally.learn.embedding import Embedding, open_embedding
+from lextally.learn.embedding import Embedding, embed_layers, open_embedding
 from lextally.learn.matrix import Matrix
 from lextally.runtime.errors import option
 from lextally.runtime.memory import check_fits, memory_budget
 
 _FEW_COPIES = 0.2  # If a sketch finds copies in a smaller share of the rows, those it misses hardly move a score.
 _CLASS_SALT = np.uint64(0xBF58476D1CE4E5B9)  # It is odd, so no two classes change a key alike.
+_MOST_LAYER_CELLS = 100_000_000  # With more rows times dimensions, the middle layers would take gigabytes.
 _ALWAYS_FITS = 200e6  # Training that needs fewer bytes does not ask the system for its free memory.
 
 
@@ -34,11 +37,13 @@ class TrainingSet:
     words: TrainingWords
     fingerprints: Fingerprints
     embedding: Embedding | None = None
+    standardiser: Standardiser | None = None
     examples: Examples | None = None  # A file that was streamed has none.
     test: LabelledRows | None = None
 
 
-def count(job: Job, rows: Examples | Chunks) -> TrainingSet:
+def count(job: Job, rows: Examples | Chunks, *, blended: bool = True) -> TrainingSet:
+    """Count and embed the rows. Only learners that are `blended` get the middle layers, as a blend can ignore them."""
     data = _count_chunks(job, rows) if isinstance(rows, Chunks) else _count_examples(job, rows)
     labels, groups = data.matrix.labels, data.groups
     job.goal.check(labels.classes, labels.multi_label)
@@ -56,9 +61,12 @@ def count(job: Job, rows: Examples | Chunks) -> TrainingSet:
         return data
     texts = data.examples.inputs.joined()
     embedding = embedding and embedding.fit(texts)
-    vectors = embedding(texts) if embedding else data.examples.inputs.vectors
-    assert vectors is not None
-    return replace(data, embedding=embedding, matrix=replace(data.matrix, embedded=Matrix.from_dense(vectors)))
+    layers = embed_layers(embedding, texts) if embedding else [np.asarray(data.examples.inputs.vectors)]
+    if not blended or job.recipe.method != AUTO or sum(layer.size for layer in layers) > _MOST_LAYER_CELLS:
+        layers = layers[:1]
+    standardiser, ends = Standardiser.fit(layers), np.cumsum([layer.shape[1] for layer in layers])
+    embedded = [Matrix.from_dense(layer) for layer in np.hsplit(standardiser(np.hstack(layers)), ends[:-1])]
+    return replace(data, embedding=embedding, standardiser=standardiser, matrix=replace(data.matrix, embedded=embedded))
 
 
 def _count_examples(job: Job, examples: Examples) -> TrainingSet:

@@ -20,7 +20,8 @@ from lextally.learn.matrix import Matrix
 from lextally.learn.shortlist import shortlists
 
 # A view is the features that a base learner sees. "counts" lacks the embedding, and "words" lacks characters too.
-View = Literal["all", "counts", "words", "embedding"]
+# "embedding" is an encoder's last layer, and "layers" has its middle layers as well.
+View = Literal["all", "counts", "words", "embedding", "layers"]
 
 _MOST_REPEATS = 10  # A feature counts at most this many times for each different feature in its row.
 
@@ -52,7 +53,7 @@ class TrainingMatrix:
     counts: list[Matrix]  # Each block has a matrix.
     labels: Labels
     tokens: int = 0
-    embedded: Matrix | None = None
+    embedded: Sequence[Matrix] = ()  # Each layer of the embedding has a matrix, the last layer first.
     sums: Sums | None = None  # These are further rows, which were streamed past.
     plan: TrainingPlan = field(default_factory=TrainingPlan)
     # Copies of this matrix with other labels or settings share this cache.
@@ -80,7 +81,7 @@ class TrainingMatrix:
 
     @property
     def width(self) -> int:
-        return sum(counts.width for counts in self.counts) + (self.embedded.width if self.embedded else 0)
+        return sum(part.width for part in (*self.counts, *self.embedded))
 
     @property
     def entries(self) -> int:
@@ -88,8 +89,8 @@ class TrainingMatrix:
 
     @property
     def places(self) -> list[slice]:
-        """Each block's features lie at these places among all features, and the embedding's at the last."""
-        starts = [0, *accumulate(counts.width for counts in self.counts), self.width]
+        """Each block's features lie at these places among all features, and then each layer's."""
+        starts = [0, *accumulate(part.width for part in (*self.counts, *self.embedded))]
         return [slice(start, stop) for start, stop in pairwise(starts)]
 
     @cached_property
@@ -122,7 +123,7 @@ class TrainingMatrix:
             self,
             counts=[counts.take(keep) for counts in self.counts],
             labels=self.labels.take(keep),
-            embedded=self.embedded and self.embedded.take(keep),
+            embedded=[layer.take(keep) for layer in self.embedded],
             sums=None,
             _joined={},
         )
@@ -219,16 +220,18 @@ class Fold:
         return self._shortlists
 
     def _parts(self, view: View) -> list[int]:
-        """Number the blocks in a view. The embedding, if any, is numbered after the last block."""
+        """Number the blocks in a view. The embedding's layers, if any, are numbered after the last block."""
         blocks = self.matrix.blocks
-        if view == "embedding":
-            return [len(blocks)]
+        layers = list(range(len(blocks), len(blocks) + len(self.matrix.embedded)))
+        if view in ("embedding", "layers"):
+            return layers[:1] if view == "embedding" else layers
         parts = [at for at, block in enumerate(blocks) if view != "words" or block.kind != CHARACTERS]
-        return [*parts, len(blocks)] if view == "all" and self.matrix.embedded else parts
+        return [*parts, *layers] if view == "all" else parts
 
     def squared_norm(self, view: View) -> float:
         """Return the squared norm of a TF-IDF row. Other weightings have no fixed norm, and count as 1."""
-        norms = [*(block.norm for block in self.matrix.blocks), 1.0]
+        layers = self.matrix.embedded
+        norms = [*(block.norm for block in self.matrix.blocks), *(len(layers) ** -0.5 for _ in layers)]
         return sum(norms[at] ** 2 for at in self._parts(view)) if self._weighting == "tfidf" else 1.0
 
     def places(self, view: View) -> list[slice]:
@@ -246,6 +249,5 @@ class Fold:
         parts, weighed = self._parts(view), []
         if blocks := [at for at in parts if at < len(matrix.blocks)]:
             weighed.append(matrix.joined(blocks).weigh(self._weighting, [scales[at] for at in blocks]))
-        if matrix.embedded is not None and len(matrix.blocks) in parts:
-            weighed.append(matrix.embedded)
+        weighed += [layer for at, layer in enumerate(matrix.embedded, len(matrix.blocks)) if at in parts]
         return Matrix.side_by_side(weighed)

@@ -82,6 +82,7 @@ def _model(job: Job, data: TrainingSet, fitted: Fit, familiarity: Familiarity) -
         weighting=job.recipe.term_weighting,
         blocks=[replace(block, scale=scale) for block, scale in zip(matrix.blocks, fitted.final.scales, strict=True)],
         embedding=data.embedding,
+        standardiser=data.standardiser,
         coefficients=fitted.coefficients,
         classes=matrix.labels.classes,
         priors=matrix.priors(),

@@ -137,7 +137,7 @@ class _UnlabelledPool:
         """The student needs counts of its own, since its vocabulary takes in the pool's words."""
         assert data.examples is not None
         everything = _appended(data.examples, self.unlabelled, [""] * len(self.unlabelled))
-        pooled = count(replace(self.job, test=None), everything)
+        pooled = count(replace(self.job, test=None), everything, blended=False)
         embedded = self.teacher(everything.inputs.joined()) if self.teacher else everything.inputs.vectors
         graph = PoolGraph.of(zip(pooled.matrix.blocks, pooled.matrix.counts, strict=True), embedded)
         seed = self.job.validation.seed
