@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from lextally.io.containers import as_table
 from lextally.io.tables.table import Table
 from lextally.runtime.errors import InputError, option
 from lextally.runtime.wording import counted, shorten
@@ -66,5 +65,8 @@ def given_vectors(texts: Sequence[str], vectors: Any, encoder: Any) -> np.ndarra
     check_one_source(encoder=encoder)
     if isinstance(vectors, str):
         raise InputError(f"A list of texts has no other columns. Give {option('embedding')} the vectors themselves.")
-    table = as_table({"text": texts, "embedding": vectors})
+    if len(vectors) != len(texts):
+        raise InputError(f"The texts and vectors differ in length: {len(texts):,} and {len(vectors):,}.")
+    is_matrix = len(getattr(vectors, "shape", ())) == 2
+    table = Table.of_texts({"text": texts, "embedding": np.asarray(vectors) if is_matrix else vectors})
     return read_vectors(table, "embedding", ["text"], usual_length(table, "embedding"))
