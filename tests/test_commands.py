@@ -91,7 +91,7 @@ def test_no_output_overwrites_any_input(path, cli, tmp_path, monkeypatch):
         "train nextword tickets.csv -o messages.txt",
         "tune tickets.csv -o ratings.csv",
         "adapt nextword.lxt messages.txt -o ratings.csv",
-        "export nextword.lxt -o x.onnx",
+        "export nextword.lxt -o x.csv",
         "export nextword.lxt -o messages.txt",
         "evaluate classifier.lxt tickets.csv --report nextword.lxt",
         "predict classifier.lxt tickets.csv -o nextword.lxt",

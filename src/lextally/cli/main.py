@@ -38,14 +38,14 @@ def make_app(first_word: str = "") -> typer.Typer:
     if first_word in [command.name for command in models.commands.registered_commands]:
         app.add_typer(models.commands)
         return app
-    from lextally.cli import compare, explore, label, search, serve, tune, warm
+    from lextally.cli import compare, explore, export, label, search, serve, tune, warm
 
     train = typer.Typer(no_args_is_help=True, help="Train a classifier, a relevance grader or a next-word model.")
     app.add_typer(train, name="train")
     jobs = [models.commands_of(kind) for kind in KINDS]
     for job in jobs:
         train.add_typer(job.train)
-    for module in (explore, label, tune, models, compare):
+    for module in (explore, label, tune, models, compare, export):
         app.add_typer(module.commands)
     for commands in (*(job.commands for job in jobs), search.commands, serve.commands, warm.commands):
         app.add_typer(commands)

@@ -8,9 +8,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from lextally.cli import options as opt
-from lextally.cli.command import Writes, command, refuse_others
+from lextally.cli.command import command, refuse_others
 from lextally.cli.output import emit, say, table
-from lextally.io.safety.guard import ARPA
 from lextally.runtime.errors import InputError
 from lextally.runtime.sizes import format_size
 
@@ -20,7 +19,6 @@ if TYPE_CHECKING:
     from lextally.io.reading import Reading
     from lextally.nextword.adaptable import AdaptableModel
     from lextally.nextword.evaluation.figures import NextWordEvaluation
-    from lextally.nextword.model.arpa import Export
     from lextally.nextword.model.scoring import NextWordExplanation, TokenReason
     from lextally.nextword.model.word_model import WordModel
 
@@ -173,27 +171,6 @@ def adapt(
         say(f"Saved {summary['model']} ({format_size(summary['size_bytes'])}) in {summary['seconds']:.1f} s.")
 
     emit(adapted.info() | {"model": output, "seconds": time.perf_counter() - started}, as_json, show)
-
-
-@command(commands)
-def export(
-    model: opt.ModelFile,
-    output: Annotated[
-        Path, Writes(ARPA.check), typer.Option("-o", "--output", metavar="OUT.arpa", help="Where to write the n-grams.")
-    ],
-    as_json: opt.Json = False,
-) -> None:
-    """Write a next-word model's n-grams as an ARPA file, for KenLM and others.
-
-    Example: lextally export keyboard.lxt -o keyboard.arpa
-    """
-    from lextally.nextword.model.arpa import export_arpa
-
-    def show(result: "Export") -> None:
-        say(f"Wrote {sum(result.ngrams):,} n-grams to {result.path}.")
-        say(f"Left out, as the format has no place for them: {'; '.join(result.left_out)}.")
-
-    emit(export_arpa(_open(model), output), as_json, show)
 
 
 def evaluate(
