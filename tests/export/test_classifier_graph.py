@@ -71,12 +71,8 @@ def test_the_graph_answers_as_the_model_on_all_of_unicode(settings, tmp_path):
 @pytest.mark.parametrize("file", RELEASED, ids=lambda path: f"{path.parent.name}-{path.stem}")
 def test_released_models_export(file, tmp_path):
     model = open_model(file)
-    try:
-        assert_alike(model, classifier._sample(model), tmp_path / "m.onnx")
-    except InputError as error:
-        assert "cleaning" in str(error) or "encoder" in str(error)
-        model = replace(model, tokenizer=type(model.tokenizer)(version=model.tokenizer.version))
-        assert_alike(model, classifier._sample(model), tmp_path / "m.onnx")
+    model = replace(model, tokenizer=model.tokenizer.without("html", "urls"))  # These steps are refused.
+    assert_alike(model, classifier._sample(model), tmp_path / "m.onnx")
 
 
 def test_each_column_is_an_input(tmp_path):
@@ -88,7 +84,7 @@ def test_each_column_is_an_input(tmp_path):
 
 
 def test_bad_input_has_a_defined_answer(model, tmp_path):
-    export_classifier(model, tmp_path / "m.onnx")
+    lt.Classifier.from_model(model).export(tmp_path / "m.onnx")
     session = onnxruntime.InferenceSession(tmp_path / "m.onnx")
     assert json.loads(session.get_modelmeta().custom_metadata_map["classes"]) == model.classes
     text = unicode_texts(1, 300)[0]

@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import fields, replace
 from functools import partial
 from pathlib import Path
-from typing import Any, Self, TypeVar
+from typing import TYPE_CHECKING, Any, Self, TypeVar
 
 import numpy as np
 import polars as pl
@@ -42,6 +42,9 @@ from lextally.runtime.results import HeldOutScore
 from lextally.runtime.threads import use_threads
 from lextally.text.cleaning import Cleaning
 from lextally.text.tokenizer import Tokenizer
+
+if TYPE_CHECKING:
+    from lextally.export.writing import OnnxExport
 
 R = TypeVar("R")
 
@@ -464,6 +467,23 @@ class Classifier(ClassifierMixin, ModelEstimator[TextClassifier]):
         right = canonical(said, separator) == canonical(as_learned(names, model.classes), separator)
         weights = row_weights(sample_weight, len(names)) * rows.answered
         return float(np.average(right.to_numpy(), weights=row_weights(weights, len(names))))
+
+    def export(self, path: str | Path) -> "OnnxExport":
+        """Write the model as one ONNX file that takes raw text. It needs the `onnx` extra.
+
+        Parameters
+        ----------
+        path : str or Path
+            A name that ends in .onnx. Nothing is written if the graph's answers differ from the model's.
+
+        Returns
+        -------
+        OnnxExport
+            The file's size, inputs and outputs.
+        """
+        from lextally.export.classifier import export_classifier
+
+        return export_classifier(self.fitted, path)
 
     def explain(self, text: Any, label: Any = None, *, data: Any = None) -> explanation.Explanation:
         """Show the words behind one prediction.
