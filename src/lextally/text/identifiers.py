@@ -6,6 +6,7 @@ and `AB12-CD34-EF56` are. Years, small or round numbers, and words such as `mp3`
 
 import re
 from collections.abc import Sequence
+from itertools import takewhile
 
 import numpy as np
 
@@ -20,6 +21,7 @@ _WITHIN_KEYS = Vocabulary.of("/+")  # Base64 has these among its letters.
 _HYPHEN, _SEPARATOR, _NUMBER, _MIXED, _YEAR, _IDENTIFIER = 1, 2, 4, 8, 16, 32
 _MOST_PIECES = 8  # A key may have this many pieces in a row that are letters alone.
 _LEAST_DIGITS = 7  # Two groups need this many digits. Three groups, such as a sort code, need one fewer.
+OPENING_DIGITS = 3  # This many digits may be the start of an identifier.
 
 _FROM_A_DIGIT = re.compile(r"\d[^\0]*")
 _SUSPECT = re.compile(r"\d(?:(?:\W*+\d){3}|[^\W\d]|(?<=[^\W\d]\d)|-)")
@@ -47,15 +49,17 @@ def may_hold_identifier(text: str) -> bool:
     return _SUSPECT.search(text) is not None
 
 
+def group_digits(word: str) -> int | None:
+    """Count the digits that a token adds to the groups of an identifier. Give None if it ends those groups."""
+    if word.isdecimal():
+        return 0 if _IS_YEAR(word) else len(word)
+    return 0 if word in _SEPARATORS.words else None
+
+
 def starts_identifier(words: Sequence[str]) -> bool:
     """Tell whether these words end in what may be the first groups of an identifier, as `call 917 -` does."""
-    groups = []
-    for word in reversed(words):
-        if word.isdecimal():
-            groups.append(word)
-        elif word not in _SEPARATORS.words:
-            break
-    return sum(len(group) for group in groups if not _IS_YEAR(group)) >= 3
+    groups = takewhile(lambda digits: digits is not None, map(group_digits, reversed(words)))
+    return sum(filter(None, groups)) >= OPENING_DIGITS
 
 
 @inline

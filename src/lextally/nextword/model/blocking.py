@@ -12,14 +12,15 @@ from lextally.text.tokenizer import Tokenizer
 from lextally.text.wordlists import load_words, packaged_lines
 from lextally.text.words import strip_accents
 
-_LETTERS_FOR_SIGNS = dict(zip("01345789$@", ["o", "il", *"eastbgsa"], strict=True))  # These undo sh1t and ki11.
+LETTERS_FOR_SIGNS = dict(zip("01345789$@", ["o", "il", *"eastbgsa"], strict=True))  # These undo sh1t and ki11.
+NUMBER_MARKS = (",", ".")  # A group of digits may start with a zero after these, as in 1,000.
 _MOST_READINGS = 16
 _WORDS_KEPT = 10_000
 _REPEATS = re.compile(r"(?<=(.))\1+")
 _NUMBER_CONTEXT = 4  # An identifier's earlier groups are looked for this many tokens back.
 
 
-def _skeleton(word: str) -> str:
+def skeleton(word: str) -> str:
     """Make a word's repeated letters single."""
     return _REPEATS.sub("", word)
 
@@ -39,10 +40,10 @@ class Blocklist:
     """
 
     def __init__(self, tokenizer: Tokenizer) -> None:
-        self._hides_identifiers = "identifiers" in tokenizer.steps
+        self.hides_identifiers = "identifiers" in tokenizer.steps
         self._by_skeleton: dict[str, list[str]] = defaultdict(list)
         # Under its last word, each phrase has the choices for the words before.
-        self._phrases: dict[str, list[list[set[str]]]] = defaultdict(list)
+        self.phrases: dict[str, list[list[set[str]]]] = defaultdict(list)
         self._ordinary: set[str] = set()
         # This maps a skeleton to the words of phrases that have it.
         self._in_phrases: dict[str, set[str]] = defaultdict(set)
@@ -51,7 +52,7 @@ class Blocklist:
         self._pattern: re.Pattern[str] | None = None
         listed = sorted(tokenizer.profanity)
         for word in listed:
-            self._by_skeleton[_skeleton(word)].append(word)
+            self._by_skeleton[skeleton(word)].append(word)
         if phrases := [entry for entry in listed if not entry.isalnum()]:
             split = replace(tokenizer, steps=("case",), replacements=())(phrases)
             for row in range(len(split)):
@@ -59,15 +60,15 @@ class Blocklist:
         english = load_words("english", "profanity", tokenizer.rule)
         if len(tokenizer.profanity & english) > len(english) / 2:
             self._add_packaged(packaged_lines("never-suggested", "english"))
-        lengths = (len(before) for phrases in self._phrases.values() for before in phrases)
+        lengths = (len(before) for phrases in self.phrases.values() for before in phrases)
         self.context = max(_NUMBER_CONTEXT, max(lengths, default=0))  # `blocks_after` needs this many tokens.
 
     def _add_phrase(self, choices: list[set[str]]) -> None:
         if len(choices) > 1:
             for last in choices[-1]:
-                self._phrases[last].append(choices[:-1])
+                self.phrases[last].append(choices[:-1])
             for word in set().union(*choices):
-                self._in_phrases[_skeleton(word)].add(word)
+                self._in_phrases[skeleton(word)].add(word)
 
     def _add_packaged(self, lines: list[str]) -> None:
         patterns: list[str] = []
@@ -82,7 +83,7 @@ class Blocklist:
 
     def blocks(self, word: str) -> bool:
         """Tell whether a word is blocked wherever it stands."""
-        if self._hides_identifiers and is_identifier(word):
+        if self.hides_identifiers and is_identifier(word):
             return True
         word = word.lower().removesuffix("'s")
         return word not in self._ordinary and any(map(self._is_listed, self._readings(word) - self._ordinary))
@@ -92,10 +93,10 @@ class Blocklist:
         bare = strip_accents(word) if self._ignores_accents else word
         if bare.isalpha() or bare.isdecimal():
             return {word, bare}
-        respelt = product(*(_LETTERS_FOR_SIGNS.get(sign, sign) for sign in bare))
+        respelt = product(*(LETTERS_FOR_SIGNS.get(sign, sign) for sign in bare))
         return {word, *map("".join, islice(respelt, _MOST_READINGS))}
 
-    def _phrase_words(self, token: str) -> set[str]:
+    def phrase_words(self, token: str) -> set[str]:
         """Find the words of phrases that a token may stand for."""
         if (words := self._phrase_words_of.get(token)) is None:
             if len(self._phrase_words_of) >= _WORDS_KEPT:
@@ -103,31 +104,31 @@ class Blocklist:
             words = self._phrase_words_of[token] = {
                 listed
                 for reading in self._readings(token.lower())
-                for listed in self._in_phrases.get(_skeleton(reading), ())
+                for listed in self._in_phrases.get(skeleton(reading), ())
                 if _stretches(reading, listed)
             }
         return words
 
     def _is_listed(self, word: str) -> bool:
-        skeleton = _skeleton(word)
-        if any(_stretches(word, listed) for listed in self._by_skeleton.get(skeleton, ())):
+        bare = skeleton(word)
+        if any(_stretches(word, listed) for listed in self._by_skeleton.get(bare, ())):
             return True
-        return self._pattern is not None and self._pattern.match(skeleton) is not None
+        return self._pattern is not None and self._pattern.match(bare) is not None
 
     def depends_on_context(self, word: str) -> bool:
-        ends_phrase = any(last in self._phrases for last in self._phrase_words(word))
-        return ends_phrase or (self._hides_identifiers and word.isdecimal())
+        ends_phrase = any(last in self.phrases for last in self.phrase_words(word))
+        return ends_phrase or (self.hides_identifiers and word.isdecimal())
 
     def blocks_after(self, before: Sequence[str], word: str) -> bool:
         """Tell whether a word is blocked after these tokens."""
         # A model that was saved with identifiers in it has their short groups as ordinary words.
-        if self._hides_identifiers and word.isdecimal():
-            padded = len(word) > 2 and word.startswith("0") and before[-1] not in (",", ".")
+        if self.hides_identifiers and word.isdecimal():
+            padded = len(word) > 2 and word.startswith("0") and before[-1] not in NUMBER_MARKS
             if padded or starts_identifier(before):
                 return True
-        meant = list(map(self._phrase_words, before))
+        meant = list(map(self.phrase_words, before))
         return any(
             len(choices) <= len(meant) and all(map(set.intersection, meant[-len(choices) :], choices))
-            for last in self._phrase_words(word)
-            for choices in self._phrases.get(last, ())
+            for last in self.phrase_words(word)
+            for choices in self.phrases.get(last, ())
         )

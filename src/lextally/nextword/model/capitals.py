@@ -19,9 +19,12 @@ from lextally.text.vocabulary import Vocabulary
 SMALL, UNCLEAR, CAPITAL = -1, 0, 1
 OPENERS = Vocabulary.of('.!?:"“(-–—*…')  # A capital after one of these says little about a word.
 
-_SENTENCE_START = re.compile(r"""(?:\n|(?:[!?]|(?<!\.)(?<![\s.][^\W\d])\.)["'”’»)]*\s)[\s"“‘«„(¿¡]*\Z""")
-_ABBREVIATION = re.compile(r"\b(?:vs|etc|approx|inc|ltd|co|jr|sr|bzw|usw|ca)\.\s+\Z", re.IGNORECASE)
-_LOOKBACK = 24  # The end of a sentence is looked for this many characters back.
+# An exported graph matches these two patterns as well, so they use only what RE2 has.
+# A full stop ends no sentence after another one, or after an initial.
+SENTENCE_START = r"""(?:\n|(?:[!?]|(?:[^.\w]|\d|[^\s.][^\W\d])\.)["'”’»)]*\s)[\s"“‘«„(¿¡]*"""
+ABBREVIATION = r"\b(?i:vs|etc|approx|inc|ltd|co|jr|sr|bzw|usw|ca)\.\s+"
+LOOKBACK = 24  # The end of a sentence is looked for this many characters back.
+_ENDS_SENTENCE, _ENDS_ABBREVIATION = (re.compile(rf"{pattern}\Z").search for pattern in (SENTENCE_START, ABBREVIATION))
 
 
 class Votes(NamedTuple):
@@ -79,10 +82,10 @@ def cased_stream(
 
 def starts_sentence(text: str, stop: int) -> bool:
     """Tell whether a word at this place in a text would be the first of a sentence."""
-    before = text[stop - _LOOKBACK : stop] if stop > _LOOKBACK else f"\n{text[:stop]}"
+    before = text[stop - LOOKBACK : stop] if stop > LOOKBACK else f"\n{text[:stop]}"
     if before[-2:-1].isalpha() and before[-1] == " ":
         return False
-    return bool(_SENTENCE_START.search(before)) and not _ABBREVIATION.search(before)
+    return bool(_ENDS_SENTENCE(before)) and not _ENDS_ABBREVIATION(before)
 
 
 def upper(word: str, tokenizer: Tokenizer) -> str:

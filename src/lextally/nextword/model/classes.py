@@ -42,12 +42,16 @@ class WordClasses:
     def none(cls, size: int) -> "WordClasses":
         return cls(np.zeros((0, size), np.uint16), np.zeros(0, np.uint8), ())
 
+    @property
+    def occurrences(self) -> np.ndarray:
+        return np.where(self.counts > 0, np.exp2(self.counts / _STEPS), 0)
+
     def members(self, *others: np.ndarray) -> Members:
         """List the members of these clusterings and then of `others`, each of which gives every word a class."""
         rows = np.vstack([self.classes, *others])
         first_classes = np.cumsum([0, *(trie.size for trie in self.tries), *(int(row.max()) + 1 for row in others)])
         classes = (rows + first_classes[:-1, None]).astype(np.int32)
-        counts = np.where(self.counts > 0, np.exp2(self.counts / _STEPS), 0)
+        counts = self.occurrences
         commonest_first = np.argsort(255 - self.counts, kind="stable")
         shares, ranked = np.zeros(classes.shape), np.zeros(classes.shape, np.int32)
         for row, own in enumerate(rows):

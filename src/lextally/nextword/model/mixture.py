@@ -47,7 +47,7 @@ class Weighed(NamedTuple):
     recency: np.ndarray  # [distance, list]: the weight of each token in the cache, as seen from the last position.
 
 
-class _Placed(NamedTuple):
+class Placed(NamedTuple):
     """A trie has these columns of the mixture."""
 
     trie: Trie
@@ -122,22 +122,22 @@ class Mixture:
     def trained_lists(self) -> int:
         return self.columns["learned"].start
 
-    def _place_words(self, trie: Trie, first: int) -> _Placed:
+    def _place_words(self, trie: Trie, first: int) -> Placed:
         symbols = np.append(np.arange(trie.size), self.unknown).astype(np.int32)
-        return _Placed(trie, symbols, slice(first, first + trie.order))
+        return Placed(trie, symbols, slice(first, first + trie.order))
 
     @cached_property
-    def _tries(self) -> list[_Placed]:
+    def tries(self) -> list[Placed]:
         """The word trie comes first, then the class tries, and then the personal trie if there is one."""
         tries = [self._place_words(self.words, 1)]
         for trie, classes in zip(self.classes.tries, self.classes.classes, strict=True):
             first = tries[-1].columns.stop
-            tries.append(_Placed(trie, classes.astype(np.int32)[tries[0].symbols], slice(first, first + trie.order)))
+            tries.append(Placed(trie, classes.astype(np.int32)[tries[0].symbols], slice(first, first + trie.order)))
         return [*tries, self._place_words(self.personal.trie, self.trained_lists)] if self.personal else tries
 
     @cached_property
-    def _class_tries(self) -> list[_Placed]:
-        return self._tries[1 : 1 + len(self.classes.tries)]
+    def _class_tries(self) -> list[Placed]:
+        return self.tries[1 : 1 + len(self.classes.tries)]
 
     @cached_property
     def _members(self) -> Members:
@@ -150,11 +150,11 @@ class Mixture:
         return self.classes.tries[0].size if self.classes.tries else 1
 
     @cached_property
-    def _gate_symbols(self) -> np.ndarray:
+    def gate_symbols(self) -> np.ndarray:
         return self._class_tries[0].symbols if self.classes.tries else np.zeros(1, np.int32)
 
     @cached_property
-    def _gates(self) -> list[Gate]:
+    def gates(self) -> list[Gate]:
         gates = []
         if self.mixed:
             gates.append(self.gate or closed_gate(self.trained_lists, self.gate_classes))
@@ -163,7 +163,7 @@ class Mixture:
         return gates
 
     @cached_property
-    def _priors(self) -> tuple[np.ndarray, np.ndarray]:
+    def priors(self) -> tuple[np.ndarray, np.ndarray]:
         """Give each component's share, in the column of its longest list, and the back-off mass added to each list."""
         constants, columns = self.constants, self.columns
         shares, backoffs = np.zeros((2, columns["learned"].stop))
@@ -181,7 +181,7 @@ class Mixture:
         return shares, backoffs
 
     @cached_property
-    def _decay(self) -> np.ndarray:
+    def decay(self) -> np.ndarray:
         scale, power = self.constants.cache_decay
         return (1 + np.arange(self.constants.cache_window) / scale) ** -power
 
@@ -199,7 +199,7 @@ class Mixture:
         """
         shape = len(positions), self.columns["learned"].stop
         spans, masses, weights = np.zeros((*shape, 3), np.int64), np.zeros((*shape, 3)), np.zeros(shape)
-        for placed in self._tries:
+        for placed in self.tries:
             locate(placed.trie, placed.symbols, ids, positions, placed.columns.start, spans, masses)
         if self.network:
             own, targets = masses[:, self.columns["network"].start], self._symbols(self.network, ids[positions])
@@ -207,14 +207,14 @@ class Mixture:
                 stop_if_abandoned()
                 prediction = self._predict(self.network, ids, position, origin)
                 own[row, HIT], own[row, TOTAL] = prediction.masses[targets[row]], prediction.total
-        recency = np.zeros((min(len(ids) - 1, len(self._decay)), cache.LISTS))
+        recency = np.zeros((min(len(ids) - 1, len(self.decay)), cache.LISTS))
         if self.mixed and cached:
-            cache.recall(ids, positions, origins, self.start, self._decay, self.columns["cache"].start, masses, recency)
-        _interpolate(masses, *self._priors, self.fixed_backoff, weights)
+            cache.recall(ids, positions, origins, self.start, self.decay, self.columns["cache"].start, masses, recency)
+        _interpolate(masses, *self.priors, self.fixed_backoff, weights)
         features = contexts = np.zeros(0)
-        if self._gates:
-            features, contexts = describe(masses, ids, positions, self.start, self._gate_symbols, self.gate_classes)
-        for gate in self._gates:
+        if self.gates:
+            features, contexts = describe(masses, ids, positions, self.start, self.gate_symbols, self.gate_classes)
+        for gate in self.gates:
             apply_gate(gate, features, contexts, weights)
         return Weighed(spans, masses, weights, features=features, contexts=contexts, recency=recency)
 
@@ -287,7 +287,7 @@ class Mixture:
         recalled = weighed.recency.dot(scales[self.columns["cache"]]) if self.mixed else np.zeros(0)
         return WordDistribution(
             floor=scales[0] / (self.words.size - 1),
-            ngrams=runs(self.words, self._tries[0].columns),
+            ngrams=runs(self.words, self.tries[0].columns),
             personal=runs(self.personal.trie if self.personal else self.words, self.columns["learned"]),
             members=self._members,
             class_probabilities=class_probabilities,

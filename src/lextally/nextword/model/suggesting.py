@@ -23,7 +23,7 @@ SHOWN = 3  # A keyboard has room for this many suggestions.
 
 # This character is put after the text. If it joins the last token, that token is unfinished. It is a digit, because a
 # letter would make a hashtag of a lone #.
-_CURSOR = "0"
+CURSOR = "0"
 _PLACE = Vocabulary.of([UNKNOWN])
 _HYPHEN = Vocabulary.of(["-"])
 
@@ -89,9 +89,9 @@ class Suggester:
         if not isinstance(text, str):
             raise InputError(f"Expected the text typed so far, as one string, not {type(text).__name__}.")
         lexicon = self.learned.general
-        tokens = lexicon.split((self._tail(text) + _CURSOR).split("\n"))
+        tokens = lexicon.split((self._tail(text) + CURSOR).split("\n"))
         last = word_at(tokens.vocabulary, tokens.ids[-1]) if len(tokens.ids) else ""
-        if not last.endswith(_CURSOR):
+        if not last.endswith(CURSOR):
             return None
         tokens = self._clean_all_but_last(tokens, text)
         found = self.learned.find(tokens.vocabulary)
@@ -165,7 +165,7 @@ class Suggester:
         """Count the characters that made the prefix. An accent may have been typed as a character of its own."""
         if not text[len(text) - len(prefix) :].lower().endswith(prefix):
             for length in range(1, min(len(text), 3 * len(prefix)) + 1):
-                if self.learned.general.split([text[-length:] + _CURSOR]).document(0) == [prefix + _CURSOR]:
+                if self.learned.general.split([text[-length:] + CURSOR]).document(0) == [prefix + CURSOR]:
                     return length
         return len(prefix)
 
@@ -174,7 +174,7 @@ class Suggester:
         tokenizer = self.learned.general.tokenizer
         if word >= self.learned.size:  # A word that only the text has is spelt as it was last typed.
             folded = typed.unknown_words[word - self.learned.size]
-            written = self.learned.general.split.without("case")([self._tail(text) + _CURSOR]).vocabulary.words
+            written = self.learned.general.split.without("case")([self._tail(text) + CURSOR]).vocabulary.words
             return next((spelt for spelt in reversed(written) if tokenizer.fold_case(spelt) == folded), folded)
         usual, before = self.learned.spelling(word), typed.before
         if len(self.learned.stream) and (case := self._writers_case(before, word)):
