@@ -3,7 +3,7 @@
 import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
@@ -23,6 +23,9 @@ from lextally.runtime.errors import InputError
 from lextally.runtime.results import HeldOutScore
 from lextally.runtime.threads import use_threads
 from lextally.text.cleaning import Cleaning
+
+if TYPE_CHECKING:
+    from lextally.export.writing import OnnxExport
 
 
 class NextWordModel(ModelEstimator[AdaptableModel]):
@@ -320,17 +323,21 @@ class NextWordModel(ModelEstimator[AdaptableModel]):
         """
         return explain(self.fitted, [texts] if isinstance(texts, str) else list(as_texts(texts)))
 
-    def export(self, path: str | Path) -> Export:
-        """Write the word n-grams as an ARPA file.
+    def export(self, path: str | Path) -> "Export | OnnxExport":
+        """Write the model as an ONNX graph that takes raw text, or its word n-grams as an ARPA file.
 
         Parameters
         ----------
         path : str or Path
-            A name that ends in .gz, .bz2, .xz or .zst is compressed.
+            A name that ends in .onnx gets a graph. An ARPA file that ends in .gz, .bz2, .xz or .zst is compressed.
 
         Returns
         -------
-        Export
+        OnnxExport or Export
             What was written, and what was left out.
         """
+        if Path(path).suffix.lower() == ".onnx":
+            from lextally.export.nextword import export_nextword
+
+            return export_nextword(self.fitted, path)
         return export_arpa(self.fitted, path)
