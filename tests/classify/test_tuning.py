@@ -300,7 +300,9 @@ def test_results_are_the_same_on_one_thread_on_two_and_on_a_cluster(cli, grid_fi
         assert outcome(TICKETS, scheduler=client) == outcome(TICKETS)
         assert outcome(tickets, scheduler=client) == outcome(tickets)
         command = "tune", TICKETS, "--grid", grid_file("C = 1"), "--scheduler", cluster.scheduler_address, "--json"
-        assert cli(*command).json["accuracy"] == lt.tune(TICKETS, grid={"C": 1}).accuracy
+        remote, local = cli(*command).json, lt.tune(TICKETS, grid={"C": 1})
+        assert remote["accuracy"] == local.accuracy
+        assert remote["warnings"] == list(local.warnings) == ["Left out 3 of 294 rows: no text."]
         assert "no column" in cli(*command, "--label", "nope", code=2).err.lower()
 
 

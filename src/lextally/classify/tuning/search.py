@@ -22,7 +22,7 @@ from lextally.io.reading import Reading, read_table
 from lextally.runtime.cluster import Workers, open_workers
 from lextally.runtime.errors import InputError, option
 from lextally.runtime.memory import check_fits, memory_budget
-from lextally.runtime.notices import progress
+from lextally.runtime.notices import keeping_warnings, notice, progress
 from lextally.runtime.results import NOT_IN_JSON, Result
 from lextally.text.cleaning import Cleaning
 
@@ -278,7 +278,19 @@ def _check_any(errors: list[str | None]) -> None:
 
 def _run(workers: Workers, step: Callable[[Any], tuple[Any, Any]], *task: Any) -> tuple[Any, Any]:
     """Return a step's summary and its large results, which stay on a cluster. Locally, the step has every thread."""
-    return workers.hold(step, [task])[0] if workers.remote else step(task)
+    if not workers.remote:
+        return step(task)
+    (summary, warnings), held = workers.hold(partial(_with_warnings, step), [task])[0]
+    for warning in warnings:
+        notice(warning)
+    return summary, held
+
+
+def _with_warnings(step: Callable[[Any], tuple[Any, Any]], task: Any) -> tuple[Any, Any]:
+    """Run a step on a worker, and send its warnings back with its summary, since the user never sees that log."""
+    with keeping_warnings() as warnings:
+        summary, held = step(task)
+    return (summary, warnings), held
 
 
 def _paths(settings: list[Setting]) -> list[list[list[int]]]:
