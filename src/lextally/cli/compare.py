@@ -87,7 +87,8 @@ def _show_comparison(result: "Comparison") -> None:
             wins = pair.only_first_right or 0, pair.only_second_right or 0
             better = pair.first if wins[0] > wins[1] else pair.second
             verdict = f"{better} is better" if pair.p_value < 0.05 else "the difference may be chance"
-            line += f" Each alone is right on {wins[0]:,} and {wins[1]:,} rows: {verdict} (p = {pair.p_value:.2g})."
+            line += f" Only the first is right on {counted(wins[0], 'row', 'rows')}, and only the second on {wins[1]:,}"
+            line += f": {verdict} (p = {pair.p_value:.2g})."
         if pair.p_value is not None or len(result.pairs) > 1:
             say(line)
         _show_change(pair, multi_label=result.models[0].micro_f1 is not None)
