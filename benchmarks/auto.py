@@ -14,6 +14,8 @@ from benchmarks import peers
 from benchmarks.classifier import file_size
 from benchmarks.harness import Table, megabytes, ratio, seconds, timed
 
+_SETS = (*peers.SETS, "edos", "reviews_id", "social_th")
+
 
 def _calibration_error(model, test, truth) -> float:
     probabilities = model.predict_proba(test)
@@ -58,11 +60,11 @@ def _several_labels(data: Path) -> Table:
 
 def run(data: Path) -> list[Table]:
     lt.Classifier().fit(*peers.split(data, "exams")[:2])  # Loads the kernels.
-    figures, trust, sizes = zip(*(_one_set(data, name) for name in peers.SETS), strict=True)
+    figures, trust, sizes = zip(*(_one_set(data, name) for name in _SETS), strict=True)
     overall = [*np.mean(figures, axis=0)[:3], *np.sum(figures, axis=0)[3:]]
     rows = [
         [name, *(f"{accuracy:.2%}" for accuracy in accuracies), seconds(ours), seconds(theirs), ratio(theirs, ours)]
-        for name, (*accuracies, ours, theirs) in zip([*peers.SETS, "mean, or sum"], [*figures, overall], strict=True)
+        for name, (*accuracies, ours, theirs) in zip([*_SETS, "mean, or sum"], [*figures, overall], strict=True)
     ]
     return [
         Table(

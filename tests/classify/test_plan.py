@@ -63,3 +63,34 @@ def test_a_member_with_next_to_no_part_in_the_blend_is_not_fitted():
     labels = Labels(["a", "b"], np.arange(rows), codes, np.ones(rows))
     useless, useful = Blend.fit(HeldScores(scores=scores, labels=labels, folds=codes)).factors
     assert useless == 0 < useful
+
+
+@pytest.mark.parametrize(
+    ("letters", "settings", "ngrams"),
+    [
+        ("กขคง", {}, [1, 4]),
+        ("กขคง", {"ngram_range": (1, 2)}, [1, 2]),
+        ("กขคง", {"method": "svm"}, [1, 2]),
+        ("北京大学", {}, [1, 2]),
+    ],
+)
+def test_auto_reads_longer_ngrams_where_tokens_are_single_letters(letters, settings, ngrams):
+    texts = ["".join(row) for row in np.random.default_rng(0).choice(list(letters), (600, 12))]
+    labels = [letters[:3] in text for text in texts]
+    model = lt.Classifier(**settings).fit(texts, labels)
+    assert model.model_.info()["ngrams"] == ngrams
+    assert (model.held_out_.accuracy > 0.97) == (ngrams == [1, 4])
+    explanation = model.explain(texts[0])
+    assert explanation.bias + sum(word.weight for word in explanation.words) == pytest.approx(
+        explanation.score, abs=1e-3
+    )
+    assert model.predict_proba(texts[:1])[0] == pytest.approx(model.predict_proba(texts)[0])
+
+
+@pytest.mark.parametrize(
+    ("every", "class_weight", "uneven"), [(2, None, False), (5, None, True), (5, "balanced", False)]
+)
+def test_only_uneven_classes_give_the_blend_a_member_for_rarity(every, class_weight, uneven):
+    texts = [" ".join(f"w{word}" for word in row) for row in np.random.default_rng(0).integers(0, 500, (600, 8))]
+    model = lt.Classifier(class_weight=class_weight).fit(texts, np.arange(600) % every == 0)
+    assert ("rarity" in model.model_.info()["members"]) == uneven

@@ -11,6 +11,8 @@ from lextally.classify.training.recipe import AUTO
 from lextally.learn.coefficients import Coefficients, class_scores, linear_scores, sparse_sum
 from lextally.learn.matrix import Matrix
 
+_UNEVEN = 1.5  # Classes are uneven if the largest is this many times the smallest.
+
 
 @dataclass(frozen=True)
 class BaseLearner:
@@ -84,6 +86,25 @@ class BaseLearner:
         METHODS[self.method].solve(problem, visit)
 
 
+class _Rarity(BaseLearner):
+    """This member raises the scores of small classes. The sum of the learners favours large ones too much."""
+
+    def names(self) -> list[str]:
+        return [self.method]
+
+    def score(self, fold: Fold, stages: Sequence[Stage] | None = None) -> np.ndarray:
+        return np.tile(self._intercepts(fold), (1, np.count_nonzero(fold.held), 1))
+
+    def coefficients(self, fold: Fold, factors: np.ndarray) -> Coefficients:
+        total = _zeros(fold.matrix)
+        total[-1] = factors[0] * self._intercepts(fold)
+        return total
+
+    def _intercepts(self, fold: Fold) -> np.ndarray:
+        logs = np.log1p(fold.matrix.class_sizes(), dtype=np.float32)
+        return logs.mean() - logs
+
+
 def _zeros(matrix: TrainingMatrix) -> np.ndarray:
     return np.zeros((matrix.width + 1, matrix.classes), np.float32)
 
@@ -111,7 +132,10 @@ def base_learners(matrix: TrainingMatrix) -> list[BaseLearner]:
     elif matrix.labels.multi_label:  # Each label is rare, and depends on a few words.
         learners += [learner("nbsvm", "counts", 0.1, 0.3)]
     else:
-        learners += [learner("logistic", "counts"), learner("nbsvm", "words"), learner("nb", "counts", 0.005, 0.05)]
+        learners += [learner("logistic", "counts", 3, 20), learner("nbsvm", "words", 0.1, 1)]
+        learners += [learner("nb", "counts", 0.005, 0.05)]
+        if (sizes := matrix.class_sizes()).max() > _UNEVEN * sizes.min():
+            learners += [_Rarity("rarity", "counts", (1,))]
     if matrix.embedded:
         learners += [learner("svm", "all", 0.3, 3), learner("logistic", "embedding", 3, 30)]
     if len(matrix.embedded) > 1:

@@ -13,7 +13,7 @@ from lextally.classify.data.examples import Examples
 from lextally.classify.data.labels import Labels, with_class_weights
 from lextally.classify.model.blocks import CHARACTERS, FeatureBlock
 from lextally.classify.training.blocks import JoinedBlocks, count_blocks
-from lextally.classify.training.plan import DataShape, TrainingPlan
+from lextally.classify.training.plan import DataShape, TrainingPlan, for_script
 from lextally.classify.training.recipe import Recipe
 from lextally.counts.weighting import Limits, idf
 from lextally.learn.matrix import Matrix
@@ -61,6 +61,7 @@ class TrainingMatrix:
 
     @classmethod
     def of(cls, examples: Examples, recipe: Recipe) -> "TrainingMatrix":
+        recipe = for_script(recipe, examples.tokens)
         counted = count_blocks(examples.inputs, examples.tokens, recipe)
         raw_bayes = recipe.method == "nb" and recipe.term_weighting == "counts"
         return cls(

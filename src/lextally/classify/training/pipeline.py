@@ -92,7 +92,7 @@ def _model(job: Job, data: TrainingSet, fitted: Fit, familiarity: Familiarity) -
         about={
             "method": job.recipe.method,
             "rows": matrix.rows,
-            "ngrams": list(job.recipe.ngrams),
+            "ngrams": list(matrix.recipe.ngrams),
             "learning_curve": fitted.learning_curve,
             "plan": to_plain(matrix.plan),
             "members": fitted.factors(),

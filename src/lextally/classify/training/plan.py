@@ -1,16 +1,20 @@
 """The plan: every choice in training that depends on the size of the data. A model keeps it, and `info` shows it."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
+import polars as pl
 
 from lextally.classify.data.groups import FEW_ROWS, Groups
 from lextally.classify.training.job import Job
 from lextally.classify.training.recipe import AUTO, Recipe
+from lextally.text.tokens import Tokens
 
 _MOST_DRAWN_ROWS = 8000
 _MOST_HELD_SCORES = 40_000_000  # Each held-out row has a score for every class.
 _MOST_CELLS = 100_000_000  # This limits a dense table of features by classes, or of rows by classes.
+_UNSPACED_ALPHABETS = r"[\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}]"
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -89,7 +93,20 @@ def make_plan(job: Job, shape: DataShape, groups: Groups | None = None, *, exact
     )
 
 
-# Counting needs the two rules below before the whole shape is known.
+# Counting needs the rules below before the whole shape is known.
+
+
+def for_script(recipe: Recipe, tokens: Sequence[Tokens]) -> Recipe:
+    """Lengthen the n-grams of `auto` if most tokens are single letters, as in Thai, where two seldom make a word."""
+    total = sum(len(field.ids) for field in tokens)
+    if recipe.ngram_range is not None or not character_ngrams(recipe, total):
+        return recipe
+    letters = sum(
+        field.counts() @ pl.Series(field.vocabulary.words).str.contains(_UNSPACED_ALPHABETS).to_numpy()
+        for field in tokens
+        if not field.vocabulary.is_ascii
+    )
+    return replace(recipe, ngram_range=(1, 4)) if 2 * letters > total else recipe
 
 
 def character_ngrams(recipe: Recipe, tokens: int) -> tuple[int, int] | None:
