@@ -56,7 +56,8 @@ def measure(data: Path, name: str, folder: Path) -> tuple[list, list | None]:
     if name not in _TIMED:
         return fidelity, None
     svm = plain_svm().fit(*train)
-    peer = to_onnx(svm, initial_types=[("text", StringTensorType([None]))], options={id(svm[0]): {"locale": "C"}})
+    options = {id(svm[0]): {"locale": "C.UTF-8"}, id(svm[1]): {"nocl": False}}  # It fails if the SVM has no options.
+    peer = to_onnx(svm, initial_types=[("text", StringTensorType([None]))], options=options)
     ours = _speeds(graph.path, as_input, texts[:_BATCH])
     theirs = _speeds(peer.SerializeToString(), np.array, texts[:_BATCH])
     pairs = zip(ours, theirs, strict=True)

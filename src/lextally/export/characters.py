@@ -48,7 +48,7 @@ def _in_runs(array: np.ndarray, graph: Graph) -> Value:
     """Store an array as runs of equal items."""
     starts = np.flatnonzero(np.append(True, array[1:] != array[:-1]))
     lengths = graph.constant(np.diff(starts, append=len(array)))
-    _, runs = spans(lengths, lengths)
+    _, runs = spans(graph.constant(0), lengths)
     return graph.constant(array[starts])[runs]
 
 
@@ -168,7 +168,7 @@ def _may_combine(character: str) -> bool:
 def _compose(points: Value) -> Value:
     """Join letters and the accents after them. A small letter may join one that its capital cannot."""
     pairs = _compositions()
-    keys = np.array([ord(first) * _POINTS + ord(second) for first, second in pairs])
+    keys = np.array([ord(pair[0]) * _POINTS + ord(pair[1]) for pair in pairs])
 
     def join(_: Value, points: Value) -> list[Value]:
         joined = lookup(keys, np.array(list(map(ord, pairs.values()))), 0, points * _POINTS + points.shifted(-1))
