@@ -1,0 +1,82 @@
+"""The classifier with an encoder, beside the same encoder fine-tuned with transformers.
+
+It takes hours. With $LEXTALLY_ROWS set, only so many training and test rows of each set are used.
+"""
+
+import os
+import time
+from pathlib import Path
+
+import numpy as np
+import torch
+from transformers import AutoModelForSequenceClassification, AutoTokenizer, get_linear_schedule_with_warmup
+
+import lextally as lt
+from benchmarks.encoder import sample
+from benchmarks.harness import Table, ratio, seconds
+from benchmarks.memo import E5, MINILM, short_name
+
+SETS = ("sst2", "banking77", "exams", "jobs")
+ROWS = int(os.environ.get("LEXTALLY_ROWS", "10003"))  # Only jobs has more.
+EPOCHS, BATCH, RATE, MOST_TOKENS = 3, 16, 1e-4, 256
+
+
+class FineTuned:
+    """AdamW with a linear warm-up and decay, on shuffled batches that are padded to their longest text."""
+
+    def __init__(self, name: str) -> None:
+        self.name, self.tokenizer = name, AutoTokenizer.from_pretrained(name)
+
+    def _batch(self, texts):
+        return self.tokenizer(texts, padding=True, truncation=True, max_length=MOST_TOKENS, return_tensors="pt")
+
+    def fit(self, texts, labels):
+        torch.manual_seed(0)
+        self.classes, codes = np.unique(labels, return_inverse=True)
+        self.model = AutoModelForSequenceClassification.from_pretrained(self.name, num_labels=len(self.classes)).train()
+        batches = [rows.tolist() for _ in range(EPOCHS) for rows in torch.randperm(len(texts)).split(BATCH)]
+        optimiser = torch.optim.AdamW(self.model.parameters(), RATE, fused=True)
+        schedule = get_linear_schedule_with_warmup(optimiser, len(batches) // 10, len(batches))
+        for rows in batches:
+            self.model(**self._batch([texts[row] for row in rows]), labels=torch.tensor(codes[rows])).loss.backward()
+            torch.nn.utils.clip_grad_norm_(self.model.parameters(), 1)
+            optimiser.step()
+            schedule.step()
+            optimiser.zero_grad()
+        return self
+
+    @torch.inference_mode()
+    def score(self, texts, truth) -> float:
+        self.model.eval()
+        logits = [self.model(**self._batch(texts[at : at + BATCH])).logits for at in range(0, len(texts), BATCH)]
+        return float(np.mean(self.classes[torch.cat(logits).argmax(dim=1).numpy()] == truth))
+
+
+def contest(data: Path, encoder: str, name: str) -> list[float]:
+    """Our accuracy and CPU seconds to train, and then the peer's."""
+    texts, labels, test, truth = sample(data, name, ROWS)
+    figures = []
+    for model in (lt.Classifier(encoder=encoder, threads=1), FineTuned(encoder)):
+        start = time.process_time()
+        model.fit(texts, labels)
+        spent = time.process_time() - start
+        figures += [model.score(test, truth), spent]
+    return figures
+
+
+def run(data: Path) -> list[Table]:
+    torch.set_num_threads(1)
+    rows = []
+    for encoder in (MINILM, E5):
+        lt.Classifier(encoder=encoder).fit(*sample(data, "sst2", 100)[:2])  # Converting is done only once.
+        results = {name: contest(data, encoder, name) for name in SETS}
+        for name, (ours, our_time, theirs, their_time) in (results | {"mean": np.mean([*results.values()], 0)}).items():
+            times = seconds(our_time), seconds(their_time), ratio(their_time, our_time)
+            rows.append([short_name(encoder), name, f"{ours:.1%}", f"{theirs:.1%}", *times])
+    method = (
+        f"Test accuracy, and CPU time to train on one thread, with at most {ROWS:,} rows of each set. lextally's time "
+        f"includes encoding and cross-validation. The peer trains for {EPOCHS} epochs in batches of {BATCH}, with a "
+        f"learning rate of {RATE:g}."
+    )
+    header = ["encoder", "data", "lextally", "fine-tuned", "lextally's time", "its time", "lextally is faster by"]
+    return [Table("Against fine-tuning", method, header, rows)]
