@@ -135,6 +135,8 @@ def test_another_encoder_is_refused_and_a_missing_one_is_not_downloaded(encoder)
 def test_a_folder_without_an_encoder(tmp_path):
     with pytest.raises(lt.InputError, match="is not a text encoder"):
         SentenceEncoder.open(str(tmp_path))
+    with pytest.raises(lt.InputError, match="There is no folder"):
+        SentenceEncoder.open(str(tmp_path / "absent"))
 
 
 def test_a_missing_extra_prints_its_install_command(cli, monkeypatch, tmp_path):

@@ -50,6 +50,8 @@ def _locate(source: str) -> tuple[str, Path, str | None]:
     """Give the name to store, the folder, and the commit if the encoder is from the hub."""
     if (folder := Path(source).expanduser()).is_dir():
         return str(folder.resolve()), folder.resolve(), None
+    if folder.is_absolute() or source.startswith("."):
+        raise InputError(f"There is no folder {source}. An encoder is a folder, or a name on the Hugging Face hub.")
     name, _, revision = source.partition("@")
     folder = download(name, revision or None)
     return name, folder, folder.name
