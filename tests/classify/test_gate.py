@@ -72,6 +72,16 @@ def test_a_class_that_the_model_lacks_is_worse_on_a_single_row(ticket_model, tic
     assert (untested.worse, untested.warnings) == (False, ["model 2 lacks 'billing', which model 1 has."])
 
 
+def test_labels_that_no_model_has_cannot_pass_a_worse_model(ticket_model, tickets, new_tickets):
+    models = [ticket_model, lt.Classifier("nb").fit(tickets["text"], tickets["label"].shuffle(0))]
+    texts, labels = new_tickets["text"], new_tickets["label"]
+    with pytest.raises(lt.InputError, match="No model learned any label"):
+        lt.compare(models, texts, labels.str.to_uppercase())
+    result = lt.compare(models, texts, labels.replace("billing", "Billing"))
+    assert result.worse
+    assert any("No model learned 'Billing'" in warning for warning in result.warnings)
+
+
 def test_classes_match_however_they_are_spelt(topics):
     texts, labels = topics(200, 2, 0.5)
     models = [

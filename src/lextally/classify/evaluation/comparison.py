@@ -23,7 +23,7 @@ from lextally.counts.hashes import row_hashes
 from lextally.io.columns.labels import LabelColumns, split_labels
 from lextally.io.tables.table import Table
 from lextally.learn.metrics import difference_interval, grouped_interval, mcnemar
-from lextally.runtime.errors import InputError
+from lextally.runtime.errors import InputError, option
 from lextally.runtime.notices import notice
 from lextally.runtime.results import Result
 
@@ -107,6 +107,19 @@ def _warn_of_seen_rows(name: str, model: TextClassifier, table: Table) -> None:
         notice(f"{name} was trained on {about}{seen:,} of these rows, which may flatter its score.")
 
 
+def _check_labels(true_labels: pl.Series, marks: Mapping[str, Marks], source: str) -> None:
+    """Every model is wrong on a label that none has, so such rows can never show one to be worse."""
+    given = set(true_labels.unique())
+    unknown = sorted(given.difference(*(each.classes for each in marks.values())))
+    if unknown and len(unknown) == len(given):
+        raise InputError(
+            f"No model learned any label of {source}: {listed(unknown)}. "
+            f"Spell them as in training, or name the right column with {option('label')}."
+        )
+    if unknown:
+        notice(f"No model learned {listed(unknown)}. Those rows count as mistakes, and cannot tell the models apart.")
+
+
 def compare(
     models: Mapping[str, TextClassifier], table: Table, labels: pl.Series | LabelColumns | None = None
 ) -> Comparison:
@@ -141,6 +154,7 @@ def compare(
                 said = one_row_per_label(sorted_cells[name].gather(scored), separator)
                 marks[name] = Marks.of(classes, said, true_labels)
                 _warn_of_seen_rows(name, model, table.take(scored))
+            _check_labels(true_labels["label"], marks, table.name)
 
     def pair(one: str, other: str) -> ModelPair:
         agreement = float((sorted_cells[one] == sorted_cells[other]).to_numpy().mean())
