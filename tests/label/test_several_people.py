@@ -65,3 +65,14 @@ def test_a_row_that_is_given_up_during_a_retraining_is_not_dropped(session, monk
     monkeypatch.setattr(ActiveLearner, "restore", lambda *arguments: session.leave("gone") or restore(*arguments))
     session.retrain()
     assert session.question("here") == first
+
+
+def test_pages_keep_their_rows_through_a_restart(session):
+    shown = {page: session.question(page) for page in ("ann", "bo", "cy")}
+    restarted = Session(session.sheet, ActiveLearner(session.sheet.texts), {})
+    restarted.retrain()
+    for page, question in reversed(shown.items()):
+        restarted.resume(page, question.row, question.asked)
+        assert restarted.question(page).row == question.row
+    restarted.resume("late", shown["ann"].row, shown["ann"].asked)
+    assert restarted.question("late").row not in {question.row for question in shown.values()}

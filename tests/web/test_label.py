@@ -410,6 +410,11 @@ def test_three_pages_lose_no_answer_and_their_answers_are_listed_and_corrected(t
     assert counts(tab.call("undo", change=state["change"])) == {"given": 30}
 
 
+def test_a_page_from_before_a_restart_keeps_its_row(tab):
+    assert tab.call("state", page="ann", showing={"row": 7, "asked": "chosen"})["question"]["row"] == 7
+    assert "no row -1" in tab.call("state", 422, page="bo", showing={"row": -1, "asked": "chosen"})
+
+
 def test_the_chart_outlasts_a_restart(pool, path, connect):
     for total in (60, 120):
         sheet = Sheet(read_table(pool), path)

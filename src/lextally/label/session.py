@@ -108,6 +108,12 @@ class Session:
                 self._trainer.wake()
             return question
 
+    def resume(self, page: str, row: int, asked: str) -> None:
+        """Keep for a page the row that it shows, which it may have been given before a restart."""
+        with self._lock:
+            self._existing(row)
+            self._dealer.resume(page, QueuedQuestion(row, asked, []))
+
     def leave(self, page: str) -> None:
         """Let other pages have the question of one that was closed."""
         with self._lock:

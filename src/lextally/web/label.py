@@ -66,9 +66,16 @@ Labels = Annotated[str | list[str], Field(description="A class or, with several 
 MayStartClass = Annotated[bool, Field(description="Whether a label may start a class.")]
 
 
-class AnswerCall(Call):
+class AskedRow(Body):
     row: int
     asked: Literal["random", "chosen"]
+
+
+class StateCall(Call):
+    showing: AskedRow | None = Field(None, description="The page's question, which it keeps through a restart.")
+
+
+class AnswerCall(Call, AskedRow):
     label: Labels
     new: MayStartClass = False
 
@@ -213,7 +220,9 @@ Current = Annotated[_Desk, Depends(_desk)]
 
 # These run on the event loop. They take turns in any case, and each hop to a thread would wait on the retraining.
 @_router.post("/state")
-async def state(desk: Current, body: Call) -> PageState:
+async def state(desk: Current, body: StateCall) -> PageState:
+    if body.showing:
+        desk.session.resume(body.page, body.showing.row, body.showing.asked)
     return desk.state(body.page)
 
 

@@ -39,6 +39,11 @@ class Dealer:
             self._held[page] = self.queue.pop(0)
         return self._held[page]
 
+    def resume(self, page: str, question: QueuedQuestion) -> None:
+        """Give a page that is not known, as after a restart, the question that it still shows, if that is free."""
+        if page not in self.last_calls and self._is_open(question.row) and question.row not in self.on_show():
+            self._held[page] = self.withdraw(question.row) or question
+
     def leave(self, page: str) -> None:
         self.last_calls.pop(page, None)
         if page in self._held:

@@ -37,7 +37,7 @@ const skip = () => question && act("skip", { row: question.row }, `Skipped: ${qu
 async function poll() {
   const before = desk.actions;
   try {
-    const reply = await call("state");
+    const reply = await call("state", { showing: question && { row: question.row, asked: question.asked } });
     const isFirst = !desk.state;
     const mayReplace = !question || ((wasAway || reviewing()) && reply.question?.row !== question.row);
     if (!desk.busy && desk.actions === before) (mayReplace ? show : showProgress)(reply);
