@@ -445,7 +445,7 @@ def test_a_labelled_file_is_cleaned_by_keyboard_and_a_class_is_split_by_touch(ne
         (page := new_page()).goto(server.url)
         expect(page.locator(".reading .text")).to_contain_text("Every text has been labelled")
         page.keyboard.press("F4")
-        page.get_by_label("Order").select_option("suspect")
+        page.get_by_label("Order", exact=True).select_option("suspect")
         row = page.locator(".answers li", has_text=wrong)
         expect(row).to_contain_text(f"looks like {TRUTH[wrong]}")
         before = row.locator(".given").inner_text()
