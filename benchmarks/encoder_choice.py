@@ -2,6 +2,8 @@
 
 from pathlib import Path
 
+import polars as pl
+
 import lextally as lt
 from benchmarks.encoder import sample
 from benchmarks.harness import Table
@@ -9,7 +11,7 @@ from benchmarks.label import with_pool
 from benchmarks.memo import E5, MINILM, MULTILINGUAL, Memo, short_name
 from benchmarks.search import DEPTH, cranfield
 
-ROWS, POOL, LABELS, QUERIES = 1000, 2000, 400, 40
+ROWS, POOL, LABELS, QUERIES, DOCUMENTS = 1000, 2000, 400, 40, 400
 
 
 def scores(data: Path, encoder: str | None) -> list[str]:
@@ -25,7 +27,10 @@ def scores(data: Path, encoder: str | None) -> list[str]:
     found.append(model.score(*sample(data, "banking77", ROWS)[2:]))
 
     collection = cranfield(data)
-    queries = collection.queries.sample(fraction=1, shuffle=True, seed=0)
+    collection.catalog = collection.catalog.sample(DOCUMENTS, seed=0)
+    collection.qrels = collection.qrels.join(collection.catalog, left_on="doc_id", right_on="id", how="semi")
+    answerable = collection.queries.join(collection.qrels.filter(pl.col("grade") > 0), on="query_id", how="semi")
+    queries = answerable.sort("query_id").sample(fraction=1, shuffle=True, seed=0)
     train, test = queries[:QUERIES], queries[QUERIES:]
     searcher = lt.RelevanceModel(text=["title", "text"], encoder=memo("search"))
     searcher.fit(collection.qrels.join(train, on="query_id", how="semi"), queries=train, catalog=collection.catalog)
@@ -39,7 +44,7 @@ def run(data: Path) -> list[Table]:
     method = (
         f"Classifying is test accuracy from {ROWS:,} training rows. Labelling is that from {LABELS} labels in a pool "
         f"of {POOL:,}. Each is scored on at most {ROWS:,} rows, so gaps under 2 points may be chance. Search is "
-        f"nDCG@10 on the other queries, after training on {QUERIES}. e5 is given no prompts."
+        f"nDCG@10 over {DOCUMENTS} of the abstracts, after training on {QUERIES} other queries. e5 is given no prompts."
     )
     header = ["encoder", "classify sst2", "classify reviews_id (Indonesian)", "label banking77", "search cranfield"]
     return [Table("Choosing an encoder", method, header, rows)]

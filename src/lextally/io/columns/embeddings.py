@@ -67,6 +67,7 @@ def given_vectors(texts: Sequence[str], vectors: Any, encoder: Any) -> np.ndarra
         raise InputError(f"A list of texts has no other columns. Give {option('embedding')} the vectors themselves.")
     if len(vectors) != len(texts):
         raise InputError(f"The texts and vectors differ in length: {len(texts):,} and {len(vectors):,}.")
-    is_matrix = len(getattr(vectors, "shape", ())) == 2
-    table = Table.of_texts({"text": texts, "embedding": np.asarray(vectors) if is_matrix else vectors})
+    if len(getattr(vectors, "shape", ())) == 2:  # A data frame would otherwise be read by its columns.
+        vectors = list(np.asarray(vectors))
+    table = Table.of_texts({"text": texts, "embedding": vectors})
     return read_vectors(table, "embedding", ["text"], usual_length(table, "embedding"))
