@@ -44,7 +44,7 @@ SHARED_OPTIONS = frozenset({"text", "label", "embedding", "top_k", "min_confiden
 
 _SHOWN_CLASSES, _SHOWN_MATRIX, _SHOWN_ROWS = 30, 12, 12
 _ROWS_FOR_SCRIPT = 1000
-ENGLISH_ENCODER = "Xenova/all-MiniLM-L6-v2"
+ENGLISH_ENCODER = "intfloat/e5-small-v2"
 MULTILINGUAL_ENCODER = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 _NO_COLUMNS = opt.ColumnOptions()
 
