@@ -47,23 +47,6 @@ def embed_layers(embedding: Embedding, texts: Sequence[str]) -> list[np.ndarray]
     return embedding.layers(texts) if hasattr(embedding, "layers") else [embedding(texts)]
 
 
-def checked_vectors(values: Any, rows: int, width: int | None, what: str) -> np.ndarray:
-    """Check vectors that came from the user, and scale them to length 1. `what` names their source in an error."""
-    from lextally.learn.similarity import unit_rows
-
-    try:
-        vectors = np.asarray(values, np.float32)
-    except (TypeError, ValueError) as error:
-        raise InputError(f"{what} must give vectors of numbers, all of one length ({error}).") from error
-    if vectors.ndim != 2 or len(vectors) != rows or not vectors.shape[1]:
-        raise InputError(f"{what} must give a vector for each of {rows:,} texts, but gave the shape {vectors.shape}.")
-    if width not in (None, vectors.shape[1]):
-        raise InputError(f"{what} gave vectors of length {vectors.shape[1]:,}, where {width:,} is needed.")
-    if not np.isfinite(vectors).all():
-        raise InputError(f"{what} gave a vector with NaN or infinity in it.")
-    return unit_rows(vectors)
-
-
 @dataclass(frozen=True)
 class _Concatenated:
     encoder: Embedding

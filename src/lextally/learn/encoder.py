@@ -11,7 +11,6 @@ from typing import Any
 import numpy as np
 
 from lextally.io.modelfile import SavedModel
-from lextally.learn.embedding import Role
 from lextally.learn.encoder_files import NETWORK_FILES, cached, download, network_file, prepared_folder, prepared_name
 from lextally.learn.encoder_network import MIDDLE_OUTPUTS, PROBE, PROBE_FILE, EncoderNetwork, load_network, pooled
 from lextally.learn.encoder_settings import MOST_TOKENS, POOLINGS, EncoderSettings, given_prompts
@@ -119,7 +118,8 @@ class SentenceEncoder:
         return cls(str(meta["source"]), probe, settings, meta.get("commit"), prepared, widths)
 
     def to_saved(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
-        meta = {"kind": "encoder", "source": self.source, "settings": self.settings and asdict(self.settings)}
+        settings = asdict(self.settings) if self.settings else None
+        meta: dict[str, Any] = {"kind": "encoder", "source": self.source, "settings": settings}
         meta |= {"commit": self.commit, "prepared": self.prepared, "middle_widths": self.middle_widths}
         return meta, {"encoder.probe": self.probe}
 
@@ -168,13 +168,13 @@ class SentenceEncoder:
     def fit(self, texts: Sequence[str]) -> "SentenceEncoder":
         return self
 
-    def __call__(self, texts: Sequence[str], role: Role = "text") -> np.ndarray:
+    def __call__(self, texts: Sequence[str], role: str = "text") -> np.ndarray:
         return self._encode(texts, role, ())[0]
 
     def layers(self, texts: Sequence[str]) -> list[np.ndarray]:
         return self._encode(texts, "text", self.middle_widths)
 
-    def _encode(self, texts: Sequence[str], role: Role, middle_widths: tuple[int, ...]) -> list[np.ndarray]:
+    def _encode(self, texts: Sequence[str], role: str, middle_widths: tuple[int, ...]) -> list[np.ndarray]:
         distinct = list(dict.fromkeys(text for text in texts if text.strip()))
         # The last row is for blank texts.
         layers = [np.zeros((len(distinct) + 1, width), np.float32) for width in (len(self.probe), *middle_widths)]
@@ -185,7 +185,7 @@ class SentenceEncoder:
         order = [places.get(text, -1) for text in texts]
         return [rows[order] for rows in layers]
 
-    def _fill(self, layers: list[np.ndarray], texts: list[str], role: Role, advance: Advance) -> None:
+    def _fill(self, layers: list[np.ndarray], texts: list[str], role: str, advance: Advance) -> None:
         network, settings = self._loaded
         prompt, outputs = settings.prompt_for(role), [settings.output or network.outputs[0], *MIDDLE_OUTPUTS]
         ids, unpooled = network.tokenize(texts, settings, prompt), network.unpooled_tokens(settings, prompt)

@@ -6,35 +6,50 @@ from typing import Any
 
 import numpy as np
 
-from lextally.learn.embedding import Encodes, Role, checked_vectors
 from lextally.learn.encoder_network import PROBE
+from lextally.learn.similarity import unit_rows
 from lextally.runtime.errors import InputError
 
 _SAME = 0.999  # A service or a GPU gives slightly different values each time.
 
 
-def _encode(encoder: Encodes, texts: list[str], role: Role = "text", width: int | None = None) -> np.ndarray:
+def _checked_vectors(values: Any, rows: int, width: int | None, what: str) -> np.ndarray:
+    """Check vectors that came from the user, and scale them to length 1. `what` names their source in an error."""
+    try:
+        vectors = np.asarray(values, np.float32)
+    except (TypeError, ValueError) as error:
+        raise InputError(f"{what} must give vectors of numbers, all of one length ({error}).") from error
+    if vectors.ndim != 2 or len(vectors) != rows or not vectors.shape[1]:
+        raise InputError(f"{what} must give a vector for each of {rows:,} texts, but gave the shape {vectors.shape}.")
+    if width not in (None, vectors.shape[1]):
+        raise InputError(f"{what} gave vectors of length {vectors.shape[1]:,}, where {width:,} is needed.")
+    if not np.isfinite(vectors).all():
+        raise InputError(f"{what} gave a vector with NaN or infinity in it.")
+    return unit_rows(vectors)
+
+
+def _encode(encoder: Any, texts: list[str], role: str = "text", width: int | None = None) -> np.ndarray:
     encode = getattr(encoder, f"encode_{role}", encoder.encode) if role != "text" else encoder.encode
-    return checked_vectors(encode(texts), len(texts), width, f"The encoder {type(encoder).__name__}")
+    return _checked_vectors(encode(texts), len(texts), width, f"The encoder {type(encoder).__name__}")
 
 
 @dataclass(frozen=True, eq=False)
 class ObjectEncoder:
     source: str  # This is the name of the object's class.
     probe: np.ndarray
-    encoder: Encodes | None = None  # A model file cannot hold the object, so the user gives it again.
+    encoder: Any = None  # A model file cannot hold the object, so the user gives it again.
 
     @classmethod
-    def open(cls, encoder: Encodes) -> "ObjectEncoder":
+    def open(cls, encoder: Any) -> "ObjectEncoder":
         return cls(type(encoder).__name__, _encode(encoder, [PROBE])[0], encoder)
 
-    def using(self, encoder: Encodes) -> "ObjectEncoder":
+    def using(self, encoder: Any) -> "ObjectEncoder":
         probe = self.open(encoder).probe
         if probe.shape != self.probe.shape or not probe @ self.probe > _SAME:
             raise InputError(f"This {type(encoder).__name__} is not the encoder that this model was trained with.")
         return ObjectEncoder(self.source, self.probe, encoder)
 
-    def __call__(self, texts: Sequence[str], role: Role = "text") -> np.ndarray:
+    def __call__(self, texts: Sequence[str], role: str = "text") -> np.ndarray:
         distinct = list(dict.fromkeys(text for text in texts if text.strip()))
         vectors = np.zeros((len(distinct) + 1, len(self.probe)), np.float32)  # The last row is for blank texts.
         if distinct:

@@ -12,7 +12,6 @@ from urllib.parse import unquote
 
 import numpy as np
 
-from lextally.learn.embedding import Role
 from lextally.runtime.errors import InputError, check_choice
 
 DEFAULT_MAX_TOKENS = 256  # For a bare export. Encoders are seldom trained on more, and time grows with every token.
@@ -96,7 +95,7 @@ class EncoderSettings:
         first_token = read_json(folder / "1_Pooling" / "config.json").get("pooling_mode_cls_token")
         return cls(pooling=("cls",) if first_token else ("mean",))
 
-    def prompt_for(self, role: Role) -> str:
+    def prompt_for(self, role: str) -> str:
         own = {"query": self.query_prompt, "document": self.document_prompt}.get(role)
         return self.prompt if own is None else own
 
