@@ -1,4 +1,4 @@
-"""Run benchmark sections and rewrite their tables in docs/benchmarks.md."""
+"""Run benchmark sections and rewrite their tables, in results/ or, for the headline ones, in docs/benchmarks.md."""
 
 import argparse
 import logging
@@ -6,13 +6,29 @@ import re
 from importlib import import_module
 from pathlib import Path
 
-SECTIONS = [  # In the order of the page.
+from benchmarks.harness import Table
+
+SECTIONS = [
     "reading", "counting", "auto", "decisions", "many_classes", "classifier", "tuning", "encoder",
     "label", "label_speed", "relevance", "relevance_speed", "judging", "search", "search_speed",
     "nextword", "nextword_typing", "nextword_speed", "nextword_scoring", "neural",
     "explore", "label_errors", "web", "label_page", "scaling", "first_run", "shapes",
 ]  # fmt: skip
 PAGE = Path(__file__).parents[1] / "docs" / "benchmarks.md"
+RESULTS = Path(__file__).with_name("results")
+
+
+def record(section: str, tables: list[Table]) -> None:
+    page, others = PAGE.read_text(), []
+    for table in tables:
+        print(text := table.markdown(), flush=True)
+        if place := re.search(rf"^## {re.escape(table.title)}\n.*?(?=\n## )", page, re.DOTALL | re.MULTILINE):
+            page = page[: place.start()] + text + page[place.end() :]
+        else:
+            others.append(text)
+    PAGE.write_text(page)
+    if others:
+        (RESULTS / f"{section}.md").write_text("\n".join(others))
 
 
 def main() -> None:
@@ -22,13 +38,7 @@ def main() -> None:
     arguments = parser.parse_args()
     logging.getLogger("lextally").setLevel(logging.ERROR)
     for section in arguments.sections or SECTIONS:
-        tables = "\n".join(table.markdown() for table in import_module(f"benchmarks.{section}").run(arguments.data))
-        print(tables, flush=True)
-        page = PAGE.read_text()
-        place = re.search(rf"<!-- {section} -->\n(.*?)<!-- /{section} -->", page, re.DOTALL)
-        if not place:
-            raise SystemExit(f"{PAGE} has no place for the section {section}.")
-        PAGE.write_text(page[: place.start(1)] + tables + page[place.end(1) :])
+        record(section, import_module(f"benchmarks.{section}").run(arguments.data))
 
 
 if __name__ == "__main__":

@@ -12,6 +12,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from lextally import __version__
+
 
 @dataclass
 class Table:
@@ -23,7 +25,7 @@ class Table:
     def markdown(self) -> str:
         lines = [self.header, ["---"] * len(self.header), *self.rows]
         body = "\n".join("| " + " | ".join(map(str, line)) + " |" for line in lines)
-        return f"### {self.title}\n\n{self.method}\n\n{body}\n"
+        return f"## {self.title}\n\n{self.method}\n\n{body}\n\nMeasured with lextally {__version__}.\n"
 
 
 def timed(function: Callable[[], Any], repeats: int = 5, patience: float = 3.0) -> tuple[float, Any]:

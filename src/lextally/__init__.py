@@ -23,7 +23,7 @@ if TYPE_CHECKING:
     from lextally.runtime.errors import InputError as InputError
     from lextally.text.cleaning import Cleaning as Cleaning
 
-__version__ = "0.1.0"
+__version__ = "0.3.0"
 
 # Names load on first use: importing scikit-learn takes as long as a small job.
 _HOMES = {
