@@ -9,7 +9,7 @@ demo: $(VENV)/.with-web
 	$(BIN)/lextally demo
 
 test: $(VENV)/.with-dev
-	$(BIN)/pytest
+	$(BIN)/pytest --numprocesses 2 --dist loadfile
 
 lint: $(VENV)/.with-dev
 	$(BIN)/ruff check .

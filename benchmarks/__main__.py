@@ -9,10 +9,11 @@ from pathlib import Path
 from benchmarks.harness import Table
 
 SECTIONS = [
-    "reading", "counting", "auto", "decisions", "many_classes", "classifier", "tuning", "encoder",
-    "label", "label_speed", "relevance", "relevance_speed", "judging", "search", "search_speed",
-    "nextword", "nextword_typing", "nextword_speed", "nextword_scoring", "neural",
-    "explore", "label_errors", "web", "label_page", "scaling", "first_run", "shapes",
+    "reading", "counting", "auto", "decisions", "gate", "many_classes", "classifier", "tuning",
+    "encoder", "encoder_speed", "label", "label_speed", "label_page",
+    "relevance", "relevance_speed", "judging", "search", "candidates", "search_speed",
+    "nextword", "nextword_typing", "nextword_speed", "nextword_scoring", "neural", "export", "nextword_export",
+    "explore", "new_topics", "label_errors", "web", "scaling", "first_run", "shapes",
 ]  # fmt: skip
 PAGE = Path(__file__).parents[1] / "docs" / "benchmarks.md"
 RESULTS = Path(__file__).with_name("results")
