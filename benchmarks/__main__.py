@@ -10,7 +10,7 @@ from benchmarks.harness import Table
 
 SECTIONS = [
     "reading", "counting", "auto", "decisions", "gate", "many_classes", "classifier", "tuning",
-    "encoder", "encoder_speed", "label", "label_speed", "label_page",
+    "encoder", "encoder_choice", "encoder_speed", "label", "label_speed", "label_page",
     "relevance", "relevance_speed", "judging", "search", "candidates", "search_speed",
     "nextword", "nextword_typing", "nextword_speed", "nextword_scoring", "neural", "export", "nextword_export",
     "explore", "new_topics", "label_errors", "web", "scaling", "first_run", "shapes",
