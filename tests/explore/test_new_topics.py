@@ -38,6 +38,12 @@ def test_usual_rows_and_copies_of_one_text_are_no_topic(tickets):
     assert lt.Profile(TICKETS, test={"text": usual + VOUCHERS[:1] * 30}).new_topics == []
 
 
+def test_texts_that_both_files_repeat_are_no_topic(corpus):
+    replies = [f"thank you for message {number}" for number in range(20)]
+    old, new = corpus(4000) + replies * 20, corpus(200, seed=1) + replies
+    assert lt.Profile(old, test=new).new_topics == []
+
+
 def test_the_correction_multiplies_fishers_p_value_by_the_groups_that_could_be_as_extreme():
     # Groups of two can never reach three test rows, so they do not count.
     found, sizes = np.array([6, 1, 0, 2, 2]), np.array([9, 9, 9, 2, 2])

@@ -44,7 +44,7 @@ class NewTopic:
 def find_new_topics(rows: KeptRows, test: KeptRows, seed: int = 0) -> list[NewTopic]:
     """Find the new topics, the largest first. Copies of a text count once as evidence."""
     random = np.random.default_rng(seed)
-    old, new = (random.permutation(np.flatnonzero(each.distinct & (each.tokens.lengths > 0))) for each in (rows, test))
+    old, new = _one_copy_each(rows, test, random)
     if min(len(old), len(new)) < _LEAST_ROWS:
         return []
     pool = Tokens.concatenate([test.tokens.take(new), rows.tokens.take(old[:_MOST_OLD_ROWS])])
@@ -62,11 +62,21 @@ def find_new_topics(rows: KeptRows, test: KeptRows, seed: int = 0) -> list[NewTo
         if len(members) < _LEAST_ROWS:
             continue
         free[members] = False
-        copies = np.flatnonzero(np.isin(test.originals, new[members]) & ~test.distinct)
+        copies = np.setdiff1d(np.flatnonzero(np.isin(test.originals, test.originals[new[members]])), new[members])
         numbers = test.numbers[np.concatenate([new[members], copies])].tolist()
         share, phrases = len(numbers) / int(test.filled.sum()), _name(features, weights, test.tokenizer)
         topics.append(NewTopic(phrases, share, share_in_data, numbers, test.examples(numbers)))
     return sorted(topics, key=lambda topic: -topic.share)
+
+
+def _one_copy_each(rows: KeptRows, test: KeptRows, random: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
+    """Draw one copy of each text from both files together, and give the positions in each, shuffled.
+
+    If each file kept a copy, texts that are often repeated would seem far commoner in the smaller file.
+    """
+    order = random.permutation(np.flatnonzero(np.append(rows.tokens.lengths, test.tokens.lengths)))
+    drawn = order[pl.concat([rows.keys, test.keys]).gather(order).is_first_distinct().to_numpy()]
+    return drawn[drawn < len(rows)], drawn[drawn >= len(rows)] - len(rows)
 
 
 def _vectorise(pool: Tokens, tokenizer: ContentTokenizer) -> tuple[Features, "csr_matrix"]:
