@@ -6,7 +6,7 @@ from scipy.stats import binomtest
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import confusion_matrix, f1_score, precision_recall_curve
 
-from lextally.learn.calibration import f1_threshold, fit_blend, fit_calibration, fit_sigmoid, fit_temperature
+from lextally.learn.calibration import f1_threshold, fit_blend, fit_calibration, fit_sigmoid
 from lextally.learn.metrics import confusion, wilson_interval
 from lextally.learn.probabilities import softmax
 
@@ -30,9 +30,9 @@ def test_the_blend_is_the_likeliest_with_no_negative_factor(seed):
     assert loss(found) == pytest.approx(minimize(loss, np.ones(5), bounds=[(0, None)] * 5).fun, abs=1e-3)
 
 
-def test_temperature_recovers_a_known_divisor():
+def test_a_blend_of_one_recovers_a_known_temperature():
     logits = np.random.default_rng(1).normal(size=(20_000, 3)) * 2
-    assert fit_temperature(logits * 7, drawn(logits)) == pytest.approx(7, rel=0.03)
+    assert 1 / fit_blend(logits[None] * 7, drawn(logits))[0] == pytest.approx(7, rel=0.03)
 
 
 def test_calibration_recovers_true_probabilities_and_keeps_the_order():

@@ -211,7 +211,17 @@ class Classifier(ClassifierMixin, ModelEstimator[TextClassifier]):
 
     @classmethod
     def from_model(cls, model: TextClassifier) -> Self:
-        """Wrap a plain model in a fitted estimator, whose parameters train the same model again."""
+        """Wrap a plain model in a fitted estimator, whose parameters train the same model again.
+
+        Parameters
+        ----------
+        model : TextClassifier
+            The `model_` of a fitted classifier.
+
+        Returns
+        -------
+        Classifier
+        """
         settings = {"label_separator": model.columns.label_separator} | model.about["settings"]
         if "ngram_range" in settings:
             settings["ngram_range"] = tuple(settings["ngram_range"])

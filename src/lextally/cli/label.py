@@ -38,7 +38,7 @@ class Marked:
     labelled: int
     counts: "LabellingCounts"
     held_out: dict[str, Any] | None
-    answers_needed: int  # The first estimate needs about so many more.
+    answers_needed: int  # The first estimate needs about this many more.
     marked: list[int]  # These rows are numbered as in the data, from 0.
     places: list[str]  # These say where the sheet shows them.
     conflicts: list[str]  # These rows of the sheet were labelled in two ways.

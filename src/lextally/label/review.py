@@ -11,7 +11,7 @@ from lextally.label.sheet.answers import names_in
 from lextally.label.sheet.merging import Answer
 from lextally.text.tokenizer import Tokenizer
 
-_MEMORY = 2**31  # This has room to check 200,000 rows of 80 classes. Of more, a random sample is checked.
+_MEMORY = 2**31  # This has room to check 200,000 rows of 80 classes. Beyond that, a sample is checked.
 
 
 @dataclass(frozen=True)

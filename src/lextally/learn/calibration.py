@@ -73,11 +73,6 @@ def fit_blend(
     return factors / spread
 
 
-def fit_temperature(scores: np.ndarray, y: np.ndarray) -> float:
-    """Fit the divisor that makes `softmax(scores / temperature)` likeliest for these held-out rows."""
-    return float(1 / max(fit_blend(scores[None], y)[0], 1e-12))
-
-
 def trust(rows: int) -> float:
     """Give the share that a fit to this many held-out rows should have against a sensible default."""
     return rows / (rows + _TRUSTED_ROWS)

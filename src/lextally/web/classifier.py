@@ -97,7 +97,7 @@ class ClassifierService(Service):
         for row in samples:
             self._answer([_Asked(cells(row, self._names), k=1)])
             self.explain(row, label=None)
-        copies = 2 if self.model.has_vectors else 500  # So many rows reach the threaded code.
+        copies = 2 if self.model.has_vectors else 500  # This many rows reach the threaded code.
         self.predictions(samples * copies)
         self.model.predict_table(as_table([dict.fromkeys(self._names, text) | vector for text in SAMPLES] * copies))
 

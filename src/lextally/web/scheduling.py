@@ -12,7 +12,7 @@ from lextally.runtime.threads import thread_count, use_threads
 Q = TypeVar("Q")
 A = TypeVar("A")
 
-_SMALL_BODY = 50_000  # A request of up to so many bytes need not wait its turn behind large jobs.
+_SMALL_BODY = 50_000  # A request of up to this many bytes need not wait its turn behind large jobs.
 
 
 @asynccontextmanager

@@ -26,7 +26,7 @@ class WorseClass:
     first_recall: float
     second_recall: float
     p_value: float
-    missing: bool  # The second model lacks the class altogether, which is no matter of chance.
+    missing: bool  # The second model lacks the class altogether, so it counts as worse whatever the p-value.
 
 
 def one_row_per_label(cells: pl.Series, separator: str | None) -> pl.DataFrame:

@@ -12,7 +12,7 @@ from lextally.classify.model.columns import Inputs
 from lextally.classify.model.decision import Answers, class_names, log_odds
 from lextally.runtime.results import NOT_IN_JSON
 
-BINS = 1500  # Hundredths and fifteenths both fall on the edges of so many bins of confidence.
+BINS = 1500  # Hundredths and fifteenths both fall on the edges of this many bins of confidence.
 _MISTAKES = 20
 
 # This is kept for each row. The last two fields are filled only if there are two classes.

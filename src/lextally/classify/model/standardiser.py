@@ -8,7 +8,7 @@ import numpy as np
 from lextally.io.modelfile import SavedModel
 
 _VARIANCE_FLOOR = 0.01  # This share of the mean variance is added to each, since some dimensions are all but constant.
-_PRIOR_ROWS = 10  # The variances of a few rows are noisy, so they are drawn together as if by so many more rows.
+_PRIOR_ROWS = 10  # The variances of a few rows are noisy, so they are drawn together as if by this many more rows.
 
 
 @dataclass(frozen=True, eq=False)

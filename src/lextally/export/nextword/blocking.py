@@ -8,7 +8,7 @@ import numpy as np
 from lextally.export.characters import SPACE, encode
 from lextally.export.graph import Value, concatenate, full, scatter_add, where
 from lextally.export.lookup import is_in, lookup
-from lextally.export.nextword.reading import Reading
+from lextally.export.nextword.reading import TypedText
 from lextally.export.tokens import hash_words, keys, longest
 from lextally.nextword.model.blocking import LETTERS_FOR_SIGNS, NUMBER_MARKS, Blocklist, skeleton
 from lextally.text.identifiers import OPENING_DIGITS, group_digits, is_identifier
@@ -35,7 +35,7 @@ def _skeleton_hashes(points: Value, most: int) -> Value:
     return hash_words(data, (data == SPACE).nonzero(), SPACE, most)
 
 
-def _ends_of_phrases(reading: Reading, blocklist: Blocklist, words: list[str]) -> Value:
+def _ends_of_phrases(reading: TypedText, blocklist: Blocklist, words: list[str]) -> Value:
     """The blocklist has judged each word of the model. Any other token is taken for a listed word of its skeleton."""
     graph, spelt_as = reading.ids.graph, defaultdict(list)
     for number, word in enumerate(words):
@@ -48,9 +48,8 @@ def _ends_of_phrases(reading: Reading, blocklist: Blocklist, words: list[str]) -
 
     def slot_keys(slot: Iterable[str]) -> list[int]:
         known = [word_keys[number] for listed in slot for number in spelt_as[listed]]
-        return sorted(
-            {*known, *~keys(skeletons[listed] for listed in slot)}
-        )  # The bits are flipped to tell them apart.
+        # A skeleton's key has its bits flipped, to tell it from a word's key.
+        return sorted({*known, *~keys(skeletons[listed] for listed in slot)})
 
     rows = [
         (phrase, back, key)
@@ -68,7 +67,7 @@ def _ends_of_phrases(reading: Reading, blocklist: Blocklist, words: list[str]) -
     return numbers[is_open[owners]]
 
 
-def _groups_of_identifiers(reading: Reading, blocklist: Blocklist, words: list[str]) -> Value:
+def _groups_of_identifiers(reading: TypedText, blocklist: Blocklist, words: list[str]) -> Value:
     numbers = [number for number, word in enumerate(words) if word.isdecimal()]
     is_padded = np.array([blocklist.blocks_after([""], words[number]) for number in numbers], bool)
     short = (f"{number:0{width}}" for width in range(1, 5) for number in range(10**width))
@@ -83,7 +82,7 @@ def _groups_of_identifiers(reading: Reading, blocklist: Blocklist, words: list[s
     return seen.like(numbers)[is_blocked]
 
 
-def without_blocked(probabilities: Value, reading: Reading, blocklist: Blocklist, words: list[str]) -> Value:
+def without_blocked(probabilities: Value, reading: TypedText, blocklist: Blocklist, words: list[str]) -> Value:
     """Give no probability to the words that would end a blocked phrase or go on with an identifier."""
     for applies, find in ((blocklist.phrases, _ends_of_phrases), (blocklist.hides_identifiers, _groups_of_identifiers)):
         if applies:

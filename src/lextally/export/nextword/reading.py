@@ -19,23 +19,23 @@ _UNKNOWN_IDS = 1 << 30
 
 
 @dataclass(frozen=True)
-class Reading:
+class TypedText:
     """The text is parted into finished tokens and the prefix of one more. Characters are code points."""
 
     ids: Value  # This is the model's stream, after enough of BEFORE_TEXT to fill the cache.
-    points: Value  # These are the finished tokens, as in `GraphTokens`,
-    hashes: Value  # with their hashes
-    is_known: Value  # and whether the model has them.
+    points: Value  # These are the finished tokens, as in `GraphTokens`.
+    hashes: Value  # Each finished token has a hash.
+    is_known: Value  # This marks the finished tokens that the model has.
     prefix: Value
-    written: Value  # The prefix was typed as these characters,
-    before: Value  # after these.
+    written: Value  # The prefix was typed as these characters.
+    before: Value  # These characters were typed before the prefix.
 
 
 def _normal_length(character: str) -> int:
     return len(normalise(character + CURSOR, lower=True)) - 1
 
 
-def read(text: Value, model: WordModel, words: list[str]) -> Reading:
+def read(text: Value, model: WordModel, words: list[str]) -> TypedText:
     learned, most = model.learned, model.mixture.constants.characters_read
     start, end, _ = model.lexicon.marks
     typed = decode(ended(text[-4 * most - 1 :])[:-1])[-most:]
@@ -56,7 +56,7 @@ def read(text: Value, model: WordModel, words: list[str]) -> Reading:
 
     lengths = ask(_normal_length, typed)[::-1].astype(np.int64)
     first_written = typed.size - (lengths.cumsum() - lengths < prefix.size).astype(np.int64).sum()
-    return Reading(
+    return TypedText(
         ids=concatenate([[BEFORE_TEXT] * model.mixture.reach, [start], stream]),
         points=points,
         hashes=hashes,

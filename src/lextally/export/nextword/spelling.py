@@ -6,7 +6,7 @@ import numpy as np
 
 from lextally.export.characters import ask, is_word_character
 from lextally.export.graph import Value, concatenate, where
-from lextally.export.nextword.reading import Reading
+from lextally.export.nextword.reading import TypedText
 from lextally.export.nextword.tries import Packed
 from lextally.nextword.model import capitals
 from lextally.nextword.model.capitals import CAPITAL, second_of, upper, with_case
@@ -60,7 +60,7 @@ def _exceptions(model: WordModel, usual: dict[int, str]) -> dict[tuple[int, int]
     return {pair: spelt for pair, spelt in spellings.items() if spelt != usual[pair[1]]}
 
 
-def _forms(chosen: Value, reading: Reading, model: WordModel, exceptions: np.ndarray) -> Value:
+def _forms(chosen: Value, reading: TypedText, model: WordModel, exceptions: np.ndarray) -> Value:
     graph, written = chosen.graph, reading.written
     befores, words = (graph.constant(side) for side in exceptions.T)
     is_exception = concatenate([[-1], words[befores == reading.ids[-1]]]) == chosen[:, None]
@@ -75,7 +75,7 @@ def _forms(chosen: Value, reading: Reading, model: WordModel, exceptions: np.nda
     return forms
 
 
-def spell(chosen: Value, reading: Reading, model: WordModel, offered: list[int]) -> Value:
+def spell(chosen: Value, reading: TypedText, model: WordModel, offered: list[int]) -> Value:
     """Spell some ids. A word that is not among those offered is spelt as an empty string.
 
     Whole lists of every form would outweigh the n-grams. So a word is a head, which has all forms of its first letter,

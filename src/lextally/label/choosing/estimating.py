@@ -31,7 +31,8 @@ def cross_validate(
     folds = assign_folds(np.array([codes[0] for codes in truth]), groups, seed=seed)
 
     def right_without(unseen: Collection[int]) -> np.ndarray:
-        with threadpool_limits(1, "blas"):  # The limit is global, so a fold that ends early would lift its own for all.
+        # The limit is global. If each fold set it, the first to end would lift it for the others.
+        with threadpool_limits(1, "blas"):
             guesses = cross_predict(lambda held: guess(rows[held], {*unseen, *rows[held].tolist()}), folds)
         return np.array([code in codes for code, codes in zip(guesses.tolist(), truth, strict=True)])
 

@@ -19,7 +19,7 @@ _SHARED_FEATURES = Limits(min_df=2, max_features=100_000)  # A feature of one te
 # Without an encoder, texts are placed by their leading singular vectors. A few axes find broad topics and many find
 # fine ones, so all three sizes are joined.
 _LATENT_SIZES = (32, 128, 256)
-_LATENT_ROWS = 20_000  # So many rows are enough to find the axes.
+_LATENT_ROWS = 20_000  # This many rows are enough to find the axes.
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -27,7 +27,7 @@ class PoolGraph:
     tfidf: Matrix
     vectors: np.ndarray  # These are centred, and have length 1.
     neighbours: Matrix  # Each row's weights for its nearest neighbours add up to 1.
-    neighbour_share: float  # So much of a row's guess comes from its neighbours.
+    neighbour_share: float  # This much of a row's guess comes from its neighbours.
 
     def __len__(self) -> int:
         return len(self.vectors)

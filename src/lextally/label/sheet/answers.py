@@ -20,9 +20,9 @@ FEW_EXAMPLES = 10
 class LabellingCounts:
     labelled: int
     skipped: int
-    none_of_these: int  # So many of the labelled rows have none of the classes.
+    none_of_these: int  # This many of the labelled rows have none of the classes.
     few_examples: dict[str, int]  # These classes have fewer than FEW_EXAMPLES rows. The smallest comes first.
-    people: dict[str, int]  # Each person who gave a name has labelled so many rows.
+    people: dict[str, int]  # Each person who gave a name has labelled this many rows.
 
 
 def checked_separator(separator: str | None) -> str | None:

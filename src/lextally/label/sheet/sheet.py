@@ -215,7 +215,7 @@ class Sheet:
         journal = self._journal
         if not self.path.exists():  # A sheet is deleted to start again.
             journal.forget_saved()
-        self._settle_separator(data)
+        self._choose_separator(data)
         self._answers, self.log = [Answer()] * len(self.texts), AnswerLog(self.separator)
         self._conflicts: set[int] = set()
         rows = {row_id: row for row, row_id in enumerate(self._row_ids)}
@@ -237,7 +237,7 @@ class Sheet:
                 notice(f"Recovered {counted(int(missing), 'answer', 'answers')} that {self.path} lacked.")
         self._merge_data(data, only_blanks=is_new)
 
-    def _settle_separator(self, data: Table) -> None:
+    def _choose_separator(self, data: Table) -> None:
         """A sheet keeps its separator, since with another its joined labels would be read as classes."""
         used = self._journal.separator
         if used and self.separator not in (None, used):

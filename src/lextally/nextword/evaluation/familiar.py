@@ -1,4 +1,7 @@
-"""Notice when a model is evaluated on text that it has counted. It keeps no lines, so its n-grams must tell."""
+"""Notice when a model is evaluated on text that it has counted. It keeps no lines, so its n-grams must tell.
+
+A classifier's familiarity differs: it finds single texts that are off topic, and this finds a file that was memorised.
+"""
 
 import numpy as np
 

@@ -11,7 +11,7 @@ from lextally.nextword.training.corpus import Census
 from lextally.runtime.cluster import Workers
 from lextally.text.tokens import Tokens
 
-_MOST_TOKENS = 20_000_000  # Only so many are looked at.
+_MOST_TOKENS = 20_000_000  # Only this many are looked at.
 _LEAST_SHARE = 0.05  # A way of writing a word counts once it has this share of the word's occurrences.
 _TOKENS_PER_EXCEPTION = 200  # In a large corpus, only the clearest are kept.
 _LEAST_ROOM = 2000
