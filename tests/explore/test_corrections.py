@@ -92,6 +92,13 @@ def test_copies_share_a_correction_and_may_not_get_two(sheet, tmp_path):
         profile.write_clean(tmp_path / "clean.csv", pl.concat([sheet, sheet[:1].with_columns(label=pl.lit("other"))]))
 
 
+def test_only_the_text_on_the_sheet_is_corrected(tmp_path):
+    texts = ["it is now here", "it is nowhere", "we're open", "were open", "=a\x01b\r\nc"]
+    profile = lt.Profile({"text": texts, "label": ["a"] * 5}, "text", "label")
+    sheet = {"text": [texts[0], texts[2], "'=ab\nc "], "label": ["b"] * 3}
+    assert [change.row for change in profile.write_clean(tmp_path / "clean.csv", sheet)] == [0, 2, 4]
+
+
 @pytest.mark.parametrize("other", ["texts", "one text", "labels"])
 def test_a_sheet_from_other_data_is_refused(sheet, tmp_path, other):
     last = pl.col("id") == sheet["id"][-1]

@@ -105,8 +105,9 @@ def _added_column(sheet: Table, data: Table, name: str) -> pl.Series:
 
 
 def _plain_texts(table: Table, roles: Roles) -> list[str]:
-    """Give each row's text without the apostrophes and the white space that saving a sheet may change."""
-    cells = [table.column(name).str.head(_SHEET_CELL).str.replace_all(r"[\s\p{Cc}']+", "") for name in roles.text]
+    """Give each row's text without what saving a sheet may change: control characters, spacing and outer quotes."""
+    cells = [table.column(name).str.head(_SHEET_CELL).str.replace_all(r"[\p{Cc}--\s]", "") for name in roles.text]
+    cells = [column.str.replace_all(r"\s+", " ").str.strip_chars(" '") for column in cells]
     return pl.select(pl.concat_str(cells, separator="\n").str.normalize("NFC")).to_series().to_list()
 
 
