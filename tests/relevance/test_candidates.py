@@ -51,6 +51,13 @@ def test_a_trec_run_and_a_table_give_the_librarys_order(cli, grader, grader_file
     assert grader.rank_queries(["Desk lamp", "tent"], CATALOG, candidates=table)["doc_id"].to_list() == expected
 
 
+@pytest.mark.parametrize("ids", [{}, {"query_id": [7, 3, 7]}])
+def test_queries_that_differ_in_case_keep_their_own_candidates(grader, ids):
+    table = pl.DataFrame({"query": ["lamp", "Lamp", "lamp"], "sku": IDS[:3], "rank": [2, 1, 1]} | ids)
+    results = grader.rank_queries(None, CATALOG, candidates=table)
+    assert sorted(results["query", "doc_id"].rows()) == sorted(table["query", "sku"].rows())
+
+
 @pytest.fixture(scope="module")
 def shop(tmp_path_factory):
     """Each query fits twelve products equally well, and only the clicks tell which of them people want."""

@@ -158,9 +158,8 @@ def listed_products(
             raise InputError(f"{run.name} lacks the texts of its queries. Give them with {option('queries')}.")
         asked = replace(run, frame=pl.DataFrame([run.labels(name) for name in (query_id, text) if name]), typed={})
         queries = Queries.of(asked.take(asked.frame.to_struct().is_first_distinct()), text)
-    if position := _named(run, ("position", "rank")):
-        run = run.take(np.argsort(run.numbers(position, allow_empty=True), kind="stable"))
-    if text and (spells_out(run, queries) or (query_id and queries.numbered)):
+        wanted, keys = run.labels(query_id or text), queries.ids if query_id else queries.texts
+    elif text and (spells_out(run, queries) or (query_id and queries.numbered)):
         wanted, keys = (
             pl.Series(list(map(fold, cells)), dtype=pl.String) for cells in (run.column(text), queries.texts)
         )
@@ -168,7 +167,10 @@ def listed_products(
         wanted, keys = run.labels(_query_column(run) or _refuse_no_ids(run, "query", "query_id")), queries.ids
     distinct = keys.unique(maintain_order=True)
     owners, rows = _find(run, wanted, distinct, queries.name), _find_products(run, catalog, product_id, "are left out")
-    found = pl.DataFrame({"owner": owners, "row": rows}).filter(pl.col("owner") >= 0, pl.col("row") >= 0)
+    found = pl.DataFrame({"owner": owners, "row": rows})
+    if position := _named(run, ("position", "rank")):
+        found = found[np.argsort(run.numbers(position, allow_empty=True), kind="stable")]
+    found = found.filter(pl.col("owner") >= 0, pl.col("row") >= 0)
     lists = {distinct[owner]: listed for owner, listed in found.group_by("owner").agg("row").iter_rows()}
     return queries, [np.array(lists.get(key, []), np.int64) for key in keys]
 
