@@ -92,7 +92,7 @@ def test_the_containers_command_serves_the_model(cli, monkeypatch):
 
     answers = []
 
-    def ask(server, **options):
+    def ask(server, sockets):
         client = TestClient(server.config.app, base_url="http://localhost")
         answers.append(client.post("/api/models/router/classify", json={"text": "I was charged twice"}).json())
 
