@@ -11,7 +11,7 @@ from lextally.classify.data.asked import answered_rows
 from lextally.classify.data.groups import Groups
 from lextally.classify.data.labels import listed
 from lextally.classify.evaluation.regressions import (
-    Marks,
+    MarkedAnswers,
     WorseClass,
     is_worse_overall,
     one_row_per_label,
@@ -107,7 +107,7 @@ def _warn_of_seen_rows(name: str, model: TextClassifier, table: Table) -> None:
         notice(f"{name} was trained on {about}{seen:,} of these rows, which may flatter its score.")
 
 
-def _check_labels(true_labels: pl.Series, marks: Mapping[str, Marks], source: str) -> None:
+def _check_labels(true_labels: pl.Series, marks: Mapping[str, MarkedAnswers], source: str) -> None:
     """Every model is wrong on a label that none has, so such rows can never show one to be worse."""
     given = set(true_labels.unique())
     unknown = sorted(given.difference(*(each.classes for each in marks.values())))
@@ -141,7 +141,7 @@ def compare(
     separator = "|" if multi_label else None  # This is the one that `canonical` writes.
     inputs = first.columns.found_in(table).inputs(table)
     right: dict[str, np.ndarray] = {}  # Each model has a mask over the labelled rows.
-    marks: dict[str, Marks] = {}
+    marks: dict[str, MarkedAnswers] = {}
     groups = np.empty(0, np.uint64)
     if labels is not None:
         truth = canonical(as_learned(labels, first.classes), columns.label_separator)
@@ -152,7 +152,7 @@ def compare(
             for name, model in models.items():
                 classes = as_learned(pl.Series(model.classes), first.classes).to_list()
                 said = one_row_per_label(sorted_cells[name].gather(scored), separator)
-                marks[name] = Marks.of(classes, said, true_labels)
+                marks[name] = MarkedAnswers.of(classes, said, true_labels)
                 _warn_of_seen_rows(name, model, table.take(scored))
             _check_labels(true_labels["label"], marks, table.name)
 

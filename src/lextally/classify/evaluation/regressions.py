@@ -37,7 +37,7 @@ def one_row_per_label(cells: pl.Series, separator: str | None) -> pl.DataFrame:
 
 
 @dataclass(frozen=True, eq=False)
-class Marks:
+class MarkedAnswers:
     """One model's answers, marked against the true labels. Both frames come from `one_row_per_label`."""
 
     classes: list[str]
@@ -46,7 +46,7 @@ class Marks:
     found: np.ndarray  # This marks the true labels that the model gave.
 
     @classmethod
-    def of(cls, classes: list[str], said: pl.DataFrame, truth: pl.DataFrame) -> "Marks":
+    def of(cls, classes: list[str], said: pl.DataFrame, truth: pl.DataFrame) -> "MarkedAnswers":
         joined = truth.join(said.with_columns(found=True), on=["row", "label"], how="left", maintain_order="left")
         return cls(classes, said, truth, joined["found"].is_not_null().to_numpy())
 
@@ -60,7 +60,7 @@ class Marks:
         return 2 * hits - f1 * np.bincount(self.said["row"].to_numpy(), minlength=rows)
 
 
-def is_worse_overall(old: Marks, new: Marks, groups: np.ndarray, multi_label: bool) -> bool:
+def is_worse_overall(old: MarkedAnswers, new: MarkedAnswers, groups: np.ndarray, multi_label: bool) -> bool:
     """Tell whether micro-F1 fell beyond chance. With one label to a row, that is the accuracy."""
     if new.micro_f1 >= old.micro_f1 * (1 - _OVERALL_TOLERANCE * multi_label):
         return False
@@ -68,7 +68,7 @@ def is_worse_overall(old: Marks, new: Marks, groups: np.ndarray, multi_label: bo
     return mcnemar(old.row_scores(f1, len(groups)), new.row_scores(f1, len(groups)), groups) < LEVEL
 
 
-def worse_classes(old: Marks, new: Marks, groups: np.ndarray, multi_label: bool) -> list[WorseClass]:
+def worse_classes(old: MarkedAnswers, new: MarkedAnswers, groups: np.ndarray, multi_label: bool) -> list[WorseClass]:
     """List the classes whose recall fell beyond chance, the largest fall first."""
     frame = old.truth.with_columns(old=old.found, new=new.found, group=groups[old.truth["row"].to_numpy()])
     classes = {
