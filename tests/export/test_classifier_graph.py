@@ -77,10 +77,15 @@ def test_released_models_export(file, tmp_path):
 
 def test_each_column_is_an_input(tmp_path):
     kinds = random.Random(0).choices(["by post", "café", "", "x"], k=300)
-    frame = pl.DataFrame({"title": unicode_texts(1, 300), "body": unicode_texts(2, 300), "kind": kinds})
-    model = lt.Classifier(text=["title", "body"], category=["kind"]).fit(frame, [len(k) % 2 for k in kinds]).fitted
+    # Spark gives columns such names as _c1, which are like those of the graph's own values.
+    frame = pl.DataFrame({"title": unicode_texts(1, 300), "_c1": unicode_texts(2, 300), "kind": kinds})
+    model = lt.Classifier(text=["title", "_c1"], category=["kind"]).fit(frame, [len(k) % 2 for k in kinds]).fitted
     inputs = Inputs([unicode_texts(3, 5), unicode_texts(4, 5)], [["by post", "café", "", "new", "a by post"]])
     assert_alike(model, inputs, tmp_path / "m.onnx")
+
+    padded = frame.head(20).with_columns(kind=" " + pl.col("kind") + "\u00a0\n")
+    found = runner(tmp_path / "m.onnx")(padded.to_dict(as_series=False))["probabilities"]
+    np.testing.assert_allclose(found, lt.Classifier.from_model(model).predict_proba(padded), atol=1e-4, rtol=0)
 
 
 def test_bad_input_has_a_defined_answer(model, tmp_path):

@@ -1,7 +1,6 @@
 """The graph's tokeniser against the tokeniser itself."""
 
 import random
-import re
 import unicodedata
 from itertools import pairwise
 
@@ -15,12 +14,13 @@ from lextally.export.tokens import keys, tokenise
 from lextally.export.writing import runner
 from lextally.text.cleaning import Cleaning
 from lextally.text.tokenizer import Tokenizer
+from lextally.text.words import PLAIN
 
 ASCII = [*"aBcIi019_ \t\n'\"+#-.<>!", "the", " ", " ", "++"]
 TRICKY = [
     *ASCII,
     *"’ʼ·İıΣσΑΪЖאבּ׳״中กา가ａＡ＋ﬁ٣²👍🏽🇩🇪❤\U0001f1c0\U000e0067\ufdd0\ufdd2\u00a0\u00ad\u2060\ufe0f\u200c\u200d",
-    *"JHÅé\u0301\u0307\u030c\u0323\u0331\u0345",
+    *"JHÅéỆệ\u0301\u0307\u030c\u0323\u0331\u0345",
 ]
 
 
@@ -34,13 +34,15 @@ def random_texts(seed, count, alphabet, anything=0.0):
         return "" if 0xD800 <= point <= 0xDFFF else chr(point)
 
     texts = [unicodedata.normalize("NFC", "".join(piece() for _ in range(rng.randrange(12)))) for _ in range(count)]
-    return [text for text in texts if not has_stacked_accents(text)]
+    return [text for text in texts if not needs_sorting(text)]
 
 
-def has_stacked_accents(text):
-    """The graph joins accents to letters, but does not sort several on one letter as NFC does."""
-    visible = unicodedata.normalize("NFD", re.sub("[\u00ad\u2060\ufe0f]", "", text))
-    return any(all(map(unicodedata.combining, pair)) for pair in pairwise(visible))
+def needs_sorting(text):
+    """If cleaning takes a text out of NFC, the graph joins accents to letters, but does not sort several on one."""
+    plain = text.translate(str.maketrans(PLAIN))
+    if all(unicodedata.is_normalized("NFC", spelling) for spelling in (plain, plain.lower())):
+        return False
+    return any(all(map(unicodedata.combining, pair)) for pair in pairwise(unicodedata.normalize("NFD", plain)))
 
 
 @pytest.mark.parametrize(

@@ -90,6 +90,12 @@ def encode(points: Value) -> Value:
     return data.reshape(-1)[used.reshape(-1)]
 
 
+def strip(points: Value) -> Value:
+    """Do as `str.strip` does, to each text."""
+    solid = ~ask(str.isspace, points)
+    return points[solid | (latest(points, solid) > 0) & (latest(points[::-1], solid[::-1])[::-1] > 0)]
+
+
 def translate(points: Value, spellings: Mapping[str, str]) -> Value:
     """Replace characters by strings of any length."""
     constant, table = points.graph.constant, HashTable(np.array(list(map(ord, spellings))))

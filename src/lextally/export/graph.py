@@ -85,6 +85,10 @@ class Value:
         is_mask = isinstance(index, Value) and index.dtype == bool
         return self.graph.op("Compress" if is_mask else "Gather", self, index, axis=axis)
 
+    def take(self, positions: "Value") -> "Value":
+        """Index a vector by a vector of positions. If there are many, this is several times as fast as `[]`."""
+        return self.graph.op("GatherElements", self, positions)
+
     def like(self, other: Any) -> "Value":
         """Make a constant of this value's type, unless `other` is a value already."""
         return other if isinstance(other, Value) else self.graph.constant(np.asarray(other, self.dtype))
@@ -123,13 +127,14 @@ class _Scope:
     """The main graph, or the body of a branch or a loop."""
 
     nodes: list[Any] = field(default_factory=list)
-    constants: dict[str, Any] = field(default_factory=dict)
+    constants: dict[bytes, Any] = field(default_factory=dict)
 
 
 class Graph:
     def __init__(self) -> None:
         self._scopes = [_Scope()]
-        self._names = (f"_{number:x}" for number in count())
+        names = (f"_{number:x}" for number in count())
+        self._names = (name for name in names if all(name != column.name for column in self.inputs))
         self.inputs: list[Any] = []
         self.outputs: list[Any] = []
 
@@ -159,9 +164,10 @@ class Graph:
         return self._stored(array.astype(object) if array.dtype.kind == "U" else array)
 
     def _stored(self, array: np.ndarray) -> Value:
-        value = self._value(array.dtype)
-        self._scopes[-1].constants[value.name] = onnx.numpy_helper.from_array(array, value.name)
-        return value
+        tensor = onnx.numpy_helper.from_array(array)
+        tensor = self._scopes[-1].constants.setdefault(tensor.SerializeToString(), tensor)  # Equal arrays are shared.
+        tensor.name = tensor.name or next(self._names)
+        return Value(self, tensor.name, array.dtype)
 
     def op(self, kind: str, *inputs: Any, dtype: Any = None, **attributes: Any) -> Any:
         """Add any operator. Its result has the first input's type, or `dtype`. A tuple of types gives a list."""
@@ -257,9 +263,9 @@ def spans(starts: Value, lengths: Value) -> tuple[Value, Value]:
     """List the positions in each span, end to end, and the number of the span that each belongs to."""
     ends, total = lengths.cumsum(), lengths.sum()
     owners = scatter_add(full(total + 1, 0), ends, full(ends.size, 1)).cumsum()[:-1]
-    return arange(total) + (starts + lengths - ends)[owners], owners
+    return arange(total) + (starts + lengths - ends).take(owners), owners
 
 
 def latest(values: Value, marked: Value, fill: Any = 0) -> Value:
     """Give each item the value at the last marked position up to its own."""
-    return concatenate([[fill], values[marked]])[marked.cumsum()]
+    return concatenate([[fill], values[marked]]).take(marked.cumsum())

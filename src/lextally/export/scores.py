@@ -10,7 +10,7 @@ from lextally.classify.model.blocks import CATEGORY, CHARACTERS, LENGTH, MARKED_
 from lextally.classify.model.classifier import TextClassifier
 from lextally.counts.features import MAX_NGRAM
 from lextally.counts.weighting import LOG, RAW
-from lextally.export.characters import ended
+from lextally.export.characters import decode, encode, ended, strip
 from lextally.export.graph import Graph, Value, arange, concatenate, full, log, maximum, scatter_add, spans, where
 from lextally.export.lookup import HashTable
 from lextally.export.tokens import GraphTokens, hash_words, keys, longest, tokenise
@@ -53,7 +53,8 @@ def _symbols(block: FeatureBlock, fields: Sequence[Field], cells: Sequence[Value
     """Give the symbol of each of a block's words, the symbols of the input, and where each text starts in those."""
     words = block.features.table.vocabulary.words
     if block.kind == CATEGORY:
-        names, data = [word.removeprefix("=") for word in words], concatenate([[0], ended(cells[block.column])])
+        names = [word.removeprefix("=") for word in words]
+        data = concatenate([[0], encode(strip(decode(ended(cells[block.column]))))])
         zeros = (data == 0).nonzero()
         found = where(zeros[1:] - zeros[:-1] == 1, keys([""])[0], hash_words(data, zeros, 0, longest(names)))
         return keys(names), found, arange(zeros.size)
@@ -112,12 +113,19 @@ def _multiplier(model: TextClassifier, rows: slice, table: HashTable, graph: Gra
         def multiply(slots: Value, weights: Value) -> Value:
             entries, owners = spans(starts[slots], lengths[slots])
             zeros = full(graph.constant(len(model.classes)), np.float32(0))
-            return scatter_add(zeros, classes[entries], values[entries] * weights[owners])
+            return scatter_add(zeros, classes.take(entries), values.take(entries) * weights.take(owners))
 
     if steps is None:
         return multiply
     sizes = graph.constant(steps)
     return lambda slots, weights: multiply(slots, weights * sizes[slots])
+
+
+def _tally(slots: Value) -> tuple[Value, Value]:
+    """Count each distinct slot. Sorting them is faster than the Unique operator."""
+    slots, _ = slots.graph.op("TopK", slots, slots.graph.op("Shape", slots), dtype=(np.int64, np.int64))
+    lasts = (slots > slots.shifted(-1, -1)).nonzero()
+    return slots.take(lasts), lasts - lasts.shifted(1, -1)
 
 
 def score(model: TextClassifier, fields: Sequence[Field], cells: Sequence[Value]) -> tuple[Value, Value]:
@@ -136,9 +144,8 @@ def score(model: TextClassifier, fields: Sequence[Field], cells: Sequence[Value]
         scores, lengths = graph.constant(model.intercepts), []
         starts, stops = bounds[text], bounds[text + 1]
         for number, (block, found, scale, multiply) in enumerate(parts):
-            own = found[starts[[number]] : stops[[number]]]
-            slots, _, _, counts = graph.op("Unique", own, dtype=(np.int64,) * 4)
-            weights = scale[slots]
+            slots, counts = _tally(found[starts[[number]] : stops[[number]]].reshape(-1))
+            weights = scale.take(slots)
             if term_weight in (LOG, RAW):
                 counts = counts.astype(np.float32)
                 weights *= 1 + log(counts) if term_weight == LOG else counts

@@ -49,7 +49,7 @@ def hash_words(data: Value, bounds: Value, separator: int, most: int) -> Value:
     origins = ends - steps
 
     def step(number: Value, state: Value) -> list[Value]:
-        return [_mix(state, 29) + hashes[maximum(origins + number, befores)]]
+        return [_mix(state, 29) + hashes.take(maximum(origins + number, befores))]
 
     (state,) = data.graph.loop(steps, step, full(ends.size, np.int64(np.uint64(first))).astype(np.uint64))
     state = _mix(state, 32)
