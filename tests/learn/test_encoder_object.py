@@ -43,6 +43,8 @@ def test_a_saved_model_takes_its_own_object_and_no_other(tmp_path):
     assert list(loaded.fit(TEXTS, LABELS).predict(TEXTS)) == LABELS
     with pytest.raises(lt.InputError, match=r"Hashing object.*load\(path, encoder="):
         lt.load(path).predict(TEXTS)
+    with pytest.raises(lt.InputError, match="Give the object itself"):  # Its name must not be sought on the hub.
+        lt.load(path).fit(TEXTS, LABELS)
     with pytest.raises(lt.InputError, match="not the encoder"):
         lt.load(path, encoder=Hashing(seed=1))
     with pytest.raises(lt.InputError, match="must be that object"):
@@ -50,6 +52,23 @@ def test_a_saved_model_takes_its_own_object_and_no_other(tmp_path):
     lt.Classifier("svm").fit(TEXTS, LABELS).save(path)
     with pytest.raises(lt.InputError, match="without an encoder"):
         lt.load(path, encoder=Hashing())
+
+
+def test_an_object_that_knows_no_word_of_the_probe_is_taken_back_and_its_key_is_not_stored(tmp_path):
+    class Keywords:
+        def __init__(self):
+            self.key = "a-secret-key"
+
+        def __repr__(self):
+            return self.key
+
+        def encode(self, texts):
+            return [[word in text for word in ("apple", "truck")] for text in texts]
+
+    lt.Classifier("svm", encoder=Keywords()).fit(TEXTS, LABELS).save(path := tmp_path / "m.lxt")
+    assert list(lt.load(path, encoder=Keywords()).predict(TEXTS)) == LABELS
+    assert b"secret" not in path.read_bytes()
+    assert "secret" not in repr(lt.load(path).model_.about)
 
 
 def test_a_labeller_takes_an_object():

@@ -8,11 +8,13 @@ import numpy as np
 import onnx
 import pytest
 from huggingface_hub import constants
+from huggingface_hub.utils import filter_repo_objects
 from onnx import TensorProto, helper, numpy_helper
 
 import lextally as lt
 from lextally.io.modelfile import SavedModel
 from lextally.learn.encoder import SentenceEncoder
+from lextally.learn.encoder_files import download
 
 WORDS = ["?", "a", "b", "c", "query"]
 TABLE = np.random.default_rng(0).normal(size=(len(WORDS), 4)).astype(np.float32)
@@ -117,6 +119,9 @@ def test_a_model_of_format_1_keeps_its_averaged_vectors(tmp_path):
         ({"prompts": {"query": "query ", "passage": "b "}, "default_prompt_name": "passage"}, "", [B, QUERY, B]),
         ({"prompts": {"query": "query ", "document": ""}}, "", [0, QUERY, 0]),
         ({}, "?query=query &document=c%20", [QUERY, QUERY, C]),
+        ({}, "?query=query ", [QUERY, QUERY, 0]),
+        ({}, "?text=b ", [B, B, B]),
+        ({"prompts": {"passage": "b "}, "default_prompt_name": "passage"}, "", [B, 0, B]),
         (PROMPT, "?text=b &document=", [B, QUERY, 0]),
     ],
 )
@@ -143,6 +148,33 @@ def test_what_cannot_be_converted(tmp_path, monkeypatch, files, message):
     (tmp_path / "model.onnx").unlink()
     with pytest.raises(lt.InputError, match=message):
         SentenceEncoder.open(str(tmp_path))
+
+
+@pytest.mark.parametrize(("kind", "message"), [("BertForMaskedLM", "converted"), ("GPT2LMHeadModel", "not a text")])
+def test_the_logits_of_a_head_are_not_taken_for_vectors(tmp_path, monkeypatch, kind, message):
+    monkeypatch.setitem(sys.modules, "sentence_transformers", None)
+    folder = make(tmp_path, {"config.json": {"architectures": [kind], "vocab_size": 5}})
+    assert SentenceEncoder.open(folder)(["a"])[0] == unit(A)  # This export left the head out.
+    network = onnx.load(tmp_path / "model.onnx")
+    network.graph.node[0].output[0] = network.graph.output[0].name = "logits"
+    onnx.save(network, tmp_path / "model.onnx")
+    with pytest.raises(lt.InputError, match=message):
+        SentenceEncoder.open(folder)
+
+
+def test_a_dense_module_is_fetched_though_its_weights_are_in_the_older_form(tmp_path, monkeypatch):
+    on_hub = ["model.safetensors", "pytorch_model.bin", "2_Dense/pytorch_model.bin"]
+
+    def snapshot_download(name, allow_patterns, **options):
+        for file in filter_repo_objects(on_hub, allow_patterns=allow_patterns):
+            (tmp_path / file).touch()
+        return tmp_path
+
+    monkeypatch.setattr("huggingface_hub.snapshot_download", snapshot_download)
+    (tmp_path / "2_Dense").mkdir()
+    (tmp_path / "modules.json").write_text(json.dumps(modules("Transformer", "Pooling", "Dense")))
+    download("an/encoder", None)
+    assert [(tmp_path / file).exists() for file in on_hub] == [True, False, True]
 
 
 def test_a_model_keeps_to_its_commit_offline(tmp_path, monkeypatch):

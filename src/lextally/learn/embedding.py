@@ -83,13 +83,18 @@ def source_settings(**sources: Source) -> dict[str, str]:
 def _source_name(source: Source) -> str:
     if isinstance(source, str | PathLike):
         return fspath(source)
-    return source.to_saved()[0]["source"] if isinstance(source, Embedding) else type(source).__name__
+    if not isinstance(source, Embedding):
+        return f"<{type(source).__name__} object>"
+    meta = source.to_saved()[0]
+    return f"<{meta['source']} object>" if meta["kind"] == "object" else meta["source"]
 
 
 def _open_encoder(encoder: Source) -> Embedding:
     from lextally.learn.encoder import SentenceEncoder
     from lextally.learn.encoder_object import ObjectEncoder
 
+    if isinstance(encoder, str) and encoder.startswith("<"):  # A loaded model has only this name for its object.
+        raise InputError(f"A model file cannot hold the encoder {encoder}. Give the object itself as encoder.")
     if isinstance(encoder, str | PathLike):
         return SentenceEncoder.open(fspath(encoder))
     if isinstance(encoder, Embedding):

@@ -4,7 +4,13 @@ import hashlib
 from contextlib import suppress
 from pathlib import Path
 
-from lextally.learn.encoder_settings import SENTENCE_OUTPUT, SETTINGS_FILES, check_convertible, other_modules
+from lextally.learn.encoder_settings import (
+    SENTENCE_OUTPUT,
+    SETTINGS_FILES,
+    architecture,
+    check_convertible,
+    other_modules,
+)
 from lextally.runtime.errors import InputError, import_extra
 from lextally.runtime.notices import status
 
@@ -13,6 +19,7 @@ _NETWORKS = ["onnx/model.onnx", "model.onnx"]
 NETWORK_FILES = [*_NETWORKS, *(f"{network}[._]data*" for network in _NETWORKS), "tokenizer.json"]
 _SMALL_FILES = [*SETTINGS_FILES, "*token*.json", "vocab.*", "merges.txt", "*.model", "*.index.json"]
 _WEIGHTS = ["*.safetensors", "*pytorch_model*.bin"]  # A model often has both, and the first is enough.
+_MODULE_WEIGHTS = [f"[0-9]_*/{weights}" for weights in _WEIGHTS]  # These may be in either form, whatever the rest is.
 
 
 def network_file(folder: Path) -> Path | None:
@@ -21,12 +28,13 @@ def network_file(folder: Path) -> Path | None:
 
 
 def must_convert(folder: Path) -> bool:
-    """Tell if there is no ONNX file, or only one that leaves out modules such as Dense, as those on the hub do."""
-    file = network_file(folder)
-    if file is None or not other_modules(folder):
+    """Tell if there is no ONNX file, or only one that leaves out modules such as Dense or ends in a task's head."""
+    file, others, kind = network_file(folder), other_modules(folder), architecture(folder)
+    if file is None or not (others or "For" in kind or "LMHead" in kind):  # Reading a graph is slow.
         return file is None
     graph = import_extra("onnx", "encoder").load(file, load_external_data=False).graph
-    return SENTENCE_OUTPUT not in [output.name for output in graph.output]
+    outputs = [output.name for output in graph.output]
+    return SENTENCE_OUTPUT not in outputs and (bool(others) or outputs[0].endswith("logits"))
 
 
 def prepared_folder(name: str) -> Path:
@@ -37,7 +45,7 @@ def prepared_name(folder: Path, source: str) -> str:
     """Name the prepared copy after the files' contents, so that an encoder which changes is prepared again."""
     patterns = [*NETWORK_FILES, *SETTINGS_FILES]
     if must_convert(folder):
-        patterns += [*_WEIGHTS, *(f"[0-9]_*/{weights}" for weights in _WEIGHTS)]
+        patterns += [*_WEIGHTS, *_MODULE_WEIGHTS]
     digest = hashlib.sha256()
     for file in sorted({file for pattern in patterns for file in folder.glob(pattern)}):
         with file.open("rb") as contents:
@@ -59,7 +67,7 @@ def download(name: str, revision: str | None) -> Path:
     if must_convert(folder):
         check_convertible(folder, name)
         for weights in _WEIGHTS:
-            if any(_fetch(name, folder.name, [weights]).glob(weights)):
+            if any(_fetch(name, folder.name, [weights, *_MODULE_WEIGHTS]).glob(weights)):
                 break
     return folder
 

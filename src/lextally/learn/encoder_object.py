@@ -10,7 +10,7 @@ from lextally.learn.encoder_network import PROBE
 from lextally.learn.similarity import unit_rows
 from lextally.runtime.errors import InputError
 
-_SAME = 0.999  # A service or a GPU gives slightly different values each time.
+_MOST_DISTANCE = 0.045  # This is a cosine of 0.999. A service or a GPU gives slightly different values each time.
 
 
 def _checked_vectors(values: Any, rows: int, width: int | None, what: str) -> np.ndarray:
@@ -45,7 +45,7 @@ class ObjectEncoder:
 
     def using(self, encoder: Any) -> "ObjectEncoder":
         probe = self.open(encoder).probe
-        if probe.shape != self.probe.shape or not probe @ self.probe > _SAME:
+        if probe.shape != self.probe.shape or np.linalg.norm(probe - self.probe) > _MOST_DISTANCE:
             raise InputError(f"This {type(encoder).__name__} is not the encoder that this model was trained with.")
         return ObjectEncoder(self.source, self.probe, encoder)
 

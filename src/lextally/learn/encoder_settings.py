@@ -96,8 +96,11 @@ class EncoderSettings:
         return cls(pooling=("cls",) if first_token else ("mean",))
 
     def prompt_for(self, role: str) -> str:
-        own = {"query": self.query_prompt, "document": self.document_prompt}.get(role)
-        return self.prompt if own is None else own
+        """A query or document without its own prompt takes the default, unless that belongs to the other side."""
+        sides = {"query": self.query_prompt, "document": self.document_prompt}
+        if (own := sides.get(role)) is not None:
+            return own
+        return "" if role in sides and self.prompt in sides.values() else self.prompt
 
 
 def given_prompts(text: str) -> dict[str, Any]:
@@ -120,10 +123,15 @@ def check_convertible(folder: Path, source: str) -> None:
         )
     if modules and (first := modules[0]["type"].rpartition(".")[2]) != "Transformer":
         raise _unsupported(source, f"a {first} module", "In Python, load it yourself and pass the object as encoder.")
-    kind = (config.get("architectures") or [config.get("model_type", "")])[0]
+    kind = architecture(folder)
     if not modules and ("vocab_size" not in config or kind.endswith(_OTHER_KINDS)):
         found = f"It is a {kind}." if kind else "It has no config.json, nor a tokenizer.json with a model.onnx."
         raise InputError(f"{source} is not a text encoder. {found}")
+
+
+def architecture(folder: Path) -> str:
+    config = read_json(folder / "config.json")
+    return (config.get("architectures") or [config.get("model_type", "")])[0]
 
 
 def _named_prompt(prompts: dict[str, str], *names: str) -> str | None:
