@@ -93,7 +93,7 @@ class _Rarity(BaseLearner):
         return [self.method]
 
     def score(self, fold: Fold, stages: Sequence[Stage] | None = None) -> np.ndarray:
-        return np.tile(self._intercepts(fold), (1, np.count_nonzero(fold.held), 1))
+        return np.tile(self._intercepts(fold), (1, int(fold.held.sum()), 1))
 
     def coefficients(self, fold: Fold, factors: np.ndarray) -> Coefficients:
         total = _zeros(fold.matrix)
