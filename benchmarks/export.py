@@ -13,7 +13,6 @@ from skl2onnx.common.data_types import StringTensorType
 import lextally as lt
 from benchmarks.harness import Table, command, labelled, megabytes, ratio, seconds
 from benchmarks.peers import plain_svm
-from lextally.export.classifier import export_classifier
 from lextally.export.writing import as_input, runner
 
 SETS = ("exams", "sst2", "banking77", "news_zh", "reviews_id", "edos", "social_th", "jobs", "newsgroups")
@@ -41,19 +40,20 @@ def _speeds(graph: str | bytes, feed, texts: list[str]) -> list[float]:
     return [min(spent(batches) for _ in range(2)) for batches in ([[text] for text in texts], [texts])]
 
 
-def measure(data: Path, name: str, folder: Path) -> tuple[list, list | None]:
+def measure(data: Path, name: str, folder: Path, max_size: str | None = None) -> tuple[list, list | None]:
     source = data / ("multilabel" if name in MULTI_LABEL else "classify") / name
     train, (texts, _) = labelled(source / "train.csv.gz"), labelled(source / "test.csv.gz")
-    model = lt.Classifier(label_separator="|" if name in MULTI_LABEL else None).fit(*train)
+    model = lt.Classifier(label_separator="|" if name in MULTI_LABEL else None, max_size=max_size).fit(*train)
     model.save(folder / "model.lxt")
-    graph = export_classifier(model.fitted, folder / "model.onnx")
+    graph = model.export(folder / "model.onnx")
     run = runner(graph.path)
     found = np.vstack([run({"text": texts[at : at + _BATCH]})["probabilities"] for at in range(0, len(texts), _BATCH)])
     gaps = abs(found - model.predict_proba(texts)).max(axis=1)
     wall, peak = command(sys.executable, "-c", _FIRST_ANSWER, graph.path)
     size = f"{megabytes(graph.size)} ({graph.size / (folder / 'model.lxt').stat().st_size:.2f}x)"
-    fidelity = [name, len(texts), f"{gaps.max():.0e}", int((gaps > 1e-4).sum()), size, seconds(wall), megabytes(peak)]
-    if name not in _TIMED:
+    title = f"{name}, --max-size {max_size}" if max_size else name
+    fidelity = [title, len(texts), f"{gaps.max():.0e}", int((gaps > 1e-4).sum()), size, seconds(wall), megabytes(peak)]
+    if max_size or name not in _TIMED:
         return fidelity, None
     svm = plain_svm().fit(*train)
     options = {id(svm[0]): {"locale": "C.UTF-8"}, id(svm[1]): {"nocl": False}}  # It fails if the SVM has no options.
@@ -66,7 +66,9 @@ def measure(data: Path, name: str, folder: Path) -> tuple[list, list | None]:
 
 def run(data: Path) -> list[Table]:
     with tempfile.TemporaryDirectory() as folder:
-        fidelity, speeds = zip(*(measure(data, name, Path(folder)) for name in SETS + MULTI_LABEL), strict=True)
+        rows = [measure(data, name, Path(folder)) for name in SETS + MULTI_LABEL]
+        rows += [measure(data, name, Path(folder), "1MB") for name in ("sst2", "banking77")]
+    fidelity, speeds = zip(*rows, strict=True)
     return [
         Table(
             "Exported classifiers",

@@ -46,7 +46,7 @@ def export_classifier(model: TextClassifier, path: str | Path) -> OnnxExport:
 
 
 def _build(model: TextClassifier) -> Graph:
-    graph, shape = Graph(), ["texts", len(model.classes)]
+    graph, shape = Graph(), ("texts", len(model.classes))
     inputs, texts = [graph.input(name) for name in input_names(model)], len(model.columns.text)
     fields = [Field.of(text, model) for text in inputs[:texts]]
     scores, unknown = score(model, fields, inputs[texts:])
