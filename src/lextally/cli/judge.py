@@ -103,7 +103,8 @@ def _show(result: "Judgement", drawn: dict[str, Any]) -> None:
         say(f"\n{result.verdict.headline()}.\n{result.verdict.evidence()}")
     say(f"\n{result.note}")
     shown = result.queries[:_SHOWN_QUERIES]
-    say(f"\n{measure} by query, the largest losses first ({len(shown)} of {len(result.queries):,}):")
+    order = "the largest differences" if result.verdict else "the worst"
+    say(f"\n{measure} by query, {order} first ({len(shown)} of {len(result.queries):,}):")
     header = [*short_names([engine.name for engine in result.engines]), "query"]
     table(header, ([*map(figure, query.ndcg), one_line(query.query, 120)] for query in shown))
     if drawn:

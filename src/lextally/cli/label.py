@@ -173,8 +173,8 @@ def _show_progress(result: Marked) -> None:
 def _show_marked(result: Marked, sheet: "Sheet", train: str) -> None:
     _show_progress(result)
     if result.marked:
-        say(f"Marked {len(result.marked):,} rows in {result.sheet}: those where `asked` is random or chosen.")
-        say(f"Fill in their `{sheet.label_column}`, or change `asked` to skipped. Then run this again for more.")
+        say(f"Marked {len(result.marked):,} rows in {result.sheet}. Filter on `asked` (random or chosen) to find them.")
+        say(f"Fill in each empty `{sheet.label_column}`, or change `asked` to skipped. Then run this again for more.")
         if sheet.separator:
             say(f"Join several labels by {sheet.separator}, and type that sign alone for none of them.")
     else:

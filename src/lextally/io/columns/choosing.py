@@ -257,7 +257,7 @@ def holds_ids(table: Table, name: str) -> bool:
 
 def only_column(table: Table, candidates: list[str], role: str) -> str:
     if len(candidates) != 1:
-        doubt = f"could be {' or '.join(map(table.describe, candidates[:5]))}" if candidates else "is not plain to see"
+        doubt = f"could be {' or '.join(map(table.describe, candidates[:5]))}" if candidates else "could not be guessed"
         raise InputError(
             f"The {role} column of {table.name} {doubt}. Name it with {option(role)}. "
             f"The columns are: {table.list_columns()}."

@@ -186,7 +186,7 @@ def _find_products(table: Table, catalog: Table, product_id: str | None, fate: s
     theirs = product_id_column(catalog, product_id)
     if theirs is None:
         raise InputError(
-            f"The id column of {catalog.name} is not plain to see. Name it with {option('id')}. "
+            f"The id column of {catalog.name} could not be guessed. Name it with {option('id')}. "
             f"The columns are: {catalog.list_columns()}."
         )
     if not len(catalog):
