@@ -91,6 +91,6 @@ def test_auto_reads_longer_ngrams_where_tokens_are_single_letters(letters, setti
     ("every", "class_weight", "uneven"), [(2, None, False), (5, None, True), (5, "balanced", False)]
 )
 def test_only_uneven_classes_give_the_blend_a_member_for_rarity(every, class_weight, uneven):
-    texts = [" ".join(f"w{word}" for word in row) for row in np.random.default_rng(0).integers(0, 500, (600, 8))]
-    model = lt.Classifier(class_weight=class_weight).fit(texts, np.arange(600) % every == 0)
+    texts = [" ".join(f"w{word}" for word in row) for row in np.random.default_rng(0).integers(0, 500, (1000, 8))]
+    model = lt.Classifier(class_weight=class_weight).fit(texts, np.arange(1000) % every == 0)
     assert ("rarity" in model.model_.info()["members"]) == uneven

@@ -131,6 +131,8 @@ def base_learners(matrix: TrainingMatrix) -> list[BaseLearner]:
             learners += [learner("logistic", "counts")]
     elif matrix.labels.multi_label:  # Each label is rare, and depends on a few words.
         learners += [learner("nbsvm", "counts", 0.1, 0.3)]
+    elif not matrix.plan.fine_blend:
+        learners += [learner("logistic", "counts"), learner("nbsvm", "words"), learner("nb", "counts", 0.005, 0.05)]
     else:
         learners += [learner("logistic", "counts", 3, 20), learner("nbsvm", "words", 0.1, 1)]
         learners += [learner("nb", "counts", 0.005, 0.05)]

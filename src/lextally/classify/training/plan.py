@@ -41,6 +41,7 @@ class TrainingPlan:
     min_df: float = 1
     sparse: bool = False  # Each row is learned against a shortlist of the classes, and the coefficients are sparse.
     blend_omits: str | None = None  # This names a method that `auto` leaves out.
+    fine_blend: bool = False  # There are enough rows to weigh two values of C, and a correction for small classes.
     tolerance: float = 0.1  # Solving more exactly than this changes no accuracy.
     held_share: float | None = None  # A share means one random hold-out, and None means folds.
     least_held_rows: int = 0  # Folds are scored in turn until they hold this many rows.
@@ -59,11 +60,11 @@ def make_plan(job: Job, shape: DataShape, groups: Groups | None = None, *, exact
         features_left = np.cumsum(np.bincount(shape.frequencies)[::-1])
         min_df = max(2, int(np.count_nonzero(features_left * classes > _MOST_CELLS)))
 
-    omitted = None
+    omitted, few_rows = None, rows < 1000
     if recipe.method == AUTO and not sparse:
         if rows * classes > _MOST_CELLS:  # The logistic learner keeps a state for every row in every class.
             omitted = "logistic"
-        elif rows >= 1000 and not (shape.multi_label or job.has_embedding):
+        elif not (few_rows or shape.multi_label or job.has_embedding):
             omitted = "svm"  # It costs as much as the other learners together, and helps their blend only on few rows.
 
     # A threshold rests on the level of the scores, so it needs a close fit. Raw counts converge slowly.
@@ -84,6 +85,7 @@ def make_plan(job: Job, shape: DataShape, groups: Groups | None = None, *, exact
         min_df=min_df if recipe.min_df is None else recipe.min_df,
         sparse=sparse,
         blend_omits=omitted,
+        fine_blend=recipe.method == AUTO and not (few_rows or sparse or shape.multi_label),
         tolerance=tolerance,
         held_share=share,
         least_held_rows=rows if job.out_of_fold else min(least, rows),
