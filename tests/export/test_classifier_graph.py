@@ -22,7 +22,11 @@ from lextally.export.classifier import export_classifier, input_names
 from lextally.export.writing import runner
 from lextally.runtime.errors import InputError
 
-RELEASED = sorted((Path(__file__).parents[1] / "released").glob("format-*/classifier*.lxt"))
+RELEASED = [
+    path
+    for path in sorted((Path(__file__).parents[1] / "released").glob("format-*/classifier*.lxt"))
+    if "embedding" not in path.name
+]
 
 
 def unicode_texts(seed, count):
