@@ -21,8 +21,15 @@ ROWS = int(os.environ.get("LEXTALLY_ROWS", "10003"))  # Only jobs has more.
 EPOCHS, BATCH, RATE, MOST_TOKENS = 3, 16, 1e-4, 256
 
 
+def shuffled_batches(lengths) -> list[list[int]]:
+    """Sort random groups of fifty batches by length, as transformers' own sampler does, and shuffle the batches."""
+    groups = torch.randperm(len(lengths)).split(50 * BATCH)
+    batches = [rows.tolist() for group in groups for rows in group[lengths[group].argsort()].split(BATCH)]
+    return [batches[place] for place in torch.randperm(len(batches))]
+
+
 class FineTuned:
-    """AdamW with a linear warm-up and decay, on shuffled batches that are padded to their longest text."""
+    """AdamW with a linear warm-up and decay, on batches of like length, so that little time goes to padding."""
 
     def __init__(self, name: str) -> None:
         self.name, self.tokenizer = name, AutoTokenizer.from_pretrained(name)
@@ -34,7 +41,8 @@ class FineTuned:
         torch.manual_seed(0)
         self.classes, codes = np.unique(labels, return_inverse=True)
         self.model = AutoModelForSequenceClassification.from_pretrained(self.name, num_labels=len(self.classes)).train()
-        batches = [rows.tolist() for _ in range(EPOCHS) for rows in torch.randperm(len(texts)).split(BATCH)]
+        lengths = torch.tensor([len(text) for text in texts])
+        batches = [rows for _ in range(EPOCHS) for rows in shuffled_batches(lengths)]
         optimiser = torch.optim.AdamW(self.model.parameters(), RATE, fused=True)
         schedule = get_linear_schedule_with_warmup(optimiser, len(batches) // 10, len(batches))
         for rows in batches:
@@ -48,6 +56,8 @@ class FineTuned:
     @torch.inference_mode()
     def score(self, texts, truth) -> float:
         self.model.eval()
+        order = np.argsort([len(text) for text in texts])
+        texts, truth = [texts[row] for row in order], np.array(truth)[order]
         logits = [self.model(**self._batch(texts[at : at + BATCH])).logits for at in range(0, len(texts), BATCH)]
         return float(np.mean(self.classes[torch.cat(logits).argmax(dim=1).numpy()] == truth))
 
@@ -75,8 +85,8 @@ def run(data: Path) -> list[Table]:
             rows.append([short_name(encoder), name, f"{ours:.1%}", f"{theirs:.1%}", *times])
     method = (
         f"Test accuracy, and CPU time to train on one thread, with at most {ROWS:,} rows of each set. lextally's time "
-        f"includes encoding and cross-validation. The peer trains for {EPOCHS} epochs in batches of {BATCH}, with a "
-        f"learning rate of {RATE:g}."
+        f"includes encoding and cross-validation. The peer trains for {EPOCHS} epochs in batches of {BATCH} texts of like "
+        f"length, with a learning rate of {RATE:g}."
     )
     header = ["encoder", "data", "lextally", "fine-tuned", "lextally's time", "its time", "lextally is faster by"]
     return [Table("Against fine-tuning", method, header, rows)]
