@@ -11,7 +11,7 @@ from huggingface_hub import hf_hub_download
 from sentence_transformers import SentenceTransformer
 
 from benchmarks.harness import Table, labelled, ratio, seconds
-from lextally.learn.encoder import SentenceEncoder
+from lextally.learn.pretrained.encoder import SentenceEncoder
 from lextally.runtime.threads import use_threads
 
 NAME, EXPORT = "sentence-transformers/all-MiniLM-L6-v2", "Xenova/all-MiniLM-L6-v2"

@@ -4,8 +4,8 @@ import os
 import re
 from pathlib import Path
 
-from lextally.learn.embedding_cache import CachedEmbedding
-from lextally.learn.encoder import SentenceEncoder
+from lextally.learn.pretrained.cache import CachedEmbedding
+from lextally.learn.pretrained.encoder import SentenceEncoder
 
 ENCODER = "Xenova/all-MiniLM-L6-v2"  # This is MINILM in ONNX form.
 MINILM = "sentence-transformers/all-MiniLM-L6-v2"

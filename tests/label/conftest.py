@@ -24,7 +24,7 @@ def make_texts():
 @pytest.fixture(scope="session")
 def encoder(missing):
     from lextally import InputError
-    from lextally.learn.encoder import SentenceEncoder
+    from lextally.learn.pretrained.encoder import SentenceEncoder
 
     try:
         return SentenceEncoder.open("Xenova/all-MiniLM-L6-v2").source

@@ -9,7 +9,7 @@ import pytest
 import lextally as lt
 from lextally.label.choosing.asking import _facility_location
 from lextally.label.classes import read_classes
-from lextally.learn.encoder import SentenceEncoder
+from lextally.learn.pretrained.encoder import SentenceEncoder
 from lextally.learn.similarity import unit_rows
 
 

@@ -8,10 +8,10 @@ import polars as pl
 import pytest
 
 import lextally as lt
-from lextally.learn.embedding import open_embedding
-from lextally.learn.encoder import SentenceEncoder
-from lextally.learn.encoder_files import prepared_folder
-from lextally.learn.encoder_network import PROBE
+from lextally.learn.pretrained.embedding import open_embedding
+from lextally.learn.pretrained.encoder import SentenceEncoder
+from lextally.learn.pretrained.files import prepared_folder
+from lextally.learn.pretrained.network import PROBE
 from lextally.samples import FOLDER
 from lextally.text.tokenizer import Tokenizer
 

@@ -11,7 +11,7 @@ import pytest
 from huggingface_hub import constants
 
 import lextally as lt
-from lextally.learn.encoder import SentenceEncoder
+from lextally.learn.pretrained.encoder import SentenceEncoder
 
 TEXTS = ["a red apple", "Ripe pear", "the fast car, " * 30, "an old truck"]
 LABELS = ["fruit", "fruit", "vehicle", "vehicle"]

@@ -13,8 +13,8 @@ from onnx import TensorProto, helper, numpy_helper
 
 import lextally as lt
 from lextally.io.modelfile import SavedModel
-from lextally.learn.encoder import SentenceEncoder
-from lextally.learn.encoder_files import download
+from lextally.learn.pretrained.encoder import SentenceEncoder
+from lextally.learn.pretrained.files import download
 
 WORDS = ["?", "a", "b", "c", "query"]
 TABLE = np.random.default_rng(0).normal(size=(len(WORDS), 4)).astype(np.float32)

@@ -35,8 +35,8 @@ from lextally.io.tables.cells import cell_text
 from lextally.label.classes import Classes, as_classes
 from lextally.label.pool.step import PoolOptions, set_pool_apart
 from lextally.label.rows import read_rows
-from lextally.learn.embedding import Source
 from lextally.learn.folds import Validation
+from lextally.learn.pretrained.embedding import Source
 from lextally.runtime.errors import InputError
 from lextally.runtime.results import HeldOutScore
 from lextally.runtime.threads import use_threads

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from lextally.io.chunks import Chunks
     from lextally.io.modelfile import SavedModel
     from lextally.io.tables.table import Table
-    from lextally.learn.embedding import Source
+    from lextally.learn.pretrained.embedding import Source
 
 
 class Model(Protocol):
@@ -125,7 +125,7 @@ def load(path: str | Path, encoder: "Source" = None) -> Any:
 
 
 def _with_encoder(model: Any, encoder: "Source") -> Any:
-    from lextally.learn.embedding import with_encoder
+    from lextally.learn.pretrained.embedding import with_encoder
 
     if hasattr(model, "featurizer"):
         return replace(model, featurizer=_with_encoder(model.featurizer, encoder))

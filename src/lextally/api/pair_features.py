@@ -12,8 +12,8 @@ from lextally.api.base import TakesText
 from lextally.api.relevance import attach_column, ordered_names
 from lextally.io.columns.grades import parse_names, read_grades
 from lextally.io.containers import as_table
-from lextally.learn.embedding import Source, open_embedding
 from lextally.learn.matrix import Matrix
+from lextally.learn.pretrained.embedding import Source, open_embedding
 from lextally.relevance.data.ratings import choose_pair_columns
 from lextally.relevance.model.features import FeatureBatch
 from lextally.relevance.model.gaussian_process import by_grade, by_grade_names

@@ -17,8 +17,8 @@ from lextally.io.safety.guard import check_outputs
 from lextally.io.tables.table import Table
 from lextally.io.trec import read_queries, read_trec_or_table
 from lextally.io.writing import with_columns
-from lextally.learn.embedding import Source
 from lextally.learn.folds import Validation
+from lextally.learn.pretrained.embedding import Source
 from lextally.relevance.data.collection import Queries
 from lextally.relevance.data.ratings import RatingColumns, read_weights
 from lextally.relevance.evaluation import agreement as evaluation

@@ -19,8 +19,8 @@ from lextally.classify.model.storage import deflated, inflated, load_coefficient
 from lextally.io.modelfile import SavedModel, save_model
 from lextally.io.tables.table import Table
 from lextally.learn.coefficients import Coefficients, class_scores, intercepts_of
-from lextally.learn.embedding import Embedding, embed_layers, load_embedding
 from lextally.learn.matrix import Matrix
+from lextally.learn.pretrained.embedding import Embedding, embed_layers, load_embedding
 from lextally.runtime.errors import InputError
 from lextally.runtime.threads import map_threads, spans
 from lextally.text.tokenizer import Tokenizer

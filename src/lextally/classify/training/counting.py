@@ -18,8 +18,8 @@ from lextally.classify.training.plan import held_share, make_plan
 from lextally.classify.training.recipe import AUTO
 from lextally.classify.training.streaming import BYTES_FOR_A_TOTAL, sum_chunks
 from lextally.io.chunks import Chunks
-from lextally.learn.embedding import Embedding, embed_layers, open_embedding
 from lextally.learn.matrix import Matrix
+from lextally.learn.pretrained.embedding import Embedding, embed_layers, open_embedding
 from lextally.runtime.errors import option
 from lextally.runtime.memory import check_fits, memory_budget
 

@@ -12,8 +12,8 @@ from lextally.classify.training.methods import METHODS
 from lextally.classify.training.recipe import AUTO, Recipe
 from lextally.io.columns.embeddings import check_one_source
 from lextally.io.tables.table import Table
-from lextally.learn.embedding import Source, source_settings
 from lextally.learn.folds import Validation
+from lextally.learn.pretrained.embedding import Source, source_settings
 from lextally.runtime.errors import InputError, option
 from lextally.runtime.results import to_plain
 from lextally.text.tokenizer import Tokenizer

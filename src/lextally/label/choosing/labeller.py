@@ -32,9 +32,9 @@ from lextally.label.classes import NONE_OF_THESE, SEVERAL, Classes, as_classes, 
 from lextally.label.pool.graph import PoolGraph
 from lextally.label.pool.spreading import Known, margins, spread
 from lextally.label.sheet.answers import checked_separator
-from lextally.learn.embedding import Source, open_embedding
-from lextally.learn.embedding_cache import CachedEmbedding
 from lextally.learn.folds import Validation
+from lextally.learn.pretrained.cache import CachedEmbedding
+from lextally.learn.pretrained.embedding import Source, open_embedding
 from lextally.runtime.errors import InputError, check_choice
 from lextally.text.tokenizer import Tokenizer
 

@@ -28,10 +28,10 @@ from lextally.label.classes import class_text
 from lextally.label.pool.graph import PoolGraph
 from lextally.label.pool.student import fit_student
 from lextally.label.rows import RANDOM_ROWS_METHOD, Rows
-from lextally.learn.embedding import open_embedding
-from lextally.learn.embedding_cache import CachedEmbedding
 from lextally.learn.folds import ALWAYS_TRAINED
 from lextally.learn.metrics import PrecisionRecall
+from lextally.learn.pretrained.cache import CachedEmbedding
+from lextally.learn.pretrained.embedding import open_embedding
 from lextally.runtime.errors import InputError, option
 from lextally.runtime.notices import notice
 

@@ -9,7 +9,7 @@ import polars as pl
 
 from lextally.io.modelfile import SavedModel
 from lextally.io.tables.table import Table
-from lextally.learn.embedding import Embedding, load_embedding
+from lextally.learn.pretrained.embedding import Embedding, load_embedding
 from lextally.relevance.model.batch import Batch, Embedded
 from lextally.relevance.model.constants import Constants
 from lextally.relevance.model.matching import Measures, measure

@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from lextally.io.modelfile import SavedModel
-from lextally.learn.embedding import Embedding, Role, load_embedding
+from lextally.learn.pretrained.embedding import Embedding, Role, load_embedding
 from lextally.relevance.model.pairs import readable
 from lextally.runtime.errors import InputError
 from lextally.runtime.kernels import bare_kernel

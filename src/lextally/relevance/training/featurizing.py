@@ -10,8 +10,8 @@ from lextally.counts.overlap import count_overlap
 from lextally.counts.tally import product
 from lextally.counts.weighting import LOG, bm25_idf, weigh
 from lextally.io.tables.table import Table
-from lextally.learn.embedding import Embedding
 from lextally.learn.latent import latent_axes
+from lextally.learn.pretrained.embedding import Embedding
 from lextally.relevance.model.batch import Batch
 from lextally.relevance.model.constants import CURRENT
 from lextally.relevance.model.features import FeatureBatch, Featurizer, embed

@@ -17,8 +17,8 @@ from threadpoolctl import threadpool_limits
 from lextally.counts.copies import find_copies
 from lextally.io.tables.table import Table
 from lextally.io.writing import with_columns
-from lextally.learn.embedding import Source, open_embedding, source_settings
 from lextally.learn.folds import FOLDS, Validation, assign_folds
+from lextally.learn.pretrained.embedding import Source, open_embedding, source_settings
 from lextally.relevance.data.ratings import Ratings
 from lextally.relevance.evaluation.agreement import GraderEvaluation, Outcomes, evaluate_graded
 from lextally.relevance.model.grader import Grader

@@ -13,9 +13,9 @@ from typing import Any
 
 import numpy as np
 
-from lextally.learn.encoder_files import NETWORK_FILES, must_convert, network_file
-from lextally.learn.encoder_network import MIDDLE_OUTPUTS, PROBE, PROBE_FILE, load_network, pooled
-from lextally.learn.encoder_settings import (
+from lextally.learn.pretrained.files import NETWORK_FILES, must_convert, network_file
+from lextally.learn.pretrained.network import MIDDLE_OUTPUTS, PROBE, PROBE_FILE, load_network, pooled
+from lextally.learn.pretrained.settings import (
     SENTENCE_OUTPUT,
     SETTINGS_FILES,
     EncoderSettings,

@@ -6,7 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from lextally.learn.encoder_network import PROBE
+from lextally.learn.pretrained.distinct import distinct_texts
+from lextally.learn.pretrained.network import PROBE
 from lextally.learn.similarity import unit_rows
 from lextally.runtime.errors import InputError
 
@@ -50,8 +51,8 @@ class ObjectEncoder:
         return ObjectEncoder(self.source, self.probe, encoder)
 
     def __call__(self, texts: Sequence[str], role: str = "text") -> np.ndarray:
-        distinct = list(dict.fromkeys(text for text in texts if text.strip()))
-        vectors = np.zeros((len(distinct) + 1, len(self.probe)), np.float32)  # The last row is for blank texts.
+        distinct, places = distinct_texts(texts)
+        vectors = np.zeros((len(distinct) + 1, len(self.probe)), np.float32)
         if distinct:
             if self.encoder is None:
                 raise InputError(
@@ -59,8 +60,7 @@ class ObjectEncoder:
                     "Give it again in Python: lextally.load(path, encoder=...)"
                 )
             vectors[:-1] = _encode(self.encoder, distinct, role, len(self.probe))
-        places = {text: place for place, text in enumerate(distinct)}
-        return vectors[[places.get(text, -1) for text in texts]]
+        return vectors[places]
 
     def fit(self, texts: Sequence[str]) -> "ObjectEncoder":
         return self

@@ -90,8 +90,8 @@ def _source_name(source: Source) -> str:
 
 
 def _open_encoder(encoder: Source) -> Embedding:
-    from lextally.learn.encoder import SentenceEncoder
-    from lextally.learn.encoder_object import ObjectEncoder
+    from lextally.learn.pretrained.encoder import SentenceEncoder
+    from lextally.learn.pretrained.objects import ObjectEncoder
 
     if isinstance(encoder, str) and encoder.startswith("<"):  # A loaded model has only this name for its object.
         raise InputError(f"A model file cannot hold the encoder {encoder}. Give the object itself as encoder.")
@@ -136,8 +136,8 @@ def load_embedding(meta: dict[str, Any] | None, saved: SavedModel, tokenizer: "T
 
 
 def _load_encoder(meta: dict[str, Any], saved: SavedModel) -> Embedding:
-    from lextally.learn.encoder import SentenceEncoder
-    from lextally.learn.encoder_object import ObjectEncoder
+    from lextally.learn.pretrained.encoder import SentenceEncoder
+    from lextally.learn.pretrained.objects import ObjectEncoder
 
     if meta["kind"] == "object":
         return ObjectEncoder(str(meta["source"]), saved.array("encoder.probe", np.float32))
@@ -146,8 +146,8 @@ def _load_encoder(meta: dict[str, Any], saved: SavedModel) -> Embedding:
 
 def with_encoder(embedding: Embedding | None, encoder: Source) -> Embedding:
     """Give a loaded embedding its encoder again: the object that it was trained with, or the folder that it is in."""
-    from lextally.learn.encoder import SentenceEncoder
-    from lextally.learn.encoder_object import ObjectEncoder
+    from lextally.learn.pretrained.encoder import SentenceEncoder
+    from lextally.learn.pretrained.objects import ObjectEncoder
 
     if isinstance(embedding, _Concatenated):
         return replace(embedding, encoder=with_encoder(embedding.encoder, encoder))

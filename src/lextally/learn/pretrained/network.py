@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from lextally.learn.encoder_files import network_file
-from lextally.learn.encoder_settings import POOLINGS, EncoderSettings
+from lextally.learn.pretrained.files import network_file
+from lextally.learn.pretrained.settings import POOLINGS, EncoderSettings
 from lextally.learn.similarity import unit_rows
 from lextally.runtime.errors import InputError, import_extra
 

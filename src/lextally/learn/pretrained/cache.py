@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from lextally.io.safety.atomic import atomic_path
-from lextally.learn.embedding import Embedding, Role, embed_layers
+from lextally.learn.pretrained.embedding import Embedding, Role, embed_layers
 from lextally.runtime.notices import status
 
 

@@ -4,7 +4,7 @@ import hashlib
 from contextlib import suppress
 from pathlib import Path
 
-from lextally.learn.encoder_settings import (
+from lextally.learn.pretrained.settings import (
     SENTENCE_OUTPUT,
     SETTINGS_FILES,
     architecture,

@@ -11,9 +11,17 @@ from typing import Any
 import numpy as np
 
 from lextally.io.modelfile import SavedModel
-from lextally.learn.encoder_files import NETWORK_FILES, cached, download, network_file, prepared_folder, prepared_name
-from lextally.learn.encoder_network import MIDDLE_OUTPUTS, PROBE, PROBE_FILE, EncoderNetwork, load_network, pooled
-from lextally.learn.encoder_settings import MOST_TOKENS, POOLINGS, EncoderSettings, given_prompts
+from lextally.learn.pretrained.distinct import distinct_texts
+from lextally.learn.pretrained.files import (
+    NETWORK_FILES,
+    cached,
+    download,
+    network_file,
+    prepared_folder,
+    prepared_name,
+)
+from lextally.learn.pretrained.network import MIDDLE_OUTPUTS, PROBE, PROBE_FILE, EncoderNetwork, load_network, pooled
+from lextally.learn.pretrained.settings import MOST_TOKENS, POOLINGS, EncoderSettings, given_prompts
 from lextally.learn.similarity import unit_rows
 from lextally.runtime.errors import InputError
 from lextally.runtime.notices import Advance, progress
@@ -62,7 +70,7 @@ def _prepared(folder: Path, source: str) -> Path:
         return folder
     name = prepared_name(folder, source)
     if not (target := Path(name).resolve() if Path(name).is_dir() else prepared_folder(name)).is_dir():
-        from lextally.learn.encoder_preparing import prepare
+        from lextally.learn.pretrained.preparing import prepare
 
         prepare(folder, source, target)
     return target
@@ -175,15 +183,12 @@ class SentenceEncoder:
         return self._encode(texts, "text", self.middle_widths)
 
     def _encode(self, texts: Sequence[str], role: str, middle_widths: tuple[int, ...]) -> list[np.ndarray]:
-        distinct = list(dict.fromkeys(text for text in texts if text.strip()))
-        # The last row is for blank texts.
+        distinct, places = distinct_texts(texts)
         layers = [np.zeros((len(distinct) + 1, width), np.float32) for width in (len(self.probe), *middle_widths)]
         with progress("Encoding", len(distinct)) as advance:
             for start in range(0, len(distinct), _TEXTS_AT_ONCE):
                 self._fill([rows[start:] for rows in layers], distinct[start : start + _TEXTS_AT_ONCE], role, advance)
-        places = {text: place for place, text in enumerate(distinct)}
-        order = [places.get(text, -1) for text in texts]
-        return [rows[order] for rows in layers]
+        return [rows[places] for rows in layers]
 
     def _fill(self, layers: list[np.ndarray], texts: list[str], role: str, advance: Advance) -> None:
         network, settings = self._loaded
