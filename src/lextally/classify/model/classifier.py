@@ -20,7 +20,6 @@ from lextally.io.modelfile import SavedModel, save_model
 from lextally.io.tables.table import Table
 from lextally.learn.coefficients import Coefficients, class_scores, intercepts_of
 from lextally.learn.matrix import Matrix
-from lextally.learn.pretrained.embedding import Embedding, embed_layers, load_embedding
 from lextally.runtime.errors import InputError
 from lextally.runtime.threads import map_threads, spans
 from lextally.text.tokenizer import Tokenizer
@@ -28,6 +27,7 @@ from lextally.text.tokens import Tokens
 
 if TYPE_CHECKING:
     from lextally.classify.model.standardiser import Standardiser
+    from lextally.learn.pretrained.embedding import Embedding
 
 R = TypeVar("R")
 
@@ -43,7 +43,7 @@ class TextClassifier:
     tokenizer: Tokenizer
     weighting: str
     blocks: list[FeatureBlock]
-    embedding: Embedding | None
+    embedding: "Embedding | None"
     standardiser: "Standardiser | None" = None  # Before format 3, vectors were used as they came.
     coefficients: Coefficients  # Its rows are each block's features in turn, the embedding and the intercepts.
     classes: list[str]
@@ -91,6 +91,8 @@ class TextClassifier:
         """Make the features that follow the counts. There are middle layers if the coefficients have room for them."""
         vectors, width = inputs.vectors, len(self.coefficients) - 1 - self.starts[-1]
         if self.embedding:
+            from lextally.learn.pretrained.embedding import embed_layers
+
             last, *middle = embed_layers(self.embedding, inputs.joined())
             vectors = np.hstack([last, *middle]) if last.shape[1] < width else last
         assert vectors is not None
@@ -248,7 +250,7 @@ class TextClassifier:
                     FeatureBlock.from_saved(saved, f"block{n}", block, columns)
                     for n, block in enumerate(meta["blocks"])
                 ],
-                embedding=load_embedding(meta["embedding"], saved, tokenizer),
+                embedding=_load_embedding(saved, tokenizer),
                 standardiser=_load_standardiser(saved),
                 coefficients=coefficients,
                 classes=meta["classes"],
@@ -280,6 +282,14 @@ class TextClassifier:
         saved.require(self.weighting in WEIGHTINGS and columns.label_type in LABEL_TYPES, "it names an unknown setting")
         saved.require(0 < self.fingerprints.share <= 1, "a figure is out of range")
         saved.require(self.about["settings"].get("positive") in (None, *classes), "its positive class is unknown")
+
+
+def _load_embedding(saved: SavedModel, tokenizer: Tokenizer) -> "Embedding | None":
+    if saved.meta["embedding"] is None:
+        return None
+    from lextally.learn.pretrained.embedding import load_embedding
+
+    return load_embedding(saved.meta["embedding"], saved, tokenizer)
 
 
 def _load_standardiser(saved: SavedModel) -> "Standardiser | None":
