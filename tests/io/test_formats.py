@@ -205,12 +205,12 @@ def test_times_that_python_cannot_hold_still_have_a_text(tmp_path):
 
 
 def test_a_folder_of_tables_is_one_table_whose_rows_name_their_files(write, tmp_path):
-    write("data/train.jsonl", FRAME[:2].to_json(orient="records", lines=True))
-    write("data/test.csv", "Label,Text\nlogin,I cannot log in\n")
+    write("data/old.jsonl", FRAME[:2].to_json(orient="records", lines=True))
+    write("data/new.csv", "Label,Text\nlogin,I cannot log in\n")
     write("data/README.md", "About")
     table = read_table(tmp_path / "data")
     assert list(zip(table.column("text"), table.column("label"), strict=True)) == [ROWS[2], *ROWS[:2]]
-    assert [table.row_name(row) for row in (0, 2)] == ["line 2 of test.csv", "line 2 of train.jsonl"]
+    assert [table.row_name(row) for row in (0, 2)] == ["line 2 of new.csv", "line 2 of old.jsonl"]
 
 
 def test_partitioned_parquet_gets_its_column_back(tmp_path):
@@ -227,10 +227,12 @@ def test_tables_of_different_shapes_are_not_joined(write):
 @pytest.mark.parametrize(
     ("files", "labels"),
     [
-        (["test/neg/1", "test/pos/1", "train/pos/1", "train/unsup/1", "train/urls"], ["neg", "pos", "pos", ""]),
-        (["news-test/a/1", "news-train/b/1"], ["a", "b"]),
+        (["train/neg/1", "train/pos/1", "train/unsup/1", "train/urls"], ["neg", "pos", ""]),
+        (["news-train/a/1", "news-train/b/1"], ["a", "b"]),
+        (["billing/1", "testing/1", "training/1"], ["billing", "testing", "training"]),
         (["bus/1", "train/1"], ["bus", "train"]),
-        (["test/1", "train/1"], None),
+        (["train/1", "train/2"], None),
+        (["a test", "a train", "an essay"], None),
     ],
 )
 def test_the_folders_of_a_split_are_never_labels(write, tmp_path, files, labels):
@@ -239,6 +241,34 @@ def test_the_folders_of_a_split_are_never_labels(write, tmp_path, files, labels)
     table = read_table(tmp_path)
     assert table.frame.to_dict(as_series=False).get("label") == labels
     assert table.row_name(0) == f"file {files[0]}.txt"
+
+
+@pytest.mark.parametrize(
+    "files",
+    [
+        ["train.csv", "test.csv", "sample_submission.csv"],
+        ["sms_train.csv", "sms_dev.csv"],
+        ["data/train-00000-of-00001.csv", "data/test-00000-of-00001.csv"],
+        ["train/part.csv", "validation/part.csv"],
+        ["split=train/part.csv", "split=test/part.csv"],
+        ["train/pos/1.txt", "test/neg/1.txt", "unsup/1.txt"],
+        ["news-train/a/1.txt", "news-test/b/1.txt"],
+        ["pos/train/1.txt", "pos/test/1.txt", "neg/train/1.txt"],
+        ["ptb.train.txt", "ptb.test.txt", "README.md"],
+    ],
+)
+def test_a_folder_of_several_splits_is_refused_until_they_are_named(write, tmp_path, files):
+    paths = [write(name, CSV) for name in files]
+    with pytest.raises(InputError, match=r"separate splits .*train"):
+        read_table(tmp_path)
+    assert len(read_table(paths[:2])) == 2 * len(read_table(paths[0]))
+
+
+def test_shards_of_one_split_and_classes_named_like_splits_are_joined(write, tmp_path):
+    write("label=testing/train-0.csv", "text\na\n")
+    write("label=training/train-1.csv", "text\nb\n")
+    write("label=dev/0.csv", "text\nc\n")
+    assert read_table(tmp_path).column("label").to_list() == ["dev", "testing", "training"]
 
 
 @pytest.mark.parametrize("sample", [None, 0.3])

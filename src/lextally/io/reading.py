@@ -208,10 +208,10 @@ def _folder_tables(folder: Path, reading: Reading, chunk_bytes: int) -> Iterator
     files = list_files(folder)
     if not (parts := table_parts(files)):
         return text_tables(folder, files, reading.encoding, chunk_bytes)
+    cells = folder_cells(folder, parts)
     shown = ", ".join(parts[:3]) + (", ..." if len(parts) > 3 else "")
     others = f" Its other files are left out: {len(files) - len(parts):,}." if len(parts) < len(files) else ""
     notice(f"Reading the tables of {folder} as one: {shown}.{others}")
-    cells = folder_cells(parts)
 
     def tables(part: str) -> Iterator[Table]:
         for table in read_chunks(folder / part, replace(reading, sample=None), chunk_bytes):

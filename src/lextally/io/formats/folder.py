@@ -1,7 +1,8 @@
 """Folders: the parts of one table, or a subfolder for each class with a text in each file."""
 
 import os
-from collections.abc import Iterator
+import re
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from urllib.parse import unquote
 
@@ -9,7 +10,7 @@ import numpy as np
 import polars as pl
 
 from lextally.io.formats.stream import MAX_CELL_BYTES, open_lines, too_long
-from lextally.io.names import TABLES, format_suffix, name_words
+from lextally.io.names import TABLES, format_suffix, name_words, uncompressed_name
 from lextally.io.tables.cells import text_series
 from lextally.io.tables.table import Table
 from lextally.runtime.errors import InputError
@@ -19,7 +20,10 @@ _CLUTTER = {"thumbs.db", "desktop.ini", "__macosx"}
 # Spark and Hugging Face's datasets save these beside the parts of a table.
 _SIDE_FILES = ("_", "readme", "license", "licence", "dataset_info", "dataset_dict.json", "state.json")
 _HIVE_NULL = "__HIVE_DEFAULT_PARTITION__"
-_SPLITS = {"train", "training", "test", "testing", "dev", "val", "valid", "validation", "eval"}
+_SPLITS = {
+    "train": "train", "training": "train", "test": "test", "testing": "test", "eval": "test",
+    "dev": "dev", "val": "dev", "valid": "dev", "validation": "dev",
+}  # fmt: skip
 _NO_CLASS = {"unsup", "unlabelled", "unlabeled"}
 
 
@@ -44,26 +48,46 @@ def _subfolders(file: str) -> list[str]:
     return file.split("/")[:-1]
 
 
+def _content(files: list[str]) -> list[str]:
+    return [file for file in files if not file.rpartition("/")[2].lower().startswith(_SIDE_FILES)]
+
+
 def _top_folders(files: list[str]) -> set[str]:
     return {file.partition("/")[0] for file in files if "/" in file}
 
 
 def _are_splits(names: set[str]) -> bool:
-    return bool(names) and all(not _SPLITS.isdisjoint(name_words(name)[-1:]) for name in names)
+    return bool(names) and all(_SPLITS.keys() & name_words(name)[-1:] for name in names)
+
+
+def _check_one_split(folder: Path, names: Iterable[str]) -> None:
+    """Refuse to join parts whose names tell of different splits, since test rows would then be trained on."""
+    found: dict[str, str] = {}
+    for name in sorted(names):
+        # In `label=training`, the word is a class.
+        words = [word for word in name_words(re.sub(r"\b(?!split=)\w+=[^/]*", "", name)) if word in _SPLITS]
+        if words:
+            found.setdefault(_SPLITS[words[-1]], name)
+    if len(found) > 1:
+        raise InputError(
+            f"{folder} holds separate splits ({', '.join(found.values())}), and read as one they would mix test rows "
+            "with training rows. Name the files or the subfolder to read."
+        )
 
 
 def table_parts(files: list[str]) -> list[str]:
     """List the files that are tables, if most of them are. Otherwise the folder holds texts, and none is listed."""
-    content = [file for file in files if not file.rpartition("/")[2].lower().startswith(_SIDE_FILES)]
+    content = _content(files)
     parts = [file for file in content if not file.endswith(".txt") and format_suffix(file) in TABLES]
     return parts if len(parts) > len(content) / 2 else []
 
 
-def folder_cells(parts: list[str]) -> dict[str, dict[str, str]]:
+def folder_cells(folder: Path, parts: list[str]) -> dict[str, dict[str, str]]:
     """Find the cells that each part's subfolders add to its rows.
 
     `label=spam` is a column and its value, as Hive partitions a table. Other names may be classes, and go in `folder`.
     """
+    _check_one_split(folder, parts)
     tops = {name for name in _top_folders(parts) if "=" not in name}
     by_class = len(tops) > 1 and not _are_splits(tops)
     cells = {}
@@ -84,8 +108,11 @@ def would_read(folder: Path, file: str) -> bool:
 def text_tables(folder: Path, files: list[str], encoding: str | None, chunk_bytes: int) -> Iterator[Table]:
     """Read a folder into the columns `file`, `text` and `label`. Without class subfolders it has no labels."""
     labels = _class_labels(files)
-    if len(tops := _top_folders(files)) > 1 and _are_splits(tops):
-        notice(f"Reading {' and '.join(sorted(tops))} of {folder} together. Name one of them to read it alone.")
+    # A class may be called `training`, so names count as splits only where all their siblings do.
+    inner = {above[1] for file in files if len(above := _subfolders(file)) > 1}
+    for names in (_top_folders(files) or {uncompressed_name(file).stem for file in _content(files)}, inner):
+        if _are_splits(names - _NO_CLASS):
+            _check_one_split(folder, names)
     if labels and (loose := len(files) - len(labels)):
         notice(f"Left out {loose:,} {'file' if loose == 1 else 'files'} of {folder} outside the class folders.")
     files = list(labels) or files
