@@ -5,6 +5,7 @@ import polars as pl
 import pytest
 
 import lextally as lt
+from lextally.io.trec import read_trec_or_table
 from lextally.runtime.errors import InputError
 from lextally.samples import FOLDER
 
@@ -56,6 +57,17 @@ def test_queries_that_differ_in_case_keep_their_own_candidates(grader, ids):
     table = pl.DataFrame({"query": ["lamp", "Lamp", "lamp"], "sku": IDS[:3], "rank": [2, 1, 1]} | ids)
     results = grader.rank_queries(None, CATALOG, candidates=table)
     assert sorted(results["query", "doc_id"].rows()) == sorted(table["query", "sku"].rows())
+
+
+@pytest.mark.parametrize("query", ["", " ", "?!", "<br>"])
+def test_a_query_without_words_leaves_the_engines_order(grader, tmp_path, query):
+    given = IDS[::-7]
+    assert [hit.id for hit in grader.rank(query, CATALOG, candidates=given).hits] == given
+    table = pl.DataFrame({"query": query, "sku": given, "rank": range(len(given))}).reverse()
+    results = grader.rank_queries(None, CATALOG, 5, tmp_path / "run.trec", candidates=table)
+    assert results["doc_id"].to_list() == given[:5]
+    run = read_trec_or_table(tmp_path / "run.trec")
+    assert run.frame[np.argsort(run.numbers("position"))]["doc_id"].to_list() == given[:5]
 
 
 @pytest.fixture(scope="module")

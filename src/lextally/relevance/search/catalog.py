@@ -253,6 +253,8 @@ class Catalog:
     def _best(self, graded: GradedCandidates, k: int) -> tuple[np.ndarray, np.ndarray]:
         """Return the positions of the best candidates, and their ranking scores."""
         scores = self.grader.ranker.scores(graded.signals).round(4)
+        if not graded.query.stems:  # Nothing can match such a query, so any given candidates stay in their order.
+            scores = np.zeros_like(scores)
         best = np.argsort(-scores, kind="stable")[:k]
         return best, scores[best]
 
