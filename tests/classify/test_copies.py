@@ -39,6 +39,19 @@ def test_near_copies_of_random_texts_score_near_chance(options, texts):
     assert lt.Classifier(**options).fit(varied(*noise(texts))).held_out_.accuracy < 0.6
 
 
+@pytest.mark.parametrize("method", ["svm", "logistic", "nbsvm"])
+def test_rows_in_memory_are_searched_in_full_at_any_size(method, monkeypatch):
+    monkeypatch.setattr(groups, "_MOST_SEARCHED_TOKENS", 1000)
+    texts, labels = noise(5000)
+    # The copies differ in their longest word, so they share no clause key.
+    rows = [
+        f"{first} {word} {last}"
+        for word in ("x" * 20, "y" * 20)
+        for first, last in zip(texts[:2500], texts[2500:], strict=True)
+    ]
+    assert lt.Classifier(method).fit(rows, np.tile(labels[:2500], 2)).held_out_.accuracy < 0.6
+
+
 def test_tune_keeps_near_copies_together():
     result = lt.tune(varied(*noise(200)), grid={"C": [1, 10]})
     assert (result.folds.reshape(3, -1) == result.folds[:200]).all() and result.accuracy < 0.6

@@ -15,7 +15,7 @@ from lextally.learn.folds import draws
 from lextally.text.tokens import Tokens
 
 FEW_ROWS = 2000  # So few rows are always searched, since even a fixed method cross-validates them.
-_MOST_SEARCHED_TOKENS = 500_000
+_MOST_SEARCHED_TOKENS = 2_000_000  # A stream keeps about 40 bytes for each, so this bounds its memory.
 _TEMPLATE_SHARE, _TEMPLATE_TEXTS = 0.02, 10  # A clause in this many different texts is a template's, and joins none.
 
 

@@ -23,7 +23,6 @@ from lextally.learn.pretrained.embedding import Embedding, embed_layers, open_em
 from lextally.runtime.errors import option
 from lextally.runtime.memory import check_fits, memory_budget
 
-_FEW_COPIES = 0.2  # If a sketch finds copies in a smaller share of the rows, those it misses hardly move a score.
 _CLASS_SALT = np.uint64(0xBF58476D1CE4E5B9)  # It is odd, so no two classes change a key alike.
 _MOST_LAYER_CELLS = 100_000_000  # With more rows times dimensions, the middle layers would take gigabytes.
 _ALWAYS_FITS = 200e6  # Training that needs fewer bytes does not ask the system for its free memory.
@@ -97,13 +96,9 @@ def _count_chunks(job: Job, chunks: Chunks) -> TrainingSet:
 
 
 def _groups(job: Job, examples: Examples, matrix: TrainingMatrix) -> Groups:
-    """Group the copies. A full search would slow a fixed method much, so there a sketch first shows if it is needed."""
-    if matrix.shape.needs_folds(job):
-        return examples.groups
-    groups = _sketched_groups(job, GroupSketch.of(examples.tokens, examples.hashes), matrix)
-    # Rows that could be streamed are grouped as they would be in a file, to give the same model.
-    if groups.searched or job.streams or groups.count > (1 - _FEW_COPIES) * matrix.rows:
-        return groups
+    """Group the copies. Rows that could be streamed are grouped as they would be in a file, to give the same model."""
+    if job.streams and not matrix.shape.needs_folds(job):
+        return _sketched_groups(job, GroupSketch.of(examples.tokens, examples.hashes), matrix)
     return examples.groups
 
 
