@@ -8,12 +8,13 @@ each list holds and the classes of the last two words. Its output is a mixture, 
 # Kernels cast numbers to steer Numba, which mypy takes for changes of type.
 # mypy: disable-error-code="arg-type, assignment, call-overload"
 
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
 from lextally.nextword.model.trie import BACKOFF, TOTAL
-from lextally.runtime.kernels import bare_kernel
+from lextally.runtime.kernels import bare_kernel, kernel
 
 _FEATURES = 3  # The gate sees this many numbers about each list.
 LARGEST_SHIFT = 30  # The logarithm of a weight moves no further than this, so that nothing overflows.
@@ -69,17 +70,19 @@ def describe(
     return features, contexts
 
 
-@bare_kernel
+@partial(kernel, _nrt=False, fastmath={"reassoc", "contract"})  # A sum is vectorised only if it may be reordered.
 def _forward(gate: Gate, features: np.ndarray, contexts: np.ndarray, hidden: np.ndarray, weights: np.ndarray) -> None:
     input_weights, embeddings, output_weights = gate
     for row in range(len(weights)):
         bias, last, before = contexts[row, 0], contexts[row, 1], contexts[row, 2]
         for unit in range(len(hidden)):
             hidden[unit] = embeddings[bias, unit] + embeddings[last, unit] + embeddings[before, unit]
-        for feature in range(len(input_weights)):
-            value = features[row, feature]
-            for unit in range(len(hidden)):
-                hidden[unit] += value * input_weights[feature, unit]
+        for at in range(0, len(input_weights), _FEATURES):
+            a, b, c = features[row, at], features[row, at + 1], features[row, at + 2]
+            if a > 0:  # An empty list has only zeros.
+                for_a, for_b, for_c = input_weights[at], input_weights[at + 1], input_weights[at + 2]
+                for unit in range(len(hidden)):
+                    hidden[unit] += a * for_a[unit] + b * for_b[unit] + c * for_c[unit]
         total = 0.0
         for column in range(len(output_weights)):
             if weights[row, column] > 0:

@@ -228,11 +228,11 @@ class Mixture:
         if self.network:
             likelihoods[:, self.columns["network"].start] *= self._members.shares[-1, general]
         # A trie takes an id that it lacks for the unknown word. That is right only if no other list holds the word.
-        in_no_trie = targets >= (self.personal.trie if self.personal else self.words).size
-        only_cached = in_no_trie & likelihoods[:, self.columns["cache"]].any(axis=1)
-        only_learned = ~in_no_trie & (general != targets)
-        likelihoods[only_cached | only_learned, : self.columns["cache"].start] = 0
-        likelihoods[only_cached, self.trained_lists :] = 0
+        new = np.flatnonzero(general != targets)
+        in_no_trie = targets[new] >= (self.personal.trie if self.personal else self.words).size
+        only_cached = in_no_trie & likelihoods[new, self.columns["cache"]].any(axis=1)
+        likelihoods[new[only_cached | ~in_no_trie], : self.columns["cache"].start] = 0
+        likelihoods[new[only_cached], self.trained_lists :] = 0
         return likelihoods
 
     def terms(self, weighed: Weighed, targets: np.ndarray) -> np.ndarray:

@@ -23,8 +23,9 @@ from lextally.nextword.model.suggesting import SHOWN
 from lextally.nextword.model.trie import HIT
 from lextally.nextword.model.word_model import WordModel
 from lextally.runtime.errors import InputError
+from lextally.runtime.kernels import bare_kernel
 from lextally.runtime.results import Result
-from lextally.text.hashing import mix
+from lextally.text.hashing import find_slot, mix, power_of_two
 from lextally.text.scanning import LINK_MARKS
 from lextally.text.tokenizer import Texts
 from lextally.text.tokens import END, START
@@ -99,24 +100,39 @@ class Scores(NamedTuple):
         return 10 ** (-self.log10_probabilities / self.tokens)
 
 
-def _repeats(stream: np.ndarray, positions: np.ndarray, origins: np.ndarray, least_share: float) -> np.ndarray:
-    """Find the tokens that repeat a trigram of their line or end three like tokens, in lines with many such."""
-    word, last, before = (stream[np.maximum(positions - back, origins)].astype(np.uint64) for back in range(3))
-    keys = origins.astype(np.uint64)
-    for part in word, last, before:
-        keys = mix(keys) + part
-    repeats = np.ones(len(keys), bool)
-    repeats[np.unique(keys, return_index=True)[1]] = False
-    repeats |= (word == last) & (last == before)
-    return repeats & (np.bincount(origins, repeats)[origins] >= least_share * np.bincount(origins)[origins])
+@bare_kernel
+def _mark_repeats(
+    stream: np.ndarray, bounds: np.ndarray, least_share: float, keys: np.ndarray, out: np.ndarray
+) -> None:
+    """Mark the tokens that repeat a trigram of their line or end three like tokens, in lines with many such."""
+    for line in range(len(bounds) - 1):
+        start, stop, repeats = bounds[line], bounds[line + 1], 0
+        slots = power_of_two(2 * (stop - start))
+        for slot in range(slots):
+            keys[slot] = 0
+        for at in range(start + 1, stop):
+            word, last, before = stream[at], stream[at - 1], stream[max(at - 2, start)]
+            key = mix(mix(mix(np.uint64(before)) + np.uint64(last)) + np.uint64(word)) | np.uint64(1)
+            slot = find_slot(keys, key, slots)
+            out[at], keys[slot] = keys[slot] == key or word == last == before, key
+            repeats += out[at]
+        if repeats < least_share * (stop - start - 1):
+            for at in range(start, stop):
+                out[at] = False
 
 
-def _caps(model: WordModel, stream: np.ndarray, positions: np.ndarray, origins: np.ndarray) -> np.ndarray:
+def _repeats(stream: np.ndarray, start: int, least_share: float) -> np.ndarray:
+    bounds, repeats = np.append(np.flatnonzero(stream == start), len(stream)), np.zeros(len(stream), bool)
+    _mark_repeats(stream, bounds, least_share, np.empty(4 * np.diff(bounds).max(initial=0), np.uint64), repeats)
+    return repeats
+
+
+def _caps(model: WordModel, stream: np.ndarray, positions: np.ndarray) -> np.ndarray:
     """Give the highest probability that each token may get."""
     tokens, constants = stream[positions], model.mixture.constants
     junk = np.isin(tokens, model.learned.find(_MASKS))
     if model.mixture.mixed:
-        junk |= ~model.knows(tokens) | _repeats(stream, positions, origins, constants.repetitive_share)
+        junk |= ~model.knows(tokens) | _repeats(stream, model.mixture.start, constants.repetitive_share)[positions]
     return np.where(junk, constants.new_word_rate / len(model.lexicon), np.inf)
 
 
@@ -124,7 +140,7 @@ def score(model: WordModel, texts: Texts, memory: int | str | None = None) -> Sc
     stream = model.stream(model.tokenise(texts), least=0)
     positions, origins = predicted(stream, model.mixture.start)
     probabilities = model.bulk_scorer.probabilities(stream, positions, origins, memory)
-    logs = np.log10(np.minimum(probabilities, _caps(model, stream, positions, origins)))
+    logs = np.log10(np.minimum(probabilities, _caps(model, stream, positions)))
     firsts = np.flatnonzero(positions == origins + 1)
     return Scores(np.add.reduceat(logs, firsts) if len(logs) else logs, np.diff(firsts, append=len(logs)))
 
@@ -134,7 +150,7 @@ def _reasons(
 ) -> list[TokenReason]:
     mixture, origins = model.predictor, np.zeros_like(positions)
     weighed = mixture.weigh(ids, positions, origins, cached=suggested)
-    caps = np.ones(len(positions)) if suggested else _caps(model, ids, positions, origins)
+    caps = np.ones(len(positions)) if suggested else _caps(model, ids, positions)
     lengths = np.count_nonzero(weighed.masses[:, 1 : 1 + mixture.words.order, HIT], axis=1)
     known = model.knows(ids[positions])
     present = {name: columns for name, columns in mixture.columns.items() if columns.start < columns.stop}

@@ -1,8 +1,8 @@
 """One compact forward trie, in which the n-grams of each order are the prefixes of the next order's.
 
 Nodes are numbered order by order, and alphabetically within an order. The children of a context make a run, and run 0
-holds every word. A node packs its last word and its count. There are no pointers, only two flags for each node: one
-marks the first node of a run, the other a node that has children, and the n-th parent owns run n.
+holds every word. A node packs its last word and its count. The file has no pointers, only two flags for each
+node: one marks the first node of a run, the other a node that has children, and the n-th parent owns run n.
 
 A node's weight is its count less a discount. A run's back-off mass is what discounts and pruning took from it, which
 goes to the next shorter context:
@@ -15,13 +15,13 @@ The denominator is summed from the stored values, so a distribution adds up to 1
 # Kernels cast integers to steer Numba, which mypy takes for changes of type.
 # mypy: disable-error-code="return-value"
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from lextally.io.modelfile import SavedModel
 from lextally.nextword.model.bits import BitLayout, backoff_of, find, weight_of, word_of
-from lextally.runtime.kernels import bare_kernel, inline, subroutine
+from lextally.runtime.kernels import bare_kernel, inline
 
 MAX_ORDER = 6
 BLOCK = 32  # A block has this many nodes, and a superblock this many blocks.
@@ -38,10 +38,9 @@ class Trie(NamedTuple):
     discounts: np.ndarray
     layout: BitLayout
     # The other fields are an index, which is made on loading.
-    first_ranks: np.ndarray  # This many flags are set before each group of 64.
-    parent_ranks: np.ndarray
-    select_samples: np.ndarray  # Every 64th run starts in this number of `firsts`.
-    block_sums: np.ndarray  # The nodes before each block have this total weight.
+    parent_ranks: np.ndarray  # This many parents stand before each group of 64 nodes.
+    starts: np.ndarray  # This has the first node of each run, and then the number of nodes.
+    block_totals: np.ndarray  # A run's total weight stands at the first block that starts within it, if any does.
     block_maxima: np.ndarray  # No node of a block weighs more than this.
     superblock_maxima: np.ndarray
 
@@ -72,67 +71,42 @@ def packed_size(count: int, width: int) -> int:
 
 
 @bare_kernel
-def _index_blocks(
-    entries: np.ndarray,
-    layout: BitLayout,
-    levels: np.ndarray,
-    discounts: np.ndarray,
-    block_sums: np.ndarray,
-    block_maxima: np.ndarray,
-) -> int:
-    """Total each block and find its maximum. Gives the largest word."""
-    largest = 0
-    for level in range(len(discounts)):
-        node = levels[level]
-        while node < levels[level + 1]:
-            block = node // BLOCK
-            stop = min((block + 1) * BLOCK, levels[level + 1])
-            total = peak = 0.0
-            for at in range(node, stop):
-                weight = weight_of(entries, layout, discounts, level, at)
-                total += weight
-                peak = max(peak, weight)
-                largest = max(largest, word_of(entries, layout, at))
-            block_sums[block + 1] += total
-            block_maxima[block] = max(block_maxima[block], peak)
-            node = stop
+def _fill_index(trie: Trie) -> int:
+    """Write the starts, the totals and the maxima of the blocks, and give the largest word."""
+    run, block, largest, total, peak = 0, 0, 0, 0.0, 0.0
+    for level in range(len(trie.discounts)):
+        for node in range(trie.levels[level], trie.levels[level + 1]):
+            if trie.firsts[node >> 6] >> (node & 63) & 1:
+                trie.starts[run] = node
+                run, block, total = run + 1, (node + BLOCK - 1) // BLOCK, 0.0
+            weight = weight_of(trie.entries, trie.layout, trie.discounts, level, node)
+            total, peak = total + weight, max(peak, weight) if node % BLOCK else weight
+            trie.block_totals[block] = total  # Of the runs that write here, the last is the one that reaches the block.
+            trie.block_maxima[node // BLOCK] = peak
+            largest = max(largest, word_of(trie.entries, trie.layout, node))
     return largest
 
 
-def _ranks(flags: np.ndarray) -> np.ndarray:
-    return np.concatenate([[0], np.cumsum(np.bitwise_count(flags.view(np.uint64)), dtype=np.int64)])
+def _flag_counts(flags: np.ndarray) -> np.ndarray:
+    return np.bitwise_count(flags.view(np.uint64)).astype(np.int64)
 
 
-def index_trie(
-    entries: np.ndarray,
-    backoffs: np.ndarray,
-    firsts: np.ndarray,
-    parents: np.ndarray,
-    levels: np.ndarray,
-    discounts: np.ndarray,
-    layout: BitLayout,
-) -> Trie:
-    blocks = int(levels[-1]) // BLOCK + 1
-    sums, maxima = np.zeros(blocks + 1), np.zeros((blocks // BLOCK + 1) * BLOCK)
-    if _index_blocks(entries, layout, levels, discounts, sums, maxima) >= levels[1]:
-        raise ValueError("an n-gram holds a word that is not in the vocabulary")
-    first_ranks = _ranks(firsts)
-    sampled_runs = np.arange(0, first_ranks[-1] + 64, 64)
-    return Trie(
-        entries=entries,
-        backoffs=backoffs,
-        firsts=firsts,
-        parents=parents,
-        levels=levels,
-        discounts=discounts,
-        layout=layout,
-        first_ranks=first_ranks,
-        parent_ranks=_ranks(parents),
-        select_samples=np.minimum(first_ranks.searchsorted(sampled_runs, "right"), len(firsts)) - 1,
-        block_sums=sums.cumsum(),
-        block_maxima=maxima,
-        superblock_maxima=maxima.reshape(-1, BLOCK).max(axis=1),
+def index_trie(*stored: Any) -> Trie:
+    """Make a trie from the fields that a file stores, which are those up to `layout`."""
+    _, _, firsts, parents, levels, _, _ = stored
+    nodes, superblocks = int(levels[-1]), int(levels[-1]) // BLOCK**2 + 1
+    trie = Trie(  # type: ignore[misc]
+        *stored,
+        parent_ranks=np.append(0, _flag_counts(parents).cumsum()),
+        starts=np.full(_flag_counts(firsts).sum(), nodes, np.uint32 if nodes < 2**32 else np.int64),
+        block_totals=np.zeros(superblocks * BLOCK + 1),
+        block_maxima=np.zeros(superblocks * BLOCK),
+        superblock_maxima=np.zeros(superblocks),
     )
+    if _fill_index(trie) >= trie.size:
+        raise ValueError("an n-gram holds a word that is not in the vocabulary")
+    trie.superblock_maxima[:] = trie.block_maxima.reshape(-1, BLOCK).max(axis=1)
+    return trie
 
 
 def load_trie(saved: SavedModel, name: str, size: int) -> Trie:
@@ -151,12 +125,12 @@ def load_trie(saved: SavedModel, name: str, size: int) -> Trie:
     nodes = int(levels[-1])
     saved.require(firsts.nbytes == parents.nbytes == packed_size(nodes, 1), f"the flags of {name}")
     saved.require(len(entries) == packed_size(nodes, entry_bits), f"the size of {name}")
-    trie = index_trie(entries, backoffs, firsts, parents, levels, discounts, layout)
-    runs = int(trie.parent_ranks[-1]) + 1
+    runs = int(_flag_counts(parents).sum()) + 1
     ends_after_last_node = firsts[nodes // 64].view(np.uint64) >> np.uint64(nodes % 64) == 1 and not firsts[-1]
-    saved.require(firsts[0] & 1 and ends_after_last_node and trie.first_ranks[-1] == runs + 1, f"the runs of {name}")
+    flagged = firsts[0] & 1 and ends_after_last_node and _flag_counts(firsts).sum() == runs + 1
+    saved.require(flagged, f"the runs of {name}")
     saved.require(len(backoffs) == packed_size(runs, layout.backoff_bits), f"the back-off masses of {name}")
-    return trie
+    return index_trie(entries, backoffs, firsts, parents, levels, discounts, layout)
 
 
 @inline
@@ -169,42 +143,23 @@ def _popcount(bits: int) -> int:
     return np.int64(x * np.uint64(0x0101010101010101) >> np.uint64(56))
 
 
-@subroutine
-def _select(firsts: np.ndarray, ranks: np.ndarray, samples: np.ndarray, run: int) -> int:
-    """Find the first node of a run, which is where flag number `run` stands."""
-    at = samples[run >> 6]
-    size = samples[(run >> 6) + 1] - at + 1
-    while size > 1:
-        half = size >> 1
-        at += half if ranks[np.uint64(at + half)] <= run else 0
-        size -= half
-    bits = firsts[at]
-    for _ in range(run - ranks[at]):
-        bits &= bits - 1
-    return at * 64 + _popcount(~bits & (bits - 1))
-
-
 @inline
 def _children(trie: Trie, node: int) -> tuple[int, int, int]:
     """Find the run that a node owns, and its bounds. The run is -1 if the node is missing or has no children."""
     if node < 0 or not trie.parents[node >> 6] >> (node & 63) & 1:
         return -1, 0, 0
     run = 1 + trie.parent_ranks[node >> 6] + _popcount(trie.parents[node >> 6] & ((1 << (node & 63)) - 1))
-    start = _select(trie.firsts, trie.first_ranks, trie.select_samples, run)
-    later = trie.firsts[start >> 6] & (-2 << (start & 63))
-    if later:  # Most runs are short, and end among the same 64 flags.
-        return run, start, start // 64 * 64 + _popcount(~later & (later - 1))
-    return run, start, _select(trie.firsts, trie.first_ranks, trie.select_samples, run + 1)
+    return run, np.int64(trie.starts[run]), np.int64(trie.starts[run + 1])
 
 
 @inline
 def _total(trie: Trie, level: int, start: int, stop: int) -> float:
-    """Add up the weight of a run, from its whole blocks and the nodes on either side of them."""
-    left = min((start + BLOCK - 1) // BLOCK * BLOCK, stop)
-    right = max(stop // BLOCK * BLOCK, left)
-    total = trie.block_sums[right // BLOCK] - trie.block_sums[left // BLOCK]
-    for step in range(left - start + stop - right):
-        node = start + step if start + step < left else right + start + step - left
+    """Give the total weight of a run. Only one that is too short to reach the start of a block has to be added up."""
+    block = (start + BLOCK - 1) // BLOCK
+    if block * BLOCK < stop:
+        return trie.block_totals[block]
+    total = 0.0
+    for node in range(start, stop):
         total += weight_of(trie.entries, trie.layout, trie.discounts, level, node)
     return total
 
@@ -225,7 +180,6 @@ def locate(
     word that came, or -1; and `masses[row, column + level]` with TOTAL, BACKOFF and HIT.
     """
     entries, layout, discounts = trie.entries, trie.layout, trie.discounts
-    root_total = _total(trie, 0, 0, trie.levels[1])
     levels_before = 0
     for row in range(len(positions)):
         position, levels = positions[row], 0
@@ -247,7 +201,7 @@ def locate(
             spans[row, column + level, 0] = start
             spans[row, column + level, 1] = stop
             spans[row, column + level, 2] = node
-            masses[row, column + level, TOTAL] = _total(trie, level, start, stop) if level else root_total
+            masses[row, column + level, TOTAL] = _total(trie, level, start, stop)
             masses[row, column + level, BACKOFF] = backoff_of(trie.backoffs, layout, run)
             if node >= 0:
                 masses[row, column + level, HIT] = weight_of(entries, layout, discounts, level, node)

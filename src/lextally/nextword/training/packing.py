@@ -100,7 +100,8 @@ def build_trie(
         precision=precision,
     )
     nodes, runs = plan.size + int(counts.nodes[1:].sum()), counts.runs + 1
-    check_fits(1.5 * trie_bytes(nodes, runs, layout), budget, "The finished model", f"raise {option('min_count')}")
+    with_index = 1.25 * trie_bytes(nodes, runs, layout) + 4 * runs
+    check_fits(with_index, budget, "The finished model", f"raise {option('min_count')}")
     root = Nodes(np.arange(plan.size), np.zeros(plan.size, np.int32), np.zeros(plan.size, np.uint8), np.zeros(1))
     for piece in unigrams:
         root.counts[piece.words], root.flags[piece.words] = piece.counts, piece.flags & PARENT
