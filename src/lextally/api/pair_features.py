@@ -9,7 +9,7 @@ from sklearn.utils.validation import check_is_fitted
 from threadpoolctl import threadpool_limits
 
 from lextally.api.base import TakesText
-from lextally.api.relevance import attach_column, ordered_names
+from lextally.api.rated import attach_column, ordered_names
 from lextally.io.columns.grades import parse_names, read_grades
 from lextally.io.containers import as_table
 from lextally.learn.matrix import Matrix
