@@ -52,6 +52,14 @@ def test_saved_vectors_are_not_made_again(embedded, monkeypatch):
     assert model.rank("shelter", path) == expected
 
 
+def test_candidates_keep_their_own_vectors_when_they_are_graded_in_blocks(embedded, monkeypatch):
+    model, path = embedded
+    expected = model.rank("shelter", path)
+    assert expected.candidates > 2
+    monkeypatch.setattr("lextally.relevance.model.grader._BLOCK_ROWS", 2)
+    assert model.rank("shelter", path) == expected
+
+
 def test_an_index_for_other_settings_is_built_again(embedded, grader, index_file, ratings, caplog):
     titles = lt.RelevanceModel(text="title", method="baseline", cleaning="no-stems").fit(ratings, "grade")
     for model, path in ((titles, index_file), (embedded[0], index_file), (grader, embedded[1])):

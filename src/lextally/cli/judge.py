@@ -83,10 +83,8 @@ def judge(
     )
     drawn = {}
     if ratings.to_rate:
-        drawn = {
-            "to_rate": len(judgement.to_rate(ratings.to_rate, ratings.output, ratings.seed)),
-            "output": ratings.output,
-        }
+        sheet = judgement.to_rate(ratings.to_rate, ratings.output, ratings.seed)
+        drawn = {"to_rate": len(sheet), "output": ratings.output}
     save_report(judgement, report, model)
     emit(judgement.to_dict() | drawn, as_json, lambda _: _show(judgement, drawn))
 

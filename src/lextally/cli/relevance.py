@@ -90,9 +90,8 @@ def train_relevance(
         variance=columns.variance,
         apart=[validation.group, validation.latest],
     )
-    ratings = read_ratings(
-        read_judgement_files(data, reading.value()), sources, given, settings.tokenizer, validation.seed
-    )
+    judgements = read_judgement_files(data, reading.value())
+    ratings = read_ratings(judgements, sources, given, settings.tokenizer, validation.seed)
     grader, result = training.train(ratings, settings, sources.products, sources.id_column)
     result = dataclasses.replace(result, sample=reading.sample)
     grader.save(output)
@@ -150,9 +149,8 @@ def demo(folder: Path) -> list[Path]:
     def sample(name: str) -> "Table":
         return dataclasses.replace(read_table(FOLDER / name), name=name)
 
-    ratings = Ratings.of(
-        sample("ratings.csv"), RatingColumns(query="query", text=["title", "description"], grade="grade")
-    )
+    columns = RatingColumns(query="query", text=["title", "description"], grade="grade")
+    ratings = Ratings.of(sample("ratings.csv"), columns)
     grader, result = training.train(ratings, training.GraderSettings())
     grader.save(folder / "relevance.lxt")
     reports = [folder / "relevance.html", folder / "judgement.html"]

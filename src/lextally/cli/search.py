@@ -85,11 +85,8 @@ def rank(
     results = opened.run(queries, k, run)
     count = results["query_id"].n_unique()
     if as_json and output is None:
-        emit(
-            {"queries": count, "results": list(map(json.loads, json_lines(results).splitlines()))},
-            as_json,
-            print,
-        )
+        rows = list(map(json.loads, json_lines(results).splitlines()))
+        emit({"queries": count, "results": rows}, as_json, print)
         return
     write_results(results, output, like=run if source is None else source)
     if output is not None and str(output) != "-":
@@ -148,17 +145,8 @@ def _show_ranking(ranking: "Ranking", catalog: "Catalog") -> None:
     say(f"The best of {counted(ranking.candidates, 'candidate', 'candidates')} for {ranking.mended_query!r}:\n")
     index = catalog.index
     field = index.table.resolve(index.fields[0])
-    table(
-        ["rank", "grade", "score", "BM25 rank", index.id_column or "where", field],
-        (
-            [
-                rank,
-                hit.prediction,
-                f"{hit.score:z.2f}",
-                hit.bm25_rank or "-",
-                hit.id or hit.place,
-                one_line(hit.fields[field]),
-            ]
-            for rank, hit in enumerate(ranking.hits, 1)
-        ),
-    )
+    rows = []
+    for rank, hit in enumerate(ranking.hits, 1):
+        figures = [rank, hit.prediction, f"{hit.score:z.2f}", hit.bm25_rank or "-"]
+        rows.append([*figures, hit.id or hit.place, one_line(hit.fields[field])])
+    table(["rank", "grade", "score", "BM25 rank", index.id_column or "where", field], rows)

@@ -7,16 +7,17 @@ themselves stay outside the model file: they are read at first use and checked a
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from os import PathLike, fspath
-from typing import TYPE_CHECKING, Any, Literal, Protocol, runtime_checkable
+from typing import Any, Literal, Protocol, runtime_checkable
 
 import numpy as np
 
 from lextally.io.modelfile import SavedModel
+from lextally.learn.pretrained.encoder import SentenceEncoder
+from lextally.learn.pretrained.objects import ObjectEncoder
+from lextally.learn.similarity import unit_rows
+from lextally.learn.vectors import WordVectors
 from lextally.runtime.errors import InputError
-
-if TYPE_CHECKING:
-    from lextally.text.tokenizer import Tokenizer
-
+from lextally.text.tokenizer import Tokenizer
 
 Role = Literal["text", "query", "document"]  # An encoder may have a prompt for each.
 
@@ -60,8 +61,6 @@ class _Concatenated:
         return [self._joined(last, texts), *middle]
 
     def _joined(self, encoded: np.ndarray, texts: Sequence[str]) -> np.ndarray:
-        from lextally.learn.similarity import unit_rows
-
         return unit_rows(np.hstack([encoded, self.vectors(texts)]))
 
     def fit(self, texts: Sequence[str]) -> "_Concatenated":
@@ -90,9 +89,6 @@ def _source_name(source: Source) -> str:
 
 
 def _open_encoder(encoder: Source) -> Embedding:
-    from lextally.learn.pretrained.encoder import SentenceEncoder
-    from lextally.learn.pretrained.objects import ObjectEncoder
-
     if isinstance(encoder, str) and encoder.startswith("<"):  # A loaded model has only this name for its object.
         raise InputError(f"A model file cannot hold the encoder {encoder}. Give the object itself as encoder.")
     if isinstance(encoder, str | PathLike):
@@ -104,61 +100,31 @@ def _open_encoder(encoder: Source) -> Embedding:
     raise InputError(f"encoder must be a name, a folder or an object with encode(texts), not {type(encoder).__name__}.")
 
 
-def open_embedding(*, encoder: Source = None, vectors: Source = None, tokenizer: "Tokenizer") -> Embedding | None:
+def open_embedding(*, encoder: Source = None, vectors: Source = None, tokenizer: Tokenizer) -> Embedding | None:
     """Open what the user asked for, if anything, by name or path or as a ready `Embedding`. Call `fit` on it next."""
-    from lextally.learn.vectors import WordVectors
-
-    parts: list[Embedding] = []
-    if encoder is not None:
-        parts.append(_open_encoder(encoder))
-    if vectors is not None:
-        parts.append(vectors if isinstance(vectors, Embedding) else WordVectors.open(str(vectors), tokenizer))
-    if len(parts) == 2:
-        return _Concatenated(*parts)
-    return parts[0] if parts else None
+    opened = None if encoder is None else _open_encoder(encoder)
+    if vectors is None:
+        return opened
+    words = vectors if isinstance(vectors, Embedding) else WordVectors.open(str(vectors), tokenizer)
+    return words if opened is None else _Concatenated(opened, words)
 
 
-def load_embedding(meta: dict[str, Any] | None, saved: SavedModel, tokenizer: "Tokenizer") -> Embedding | None:
+def load_embedding(meta: dict[str, Any], saved: SavedModel, tokenizer: Tokenizer) -> Embedding:
     """Load the embedding of a saved model. Call it inside `saved.checking()`. Nothing is read or downloaded here."""
-    if meta is None:
-        return None
-    from lextally.learn.vectors import WordVectors
-
     if meta["kind"] == "both":
-        return _Concatenated(
-            _load_encoder(meta["encoder"], saved),
-            WordVectors.from_saved(saved, meta["vectors"], tokenizer),
-        )
-    if meta["kind"] in ("encoder", "object"):
-        return _load_encoder(meta, saved)
+        return _Concatenated(*(load_embedding(meta[part], saved, tokenizer) for part in ("encoder", "vectors")))
+    if meta["kind"] == "object":
+        return ObjectEncoder(str(meta["source"]), saved.array("encoder.probe", np.float32))
+    if meta["kind"] == "encoder":
+        return SentenceEncoder.from_saved(saved, meta)
     saved.require(meta["kind"] == "vectors", "the kind of embedding")
     return WordVectors.from_saved(saved, meta, tokenizer)
 
 
-def _load_encoder(meta: dict[str, Any], saved: SavedModel) -> Embedding:
-    from lextally.learn.pretrained.encoder import SentenceEncoder
-    from lextally.learn.pretrained.objects import ObjectEncoder
-
-    if meta["kind"] == "object":
-        return ObjectEncoder(str(meta["source"]), saved.array("encoder.probe", np.float32))
-    return SentenceEncoder.from_saved(saved, meta)
-
-
 def with_encoder(embedding: Embedding | None, encoder: Source) -> Embedding:
     """Give a loaded embedding its encoder again: the object that it was trained with, or the folder that it is in."""
-    from lextally.learn.pretrained.encoder import SentenceEncoder
-    from lextally.learn.pretrained.objects import ObjectEncoder
-
     if isinstance(embedding, _Concatenated):
         return replace(embedding, encoder=with_encoder(embedding.encoder, encoder))
-    if isinstance(embedding, ObjectEncoder):
-        if isinstance(encoder, str) or not isinstance(encoder, Encodes):
-            raise InputError(
-                f"This model was trained with a {embedding.source} object, so encoder must be that object."
-            )
+    if isinstance(embedding, ObjectEncoder | SentenceEncoder):
         return embedding.using(encoder)
-    if isinstance(embedding, SentenceEncoder):
-        if not isinstance(encoder, str | PathLike):
-            raise InputError(f"This model was trained with {embedding.source}. Leave encoder out, or give its folder.")
-        return embedding.using(fspath(encoder))
     raise InputError("This model was trained without an encoder. Leave encoder out.")

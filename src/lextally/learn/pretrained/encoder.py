@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass, replace
 from functools import cached_property, lru_cache
+from os import PathLike, fspath
 from pathlib import Path
 from typing import Any
 
@@ -131,9 +132,11 @@ class SentenceEncoder:
         meta |= {"commit": self.commit, "prepared": self.prepared, "middle_widths": self.middle_widths}
         return meta, {"encoder.probe": self.probe}
 
-    def using(self, request: str) -> "SentenceEncoder":
+    def using(self, request: Any) -> "SentenceEncoder":
         """Take the encoder from another folder or name, and refuse it at once if it is not the same."""
-        moved = replace(self, given=_locate(request.partition("?")[0])[1])
+        if not isinstance(request, str | PathLike):
+            raise InputError(f"This model was trained with {self.source}. Leave encoder out, or give its folder.")
+        moved = replace(self, given=_locate(fspath(request).partition("?")[0])[1])
         moved([PROBE])
         return moved
 

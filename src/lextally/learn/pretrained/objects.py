@@ -14,8 +14,10 @@ from lextally.runtime.errors import InputError
 _MOST_DISTANCE = 0.045  # This is a cosine of 0.999. A service or a GPU gives slightly different values each time.
 
 
-def _checked_vectors(values: Any, rows: int, width: int | None, what: str) -> np.ndarray:
-    """Check vectors that came from the user, and scale them to length 1. `what` names their source in an error."""
+def _encode(encoder: Any, texts: list[str], role: str = "text", width: int | None = None) -> np.ndarray:
+    """Call the user's object, check its vectors, and scale them to length 1."""
+    encode = getattr(encoder, f"encode_{role}", encoder.encode) if role != "text" else encoder.encode
+    values, rows, what = encode(texts), len(texts), f"The encoder {type(encoder).__name__}"
     try:
         vectors = np.asarray(values, np.float32)
     except (TypeError, ValueError) as error:
@@ -29,11 +31,6 @@ def _checked_vectors(values: Any, rows: int, width: int | None, what: str) -> np
     return unit_rows(vectors)
 
 
-def _encode(encoder: Any, texts: list[str], role: str = "text", width: int | None = None) -> np.ndarray:
-    encode = getattr(encoder, f"encode_{role}", encoder.encode) if role != "text" else encoder.encode
-    return _checked_vectors(encode(texts), len(texts), width, f"The encoder {type(encoder).__name__}")
-
-
 @dataclass(frozen=True, eq=False)
 class ObjectEncoder:
     source: str  # This is the name of the object's class.
@@ -45,6 +42,8 @@ class ObjectEncoder:
         return cls(type(encoder).__name__, _encode(encoder, [PROBE])[0], encoder)
 
     def using(self, encoder: Any) -> "ObjectEncoder":
+        if isinstance(encoder, str) or not hasattr(encoder, "encode"):
+            raise InputError(f"This model was trained with a {self.source} object, so encoder must be that object.")
         probe = self.open(encoder).probe
         if probe.shape != self.probe.shape or np.linalg.norm(probe - self.probe) > _MOST_DISTANCE:
             raise InputError(f"This {type(encoder).__name__} is not the encoder that this model was trained with.")

@@ -124,9 +124,7 @@ class Ratings:
         named = [table.resolve(name) for name in [given.query, *fields] if name]
         grade, names = choose_column(table, "grade", given.grade, weighing + named), parse_names(given.grades)
         folded_by = [table.resolve(name) for name in given.apart if name]
-        columns = replace(
-            choose_pair_columns(table, given.query, given.text, [grade, *weighing], folded_by), grade=grade
-        )
+        columns = choose_pair_columns(table, given.query, given.text, [grade, *weighing], folded_by)
         grades = read_grades(table, grade, names)
         if (unrated := np.isnan(grades)).all():
             raise InputError(f"{table.name} has no row with a grade.")
@@ -151,7 +149,7 @@ class Ratings:
         if variance is not None:
             weights = weights / (1 + _read_variances(table, variance) / grades.var())
         weights = (weights / weights.mean()).clip(1e-9)
-        return cls(table, columns, grades=grades, weights=weights, scale=scale, variance=variance)
+        return cls(table, replace(columns, grade=grade), grades=grades, weights=weights, scale=scale, variance=variance)
 
     @property
     def assumed(self) -> np.ndarray:

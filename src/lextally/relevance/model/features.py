@@ -40,18 +40,16 @@ class FeatureBatch:
         return [f"{group.subject}: {name}" for group in self.groups for name in group.values]
 
 
-def embed(embedding: Embedding | None, cells: list[pl.Series], pairs: Pairs, tokenizer: Tokenizer) -> Embedded | None:
-    if embedding is None:
-        return None
-    query, main = (
-        embedding(readable(cells[0], tokenizer), "query"),
-        embedding(readable(cells[1], tokenizer), "document"),
-    )
+def embed(
+    embedding: Embedding, cells: list[pl.Series], pairs: Pairs, tokenizer: Tokenizer, main: np.ndarray | None = None
+) -> Embedded:
+    if main is None:  # Models and indexes store these in half precision, so new ones are rounded in the same way.
+        main = embedding(readable(cells[1], tokenizer), "document").astype(np.float16)
     distinct, places = np.unique(pairs.unstemmed.ids, return_inverse=True)
     return Embedded(
-        query=query,
+        query=embedding(readable(cells[0], tokenizer), "query"),
         corrected=embedding([" ".join(pairs.unstemmed.document(row)) for row in range(len(pairs))], "query"),
-        main=main.astype(np.float16).astype(np.float32),  # The model file rounds these in the same way.
+        main=main.astype(np.float32),
         words=embedding(pairs.unstemmed.vocabulary.take(distinct).words, "query")[places],
     )
 
@@ -71,10 +69,11 @@ class Featurizer:
     crosses: np.ndarray | None  # The baseline has neither crosses nor neighbours.
     neighbours: Neighbours | None
 
-    def __call__(self, table: Table) -> FeatureBatch:
+    def __call__(self, table: Table, main: np.ndarray | None = None) -> FeatureBatch:
+        """`main` has the vectors of the main fields, if an index holds them already."""
         cells = [table.column(name) for name in self.names]
         pairs = Pairs.of(self.tokenizer, self.speller, split_words(self.tokenizer, cells), len(cells))
-        embedded = embed(self.embedding, cells, pairs, self.tokenizer)
+        embedded = embed(self.embedding, cells, pairs, self.tokenizer, main) if self.embedding else None
         return self.features(Batch(pairs, self.stats, self.constants, embedded))
 
     @property
@@ -150,7 +149,7 @@ class Featurizer:
             tokenizer=tokenizer,
             speller=QuerySpeller.from_saved(saved, constants),
             stats=stats,
-            embedding=load_embedding(meta["embedding"], saved, tokenizer),
+            embedding=load_embedding(meta["embedding"], saved, tokenizer) if meta["embedding"] else None,
             queries=saved.array("queries", np.uint64),
             typed=saved.array("typed", np.uint64) if saved.has("typed") else None,
             trained=saved.array("trained", np.uint64),

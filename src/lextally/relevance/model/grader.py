@@ -97,16 +97,18 @@ class Grader:
             trained=find_keys(self.featurizer.trained, pairs.keys) >= 0,
         )
 
-    def grade(self, table: Table) -> Graded:
+    def grade(self, table: Table, main: np.ndarray | None = None) -> Graded:
+        """`main` has the vectors of the main fields, if an index holds them already."""
         if len(table) <= _BLOCK_ROWS:
-            return self.grade_features(self.featurizer(table))
-        blocks = [table.take(slice(start, start + _BLOCK_ROWS)) for start in range(0, len(table), _BLOCK_ROWS)]
-        return Graded.concatenate(map_threads(self.grade, blocks))
+            return self.grade_features(self.featurizer(table, main))
+        blocks = [slice(start, start + _BLOCK_ROWS) for start in range(0, len(table), _BLOCK_ROWS)]
+        parts = map_threads(lambda rows: self.grade(table.take(rows), None if main is None else main[rows]), blocks)
+        return Graded.concatenate(parts)
 
     def predict_table(
-        self, table: Table, query: str | None = None, text: Sequence[str] | None = None
+        self, table: Table, query: str | None = None, text: Sequence[str] | None = None, main: np.ndarray | None = None
     ) -> dict[str, np.ndarray]:
-        graded = self.grade(self.renamed(table, query, text) if query or text else table)
+        graded = self.grade(self.renamed(table, query, text) if query or text else table, main)
         return {"prediction": self.scale.predictions(graded.scores, graded.steps), "score": graded.scores.round(6)}
 
     def describe(self) -> str:

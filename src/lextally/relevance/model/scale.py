@@ -98,10 +98,7 @@ class Scale:
             words=tuple(map(str, meta["words"])) if meta["words"] else None,
             max_bands=int(meta.get("max_bands", 5)),
         )
-        if not (
-            len(steps) == len(scale.names) > 1 < scale.max_bands
-            and (np.diff(steps) > 0).all()
-            and scale.low < scale.high
-        ):
+        in_order = (np.diff(steps) > 0).all() and scale.low < scale.high
+        if not (in_order and len(steps) == len(scale.names) > 1 and scale.max_bands > 1):
             raise ValueError("its grades are out of order")
         return scale

@@ -69,6 +69,12 @@ def find_keys(keys: np.ndarray, wanted: np.ndarray) -> np.ndarray:
     return np.where(keys[places] == wanted, places, -1)
 
 
+def find_first(keys: np.ndarray, wanted: np.ndarray) -> np.ndarray:
+    """Return the first position of each wanted key among keys in any order, or -1."""
+    distinct, firsts = np.unique(keys, return_index=True)
+    return np.append(firsts, -1)[find_keys(distinct, wanted)]
+
+
 @bare_kernel
 def _dot_runs(
     indptr: np.ndarray,

@@ -55,7 +55,7 @@ class QuerySpeller:
 
     @classmethod
     def fit(cls, products: Tokens, language: str, constants: Constants) -> "QuerySpeller":
-        counts = np.bincount(products.ids, minlength=len(products.vocabulary)).astype(np.int32)
+        counts = products.counts().astype(np.int32)
         following = products.ids.copy()
         following[products.offsets[products.offsets < len(following)]] = -1  # No pair spans two products.
         ranks, first, second = rank_pairs(products.ids, following[1:])

@@ -8,7 +8,6 @@ New queries have no neighbours, and so no process. The baseline is the ridge reg
 
 from collections import defaultdict
 from dataclasses import asdict, dataclass, replace
-from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -33,13 +32,9 @@ class Standardizer:
     centre: np.ndarray
     spread: np.ndarray  # This is 0 for a measure that never varied, and so has taught nothing.
 
-    @cached_property
-    def _divisor(self) -> np.ndarray:
-        return np.where(self.spread > 0, self.spread, np.inf)
-
     def __call__(self, measures: np.ndarray, limit: float) -> np.ndarray:
         """Standardise the measures, which must already be narrowed to `columns`."""
-        return ((measures - self.centre) / self._divisor).clip(-limit, limit)
+        return ((measures - self.centre) / np.where(self.spread > 0, self.spread, np.inf)).clip(-limit, limit)
 
 
 def linear_blocks(features: FeatureBatch, standard: np.ndarray) -> list[Matrix]:
@@ -157,17 +152,11 @@ class Stack:
         return aspects
 
     def to_saved(self, name: str) -> dict[str, np.ndarray]:
-        parts = asdict(self.standardizer) | {
-            "ridge": self.ridge,
-            "blend": np.array(self.blend),
-            "cuts": self.thresholds,
-        }
+        parts = asdict(self.standardizer)
+        parts |= {"ridge": self.ridge, "blend": np.array(self.blend), "cuts": self.thresholds}
         arrays = {f"{name}.{part}": array for part, array in parts.items()}
-        return (
-            arrays
-            | (self.trees.to_saved(name) if self.trees else {})
-            | (self.process.to_saved() if self.process else {})
-        )
+        arrays |= self.trees.to_saved(name) if self.trees else {}
+        return arrays | (self.process.to_saved() if self.process else {})
 
     @classmethod
     def from_saved(cls, saved: SavedModel, name: str, layout: FeatureBatch, neighbours: int, scale: Scale) -> "Stack":

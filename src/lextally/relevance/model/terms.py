@@ -22,9 +22,7 @@ def _counted(batch: Batch, tokens: Tokens, chosen: np.ndarray, scales: np.ndarra
     """Count the chosen tokens, and scale each row. A repeated word is one entry, as `fit_ridge` needs."""
     ids, words = np.where(chosen, tokens.ids, -1), batch.words
     counts = tally([ids], tokens.offsets, words.training_ids, len(words.stats.vocabulary))
-    return counts.with_values(
-        (counts.values * scales.repeat(counts.indptr[1:] - counts.indptr[:-1])).astype(np.float32)
-    )
+    return counts.with_values((counts.values * scales[counts.entry_rows()]).astype(np.float32))
 
 
 def _one_hot(columns: np.ndarray, width: int, scale: float) -> Matrix:

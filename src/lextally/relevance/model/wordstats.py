@@ -14,6 +14,7 @@ from lextally.counts.weighting import LOG, bm25_idf, weigh
 from lextally.io.modelfile import SavedModel
 from lextally.learn.coefficients import linear_scores
 from lextally.learn.matrix import Matrix, renumber
+from lextally.learn.similarity import unit_rows
 from lextally.text.hashing import MULTIPLIER, mix
 from lextally.text.vocabulary import Vocabulary
 
@@ -24,8 +25,7 @@ def letter_ngrams(vocabulary: Vocabulary) -> tuple[Matrix, np.ndarray]:
     """Return each word's hashed letter trigrams, and its bigrams as `align` takes them. A NUL marks a word's ends."""
     letters = np.frombuffer("\0".join(["", *vocabulary.words, ""]).encode("utf-32-le"), np.uint32).astype(np.uint64)
     ends, inside = (letters == 0).nonzero()[0], letters.nonzero()[0]
-    bigrams = (letters[:-1] << 21 | letters[1:]) * MULTIPLIER
-    bigrams = mix(bigrams)
+    bigrams = mix((letters[:-1] << 21 | letters[1:]) * MULTIPLIER)
     trigrams = ((bigrams[inside - 1] + letters[inside + 1]) * MULTIPLIER >> (64 - _TRIGRAM_BITS)).astype(np.int32)
     counts = Matrix(ends - np.arange(len(ends)), trigrams, np.ones(len(trigrams), np.int32), 1 << _TRIGRAM_BITS)
 
@@ -108,4 +108,4 @@ class BatchWords:
         """Project the rows into the latent space, where each has length 1 or 0."""
         vectors = self.stats.svd
         rows = linear_scores(tfidf.move_columns(self.stats.svd_rows[self.training_ids], len(vectors) - 1), vectors)
-        return rows / np.maximum(np.linalg.norm(rows, axis=1, keepdims=True), np.float32(1e-9))
+        return unit_rows(rows)

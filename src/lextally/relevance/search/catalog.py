@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -18,7 +18,6 @@ from lextally.io.trec import RUN_SUFFIXES, write_run
 from lextally.io.writing import check_table_name, write_table
 from lextally.relevance.data.collection import Queries, listed_products, refuse_repeated_ids
 from lextally.relevance.model.grader import Grader
-from lextally.relevance.model.pairs import readable
 from lextally.relevance.search.index import Index, index_for
 from lextally.relevance.search.retrieval import Candidates, Query, Retriever
 from lextally.runtime.errors import InputError, option
@@ -133,10 +132,7 @@ def _grade(grader: Grader, index: Index, queries: list[Query], found: list[Candi
     pairs = {name: index.table.column(column).gather(rows) for name, column in fields}
     texts = pl.Series([query.text for query in queries], dtype=pl.String)
     pairs[grader.columns.query] = texts.gather(np.arange(len(queries)).repeat(counts))
-    if index.vectors:
-        embedding = index.vectors.cached(rows, readable(pairs[index.model_fields[0]], index.tokenizer))
-        grader = replace(grader, featurizer=replace(grader.featurizer, embedding=embedding))
-    return grader.predict_table(Table(pl.DataFrame(pairs)))
+    return grader.predict_table(Table(pl.DataFrame(pairs)), main=index.vectors.main[rows] if index.vectors else None)
 
 
 class Catalog:

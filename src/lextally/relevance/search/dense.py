@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from lextally.io.modelfile import SavedModel
-from lextally.learn.pretrained.embedding import Embedding, Role, load_embedding
+from lextally.learn.pretrained.embedding import Embedding, load_embedding
 from lextally.relevance.model.pairs import readable
 from lextally.runtime.errors import InputError
 from lextally.runtime.kernels import bare_kernel
@@ -67,10 +67,6 @@ class ProductVectors:
         map_threads(lambda span: _dot_rows(self.whole[span], query, dots[span]), spans(len(dots), 50_000))
         return dots * self.scales * scale
 
-    def cached(self, rows: np.ndarray, texts: Sequence[str]) -> Embedding:
-        """Return an embedding that looks up the main fields of these products instead of encoding them again."""
-        return _IndexedEmbedding(self.embedding, dict(zip(texts, self.main[rows].astype(np.float32), strict=True)))
-
     def to_saved(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
         meta, arrays = self.embedding.to_saved()
         return meta, arrays | {"dense.whole": self.whole, "dense.scales": self.scales, "dense.main": self.main}
@@ -78,29 +74,9 @@ class ProductVectors:
     @classmethod
     def from_saved(cls, saved: SavedModel, tokenizer: Tokenizer, products: int) -> "ProductVectors":
         embedding = load_embedding(saved.meta["embedding"], saved, tokenizer)
-        assert embedding is not None
         whole, main = saved.array("dense.whole", np.int8, 2), saved.array("dense.main", np.float16, 2)
         scales = saved.array("dense.scales", np.float32)
         saved.require(
             whole.shape == main.shape and len(whole) == len(scales) == products, "its vectors are inconsistent"
         )
         return cls(embedding, whole, scales, main)
-
-
-@dataclass(frozen=True, eq=False)
-class _IndexedEmbedding:
-    """This embedding answers from an index's vectors. Unlike `CachedEmbedding`, it keeps nothing that it encodes."""
-
-    embedding: Embedding
-    known: dict[str, np.ndarray]
-
-    def __call__(self, texts: Sequence[str], role: Role = "text") -> np.ndarray:
-        if role == "document" and texts and all(text in self.known for text in texts):
-            return np.array([self.known[text] for text in texts])
-        return self.embedding(texts, role)
-
-    def fit(self, texts: Sequence[str]) -> Embedding:
-        return self.embedding.fit(texts)
-
-    def to_saved(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
-        return self.embedding.to_saved()

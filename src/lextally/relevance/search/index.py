@@ -32,7 +32,7 @@ from lextally.relevance.data.collection import product_id_column
 from lextally.relevance.model.constants import Constants
 from lextally.relevance.model.features import Featurizer
 from lextally.relevance.model.pairs import split_columns, split_words, stem_words
-from lextally.relevance.model.segments import are_indices, are_offsets, find_keys
+from lextally.relevance.model.segments import are_indices, are_offsets, find_first
 from lextally.relevance.model.spelling import QuerySpeller
 from lextally.relevance.search.dense import ProductVectors
 from lextally.runtime.errors import InputError, option
@@ -70,9 +70,8 @@ class Terms:
         self.idf = bm25_idf(np.append(counts.document_frequency(), 0), len(products))
         self.content_idf = np.where(np.append(is_stop, False), np.float32(0), self.idf)
         lengths = products.lengths.astype(np.float32).repeat(np.diff(counts.indptr))
-        self.postings = counts.with_values(
-            self.tf(counts.values.astype(np.float32), lengths, self.mean_length)
-        ).transposed()
+        weights = self.tf(counts.values.astype(np.float32), lengths, self.mean_length)
+        self.postings = counts.with_values(weights).transposed()
 
     def tf(self, counts: np.ndarray, lengths: np.ndarray, mean_length: float) -> np.ndarray:
         return bm25_tf(counts, lengths, mean_length, self.constants.search_k1, self.constants.search_b)
@@ -98,9 +97,8 @@ class LatentSpace:
     @classmethod
     def fit(cls, terms: Terms) -> "LatentSpace":
         count, constants = len(terms.products), terms.constants
-        wanted = np.clip(
-            count // constants.latent_sample_step, constants.latent_min_sample, constants.latent_max_sample
-        )
+        share = count // constants.latent_sample_step
+        wanted = np.clip(share, constants.latent_min_sample, constants.latent_max_sample)
         sample = np.sort(np.random.default_rng(0).choice(count, min(wanted, count), replace=False))
         rows = terms.tfidf(terms.products.take(sample))
         frequency = np.where(terms.is_stop, 0, rows.document_frequency())
@@ -143,13 +141,8 @@ class Index:
     ) -> "Index":
         if not len(table):
             raise InputError(f"{table.name} has no products.")
-        work = f"Indexing {len(table):,} products"
-        check_fits(
-            _TEXT_BYTES * text_bytes(table, fields),
-            memory_budget(memory),
-            work,
-            "use a model with fewer or shorter fields",
-        )
+        work, remedy = f"Indexing {len(table):,} products", "use a model with fewer or shorter fields"
+        check_fits(_TEXT_BYTES * text_bytes(table, fields), memory_budget(memory), work, remedy)
         columns = _words(table, fields, tokenizer)
         words = Tokens.joined(columns)
         stems = stem_words(tokenizer, words)
@@ -197,8 +190,7 @@ class Index:
         If most of the products have moved to other ids, the ids merely number the rows, and only the words count.
         """
         own = self.keys()
-        distinct, first = np.unique(own, return_index=True)
-        by_words = np.append(first, -1)[find_keys(distinct, keys)]
+        by_words = find_first(own, keys)
         if ids is None:
             return by_words
         by_id = self.rows_of(ids)
@@ -308,9 +300,8 @@ def index_for(
     id_column, constants = id_column and table.resolve(id_column), featurizer.constants
     if isinstance(products, Table):
         index = Index.of_words(table, fields, tokenizer, constants, memory)
-    elif (
-        other_words := (products.fields, products.tokenizer) != (fields, tokenizer)
-    ) or products.terms.constants != constants:
+    elif (products.fields, products.tokenizer, products.terms.constants) != (fields, tokenizer, constants):
+        other_words = (products.fields, products.tokenizer) != (fields, tokenizer)
         reason = "with other fields or cleaning than this model's" if other_words else "for another release's models"
         status(f"{table.name} was indexed {reason}, so it is indexed again.")
         index = Index.of_words(table, fields, tokenizer, constants, memory)

@@ -26,7 +26,7 @@ from lextally.learn.matrix import Matrix
 from lextally.learn.similarity import unit_rows
 from lextally.relevance.model.pairs import correct_queries, readable, split_words, stem_words
 from lextally.relevance.model.ranker import JudgedQueries, SearchRanker
-from lextally.relevance.model.segments import Segments, find_keys, running_total
+from lextally.relevance.model.segments import Segments, find_first, find_keys, running_total
 from lextally.relevance.search.index import Index, Terms, sum_postings
 from lextally.text.tokens import Tokens
 from lextally.text.vocabulary import Vocabulary
@@ -245,10 +245,9 @@ class _SimilarQueries:
         return _first_occurrences(self.judgements.indices[best_rows(gains, count)])
 
     def signals(self, rows: np.ndarray, best: np.ndarray) -> dict[str, np.ndarray]:
-        order = np.argsort(rows)
-        found, owner = find_keys(rows[order], self.judgements.indices), self.judgements.entry_rows()
+        found, owner = find_first(rows, self.judgements.indices), self.judgements.entry_rows()
         gains, among = np.full((len(self.cosines), len(rows)), np.nan), found >= 0
-        gains[owner[among], order[found[among]]] = self.judgements.values[among]
+        gains[owner[among], found[among]] = self.judgements.values[among]
         shared = ~np.isnan(gains[:, best]) @ _place_shares(len(best))
         own, gains = np.nan_to_num(2 * gains[self.is_same] - 1), np.nan_to_num(gains)
         # The signals are bounded, or a product that many queries agree on would outweigh every other signal.

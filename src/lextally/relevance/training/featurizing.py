@@ -39,7 +39,7 @@ def fit_featurizer(
     stats = _fit_word_stats(pairs)
     if embedding is not None:
         embedding = embedding.fit(readable(cells[1], tokenizer))
-    batch = Batch(pairs, stats, CURRENT, embed(embedding, cells, pairs, tokenizer))
+    batch = Batch(pairs, stats, CURRENT, embed(embedding, cells, pairs, tokenizer) if embedding else None)
     featurizer = Featurizer(
         names=columns.names,
         constants=CURRENT,

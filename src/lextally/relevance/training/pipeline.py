@@ -211,9 +211,8 @@ def _cross_validate(ratings: Ratings, settings: GraderSettings) -> tuple[Grader,
         source=table.name,
         assumed=ratings.assumed,
     )
-    grader = Grader(
-        ratings.columns, ratings.scale, featurizer, unseen_stack, seen_stack if seen_case else None, about={}
-    )
+    for_seen = seen_stack if seen_case else None
+    grader = Grader(ratings.columns, ratings.scale, featurizer, unseen_stack, for_seen, about={})
     return grader, _HeldOutRows(ratings, scores, steps, evaluation, f"{FOLDS}-fold cross-validation"), unseen
 
 

@@ -17,7 +17,7 @@ from lextally.relevance.data.collection import matching_id_column
 from lextally.relevance.data.ratings import Ratings
 from lextally.relevance.model.grader import Grader
 from lextally.relevance.model.ranker import JudgedQueries, SearchRanker
-from lextally.relevance.model.segments import Segments, find_keys, running_total
+from lextally.relevance.model.segments import Segments, find_first, running_total
 from lextally.relevance.model.stack import Stack
 from lextally.relevance.search.catalog import graded_candidates
 from lextally.relevance.search.index import Index
@@ -128,19 +128,16 @@ def _examples(
             for query, graded in zip(queries, found, strict=True):
                 own = slice(judged.offsets[query], judged.offsets[query + 1])
                 gains = _gains(products[graded.found.rows], rows[own], judged.gains[own])
-                examples.append(
-                    RankingExample(graded.signals, gains, ideal_dcg(findable[own]), graded.found.bm25, fold)
-                )
+                best = ideal_dcg(findable[own])
+                examples.append(RankingExample(graded.signals, gains, best, graded.found.bm25, fold))
             advance(len(queries))
     return examples
 
 
 def _gains(candidates: np.ndarray, products: np.ndarray, gains: np.ndarray) -> np.ndarray:
     """Look up each candidate's gain. A product that is a candidate twice earns it once."""
-    order = np.argsort(products)
-    found = find_keys(products[order], candidates)
-    first = np.isin(np.arange(len(candidates)), np.unique(candidates, return_index=True)[1])
-    return np.where((found >= 0) & first, gains[order][found], np.nan)
+    found, first = find_first(products, candidates), find_first(candidates, candidates) == np.arange(len(candidates))
+    return np.where((found >= 0) & first, gains[found], np.nan)
 
 
 def _cross_validate(examples: list[RankingExample], untrained: Mapping[str, float]) -> RankingScore:
