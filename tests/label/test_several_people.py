@@ -67,6 +67,27 @@ def test_a_row_that_is_given_up_during_a_retraining_is_not_dropped(session, monk
     assert session.question("here") == first
 
 
+def test_the_queue_outlasts_retrainings_that_get_slower(session, pool, monkeypatch):
+    choose, answers_meanwhile = ActiveLearner.next, iter([10, 20, 40, 70, 110])
+
+    def choose_slowly(*arguments, **options):
+        for _ in range(next(answers_meanwhile)):
+            question = session.question("ann")
+            assert question is not None
+            session.answer(question.row, pool[1][question.row], question.asked, new=True)
+        return choose(*arguments, **options)
+
+    monkeypatch.setattr(ActiveLearner, "next", choose_slowly)
+    for _ in range(5):
+        session.retrain()
+
+
+@pytest.mark.parametrize(("typed", "kept"), [(" cafe\u0301 ", "café"), ("['a']", "a"), ("(none)", "(none)")])
+def test_a_class_is_named_as_the_sheet_will_be_read(session, typed, kept):
+    session.answer(0, typed, "chosen", new=True)
+    assert session.classes() == {kept: 1}
+
+
 def test_pages_keep_their_rows_through_a_restart(session):
     shown = {page: session.question(page) for page in ("ann", "bo", "cy")}
     restarted = Session(session.sheet, ActiveLearner(session.sheet.texts), {})

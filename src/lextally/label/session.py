@@ -6,12 +6,14 @@ own pace. They retrain the labeller and refill the queue, estimate the accuracy,
 
 import copy
 import secrets
+import unicodedata
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass
 from typing import Any, Self
 
 import numpy as np
 import polars as pl
+from threadpoolctl import threadpool_limits
 
 from lextally.classify.data.asked import RANDOM, SKIPPED
 from lextally.io.columns.labels import plain_labels
@@ -23,8 +25,8 @@ from lextally.label.sheet.answers import cell_of, names_in
 from lextally.label.sheet.merging import Answer
 from lextally.label.sheet.sheet import Sheet
 from lextally.runtime.errors import InputError
+from lextally.runtime.threads import thread_count, use_threads
 
-_QUEUED, _MOST_QUEUED = 50, 400  # So many questions for each page outlast a retraining on a large pool.
 _LIKELIEST = 30
 _SAVE_INTERVAL = 2.0  # Even with no new answer, the sheet is checked for edits after so many seconds.
 _SAVE_REST, _ESTIMATE_REST = 4, 1
@@ -76,8 +78,9 @@ class Session:
         self._changes: dict[str, _Undoable] = {}
         self._checks_wanted = self._checks_done = 0
         self._checked: dict[int, Answer] = {}
-        self._trainer = Repeater("The model could not be retrained", self.retrain)
-        self._estimator = Repeater("The accuracy could not be estimated", self._estimate, rest=_ESTIMATE_REST)
+        with use_threads(max((thread_count() - 1) // 2, 1)):  # These two hardly rest, so they leave a core for pages.
+            self._trainer = Repeater("The model could not be retrained", self.retrain)
+            self._estimator = Repeater("The accuracy could not be estimated", self._estimate, rest=_ESTIMATE_REST)
         self._checker = Repeater("The labels could not be checked", self._check)
         self._saver = Repeater(
             f"Your answers are safe, but {sheet.path} is not up to date",
@@ -89,6 +92,8 @@ class Session:
 
     def __enter__(self) -> Self:
         self.retrain()
+        # The limit is global. If only each thread set it, the first to end would lift it for the others.
+        self._blas_limit = threadpool_limits(1, "blas")
         for thread in self._threads:
             thread.start()
         return self
@@ -98,6 +103,7 @@ class Session:
             thread.stop()
         for thread in self._threads:
             thread.join()
+        self._blas_limit.restore_original_limits()
 
     def question(self, page: str = "") -> QueuedQuestion | None:
         """Return this page's own question, or None while it is being chosen and once the work is `finished`."""
@@ -211,7 +217,7 @@ class Session:
     def retrain(self) -> None:
         """Learn from the answers so far, and refill the queue behind the questions that are on show."""
         with self._lock:
-            on_show, wanted = self._dealer.on_show(), min(_QUEUED * max(self.pages, 1), _MOST_QUEUED)
+            on_show, wanted = self._dealer.on_show(), self._dealer.wanted()
         labels, asked = _restore(self._labeller, self.sheet, self._given)
         rows = self._labeller.next(wanted, exclude=on_show)
         self.answers_needed = self._labeller.answers_needed()
@@ -326,7 +332,10 @@ def _present_names(classes: Mapping[str, str], sheet: Sheet) -> dict[str, str]:
 
 
 def _class_name(label: str) -> str:
-    name: str = plain_labels(pl.Series([label.strip()])).item()  # The sheet will be read this way.
+    """Spell a name as the sheet will be read."""
+    name = unicodedata.normalize("NFC", label.strip())
+    if not name[:1].isalnum():  # It may spell a list. Other names avoid Polars, whose threads may be busy saving.
+        name = plain_labels(pl.Series([name])).item()
     if not name:
         raise InputError("A class needs a name.")
     return name

@@ -8,6 +8,8 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass
 
+_FOR_EACH_PAGE, _FOR_ALL_PAGES = 50, 400
+_RETRAININGS_AHEAD = 6  # A refill is used up from the moment that its choosing begins, and retraining gets slower.
 _SILENCE = 120.0  # A page that makes no call for so many seconds has gone. A hidden tab still calls once a minute.
 
 
@@ -26,6 +28,7 @@ class Dealer:
         self.last_calls: dict[str, float] = {}
         self._held: dict[str, QueuedQuestion] = {}
         self._is_open = is_open
+        self._dealt = self._pace = 0  # These count the questions dealt since the last refill, and before it.
 
     def question(self, page: str) -> QueuedQuestion | None:
         """Return this page's question. It stays the same until its row is answered."""
@@ -37,6 +40,7 @@ class Dealer:
                 self._held.pop(page, None)
                 return None
             self._held[page] = self.queue.pop(0)
+            self._dealt += 1
         return self._held[page]
 
     def resume(self, page: str, question: QueuedQuestion) -> None:
@@ -63,6 +67,10 @@ class Dealer:
     def on_show(self) -> list[int]:
         return [question.row for question in self._held.values() if self._is_open(question.row)]
 
+    def wanted(self) -> int:
+        """Say how many questions the next refill needs, so that the queue outlasts a retraining at the present pace."""
+        return max(min(_FOR_EACH_PAGE * max(len(self.last_calls), 1), _FOR_ALL_PAGES), _RETRAININGS_AHEAD * self._pace)
+
     def refill(self, questions: list[QueuedQuestion], passed_over: list[int]) -> None:
         """Replace the queue with these questions, which were chosen while the rows `passed_over` were on show.
 
@@ -70,3 +78,4 @@ class Dealer:
         """
         shown, returned = set(self.on_show()), [each for each in self.queue if each.row in passed_over]
         self.queue = [each for each in returned + questions if each.row not in shown and self._is_open(each.row)]
+        self._dealt, self._pace = 0, self._dealt

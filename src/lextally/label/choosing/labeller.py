@@ -9,7 +9,7 @@ Unlike other hold-outs, this one therefore scores only rows that were drawn at r
 
 from collections import Counter
 from collections.abc import Iterable
-from functools import cached_property
+from functools import cache, cached_property, partial
 from numbers import Integral
 from os import PathLike
 from pathlib import Path
@@ -177,7 +177,10 @@ class ActiveLearner:
         order : iterable of int, default=()
             The rows in the order in which they were answered. By default, that is the order of their numbers.
         """
-        given = {row: as_labels(label, self.label_separator) for row, label in self._filled(labels, "labels").items()}
+        read = partial(as_labels, separator=self.label_separator)
+        read_name = cache(read)  # A labelled file repeats a few names, and is restored after every change.
+        filled = self._filled(labels, "labels")
+        given = {row: read_name(label) if isinstance(label, str) else read(label) for row, label in filled.items()}
         reasons = self._filled(asked, "values of asked")
         for reason in set(reasons.values()):
             check_choice("asked", reason, (RANDOM, CHOSEN, SKIPPED))
@@ -334,13 +337,15 @@ class ActiveLearner:
 
     def _spread(self, rows: Iterable[int], *, with_words: bool) -> np.ndarray:
         """Spread the labels of these rows, and those of the classes' own texts, over the pool."""
-        codes = self._codes()
-        pairs = [(self._place[row], codes[name]) for row in sorted(rows) for name in self._labels[row]]
-        places = {text: place for place, text in enumerate(self._class_texts, len(self._distinct))}
+        codes, rows = self._codes(), sorted(rows)
+        places = self._place[[row for row in rows for _ in self._labels[row]]].tolist()
+        names = [name for row in rows for name in self._labels[row]]
+        class_places = {text: place for place, text in enumerate(self._class_texts, len(self._distinct))}
         for name, description in self.descriptions.items():
-            if (text := class_text(name, description)) in places:
-                pairs.append((places[text], codes[name]))
-        known = Known(*np.array(pairs, np.intp).reshape(-1, 2).T)
+            if (text := class_text(name, description)) in class_places:
+                places.append(class_places[text])
+                names.append(name)
+        known = Known(np.array(places, np.intp), np.array([codes[name] for name in names], np.intp))
         return spread(self._graph, known, len(codes), with_words=with_words)
 
     def probabilities(self, rows: Iterable[int]) -> tuple[list[Any], np.ndarray]:
