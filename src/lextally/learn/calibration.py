@@ -1,8 +1,11 @@
 """Fitting to held-out scores: the weights of a blend, the calibration of probabilities, and thresholds."""
 
+from functools import partial
+
 import numpy as np
 
 from lextally.learn.probabilities import Calibration, CrowdCalibration, crowd_terms, margin_terms
+from lextally.runtime.kernels import kernel
 
 _TRUSTED_ROWS = 10  # With this many held-out rows, what they say counts as much as the default.
 
@@ -24,6 +27,23 @@ def _step_within_bounds(hessian: np.ndarray, gradient: np.ndarray, factors: np.n
     return step
 
 
+@partial(kernel, fastmath={"reassoc", "contract"})  # A sum is vectorised only if its terms may be reordered.
+def _moments(scores: np.ndarray, shares: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return each member's expected score in each row, and the weighted sum of each two members' expected product."""
+    members, classes, rows = scores.shape
+    means, products = np.zeros((members, rows), np.float32), np.zeros((members, members))
+    for label in range(classes):
+        for one in range(members):
+            for row in range(rows):
+                means[one, row] += shares[label, row] * scores[one, label, row]
+            for other in range(one + 1):
+                total = np.float32(0)
+                for row in range(rows):
+                    total += weights[row] * shares[label, row] * scores[one, label, row] * scores[other, label, row]
+                products[one, other] = products[other, one] = products[one, other] + total
+    return means, products
+
+
 def fit_blend(
     scores: np.ndarray, y: np.ndarray, weights: np.ndarray | None = None, stands_for: np.ndarray | None = None
 ) -> np.ndarray:
@@ -34,16 +54,17 @@ def fit_blend(
     """
     members, rows, _ = scores.shape
     weights = np.ones(rows) if weights is None else weights * (rows / max(weights.sum(), 1e-300))
-    centred = scores.transpose(0, 2, 1).copy()  # NumPy sums over a few classes slowly unless the rows run fastest.
+    # Sums over a few classes are slow unless the rows run fastest.
+    centred = scores.transpose(0, 2, 1).astype(np.float32, order="C")
     centred -= centred.mean(axis=1, keepdims=True)
     spread = np.sqrt(np.square(centred).mean(axis=(1, 2), dtype=np.float64)) + 1e-12
     spread[spread < 1e-9] = np.inf  # A member that tells no class from another gets a factor of 0.
-    centred /= spread[:, None, None].astype(centred.dtype)
+    centred /= spread[:, None, None].astype(np.float32)
     wanted = centred[:, y, np.arange(rows)] @ weights * (rows / (rows + 1))
 
     # The large products are left to einsum. BLAS would start threads of its own, which go on spinning afterwards.
     def loss(factors: np.ndarray) -> tuple[float, np.ndarray]:
-        total = np.einsum("m,mcr->cr", factors.astype(centred.dtype), centred)
+        total = np.einsum("m,mcr->cr", factors.astype(np.float32), centred)
         if stands_for is not None:
             total += np.log(stands_for, dtype=total.dtype)[:, None]
         top = total.max(axis=0)
@@ -54,11 +75,9 @@ def fit_blend(
     factors = np.full(members, 1 / members)
     value, shares = loss(factors)
     for _ in range(50):  # This is Newton's method, with a backtracking line search.
-        weighted = centred * (shares * weights.astype(shares.dtype))
-        means = weighted.sum(axis=1).astype(np.float64)
-        gradient = means.sum(axis=1) - wanted
-        moments = np.einsum("acr,bcr->abc", weighted, centred).sum(axis=2, dtype=np.float64)
-        hessian = moments - np.einsum("ar,br->ab", means / np.maximum(weights, 1e-300), means)
+        means, products = _moments(centred, shares, weights.astype(np.float32))
+        weighted = means * weights
+        gradient, hessian = weighted.sum(axis=1) - wanted, products - np.einsum("ar,br->ab", weighted, means)
         step = _step_within_bounds(hessian + 1e-4 * rows * np.eye(members), gradient, factors)
         for length in 0.5 ** np.arange(12):
             moved = np.maximum(factors + length * step, 0)

@@ -59,6 +59,7 @@ class _Tile:
         errors, steps = np.zeros(len(self.rows), np.float32), np.empty(self.coefficients.shape[1], np.float32)
         # The tolerance counts only positive rows, so that a tile of rare classes is solved as well as any other.
         allowed = tolerance * max(int(np.count_nonzero(self.targets[order])), 1)
+        negligible = allowed / 2 / max(len(order) * self.classes, 1)  # All such gaps together are half of that at most.
         free = self.loss != HINGE and self.bias > 0 and len(order) > 0
         # A free intercept's distance from its centre, over this, is by how many rows its class is mispredicted.
         per_row = self.bias * float(costs[order].mean()) if free else 0.0
@@ -79,6 +80,7 @@ class _Tile:
                 coefficients=self.coefficients,
                 steps=steps,
                 errors=errors,
+                negligible=negligible,
             )
             solved = errors.sum(dtype=np.float64) <= allowed
             if solved and not (free and np.abs(self.coefficients[-1] - self.centre).sum() > allowed * per_row):

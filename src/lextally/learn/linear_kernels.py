@@ -3,21 +3,24 @@
 A lane is one class's place in such a vector.
 """
 
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from lextally.runtime.intrinsics import load_lanes, multiply_add, prefetch, store_lanes, zero_lanes
-from lextally.runtime.kernels import bare_kernel, inline
+from lextally.runtime.kernels import bare_kernel, inline, subroutine
 
 HINGE, SIGMOID, SOFTMAX = range(3)
 # A row keeps three numbers for each class: its cost (negative outside the class), squared length and dual variable.
 COST, LENGTH, DUAL = range(3)
 
 _ONE, _ZERO = np.float32(1), np.float32(0)
+# A loop over the classes is vectorised only if its sums may be reordered.
+_vectorised = partial(subroutine, forceinline=True, fastmath={"reassoc", "nsz", "nnan", "arcp"})
 
 
-@inline
+@_vectorised
 def _hinge_step(state: np.ndarray, row: int, scores: np.ndarray) -> float:
     """Find each class's exact best dual variable under the squared hinge. `scores` become the steps to it."""
     error = _ZERO
@@ -33,9 +36,14 @@ def _hinge_step(state: np.ndarray, row: int, scores: np.ndarray) -> float:
     return error  # type: ignore[return-value]
 
 
-@inline
-def _logistic_step(state: np.ndarray, row: int, scores: np.ndarray, classes: int, jointly: bool) -> float:
-    """Move the dual's probabilities towards the model's, as far as the local curvature guarantees a gain."""
+@_vectorised
+def _logistic_step(
+    state: np.ndarray, row: int, scores: np.ndarray, classes: int, jointly: bool, negligible: float
+) -> float:
+    """Move the dual's probabilities towards the model's, as far as the local curvature guarantees a gain.
+
+    A probability that is only a `negligible` way off stays, so most rows that are right cost no update.
+    """
     top, total = -np.float32(np.inf), _ZERO
     for lane in range(classes):
         top = max(top, scores[lane])
@@ -49,6 +57,7 @@ def _logistic_step(state: np.ndarray, row: int, scores: np.ndarray, classes: int
         old = np.float32(cost > 0) - state[row, DUAL, lane] / abs(cost)
         gap, stiffness = old - new, abs(cost) * state[row, LENGTH, lane]
         error += abs(gap)
+        gap = gap if abs(gap) > negligible else _ZERO
         entropy += gap * gap / max(old, new, np.float32(1e-20))
         spread += gap * gap * stiffness
         if not jointly:
@@ -112,6 +121,7 @@ def dual_ascent_pass(
     coefficients: np.ndarray,
     steps: np.ndarray,
     errors: np.ndarray,
+    negligible: float,
 ) -> None:
     """Make one pass of dual coordinate ascent over the rows in `order`, noting how far each was from its optimum.
 
@@ -143,7 +153,7 @@ def dual_ascent_pass(
         if loss == HINGE:
             errors[row] = _hinge_step(state, row, steps)
         else:
-            errors[row] = _logistic_step(state, row, steps, classes, loss == SOFTMAX)
+            errors[row] = _logistic_step(state, row, steps, classes, loss == SOFTMAX, negligible)
         for lane in range(0, width, len(lanes)):
             moved = False
             for offset in range(len(lanes)):
