@@ -187,6 +187,17 @@ def test_texts_are_encoded_once_and_a_damaged_cache_is_replaced(encoder, tmp_pat
     assert isinstance(model.model_.embedding, SentenceEncoder)
 
 
+@pytest.mark.parametrize("distil", [False, True])
+def test_a_loaded_model_refits_with_the_encoder_as_it_was_given(encoder, tmp_path, distil):
+    request = f"{encoder}@{SentenceEncoder.open(encoder).commit}?text=Topic: "
+    texts = ["a red apple", "a ripe pear", "a fast car", "an old truck"]
+    model = lt.Labeller(texts, ["fruit", "vehicle"], request).model(distil=distil)
+    model.save(tmp_path / "m.lxt")
+    loaded = lt.load(tmp_path / "m.lxt")
+    assert loaded.encoder == request
+    assert loaded.fit(texts).predict_proba(texts) == pytest.approx(model.predict_proba(texts), abs=1e-4)
+
+
 def test_asking_imports_no_scikit_learn():
     code = "import sys, lextally as lt; lt.Labeller(['a b', 'b c']).next(); sys.exit('sklearn' in sys.modules)"
     subprocess.run([sys.executable, "-c", code], check=True)

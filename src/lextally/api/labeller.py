@@ -12,6 +12,7 @@ from lextally.label.choosing import labeller
 from lextally.label.review import ReviewedRow, find_rows, rank_suspects
 from lextally.label.sheet.answers import AnswerLog, cell_of
 from lextally.label.sheet.merging import Answer
+from lextally.learn.pretrained.embedding import source_settings
 from lextally.runtime.errors import check_choice
 from lextally.runtime.results import to_plain
 
@@ -105,7 +106,10 @@ class Labeller(labeller.ActiveLearner):
         if self._vectors is not None:
             classifier.embedding, table["embedding"] = "embedding", self._vectors
         classifier.fit(table, labels)
-        if self.embedding and not distil:  # The model is to carry the encoder, and not the pool's vectors.
+        # The model is to name the encoder as it was given, and to carry it without the pool's vectors.
+        settings = classifier.model_.about["settings"] | source_settings(encoder=self.encoder)
+        classifier.model_ = classifier.model_.noting(settings=settings)
+        if self.embedding and not distil:
             classifier.model_ = replace(classifier.model_, embedding=self.embedding.embedding)
         if isinstance(classifier.held_out_, Evaluation):
             classifier.held_out_ = replace(classifier.held_out_, model=classifier.model_)
