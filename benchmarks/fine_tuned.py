@@ -85,8 +85,8 @@ def run(data: Path) -> list[Table]:
             rows.append([short_name(encoder), name, f"{ours:.1%}", f"{theirs:.1%}", *times])
     method = (
         f"Test accuracy, and CPU time to train on one thread, with at most {ROWS:,} rows of each set. lextally's time "
-        f"includes encoding and cross-validation. The peer trains for {EPOCHS} epochs in batches of {BATCH} texts of like "
-        f"length, with a learning rate of {RATE:g}."
+        f"includes encoding and cross-validation. The peer trains for {EPOCHS} epochs in batches of {BATCH} texts of "
+        f"like length, with a learning rate of {RATE:g}."
     )
     header = ["encoder", "data", "lextally", "fine-tuned", "lextally's time", "its time", "lextally is faster by"]
     return [Table("Against fine-tuning", method, header, rows)]
