@@ -9,9 +9,10 @@ from lextally.counts.features import word_counts
 from lextally.learn.matrix import Matrix
 from lextally.relevance.model.alignment import align
 from lextally.relevance.model.constants import Constants
-from lextally.relevance.model.pairs import Pairs, stack_columns
+from lextally.relevance.model.pairs import Pairs
 from lextally.relevance.model.segments import Segments
 from lextally.relevance.model.wordstats import BatchWords, WordStats
+from lextally.text.tokens import Tokens
 
 
 class Aspect(Enum):
@@ -56,7 +57,7 @@ class Batch:
     def __init__(self, pairs: Pairs, stats: WordStats, constants: Constants, embedded: Embedded | None = None) -> None:
         self.pairs, self.constants, self.embedded = pairs, constants, embedded
         self.words = BatchWords(stats, pairs.query.vocabulary)
-        self.tokens = stack_columns([pairs.query, *pairs.fields])
+        self.tokens = Tokens.concatenate([pairs.query, *pairs.fields])
         self.columns = self._vectorise()
         self.query_segments, self.main_segments = Segments(pairs.query.offsets), Segments(pairs.fields[0].offsets)
         self.query_in_fields = align(pairs.query, pairs.fields, self.words.bigrams, constants.near_words)

@@ -11,7 +11,6 @@ import polars as pl
 
 from lextally.counts.hashes import row_hashes
 from lextally.counts.overlap import count_overlap
-from lextally.relevance.model.segments import running_total
 from lextally.relevance.model.spelling import QuerySpeller
 from lextally.runtime.errors import InputError, option
 from lextally.text.markup import strip_html
@@ -21,7 +20,6 @@ from lextally.text.words import stem
 
 CLEANING = ("html", "case", "contractions", "punctuation", "accents", "stems")
 _DIGIT_EDGE = re.compile(r"(?<=\d)(?=[^\W\d])|(?<=[^\W\d])(?=\d)")
-_FEW_ROWS = 100  # Up to here, a list is quicker to make than a Polars column.
 
 
 @dataclass(frozen=True)
@@ -41,24 +39,15 @@ class PairColumns:
         return replace(self, query=query or self.query, text=tuple(text or self.text))
 
 
-def stack_columns(columns: Sequence[Tokens]) -> Tokens:
-    """Put the documents of one column after another. The columns must share a vocabulary."""
-    offsets = running_total(np.concatenate([column.offsets[1:] - column.offsets[:-1] for column in columns]))
-    return Tokens(np.concatenate([column.ids for column in columns]), offsets, columns[0].vocabulary)
-
-
 def split_columns(tokens: Tokens, rows: int, count: int) -> list[Tokens]:
-    """Undo `stack_columns`, and return the first `count` columns."""
+    """Return the first `count` columns of tokens that hold one column after another."""
     parts = [tokens.offsets[column * rows : (column + 1) * rows + 1] for column in range(count)]
     return [Tokens(tokens.ids[part[0] : part[-1]], part - part[0], tokens.vocabulary) for part in parts]
 
 
 def split_words(tokenizer: Tokenizer, columns: Sequence[pl.Series]) -> Tokens:
     """Tokenise one column after another, without stemming. Numbers stand alone, so 16GB becomes 16 GB."""
-    if len(columns[0]) <= _FEW_ROWS:
-        tokens = _unstemmed(tokenizer)([cell for column in columns for cell in column.to_list()])
-    else:
-        tokens = _unstemmed(tokenizer)(pl.concat([column.alias("") for column in columns]))
+    tokens = _unstemmed(tokenizer)(pl.concat([column.alias("") for column in columns]))
     return tokens.rewrite([word if word.isalpha() else _DIGIT_EDGE.sub(" ", word) for word in tokens.vocabulary.words])
 
 
@@ -151,5 +140,5 @@ class Pairs:
 
 def _share_found(queries: Tokens, products: Tokens) -> np.ndarray:
     rows = np.arange(len(queries))
-    words = count_overlap(stack_columns([queries, products]), rows, rows + len(rows))
+    words = count_overlap(Tokens.concatenate([queries, products]), rows, rows + len(rows))
     return words.first_found / np.maximum(words.first, 1)
