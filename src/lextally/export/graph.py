@@ -52,12 +52,11 @@ class Value:
     __rtruediv__ = _operator("Div", swapped=True)
     __mod__, __matmul__ = _operator("Mod"), _operator("MatMul")
     __and__, __or__, __xor__ = _operator("BitwiseAnd"), _operator("BitwiseOr"), _operator("BitwiseXor")
-    __lshift__, __rshift__ = _operator("BitShift", direction="LEFT"), _operator("BitShift", direction="RIGHT")
+    __rshift__ = _operator("BitShift", direction="RIGHT")
     __lt__, __le__ = _operator("Less", bool), _operator("LessOrEqual", bool)
     __gt__, __ge__ = _operator("Greater", bool), _operator("GreaterOrEqual", bool)
     __eq__ = _operator("Equal", bool)  # type: ignore[assignment]
-    sum, max, min = _reduction("ReduceSum"), _reduction("ReduceMax"), _reduction("ReduceMin")
-    mean, norm = _reduction("ReduceMean"), _reduction("ReduceL2")
+    sum, max, mean, norm = map(_reduction, ("ReduceSum", "ReduceMax", "ReduceMean", "ReduceL2"))
 
     def __ne__(self, other: Any) -> "Value":  # type: ignore[override]
         return ~(self == other)
@@ -103,8 +102,8 @@ class Value:
     def reshape(self, *shape: int) -> "Value":
         return self.graph.op("Reshape", self, shape)
 
-    def cumsum(self, axis: int = 0) -> "Value":
-        return self.graph.op("CumSum", self.astype(np.int64) if self.dtype == bool else self, axis)
+    def cumsum(self) -> "Value":
+        return self.graph.op("CumSum", self.astype(np.int64) if self.dtype == bool else self, 0)
 
     def any(self) -> "Value":
         return self.astype(np.int32).sum() > 0
@@ -266,6 +265,6 @@ def spans(starts: Value, lengths: Value) -> tuple[Value, Value]:
     return arange(total) + (starts + lengths - ends).take(owners), owners
 
 
-def latest(values: Value, marked: Value, fill: Any = 0) -> Value:
-    """Give each item the value at the last marked position up to its own."""
-    return concatenate([[fill], values[marked]]).take(marked.cumsum())
+def latest(values: Value, marked: Value) -> Value:
+    """Give each item the value at the last marked position up to its own, or else 0."""
+    return concatenate([[0], values[marked]]).take(marked.cumsum())

@@ -87,8 +87,8 @@ class GraphTokens:
         return is_in(self.hashes(longest(words)), keys(words))
 
 
-def check_steps(tokenizer: Tokenizer) -> None:
-    """Refuse the cleaning steps that a graph cannot run."""
+def tokenise(text: Value, tokenizer: Tokenizer) -> GraphTokens:
+    """Tokenise an input: texts in UTF-8 and NFC, each ended by a zero byte."""
     steps = STEPS if "case" in tokenizer.steps else STEPS[:-1]  # Stop words are matched in small letters.
     refused = [step for step in tokenizer.steps if step not in steps] + ["replace"] * bool(tokenizer.replacements)
     if refused:
@@ -97,11 +97,6 @@ def check_steps(tokenizer: Tokenizer) -> None:
             f"steps in {option('cleaning')}: {', '.join(STEPS)} (the last needs case). Do any other cleaning in your "
             "own code, both before training and before each call."
         )
-
-
-def tokenise(text: Value, tokenizer: Tokenizer) -> GraphTokens:
-    """Tokenise an input: texts in UTF-8 and NFC, each ended by a zero byte."""
-    check_steps(tokenizer)
     data = characters.ended(text)
 
     def parts(is_ascii: bool) -> list[Value]:

@@ -70,7 +70,7 @@ def require_same(same: Any, what: str) -> None:
 
 
 def write_checked(
-    graph: Graph, path: str | Path, metadata: dict[str, Any], check: Callable[[Run], None], left_out: Sequence[str] = ()
+    graph: Graph, path: str | Path, metadata: dict[str, Any], check: Callable[[Run], None], left_out: list[str]
 ) -> OnnxExport:
     """Write the graph unless `check` raises. Each value of the metadata is stored as JSON."""
     ONNX.check(path)
@@ -79,4 +79,4 @@ def write_checked(
     with atomic_path(path) as temporary:
         temporary.write_bytes(data)
     inputs, outputs = ([end.name for end in ends] for ends in (graph.inputs, graph.outputs))
-    return OnnxExport(str(path), len(data), inputs, outputs, list(left_out))
+    return OnnxExport(str(path), len(data), inputs, outputs, left_out)

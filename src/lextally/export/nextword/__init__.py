@@ -33,7 +33,7 @@ def build(model: WordModel) -> Graph:
     probabilities = without_blocked(distribution(reading.ids, model.predictor, len(words)), reading, blocklist, words)
     fitting = completions(reading.prefix, offered)
     # Where too few words fit, the spare places go to the unknown word, which is spelt as an empty string.
-    scores = concatenate([graph.op("GatherElements", probabilities, fitting), [0] * SUGGESTIONS])
+    scores = concatenate([probabilities.take(fitting), [0] * SUGGESTIONS])
     best, places = graph.op("TopK", scores, [SUGGESTIONS], dtype=(np.float32, np.int64))
     chosen = concatenate([fitting, [0] * SUGGESTIONS])[places].astype(np.int64)
     chosen = where(best > 0, chosen, model.mixture.unknown)
@@ -43,15 +43,12 @@ def build(model: WordModel) -> Graph:
     return graph
 
 
-def _left_out(model: WordModel) -> list[str]:
-    parts = {
-        "the mending of typos": True,
-        "suggestions of several words, such as phrases, compounds and elisions": True,
-        "suggestions of words that only the typed text has": True,
-        "the marks for links and identifiers in the typed text": set(UNMARKED_STEPS) & {*model.lexicon.tokenizer.steps},
-    }
-    return [name for name, present in parts.items() if present]
-
-
 def export_nextword(model: WordModel, path: str | Path) -> OnnxExport:
-    return write_checked(build(model), path, {"kind": model.kind}, partial(check, model), _left_out(model))
+    left_out = [
+        "the mending of typos",
+        "suggestions of several words, such as phrases, compounds and elisions",
+        "suggestions of words that only the typed text has",
+    ]
+    if set(UNMARKED_STEPS) & set(model.lexicon.tokenizer.steps):
+        left_out.append("the marks for links and identifiers in the typed text")
+    return write_checked(build(model), path, {"kind": model.kind}, partial(check, model), left_out)

@@ -87,7 +87,6 @@ def without_blocked(probabilities: Value, reading: TypedText, blocklist: Blockli
     for applies, find in ((blocklist.phrases, _ends_of_phrases), (blocklist.hides_identifiers, _groups_of_identifiers)):
         if applies:
             blocked = find(reading, blocklist, words)
-            probabilities = blocked.graph.op(
-                "ScatterElements", probabilities, blocked, full(blocked.size, np.float32(0))
-            )
+            zeros = full(blocked.size, np.float32(0))
+            probabilities = blocked.graph.op("ScatterElements", probabilities, blocked, zeros)
     return probabilities

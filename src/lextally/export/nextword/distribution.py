@@ -61,7 +61,7 @@ def distribution(ids: Value, mixture: Mixture, size: int) -> Value:
         occurrences, by_class = mixture.classes.occurrences, zero
         for placed, row, own in zip(mixture.tries[1:], classes, mixture.classes.classes, strict=False):
             class_sizes = np.maximum(np.bincount(own, occurrences, placed.trie.size), 1)
-            by_class += graph.op("GatherElements", spread(placed.columns) / class_sizes, row)
+            by_class += (spread(placed.columns) / class_sizes).take(row)
         total += by_class * occurrences
     if size > mixture.words.size:
         total = graph.op("Pad", total, [0, size - mixture.words.size])

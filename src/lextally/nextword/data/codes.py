@@ -54,10 +54,10 @@ class CodedText:
     @classmethod
     def of(cls, lines: pl.Series | list[str], tokenizer: Tokenizer) -> "CodedText":
         check_not_forked()
-        if not isinstance(lines, list):
-            lines = lines.str.replace_all("\0", "\1", literal=True)
-        else:
+        if isinstance(lines, list):
             lines = [line.replace("\0", "\1") for line in lines]
+        else:
+            lines = lines.str.replace_all("\0", "\1", literal=True)
         text = pl.Series([tokenizer.without("case").encode(lines)]).cast(pl.String)
         # A NUL ends each line. Control characters only separate words, so another of them is free to part the pieces.
         parted = text.str.replace_all("\1", " ", literal=True).str.replace_all(_CODE, "\1${0}\1")

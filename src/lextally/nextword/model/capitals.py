@@ -5,7 +5,6 @@ The lexicon has each word's usual spelling. This has the exceptions, such as `zu
 
 import re
 from dataclasses import dataclass, field
-from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -106,12 +105,8 @@ class Capitals:
     # In these sorted pairs of words, the second is mostly written otherwise than usual.
     exceptions: np.ndarray = field(default_factory=lambda: np.zeros(0, np.int64))
 
-    @cached_property
-    def _words(self) -> frozenset[int]:
-        return frozenset(np.unique(second_of(self.exceptions)).tolist())
-
     def is_exception(self, before: int, word: int) -> bool:
-        return word in self._words and _find_pair(self.exceptions, before, word) >= 0
+        return _find_pair(self.exceptions, before, word) >= 0
 
 
 class WritersCapitals:

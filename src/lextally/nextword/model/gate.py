@@ -14,7 +14,7 @@ from typing import NamedTuple
 import numpy as np
 
 from lextally.nextword.model.trie import BACKOFF, TOTAL
-from lextally.runtime.kernels import bare_kernel, kernel
+from lextally.runtime.kernels import kernel
 
 _FEATURES = 3  # The gate sees this many numbers about each list.
 LARGEST_SHIFT = 30  # The logarithm of a weight moves no further than this, so that nothing overflows.
@@ -35,17 +35,13 @@ def closed_gate(lists: int, classes: int, hidden: int = 0) -> Gate:
     )
 
 
-@bare_kernel
-def _describe(
-    masses: np.ndarray,
-    ids: np.ndarray,
-    positions: np.ndarray,
-    start: int,
-    class_of: np.ndarray,
-    classes: int,
-    features: np.ndarray,
-    contexts: np.ndarray,
-) -> None:
+@kernel
+def describe(
+    masses: np.ndarray, ids: np.ndarray, positions: np.ndarray, start: int, class_of: np.ndarray, classes: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """Give the gate's input at each position: the evidence in each list, and three rows of its embeddings."""
+    features = np.zeros((len(positions), _FEATURES * masses.shape[1]), np.float32)
+    contexts = np.zeros((len(positions), 3), np.int64)
     for row in range(len(positions)):
         for column in range(masses.shape[1]):
             total, backoff = masses[row, column, TOTAL], masses[row, column, BACKOFF]
@@ -58,15 +54,6 @@ def _describe(
             contexts[row, 1 + back] = 1 + back * classes + class_of[min(ids[at], len(class_of) - 1)]
             if at > 0 and ids[at] != start:
                 at -= 1
-
-
-def describe(
-    masses: np.ndarray, ids: np.ndarray, positions: np.ndarray, start: int, class_of: np.ndarray, classes: int
-) -> tuple[np.ndarray, np.ndarray]:
-    """Give the gate's input at each position: the evidence in each list, and three rows of its embeddings."""
-    features = np.zeros((len(positions), _FEATURES * masses.shape[1]), np.float32)
-    contexts = np.zeros((len(positions), 3), np.int64)
-    _describe(masses, ids, positions, start, class_of, classes, features, contexts)
     return features, contexts
 
 

@@ -25,7 +25,6 @@ from lextally.runtime.threads import map_threads, stop_if_abandoned
 METHODS = ("mixture", "neural", "kneser-ney", "stupid-backoff")
 
 _BATCH = 20_000
-_FROM_THE_START = np.zeros(1, np.int64)
 _TINY = 1e-300  # This stands for the total of an empty list, which has no weight either.
 
 
@@ -155,9 +154,7 @@ class Mixture:
 
     @cached_property
     def gates(self) -> list[Gate]:
-        gates = []
-        if self.mixed:
-            gates.append(self.gate or closed_gate(self.trained_lists, self.gate_classes))
+        gates = [self.gate or closed_gate(self.trained_lists, self.gate_classes)] if self.mixed else []
         if self.personal:
             gates.append(self.personal.gate or closed_gate(self.columns["learned"].stop, self.gate_classes))
         return gates
@@ -185,12 +182,14 @@ class Mixture:
         scale, power = self.constants.cache_decay
         return (1 + np.arange(self.constants.cache_window) / scale) ** -power
 
-    def _symbols(self, network: RecurrentNetwork, ids: np.ndarray) -> np.ndarray:
-        return network.symbols[np.where(ids < self.words.size, ids, self.unknown)]
+    def as_trained(self, ids: np.ndarray) -> np.ndarray:
+        """Put the unknown word in the place of each id that the word trie lacks."""
+        return np.where(ids < self.words.size, ids, np.int32(self.unknown))
 
     def _predict(self, network: RecurrentNetwork, ids: np.ndarray, position: int, origin: int) -> Softmax:
         window = self.constants.network_window
-        return network.predict(self._symbols(network, ids[max(origin, position - window - 1) : position]), window)
+        context = self.as_trained(ids[max(origin, position - window - 1) : position])
+        return network.predict(network.symbols[context], window)
 
     def weigh(self, ids: np.ndarray, positions: np.ndarray, origins: np.ndarray, *, cached: bool = True) -> Weighed:
         """Weigh the lists that predict `ids[positions]`. The cache and the network look back as far as `origins`.
@@ -202,7 +201,10 @@ class Mixture:
         for placed in self.tries:
             locate(placed.trie, placed.symbols, ids, positions, placed.columns.start, spans, masses)
         if self.network:
-            own, targets = masses[:, self.columns["network"].start], self._symbols(self.network, ids[positions])
+            own, targets = (
+                masses[:, self.columns["network"].start],
+                self.network.symbols[self.as_trained(ids[positions])],
+            )
             for row, (position, origin) in enumerate(zip(positions.tolist(), origins.tolist(), strict=True)):
                 stop_if_abandoned()
                 prediction = self._predict(self.network, ids, position, origin)
@@ -222,7 +224,7 @@ class Mixture:
         """Give the probability that each list, taken alone, gives the word that came."""
         likelihoods = weighed.masses[:, :, HIT] / np.maximum(weighed.masses[:, :, TOTAL], _TINY)
         likelihoods[:, 0] = np.where(targets == self.start, 0, 1 / (self.words.size - 1))
-        general = np.where(targets < self.words.size, targets, self.unknown)
+        general = self.as_trained(targets)
         for shares, placed in zip(self._members.shares, self._class_tries, strict=False):
             likelihoods[:, placed.columns] *= shares[general, None]
         if self.network:
@@ -271,11 +273,11 @@ class Mixture:
 
     def distribution(self, ids: np.ndarray) -> WordDistribution:
         """Give the distribution of the last of `ids` after those before it, in the form that the search takes."""
-        weighed = self.weigh(ids, np.array([len(ids) - 1]), _FROM_THE_START)
+        weighed = self.weigh(ids, np.array([len(ids) - 1]), np.zeros(1, np.int64))
         spans, scales = weighed.spans[0], weighed.weights[0] / np.maximum(weighed.masses[0, :, TOTAL], _TINY)
 
         def runs(trie: Trie, columns: slice) -> Runs:
-            return Runs.of(trie, spans[columns], scales[columns])
+            return Runs(trie.entries, trie.layout, trie.discounts, trie.block_maxima, spans[columns], scales[columns])
 
         first_classes = self._members.first_classes
         class_probabilities = np.zeros(first_classes[-1])

@@ -14,9 +14,8 @@ import numpy as np
 
 from lextally.nextword.model.levels import backoff_form, unpack
 from lextally.nextword.model.mixture import Mixture
-from lextally.nextword.model.trie import MAX_ORDER
 from lextally.runtime.intrinsics import prefetch
-from lextally.runtime.kernels import bare_kernel, inline
+from lextally.runtime.kernels import bare_kernel, inline, kernel
 from lextally.runtime.memory import memory_budget
 from lextally.runtime.threads import map_threads, spans
 from lextally.text.hashing import MULTIPLIER, mix
@@ -26,7 +25,7 @@ _SLOTS_PER_NGRAM = 1.6
 _BYTES_PER_NGRAM = 120  # Building the table takes this much.
 _NGRAMS_PER_TOKEN = 5  # So many go into the table in the time that the trie takes for one token.
 _LEAST_TOKENS = 100_000  # Fewer do not pay for compiling.
-_BATCH = 32  # The slots of this many tokens are fetched together.
+_AHEAD = 32  # A slot is fetched this many n-grams before it is needed.
 _HALF, _ONE = np.uint64(32), np.uint64(1)
 
 
@@ -52,69 +51,46 @@ def _slot(keys: np.ndarray, key: np.uint64) -> np.uint64:
 
 @bare_kernel
 def _insert(
-    ngrams: np.ndarray,
-    words: np.ndarray,
-    probabilities: np.ndarray,
-    backoffs: np.ndarray,
-    keys: np.ndarray,
-    values: np.ndarray,
+    ngrams: np.ndarray, words: np.ndarray, weights: tuple[np.ndarray, ...], keys: np.ndarray, values: np.ndarray
 ) -> None:
     """Add the n-grams of one order. `ngrams` has the keys of their contexts, and is left with their own."""
+    probabilities, backoffs = weights
     for i in range(len(ngrams)):
         ngrams[i] = _extended(ngrams[i], words[i])
     for i in range(len(ngrams)):
-        prefetch(keys, 3 * _home(ngrams[min(i + _BATCH, len(ngrams) - 1)], len(keys)))
+        prefetch(keys, 3 * _home(ngrams[min(i + _AHEAD, len(ngrams) - 1)], len(keys)))
         slot = _slot(keys, ngrams[i])
         keys[slot, _KEY] = ngrams[i]
         values[slot, _PROBABILITY], values[slot, _BACKOFF] = probabilities[i], backoffs[i]
 
 
-@bare_kernel
-def _score(
-    keys: np.ndarray,
-    values: np.ndarray,
-    ids: np.ndarray,
-    start: int,
-    ngrams: np.ndarray,
-    backoffs: np.ndarray,
-    out: np.ndarray,
-) -> None:
-    """Write the probability of each token of some whole lines.
+@kernel
+def _score(keys: np.ndarray, values: np.ndarray, ids: np.ndarray, order: int) -> np.ndarray:
+    """Give the probability of each token of some whole lines, from n-grams of one length after another.
 
-    `ngrams[1 + i, n]` is the key of the n words that end at token `i` of a batch; row 0 carries on from the last batch.
-    `backoffs[n]` is the weight with which the n words before a token back off, for n up to `matched_before`.
+    Place `1 + i` has the key and the back-off weight of the n-gram that ends at token `i`. A missing one weighs 0.
     """
-    order, matched_before = ngrams.shape[1] - 1, 0
-    for first in range(0, len(ids), _BATCH):
-        size = min(_BATCH, len(ids) - first)
-        for i in range(size):
-            for n in range(1, order + 1):
-                ngrams[1 + i, n] = _extended(ngrams[i, n - 1], ids[first + i])
-                prefetch(keys, 3 * _home(ngrams[1 + i, n], len(keys)))
-        for i in range(size):
-            longest = 1 if ids[first + i] == start else min(matched_before + 1, order)
-            probability, matched, carried = 0.0, 0, 1.0
-            for n in range(1, longest + 1):
-                slot = _slot(keys, ngrams[1 + i, n])
-                if keys[slot, _KEY] == 0:
-                    probability *= carried
-                    for missing in range(n, longest):
-                        probability *= backoffs[missing]
-                    break
-                probability, matched, carried = values[slot, _PROBABILITY], n, backoffs[n]
-                backoffs[n] = values[slot, _BACKOFF]
-            out[first + i], matched_before = probability, matched
-        for n in range(1, order + 1):
-            ngrams[0, n] = ngrams[size, n]
+    ngrams, backoffs, probabilities = np.zeros(1 + len(ids), np.uint64), np.ones(1 + len(ids)), np.ones(len(ids))
+    for n in range(order):
+        for i in range(len(ids) - 1, n - 1, -1):  # Going backwards, each context is read before it is replaced.
+            ngrams[1 + i] = _extended(ngrams[i], ids[i]) if backoffs[i] else np.uint64(0)
+        for i in range(len(ids) - 1, n - 1, -1):
+            prefetch(keys, 3 * _home(ngrams[max(i - _AHEAD, 0)], len(keys)))
+            backoffs[1 + i] = 0
+            if backoffs[i]:
+                slot = _slot(keys, ngrams[1 + i])
+                probabilities[i] = values[slot, _PROBABILITY] if keys[slot, _KEY] else probabilities[i] * backoffs[i]
+                backoffs[1 + i] = values[slot, _BACKOFF]
+    return probabilities
 
 
 def _build(mixture: Mixture) -> np.ndarray:
     levels = [level for level in unpack(mixture.words) if len(level.words)]
     table = np.zeros((int(_SLOTS_PER_NGRAM * mixture.words.levels[-1]) + 1, 3))
     ngrams = np.zeros(1, np.uint64)
-    for level, (probabilities, backoffs) in zip(levels, backoff_form(levels, mixture), strict=True):
+    for level, weights in zip(levels, backoff_form(levels, mixture), strict=True):
         ngrams = ngrams[level.contexts[level.runs]]
-        _insert(ngrams, level.words, probabilities, backoffs, table.view(np.uint64), table)
+        _insert(ngrams, level.words, weights, table.view(np.uint64), table)
     return table
 
 
@@ -146,13 +122,7 @@ class BulkScorer:
         mixture, table = self._mixture, self._table_for(len(positions), memory)
         if table is None:
             return mixture.probabilities(ids, positions, origins, cached=False)
-        known, out = np.where(ids < mixture.words.size, ids, np.int32(mixture.unknown)), np.empty(len(ids))
-
-        def score(span: slice) -> None:
-            lines = slice(origins[span.start], origins[span.stop] if span.stop < len(origins) else len(ids))
-            ngrams, backoffs = np.zeros((_BATCH + 1, mixture.words.order + 1), np.uint64), np.ones(MAX_ORDER + 1)
-            _score(table.view(np.uint64), table, known[lines], mixture.start, ngrams, backoffs, out[lines])
-
-        if len(positions):
-            map_threads(score, spans(len(positions), _LEAST_TOKENS))
-        return out[positions]
+        cuts = [origins[span.start] for span in spans(len(positions), _LEAST_TOKENS)[1:]]
+        parts = np.split(mixture.as_trained(ids), cuts)
+        scored = map_threads(lambda part: _score(table.view(np.uint64), table, part, mixture.words.order), parts)
+        return np.concatenate(scored)[positions]

@@ -19,7 +19,7 @@ import numpy as np
 from lextally.nextword.model.bits import BitLayout, find, seek, weight_of, word_of
 from lextally.nextword.model.classes import Members
 from lextally.nextword.model.constants import LONGEST_WINDOW
-from lextally.nextword.model.trie import BLOCK, Trie
+from lextally.nextword.model.trie import BLOCK
 from lextally.runtime.kernels import bare_kernel, inline, subroutine
 from lextally.text.hashing import find_slot
 
@@ -40,13 +40,8 @@ class Runs(NamedTuple):
     layout: BitLayout
     discounts: np.ndarray
     block_maxima: np.ndarray
-    superblock_maxima: np.ndarray
     spans: np.ndarray
     scales: np.ndarray
-
-    @classmethod
-    def of(cls, trie: Trie, spans: np.ndarray, scales: np.ndarray) -> "Runs":
-        return cls(trie.entries, trie.layout, trie.discounts, trie.block_maxima, trie.superblock_maxima, spans, scales)
 
 
 class WordDistribution(NamedTuple):
@@ -136,15 +131,10 @@ def _collect(runs: Runs, ranges: np.ndarray, cutoff: float, scratch: _Scratch, c
         left = 0.0
         for i in range(len(ranges)):
             node, stop = _nodes_within(entries, layout, start, end, ranges[i, 0], ranges[i, 1])
-            while node < stop:  # Step over a whole superblock or block where even its maximum falls short.
-                step = BLOCK * BLOCK
-                value = scale * runs.superblock_maxima[node // step]
-                if value >= cutoff or node % step or node + step > stop:
-                    step = BLOCK
-                    value = scale * runs.block_maxima[node // step]
-                    if value >= cutoff or node % step or node + step > stop:
-                        step = 1
-                        value = scale * weight_of(entries, layout, discounts, level, node)
+            while node < stop:  # Step over a whole block where even its maximum falls short.
+                step, value = BLOCK, scale * runs.block_maxima[node // BLOCK]
+                if value >= cutoff or node % BLOCK or node + BLOCK > stop:
+                    step, value = 1, scale * weight_of(entries, layout, discounts, level, node)
                 if value >= cutoff:
                     count = _take(word_of(entries, layout, node), scratch, count)
                 else:

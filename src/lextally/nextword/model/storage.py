@@ -94,20 +94,8 @@ def _learned(saved: SavedModel, lexicon: Lexicon, gate: Gate | None) -> Learned:
         saved.require(lines and len(stream) <= 3 * MAX_TOKENS, "its learned lines")
     cases = saved.array("learned.cases", np.int8) if saved.has("learned.cases") else np.zeros(len(stream), np.int8)
     saved.require(len(cases) == len(stream), "the capitals of its learned lines")
-    return Learned(
-        general=lexicon,
-        own=own,
-        stream=stream,
-        cases=cases,
-        forgotten=frozenset(map(str, saved.meta["forgotten"])),
-        gate=gate,
-        tuned_at=int(saved.meta["tuned_at"]),
-    )
-
-
-def _capitals(saved: SavedModel) -> Capitals:
-    exceptions = saved.array("capitals", np.int64) if saved.has("capitals") else np.zeros(0, np.int64)
-    return Capitals(sentences=bool(saved.meta.get("sentence_capitals")), exceptions=exceptions)
+    forgotten = frozenset(map(str, saved.meta["forgotten"]))
+    return Learned(lexicon, own, stream, cases, forgotten, gate=gate, tuned_at=int(saved.meta["tuned_at"]))
 
 
 def _about(meta: dict[str, Any], words: Trie) -> dict[str, Any]:
@@ -145,4 +133,5 @@ def restore(saved: SavedModel) -> tuple[Mixture, Learned, Capitals, dict[str, An
     if "identifiers" in lexicon.tokenizer.steps and not meta.get("codes_masked"):
         learned = learned.withholding_codes(mixture.words)
     mixture = replace(mixture, gate=_gate(saved, "gate", lists, classes))
-    return mixture, learned, _capitals(saved), _about(meta, mixture.words)
+    exceptions = saved.array("capitals", np.int64) if saved.has("capitals") else np.zeros(0, np.int64)
+    return mixture, learned, Capitals(bool(meta.get("sentence_capitals")), exceptions), _about(meta, mixture.words)

@@ -1,7 +1,7 @@
 """Turn the text so far into suggestions as they would be written, with capitals, hyphens and phrases."""
 
 import re
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -75,7 +75,6 @@ class Suggester:
     learned: Learned
     ranker: WordRanker
     capitals: Capitals
-    _hyphenated: dict[int, bool] = field(default_factory=dict)
 
     @cached_property
     def _constants(self) -> NextWordConstants:
@@ -218,12 +217,8 @@ class Suggester:
 
     def _often_hyphenated(self, word: int) -> bool:
         """Look at the bigrams alone, which spares asking the whole mixture about nearly every word."""
-        if self._hyphen < 0:
-            return False
-        if word not in self._hyphenated:
-            share = max(bigram_share(trie, word, self._hyphen) for trie in self._tries)
-            self._hyphenated[word] = share > self._constants.least_hyphen_share
-        return self._hyphenated[word]
+        least = self._constants.least_hyphen_share
+        return self._hyphen >= 0 and any(bigram_share(trie, word, self._hyphen) > least for trie in self._tries)
 
     def _continuation(self, ranked: list[Candidate], typed: Typed, text: str) -> str:
         """Give the words after the first suggestion, for as long as the whole phrase is likely enough."""

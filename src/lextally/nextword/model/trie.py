@@ -24,7 +24,7 @@ from lextally.nextword.model.bits import BitLayout, backoff_of, find, weight_of,
 from lextally.runtime.kernels import bare_kernel, inline
 
 MAX_ORDER = 6
-BLOCK = 32  # A block has this many nodes, and a superblock this many blocks.
+BLOCK = 32  # A block has this many nodes.
 # At each position, a run has a total weight, a back-off mass, and the weight of the word that came next.
 TOTAL, BACKOFF, HIT = range(3)
 
@@ -42,7 +42,6 @@ class Trie(NamedTuple):
     starts: np.ndarray  # This has the first node of each run, and then the number of nodes.
     block_totals: np.ndarray  # A run's total weight stands at the first block that starts within it, if any does.
     block_maxima: np.ndarray  # No node of a block weighs more than this.
-    superblock_maxima: np.ndarray
 
     @property
     def order(self) -> int:
@@ -94,18 +93,16 @@ def _flag_counts(flags: np.ndarray) -> np.ndarray:
 def index_trie(*stored: Any) -> Trie:
     """Make a trie from the fields that a file stores, which are those up to `layout`."""
     _, _, firsts, parents, levels, _, _ = stored
-    nodes, superblocks = int(levels[-1]), int(levels[-1]) // BLOCK**2 + 1
+    nodes = int(levels[-1])
     trie = Trie(  # type: ignore[misc]
         *stored,
         parent_ranks=np.append(0, _flag_counts(parents).cumsum()),
         starts=np.full(_flag_counts(firsts).sum(), nodes, np.uint32 if nodes < 2**32 else np.int64),
-        block_totals=np.zeros(superblocks * BLOCK + 1),
-        block_maxima=np.zeros(superblocks * BLOCK),
-        superblock_maxima=np.zeros(superblocks),
+        block_totals=np.zeros(nodes // BLOCK + 2),
+        block_maxima=np.zeros(nodes // BLOCK + 1),
     )
     if _fill_index(trie) >= trie.size:
         raise ValueError("an n-gram holds a word that is not in the vocabulary")
-    trie.superblock_maxima[:] = trie.block_maxima.reshape(-1, BLOCK).max(axis=1)
     return trie
 
 
@@ -180,21 +177,18 @@ def locate(
     word that came, or -1; and `masses[row, column + level]` with TOTAL, BACKOFF and HIT.
     """
     entries, layout, discounts = trie.entries, trie.layout, trie.discounts
-    levels_before = 0
     for row in range(len(positions)):
-        position, levels = positions[row], 0
+        position = positions[row]
         # In running text, the nodes of the last word are the contexts of this one.
         running = row > 0 and position == positions[row - 1] + 1
         for level in range(min(len(discounts), position + 1)):
             run, start, stop = 0, 0, trie.levels[1]
             for at in range(position - (min(level, 1) if running else level), position):
                 if running:
-                    node = spans[row - 1, column + level - 1, 2] if level <= levels_before else -1
+                    node = spans[row - 1, column + level - 1, 2] if spans[row - 1, column + level - 1, 1] else -1
                 else:
                     node = find(entries, layout, start, stop, symbols[min(ids[at], len(symbols) - 1)])
                 run, start, stop = _children(trie, node)
-                if run < 0:
-                    break
             if run < 0:
                 break  # Pruning keeps the suffixes of what it keeps, so no longer context has a run either.
             node = find(entries, layout, start, stop, symbols[min(ids[position], len(symbols) - 1)])
@@ -205,8 +199,6 @@ def locate(
             masses[row, column + level, BACKOFF] = backoff_of(trie.backoffs, layout, run)
             if node >= 0:
                 masses[row, column + level, HIT] = weight_of(entries, layout, discounts, level, node)
-            levels += 1
-        levels_before = levels
 
 
 @bare_kernel

@@ -69,16 +69,12 @@ class _WordTotals:
     """This keeps running sums by word, over vocabularies that number their words differently."""
 
     def __init__(self) -> None:
-        self._index, self.totals = WordIndex(1 << 16, 1 << 20), np.zeros(0)
+        self.index, self.totals = WordIndex(1 << 16, 1 << 20), np.zeros(0)
 
     def add(self, words: Vocabulary, amounts: np.ndarray) -> None:
-        totals = np.bincount(self._index.add(*words.spans()), amounts, len(self.totals)).astype(float, copy=False)
+        totals = np.bincount(self.index.add(*words.spans()), amounts, len(self.totals)).astype(float, copy=False)
         totals[: len(self.totals)] += self.totals
         self.totals = totals
-
-    @property
-    def words(self) -> Vocabulary:
-        return self._index.vocabulary()
 
 
 def merge_censuses(censuses: Iterable[Census]) -> Census:
@@ -88,7 +84,8 @@ def merge_censuses(censuses: Iterable[Census]) -> Census:
         words.add(census.words, census.counts)
         spellings.add(census.spellings, census.votes)
         lines += census.lines
-    return Census(words.words, words.totals.astype(np.int64), spellings.words, spellings.totals, lines)
+    counts = words.totals.astype(np.int64)
+    return Census(words.index.vocabulary(), counts, spellings.index.vocabulary(), spellings.totals, lines)
 
 
 def make_lexicon(census: Census, kept: np.ndarray, tokenizer: Tokenizer) -> Lexicon:

@@ -45,24 +45,6 @@ class _Held(NamedTuple):
     places: np.ndarray  # The lines of both streams start at these places in the corpus.
 
 
-@dataclass(frozen=True)
-class _Choice:
-    """This chooses the lines to hold out of a corpus of `total` tokens."""
-
-    total: int
-    tuning: bool
-    test_share: float
-
-    def for_test(self, stream: np.ndarray, starts: np.ndarray) -> np.ndarray:
-        """Choose lines by their words, so that a corpus of many copies still gives up only its share."""
-        return draws(_fingerprints(stream, starts)) < self.test_share
-
-    def for_tuning(self, places: np.ndarray) -> np.ndarray:
-        every = max(self.total // _TUNING_TOKENS, 10)
-        block = min(_TUNING_BLOCK, self.total // 100 + 1)
-        return (places // block % every == every // 2) & self.tuning
-
-
 def _lines(stream: np.ndarray, lexicon: Lexicon) -> tuple[np.ndarray, np.ndarray]:
     """Give the start and the length of each line."""
     starts = np.flatnonzero(stream == lexicon.marks[0])
@@ -79,11 +61,13 @@ def _shards(corpus: ShardedCorpus) -> list[tuple[Any, int]]:
     return list(zip(corpus.shards, accumulate(corpus.sizes, initial=0), strict=False))
 
 
-def _held_lines(shard: Shard, lexicon: Lexicon, choice: _Choice) -> _Held:
+def _held_lines(shard: Shard, lexicon: Lexicon, total: int, test_share: float, with_tuning: bool) -> _Held:
+    """Test lines are chosen by their words, so that a corpus of many copies still gives up only its share."""
     stream, offset = shard
     starts, lengths = _lines(stream, lexicon)
-    test = choice.for_test(stream, starts)
-    tuning = choice.for_tuning(starts + offset) & ~test
+    test = draws(_fingerprints(stream, starts)) < test_share
+    every, block = max(total // _TUNING_TOKENS, 10), min(_TUNING_BLOCK, total // 100 + 1)
+    tuning = ((starts + offset) // block % every == every // 2) & ~test & with_tuning
     return _Held(stream[np.repeat(tuning, lengths)], stream[np.repeat(test, lengths)], starts[tuning | test] + offset)
 
 
@@ -123,8 +107,8 @@ def _distinct(stream: np.ndarray, lexicon: Lexicon) -> np.ndarray:
     return stream[np.repeat(first, lengths)]
 
 
-def _choose(corpus: ShardedCorpus, lexicon: Lexicon, workers: Workers, choice: _Choice) -> _Held:
-    parts = workers.map(_held_lines, _shards(corpus), lexicon, choice)
+def _choose(corpus: ShardedCorpus, lexicon: Lexicon, workers: Workers, test_share: float, tuning: bool) -> _Held:
+    parts = workers.map(_held_lines, _shards(corpus), lexicon, sum(corpus.sizes), test_share, tuning)
     return _Held(*map(np.concatenate, zip(*parts, strict=True)))
 
 
@@ -141,15 +125,15 @@ def hold_out(corpus: ShardedCorpus, lexicon: Lexicon, workers: Workers, *, tunin
     """Split a corpus. If copies would take half of it with them, less is held out, and at worst nothing."""
     total, most = sum(corpus.sizes), 0.05 if tuning else 0.1
     share = min(_TEST_TOKENS / total, most)
-    held = _choose(corpus, lexicon, workers, _Choice(total, tuning, share))
+    held = _choose(corpus, lexicon, workers, share, tuning)
     if (copies := len(held.test) / max(len(_distinct(held.test, lexicon)), 1)) > 1.5:
         share = min(share * copies, most)  # Each line is scored once, so more are needed.
-        held = _choose(corpus, lexicon, workers, _Choice(total, tuning, share))
+        held = _choose(corpus, lexicon, workers, share, tuning)
     for smaller in share / 2, share / 16, 0:
         split = _split(corpus, lexicon, workers, held)
         if sum(split.rest.sizes) >= total / 2:
             return split
-        held = _choose(corpus, lexicon, workers, _Choice(total, False, smaller))
+        held = _choose(corpus, lexicon, workers, smaller, tuning=False)
     return CorpusSplit(corpus, held.tuning, held.test)
 
 

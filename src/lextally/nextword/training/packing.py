@@ -24,18 +24,10 @@ def _put(data: np.ndarray, index: int, width: int, value: int | np.int64) -> Non
 
 @bare_kernel
 def _write(
-    nodes: Nodes,
-    discounts: np.ndarray,
-    layout: BitLayout,
-    node: int,
-    run: int,
-    entries: np.ndarray,
-    backoffs: np.ndarray,
-    firsts: np.ndarray,
-    parents: np.ndarray,
+    nodes: Nodes, discounts: np.ndarray, layout: BitLayout, node: int, run: int, out: tuple[np.ndarray, ...]
 ) -> None:
     """Pack whole runs of one order, as the nodes from `node` on and the runs from `run` on."""
-    words, counts, flags, dropped = nodes
+    (words, counts, flags, dropped), (entries, backoffs, firsts, parents) = nodes, out
     word_bits, count_bits, backoff_bits, precision = layout
     done, mass = 0, 0.0
     for i in range(len(words)):
@@ -71,7 +63,7 @@ def pack(levels: Iterable[Iterable[Nodes]], nodes: int, runs: int, discounts: np
         for piece in pieces:
             types = np.int32, np.int32, np.uint8, np.float64
             typed = Nodes(*(np.require(part, dtype, ["C", "W"]) for part, dtype in zip(piece, types, strict=True)))
-            _write(typed, discounts[level], layout, node, run, entries, backoffs, firsts, parents)
+            _write(typed, discounts[level], layout, node, run, (entries, backoffs, firsts, parents))
             node, run = node + len(piece.words), run + len(piece.dropped)
         bounds.append(node)
     firsts[node // 64] |= np.int64(1) << np.int64(node % 64)

@@ -128,39 +128,31 @@ class _Trainer:
     about: dict[str, Any]
     workers: Workers
     budget: int
+    max_size: int | None
 
     def __post_init__(self) -> None:
         self.tokens = sum(self.corpus.sizes)
         self.min_counts = (1, *self.settings.min_counts(self.tokens)[1:])  # The lexicon has applied the first.
-        self.max_size = None if self.settings.max_size is None else parse_size(self.settings.max_size)
 
     def model(self, mixture: Mixture) -> WordModel:
         return WordModel(mixture, Learned.nothing(self.lexicon), self.capitals, self.about)
-
-    def ngrams_alone(self, corpus: ShardedCorpus) -> Mixture:
-        start, _, unknown = self.lexicon.marks
-        words, classes = self.count_words(corpus), WordClasses.none(len(self.lexicon))
-        return Mixture(method=self.settings.method, start=start, unknown=unknown, words=words, classes=classes)
 
     def count(
         self, corpus: ShardedCorpus, plan: CountingPlan, mapping: np.ndarray | None = None
     ) -> tuple[Trie, list[int], CountingPlan]:
         occurrences = corpus.occurrences if mapping is None else np.bincount(mapping, corpus.occurrences, plan.size)
         precision = COARSE if self.settings.quantise else FINE
+        most_bytes = np.inf if self.max_size is None else _OVERSIZE * self.max_size
         while True:
             trie, fell_back = build_trie(
                 corpus.shards, occurrences, plan, precision, self.workers, self.budget, mapping
             )
-            if (
-                self.max_size is None
-                or trie.entries.nbytes < _OVERSIZE * self.max_size
-                or trie.levels[-1] < 10**6 + trie.size
-            ):
+            if trie.entries.nbytes < most_bytes or trie.levels[-1] < 10**6 + trie.size:
                 return trie, fell_back, plan
             plan = plan._replace(min_counts=(1, *(2 * count for count in plan.min_counts[1:])))
 
-    def count_words(self, corpus: ShardedCorpus) -> Trie:
-        start, end, _ = self.lexicon.marks
+    def ngrams_alone(self, corpus: ShardedCorpus) -> Mixture:
+        start, end, unknown = self.lexicon.marks
         kneser_ney = self.settings.method != "stupid-backoff"
         plan = CountingPlan(len(self.lexicon), start, end, self.min_counts, kneser_ney)
         with progress("Counting n-grams"):
@@ -171,7 +163,7 @@ class _Trainer:
                 f"The corpus is too small or too repetitive to estimate discounts for order "
                 f"{', '.join(map(str, fell_back))}. Using the fallback discounts 0.5, 1 and 1.5."
             )
-        return trie
+        return Mixture(self.settings.method, start, unknown, words=trie, classes=WordClasses.none(trie.size))
 
     def learn_classes(self, corpus: ShardedCorpus, words: Trie) -> WordClasses:
         start, end, _ = self.lexicon.marks
@@ -185,9 +177,8 @@ class _Trainer:
             tries = []
             for row, size, (_, least) in zip(rows, sizes, _CLUSTERINGS, strict=True):
                 least = least if self.tokens > _LARGE_CORPUS else (1,) * len(least)
-                tries.append(
-                    self.count(corpus, CountingPlan(size, START_CLASS, END_CLASS, least[: words.order]), row)[0]
-                )
+                plan = CountingPlan(size, START_CLASS, END_CLASS, least[: words.order])
+                tries.append(self.count(corpus, plan, row)[0])
         return WordClasses(np.array(rows, np.uint16), code_counts(corpus.occurrences), tuple(tries))
 
     def shrink(self, mixture: Mixture, *, spare: int = 0, classes_too: bool = False) -> Mixture:
@@ -210,9 +201,8 @@ class _Trainer:
                 )
             threshold = threshold_for(pruners, room)
             words, *others = map_threads(lambda pruner: pruner.prune(threshold), pruners)
-        return replace(
-            mixture, words=words, classes=replace(mixture.classes, tries=tuple(others) or mixture.classes.tries)
-        )
+        classes = replace(mixture.classes, tries=tuple(others)) if classes_too else mixture.classes
+        return replace(mixture, words=words, classes=classes)
 
     def fit_mixture(self, corpus: ShardedCorpus, tuning: np.ndarray) -> Mixture:
         """Fit word n-grams, classes, the network if it is wanted, and a gate if there is text to fit it on."""
@@ -303,4 +293,4 @@ def train(
         if tune_on is not None:
             chunks, _ = read_tokens(tune_on, tokenizer, workers, budget, "text to tune on")
             tuning = np.concatenate(list(workers.map(number_tokens, [tokens for tokens, _ in chunks], lexicon)))
-        return _Trainer(settings, lexicon, corpus, capitals, about, workers, budget).train(tuning)
+        return _Trainer(settings, lexicon, corpus, capitals, about, workers, budget, max_size).train(tuning)

@@ -48,10 +48,8 @@ class Pruner:
         self._node_gains, self._run_gains = np.sort(np.concatenate(self._gains)), np.sort(np.concatenate(best))
 
     def _kept(self, threshold: float) -> tuple[int, int]:
-        nodes, runs = (
-            len(gains) - int(gains.searchsorted(np.float32(threshold))) for gains in (self._node_gains, self._run_gains)
-        )
-        return nodes, runs
+        nodes, runs, least = self._node_gains, self._run_gains, np.float32(threshold)
+        return len(nodes) - int(nodes.searchsorted(least)), len(runs) - int(runs.searchsorted(least))
 
     def size(self, threshold: float) -> int:
         return trie_bytes(*self._kept(threshold), self._trie.layout)
