@@ -108,8 +108,8 @@ def _mark_repeats(
     for line in range(len(bounds) - 1):
         start, stop, repeats = bounds[line], bounds[line + 1], 0
         slots = power_of_two(2 * (stop - start))
-        for slot in range(slots):
-            keys[slot] = 0
+        for i in range(slots):
+            keys[i] = 0
         for at in range(start + 1, stop):
             word, last, before = stream[at], stream[at - 1], stream[max(at - 2, start)]
             key = mix(mix(mix(np.uint64(before)) + np.uint64(last)) + np.uint64(word)) | np.uint64(1)
@@ -123,7 +123,8 @@ def _mark_repeats(
 
 def _repeats(stream: np.ndarray, start: int, least_share: float) -> np.ndarray:
     bounds, repeats = np.append(np.flatnonzero(stream == start), len(stream)), np.zeros(len(stream), bool)
-    _mark_repeats(stream, bounds, least_share, np.empty(4 * np.diff(bounds).max(initial=0), np.uint64), repeats)
+    keys = np.empty(power_of_two(2 * int(np.diff(bounds).max(initial=0))), np.uint64)
+    _mark_repeats(stream, bounds, least_share, keys, repeats)
     return repeats
 
 
