@@ -89,6 +89,13 @@ def test_a_few_documents_are_noticed_and_shuffled_lines_are_not(source, size):
         assert any("a few documents" in notice for notice in notices) == (name == "ptb")
 
 
+def test_a_small_corpus_does_not_offer_the_commonest_words_where_they_cannot_stand(source):
+    _, lines, cleaning = source
+    model = NextWordModel(cleaning=cleaning).fit(lines[:550])
+    assert model.model_.info()["tokens"] < 16_000
+    assert not {"the", "to", "and"} & {item.word for item in model.suggest("I went to the ")}
+
+
 def test_the_sample_messages_give_no_false_alarm(messages):
     lines = messages.read_text().splitlines()
     model = NextWordModel().fit([line for number, line in enumerate(lines) if number % 5])

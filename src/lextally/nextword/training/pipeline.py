@@ -35,7 +35,9 @@ from lextally.runtime.sizes import format_size, parse_size
 from lextally.runtime.threads import map_threads
 from lextally.text.cleaning import Cleaning
 
-_SMALL_CORPUS = 20_000  # Fewer tokens are too few to learn classes or a gate from.
+_SMALL_CORPUS = 5000  # Fewer tokens are too few to learn classes or a gate from.
+# Those take about 30 KB, so in a file under this size they need this many tokens to earn their room.
+_SMALL_FILE, _SMALL_FILE_CORPUS = 200_000, 20_000
 _LARGE_CORPUS = 2_000_000  # Above this, n-grams of three words or more that occur once are not worth their bytes.
 _MOST_TUNING = 200_000
 # A plain method is scored by a model of this share of the corpus, or of this many tokens, which is quick to count.
@@ -237,7 +239,8 @@ class _Trainer:
     def train(self, tune_on: np.ndarray | None) -> WordModel:
         """A trial model is fitted and scored without some lines. Its words are then counted again, on every line."""
         share = 1.0 if self.settings.mixed else max(_SCORED_SHARE, _LEAST_SCORED / self.tokens)
-        wants_tuning = self.settings.mixed and tune_on is None and self.tokens >= _SMALL_CORPUS
+        least = _SMALL_FILE_CORPUS if self.max_size is not None and self.max_size < _SMALL_FILE else _SMALL_CORPUS
+        wants_tuning = self.settings.mixed and tune_on is None and self.tokens >= least
         with progress("Holding out lines"):
             scored = thin(self.corpus, self.lexicon, self.workers, share)
             split = hold_out(scored, self.lexicon, self.workers, tuning=wants_tuning)
