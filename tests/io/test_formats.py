@@ -278,7 +278,7 @@ def test_rows_of_several_files_keep_their_names_in_samples_chunks_and_parts(writ
         write("b.txt", "".join(f"line {line} of b.txt\n" for line in range(1, 300))),
     ]
     reading = Reading(sample=sample)
-    parts = split_source(paths, reading, 1000, count_lines=True)
+    parts = split_source(paths, reading, 1000)
     whole = read_table(paths, reading)
     assert len(whole) == pytest.approx(597 * (sample or 1), abs=40 if sample else 0)
     for tables in ([whole], read_chunks(paths, reading, 500), [t for part in parts for t in part.read_chunks()]):
@@ -294,3 +294,9 @@ def test_a_document_over_the_limit_is_refused(write, monkeypatch):
 def test_records_are_found_inside_two_wrappers(write):
     path = write("a.json", json.dumps({"status": "ok", "result": {"count": 2, "items": RECORDS}}))
     assert read_table(path).frame.to_dicts() == RECORDS
+
+
+def test_a_fault_in_a_part_names_its_line_in_the_whole_file(write):
+    path = write("a.jsonl", '{"text": "a"}\n' * 9000 + "{broken\n")
+    with pytest.raises(InputError, match=r"line 9001 of \S+ is not valid JSON"):
+        list(split_source(path, Reading(), 10_000)[-1].read_chunks())

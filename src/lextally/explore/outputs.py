@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from lextally.explore.checks.damage import Repeat, collapsed
+from lextally.explore.checks.damage import Repeat, collapse
 from lextally.explore.review import relabelled
 from lextally.explore.scanning.roles import joined
 from lextally.explore.scanning.rows import KeptRows, first_alike
@@ -50,9 +50,9 @@ def write_clean(rows: KeptRows, repeats: list[Repeat], corrections: dict[int, st
     rows = relabelled(rows, corrections) if corrections else rows
     table = rows.table
     for name in rows.roles.text:
-        damaged = sorted(set(rows.locate(repeat.row for repeat in repeats if repeat.column == name)))
-        if damaged:
-            table = table.with_text(collapsed(table.column(name), damaged))
+        if damaged := sorted(set(rows.locate(repeat.row for repeat in repeats if repeat.column == name))):
+            cells = table.column(name).clone()
+            table = table.with_text(cells.scatter(damaged, [collapse(cells[at])[0] for at in damaged]))
     originals = first_alike(joined(table.frame, rows.roles.fields, "\0") + "\0" + rows.labels)
     kept = rows.filled & (originals == np.arange(len(rows)))
     for at in np.flatnonzero(~kept).tolist():

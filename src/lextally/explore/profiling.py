@@ -8,14 +8,7 @@ import numpy as np
 
 from lextally.explore.checks.damage import find_garbled, find_html, find_outliers, find_repeats
 from lextally.explore.checks.drift import find_drift
-from lextally.explore.checks.duplicates import (
-    as_groups,
-    exact_groups,
-    find_conflicts,
-    find_fillers,
-    find_overlap,
-    near_families,
-)
+from lextally.explore.checks.duplicates import exact_groups, find_conflicts, find_fillers, find_overlap, near_groups
 from lextally.explore.checks.leaks import find_leaks
 from lextally.explore.checks.new_topics import find_new_topics
 from lextally.explore.checks.suspects import LabelCheck, find_suspects
@@ -67,10 +60,10 @@ def summarise(
     vocabulary = describe_vocabulary(tally)
     with progress("Looking for problems"):
         test_rows = None if test is None else _test_rows(test, rows)
-        families, copies = near_families(rows), exact_groups(rows)
-        conflicts = find_conflicts(rows)
+        copies, conflicts = exact_groups(rows), find_conflicts(rows)
         fillers = find_fillers(conflicts, len(rows))
-        found_topics = find_topics(rows, topics, vocabulary.unspaced_share > 0.5, seed) if topics else None
+        unspaced = vocabulary.unspaced_share > 0.5
+        found_topics, topic_of_row = find_topics(rows, topics, unspaced, seed) if topics else (None, None)
         suspects, check = find_suspects(rows, fillers, seed, budget) if one_label else ([], None)
         leaks = find_leaks(rows, seed)
         summary = DataSummary(
@@ -99,7 +92,7 @@ def summarise(
             traces=[*map(tokenizer.trace, inspect), *_traces(rows)],
             repeated_rows=sum(len(group) - 1 for group in copies),
             exact_duplicates=copies,
-            near_duplicates=as_groups(families[rows.filled], rows.numbers[rows.filled]),
+            near_duplicates=near_groups(rows),
             conflicts=conflicts,
             fillers=fillers,
             test_overlap=None if test_rows is None else find_overlap(rows, test_rows, counts),
@@ -111,11 +104,11 @@ def summarise(
             leaks=leaks,
             garbled_rows=find_garbled(rows),
             html_rows=find_html(rows),
-            topics=found_topics.each if found_topics else None,
+            topics=found_topics,
             relevance=describe_pairs(rows, tally, counts) if roles.query else None,
             kept=rows,
             test=test_rows,
-            topic_of_row=found_topics.of_row if found_topics else None,
+            topic_of_row=topic_of_row,
         )
     for sentence in summary.sampled:
         notice(sentence)

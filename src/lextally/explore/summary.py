@@ -7,10 +7,7 @@ import numpy as np
 
 from lextally.explore.checks.damage import Repeat
 from lextally.explore.checks.drift import Drift
-from lextally.explore.checks.duplicates import (
-    LabelConflict,
-    SharedRows,
-)
+from lextally.explore.checks.duplicates import LabelConflict, SharedRows
 from lextally.explore.checks.leaks import Leak
 from lextally.explore.checks.new_topics import NewTopic
 from lextally.explore.checks.suspects import LabelCheck, Suspect

@@ -53,7 +53,7 @@ class Chunks:
         with open_workers(self.scheduler, self.budget) as workers:
             if workers.remote:
                 workers.check_files(self.sources)
-                parts = split_source(self.sources, self.reading, _CHUNKS_IN_PART * self._size, count_lines=True)
+                parts = split_source(self.sources, self.reading, _CHUNKS_IN_PART * self._size)
                 yield from chain.from_iterable(workers.map(_over_part, parts, self._size, function, *shared))
             else:
                 yield from workers.map(function, chain([self.head], self._rest), *shared)

@@ -77,7 +77,7 @@ class Part:
     reading: Reading
     span: tuple[int, int] | None = None  # A span counts the bytes of a text file, or the rows of a columnar one.
     first_row: int = 0
-    first_line: int | None = 1  # This is None where the file was split without counting its lines.
+    first_line: int = 1
     file: str | None = None  # The names of its rows call it this, if it is one of several sources.
 
     def read_chunks(self, chunk_bytes: int = _CHUNK_BYTES) -> Iterator[Table]:
@@ -85,8 +85,8 @@ class Part:
         check_not_forked()
         return _without_empty(self._sampled(max(chunk_bytes, 1)))
 
-    def split(self, part_bytes: int, count_lines: bool = False) -> list["Part"]:
-        """Split this whole source as `split_source` does."""
+    def split(self, part_bytes: int) -> list["Part"]:
+        """Split this whole source into parts of about `part_bytes`, unless it can only be read from its start."""
         part_bytes = max(part_bytes, 1)
         if self.source == "-":
             return [self]
@@ -103,14 +103,14 @@ class Part:
         if (size := path.stat().st_size) <= part_bytes:
             return [whole]
         with open_lines(whole.source, whole.reading.encoding) as stream:
-            found = _find_format(stream, whole, announce=True)
+            found = whole._find_format(stream)
             if found.whole or not stream.seekable:
                 return [whole]
             boundaries = [_Boundary(stream.offset, 0, stream.line)]
             if found.layout or whole.reading.sample is not None:
                 boundaries += _boundaries_between_rows(stream, found, size, part_bytes)
             else:
-                boundaries += _boundaries_between_lines(stream, size, part_bytes, count_lines)
+                boundaries += _boundaries_between_lines(stream, part_bytes)
         return [
             replace(whole, span=(start.byte, end.byte), first_row=whole.first_row + start.row, first_line=start.line)
             for start, end in pairwise(boundaries)
@@ -155,15 +155,19 @@ class Part:
 
     def _text_tables(self, chunk_bytes: int) -> Iterator[Table]:
         with open_lines(self.source, self.reading.encoding) as stream:
-            found = _find_format(stream, self, announce=self.span is None)
+            found = self._find_format(stream)
             if self.span:
-                stream.restrict(*self.span, self.first_line or 1)
-                if self.first_line is None:
-                    stream.name += f" (counting from byte {self.span[0]:,})"
+                stream.restrict(*self.span, self.first_line)
             # Recoded text is saved with a byte-order mark, as Excel would otherwise read it in the local code page.
             mark = stream.mark or ("utf-8" if stream.recoded else None)
             for table in found.tables(stream, chunk_bytes):
                 yield replace(table, dialect=replace(table.dialect, mark=mark))
+
+    def _find_format(self, stream: LineStream) -> TextFormat:
+        found = find_format(stream, format_suffix(self.source), self.reading.no_header, self.reading.separator)
+        if found.layout and self.span is None:
+            found.layout.header.announce(stream.name)
+        return found
 
 
 def source_list(sources: Sources) -> list[str]:
@@ -221,13 +225,6 @@ def _folder_tables(folder: Path, reading: Reading, chunk_bytes: int) -> Iterator
     return join_files(map(tables, filled or parts), str(folder), chunk_bytes)
 
 
-def _find_format(stream: LineStream, part: Part, announce: bool) -> TextFormat:
-    found = find_format(stream, format_suffix(part.source), part.reading.no_header, part.reading.separator)
-    if announce and found.layout:
-        found.layout.header.announce(stream.name)
-    return found
-
-
 def _without_empty(tables: Iterable[Table]) -> Iterator[Table]:
     any_rows = False
     for table in tables:
@@ -251,10 +248,7 @@ def drawn(first_row: int, count: int, reading: Reading) -> np.ndarray:
 
 
 def unpacks_beyond(path: Path, limit: int) -> bool:
-    """Tell whether a file is larger than this once unpacked.
-
-    A damaged one passes: the reader has the better message.
-    """
+    """Tell whether a file unpacks to more than this. A damaged one passes, as the reader has the better message."""
     if format_suffix(path) in COLUMNAR:
         from lextally.io.formats.columnar import row_spans
 
@@ -270,15 +264,11 @@ def unpacks_beyond(path: Path, limit: int) -> bool:
 class _Boundary(NamedTuple):
     byte: int
     row: int
-    line: int | None
+    line: int
 
 
-def split_source(sources: Sources, reading: Reading, part_bytes: int, count_lines: bool = False) -> list[Part]:
-    """Split sources into parts of about `part_bytes`. One that can only be read from its start stays whole.
-
-    With `count_lines`, every part knows its first line, at the cost of one pass over the file.
-    """
-    return [part for whole in whole_parts(sources, reading) for part in whole.split(part_bytes, count_lines)]
+def split_source(sources: Sources, reading: Reading, part_bytes: int) -> list[Part]:
+    return [part for whole in whole_parts(sources, reading) for part in whole.split(part_bytes)]
 
 
 def _boundaries_between_rows(stream: LineStream, found: TextFormat, size: int, part_bytes: int) -> Iterator[_Boundary]:
@@ -291,12 +281,7 @@ def _boundaries_between_rows(stream: LineStream, found: TextFormat, size: int, p
             yield _Boundary(start, row, stream.line)
 
 
-def _boundaries_between_lines(stream: LineStream, size: int, part_bytes: int, count_lines: bool) -> Iterator[_Boundary]:
-    while stream.offset < size:
-        if count_lines:
-            block = stream.peek(part_bytes)
-        else:
-            stream.restrict(min(stream.offset + part_bytes, size) - 1, size, 1)
-            block = stream.peek(1)
+def _boundaries_between_lines(stream: LineStream, part_bytes: int) -> Iterator[_Boundary]:
+    while block := stream.peek(part_bytes):
         stream.skip(len(block), block.count(b"\n"))
-        yield _Boundary(stream.offset, 0, stream.line if count_lines else None)
+        yield _Boundary(stream.offset, 0, stream.line)

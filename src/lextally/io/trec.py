@@ -86,10 +86,15 @@ def _read(source: Any, reading: Reading, parse: Callable[[LineStream, list[str]]
 
 
 def _as_trec(stream: LineStream, head: list[str]) -> Table | None:
-    if (found := _format_of(head)) is None:
+    """Read the format that most lines follow, so that one ragged line is reported and does not hide the format."""
+    lines = [" ".join(line.split()) for line in head if not line.lstrip().startswith("#")]
+    if not lines or not any(map(str.isdigit, lines[0])):  # A first line without a digit is a table's header.
         return None
-    table = _parse(stream, found)
-    return _in_order(table) if found is _RUN else replace(table, frame=table.frame.drop("iteration"))
+    for found in (_QRELS, _RUN):
+        if sum(bool(found.line.fullmatch(line)) for line in lines) >= len(lines) / 2:
+            table = _parse(stream, found)
+            return _in_order(table) if found is _RUN else replace(table, frame=table.frame.drop("iteration"))
+    return None
 
 
 def _as_queries(stream: LineStream, head: list[str]) -> Table | None:
@@ -107,17 +112,6 @@ def _as_queries(stream: LineStream, head: list[str]) -> Table | None:
 
 def _lines(stream: LineStream) -> pl.Series:
     return pl.concat([table.column("text") for table in plain_tables(stream, _BLOCK_BYTES)])
-
-
-def _format_of(head: list[str]) -> _TrecFormat | None:
-    """Return the format that most lines follow, so that one ragged line is reported and does not hide the format."""
-    lines = [" ".join(line.split()) for line in head if not line.lstrip().startswith("#")]
-    has_header = not lines or not any(map(str.isdigit, lines[0]))
-    for candidate in (_QRELS, _RUN):
-        matches = [bool(candidate.line.fullmatch(line)) for line in lines]
-        if sum(matches) >= len(lines) / 2 and not has_header:
-            return candidate
-    return None
 
 
 def _parse(stream: LineStream, expected: _TrecFormat) -> Table:

@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 
 import numpy as np
-import polars as pl
 
 from lextally.explore.scanning.rows import KeptRows
 from lextally.explore.scanning.words import HTML_TAG
@@ -104,7 +103,3 @@ def find_repeats(rows: KeptRows) -> list[Repeat]:
         for row, text in zip(rows.numbers[long.to_numpy()].tolist(), cells.filter(long), strict=True):
             repeats += [Repeat(row, name, fragment, times) for fragment, times in collapse(text)[1]]
     return sorted(repeats, key=lambda repeat: (-repeat.times, repeat.row))
-
-
-def collapsed(cells: pl.Series, positions: list[int]) -> pl.Series:
-    return cells.clone().scatter(positions, [collapse(cells[at])[0] for at in positions]) if positions else cells

@@ -35,7 +35,7 @@ class SharedRows:
     examples: list[QuotedRow]
 
 
-def as_groups(keys: np.ndarray, rows: np.ndarray) -> list[list[int]]:
+def _as_groups(keys: np.ndarray, rows: np.ndarray) -> list[list[int]]:
     """Group the rows that share a key with another, the largest group first."""
     shared = np.flatnonzero(np.bincount(keys)[keys] > 1)
     shared = shared[np.argsort(keys[shared], kind="stable")]
@@ -44,7 +44,12 @@ def as_groups(keys: np.ndarray, rows: np.ndarray) -> list[list[int]]:
 
 
 def exact_groups(rows: KeptRows) -> list[list[int]]:
-    return as_groups(rows.originals[rows.filled], rows.numbers[rows.filled])
+    return _as_groups(rows.originals[rows.filled], rows.numbers[rows.filled])
+
+
+def near_groups(rows: KeptRows) -> list[list[int]]:
+    families = _families(rows.tokens, rows.originals, rows.frame, rows.roles.query)
+    return _as_groups(families[rows.filled], rows.numbers[rows.filled])
 
 
 def find_conflicts(rows: KeptRows) -> list[LabelConflict]:
@@ -52,7 +57,7 @@ def find_conflicts(rows: KeptRows) -> list[LabelConflict]:
     pairs = np.unique(rows.originals[at] * len(rows) + rows.classes[at])
     at = at[np.bincount(pairs // max(len(rows), 1))[rows.originals[at]] > 1]
     labels = dict(zip(rows.numbers[at].tolist(), rows.labels.gather(at), strict=True))
-    groups = as_groups(rows.originals[at], rows.numbers[at])
+    groups = _as_groups(rows.originals[at], rows.numbers[at])
     return [LabelConflict(group, [labels[row] for row in group]) for group in groups]
 
 
@@ -81,25 +86,17 @@ def find_fillers(conflicts: list[LabelConflict], rows: int) -> list[LabelConflic
     return list(filter(is_filler, conflicts))
 
 
-def near_families(rows: KeptRows) -> np.ndarray:
+def _families(tokens: Tokens, originals: np.ndarray, frame: pl.DataFrame, query: str | None) -> np.ndarray:
     """Give each row a number, which its copies and near copies share."""
-    queries = rows.frame[rows.roles.query] if rows.roles.query else None
-    return _families(rows.tokens, rows.originals, queries)
-
-
-def _families(tokens: Tokens, originals: np.ndarray, queries: pl.Series | None) -> np.ndarray:
     families = np.where(tokens.lengths > 0, near_duplicates(tokens), originals)
-    if queries is None:
-        return families
     # One product under two queries is two different rows.
-    return np.unique(families * len(tokens) + codes(queries), return_inverse=True)[1]
+    return np.unique(families * len(tokens) + codes(frame[query]), return_inverse=True)[1] if query else families
 
 
 def find_overlap(rows: KeptRows, test: KeptRows, label_counts: dict[str, int]) -> SharedRows:
     both = pl.concat([rows.frame[rows.roles.fields], test.frame[rows.roles.fields]])
     originals = first_alike(joined(both, rows.roles.fields, "\0"))
-    queries = both[rows.roles.query] if rows.roles.query else None
-    families = _families(Tokens.concatenate([rows.tokens, test.tokens]), originals, queries)
+    families = _families(Tokens.concatenate([rows.tokens, test.tokens]), originals, both, rows.roles.query)
     first = first_alike(pl.Series(families))
     sources = np.where(originals < len(rows), originals, first)[len(rows) :]
     exact = test.filled & (originals[len(rows) :] < len(rows))

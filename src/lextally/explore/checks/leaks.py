@@ -8,6 +8,7 @@ import polars as pl
 
 from lextally.explore.scanning.roles import codes
 from lextally.explore.scanning.rows import KeptRows
+from lextally.io.tables.table import parse_numbers
 from lextally.learn.metrics import wilson_interval
 
 _MOST_ROWS = 20_000
@@ -47,7 +48,7 @@ def find_leaks(rows: KeptRows, seed: int) -> list[Leak]:
 
 def _views(cells: pl.Series, labels: pl.Series) -> Iterator[tuple[str, pl.Series]]:
     """Yield the ways to read a column, plainest first. Values that sort side by side are taken to be alike."""
-    numbers = cells.str.replace(",", ".", literal=True).cast(pl.Float64, strict=False)
+    numbers = parse_numbers(cells)
     if numbers.null_count() == (cells == "").sum():
         yield "value", numbers.fill_null(-np.inf)
         return

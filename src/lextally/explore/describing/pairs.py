@@ -1,5 +1,6 @@
 """Relevance tables: how the query and the fields overlap, grade by grade."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import combinations, pairwise
@@ -86,7 +87,7 @@ def describe_pairs(rows: KeptRows, tally: RawCounts, grade_counts: dict[str, int
         after |= before  # A query of stop words alone has nothing left to match.
         overall = before.sum() / max(len(rows), 1), after.sum() / max(len(rows), 1)
         matches.append(FullMatch(names[field], *overall, by_grade(before, everywhere), by_grade(after, everywhere)))
-    sizes = CountedValues.of_values(tally.queries.filter(pl.col("query") != "")["rows"].to_numpy())
+    sizes = CountedValues.of(Counter(tally.queries.filter(pl.col("query") != "")["rows"]))
     words = {name: by_grade(length, length > 0) for name, length in zip(names, lengths, strict=True)}
     edges = sizes.edges()
     graded = np.bincount(band[band >= 0], minlength=len(grades)).tolist()

@@ -28,14 +28,8 @@ class FoundTopic:
     examples: list[QuotedRow]
 
 
-@dataclass(frozen=True, eq=False)
-class Topics:
-    each: list[FoundTopic]  # The largest comes first.
-    of_row: np.ndarray  # Each row has the place of its strongest topic in `each`, or NO_TOPIC.
-
-
-def find_topics(rows: KeptRows, wanted: int, unspaced: bool, seed: int) -> Topics:
-    """Learn topics from a sample of the rows. They are fewer than wanted if there are too few texts or words."""
+def find_topics(rows: KeptRows, wanted: int, unspaced: bool, seed: int) -> tuple[list[FoundTopic], np.ndarray]:
+    """Learn up to `wanted` topics from a sample, largest first. Also give each row's strongest, or NO_TOPIC."""
     from sklearn.decomposition import NMF
     from sklearn.exceptions import ConvergenceWarning
     from threadpoolctl import threadpool_limits
@@ -43,7 +37,7 @@ def find_topics(rows: KeptRows, wanted: int, unspaced: bool, seed: int) -> Topic
     sample = np.sort(np.random.default_rng(seed).permutation(np.flatnonzero(rows.distinct))[:TOPIC_ROWS])
     features, names = _terms(rows, sample, unspaced)
     if not (wanted := min(wanted, len(sample), len(names))):
-        return Topics([], np.full(len(rows), NO_TOPIC))
+        return [], np.full(len(rows), NO_TOPIC)
     counts = features.count(rows.tokens)
     sampled = counts.take(sample)
     matrix = weigh(counts, idf(sampled.document_frequency(), len(sample)), LOG, "l2").to_scipy()
@@ -69,7 +63,7 @@ def find_topics(rows: KeptRows, wanted: int, unspaced: bool, seed: int) -> Topic
                 examples=rows.examples(rows.numbers[typical], limit=_EXAMPLES),
             )
         )
-    return Topics(topics, of_row)
+    return topics, of_row
 
 
 def with_topics(rows: KeptRows, topics: list[FoundTopic], of_row: np.ndarray) -> pl.DataFrame:
@@ -82,7 +76,7 @@ def with_topics(rows: KeptRows, topics: list[FoundTopic], of_row: np.ndarray) ->
 def _terms(rows: KeptRows, sample: np.ndarray, unspaced: bool) -> tuple[Features, list[str]]:
     """Find the content words that recur, with their spellings. Without spaces, a word is taken to be two letters."""
     features, counts = Features.fit(rows.tokens.take(sample), (2, 2) if unspaced else (1, 1))
-    terms = pl.Series(list(features.names()), dtype=pl.String)
+    terms = pl.Series(features.names(), dtype=pl.String)
     word = pl.element()
     dull = terms.str.split(" ").list.eval(
         word.str.to_lowercase().is_in(rows.tokenizer.stop_words) | word.str.contains(r"^\d+$")

@@ -28,10 +28,6 @@ class CountedValues:
         return cls(*np.array(sorted(counts.items()), np.int64).reshape(-1, 2).T)
 
     @classmethod
-    def of_values(cls, values: np.ndarray) -> "CountedValues":
-        return cls(*np.unique(values, return_counts=True))
-
-    @classmethod
     def of_lengths(cls, lengths: pl.DataFrame, measure: str) -> "CountedValues":
         """Take one measure from rows of `RawCounts.lengths`."""
         chosen = lengths.filter(measure=measure).sort("length")

@@ -34,22 +34,12 @@ def too_large_to_write() -> InputError:
     )
 
 
-@dataclass(frozen=True)
-class _Extent:
-    """What the client needs to know of a chunk."""
-
-    file: int
-    rows: int  # This counts the rows that --sample left out too.
-    last_line: int
-    follows: bool  # Its lines count from the end of the chunk before, as a worker cannot know where its part begins.
-    weight: int
-
-
 @dataclass(frozen=True, eq=False)
 class _Chunk:
     table: Table
+    file: int
+    rows: int  # This counts the rows that --sample left out too.
     offsets: np.ndarray  # These number the rows from the chunk's start.
-    extent: _Extent
 
 
 @dataclass(frozen=True)
@@ -60,24 +50,19 @@ class _Source:
     chunk_bytes: int
 
     def chunks(self) -> Iterator[_Chunk]:
-        row, follows = (self.data.first_row, not self.data.first_line) if isinstance(self.data, Part) else (0, False)
-        start = 0
+        row = self.data.first_row if isinstance(self.data, Part) else 0
         for table in self._tables():
-            lines = table.line_numbers() - start
             # Rows are sampled here, by the reader's own rule, so that each row keeps its number in the whole file.
             offsets = np.flatnonzero(drawn(row, len(table), self.reading))
-            kept = replace(table, lines=lines).take(offsets)
-            last_line, weight = int(lines.max(initial=0)), int(_weights(kept).sum())
-            yield _Chunk(kept, offsets, _Extent(self.file, len(table), last_line, follows, weight))
-            row, start = row + len(table), start + last_line * follows
+            yield _Chunk(table.take(offsets), self.file, len(table), offsets)
+            row += len(table)
 
     def _tables(self) -> Iterator[Table]:
         if isinstance(self.data, Part):
             return replace(self.data, reading=replace(self.reading, sample=None)).read_chunks(self.chunk_bytes)
         table = self.data
         step = max(len(table) * self.chunk_bytes // max(int(_weights(table).sum()), 1), 1)
-        starts = range(0, max(len(table), 1), step)
-        return (table.take(slice(at, at + step)) for at in starts)
+        return (table.take(slice(at, at + step)) for at in range(0, max(len(table), 1), step))
 
 
 @dataclass(frozen=True)
@@ -114,8 +99,7 @@ def scan(
         room = min(room, _MOST_FROM_A_CLUSTER)
     with progress("Counting words"):
         held = workers.hold(_count, items, roles, tokenizer)
-        extents = [extent for summary, _ in held for extent in summary]
-        share = room / max(sum(extent.weight for extent in extents), 1)
+        share = room / max(sum(weight for weight, _ in held), 1)
         if every_row and share < 1:
             raise too_large_to_write()
         tallies, tokens, tables = ([piece for _, pieces in held for piece in pieces[kind::3]] for kind in range(3))
@@ -142,14 +126,14 @@ def _weights(table: Table) -> np.ndarray:
     return sum((column.str.len_bytes().to_numpy() for column in table.frame), overhead)
 
 
-def _count(item: _Source | _Chunk, roles: Roles, tokenizer: ContentTokenizer) -> tuple[list[_Extent], list[Any]]:
-    """Count each chunk, and return three pieces for it: its tally, its tokens and the chunk itself."""
-    extents, pieces = [], list[Any]()
+def _count(item: _Source | _Chunk, roles: Roles, tokenizer: ContentTokenizer) -> tuple[int, list[Any]]:
+    """Count each chunk. Return the rows' weight, and three pieces for each chunk: its tally, its tokens and itself."""
+    weight, pieces = 0, list[Any]()
     for chunk in [item] if isinstance(item, _Chunk) else item.chunks():
         table = roles.align(chunk.table)
-        extents.append(chunk.extent)
-        pieces += [*RawCounts.of(table, chunk.extent.file, roles, tokenizer), replace(chunk, table=table)]
-    return extents, pieces
+        weight += int(_weights(table).sum())
+        pieces += [*RawCounts.of(table, chunk.file, roles, tokenizer), replace(chunk, table=table)]
+    return weight, pieces
 
 
 def _fetch(tally: RawCounts) -> RawCounts:
@@ -170,14 +154,12 @@ def _sample(chunk: _Chunk, roles: Roles, share: float, seed: int) -> _Chunk:
 
 def _gather(chunks: Iterable[_Chunk], room: int) -> tuple[Table, np.ndarray]:
     """Join the rows and their numbers. `room` stops a sample that drew a text with millions of copies."""
-    tables, numbers, row, line = [], [], 0, 0
+    tables, numbers, row = [], [], 0
     for chunk in chunks:
-        table, extent = chunk.table, chunk.extent
-        weights = np.cumsum(_weights(table))
+        weights = np.cumsum(_weights(chunk.table))
         fit = int(np.searchsorted(weights, room, "right"))
         room -= int(weights[fit - 1]) if fit else 0
-        line *= extent.follows
-        tables.append(replace(table, lines=line + table.line_numbers()).take(slice(fit)))
+        tables.append(chunk.table.take(slice(fit)))
         numbers.append(row + chunk.offsets[:fit])
-        row, line = row + extent.rows, line + extent.last_line
+        row += chunk.rows
     return concat_tables(tables), np.concatenate(numbers)

@@ -13,7 +13,7 @@ from lextally.io.names import fold
 from lextally.io.safety.formulas import unescape_formulas
 from lextally.io.tables.cells import LIST_SEPARATOR, cell_text, python_values
 from lextally.io.tables.mixed import MIXED
-from lextally.io.tables.table import Table
+from lextally.io.tables.table import Table, parse_numbers
 from lextally.runtime.errors import InputError, option
 from lextally.runtime.notices import notice, status
 from lextally.runtime.wording import shorten
@@ -55,7 +55,7 @@ def label_cells(
         return _flagged(table, names, separator or LIST_SEPARATOR)
     cells, typed = unescape_formulas(table.labels(names[0])), _typed_lists(table, names[0])
     if scored := scored_labels(cells, positions):
-        cells = cells.replace({cell: (separator or LIST_SEPARATOR).join(row) for cell, row in scored.items()})
+        cells = _joined(cells, scored, separator)
     elif typed is not None and separator not in (None, LIST_SEPARATOR):
         cells = cells.str.replace_all(LIST_SEPARATOR, separator, literal=True)
     cells = plain_labels(cells, separator)
@@ -136,12 +136,12 @@ def plain_labels(cells: pl.Series, separator: str | None = None) -> pl.Series:
     """Turn `['a', 'b']` into `a|b`, and compose accents, so that `é` is one class however it was typed."""
     if (cells.str.len_bytes() != cells.str.len_chars()).any():
         cells = cells.str.normalize("NFC")
-    lists = _written_lists(cells)
-    return (
-        cells.replace({cell: (separator or LIST_SEPARATOR).join(row) for cell, row in lists.items()})
-        if lists
-        else cells
-    )
+    return _joined(cells, _written_lists(cells), separator)
+
+
+def _joined(cells: pl.Series, lists: dict[str, list[str]], separator: str | None) -> pl.Series:
+    join = (separator or LIST_SEPARATOR).join
+    return cells.replace({cell: join(labels) for cell, labels in lists.items()}) if lists else cells
 
 
 def implied_separator(table: Table, label: LabelColumns) -> str | None:
@@ -154,9 +154,8 @@ def implied_separator(table: Table, label: LabelColumns) -> str | None:
         return LIST_SEPARATOR if any(len(row) != 1 for cell, row in scored.items() if cell != "{}") else None
     typed = _typed_lists(table, names[0])
     several = typed is not None and (typed > 1).any()
-    if several or any(len(row) > 1 for row in _written_lists(table.labels(names[0])).values()):
-        return LIST_SEPARATOR
-    return None
+    written = _written_lists(table.labels(names[0])).values()
+    return LIST_SEPARATOR if several or any(len(row) > 1 for row in written) else None
 
 
 def _typed_lists(table: Table, name: str) -> pl.Series | None:
@@ -261,7 +260,7 @@ def _is_quantity(classes: Sequence[str]) -> bool:
     """Tell whether the classes are many different numbers, other than classes numbered from 0 or 1."""
     if len(classes) <= _MANY_NUMBERS:
         return False
-    numbers = pl.Series(classes, dtype=pl.String).str.replace(",", ".").cast(pl.Float64, strict=False)
+    numbers = parse_numbers(pl.Series(classes, dtype=pl.String))
     if numbers.has_nulls():
         return False
     numbered = (numbers == numbers.round()) & numbers.is_between(0, len(numbers) + 1)

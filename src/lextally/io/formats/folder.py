@@ -15,6 +15,7 @@ from lextally.io.tables.cells import text_series
 from lextally.io.tables.table import Table
 from lextally.runtime.errors import InputError
 from lextally.runtime.notices import notice
+from lextally.runtime.wording import counted
 
 _CLUTTER = {"thumbs.db", "desktop.ini", "__macosx"}
 # Spark and Hugging Face's datasets save these beside the parts of a table.
@@ -114,7 +115,7 @@ def text_tables(folder: Path, files: list[str], encoding: str | None, chunk_byte
         if _are_splits(names - _NO_CLASS):
             _check_one_split(folder, names)
     if labels and (loose := len(files) - len(labels)):
-        notice(f"Left out {loose:,} {'file' if loose == 1 else 'files'} of {folder} outside the class folders.")
+        notice(f"Left out {counted(loose, 'file', 'files')} of {folder} outside the class folders.")
     files = list(labels) or files
     texts, start, size = [], 0, 0
     for stop, file in enumerate(files, 1):

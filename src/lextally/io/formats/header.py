@@ -28,7 +28,7 @@ class Header:
     def announce(self, name: str) -> None:
         """Say what was decided, unless it is plain: no row may be lost silently."""
         if self.titles:
-            notice(f"Skipped {self.titles} title {'row' if self.titles == 1 else 'rows'} above the header of {name}.")
+            notice(f"Skipped {counted(self.titles, 'title row', 'title rows')} above the header of {name}.")
         if self.subheadings:
             rows = counted(self.subheadings, "row", "rows")
             notice(f"Skipped {rows} of questions or sub-headings under the header of {name}.")

@@ -40,7 +40,7 @@ class JsonLines:
     """Every chunk has the keys of the file's first lines, then any that have turned up since."""
 
     def __init__(self, stream: LineStream, head: bytes) -> None:
-        records = _parse_lines(stream, *_filled_lines(stream, head))
+        records, _ = _parse_lines(stream, head)
         self.names = list(record_columns([{key: None for record in records for key in record}]))
 
     def tables(self, stream: LineStream, chunk_bytes: int) -> Iterator[Table]:
@@ -51,24 +51,21 @@ class JsonLines:
             yield table
 
     def _table(self, stream: LineStream, block: bytes) -> Table:
-        texts, lines = _filled_lines(stream, block)
-        found = record_columns(_parse_lines(stream, texts, lines))
+        records, lines = _parse_lines(stream, block)
+        found = record_columns(records)
         self.names = list(dict.fromkeys([*self.names, *found]))
         check_keys(len(self.names))
-        absent = pl.repeat(None, len(texts), eager=True)
+        absent = pl.repeat(None, len(records), eager=True)
         table = Table.of_values({name: found.get(name, absent) for name in self.names}, stream.name)
         return replace(table, lines=stream.line + lines[: len(table)], unit="line")  # Without keys there are no rows.
 
 
-def _filled_lines(stream: LineStream, block: bytes) -> tuple[pl.Series, np.ndarray]:
-    """Give the lines of a block that are not blank, and the number of each within it."""
+def _parse_lines(stream: LineStream, block: bytes) -> tuple[list[Record], np.ndarray]:
+    """Parse the lines of a block that are not blank, and give the number of each within it."""
     texts = split_lines(stream, block)
     filled = texts.str.contains(r"[^\s\x1a]")
-    return texts.filter(filled).str.strip_chars(" \t\r"), filled.arg_true().to_numpy().astype(np.int64)
-
-
-def _parse_lines(stream: LineStream, texts: pl.Series, lines: np.ndarray) -> list[Record]:
-    return [_line_record(text, stream, line) for text, line in zip(texts.to_list(), lines.tolist(), strict=True)]
+    texts, lines = texts.filter(filled).str.strip_chars(" \t\r"), filled.arg_true().to_numpy().astype(np.int64)
+    return [_line_record(text, stream, line) for text, line in zip(texts.to_list(), lines.tolist(), strict=True)], lines
 
 
 def _line_record(text: str, stream: LineStream, line: int) -> Record:
@@ -169,10 +166,7 @@ def _object_rows(document: Record, name: str, named_lines: bool) -> list[Any]:
 
 
 def _wraps_records(document: Record) -> bool:
-    """Tell whether an object has an array of objects under a name.
-
-    Under a number, that is a cell in a pandas layout.
-    """
+    """Tell whether an object has an array of objects under a name. Under a number, it is a cell of pandas'."""
     arrays = (value for key, value in document.items() if isinstance(value, list) and value and not key.isdigit())
     return "text" not in document and any(isinstance(array[0], dict) for array in arrays)
 

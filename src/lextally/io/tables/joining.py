@@ -26,10 +26,7 @@ def from_file(table: Table, file: str, cells: Mapping[str, str]) -> Table:
 
 
 def join_files(files: Iterable[Iterable[Table]], name: str, chunk_bytes: int) -> Iterator[Table]:
-    """Yield the tables of each file in turn, with the first file's spelling of the columns.
-
-    Small ones share a chunk.
-    """
+    """Yield each file's tables in turn, with the first file's spelling of the columns. Small ones share a chunk."""
     first: Table | None = None
     waiting, size = list[Table](), 0
     for tables in files:

@@ -155,7 +155,7 @@ class Table:
 
     def take(self, rows: Rows) -> "Table":
         """Take the rows with these numbers, or those where a mask is true."""
-        chosen = rows if isinstance(rows, slice) else _positions(rows, len(self))
+        chosen = rows if isinstance(rows, slice) else np.arange(len(self))[np.asarray(rows) if len(rows) else []]
         return replace(
             self,
             frame=self.frame[chosen],
@@ -192,10 +192,6 @@ class Table:
 def parse_numbers(cells: pl.Series) -> pl.Series:
     """Parse numbers with a decimal point or comma. Any other cell gives null."""
     return cells.str.replace(",", ".", literal=True).str.replace("−", "-").cast(pl.Float64, strict=False)
-
-
-def _positions(rows: Sequence[int] | np.ndarray | pl.Series, count: int) -> np.ndarray:
-    return np.arange(count)[np.asarray(rows)] if len(rows) else np.arange(0)
 
 
 def concat_tables(tables: Sequence[Table]) -> Table:
