@@ -16,7 +16,7 @@ from lextally.io.reading import Reading, read_table
 from lextally.io.tables.table import Table
 from lextally.io.writing import write_table
 from lextally.label.choosing.labeller import ActiveLearner
-from lextally.label.session import Session, mark_next
+from lextally.label.session import Session
 from lextally.label.sheet import sheet_file
 from lextally.label.sheet.merging import Answer
 from lextally.label.sheet.sheet import Sheet
@@ -441,10 +441,10 @@ def test_a_typo_in_the_record_does_not_put_chosen_rows_in_the_score(path):
 
 def test_marking_that_could_not_be_saved_erases_nothing_typed_meanwhile(path):
     with opened(path, POOL) as sheet:
-        (row,) = mark_next(sheet, ActiveLearner(sheet.texts), {}, 1)
+        (row,) = Session(sheet, ActiveLearner(sheet.texts), {}).mark_next(1)
         sheet.save()
     with opened(path, POOL) as sheet:  # A spreadsheet holds the file, so this run cannot save.
-        mark_next(sheet, ActiveLearner(sheet.texts), {}, 1)
+        Session(sheet, ActiveLearner(sheet.texts), {}).mark_next(1)
     edit(path, labelling(TICKETS["text"][row], "typed"))
     with opened(path, POOL) as sheet:
         assert sheet[row].label == "typed"

@@ -31,11 +31,11 @@ EVERY_MACRO = """
 {% call ui.section("Charts") %}
   {% call ui.grid() %}
     {% call ui.card("Calibration", "Is the confidence right?") %}
-      {{ line_chart({text: ([0.2, 0.5, 0.9], [0.25, 0.45, 0.93]), "nb": ([0.3, 0.6, 1], [0.1, 0.4, 0.8])}, "Confidence",
-                    "Accuracy", reference=("Perfect", [0, 1], [0, 1]), percent_x=true, percent_y=true) }}
+      {{ line_chart(([0.2, 0.5, 0.9], [0.25, 0.45, 0.93]), "Confidence", "Accuracy",
+                    reference=(text, [0, 1], [0, 1]), percent_x=true, percent_y=true) }}
     {% endcall %}
     {% call ui.card("Zipf") %}
-      {{ line_chart({"words": (ranks, 90000 / ranks)}, "Rank in $x^2$", "Count", log_x=true, log_y=true) }}
+      {{ line_chart((ranks, 90000 / ranks), "Rank in $x^2$", "Count", log_x=true, log_y=true) }}
     {% endcall %}
   {% endcall %}
   {% call ui.grid(small=true) %}
@@ -102,7 +102,7 @@ def test_page_fits_the_screen_offline_and_shows_text_as_typed(html, tmp_path, ne
     assert tab.title() == "Evaluation of jobs.lxt · lextally"
     assert tab.evaluate("document.documentElement.scrollWidth") == width
     assert tab.locator("nav a").all_inner_texts() == ["Findings & advice", "Charts", AWKWARD]
-    assert tab.locator(".legend li").first.inner_text() == AWKWARD
+    assert tab.locator(".legend li").all_inner_texts() == ["Model", AWKWARD]
     assert "Rank in $x^2$" in tab.locator("svg text").all_text_contents()
     muted = tab.evaluate("getComputedStyle(document.querySelector('.lead')).color")
     assert tab.evaluate("getComputedStyle(document.querySelector('svg text')).fill") == muted
@@ -154,8 +154,8 @@ def test_a_huge_confusion_matrix_keeps_the_most_confused_classes():
 
 
 def test_charts_cope_with_little_or_no_data():
-    assert "too little data" in line_chart({"a": ([0, 1], [1, None])}, "x", "y", log_x=True)
-    assert "<svg" in line_chart({"a": ([1], [1])}, "x", "y", log_x=True, log_y=True)
+    assert "too little data" in line_chart(([0, 1], [1, None]), "x", "y", log_x=True)
+    assert "<svg" in line_chart(([1], [1]), "x", "y", log_x=True, log_y=True)
 
 
 def test_a_page_without_line_charts_does_not_import_matplotlib():

@@ -117,9 +117,9 @@ def label(
 
 
 def _mark_next(sheet: "Sheet", labeller: "ActiveLearner", classes: dict[str, str], count: int) -> Marked:
-    from lextally.label.session import mark_next
+    from lextally.label.session import Session
 
-    rows = mark_next(sheet, labeller, classes, count)
+    rows = Session(sheet, labeller, classes).mark_next(count)
     _save(sheet)
     counts = sheet.log.counts(labeller.descriptions)
     return Marked(
@@ -184,18 +184,13 @@ def _show_marked(result: Marked, sheet: "Sheet", train: str) -> None:
 
 
 def _train_command(sheet: "Sheet", encoder: str | None, embedding: str | None, classes: str | None) -> str:
-    words = ["train", "classifier", str(sheet.path)]
-    if sheet.text_columns != ["text"]:
-        for name in sheet.text_columns:
-            words += ["--text", name]
-    if sheet.label_column != "label":
-        words += ["--label", sheet.label_column]
-    if encoder is not None:
-        words += ["--encoder", encoder]
-    if embedding is not None:
-        words += ["--embedding", embedding]
-    if sheet.separator:
-        words += ["--label-separator", sheet.separator]
-    elif classes is not None and not sheet.renamed:  # Otherwise the file has the classes' old names.
-        words += ["--classes", classes]
-    return command_line(*words, "-o", "model.lxt")
+    options = [
+        *(("--text", name) for name in sheet.text_columns if sheet.text_columns != ["text"]),
+        ("--label", None if sheet.label_column == "label" else sheet.label_column),
+        ("--encoder", encoder),
+        ("--embedding", embedding),
+        ("--label-separator", sheet.separator),
+        ("--classes", None if sheet.separator or sheet.renamed else classes),  # A renamed class is out of date there.
+    ]
+    words = [word for flag, value in options if value is not None for word in (flag, value)]
+    return command_line("train", "classifier", str(sheet.path), *words, "-o", "model.lxt")

@@ -148,7 +148,8 @@ class Session:
         return next((thread.problem for thread in self._threads if thread.problem), self.sheet.describe_conflicts())
 
     def descriptions(self) -> dict[str, str]:
-        return _present_names(self._given, self.sheet)
+        """Return the classes that were given beforehand, with their descriptions, under their present names."""
+        return {self.sheet.renamed.get(name, name): description for name, description in self._given.items()}
 
     def classes(self) -> dict[str, int]:
         """Count the labelled rows of every class."""
@@ -218,18 +219,35 @@ class Session:
         """Learn from the answers so far, and refill the queue behind the questions that are on show."""
         with self._lock:
             on_show, wanted = self._dealer.on_show(), self._dealer.wanted()
-        labels, asked = _restore(self._labeller, self.sheet, self._given)
+        self._restore()
         rows = self._labeller.next(wanted, exclude=on_show)
         self.answers_needed = self._labeller.answers_needed()
         fresh = self._questions(rows) if rows else []
-        drawn = _newly_drawn(self._labeller, asked)
         with self._lock:
             self._dealer.refill(fresh, on_show)
             self._exhausted = not rows
-            if drawn := [row for row in drawn if self.sheet[row].label == labels[row]]:
-                self._record({row: self.sheet[row]._replace(asked=RANDOM) for row in drawn})
         self._snapshot = copy.copy(self._labeller)  # The copy shares the graph, and `restore` leaves its answers alone.
         self._estimator.wake()
+
+    def mark_next(self, count: int) -> list[int]:
+        """Mark the next rows in the sheet, to be filled in a spreadsheet. Those still waiting count among them."""
+        self._restore()
+        rows, sheet = self._labeller.next(count), self.sheet
+        fresh = [row for row in rows if not sheet[row].asked]
+        self._record({row: sheet[row]._replace(asked=self._labeller.asked_as(row)) for row in fresh})
+        return rows
+
+    def _restore(self) -> None:
+        """Give the labeller the sheet's answers."""
+        labels, asked = self.sheet.columns()
+        with self._lock:
+            order = list(self.sheet.log.rows)
+        self._labeller.restore(labels, asked, self.descriptions(), order)
+        # These rows were answered before the random draws reached them. `train` must score on them too.
+        drawn = [row for row, reason in enumerate(self._labeller.asked) if reason == RANDOM and asked[row] != RANDOM]
+        with self._lock:
+            if drawn := [row for row in drawn if self.sheet[row].label == labels[row]]:
+                self._record({row: self.sheet[row]._replace(asked=RANDOM) for row in drawn})
 
     def _questions(self, rows: list[int]) -> list[QueuedQuestion]:
         classes, probabilities = self._labeller.probabilities(rows)
@@ -301,34 +319,6 @@ class Session:
     def _save(self) -> None:
         if self.sheet.save():
             self._trainer.wake()
-
-
-def mark_next(sheet: Sheet, labeller: ActiveLearner, classes: Mapping[str, str], count: int) -> list[int]:
-    """Mark the next rows in the sheet, for someone to fill in a spreadsheet. Those still waiting count among them."""
-    _, asked = _restore(labeller, sheet, classes)
-    rows = labeller.next(count)
-    drawn = {row: sheet[row]._replace(asked=RANDOM) for row in _newly_drawn(labeller, asked)}
-    sheet.record(drawn | {row: sheet[row]._replace(asked=labeller.asked_as(row)) for row in rows if not asked[row]})
-    return rows
-
-
-def _restore(labeller: ActiveLearner, sheet: Sheet, classes: Mapping[str, str]) -> tuple[list[str], list[str]]:
-    """Give the labeller the sheet's answers. Return every row's label, and why it was asked."""
-    labels, asked = sheet.columns()
-    with sheet.lock:
-        order = list(sheet.log.rows)
-    labeller.restore(labels, asked, _present_names(classes, sheet), order)
-    return labels, asked
-
-
-def _newly_drawn(labeller: ActiveLearner, asked: list[str]) -> list[int]:
-    """List the rows that were answered before the random draws reached them. `train` must score on these too."""
-    return [row for row, reason in enumerate(labeller.asked) if reason == RANDOM and asked[row] != RANDOM]
-
-
-def _present_names(classes: Mapping[str, str], sheet: Sheet) -> dict[str, str]:
-    """Return the classes that were given beforehand, with their descriptions, under the names that they have now."""
-    return {sheet.renamed.get(name, name): description for name, description in classes.items()}
 
 
 def _class_name(label: str) -> str:

@@ -4,7 +4,7 @@ import io
 import re
 import threading
 import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,12 +12,8 @@ import numpy as np
 from markupsafe import Markup
 from numpy.typing import ArrayLike
 
-_COLOURS = 6
-_DASHES = ("-", (0, (4, 2)), (0, (1, 2)))
 # matplotlib draws in these stand-ins, which then become the stylesheet's variables and so follow the theme.
-_STAND_INS = {
-    name: f"#0000a{at:x}" for at, name in enumerate(["muted", "line", *(f"series-{n}" for n in range(_COLOURS))])
-}
+_STAND_INS = {"muted": "#0000a0", "line": "#0000a1", "accent": "#0000a2"}
 _STYLE: Any = {
     "svg.fonttype": "none",
     "svg.hashsalt": "lextally",
@@ -33,11 +29,9 @@ _STYLE: Any = {
 }
 _drawing = threading.Lock()  # matplotlib's settings are global.
 
-Points = tuple[ArrayLike, ArrayLike]
-
 
 def line_chart(
-    series: Mapping[str, Points],
+    points: Sequence[ArrayLike],
     x_label: str,
     y_label: str,
     *,
@@ -48,12 +42,12 @@ def line_chart(
     percent_y: bool = False,
     y_range: tuple[float | None, float | None] | None = None,
 ) -> Markup:
-    """Draw a line for each `name: (x, y)`, and a dashed grey `reference=(name, x, y)` such as a baseline.
+    """Draw a line through `(x, y)`. A model's line may have a dashed `reference=(name, x, y)`, such as a baseline.
 
     Points that cannot be drawn (None, NaN, zero on a log axis) are left out. Percent axes take shares from 0 to 1.
     """
-    lines = {name: _drawable(points, log_x, log_y) for name, points in series.items()}
-    if not any(len(x) for x, _ in lines.values()):
+    x, y = _drawable(points, log_x, log_y)
+    if not len(x):
         return Markup('<p class="empty">There is too little data for this chart.</p>')
     import matplotlib
     from matplotlib.figure import Figure
@@ -65,10 +59,8 @@ def line_chart(
         figure = Figure(figsize=(4.6, 2.8))
         axes = figure.add_axes((0.145, 0.16, 0.82, 0.81), xlabel=x_label, ylabel=y_label)
         if reference:
-            axes.plot(*_drawable(reference[1:], log_x, log_y), color=_STAND_INS["muted"], ls=_DASHES[1], lw=1)
-        for at, (x, y) in enumerate(lines.values()):
-            colour, dashes = _STAND_INS[f"series-{at % _COLOURS}"], _DASHES[at // _COLOURS % len(_DASHES)]
-            axes.plot(x, y, color=colour, ls=dashes, lw=1.6, marker="o" if len(x) <= 25 else "", ms=3)
+            axes.plot(*reference[1:], color=_STAND_INS["muted"], ls=(0, (4, 2)), lw=1)
+        axes.plot(x, y, color=_STAND_INS["accent"], lw=1.6, marker="o" if len(x) <= 25 else "", ms=3)
         axes.set(xscale="log" if log_x else "linear", yscale="log" if log_y else "linear")
         if y_range:
             axes.set_ylim(*y_range)
@@ -76,9 +68,7 @@ def line_chart(
         _mark_axis(axes.yaxis, log_y, percent_y)
         drawn = io.StringIO()
         figure.savefig(drawn, format="svg", transparent=True)
-    keys = [(f"series-{at % _COLOURS}", name) for at, name in enumerate(lines)]
-    keys += [("reference", reference[0])] if reference else []
-    legend = Markup().join(Markup('<li class="{}">{}</li>').format(*key) for key in keys if len(keys) > 1 and key[1])
+    legend = Markup('<li>Model</li><li class="reference">{}</li>').format(reference[0]) if reference else ""
     return Markup(
         '<div class="chart" role="group" aria-label="{} against {}">{}<ul class="legend">{}</ul></div>'
     ).format(y_label, x_label, _inline(drawn.getvalue()), legend)

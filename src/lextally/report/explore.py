@@ -25,17 +25,6 @@ def _with_code(advice: str) -> Markup:
     return Markup(re.sub(r"--[a-z-]+(?: OUT(?:\.xlsx)?| html)?", r"<code>\g<0></code>", str(escape(advice))))
 
 
-class _Words:
-    """A maker of the buttons for listed words, which remembers which need their contexts."""
-
-    def __init__(self) -> None:
-        self.numbers: dict[tuple[str, str | None], int] = {}
-
-    def __call__(self, text: str, label: str | None = None) -> Markup:
-        number = self.numbers.setdefault((text, label), len(self.numbers))
-        return Markup('<button data-word="{}">{}</button>').format(number, shorten(text))
-
-
 def render(summary: DataSummary) -> str:
     names = short_names([file.name for file in summary.files])
     title = ", ".join(names)
@@ -43,10 +32,16 @@ def render(summary: DataSummary) -> str:
         title = f"{len(names):,} files"
     shared: dict[str, Any] = {"result": summary, "s": summary, "name": title, "variants": variants(summary)}
     shared |= {"files": names, "conflict_examples": conflict_examples, "html_tag": HTML_TAG}
+    listed: dict[tuple[str, str | None], int] = {}  # These words have a button, and need their contexts.
+
+    def word(text: str, label: str | None = None) -> Markup:
+        number = listed.setdefault((text, label), len(listed))
+        return Markup('<button data-word="{}">{}</button>').format(number, shorten(text))
+
     for most, snippets in _SIZES:
-        word = _Words()
+        listed.clear()
         page = render_template("explore.html", most=most, word=word, with_code=_with_code, **shared)
-        contexts = find_contexts(summary.kept, list(word.numbers), snippets)
+        contexts = find_contexts(summary.kept, list(listed), snippets)
         page = page.replace(_CONTEXTS, htmlsafe_json_dumps(contexts, ensure_ascii=False, separators=(",", ":")))
         if len(page.encode()) <= MAX_BYTES:
             break

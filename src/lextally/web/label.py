@@ -9,7 +9,6 @@ from fastapi import APIRouter, Depends, FastAPI, HTTPException, Request, Respons
 from fastapi.responses import JSONResponse
 from pydantic import Field
 
-from lextally.classify.data.asked import ASKED
 from lextally.label.choosing.dealing import QueuedQuestion
 from lextally.label.review import ReviewedRow, find_rows
 from lextally.label.session import AccuracyEstimate, Session, StaleChange
@@ -37,7 +36,7 @@ def create_label_app(session: Session, *, train_command: str, hosts: Iterable[st
         separator=sheet.separator,
         few=FEW_EXAMPLES,
     )
-    app = base_app(page, hosts=hosts)
+    app = base_app(lambda: page, hosts=hosts)
     app.add_exception_handler(StaleChange, _out_of_date)
     app.add_exception_handler(OSError, _not_written)
     app.include_router(_router)
@@ -115,10 +114,7 @@ class UndoCall(Call):
 
 
 @dataclass(frozen=True)
-class ShownQuestion:
-    row: int
-    asked: str
-    likeliest: list[tuple[str, float]]
+class ShownQuestion(QueuedQuestion):
     place: str
     text: str
     context: list[tuple[str, str]]  # These are the row's other cells.
@@ -194,14 +190,13 @@ class _Desk:
 
 def _shown(sheet: Sheet, question: QueuedQuestion) -> ShownQuestion:
     cells = sheet.data.frame.row(question.row, named=True)
-    hidden = {*sheet.text_columns, sheet.label_column, ASKED}
     context = [
-        (name, shorten(cell, _CONTEXT_CHARACTERS)) for name, cell in cells.items() if cell and name not in hidden
+        (name, shorten(cell, _CONTEXT_CHARACTERS))
+        for name, cell in cells.items()
+        if cell and name not in sheet.text_columns
     ]
     return ShownQuestion(
-        row=question.row,
-        asked=question.asked,
-        likeliest=question.likeliest,
+        **vars(question),
         place=sheet.place(question.row),
         text=shorten(sheet.texts[question.row], _SHOWN_CHARACTERS),
         context=context[:_CONTEXT_COLUMNS],

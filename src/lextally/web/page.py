@@ -25,7 +25,7 @@ def render(template: str, **values: object) -> bytes:
 
 
 def base_app(
-    page: bytes | Callable[[], bytes], *, hosts: str | Iterable[str], dependencies: Sequence[params.Depends] = ()
+    page: Callable[[], bytes], *, hosts: str | Iterable[str], dependencies: Sequence[params.Depends] = ()
 ) -> FastAPI:
     # FastAPI's documentation pages load their scripts from a CDN, and its logs would quote refused requests.
     app = FastAPI(
@@ -39,11 +39,13 @@ def base_app(
         exception_handlers=dict.fromkeys(MISTAKES, refuse),
     )
     app.add_middleware(Guard, hosts=[hosts] if isinstance(hosts, str) else list(hosts))
-    files = _static_files()
+    folder = resources.files("lextally.web").joinpath("static")
+    files = {file.name: file.read_bytes() for file in folder.iterdir() if PurePath(file.name).suffix in _MEDIA_TYPES}
+    files["report.css"] = stylesheet().encode()
 
     @app.get("/", include_in_schema=False)
     async def index() -> Response:
-        return Response(page() if callable(page) else page, media_type="text/html")
+        return Response(page(), media_type="text/html")
 
     @app.get("/static/{name}", include_in_schema=False)
     async def static(name: str) -> Response:
@@ -52,9 +54,3 @@ def base_app(
         return Response(files[name], media_type=_MEDIA_TYPES[PurePath(name).suffix])
 
     return app
-
-
-def _static_files() -> dict[str, bytes]:
-    folder = resources.files("lextally.web").joinpath("static")
-    files = {file.name: file.read_bytes() for file in folder.iterdir() if PurePath(file.name).suffix in _MEDIA_TYPES}
-    return files | {"report.css": stylesheet().encode()}

@@ -30,7 +30,7 @@ from lextally.label.choosing.asking import ONE_RANDOM_IN, choose, still_covering
 from lextally.label.choosing.estimating import cross_validate
 from lextally.label.classes import NONE_OF_THESE, SEVERAL, Classes, as_classes, as_labels, class_text
 from lextally.label.pool.graph import PoolGraph
-from lextally.label.pool.spreading import Known, margins, spread
+from lextally.label.pool.spreading import margins, spread
 from lextally.label.sheet.answers import checked_separator
 from lextally.learn.folds import Validation
 from lextally.learn.pretrained.cache import CachedEmbedding
@@ -345,8 +345,8 @@ class ActiveLearner:
             if (text := class_text(name, description)) in class_places:
                 places.append(class_places[text])
                 names.append(name)
-        known = Known(np.array(places, np.intp), np.array([codes[name] for name in names], np.intp))
-        return spread(self._graph, known, len(codes), with_words=with_words)
+        known = np.array([codes[name] for name in names], np.intp)
+        return spread(self._graph, np.array(places, np.intp), known, len(codes), with_words=with_words)
 
     def probabilities(self, rows: Iterable[int]) -> tuple[list[Any], np.ndarray]:
         """Rank the classes for some rows. The shares are not calibrated.

@@ -8,8 +8,6 @@
 The factors are fixed, unlike those of a classifier's blend, because a few labels leave no rows to fit them on.
 """
 
-from dataclasses import dataclass
-
 import numpy as np
 from threadpoolctl import threadpool_limits
 
@@ -28,33 +26,24 @@ _FIRST_RIDGE_FACTOR, _RIDGE_FACTOR, _BAYES_FACTOR = 15.0, 7.0, 3.0
 _FIRST_NEIGHBOUR_SHARE, _PROPAGATION_STEPS = 0.7, 5
 
 
-@dataclass(frozen=True, eq=False)
-class Known:
-    """The rows of the pool that have a label, and their class numbers."""
-
-    rows: np.ndarray
-    codes: np.ndarray
-
-    def take(self, keep: np.ndarray) -> "Known":
-        return Known(self.rows[keep], self.codes[keep])
-
-
-def spread(graph: PoolGraph, known: Known, classes: int, *, with_words: bool = True) -> np.ndarray:
-    """Give each row of the pool a share for each class. Without words, stop after the second step."""
-    if not len(known.rows):
+def spread(
+    graph: PoolGraph, rows: np.ndarray, codes: np.ndarray, classes: int, *, with_words: bool = True
+) -> np.ndarray:
+    """Give each text a share for each class, from these rows' class numbers. Without words, stop after step 2."""
+    if not len(rows):
         return np.full((len(graph), classes), 1 / max(classes, 1), np.float32)
-    present, codes = np.unique(known.codes, return_inverse=True)
+    present, codes = np.unique(codes, return_inverse=True)
     targets = (codes[:, None] == np.arange(len(present))).astype(np.float32)
     with threadpool_limits(1, "blas"):  # Its sums would depend on the number of threads.
-        ridge = _kernel_ridge(graph.vectors, known.rows, targets)
+        ridge = _kernel_ridge(graph.vectors, rows, targets)
 
     def propagate(log_odds: np.ndarray, neighbour_share: float) -> np.ndarray:
         own = softmax(log_odds)
-        own[known.rows] = targets
+        own[rows] = targets
         guesses = own
         for _ in range(_PROPAGATION_STEPS):
             guesses = linear_scores(graph.neighbours, neighbour_share * guesses, (1 - neighbour_share) * own)
-            guesses[known.rows] = targets
+            guesses[rows] = targets
         return guesses
 
     guesses = propagate(_FIRST_RIDGE_FACTOR * ridge, _FIRST_NEIGHBOUR_SHARE)
