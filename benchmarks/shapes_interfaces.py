@@ -12,13 +12,15 @@ from typing import Any
 import httpx
 
 from benchmarks.harness import Table, command
-from benchmarks.shapes_sample import QUERY, SIZES, TEXT, TITLE, TYPED, Sample, header, quickly, row
+from benchmarks.shapes_sample import CANDIDATES, QUERY, SIZES, TEXT, TITLE, TYPED, Sample, header, quickly, row
 
 COMMANDS = {
     "explore": "labelled.csv --report out.html",
+    "explore, with corrections": "labelled.csv --corrections reviewed.xlsx --write-clean clean.csv",
     "label": "pool.csv --next 20 -o sheet.xlsx",
     "train classifier": "labelled.csv -o out.lxt",
     "train classifier, with a pool": "pool.csv -o out.lxt",
+    "train classifier, with an embedding": "embedded.parquet --embedding vector -o out.lxt",
     "train relevance": "rated.csv --query query --text title --grade grade -o out.lxt",
     "train nextword": "lines.txt -o out.lxt",
     "tune": "labelled.csv --method svm",
@@ -27,14 +29,18 @@ COMMANDS = {
     "predict, next word": "keyboard.lxt lines.txt -o out.csv",
     "compare": "classifier.lxt svm.lxt labelled.csv",
     "explain †": f"classifier.lxt '{TEXT}'",
+    "explain, with similar rows": f"classifier.lxt '{TEXT}' --data labelled.csv",
     "info": "classifier.lxt",
     "index": "grader.lxt rated.csv -o out.lxi",
     "rank †": f"grader.lxt catalog.lxi '{QUERY}'",
     "rank, a file of queries": "grader.lxt catalog.lxi --queries queries.csv -o out.trec",
+    "rank, an engine's candidates": "grader.lxt shop.lxi --candidates run.csv -o out.csv",
     "judge": "grader.lxt engine_a.csv engine_b.csv --position position --qrels rated.csv",
     "suggest †": f"keyboard.lxt '{TYPED}'",
     "adapt": "keyboard.lxt lines.txt -o out.lxt",
-    "export": "keyboard.lxt -o out.arpa",
+    "export, classifier": "classifier.lxt -o out.onnx",
+    "export, next word": "keyboard.lxt -o out.onnx",
+    "export, ARPA": "keyboard.lxt -o out.arpa",
 }
 
 # Each endpoint's model, and its body: JSON, or a file's bytes.
@@ -48,6 +54,7 @@ ENDPOINTS: dict[str, tuple[str, Callable[[Sample], Any]]] = {
     "grade/explain †": ("grader", lambda s: {"query": QUERY, "text": TITLE}),
     "grade/batch": ("grader", lambda s: {"pairs": s.rated.select("query", text="title").to_dicts()}),
     "rank †": ("grader", lambda s: {"query": QUERY}),
+    "rank, 100 candidates †": ("grader", lambda s: {"query": QUERY, "candidates": CANDIDATES}),
     "suggest †": ("keyboard", lambda s: {"text": TYPED}),
     "suggest, with learned text †": ("keyboard", lambda s: {"text": TYPED, "learned": "\n".join(s.texts[:20])}),
     "suggest/batch": ("keyboard", lambda s: {"texts": s.texts[::2]}),
@@ -86,7 +93,7 @@ def _call_times(client: httpx.Client, sample: Sample) -> list[float]:
 
 def _served(sample: Sample) -> list[float]:
     """The time until the port opens, then that of each endpoint."""
-    words = _lextally("serve classifier.lxt grader.lxt keyboard.lxt --catalog catalog.lxi --port 0")
+    words = _lextally("serve classifier.lxt grader.lxt keyboard.lxt --catalog shop.lxi --port 0")
     start = time.perf_counter()
     with subprocess.Popen(words, cwd=sample.folder, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as server:
         try:

@@ -10,7 +10,20 @@ from sklearn import feature_extraction, linear_model, metrics, naive_bayes, svm
 import lextally as lt
 from benchmarks import peers
 from benchmarks.harness import Table, ratio
-from benchmarks.shapes_sample import ANSWERED, FORMATS, QUERY, SIZES, TEXT, TITLE, TYPED, Sample, header, quickly, row
+from benchmarks.shapes_sample import (
+    ANSWERED,
+    CANDIDATES,
+    FORMATS,
+    QUERY,
+    SIZES,
+    TEXT,
+    TITLE,
+    TYPED,
+    Sample,
+    header,
+    quickly,
+    row,
+)
 
 GRID = {"ngrams": ["1-2"], "svm": {"C": [0.1, 1]}}
 
@@ -33,13 +46,19 @@ METHODS: dict[str, Sequence[Call]] = {
     "Profile(test=, topics=5)": [lambda s: lt.Profile(s.labelled[::2], test=s.labelled[1::2], topics=5)],
     "Profile.write_topics": [lambda s: s.profile.write_topics(s.folder / "topics.csv")],
     "Profile.write_clean": [lambda s: s.profile.write_clean(s.folder / "clean.csv")],
+    "Profile.write_clean(corrections=)": [
+        lambda s: s.profile.write_clean(s.folder / "clean.csv", corrections=s.folder / "reviewed.xlsx")
+    ],
     "Profile.write_review": [lambda s: s.profile.write_review(s.folder / "review.xlsx")],
     "Report.save": [lambda s: lt.Report(s.profile).save(s.folder / "report.html")],
     "Labeller().next": [lambda s: lt.Labeller(s.texts).next(10)],
     "Labeller.next": [lambda s: s.labeller.next(10)],
     "Labeller.estimate": [lambda s: s.labeller.estimate()],
+    "Labeller.review(order='suspect')": [lambda s: s.labeller.review(order="suspect")],
     "Labeller.model": [lambda s: s.labeller.model()],
     "Classifier.fit": [lambda s: lt.Classifier().fit(s.texts, s.labels)],
+    "Classifier(macro_f1=True).fit": [lambda s: lt.Classifier(macro_f1=True).fit(s.texts, s.labels)],
+    "Classifier(embedding=).fit": [lambda s: lt.Classifier(embedding="vector").fit(s.embedded, "label")],
     "Classifier('svm').fit": [
         lambda s: lt.Classifier("svm").fit(s.texts, s.labels),
         lambda s: peers.plain_svm().fit(s.texts, s.labels),
@@ -52,6 +71,8 @@ METHODS: dict[str, Sequence[Call]] = {
     **{f"Classifier.predict_file('.{suffix}')": [partial(_predict_file, suffix)] for suffix in FORMATS},
     "Classifier.evaluate": [lambda s: s.classifier.evaluate(s.texts, s.labels)],
     "Classifier.explain †": [lambda s: s.classifier.explain(TEXT)],
+    "Classifier.explain(data=)": [lambda s: s.classifier.explain(TEXT, data=s.labelled)],
+    "Classifier.export": [lambda s: s.classifier.export(s.folder / "out.onnx")],
     "Classifier.strongest_words": [lambda s: s.classifier.strongest_words()],
     "Classifier.save": [lambda s: s.classifier.save(s.folder / "out.lxt")],
     "tune": [lambda s: lt.tune(s.texts, s.labels, GRID)],
@@ -90,13 +111,10 @@ METHODS: dict[str, Sequence[Call]] = {
     "RelevanceModel.index('.lxi')": [lambda s: s.grader.index(s.folder / "catalog.lxi")],
     "RelevanceModel.rank †": [lambda s: s.grader.rank(QUERY, s.catalog)],
     "RelevanceModel.rank_queries": [lambda s: s.grader.rank_queries(s.queries, s.catalog)],
+    "RelevanceModel.rank(candidates=) †": [lambda s: s.grader.rank(QUERY, s.shop, candidates=CANDIDATES)],
     "RelevanceModel.judge": [lambda s: s.grader.judge(*s.engines, position="position")],
     "RelevanceModel.judge(qrels=)": [lambda s: s.grader.judge(*s.engines, position="position", qrels=s.rated)],
-    "Judgement.to_rate": [
-        lambda s: s.judgement.to_rate(
-            50,
-        )
-    ],
+    "Judgement.to_rate": [lambda s: s.judgement.to_rate(50)],
     "RelevanceModel.save": [lambda s: s.grader.save(s.folder / "out.lxt")],
     "PairFeatures.fit_transform": [lambda s: lt.PairFeatures("query", "title").fit_transform(s.rated, "grade")],
     "PairFeatures.transform": [lambda s: s.pairs.transform(s.rated)],
@@ -112,7 +130,8 @@ METHODS: dict[str, Sequence[Call]] = {
     "NextWordModel.evaluate": [lambda s: s.keyboard.evaluate(s.texts[::10])],
     "NextWordModel.score_samples": [lambda s: s.keyboard.score_samples(s.texts)],
     "NextWordModel.predict_file": [lambda s: s.keyboard.predict_file(s.folder / "lines.txt", s.folder / "out.csv")],
-    "NextWordModel.export": [lambda s: s.keyboard.export(s.folder / "out.arpa")],
+    "NextWordModel.export('.onnx')": [lambda s: s.keyboard.export(s.folder / "out.onnx")],
+    "NextWordModel.export('.arpa')": [lambda s: s.keyboard.export(s.folder / "out.arpa")],
     "NextWordModel.save": [lambda s: s.keyboard.save(s.folder / "out.lxt")],
 }
 
@@ -136,6 +155,7 @@ def run(samples: Sequence[Sample]) -> Table:
         "one before, for ten times the rows. Calls marked † take one text, so only the model grows. Quick calls are "
         "the best of five. `score`, `decision_function` and `partial_fit` share the work of the rows shown. "
         f"`NextWordModel.evaluate` and `rank_queries` take a tenth of the rows, and a `Labeller` has {ANSWERED} "
-        "answers. The peers are scikit-learn's classes of like name, and the plain SVM."
+        "answers. An embedding has 384 random numbers. The peers are scikit-learn's classes of like name, and the "
+        "plain SVM."
     )
     return Table("The library", method, ["Call", *header(SIZES), "Faster than scikit-learn by"], rows)

@@ -5,6 +5,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import polars as pl
 from sklearn import feature_extraction, naive_bayes, svm
 
@@ -17,6 +18,7 @@ SIZES = 100, 1000, 10_000
 TEXT, TYPED, QUERY, TITLE = "Five years of experience in sales", "thanks for the ", "angle bracket", "Steel angle"
 FORMATS = "csv", "csv.zst", "json", "jsonl", "parquet", "arrow", "xlsx"
 ANSWERED = 50  # The rows of a pool that have a label.
+CANDIDATES = [f"P{row}" for row in range(100)]
 
 
 def products(data: Path) -> pl.DataFrame:
@@ -34,12 +36,16 @@ class Sample:
         self.grades = rated["grade"].cast(float).round().cast(int).to_list()
         self.pool = labelled.with_columns(pl.when(pl.row_index() < ANSWERED).then("label"))
         self.queries = rated["query"].unique(maintain_order=True).head(len(rated) // 10).to_frame()
+        self.run = rated.with_row_index().select("query", id=pl.format("P{}", "index"))
+        self.embedded = labelled.with_columns(vector=np.random.default_rng(0).random((len(labelled), 384), np.float32))
         self.engines = [_ranked(rated), _ranked(rated.reverse())]
 
         self.classifier = lt.Classifier().fit(self.texts, self.labels)
         self.svm = lt.Classifier("svm").fit(self.texts, self.labels)
         self.grader = lt.RelevanceModel("query", "title").fit(rated, "grade")
         self.catalog = self.grader.index(rated.select("title"))
+        self.shop = self.grader.index(self.run.select("id").with_columns(rated["title"]))
+        self.profile = lt.Profile(labelled, "text", "label", topics=5)
         self.keyboard = lt.NextWordModel().fit(self.lines)
         self._write_files()
 
@@ -48,13 +54,16 @@ class Sample:
         folder.mkdir()
         for suffix in FORMATS:
             write_table(self.labelled, folder / f"labelled.{suffix}")
-        for name in ("pool", "rated", "queries"):
+        for name in ("pool", "rated", "queries", "run"):
             getattr(self, name).write_csv(folder / f"{name}.csv")
         for name, results in zip("ab", self.engines, strict=True):
             results.write_csv(folder / f"engine_{name}.csv")
         for name in ("classifier", "svm", "grader", "keyboard"):
             getattr(self, name).save(folder / f"{name}.lxt")
         self.catalog.save(folder / "catalog.lxi")
+        self.shop.save(folder / "shop.lxi")
+        self.embedded.write_parquet(folder / "embedded.parquet")
+        self.profile.write_review(folder / "reviewed.xlsx")
         (folder / "lines.txt").write_text("\n".join(self.lines))
         fasttext = [f"__label__{label} {text}" for text, label in zip(self.texts, self.labels, strict=True)]
         (folder / "labelled.txt").write_text("\n".join(fasttext))
@@ -69,7 +78,6 @@ class Sample:
     linear = cached_property(lambda s: lt.LinearSVM().fit(s.matrix, s.labels))
     peer_linear = cached_property(lambda s: svm.LinearSVC().fit(s.matrix, s.labels))
     pairs = cached_property(lambda s: lt.PairFeatures("query", "title").fit(s.rated, "grade"))
-    profile = cached_property(lambda s: lt.Profile(s.labelled, "text", "label", topics=5))
     judgement = cached_property(lambda s: s.grader.judge(*s.engines, position="position"))
 
     @cached_property
