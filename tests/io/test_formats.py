@@ -254,6 +254,10 @@ def test_the_folders_of_a_split_are_never_labels(write, tmp_path, files, labels)
         ["train/pos/1.txt", "test/neg/1.txt", "unsup/1.txt"],
         ["news-train/a/1.txt", "news-test/b/1.txt"],
         ["pos/train/1.txt", "pos/test/1.txt", "neg/train/1.txt"],
+        ["training_set/pos/1.txt", "test_set/pos/1.txt"],
+        ["training_set/part.csv", "test_set/part.csv"],
+        ["train/part.csv", "test/part.csv", "extra/part.csv"],
+        ["pos/train.csv", "pos/test.csv", "neg/train.csv"],
         ["ptb.train.txt", "ptb.test.txt", "README.md"],
     ],
 )
@@ -269,6 +273,13 @@ def test_shards_of_one_split_and_classes_named_like_splits_are_joined(write, tmp
     write("label=training/train-1.csv", "text\nb\n")
     write("label=dev/0.csv", "text\nc\n")
     assert read_table(tmp_path).column("label").to_list() == ["dev", "testing", "training"]
+
+
+@pytest.mark.parametrize("classes", [["billing", "dev", "training"], ["test", "work", "x-val"], ["bus", "train"]])
+def test_a_folder_of_tables_for_each_class_may_have_classes_named_like_splits(write, tmp_path, classes):
+    for name in classes:
+        write(f"{name}/part.csv", "text\na\n")
+    assert read_table(tmp_path).column("folder").to_list() == classes
 
 
 @pytest.mark.parametrize("sample", [None, 0.3])

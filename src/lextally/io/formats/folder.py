@@ -58,7 +58,9 @@ def _top_folders(files: list[str]) -> set[str]:
 
 
 def _are_splits(names: set[str]) -> bool:
-    return bool(names) and all(_SPLITS.keys() & name_words(name)[-1:] for name in names)
+    """Tell whether every name ends in a split's, as `news-train` and `test_set` do."""
+    words = ([word for word in name_words(name) if word not in ("set", "data")] for name in names)
+    return bool(names) and all(_SPLITS.keys() & each[-1:] for each in words)
 
 
 def _check_one_split(folder: Path, names: Iterable[str]) -> None:
@@ -88,9 +90,12 @@ def folder_cells(folder: Path, parts: list[str]) -> dict[str, dict[str, str]]:
 
     `label=spam` is a column and its value, as Hive partitions a table. Other names may be classes, and go in `folder`.
     """
-    _check_one_split(folder, parts)
     tops = {name for name in _top_folders(parts) if "=" not in name}
     by_class = len(tops) > 1 and not _are_splits(tops)
+    # Beside `billing`, the folders `dev` and `training` are classes. Beside `train`, they are still taken for splits.
+    words = [set(name_words(name)) for name in tops - _NO_CLASS]
+    among_classes = any(each.isdisjoint(_SPLITS) for each in words) and not any("train" in each for each in words)
+    _check_one_split(folder, [part.split("/", 1)[-1] for part in parts] if by_class and among_classes else parts)
     cells = {}
     for part in parts:
         pairs = [name.split("=", 1) for name in _subfolders(part) if "=" in name]
