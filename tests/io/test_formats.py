@@ -255,6 +255,8 @@ def test_the_folders_of_a_split_are_never_labels(write, tmp_path, files, labels)
         ["news-train/a/1.txt", "news-test/b/1.txt"],
         ["pos/train/1.txt", "pos/test/1.txt", "neg/train/1.txt"],
         ["training_set/pos/1.txt", "test_set/pos/1.txt"],
+        ["train/pos/1.txt", "test/pos/1.txt", "docs/1.txt"],
+        ["train.txt", "test.txt", "vocab.txt"],
         ["training_set/part.csv", "test_set/part.csv"],
         ["train/part.csv", "test/part.csv", "extra/part.csv"],
         ["pos/train.csv", "pos/test.csv", "neg/train.csv"],

@@ -114,10 +114,10 @@ def would_read(folder: Path, file: str) -> bool:
 def text_tables(folder: Path, files: list[str], encoding: str | None, chunk_bytes: int) -> Iterator[Table]:
     """Read a folder into the columns `file`, `text` and `label`. Without class subfolders it has no labels."""
     labels = _class_labels(files)
-    # A class may be called `training`, so names count as splits only where all their siblings do.
+    # A class may be called `training`, so names count as splits only beside `train`, or where all their siblings do.
     inner = {above[1] for file in files if len(above := _subfolders(file)) > 1}
     for siblings in (_top_folders(files) or {uncompressed_name(file).stem for file in _content(files)}, inner):
-        if _are_splits(siblings - _NO_CLASS):
+        if "train" in map(str.lower, siblings) or _are_splits(siblings - _NO_CLASS):
             _check_one_split(folder, siblings)
     if labels and (loose := len(files) - len(labels)):
         notice(f"Left out {counted(loose, 'file', 'files')} of {folder} outside the class folders.")
