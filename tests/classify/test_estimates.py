@@ -108,7 +108,8 @@ def test_held_out_figures(name, rows, options, figures, runs):
 
 
 def test_the_interval_of_accuracy(runs):
-    found = [*runs("jobs", 300), *runs("exams", 100), *runs("sst2", 400), *runs("stars", 300)]
+    sizes = {"jobs": 300, "exams": 100, "sst2": 400, "stars": 300}
+    found = [run for name, rows in sizes.items() for run in runs(name, rows, 25)]
     assert share_inside((model.held_out_.accuracy_interval, fresh.accuracy) for model, fresh, _ in found) >= 0.9
 
 
