@@ -67,7 +67,10 @@ def fit(torch):
     return briefly
 
 
-def test_the_network_learns_what_ngrams_cannot(fit):
+@pytest.mark.parametrize("bfloat16", [False, True])
+def test_the_network_learns_what_ngrams_cannot(fit, torch, monkeypatch, bfloat16):
+    monkeypatch.setattr(torch.cpu, "get_capabilities", lambda: {"avx512_bf16": bfloat16})
+    monkeypatch.setattr(torch.backends.mkldnn, "enabled", not bfloat16)  # Its kernels need the real instructions.
     model = fit(echoes(2600, seed=0), passes=3, order=3, max_size="95KB")
     for first in range(8):
         best = model.suggest(f"open{first} and so on ")[0]
@@ -135,9 +138,10 @@ def test_the_network_is_given_no_rare_code(fit, lines, saved):
     assert b"hunter2" not in saved(fit([*lines, "bak hunter2 cak"]))
 
 
-def test_eight_bits_without_pytorch_agree_with_it(torch):
+def test_eight_bits_without_pytorch_agree_with_it(torch, monkeypatch):
     from lextally.nextword.training import lstm
 
+    monkeypatch.setattr(torch.cpu, "get_capabilities", dict)  # Every processor then trains the same network.
     random = np.random.default_rng(0)
     stream = np.cumsum(random.choice([1, 2, 5], 3000)) % 40
     stream[0] = 0

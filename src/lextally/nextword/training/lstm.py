@@ -116,8 +116,9 @@ class _Optimiser:
 
 def _half_precision(device: torch.device) -> torch.autocast:
     """bfloat16 doubles the speed, but only of a processor that has instructions for it."""
-    native = device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()
-    return torch.autocast("cpu", torch.bfloat16, enabled=native)
+    native = device.type == "cpu" and bool(torch.cpu.get_capabilities().get("avx512_bf16"))
+    # Autocast keeps its copies of the weights until the outermost context ends, so they would never be updated.
+    return torch.autocast("cpu", torch.bfloat16, enabled=native, cache_enabled=False)
 
 
 @contextmanager
