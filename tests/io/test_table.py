@@ -3,10 +3,13 @@ import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from lextally.io.columns.choosing import choose_label, choose_text
 from lextally.io.containers import as_table
 from lextally.io.reading import read_table
+from lextally.io.tables.cells import cell_text, text_series
 from lextally.runtime.errors import InputError
 
 COLUMNS = {"text": ["NA", None, "b"], "label": [1, 2, None]}
@@ -17,6 +20,16 @@ COLUMNS = {"text": ["NA", None, "b"], "label": [1, 2, None]}
 )
 def test_tables_in_memory_give_the_same_cells(make):
     assert as_table(make(COLUMNS)).frame.rows() == [("NA", "1"), ("", "2"), ("b", "")]
+
+
+@given(st.lists(st.lists(st.floats() | st.floats(-2, 2), max_size=4), max_size=4))
+def test_a_column_of_numbers_or_vectors_is_spelled_as_its_cells_are(vectors):
+    expected = list(map(cell_text, vectors))
+    for column in vectors, list(map(np.array, vectors)):
+        assert text_series("", column).to_list() == expected
+    assert text_series("", pl.Series([None, *vectors], dtype=pl.List(pl.Float64))).to_list() == ["", *expected]
+    for numbers in vectors:
+        assert text_series("", pl.Series(numbers, dtype=pl.Float64)).to_list() == list(map(cell_text, numbers))
 
 
 def test_names_match_without_regard_to_case_or_outer_spaces():

@@ -82,6 +82,8 @@ def _decoded(value: bytes | bytearray, encoding: str) -> str:
 def text_series(name: str, values: Iterable[object], encoding: str = "utf-8") -> pl.Series:
     """Make a String column without nulls, from a Polars column or from any Python values."""
     check_not_forked()
+    if isinstance(values, list) and any(map(_is_vector, values[:1])) and all(map(_is_vector, values)):
+        values = pl.Series([np.asarray(vector, float) for vector in values], dtype=pl.List(pl.Float64))
     if isinstance(values, pl.Series):
         if (cast := _cast_to_text(values)) is not None:
             # Filling is slow even with nothing to fill.
@@ -96,6 +98,12 @@ def text_series(name: str, values: Iterable[object], encoding: str = "utf-8") ->
         return pl.Series(name, whole, pl.String)
 
 
+def _is_vector(value: object) -> bool:
+    if isinstance(value, np.ndarray):
+        return value.ndim == 1 and value.dtype.kind == "f"
+    return isinstance(value, list) and set(map(type, value)) == {float}
+
+
 def _cast_to_text(column: pl.Series) -> pl.Series | None:
     """Cast a column to text, if Polars spells its type as `cell_text` does."""
     if column.dtype == pl.String:
@@ -104,14 +112,19 @@ def _cast_to_text(column: pl.Series) -> pl.Series | None:
         return column.cast(pl.String)
     if column.dtype == pl.List(pl.String):
         return column.list.eval(pl.element().fill_null("")).list.join(LIST_SEPARATOR)
+    if isinstance(column.dtype, pl.List | pl.Array) and column.dtype.inner.is_float():
+        items = pl.element().map_batches(lambda numbers: text_series("", numbers), pl.String, is_elementwise=True)
+        return column.cast(pl.List(pl.Float64)).list.eval(items).list.join(LIST_SEPARATOR)
     if isinstance(column.dtype, pl.Datetime) and column.dtype.time_zone is None:
         return column.dt.to_string("%Y-%m-%d %H:%M:%S%.6f").str.strip_suffix(".000000")
     if column.dtype.is_float():
         numbers = column.fill_nan(None)
         if ((numbers == numbers.round()) & (numbers.abs() < _EXACT)).all():
             return numbers.cast(pl.Int64).cast(pl.String)
-        if ((numbers == 0) | numbers.abs().is_between(1e-4, 1e12)).all():  # Neither uses an exponent here.
-            return numbers.cast(pl.String).str.strip_suffix(".0")
+        # Outside this range, Polars and Python differ on exponents and on the sign of zero.
+        odd = (~numbers.abs().is_between(1e-4, 1e12)).arg_true()
+        texts = numbers.cast(pl.String).str.strip_suffix(".0")
+        return texts.scatter(odd, pl.Series(map(_float_text, numbers.gather(odd).to_numpy()), dtype=pl.String))
     return None
 
 
