@@ -76,8 +76,8 @@ def run(data: Path) -> list[Table]:
         Table(
             "How far the score and the probabilities hold",
             "The accuracy that training prints against the test file's, then each method's expected calibration error "
-            "on the test file (top label, 15 equal-width bins). newsgroups is split by date, so its test file is "
-            "harder than any random hold-out.",
+            "on the test file (top label, 15 equal-width bins). newsgroups is split by date, and the test file of "
+            "reviews_id has other class shares, so both are harder than any random hold-out.",
             ["data", "test rows", "held-out", "test", "auto", "svm", "logistic", "nbsvm", "nb"],
             list(trust),
         ),
