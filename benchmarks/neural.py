@@ -1,4 +1,4 @@
-"""The method `neural` beside the default mixture. It needs the neural extra, and takes about half an hour of CPU."""
+"""The method `neural` beside the default mixture. It needs the neural extra, and up to 100 minutes of CPU."""
 
 import random
 import time
@@ -36,8 +36,9 @@ def _keyboard(data: Path) -> Table:
         ]
         rows.append((f"`--method {method}`", *accuracy(model, test), cost, *latencies))
     method = (
-        "`--max-size 12MB` on `hc`, by the protocol of [Next word](#next-word), trained on one thread. The last "
-        "columns are the median time of `suggest`: word after word, as in typing, and at random places in new lines."
+        "`--max-size 12MB` on `hc`, by the protocol of [Next word](../../docs/benchmarks.md#next-word), trained on "
+        "one thread. The last columns are the median time of `suggest`: word after word, as in typing, and at random "
+        "places in new lines."
     )
     header = ["Model", "Top-1 %", "Top-3 %", "Size", "Training, CPU", "Typing", "A new line"]
     return Table("The neural method", method, header, rows)

@@ -1,4 +1,4 @@
-"""SetFit, as a script for an environment of its own: it needs an older `tokenizers` than our encoder does.
+"""SetFit, as a script, so that it can run in an environment of its own.
 
 It reads texts and labels, then test texts and labels, as JSON. Its last line is the seconds to fit, and the accuracy.
 """
