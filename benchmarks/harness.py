@@ -93,6 +93,8 @@ def lines(path: Path) -> list[str]:
 def seconds(value: float) -> str:
     if value < 1e-3:
         return f"{value * 1e6:.0f} µs"
+    if value >= 999.5:
+        return f"{value:,.0f} s"
     return f"{value * 1e3:.3g} ms" if value < 0.9995 else f"{value:.3g} s"
 
 
