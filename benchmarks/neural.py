@@ -17,7 +17,7 @@ def _fitted(model: lt.NextWordModel, train: Path, tune_on: Path | None = None) -
     """Fit the model, and give the processor time that it took."""
     started = time.process_time()
     model.fit(train, tune_on=tune_on)
-    return f"{time.process_time() - started:,.0f} s"
+    return seconds(time.process_time() - started)
 
 
 def _median_latency(model: lt.NextWordModel, texts: list[str]) -> str:
